@@ -1,0 +1,1 @@
+"""The one description of OpenCL's functions, types and constants."""

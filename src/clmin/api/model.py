@@ -1,0 +1,178 @@
+"""What the table can say about a function and its parameters."""
+
+import enum
+from dataclasses import dataclass, field
+
+from clmin.api.constants import BITFIELDS, CL
+
+
+class Kind(enum.Enum):
+    """How a parameter is recorded, stored and passed again."""
+
+    NUMBER = enum.auto()  # `of` names its group of constants, if it has one
+    HANDLE = enum.auto()  # `of` is the kind of object
+    HANDLES = enum.auto()
+    SIZES = enum.auto()  # an array of size_t
+    STRUCT = enum.auto()  # `of` is a key of STRUCTS
+    PROPERTIES = enum.auto()  # a list that ends in 0; `of` is the element type
+    STRING = enum.auto()
+    STRINGS = enum.auto()
+    BINARIES = enum.auto()
+    LENGTHS = enum.auto()  # the lengths of the STRINGS or BINARIES parameter named by `of`
+    HOST = enum.auto()  # host memory, as long as `extent` says
+    SVM = enum.auto()  # an address in shared virtual memory, which may have been freed
+    SVMS = enum.auto()
+    MAPPED = enum.auto()  # what an earlier map returned
+    KERNEL_ARG = enum.auto()  # bytes, or a handle
+    CALLBACK = enum.auto()  # `of` is a key of CALLBACKS
+    USER_DATA = enum.auto()  # only whether it is null is kept
+    OPAQUE = enum.auto()  # means nothing outside the application; replayed as null or 0
+    OUT = enum.auto()  # room for `count` values of type `of`
+    OUT_HANDLES = enum.auto()
+    INFO = enum.auto()  # room for the answer to a query
+    ERRCODE = enum.auto()
+
+
+class Access(enum.Flag):
+    NONE = 0
+    READ = 1
+    WRITE = 2
+
+
+class Role(enum.Enum):
+    QUERY = enum.auto()  # changes nothing in the driver
+    CREATE = enum.auto()
+    RETAIN = enum.auto()
+    RELEASE = enum.auto()
+    BUILD = enum.auto()
+    ENQUEUE = enum.auto()
+    WAIT = enum.auto()
+    CHANGE = enum.auto()  # changes the object that is its first parameter
+    HOST = enum.auto()  # not OpenCL: something the application did between calls
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How far an access reaches: a rule of `api.extents`, applied to the named parameters."""
+
+    rule: str
+    operands: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    ctype: str
+    kind: Kind
+    of: str = ""
+    count: str | int = 1  # elements: a number, or the parameter that gives it
+    extent: Extent | None = None
+    access: Access = Access.NONE
+    count_ret: str = ""  # the parameter through which the driver says how many it wrote
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: str
+    role: Role
+    params: tuple[Param, ...]
+    returns: str = "cl_int"
+    creates: str = ""  # the kind of object returned; "map" and "svm" are addresses
+    version: int = 100
+    twin_of: str = ""  # the core function that this extension function mirrors
+    blocking: str = ""  # the parameter that makes the call wait for its command
+    note: str = ""  # C statement with which the recorder keeps track of what a successful call did
+    index: dict[str, int] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "index", {param.name: i for i, param in enumerate(self.params)})
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def core_name(self) -> str:
+        return self.twin_of or self.name
+
+    def param(self, name: str) -> Param:
+        return self.params[self.index[name]]
+
+
+HANDLE_TYPES = {
+    "platform": "cl_platform_id",
+    "device": "cl_device_id",
+    "context": "cl_context",
+    "queue": "cl_command_queue",
+    "mem": "cl_mem",
+    "sampler": "cl_sampler",
+    "program": "cl_program",
+    "kernel": "cl_kernel",
+    "event": "cl_event",
+}
+
+# The parameters of each kind of callback; `user_data` comes last, except for native kernels.
+CALLBACKS = {
+    "error": ("const char *text", "const void *details", "size_t size", "void *user_data"),
+    "context": ("cl_context object", "void *user_data"),
+    "mem": ("cl_mem object", "void *user_data"),
+    "program": ("cl_program object", "void *user_data"),
+    "event": ("cl_event object", "cl_int status", "void *user_data"),
+    "svm_free": ("cl_command_queue object", "cl_uint count", "void **pointers", "void *user_data"),
+    "native": ("void *args",),
+}
+
+
+def _fields(ctype: str, names: str) -> tuple[Param, ...]:
+    return tuple(Param(name, ctype, Kind.NUMBER, ctype) for name in names.split())
+
+
+STRUCTS: dict[str, tuple[Param, ...]] = {
+    "cl_buffer_region": _fields("size_t", "origin size"),
+    "cl_image_format": (
+        *_fields("cl_channel_order", "image_channel_order"),
+        *_fields("cl_channel_type", "image_channel_data_type"),
+    ),
+    "cl_image_desc": (
+        *_fields("cl_mem_object_type", "image_type"),
+        *_fields("size_t", "image_width image_height image_depth image_array_size"),
+        *_fields("size_t", "image_row_pitch image_slice_pitch"),
+        *_fields("cl_uint", "num_mip_levels num_samples"),
+        Param("buffer", "cl_mem", Kind.HANDLE, "mem"),
+    ),
+}
+
+# Queries whose answer is one object, or a list of them.
+HANDLE_QUERIES: dict[int, str] = {
+    CL.DEVICE_PLATFORM: "platform",
+    CL.DEVICE_PARENT_DEVICE: "device",
+    CL.CONTEXT_DEVICES: "device",
+    CL.QUEUE_CONTEXT: "context",
+    CL.QUEUE_DEVICE: "device",
+    CL.QUEUE_DEVICE_DEFAULT: "queue",
+    CL.MEM_CONTEXT: "context",
+    CL.MEM_ASSOCIATED_MEMOBJECT: "mem",
+    CL.IMAGE_BUFFER: "mem",
+    CL.SAMPLER_CONTEXT: "context",
+    CL.PROGRAM_CONTEXT: "context",
+    CL.PROGRAM_DEVICES: "device",
+    CL.KERNEL_CONTEXT: "context",
+    CL.KERNEL_PROGRAM: "program",
+    CL.EVENT_COMMAND_QUEUE: "queue",
+    CL.EVENT_CONTEXT: "context",
+}
+
+_ALWAYS_64 = {"cl_ulong", "cl_queue_properties", "cl_mem_properties", "cl_sampler_properties", *BITFIELDS}
+_POINTER_SIZED = {
+    "size_t",
+    "cl_context_properties",
+    "cl_device_partition_property",
+    "cl_pipe_properties",
+    *HANDLE_TYPES.values(),
+}
+
+
+def width_of(ctype: str) -> int:
+    """Bytes in a value of the type, or 0 for a type that is as wide as a pointer."""
+    if ctype in _POINTER_SIZED or "*" in ctype:
+        return 0
+    return 8 if ctype in _ALWAYS_64 or ctype == "cl_image_format" else 4

@@ -1,0 +1,323 @@
+"""Every function that clmin records and replays. docs/extending.md says how to add one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from clmin.api import parameters as p
+from clmin.api.model import HANDLE_TYPES, Access, Function, Kind, Param, Role
+
+READ, WRITE = Access.READ, Access.WRITE
+_Params = Param | p.Params
+
+
+def _flat(params: tuple[_Params, ...]) -> p.Params:
+    return tuple(one for item in params for one in (item if isinstance(item, tuple) else (item,)))
+
+
+def _plain(role: Role, name: str, *params: _Params, since: int = 100, note: str = "") -> Function:
+    return Function(name, role, _flat(params), version=since, note=note)
+
+
+def _create(kind: str, name: str, *params: _Params, since: int = 100, note: str = "") -> Function:
+    return Function(
+        name, Role.CREATE, _flat((*params, p.ERRCODE)), HANDLE_TYPES[kind], kind, since, note=note
+    )
+
+
+def _info(name: str, group: str, *subject: _Params, since: int = 100) -> Function:
+    return _plain(Role.QUERY, name, *subject, p.number(group, "param_name"), p.ANSWER, since=since)
+
+
+def _enqueue(name: str, *params: _Params, since: int = 100, note: str = "") -> Function:
+    flat = _flat((p.QUEUE, *params, p.WAIT_LIST, p.NEW_EVENT))
+    blocking = next((param.name for param in flat if param.name.startswith("blocking_")), "")
+    return Function("clEnqueue" + name, Role.ENQUEUE, flat, version=since, blocking=blocking, note=note)
+
+
+def _map(name: str, *params: _Params, note: str) -> Function:
+    command = _enqueue(name, *params, note=note)
+    return replace(command, params=(*command.params, p.ERRCODE), returns="void *", creates="map")
+
+
+def _counted(noun: str, handle: Param, since: int = 100) -> Iterator[Function]:
+    yield _plain(Role.RETAIN, f"clRetain{noun}", handle, since=since, note=f"note_retain({handle.name})")
+    yield _plain(Role.RELEASE, f"clRelease{noun}", handle, since=since, note=f"note_release({handle.name})")
+
+
+def _blocking(verb: str) -> Param:
+    return p.number("cl_bool", f"blocking_{verb}")
+
+
+def _host_ptr(reach: str) -> Param:
+    return p.host("host_ptr", READ, reach, "void *")
+
+
+def _rect_transfer(verb: str, on_buffer: Access, on_host: Access) -> Function:
+    return _enqueue(
+        f"{verb.title()}BufferRect",
+        p.mem("buffer", on_buffer, "rect buffer_origin region buffer_row_pitch buffer_slice_pitch"),
+        _blocking(verb),
+        p.triples("buffer_origin host_origin region"),
+        p.sizes("buffer_row_pitch buffer_slice_pitch host_row_pitch host_slice_pitch"),
+        p.host("ptr", on_host, "rect host_origin region host_row_pitch host_slice_pitch"),
+        since=110,
+    )
+
+
+def _image_transfer(verb: str, on_image: Access, on_host: Access, pitches: str) -> Function:
+    return _enqueue(
+        f"{verb.title()}Image",
+        p.mem("image", on_image, "box origin region"),
+        _blocking(verb),
+        p.triples("origin region"),
+        p.sizes(pitches),
+        p.host("ptr", on_host, f"pixels image region {pitches}"),
+    )
+
+
+_DEVICE_TYPE = p.number("cl_device_type", "device_type")
+_CONTEXT_PROPERTIES = p.properties("cl_context_properties")
+_MEM_PROPERTIES = p.properties("cl_mem_properties")
+_QUEUE_FLAGS = p.number("cl_command_queue_properties", "properties")
+_IMAGE = (p.MEM_FLAGS, p.IMAGE_FORMAT, p.struct("cl_image_desc", "image_desc"))
+_IMAGE_HOST_PTR = _host_ptr("image image_format image_desc")
+_NEW_IMAGE = "note_image(result, image_format, image_desc)"
+_NEW_OLD_IMAGE = "note_image(result, image_format, NULL)"
+_OPTIONS = p.string("options")
+_MAP_FLAGS = p.number("cl_map_flags", "map_flags")
+_MIGRATION = p.number("cl_mem_migration_flags", "flags")
+_PATTERN = (p.host("pattern", READ, "bytes pattern_size"), *p.sizes("pattern_size"))
+
+# fmt: off
+_DISCOVERY = [
+    _plain(Role.QUERY, "clGetPlatformIDs", p.out_handles("platform", "num_entries", "platforms",
+                                                         "num_platforms")),
+    _info("clGetPlatformInfo", "cl_platform_info", p.PLATFORM),
+    _plain(Role.QUERY, "clGetDeviceIDs", p.PLATFORM, _DEVICE_TYPE,
+           p.out_handles("device", "num_entries", "devices", "num_devices")),
+    _info("clGetDeviceInfo", "cl_device_info", p.DEVICE),
+    _plain(Role.CREATE, "clCreateSubDevices", p.handle("device", "in_device"),
+           p.properties("cl_device_partition_property"),
+           p.out_handles("device", "num_devices", "out_devices", "num_devices_ret"), since=120),
+    *_counted("Device", p.DEVICE, since=120),
+    _plain(Role.QUERY, "clGetDeviceAndHostTimer", p.DEVICE, p.out("cl_ulong", "device_timestamp"),
+           p.out("cl_ulong", "host_timestamp"), since=210),
+    _plain(Role.QUERY, "clGetHostTimer", p.DEVICE, p.out("cl_ulong", "host_timestamp"), since=210),
+    Function("clGetExtensionFunctionAddress", Role.QUERY, (p.string("func_name"),), "void *",
+             note="result = stand_in_for(func_name, result)"),
+    Function("clGetExtensionFunctionAddressForPlatform", Role.QUERY, (p.PLATFORM, p.string("func_name")),
+             "void *", version=120, note="result = stand_in_for(func_name, result)"),
+]
+
+_CONTEXTS_AND_QUEUES = [
+    _create("context", "clCreateContext", _CONTEXT_PROPERTIES, p.handles("device", "num_devices", "devices"),
+            p.callback("error")),
+    _create("context", "clCreateContextFromType", _CONTEXT_PROPERTIES, _DEVICE_TYPE, p.callback("error")),
+    *_counted("Context", p.CONTEXT),
+    _info("clGetContextInfo", "cl_context_info", p.CONTEXT),
+    _plain(Role.CHANGE, "clSetContextDestructorCallback", p.CONTEXT, p.callback("context"), since=300),
+    _create("queue", "clCreateCommandQueue", p.CONTEXT, p.DEVICE, _QUEUE_FLAGS),
+    _create("queue", "clCreateCommandQueueWithProperties", p.CONTEXT, p.DEVICE,
+            p.properties("cl_queue_properties"), since=200),
+    *_counted("CommandQueue", p.QUEUE),
+    _info("clGetCommandQueueInfo", "cl_command_queue_info", p.QUEUE),
+    _plain(Role.CHANGE, "clSetCommandQueueProperty", p.QUEUE, _QUEUE_FLAGS, p.number("cl_bool", "enable"),
+           p.out("cl_command_queue_properties", "old_properties")),
+    _plain(Role.CHANGE, "clSetDefaultDeviceCommandQueue", p.CONTEXT, p.DEVICE, p.QUEUE, since=210),
+    _plain(Role.CHANGE, "clFlush", p.QUEUE),
+    _plain(Role.WAIT, "clFinish", p.QUEUE, note="note_wait(command_queue, 0, NULL)"),
+]
+
+_MEMORY = [
+    _create("mem", "clCreateBuffer", p.CONTEXT, p.MEM_FLAGS, p.SIZE, _host_ptr("bytes size")),
+    _create("mem", "clCreateBufferWithProperties", p.CONTEXT, _MEM_PROPERTIES, p.MEM_FLAGS, p.SIZE,
+            _host_ptr("bytes size"), since=300),
+    _create("mem", "clCreateSubBuffer", p.mem("buffer"), p.MEM_FLAGS,
+            p.number("cl_buffer_create_type", "buffer_create_type"),
+            p.struct("cl_buffer_region", "buffer_create_info", "const void *"), since=110,
+            note="note_view(result, buffer)"),
+    _create("mem", "clCreateImage", p.CONTEXT, _IMAGE, _IMAGE_HOST_PTR, since=120, note=_NEW_IMAGE),
+    _create("mem", "clCreateImageWithProperties", p.CONTEXT, _MEM_PROPERTIES, _IMAGE, _IMAGE_HOST_PTR,
+            since=300, note=_NEW_IMAGE),
+    _create("mem", "clCreateImage2D", p.CONTEXT, p.MEM_FLAGS, p.IMAGE_FORMAT,
+            p.sizes("image_width image_height image_row_pitch"),
+            _host_ptr("image2d image_format image_width image_height image_row_pitch"), note=_NEW_OLD_IMAGE),
+    _create("mem", "clCreateImage3D", p.CONTEXT, p.MEM_FLAGS, p.IMAGE_FORMAT,
+            p.sizes("image_width image_height image_depth image_row_pitch image_slice_pitch"),
+            _host_ptr("image3d image_format image_width image_height image_depth image_row_pitch "
+                      "image_slice_pitch"), note=_NEW_OLD_IMAGE),
+    _create("mem", "clCreatePipe", p.CONTEXT, p.MEM_FLAGS, p.uint("pipe_packet_size"),
+            p.uint("pipe_max_packets"), p.properties("cl_pipe_properties"), since=200),
+    *_counted("MemObject", p.mem("memobj")),
+    _plain(Role.QUERY, "clGetSupportedImageFormats", p.CONTEXT, p.MEM_FLAGS,
+           p.number("cl_mem_object_type", "image_type"), p.uint("num_entries"),
+           p.out("cl_image_format", "image_formats", "num_entries"), p.out("cl_uint", "num_image_formats")),
+    _info("clGetMemObjectInfo", "cl_mem_info", p.mem("memobj")),
+    _info("clGetImageInfo", "cl_image_info", p.mem("image")),
+    _info("clGetPipeInfo", "cl_pipe_info", p.mem("pipe"), since=200),
+    _plain(Role.CHANGE, "clSetMemObjectDestructorCallback", p.mem("memobj"), p.callback("mem"), since=110),
+    Function("clSVMAlloc", Role.CREATE,
+             (p.CONTEXT, p.number("cl_svm_mem_flags", "flags"), p.SIZE, p.uint("alignment")), "void *", "svm",
+             version=200, note="note_svm(call, result, size, flags)"),
+    Function("clSVMFree", Role.RELEASE, (p.CONTEXT, p.svm("svm_pointer")), "void", version=200,
+             note="note_svm_free(1, &svm_pointer)"),
+    _create("sampler", "clCreateSampler", p.CONTEXT, p.number("cl_bool", "normalized_coords"),
+            p.number("cl_addressing_mode", "addressing_mode"), p.number("cl_filter_mode", "filter_mode")),
+    _create("sampler", "clCreateSamplerWithProperties", p.CONTEXT,
+            p.properties("cl_sampler_properties", "sampler_properties"), since=200),
+    *_counted("Sampler", p.handle("sampler")),
+    _info("clGetSamplerInfo", "cl_sampler_info", p.handle("sampler")),
+]
+
+_PROGRAMS = [
+    _create("program", "clCreateProgramWithSource", p.CONTEXT, p.uint("count"), p.strings("strings", "count"),
+            p.lengths("strings", "count"), note="note_source(result, count, strings, lengths)"),
+    _create("program", "clCreateProgramWithBinary", p.CONTEXT, p.DEVICE_LIST,
+            p.lengths("binaries", "num_devices"),
+            Param("binaries", "const unsigned char **", Kind.BINARIES, count="num_devices"),
+            p.out("cl_int", "binary_status", "num_devices")),
+    _create("program", "clCreateProgramWithBuiltInKernels", p.CONTEXT, p.DEVICE_LIST,
+            p.string("kernel_names"), since=120),
+    _create("program", "clCreateProgramWithIL", p.CONTEXT, p.host("il", READ, "bytes length"),
+            p.sizes("length"), since=210),
+    *_counted("Program", p.PROGRAM),
+    _plain(Role.BUILD, "clBuildProgram", p.PROGRAM, p.DEVICE_LIST, _OPTIONS, p.callback("program")),
+    _plain(Role.BUILD, "clCompileProgram", p.PROGRAM, p.DEVICE_LIST, _OPTIONS,
+           p.handles("program", "num_input_headers", "input_headers"),
+           p.strings("header_include_names", "num_input_headers"), p.callback("program"), since=120),
+    _create("program", "clLinkProgram", p.CONTEXT, p.DEVICE_LIST, _OPTIONS,
+            p.handles("program", "num_input_programs", "input_programs"), p.callback("program"), since=120),
+    _plain(Role.CHANGE, "clSetProgramReleaseCallback", p.PROGRAM, p.callback("program"), since=220),
+    _plain(Role.CHANGE, "clSetProgramSpecializationConstant", p.PROGRAM, p.uint("spec_id"),
+           p.sizes("spec_size"), p.host("spec_value", READ, "bytes spec_size"), since=220),
+    _plain(Role.CHANGE, "clUnloadCompiler"),
+    _plain(Role.CHANGE, "clUnloadPlatformCompiler", p.PLATFORM, since=120),
+    _info("clGetProgramInfo", "cl_program_info", p.PROGRAM),
+    _info("clGetProgramBuildInfo", "cl_program_build_info", p.PROGRAM, p.DEVICE),
+]
+
+_KERNELS = [
+    _create("kernel", "clCreateKernel", p.PROGRAM, p.string("kernel_name")),
+    _plain(Role.CREATE, "clCreateKernelsInProgram", p.PROGRAM,
+           p.out_handles("kernel", "num_kernels", "kernels", "num_kernels_ret")),
+    _create("kernel", "clCloneKernel", p.handle("kernel", "source_kernel"), since=210,
+            note="note_clone(result, source_kernel)"),
+    *_counted("Kernel", p.KERNEL),
+    _plain(Role.CHANGE, "clSetKernelArg", p.KERNEL, p.uint("arg_index"), p.sizes("arg_size"),
+           Param("arg_value", "const void *", Kind.KERNEL_ARG, extent=p.extent("bytes arg_size")),
+           note="note_argument(call, kernel, arg_index)"),
+    _plain(Role.CHANGE, "clSetKernelArgSVMPointer", p.KERNEL, p.uint("arg_index"),
+           p.svm("arg_value", ctype="const void *"), since=200,
+           note="note_argument(call, kernel, arg_index)"),
+    _plain(Role.CHANGE, "clSetKernelExecInfo", p.KERNEL, p.number("cl_kernel_exec_info", "param_name"),
+           p.sizes("param_value_size"), p.host("param_value", READ, "bytes param_value_size"), since=200),
+    _info("clGetKernelInfo", "cl_kernel_info", p.KERNEL),
+    _info("clGetKernelArgInfo", "cl_kernel_arg_info", p.KERNEL, p.uint("arg_index"), since=120),
+    _info("clGetKernelWorkGroupInfo", "cl_kernel_work_group_info", p.KERNEL, p.DEVICE),
+    _plain(Role.QUERY, "clGetKernelSubGroupInfo", p.KERNEL, p.DEVICE,
+           p.number("cl_kernel_sub_group_info", "param_name"), p.sizes("input_value_size"),
+           p.host("input_value", READ, "bytes input_value_size"), p.ANSWER, since=210),
+]
+
+_EVENTS = [
+    _plain(Role.WAIT, "clWaitForEvents", p.EVENT_LIST, note="note_wait(NULL, num_events, event_list)"),
+    _create("event", "clCreateUserEvent", p.CONTEXT, since=110),
+    *_counted("Event", p.EVENT),
+    _plain(Role.CHANGE, "clSetUserEventStatus", p.EVENT,
+           p.number("cl_int", "execution_status", "execution_status"), since=110),
+    _plain(Role.CHANGE, "clSetEventCallback", p.EVENT,
+           p.number("cl_int", "command_exec_callback_type", "execution_status"), p.callback("event"),
+           since=110),
+    _info("clGetEventInfo", "cl_event_info", p.EVENT),
+    _info("clGetEventProfilingInfo", "cl_profiling_info", p.EVENT),
+]
+
+_COMMANDS = [
+    _enqueue("ReadBuffer", p.mem("buffer", READ, "span offset size"), _blocking("read"),
+             p.sizes("offset size"), p.host("ptr", WRITE, "bytes size")),
+    _enqueue("WriteBuffer", p.mem("buffer", WRITE, "span offset size"), _blocking("write"),
+             p.sizes("offset size"), p.host("ptr", READ, "bytes size")),
+    _rect_transfer("read", READ, WRITE),
+    _rect_transfer("write", WRITE, READ),
+    _enqueue("FillBuffer", p.mem("buffer", WRITE, "span offset size"), _PATTERN, p.sizes("offset size"),
+             since=120),
+    _enqueue("CopyBuffer", p.mem("src_buffer", READ, "span src_offset size"),
+             p.mem("dst_buffer", WRITE, "span dst_offset size"), p.sizes("src_offset dst_offset size")),
+    _enqueue("CopyBufferRect",
+             p.mem("src_buffer", READ, "rect src_origin region src_row_pitch src_slice_pitch"),
+             p.mem("dst_buffer", WRITE, "rect dst_origin region dst_row_pitch dst_slice_pitch"),
+             p.triples("src_origin dst_origin region"),
+             p.sizes("src_row_pitch src_slice_pitch dst_row_pitch dst_slice_pitch"), since=110),
+    _image_transfer("read", READ, WRITE, "row_pitch slice_pitch"),
+    _image_transfer("write", WRITE, READ, "input_row_pitch input_slice_pitch"),
+    _enqueue("FillImage", p.mem("image", WRITE, "box origin region"),
+             p.host("fill_color", READ, "color image"), p.triples("origin region"), since=120),
+    _enqueue("CopyImage", p.mem("src_image", READ, "box src_origin region"),
+             p.mem("dst_image", WRITE, "box dst_origin region"), p.triples("src_origin dst_origin region")),
+    _enqueue("CopyImageToBuffer", p.mem("src_image", READ, "box src_origin region"),
+             p.mem("dst_buffer", WRITE, "packed src_image region dst_offset"), p.triples("src_origin region"),
+             p.sizes("dst_offset")),
+    _enqueue("CopyBufferToImage", p.mem("src_buffer", READ, "packed dst_image region src_offset"),
+             p.mem("dst_image", WRITE, "box dst_origin region"), p.sizes("src_offset"),
+             p.triples("dst_origin region")),
+    _map("MapBuffer", p.mem("buffer", READ, "span offset size"), _blocking("map"), _MAP_FLAGS,
+         p.sizes("offset size"), note="note_map(call, buffer, result, offset, size, map_flags)"),
+    _map("MapImage", p.mem("image", READ, "box origin region"), _blocking("map"), _MAP_FLAGS,
+         p.triples("origin region"), p.out("size_t", "image_row_pitch"), p.out("size_t", "image_slice_pitch"),
+         note="note_map_image(call, image, result, region, image_row_pitch, image_slice_pitch, map_flags)"),
+    _enqueue("UnmapMemObject", p.mem("memobj"), Param("mapped_ptr", "void *", Kind.MAPPED, "memobj"),
+             note="note_unmap(call)"),
+    _enqueue("MigrateMemObjects", p.handles("mem", "num_mem_objects", "mem_objects"), _MIGRATION, since=120),
+    _enqueue("NDRangeKernel", p.KERNEL, p.uint("work_dim"),
+             p.triples("global_work_offset global_work_size local_work_size", "work_dim")),
+    _enqueue("Task", p.KERNEL),
+    _enqueue("NativeKernel", Param("user_func", "void (*)", Kind.CALLBACK, "native"),
+             p.opaque("void *", "args"), p.opaque("size_t", "cb_args"), p.opaque("cl_uint", "num_mem_objects"),
+             p.opaque("const cl_mem *", "mem_list"), p.opaque("const void **", "args_mem_loc"),
+             note='mark_lossy("clEnqueueNativeKernel", "its function is not recorded")'),
+    _enqueue("MarkerWithWaitList", since=120),
+    _enqueue("BarrierWithWaitList", since=120),
+    _plain(Role.ENQUEUE, "clEnqueueMarker", p.QUEUE, p.NEW_EVENT),
+    _plain(Role.ENQUEUE, "clEnqueueBarrier", p.QUEUE),
+    _plain(Role.ENQUEUE, "clEnqueueWaitForEvents", p.QUEUE, p.EVENT_LIST),
+    _enqueue("SVMFree", p.svms("void **"), p.callback("svm_free", "pfn_free_func"), since=200,
+             note="if (!pfn_free_func) note_svm_free(num_svm_pointers, svm_pointers)"),
+    _enqueue("SVMMemcpy", _blocking("copy"), p.host("dst_ptr", WRITE, "bytes size"),
+             p.host("src_ptr", READ, "bytes size"), p.SIZE, since=200),
+    _enqueue("SVMMemFill", p.svm("svm_ptr", WRITE, "bytes size"), _PATTERN, p.SIZE, since=200),
+    _enqueue("SVMMap", _blocking("map"), p.number("cl_map_flags", "flags"),
+             p.svm("svm_ptr", READ, "bytes size"), p.SIZE, since=200,
+             note="note_svm_map(call, svm_ptr, size, flags)"),
+    _enqueue("SVMUnmap", Param("svm_ptr", "void *", Kind.MAPPED), since=200, note="note_unmap(call)"),
+    _enqueue("SVMMigrateMem", p.svms("const void **"), p.triples("sizes", "num_svm_pointers"), _MIGRATION,
+             since=210),
+]
+
+# What the application did between calls. Having these as calls lets every pass delete them too.
+_HOST = [
+    _plain(Role.HOST, "host.write", p.svm("to", WRITE), p.host("data", READ, "")),
+    _plain(Role.HOST, "host.read", p.svm("from", READ, "bytes size"), p.SIZE),
+    _plain(Role.HOST, "host.expect", p.svm("from", READ), p.host("data", READ, ""), p.string("type"),
+           p.string("tolerance")),
+    _plain(Role.HOST, "host.file", p.string("path"), p.string("cwd"), p.host("data", READ, "")),
+    _plain(Role.HOST, "host.set", p.string("what"), p.string("name"), p.string("value")),
+    _plain(Role.HOST, "host.sleep", p.uint("milliseconds")),
+    _plain(Role.HOST, "host.callback"),
+    _plain(Role.HOST, "host.unload"),
+    _plain(Role.HOST, "host.exit"),
+    _plain(Role.HOST, "host.teardown"),
+]
+# fmt: on
+
+CORE = (*_DISCOVERY, *_CONTEXTS_AND_QUEUES, *_MEMORY, *_PROGRAMS, *_KERNELS, *_EVENTS, *_COMMANDS)
+_TWINNED = ("clCreateProgramWithIL", "clCreateCommandQueueWithProperties", "clGetKernelSubGroupInfo")
+OPENCL = (*CORE, *(replace(f, name=f.name + "KHR", twin_of=f.name) for f in CORE if f.name in _TWINNED))
+FUNCTIONS: dict[str, Function] = {function.name: function for function in (*OPENCL, *_HOST)}
+
+# Loaders export these too. They are not recorded, but a trace must say that they were called.
+UNRECORDED_EXPORTS = (
+    *(f"clCreateFromGL{what}" for what in ("Buffer", "Texture", "Texture2D", "Texture3D", "Renderbuffer")),
+    *(f"clGetGL{what}" for what in ("ObjectInfo", "TextureInfo", "ContextInfoKHR")),
+    *(f"clEnqueue{verb}{what}" for verb in ("Acquire", "Release") for what in ("GLObjects", "EGLObjectsKHR")),
+    *(f"clCreate{what}KHR" for what in ("FromEGLImage", "EventFromEGLSync", "EventFromGLsync")),
+)

@@ -1,0 +1,1 @@
+"""OpenCL's validity rules, applied to a trace without a driver."""

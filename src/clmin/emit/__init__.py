@@ -1,0 +1,1 @@
+"""The repros and the report."""

@@ -1,0 +1,1 @@
+"""Lowers a trace to explicit steps, which the executor and both emitters follow."""

@@ -1,0 +1,86 @@
+"""Trace to Plan."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+
+from clmin.plan.includes import Includes
+from clmin.plan.lanes import EXIT, MAIN, Schedule, schedule
+from clmin.plan.operands import lower_call
+from clmin.plan.steps import Lane, Plan, Repeat, Step
+from clmin.trace.model import Call, Thread, Trace
+
+
+class Lowering:
+    """Lowers candidates of one trace. They share most calls, so each call is lowered once."""
+
+    def __init__(self, watched_error: int | None = None) -> None:
+        self._watched_error = watched_error
+        self._steps: dict[Call, tuple[Step, ...]] = {}
+
+    def lower(self, trace: Trace) -> Plan:
+        calls: Sequence[Call] = trace.calls
+        host_calls = [call for call in calls if not call.is_opencl]
+        files = {}
+        if any(call.name == "host.file" for call in host_calls):
+            includes = Includes(calls)
+            files, calls = includes.files(), [includes.redirect(call) for call in calls]
+        order = schedule(calls)
+        steps = self._steps_by_lane(trace, calls, order)
+        looped = {call.callback for call in calls if call.callback and call.loop}
+        threads = {
+            lane: call.thread for lane, call in zip(order.lanes, calls, strict=True) if not call.callback
+        }
+        lanes = [Lane("main", MAIN, tuple(steps.pop(MAIN, ())))]
+        for name, body in steps.items():
+            if name == EXIT:
+                lanes.append(Lane("exit", name, tuple(body)))
+            elif name in threads:
+                lanes.append(
+                    Lane("thread", name, tuple(body), trace.threads.get(threads[name], Thread()).stack)
+                )
+            else:
+                lanes.append(Lane("callback", name, tuple(body), repeats=name in looped))
+        switches = {call.text("what") for call in host_calls if call.name == "host.set"}
+        return Plan(
+            tuple(lane for lane in lanes if lane.steps or lane.kind == "main"),
+            files,
+            order.semaphores,
+            order.barriers,
+            guard_pages="guard_pages" in switches,
+            malloc_checks="malloc_checks" in switches,
+            cold_cache="cold_cache" in switches,
+            watched_error=self._watched_error,
+        )
+
+    def _steps_by_lane(self, trace: Trace, calls: Sequence[Call], order: Schedule) -> dict[str, list[Step]]:
+        lanes: dict[str, list[Step]] = defaultdict(list)
+        is_ordered = bool(order.semaphores or order.barriers)
+        for loop, group in groupby(range(len(calls)), key=lambda i: calls[i].loop):
+            positions = list(group)
+            bodies: dict[str, list[Step]] = defaultdict(list) if loop else lanes
+            for position in positions:
+                call, lane = calls[position], order.lanes[position]
+                steps = self._steps.get(call)
+                if steps is None:
+                    steps = self._steps[call] = lower_call(call, trace)
+                if is_ordered:
+                    lanes[lane] += order.before_loop.get(position, ())
+                    after = [
+                        *order.after.get(position, ()),
+                        *(() if loop else order.after_loop.get(position, ())),
+                    ]
+                    steps = (*order.before.get(position, ()), *steps, *after)
+                bodies[lane] += steps
+            if loop:
+                callbacks = {calls[position].callback for position in positions}
+                for lane, body in bodies.items():
+                    body += filter(None, [order.round_ends.get((positions[0], lane))])
+                    lanes[lane] += body if lane in callbacks else [Repeat(loop.times, tuple(body))]
+                for position in positions:
+                    lanes[order.lanes[position]] += order.after_loop.get(position, ())
+        return lanes
+
+
+def lower(trace: Trace, watched_error: int | None = None) -> Plan:
+    return Lowering(watched_error).lower(trace)

@@ -1,0 +1,202 @@
+"""Lowers one call to its steps."""
+
+from msgspec.structs import replace
+
+from clmin.api.constants import CL, spell
+from clmin.api.model import HANDLE_TYPES, STRUCTS, Access, Kind, Param, Role
+from clmin.plan import steps as s
+from clmin.trace.model import Call, Trace, out_kind
+from clmin.trace.values import Memory, Ref, Value, Wild
+from clmin.trace.writer import property_groups
+
+# A size that the application only claimed (to provoke an error, say) must not exhaust memory.
+_LARGEST_ROOM = 1 << 24
+# Addresses above this were valid only in the recorded process; in a replay they could hit anything.
+_WILD_ADDRESS = 0xDEAD0000
+_READ_AT_ONCE = ("pattern", "fill_color")
+
+
+def is_status_poll(call: Call) -> bool:
+    """Whether the application saw an event complete here, and so went on to use its results."""
+    is_query = call.name == "clGetEventInfo" and call["param_name"] == CL.EVENT_COMMAND_EXECUTION_STATUS
+    return (
+        is_query
+        and call.answer == CL.COMPLETE
+        and call["param_value"] == 1
+        and call.number("param_value_size") >= 4
+    )
+
+
+def data_read_back(call: Call) -> tuple[Ref, int] | None:
+    """Where a call leaves device data for the host, once it has returned."""
+    if call.name == "host.read":
+        source = call["from"]
+        return (source, call.number("size")) if isinstance(source, Ref) else None
+    if not call.blocks or call.status != 0:
+        return None
+    if call.name == "clEnqueueMapBuffer" and call.returned and call.number("map_flags") == CL.MAP_READ:
+        return Ref(call.returned), call.number("size")
+    for param, value in zip(call.function.params, call.args, strict=True):
+        if param.kind is Kind.HOST and param.access is Access.WRITE and isinstance(value, Memory):
+            return Ref(value.name or read_back_name(call)), value.length
+    return None
+
+
+def read_back_name(call: Call) -> str:
+    return f"read_{call.id}"
+
+
+def lower_call(call: Call, trace: Trace) -> tuple[s.Step, ...]:
+    if not call.is_opencl:
+        return _host_steps(call)
+    if call.name == "clGetPlatformIDs" and call.defines:
+        return tuple(_find_platform(call, trace, name, i) for i, name in enumerate(call.outs) if name)
+    function = call.function
+    operands = tuple(
+        _operand(call, param, value) for param, value in zip(function.params, call.args, strict=True)
+    )
+    # A query's error is harmless unless later calls need the objects that it returns.
+    matters = function.role is not Role.QUERY or bool(call.defines)
+    checked = call.status == 0 and matters and function.returns != "void"
+    invoke = s.Invoke(call.id, function, operands, call.returned, checked, is_status_poll(call))
+    read = data_read_back(call)
+    return (invoke, s.Observe(call.id, *read)) if read else (invoke,)
+
+
+def _find_platform(call: Call, trace: Trace, variable: str, index: int) -> s.FindPlatform:
+    description = trace.descriptions.get(variable)
+    return s.FindPlatform(call.id, variable, (description and description.name) or "", index)
+
+
+def _host_steps(call: Call) -> tuple[s.Step, ...]:
+    place, data = call.get("to") or call.get("from"), call.get("data")
+    if call.name == "host.write" and isinstance(place, Ref) and isinstance(data, Memory):
+        return (s.Store(place, data.resized(data.length)),)
+    if call.name == "host.expect" and isinstance(place, Ref) and isinstance(data, Memory):
+        return (s.Expect(place, data.resized(data.length), call.text("type"), float(call.text("tolerance"))),)
+    if call.name == "host.read" and isinstance(place, Ref):
+        return (s.Observe(call.id, place, call.number("size")),)
+    if call.name == "host.set" and call.text("what") not in ("guard_pages", "malloc_checks", "cold_cache"):
+        return (s.Setting(call.text("what"), call.text("name"), call.text("value")),)
+    if call.name == "host.sleep":
+        return (s.Sleep(call.number("milliseconds")),)
+    if call.name == "host.unload":
+        return (s.Unload(),)
+    return tuple(s.BindObject(name) for name in call.defines if call.name == "host.callback")
+
+
+def _operand(call: Call, param: Param, value: Value) -> s.Operand:
+    kind = param.kind
+    if kind is Kind.ERRCODE and call.status == 0:
+        return s.ErrorCode()
+    if kind is Kind.OPAQUE:
+        return None if "*" in param.ctype else s.Number(0, param.ctype)
+    if kind is Kind.LENGTHS and not isinstance(value, Wild):
+        return _lengths(call, param, value)
+    if value is None or isinstance(value, Wild):
+        return _item(value, param.ctype)
+    if isinstance(value, int):
+        return _from_number(call, param, value)
+    if isinstance(value, Memory):
+        return _block(call, param, value)
+    if isinstance(value, tuple):
+        return _from_tuple(param, value)
+    if isinstance(value, Ref) and kind is Kind.CALLBACK:
+        return s.CallbackAddress(param.of, value.name)
+    if isinstance(value, Ref) and kind is Kind.KERNEL_ARG:
+        return s.Array("void *", (value,))
+    if isinstance(value, Ref) and kind is Kind.INFO:
+        rooms = (
+            s.BinaryRoom(name or f"binary_{call.id}_{i}", value.name, i)
+            for i, name in enumerate(call.outs or [None])
+        )
+        return s.Array("unsigned char *", tuple(rooms))
+    return _item(value, param.ctype)
+
+
+def _item(value: Value, ctype: str, group: str = "") -> s.Operand:
+    if isinstance(value, Wild):
+        return s.Number(value.address if value.address < 1 << 32 else _WILD_ADDRESS, ctype)
+    if isinstance(value, int):
+        return s.Number(value, ctype, spell(value, group))
+    if isinstance(value, bytes):
+        return s.Text(value)
+    if isinstance(value, Memory):
+        return s.Block(value, outlives_call=True)
+    return value if isinstance(value, Ref) else None
+
+
+def _from_number(call: Call, param: Param, value: int) -> s.Operand:
+    if param.kind is Kind.NUMBER:
+        return _item(value, param.ctype, param.of)
+    if param.kind is Kind.ERRCODE:
+        return s.ErrorCode()
+    if param.kind is Kind.USER_DATA:
+        return s.Number(1, "void *")
+    count = min(param.count if isinstance(param.count, int) else call.number(param.count), _LARGEST_ROOM)
+    binds = tuple(name if name in call.defines else None for name in call.outs)
+    if param.kind is Kind.OUT:
+        return s.Room(param.of, count)
+    if param.kind is Kind.OUT_HANDLES:
+        return s.Room(HANDLE_TYPES[param.of], count, binds)
+    answer = out_kind(call.function, call.number("param_name"))
+    if answer == "sizes" and call.defines:
+        return s.Room("size_t", -(-count // 4), name=call.defines[0])
+    if answer in HANDLE_TYPES and any(binds):
+        return s.Room(HANDLE_TYPES[answer], max(len(binds), -(-count // 4)), binds)
+    return s.Room(
+        "cl_int" if is_status_poll(call) else "char", -(-count // 4) if is_status_poll(call) else count
+    )
+
+
+def _block(call: Call, param: Param, memory: Memory) -> s.Block:
+    deferred = call.function.role is Role.ENQUEUE and not call.blocks and param.name not in _READ_AT_ONCE
+    outlives_call = deferred or bool(memory.name) or param.kind is Kind.SVM
+    if param.access is Access.WRITE and not memory.name and data_read_back(call):
+        memory = replace(memory, name=read_back_name(call))
+    return s.Block(memory, outlives_call or bool(call.number("flags") & CL.MEM_USE_HOST_PTR))
+
+
+def _from_tuple(param: Param, items: tuple[Value, ...]) -> s.Operand:
+    if param.kind is Kind.STRUCT:
+        fields = zip(STRUCTS[param.of], items, strict=True)
+        return s.Struct(param.of, tuple(_item(item, field.ctype, field.of) for field, item in fields))
+    if param.kind is Kind.PROPERTIES:
+        grouped = zip(items, property_groups(items, param.of), strict=True)
+        return s.Array(param.of, tuple(_item(item, param.of, group) for item, group in grouped))
+    pointer_types = {Kind.STRINGS: "const char *", Kind.BINARIES: "const unsigned char *"}
+    ctype = pointer_types.get(param.kind) or HANDLE_TYPES.get(param.of) or param.of or param.ctype[:-1]
+    return s.Array(ctype, tuple(_item(item, ctype) for item in items))
+
+
+def _lengths(call: Call, param: Param, recorded: Value) -> s.Operand:
+    """Lengths follow the data, so that an edited source or a fresh binary needs no second edit."""
+    items = call[param.of]
+    if not isinstance(items, tuple):
+        return _recorded_lengths(recorded)
+    needed = param.of == "binaries" and call.status == 0
+    if (
+        not isinstance(recorded, tuple)
+        and not needed
+        and not any(isinstance(i, bytes) and 0 in i for i in items)
+    ):
+        return None
+    lengths: list[s.Operand] = []
+    for i, item in enumerate(items):
+        given = recorded[i] if isinstance(recorded, tuple) else 1
+        if given and isinstance(item, Ref):
+            lengths.append(s.BinaryLength(item.name))
+        else:
+            actual = (
+                len(item) if isinstance(item, bytes) else item.size if isinstance(item, Memory) else given
+            )
+            lengths.append(_item(given and actual, "size_t"))
+    return s.Array("size_t", tuple(lengths))
+
+
+def _recorded_lengths(recorded: Value) -> s.Operand:
+    return (
+        s.Array("size_t", tuple(_item(n, "size_t") for n in recorded))
+        if isinstance(recorded, tuple)
+        else None
+    )

@@ -1,0 +1,279 @@
+"""The Plan: everything that a replay or a repro does, with nothing left to decide."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from clmin.api.model import Function
+from clmin.trace.values import Memory, Ref
+
+# Operands: what is passed for one parameter. None is a null pointer; Ref is a variable plus an offset.
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    value: int
+    ctype: str  # a pointer or handle type means an address that the application made up
+    spelled: str | None = None  # as constants joined by "|"
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A string; a zero byte follows it."""
+
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """The address of values that the driver reads, or fills in (the room for binaries)."""
+
+    ctype: str
+    items: tuple["Operand", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Struct:
+    """The address of one of `api.model.STRUCTS`."""
+
+    ctype: str
+    fields: tuple["Operand", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """The address of host memory. A block in a loop is allocated and filled once.
+
+    `memory.name`, if any, becomes a variable. With `memory.readable`, or when the plan has guard
+    pages, the block ends at an unreadable page; `memory.page_offset` fixes its alignment.
+    """
+
+    memory: Memory
+    outlives_call: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    """The address of `count` zeroed values for the driver to fill in.
+
+    Afterwards each of `binds` that is not None becomes a variable holding that element, unless the
+    element is null. With `name`, the array itself becomes a variable.
+    """
+
+    ctype: str
+    count: int
+    binds: tuple[str | None, ...] = ()
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class BinaryRoom:
+    """Allocates as many bytes as element `index` of the named Room says, for a program binary."""
+
+    name: str
+    sizes: str
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
+class BinaryLength:
+    """The size of the BinaryRoom with that name."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallbackAddress:
+    """A function that runs the lane of that name, or does nothing if the plan has no such lane."""
+
+    signature: str  # a key of `api.model.CALLBACKS`
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorCode:
+    """The address of the call's error code."""
+
+
+Operand: TypeAlias = (
+    "Number | Ref | Text | Array | Struct | Block | Room | BinaryRoom | BinaryLength"
+    " | CallbackAddress | ErrorCode | None"
+)
+
+# Steps
+
+
+@dataclass(frozen=True, slots=True)
+class Invoke:
+    """Calls OpenCL. An extension twin is looked up on the first platform variable."""
+
+    call_id: int
+    function: Function
+    operands: tuple[Operand, ...]
+    result: str = ""  # the variable for what it returns
+    checked: bool = False  # an error ends the run with SETUP_FAILED
+    polls: bool = False  # an event status query, repeated until the event is complete
+
+
+@dataclass(frozen=True, slots=True)
+class FindPlatform:
+    """Sets a variable to the platform with that name, else to the one at `index`, else to the first."""
+
+    call_id: int
+    variable: str
+    name: str
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    """Overwrites `data.size` bytes."""
+
+    to: Ref
+    data: Memory
+
+
+@dataclass(frozen=True, slots=True)
+class Observe:
+    """Data that has been read back. The executor can report it; a repro does nothing here."""
+
+    call_id: int
+    at: Ref
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Expect:
+    """Ends the run with FAILED, printing "wrong result: ...", unless memory holds `data`.
+
+    Floats match when |got - expected| <= tolerance * max(1, |expected|), or both are NaN.
+    """
+
+    at: Ref
+    data: Memory
+    type: str  # byte, int, float or double
+    tolerance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """Process state: env, locale, ignore_signal, limit or fp_traps; see `trace.settings`."""
+
+    what: str
+    name: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sleep:
+    milliseconds: int
+
+
+@dataclass(frozen=True, slots=True)
+class Unload:
+    """Closes the OpenCL library."""
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    semaphore: int
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """`bounded` gives up after CALLBACK_WAIT_SECONDS: the driver owes nobody a callback on time."""
+
+    semaphore: int
+    bounded: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Meet:
+    """Spins until `parties` threads have arrived, so that their next calls start together. Reusable."""
+
+    barrier: int
+    parties: int
+
+
+@dataclass(frozen=True, slots=True)
+class BindObject:
+    """Sets a variable to the first argument of the callback that runs this lane."""
+
+    variable: str
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    times: int
+    body: tuple["Step", ...]
+
+
+Step: TypeAlias = (
+    "Invoke | FindPlatform | Store | Observe | Expect | Setting | Sleep | Unload | Post | Wait | Meet"
+    " | BindObject | Repeat"
+)
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Steps that run in order.
+
+    The main lane starts every thread lane after its leading Settings, and joins them at its end.
+    A callback lane runs the first time the driver calls back (every time, if it is `repeats`).
+    The exit lane is an exit handler, registered before OpenCL is first used.
+    """
+
+    kind: Literal["main", "thread", "callback", "exit"]
+    name: str
+    steps: tuple[Step, ...]
+    stack: int = 0  # a thread's stack size; 0 is the default
+    repeats: bool = False
+
+
+FAILED = 1  # exit status of a run that saw the wrong result or the watched error code
+SETUP_FAILED = 77  # exit status of a run that could not get as far as the failure
+CALLBACK_WAIT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    lanes: tuple[Lane, ...]  # the main lane is first
+    files: Mapping[str, bytes]  # include files, by path relative to the working directory
+    semaphores: int = 0
+    barriers: int = 0
+    guard_pages: bool = False
+    malloc_checks: bool = False  # the process must start with MALLOC_CHECK_ENVIRONMENT
+    cold_cache: bool = False  # the driver must start with no cached kernels
+    # Any call that returns this code prints "<function> returned <code's name>" and exits with FAILED.
+    watched_error: int | None = None
+
+    def steps(self) -> Iterator[Step]:
+        """Every step of every lane; a Repeat is followed by its body."""
+        for lane in self.lanes:
+            for step in lane.steps:
+                yield step
+                if isinstance(step, Repeat):
+                    yield from step.body
+
+
+MALLOC_CHECK_ENVIRONMENT = {
+    "LD_PRELOAD": "libc_malloc_debug.so.0",
+    "MALLOC_CHECK_": "3",
+    "MALLOC_PERTURB_": "165",
+}
+# Variables that keep drivers from reusing compiled kernels.
+COLD_CACHE_ENVIRONMENT = {
+    "POCL_KERNEL_CACHE": "0",
+    "CUDA_CACHE_DISABLE": "1",
+    "MESA_SHADER_CACHE_DISABLE": "true",
+}
+
+
+def operands_in(operand: Operand) -> Iterator[Operand]:
+    """The operand and all that it contains, the pointers stored in a Block included."""
+    yield operand
+    if isinstance(operand, Array | Struct):
+        for item in operand.items if isinstance(operand, Array) else operand.fields:
+            yield from operands_in(item)
+    elif isinstance(operand, Block):
+        yield from (ref for _, ref in operand.memory.pointers)

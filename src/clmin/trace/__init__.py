@@ -1,0 +1,1 @@
+"""Traces: calls, objects and data; reading, writing and dependencies."""

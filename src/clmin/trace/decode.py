@@ -1,0 +1,267 @@
+"""JSON to argument values. Every function here raises ValueError with the cause."""
+
+import difflib
+import functools
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from clmin.api import constants
+from clmin.api.model import STRUCTS, Function, Kind, Param, width_of
+from clmin.trace import limits
+from clmin.trace.blobs import BLOB_BYTES, Blob, BlobDirectory
+from clmin.trace.values import Memory, Ref, Value, Wild, memory_of
+
+Decoder = Callable[[Any], Value]
+_REF = re.compile(r"([A-Za-z_]\w{0,63})(?:\+(\d{1,19}))?", re.ASCII)
+_MEMORY_KEYS = {"size", "hex", "text", "bytes", "blobs", "pointers", "name", "page_offset", "readable"}
+_MAY_BE_LEFT_OUT = {Kind.ERRCODE: 1, Kind.USER_DATA: None, Kind.OPAQUE: None, Kind.LENGTHS: None}
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(word[:80], known, n=1, cutoff=0.5)
+    return f" (did you mean {nearest[0]}?)" if nearest else ""
+
+
+def wrong(expected: str, got: Any) -> ValueError:
+    return ValueError(f"expected {expected}, got {json.dumps(got)[:60]}")
+
+
+def number(raw: Any) -> int:
+    if type(raw) is int and -(1 << 63) <= raw < 1 << 64:
+        return raw
+    if isinstance(raw, str) and len(raw) < 1000:
+        try:
+            return number(constants.parse(raw))
+        except KeyError as error:
+            word = error.args[0]
+            raise ValueError(f"unknown constant {word[:60]!r}{suggestion(word, constants.VALUES)}") from None
+    if isinstance(raw, bool) or (isinstance(raw, float) and raw.is_integer() and abs(raw) < 1 << 53):
+        return int(raw)
+    raise wrong("a number or a constant", raw)
+
+
+def bounded(raw: Any, limit: int, what: str) -> int:
+    value = number(raw)
+    if not 0 <= value <= limit:
+        raise ValueError(f"{what} is {value}; the limit is {limit}")
+    return value
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _ref(text: str) -> Ref:
+    match = _REF.fullmatch(text)
+    if not match:
+        raise wrong("the name of an object", text)
+    return Ref(match[1], int(match[2] or 0))
+
+
+def name(raw: Any) -> str:
+    if not isinstance(raw, str) or _ref(raw).offset:
+        raise wrong("the name of an object", raw)
+    return _ref(raw).name
+
+
+def _handle(raw: Any) -> Value:
+    if isinstance(raw, str):
+        return _ref(raw)
+    if raw is None:
+        return None
+    if isinstance(raw, dict) and raw.keys() == {"invalid"}:
+        return Wild(bounded(raw["invalid"], (1 << 64) - 1, "an address"))
+    raise wrong('the name of an object, null or {"invalid": address}', raw)
+
+
+def _hex(raw: Any) -> bytes:
+    try:
+        return bytes.fromhex(raw)
+    except (TypeError, ValueError):
+        raise wrong("pairs of hex digits", raw) from None
+
+
+def _string(raw: Any) -> Value:
+    if isinstance(raw, str):
+        return raw.encode(errors="surrogateescape")
+    if isinstance(raw, dict) and raw.keys() == {"hex"}:
+        return _hex(raw["hex"])
+    if raw is None or isinstance(raw, dict):
+        return _handle(raw)
+    raise wrong("a string", raw)
+
+
+def _given(raw: Any) -> Value:
+    if raw is None or raw is False:
+        return None
+    if raw is True:
+        return 1
+    if isinstance(raw, dict):
+        return _handle(raw)
+    raise wrong("true or null", raw)
+
+
+def _answer(raw: Any) -> Value:
+    """Room for program binaries is as large as an earlier query said, and names that query's answer."""
+    return _ref(raw) if isinstance(raw, str) else _given(raw)
+
+
+def _array(item: Decoder) -> Decoder:
+    def decode(raw: Any) -> Value:
+        if isinstance(raw, list):
+            bounded(len(raw), limits.ARRAY_ITEMS, "the number of items")
+            return tuple(map(item, raw))
+        if raw is None or isinstance(raw, dict):
+            return _handle(raw)
+        raise wrong("a list or null", raw)
+
+    return decode
+
+
+def _number_or_name(raw: Any) -> Value:
+    if isinstance(raw, dict) or (isinstance(raw, str) and raw[:1].isalpha() and not raw.startswith("CL_")):
+        return _handle(raw)
+    return number(raw)
+
+
+def _properties(raw: Any) -> Value:
+    items = _array(_number_or_name)(raw)
+    if isinstance(items, tuple) and items[-1:] != (0,):
+        raise ValueError("a property list must end in 0")
+    return items
+
+
+def _typed_number(ctype: str) -> Decoder:
+    low, high = (-(1 << 31), 1 << 31) if ctype == "cl_int" else (0, 1 << 8 * (width_of(ctype) or 8))
+
+    def decode(raw: Any) -> Value:
+        value = raw if type(raw) is int else number(raw)
+        if not low <= value < high:
+            raise ValueError(f"{value} does not fit in a {ctype}")
+        return value
+
+    return decode
+
+
+class ArgumentDecoder:
+    """Decodes the arguments of one trace's calls."""
+
+    def __init__(self, blobs: BlobDirectory) -> None:
+        self._blobs = blobs
+        self._decoders: dict[Function, list[tuple[Param, Decoder]]] = {}
+
+    def decode(self, function: Function, raw: Any) -> tuple[Value, ...]:
+        if function not in self._decoders:
+            self._decoders[function] = [(param, self._decoder(param)) for param in function.params]
+        args = _fields(self._decoders[function], raw, "argument")
+        for param, value in zip(function.params, args, strict=True):
+            if type(value) is tuple and param.kind not in (Kind.STRUCT, Kind.PROPERTIES):
+                _check_length(function, args, param, len(value))
+        return args
+
+    def _decoder(self, param: Param) -> Decoder:
+        if param.kind is Kind.NUMBER:
+            return _typed_number(param.ctype)
+        if param.kind is Kind.STRUCT:
+            fields = [(field, self._decoder(field)) for field in STRUCTS[param.of]]
+            return lambda raw: _handle(raw) if _is_pointer_only(raw) else _fields(fields, raw, "field")
+        return {
+            Kind.HANDLE: _handle,
+            Kind.HANDLES: _array(_handle),
+            Kind.SIZES: _array(_typed_number("size_t")),
+            Kind.PROPERTIES: _properties,
+            Kind.STRING: _string,
+            Kind.STRINGS: _array(_string),
+            Kind.BINARIES: _array(self._pointer),
+            Kind.LENGTHS: _array(_typed_number("size_t")),
+            Kind.HOST: self._pointer,
+            Kind.SVM: self._pointer,
+            Kind.SVMS: _array(self._pointer),
+            Kind.MAPPED: self._pointer,
+            Kind.KERNEL_ARG: self._pointer,
+            Kind.CALLBACK: _handle,
+            Kind.INFO: _answer,
+            Kind.OPAQUE: lambda raw: None,
+        }.get(param.kind, _given)
+
+    def _pointer(self, raw: Any) -> Value:
+        if isinstance(raw, dict) and "invalid" not in raw:
+            return self._memory(raw)
+        if raw is None or isinstance(raw, str | dict):
+            return _handle(raw)
+        raise wrong('memory such as {"size": 4, "hex": "01"}, a name or null', raw)
+
+    def _memory(self, raw: dict[str, Any]) -> Memory:
+        for key in raw.keys() - _MEMORY_KEYS:
+            raise ValueError(f"unknown key {key[:40]!r}{suggestion(key, _MEMORY_KEYS)}")
+        pieces = self._pieces(raw)
+        end = max((offset + len(piece) for offset, piece in pieces), default=0)
+        size = bounded(raw.get("size", end), (1 << 64) - 1, "size")
+        readable = bounded(raw["readable"], size, "readable") if "readable" in raw else None
+        length = bounded(size if readable is None else readable, limits.HOST_BYTES, "the size of host memory")
+        pointers = tuple((number(at), _ref(_text(to))) for at, to in _mapping(raw, "pointers").items())
+        if end > length or any(not 0 <= at <= length - 4 for at, _ in pointers):
+            raise ValueError(f"the data does not fit in {length} bytes")
+        page_offset = bounded(raw["page_offset"], 4095, "page_offset") if "page_offset" in raw else None
+        return Memory(
+            size, pieces, pointers, name(raw["name"]) if "name" in raw else "", page_offset, readable
+        )
+
+    def _pieces(self, raw: dict[str, Any]) -> tuple[tuple[int, bytes | Blob], ...]:
+        if "hex" in raw:
+            return ((0, _hex(raw["hex"])),) if raw["hex"] else ()
+        if "text" in raw:
+            return memory_of(_text(raw["text"]).encode()).pieces
+        if "blobs" in raw:
+            if not isinstance(raw["blobs"], list):
+                raise wrong("a list of blob names", raw["blobs"])
+            names = enumerate(raw["blobs"])
+            return tuple((i * BLOB_BYTES, self._blobs.find(_text(blob))) for i, blob in names if blob)
+        runs = _mapping(raw, "bytes").items()
+        return tuple((bounded(at, limits.HOST_BYTES, "an offset"), _hex(data)) for at, data in runs)
+
+
+def _text(raw: Any) -> str:
+    if not isinstance(raw, str):
+        raise wrong("a string", raw)
+    return raw
+
+
+def _mapping(raw: dict[str, Any], key: str) -> dict[str, Any]:
+    value = raw.get(key, {})
+    if not isinstance(value, dict):
+        raise wrong(f'an object for "{key}"', value)
+    return value
+
+
+def _is_pointer_only(raw: Any) -> bool:
+    return raw is None or (isinstance(raw, dict) and "invalid" in raw)
+
+
+def _fields(decoders: list[tuple[Param, Decoder]], raw: Any, noun: str) -> tuple[Value, ...]:
+    if not isinstance(raw, dict):
+        raise wrong(f"an object with named {noun}s", raw)
+    values: list[Value] = []
+    found = 0
+    for param, decode in decoders:
+        if param.name in raw:
+            found += 1
+            try:
+                values.append(decode(raw[param.name]))
+            except ValueError as error:
+                raise ValueError(f"{noun} {param.name}: {error}") from None
+        elif param.kind in _MAY_BE_LEFT_OUT:
+            values.append(_MAY_BE_LEFT_OUT[param.kind])
+        else:
+            raise ValueError(f"{noun} {param.name} is missing")
+    if found < len(raw):
+        known = [param.name for param, _ in decoders]
+        extra = next(key for key in raw if key not in known)
+        raise ValueError(f"unknown {noun} {extra[:40]!r}{suggestion(extra, known)}")
+    return tuple(values)
+
+
+def _check_length(function: Function, args: tuple[Value, ...], param: Param, length: int) -> None:
+    wanted = param.count if isinstance(param.count, int) else args[function.index[param.count]]
+    if length != wanted:
+        source = f"{param.count} is {wanted}" if isinstance(param.count, str) else f"it needs {wanted}"
+        raise ValueError(f"argument {param.name} has {length} items, but {source}")

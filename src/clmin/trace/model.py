@@ -1,0 +1,210 @@
+"""A trace in memory. Calls are immutable, so candidates share all that they do not change."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from dataclasses import replace as replace_fields
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from clmin.api.constants import CL
+from clmin.api.model import HANDLE_QUERIES, Function, Kind, Role
+from clmin.api.table import FUNCTIONS
+from clmin.trace.failure import Failure
+from clmin.trace.values import Memory, Ref, Value, as_bytes, as_text, refs_in, rename_in
+
+FORMAT_VERSION = 1
+# The status of a call that returned null and was given nowhere to put its error code.
+UNKNOWN_ERROR = -9999
+
+
+class Loop(msgspec.Struct, frozen=True, gc=False):
+    """Consecutive calls that share a Loop are its body."""
+
+    name: str
+    times: int
+
+
+class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
+    id: int  # rises along a trace, and stays with the call through shrinking
+    function: Function
+    args: tuple[Value, ...]
+    uses: tuple[str, ...] = ()  # the names in `args`
+    defines: tuple[str, ...] = ()  # the names that later calls owe to this one
+    status: int | None = None  # None: the call did not return, or the trace does not say
+    returned: str = ""
+    outs: tuple[str | None, ...] = ()  # names of what came back through the out parameter
+    answer: int | str | None = None  # an event's status as queried, or the hash of data read back
+    in_flight: bool = False
+    thread: int = 0
+    callback: str = ""  # the callback inside which the call was made
+    until: int = 0  # calls up to this id began before this one returned
+    loop: Loop | None = None
+    line: int = 0
+
+    @property
+    def name(self) -> str:
+        """The function's name; an extension twin answers with its core function's."""
+        return self.function.core_name
+
+    @property
+    def is_opencl(self) -> bool:
+        return self.function.role is not Role.HOST
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.status)
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the call waits for the command that it enqueues."""
+        return bool(self.function.blocking and self[self.function.blocking])
+
+    @property
+    def event(self) -> str | None:
+        """The event that an enqueue returned."""
+        return self.outs[0] if self.outs and self.function.role is Role.ENQUEUE else None
+
+    def __getitem__(self, param: str) -> Value:
+        return self.args[self.function.index[param]]
+
+    def get(self, param: str) -> Value:
+        index = self.function.index.get(param)
+        return None if index is None else self.args[index]
+
+    def number(self, param: str) -> int:
+        value = self.get(param)
+        return value if isinstance(value, int) else 0
+
+    def text(self, param: str) -> str:
+        return as_text(self.get(param))
+
+    def object(self, param: str) -> str:
+        """The name of the object or memory that the argument refers to, or ""."""
+        value = self.get(param)
+        return value.name if isinstance(value, Ref | Memory) else ""
+
+    def objects(self, param: str) -> list[str]:
+        return [ref.name for ref in refs_in(self.get(param))]
+
+    def changed(self, **fields: Any) -> "Call":
+        """A copy with other fields, and with `uses` and `defines` to match."""
+        call = replace(self, **fields)
+        kept = [name for name in call.outs if name and (name in self.defines or name not in self.outs)]
+        return replace(call, uses=names_used(call.function, call.args), defines=names_made(call, kept))
+
+    def with_args(self, **values: Value) -> "Call":
+        params = self.function.params
+        return self.changed(
+            args=tuple(values.get(p.name, old) for p, old in zip(params, self.args, strict=True))
+        )
+
+    def renamed(self, new_name: Callable[[str], str]) -> "Call":
+        return replace(
+            self,
+            args=tuple(rename_in(value, new_name) for value in self.args),
+            uses=tuple(dict.fromkeys(map(new_name, self.uses))),
+            defines=tuple(map(new_name, self.defines)),
+            returned=self.returned and new_name(self.returned),
+            outs=tuple(name and new_name(name) for name in self.outs),
+            callback=self.callback and new_name(self.callback),
+        )
+
+    def kind_of(self, name: str) -> str:
+        """What kind of thing this call defines under that name."""
+        if name == self.returned:
+            return self.function.creates
+        if name not in self.outs:
+            return "host" if any(isinstance(v, Memory) and v.name == name for v in self.args) else "callback"
+        return out_kind(self.function, self.number("param_name"))
+
+
+def out_kind(function: Function, query: int) -> str:
+    """The kind of thing that comes back through the function's out parameter, or ""."""
+    for param in function.params:
+        if param.kind is Kind.OUT_HANDLES:
+            return param.of
+        if param.kind is Kind.INFO:
+            binaries = {CL.PROGRAM_BINARY_SIZES: "sizes", CL.PROGRAM_BINARIES: "binary"}
+            return binaries.get(query) or HANDLE_QUERIES.get(query, "")
+    # clLinkProgram's callback can run before the call has returned its program.
+    return "program" if function.name == "host.callback" else ""
+
+
+def names_used(function: Function, args: tuple[Value, ...]) -> tuple[str, ...]:
+    pairs = zip(function.params, args, strict=True)
+    return tuple(
+        {ref.name: None for p, value in pairs if p.kind is not Kind.CALLBACK for ref in refs_in(value)}
+    )
+
+
+def names_in_arguments(function: Function, args: tuple[Value, ...]) -> tuple[str, ...]:
+    """Host blocks and callbacks, which get their names where they are first passed."""
+    return tuple(
+        value.name
+        for param, value in zip(function.params, args, strict=True)
+        if (isinstance(value, Memory) and value.name)
+        or (param.kind is Kind.CALLBACK and isinstance(value, Ref))
+    )
+
+
+def names_made(call: Call, outs: Iterable[str]) -> tuple[str, ...]:
+    return (*filter(None, [call.returned]), *outs, *names_in_arguments(call.function, call.args))
+
+
+def new_call(call_id: int, function: str, /, **values: Value) -> Call:
+    """A successful call that no application made; arguments not given are null or 0."""
+    entry = FUNCTIONS[function]
+    args = tuple(values.get(p.name, 0 if p.kind is Kind.NUMBER else None) for p in entry.params)
+    return Call(call_id, entry, args, status=0).changed()
+
+
+def new_setting(call_id: int, what: str, name: str = "", value: str = "") -> Call:
+    return new_call(call_id, "host.set", what=as_bytes(what), name=as_bytes(name), value=as_bytes(value))
+
+
+class Description(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the recorder learned about a platform or a device."""
+
+    name: str | None = None
+    version: str | None = None
+    driver_version: str | None = None
+    platform: str | None = None
+    type: int | None = None
+    base_align: int | None = None  # in bits
+    max_work_group_size: int | None = None
+
+
+class Thread(msgspec.Struct, frozen=True):
+    stack: int = 0  # bytes; 0 is the default
+
+
+@dataclass(frozen=True)
+class Trace:
+    calls: tuple[Call, ...]
+    pointer_width: int = 64
+    command: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)  # kept for the reader, never applied
+    descriptions: Mapping[str, Description] = field(default_factory=dict)
+    threads: Mapping[int, Thread] = field(default_factory=dict)
+    lossy: tuple[str, ...] = ()  # what the recording lacks, and why
+    ending: Failure | None = None
+
+    def with_calls(self, calls: Iterable[Call]) -> "Trace":
+        return replace_fields(self, calls=tuple(calls))
+
+    def with_changes(self, changes: Mapping[int, Call | None]) -> "Trace":
+        """Replaces calls by id; None deletes."""
+        return self.with_calls(new for call in self.calls if (new := changes.get(call.id, call)))
+
+    @property
+    def call_count(self) -> int:
+        """OpenCL calls, a loop's body counted once."""
+        return sum(call.function.role is not Role.HOST for call in self.calls)
+
+    def setting(self, what: str) -> Call | None:
+        return next((c for c in self.calls if c.name == "host.set" and c.text("what") == what), None)
+
+    def kinds(self) -> dict[str, str]:
+        return {name: call.kind_of(name) for call in self.calls for name in call.defines}

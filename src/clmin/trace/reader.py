@@ -1,0 +1,333 @@
+"""Reads a trace file. Whatever is wrong with it is reported with its line."""
+
+import gc
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Raw
+from msgspec.structs import force_setattr
+
+from clmin.api.model import Function, Role
+from clmin.api.table import FUNCTIONS
+from clmin.errors import BadInput
+from clmin.trace import decode, limits, settings
+from clmin.trace.blobs import BlobDirectory
+from clmin.trace.failure import Failure
+from clmin.trace.lines import read_lines
+from clmin.trace.model import (
+    FORMAT_VERSION,
+    UNKNOWN_ERROR,
+    Call,
+    Description,
+    Loop,
+    Thread,
+    Trace,
+    names_in_arguments,
+    names_used,
+    new_setting,
+    out_kind,
+)
+from clmin.trace.values import Memory, Ref, Value
+
+_NO_ARGS = Raw(b"{}")
+_REMEMBERED_ARGUMENTS = 50_000
+
+
+class _Header(msgspec.Struct):
+    clmin: int
+    pointer_width: int = 64
+    command: list[str] = []
+    blobs: str | None = None
+    env: dict[str, str] = {}
+    locale: str = "C"
+    ignored_signals: list[str] = []
+    limits: dict[str, int] = {}
+    fp_traps: str = ""
+
+
+class _Line(msgspec.Struct, gc=False):
+    seq: int | None = None
+    call: str | None = None
+    args: Raw = _NO_ARGS
+    ret: Any = UNSET
+    errcode: Any = UNSET
+    out: dict[str, Any] | None = None
+    answer: int | str | None = None
+    thread: int = 0
+    callback: str = ""
+    overlaps: int = 0
+    loop: str | None = None
+    times: int | None = None
+    in_flight: bool = False
+    describe: str | None = None
+    stack: int | None = None
+    lossy: str | None = None
+    end: Failure | None = None
+
+
+_decode_line = msgspec.json.Decoder(_Line).decode
+_decode_json = msgspec.json.Decoder().decode
+_Arguments = tuple[tuple[Value, ...], tuple[str, ...], tuple[str, ...]]
+
+
+class _Reader:
+    """Builds calls in place: a result arrives on a later line than its call."""
+
+    def __init__(self, path: Path, header: _Header) -> None:
+        self.header = header
+        self.arguments = decode.ArgumentDecoder(BlobDirectory(path, header.blobs or path.name + ".blobs"))
+        self.decoded: dict[tuple[str, bytes], _Arguments] = {}
+        self.calls: list[Call] = []
+        self.waiting: dict[int, Call] = {}
+        self.kinds: dict[str, str] = {}
+        self.loops: dict[str, Loop] = {}
+        self.descriptions: dict[str, Description] = {}
+        self.threads: dict[int, Thread] = {}
+        self.lossy: list[str] = []
+        self.ending: Failure | None = None
+        self._add_header_settings()
+
+    def _add_header_settings(self) -> None:
+        header = self.header
+        wanted = [
+            *(("env", name, value) for name, value in header.env.items()),
+            *(("limit", name, str(value)) for name, value in header.limits.items()),
+            *(("ignore_signal", name, "") for name in header.ignored_signals),
+            *([("locale", "", header.locale)] if header.locale not in ("C", "POSIX") else []),
+            *([("fp_traps", "", header.fp_traps)] if header.fp_traps else []),
+        ]
+        allowed = [setting for setting in wanted if settings.is_allowed(*setting)]
+        self.calls += (new_setting(i, *setting) for i, setting in enumerate(allowed))
+
+    def add(self, number: int, text: bytes, line: _Line) -> None:
+        if line.call is not None:
+            self._add_call(number, line.call, line)
+        elif line.seq is not None:
+            call = self.waiting.pop(line.seq, None)
+            if call is None:
+                raise ValueError(f"a result for seq {line.seq}, but no such call is waiting for one")
+            force_setattr(call, "in_flight", False)
+            force_setattr(call, "until", len(self.calls) - 1)
+            self._add_result(call, line)
+        elif line.describe is not None:
+            self.descriptions[line.describe] = msgspec.json.decode(text, type=Description)
+        elif line.stack is not None:
+            stack = decode.bounded(line.stack, limits.STACK_BYTES, "the stack size")
+            self.threads[decode.bounded(line.thread, limits.THREADS, "the thread")] = Thread(stack)
+        elif line.lossy is not None:
+            self.lossy.append(line.lossy)
+        elif line.end is not None:
+            self.ending = line.end
+        elif b'"clmin"' in text:
+            raise ValueError("a second header: two traces cannot be joined")
+        else:
+            raise ValueError('expected one of the keys "call", "seq", "describe", "stack", "lossy" or "end"')
+
+    def _add_call(self, number: int, name: str, line: _Line) -> None:
+        key = (name, bytes(line.args))
+        args, uses, defines = self.decoded.get(key) or self._decode_arguments(key)
+        kinds = self.kinds
+        for used in uses:
+            if used not in kinds:
+                raise ValueError(f"{name} uses {used}, which no earlier call created")
+        call_id = len(self.calls)
+        if call_id >= limits.CALLS:
+            raise ValueError(f"more than the limit of {limits.CALLS:,} calls")
+        call = Call(call_id, FUNCTIONS[name], args, uses, defines, until=call_id, line=number)
+        self.calls.append(call)
+        for made in defines:
+            self._define(made, call.kind_of(made))
+        if line.thread or line.callback or line.overlaps or line.loop:
+            self._add_context(call, line)
+        if line.ret is not UNSET or line.errcode is not UNSET or line.out or line.answer is not None:
+            self._add_result(call, line)
+        elif call.function.role is Role.HOST:
+            force_setattr(call, "status", 0)
+        elif line.seq is not None or line.in_flight:
+            force_setattr(call, "in_flight", True)
+            if line.seq is not None:
+                self.waiting[line.seq] = call
+
+    def _decode_arguments(self, key: tuple[str, bytes]) -> _Arguments:
+        name, text = key
+        function = FUNCTIONS.get(name)
+        if function is None:
+            raise ValueError(f"unknown function {name[:60]!r}{decode.suggestion(name, FUNCTIONS)}")
+        try:
+            args = self.arguments.decode(function, _parse_arguments(text))
+            if function.role is Role.HOST:
+                _check_host_call(Call(0, function, args))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+        if len(self.decoded) > _REMEMBERED_ARGUMENTS:
+            self.decoded.clear()
+        decoded = self.decoded[key] = (args, names_used(function, args), names_in_arguments(function, args))
+        return decoded
+
+    def _add_context(self, call: Call, line: _Line) -> None:
+        force_setattr(call, "thread", decode.bounded(line.thread, limits.THREADS, "the thread"))
+        force_setattr(call, "until", call.id + decode.bounded(line.overlaps, limits.CALLS, "overlaps"))
+        if line.callback:
+            if self.kinds.get(line.callback) != "callback" or line.callback in call.defines:
+                raise ValueError(f"the call is inside {line.callback[:60]}, which no earlier call registered")
+            force_setattr(call, "callback", line.callback)
+        if line.loop:
+            force_setattr(call, "loop", self._loop(decode.name(line.loop), line.times))
+
+    def _loop(self, name: str, times: int | None) -> Loop:
+        if name not in self.loops:
+            if not times:
+                raise ValueError(f'the first call of {name} must say how many "times" it runs')
+            self.loops[name] = Loop(name, decode.bounded(times, limits.LOOP_TIMES, "times"))
+        elif self.calls[-2].loop is not self.loops[name]:
+            raise ValueError(f"the calls of {name} must follow one another")
+        return self.loops[name]
+
+    def _add_result(self, call: Call, line: _Line) -> None:
+        function = call.function
+        if line.errcode is not UNSET:
+            status = decode.number(line.errcode)
+        elif function.returns == "cl_int" and line.ret is not UNSET:
+            status = 0 if line.ret == "CL_SUCCESS" else decode.number(line.ret)
+        else:
+            status = UNKNOWN_ERROR if function.creates and not line.ret else 0
+        if not -(1 << 31) <= status < 1 << 31:
+            raise ValueError(f"{status} is not an error code")
+        force_setattr(call, "status", status)
+        if line.answer is not None:
+            force_setattr(call, "answer", line.answer)
+        if function.creates and line.ret:
+            returned = decode.name(line.ret)
+            self._define(returned, function.creates)
+            force_setattr(call, "returned", returned)
+            force_setattr(call, "defines", (returned, *call.defines))
+        if line.out:
+            self._add_outs(call, function, line.out)
+
+    def _add_outs(self, call: Call, function: Function, out: dict[str, Any]) -> None:
+        kind = "event" if function.role is Role.ENQUEUE else out_kind(function, call.number("param_name"))
+        (param, raw), *others = out.items()
+        if not kind or others or (call.is_opencl and not isinstance(call.get(param), int | Ref)):
+            raise ValueError(f"{function.name} returns no object through {', '.join(out)[:60]}")
+        names = tuple(item and decode.name(item) for item in (raw if isinstance(raw, list) else [raw]))
+        outs = tuple(name or None for name in names)
+        count = function.param(param).count if call.is_opencl else 1
+        if len(outs) > (count if isinstance(count, int) else call.number(count)):
+            raise ValueError(f"{function.name} has no room for {len(outs)} objects in {param}")
+        # A query that names an object which the trace has created adds nothing that a replay needs.
+        is_source = function.role is not Role.QUERY or kind in ("platform", "device", "sizes", "binary")
+        defined = tuple(name for name in outs if name and (is_source or name not in self.kinds))
+        for name in defined:
+            self._define(name, kind)
+        force_setattr(call, "outs", outs)
+        force_setattr(call, "defines", call.defines + defined)
+
+    def _define(self, name: str, kind: str) -> None:
+        if self.kinds.setdefault(name, kind) != kind:
+            raise ValueError(f"{name} names a {kind} here, and a {self.kinds[name]} earlier")
+
+    def finish(self) -> Trace:
+        for call in self.waiting.values():
+            force_setattr(call, "until", len(self.calls) - 1)
+        header = self.header
+        unapplied = {
+            name: value for name, value in header.env.items() if not settings.is_allowed("env", name, value)
+        }
+        return Trace(
+            tuple(self.calls),
+            header.pointer_width,
+            tuple(header.command),
+            unapplied,
+            self.descriptions,
+            self.threads,
+            tuple(dict.fromkeys(self.lossy)),
+            self.ending,
+        )
+
+
+def _parse_arguments(text: bytes) -> Any:
+    try:
+        return _decode_json(text)
+    except UnicodeDecodeError:
+        # An editor saved kernel source in another encoding: keep those bytes as they are.
+        return json.loads(text.decode(errors="surrogateescape"))
+
+
+def _check_host_call(call: Call) -> None:
+    for param in ("to", "from"):
+        if param in call.function.index and not isinstance(call[param], Ref):
+            raise ValueError(f"argument {param} must name mapped, shared or host memory")
+    if "data" in call.function.index and not isinstance(call["data"], Memory):
+        raise ValueError("argument data must hold the bytes")
+    if call.name == "host.set" and not settings.is_allowed(
+        *(call.text(p) for p in ("what", "name", "value"))
+    ):
+        raise ValueError(
+            f"a trace may not set {call.text('what')[:20]} {call.text('name')[:60]} to that value"
+        )
+    if call.name == "host.file" and not all(re.fullmatch(r"/[^\0]*", call.text(p)) for p in ("path", "cwd")):
+        raise ValueError("path and cwd must be absolute")
+    if call.name == "host.sleep":
+        decode.bounded(call["milliseconds"], limits.SLEEP_MILLISECONDS, "milliseconds")
+    if call.name == "host.read":
+        decode.bounded(call["size"], limits.HOST_BYTES, "size")
+    if call.name == "host.expect" and not (
+        call.text("type") in ("byte", "int", "float", "double")
+        and re.fullmatch(r"\d{1,9}(\.\d{1,20})?(e-\d{1,2})?", call.text("tolerance"), re.ASCII)
+    ):
+        raise ValueError("type must be byte, int, float or double, and tolerance a number in quotes")
+
+
+def _read_header(text: bytes) -> _Header:
+    try:
+        fields = _decode_json(text.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict) or "clmin" not in fields:
+        raise ValueError('not a clmin trace: it must start with a header such as {"clmin": 1}')
+    version = fields["clmin"]
+    if type(version) is not int or version < 1:
+        raise decode.wrong("a format version such as 1", version)
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"format version {version} is newer than this clmin reads ({FORMAT_VERSION}); upgrade it"
+        )
+    header = msgspec.convert(fields, _Header)
+    if header.pointer_width not in (32, 64):
+        raise decode.wrong("a pointer_width of 32 or 64", header.pointer_width)
+    return header
+
+
+def read_trace(path: Path) -> Trace:
+    reader = None
+    number = 0
+    # Millions of new objects and no cycles: the collector would only rescan them.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        for number, text, whole in read_lines(path):
+            if reader is None:
+                reader = _Reader(path, _read_header(text))
+                continue
+            try:
+                line = _decode_line(text)
+            except msgspec.ValidationError:
+                raise
+            except msgspec.DecodeError:
+                if whole:
+                    raise
+                continue
+            reader.add(number, text, line)
+    except RecursionError:
+        raise BadInput(f"{path}:{number}: the JSON is nested too deeply") from None
+    except ValueError as error:
+        raise BadInput(f"{path}:{number}: {error}") from None
+    finally:
+        if collecting:
+            gc.enable()
+    if reader is None:
+        raise BadInput(f"{path}: the file is empty, so it is not a clmin trace")
+    return reader.finish()
