@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from clmin.api.constants import CL, spell
 from clmin.api.model import HANDLE_TYPES, STRUCTS, Access, Kind, Param, Role
 from clmin.plan import steps as s
-from clmin.trace.model import Call, Trace, out_kind
+from clmin.trace.model import Call, Trace, is_status_poll, out_kind
 from clmin.trace.values import Memory, Ref, Value, Wild
 from clmin.trace.writer import property_groups
 
@@ -14,17 +14,6 @@ _LARGEST_ROOM = 1 << 24
 # Addresses above this were valid only in the recorded process; in a replay they could hit anything.
 _WILD_ADDRESS = 0xDEAD0000
 _READ_AT_ONCE = ("pattern", "fill_color")
-
-
-def is_status_poll(call: Call) -> bool:
-    """Whether the application saw an event complete here, and so went on to use its results."""
-    is_query = call.name == "clGetEventInfo" and call["param_name"] == CL.EVENT_COMMAND_EXECUTION_STATUS
-    return (
-        is_query
-        and call.answer == CL.COMPLETE
-        and call["param_value"] == 1
-        and call.number("param_value_size") >= 4
-    )
 
 
 def data_read_back(call: Call) -> tuple[Ref, int] | None:

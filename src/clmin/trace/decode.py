@@ -263,5 +263,5 @@ def _fields(decoders: list[tuple[Param, Decoder]], raw: Any, noun: str) -> tuple
 def _check_length(function: Function, args: tuple[Value, ...], param: Param, length: int) -> None:
     wanted = param.count if isinstance(param.count, int) else args[function.index[param.count]]
     if length != wanted:
-        source = f"{param.count} is {wanted}" if isinstance(param.count, str) else f"it needs {wanted}"
+        source = f"{param.count} is {wanted!r}" if isinstance(param.count, str) else f"it needs {wanted!r}"
         raise ValueError(f"argument {param.name} has {length} items, but {source}")

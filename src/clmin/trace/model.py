@@ -120,6 +120,17 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
         return out_kind(self.function, self.number("param_name"))
 
 
+def is_status_poll(call: Call) -> bool:
+    """Whether the application saw an event complete here, and so went on to use its results."""
+    is_query = call.name == "clGetEventInfo" and call["param_name"] == CL.EVENT_COMMAND_EXECUTION_STATUS
+    return (
+        is_query
+        and call.answer == CL.COMPLETE
+        and call["param_value"] == 1
+        and call.number("param_value_size") >= 4
+    )
+
+
 def out_kind(function: Function, query: int) -> str:
     """The kind of thing that comes back through the function's out parameter, or ""."""
     for param in function.params:
