@@ -1,0 +1,56 @@
+"""Reduces what the grammar cannot parse, by brackets, separators and at last single tokens."""
+
+from collections.abc import Iterator
+
+from clmin.kernel.change import Change, one
+from clmin.kernel.outline import outer_tokens
+from clmin.kernel.program import Program
+from clmin.kernel.tokens import CLOSER
+
+
+def _misparsed(program: Program) -> Iterator[range]:
+    """The smallest statements that hold an error, short of the parameters that the host sets."""
+    protected = {
+        item.span.start: range(item.names[0], program.partners[item.parameters] + 1)
+        for item in program.items
+        if item.parameters is not None and program.name_of(item) in program.kernels
+    }
+    for tree in program.trees:
+        if not tree.has_error:
+            continue
+        bad = [node for node in tree.walk() if node.has_error and (node.is_statement or node is tree)]
+        outer = {node.parent for node in tree.walk() if node.has_error and node.is_statement}
+        for node in bad if len(bad) == 1 else bad[1:]:
+            if node not in outer:
+                yield range(max(node.start, protected.get(tree.start, range(0)).stop), node.stop)
+
+
+def bracket_levels(program: Program) -> list[dict[int, Change]]:
+    """By depth of brackets, the pieces that end in a semicolon, a comma or a block."""
+    levels = []
+    spans = list(_misparsed(program))
+    while spans:
+        level, inner = {}, []
+        for span in spans:
+            start = span.start
+            for index in outer_tokens(program.tokens, program.partners, span):
+                stop = max(index, program.partners.get(index, index)) + 1
+                if stop > index + 2:
+                    inner.append(range(index + 1, stop - 1))
+                if program.text_at(index) in (";", ",", "{") or stop >= span.stop:
+                    level[program.identity(start)] = Change([range(start, stop)])
+                    start = stop
+        levels.append(level)
+        spans = inner
+    return levels
+
+
+def loose_tokens(program: Program) -> dict[int, Change]:
+    """Single tokens, and pairs of brackets without their contents."""
+    changes = {}
+    for index in (index for span in _misparsed(program) for index in span):
+        if index not in program.partners:
+            changes[program.identity(index)] = Change([one(index)])
+        elif program.text_at(index) in CLOSER:
+            changes[program.identity(index)] = Change([one(index), one(program.partners[index])])
+    return changes

@@ -1,0 +1,97 @@
+"""Shortens very deep nesting and very long chains, keeping a margin when depth itself is the cause.
+
+A stack overflow cut to its edge would not reproduce on another build of the compiler. To leave a margin
+one must know a depth that fails and then settle on a greater one, yet the source may only ever get smaller.
+So a probe is padded, with an unused macro, to be just larger than the version that is kept if it fails.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from clmin.kernel.change import Change, around
+from clmin.kernel.program import Program
+from clmin.kernel.search import Search
+from clmin.kernel.syntax import Node
+from clmin.kernel.tokens import Token
+
+_DEEP = 48
+_SHALLOW = 16
+_RECURRENT = 8
+_MOST_PROBES = 5
+# Each is half as much again as the last. Fixed depths make a second reduction stop where the first did.
+_DEPTHS = [round(32 * 1.5**power) for power in range(32)]
+
+
+def shorten_deep_nesting(search: Search) -> None:
+    while nest := _next_nest(search):
+        if not _shorten(search, nest):
+            search.frozen.append(frozenset(map(search.program.identity, _own_tokens(nest))))
+
+
+def _own_tokens(nest: list[Node]) -> list[int]:
+    return [index for span in around(nest[0], nest[-1]) for index in span]
+
+
+def _next_nest(search: Search) -> list[Node] | None:
+    frozen = frozenset().union(*search.frozen)
+    for nest in _nests(search.program):
+        identities = set(map(search.program.identity, _own_tokens(nest)))
+        if identities and identities.isdisjoint(frozen):
+            return nest
+    return None
+
+
+def _nests(program: Program) -> Iterator[list[Node]]:
+    """Long runs of expressions or statements, each inside the one before."""
+    heights: dict[Node, int] = {}
+    for node in reversed(program.nodes):
+        heights[node] = 1 + max((heights[child] for child in node.children), default=0)
+    visited: set[Node] = set()
+    for top in program.nodes:
+        if heights[top] <= _DEEP or top in visited:
+            continue
+        path = [top]
+        while path[-1].children:
+            path.append(max(path[-1].children, key=heights.__getitem__))
+        visited.update(path)
+        links = [
+            node
+            for node in path
+            if (node.is_expression and node.role != "condition")
+            or (node.is_statement and node.parent.kind != "function_definition")
+        ]
+        for _, group in groupby(links, key=lambda node: node.is_statement):
+            run = list(group)
+            counts = Counter(node.kind for node in run)
+            recurrent = [position for position, node in enumerate(run) if counts[node.kind] >= _RECURRENT]
+            if recurrent and len(nest := run[recurrent[0] : recurrent[-1] + 2]) > _DEEP:
+                yield nest
+
+
+def _window(nest: list[Node], depth: int, skipped: int = 0) -> Change:
+    """Keeps `depth` layers, past the `skipped` innermost ones."""
+    inner = len(nest) - 1 - skipped
+    return Change([*around(nest[0], nest[inner - depth]), *around(nest[inner], nest[-1])])
+
+
+def _shorten(search: Search, nest: list[Node]) -> bool:
+    layers = len(nest) - 1
+    if search.try_first([_window(nest, _SHALLOW)]) is not None:
+        return True
+    steps = [(depth, safe) for depth, safe in pairwise(_DEPTHS) if safe < layers][-_MOST_PROBES:]
+    versions = [(search.preview(_window(nest, a)), search.preview(_window(nest, b))) for a, b in steps]
+    pairs = [(probe, safe) for probe, safe in versions if probe and safe]
+    position = search.try_tokens(_padded(probe, len(safe) + 1) for probe, safe in pairs)
+    if position is not None:
+        search.try_tokens([pairs[position][1]])
+        return True
+    # If another stretch fails where the innermost of that length does not, its content is the cause.
+    depth = steps[-1][0] if steps else _SHALLOW
+    skips = sorted({min(skipped, layers - depth) for skipped in range(depth, layers, depth)})
+    return search.try_first(_window(nest, depth, skipped) for skipped in skips) is not None
+
+
+def _padded(tokens: list[Token], length: int) -> list[Token]:
+    filler = "#define PADDING" + " 0" * (length - len(tokens) - 3)
+    return [*tokens, Token("directive", filler, max(token.start for token in tokens) + 1)]

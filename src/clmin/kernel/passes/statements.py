@@ -1,0 +1,169 @@
+"""Deletes statements, and takes them out of the branches, loops and blocks around them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from clmin.kernel.change import Change, around, combine, delete, is_body, one, removed_by, spelled
+from clmin.kernel.passes.declarations import unused_declarations
+from clmin.kernel.program import Program
+from clmin.kernel.symbols import Symbol, declarators
+from clmin.kernel.syntax import DECLARATIONS, LOOPS, Node
+from clmin.kernel.vocabulary import C_KEYWORDS
+
+_CONTAINERS = ("compound_statement", "labeled_statement", "case_statement")
+
+
+def statement_levels(program: Program) -> list[dict[int, Change]]:
+    """Deletions by depth of nesting. A declaration that is in use goes only with its last use."""
+    levels: list[dict[int, Change]] = []
+    depths: dict[Node, int] = {}
+    for node in program.nodes:
+        depth = depths.get(node.parent, 0)
+        spans = []
+        if node.kind in DECLARATIONS and node.parent.kind != "root":
+            symbols = _declared(program, node)
+            spans = [symbol.extent for symbol in symbols if not symbol.uses]
+        elif node.is_statement and node.kind not in _CONTAINERS and len(node.span) > 1:
+            spans = [] if _is_last_return(program, node) or _is_guarded_jump(node) else [node.span]
+        depths[node] = depth + (node.is_statement and node.kind not in _CONTAINERS)
+        for span in spans:
+            levels += [{} for _ in range(depth + 1 - len(levels))]
+            levels[depth][program.identity(span.stop - 1)] = delete(span)
+    return levels
+
+
+def _declared(program: Program, declaration: Node) -> list[Symbol]:
+    found = (program.declared_at.get(index) for node in declarators(declaration) for index in node.span)
+    return [symbol for symbol in found if symbol]
+
+
+def _is_last_return(program: Program, node: Node) -> bool:
+    is_last = node.parent.parent.kind == "function_definition" and node.parent.children[-1] is node
+    return program.may_run and is_last and node.kind == "return_statement" and bool(node.children)
+
+
+def _is_guarded_jump(node: Node) -> bool:
+    """Deleting it is as good as deleting its `if`."""
+    is_jump = node.kind in ("goto_statement", "break_statement", "continue_statement")
+    return is_jump and node.role == "consequence" and not node.parent.child("alternative")
+
+
+def deletions_that_spare_declarations(program: Program) -> Iterator[Change]:
+    """For when the failure lies in a function or initialiser that a deletion would have swept away."""
+    for level in [unused_declarations(program), *statement_levels(program)]:
+        for change in reversed(level.values()):
+            sparing = replace(change, sweeps=False)
+            swept = removed_by(program, change) - removed_by(program, sparing)
+            if any(_is_notable(program, index) for index in swept):
+                yield sparing
+
+
+def _is_notable(program: Program, index: int) -> bool:
+    kind, text, _ = program.tokens[index]
+    if text == "{":
+        return program.text_at(index - 1) == "="
+    is_call = kind == "word" and program.text_at(index + 1) == "(" and text not in C_KEYWORDS
+    return is_call and not text.startswith(("get_global", "get_local", "get_group", "get_num", "__attribute"))
+
+
+def unwrapped_statements(program: Program) -> Iterator[Change]:
+    for node in program.nodes:
+        body = node.child("body") or node.child("consequence")
+        if node.has_error or not node.is_statement or body is None:
+            continue
+        if node.kind == "for_statement":
+            yield _first_iteration(program, node, body)
+        elif node.kind == "switch_statement":
+            yield from _single_cases(program, node, body)
+        else:
+            yield Change(around(node, body))
+            if alternative := node.child("alternative"):
+                yield Change(around(node, alternative.children[-1]))
+        if node.kind in LOOPS and not program.may_run:
+            yield from _endless_loop(program, node)
+
+
+def _first_iteration(program: Program, loop: Node, body: Node) -> Change:
+    start = loop.child("initializer")
+    if start is None:
+        return Change(around(loop, body))
+    counters = _declared(program, start)
+    uses = [(use, counter.initialiser) for counter in counters for use in counter.uses if use in body.span]
+    constants = {
+        use: spelled(program, program.text_at(value.start), use)
+        for use, value in uses
+        if value and value.kind == "number_literal" and len(value.span) == 1 and not program.writer(use)
+    }
+    if counters and len(constants) == len(uses):
+        return Change([*around(loop, body), *map(one, constants)], constants)
+    # The braces keep the counter's scope. The body's last token is written again before the closing one.
+    last, stop = loop.stop - 1, start.stop + (start.kind != "declaration")
+    closing = [program.tokens[last], *spelled(program, "}", stop)]
+    return Change(
+        [range(loop.start, start.start), range(stop, body.start), one(last)],
+        {loop.start: spelled(program, "{", loop.start), last: closing},
+    )
+
+
+def _single_cases(program: Program, switch: Node, body: Node) -> Iterator[Change]:
+    for case in body.children:
+        statements = [
+            node for node in case.children if node.role != "value" and node.kind != "break_statement"
+        ]
+        if case.kind == "case_statement" and statements:
+            before, after = (
+                range(body.start + 1, statements[0].start),
+                range(statements[-1].stop, body.stop - 1),
+            )
+            yield Change([range(switch.start, body.start), before, after])
+
+
+def _endless_loop(program: Program, loop: Node) -> Iterator[Change]:
+    clauses = [node for node in loop.children if node.role in ("update", "condition")]
+    if loop.kind == "for_statement":
+        yield combine([Change([clause.span]) for clause in clauses])
+        yield from (Change([clause.span]) for clause in clauses)
+
+
+def idle_syntax(program: Program) -> dict[int, Change]:
+    """Braces, empty statements and labels that change nothing."""
+    changes = {
+        program.identity(symbol.at): Change([symbol.extent])
+        for symbol in program.symbols
+        if symbol.kind == "label" and not symbol.uses
+    }
+    for node in program.nodes:
+        spans = []
+        if node.has_error:
+            continue
+        if node.kind == "compound_statement" and _has_idle_braces(program, node):
+            spans = [one(node.start), one(node.stop - 1)]
+        elif _is_empty(program, node):
+            spans = [node.span]
+        if spans:
+            changes[program.identity(node.start)] = Change(spans)
+    return changes
+
+
+def _is_empty(program: Program, node: Node) -> bool:
+    if node.kind == "else_clause":
+        return program.text_at(node.start + 1) == ";"
+    if node.kind == "case_statement":
+        return all(child.role == "value" for child in node.children)
+    return node.kind == "expression_statement" and len(node.span) == 1 and not is_body(node)
+
+
+def _has_idle_braces(program: Program, block: Node) -> bool:
+    declarations = [node for node in block.children if node.kind in DECLARATIONS]
+    if block.parent.kind in _CONTAINERS:
+        if not declarations:
+            return True
+        names = {symbol.name for node in declarations for symbol in _declared(program, node)}
+        function = next(tree for tree in program.trees if block.start in tree.span)
+        outside = (index for span in around(function, block) for index in span)
+        return block.parent.kind == "compound_statement" and names.isdisjoint(map(program.text_at, outside))
+    if block.parent.kind in ("function_definition", "switch_statement") or declarations:
+        return False
+    # An inner `if` would capture an outer `else`.
+    may_capture = program.text_at(block.stop) == "else" and "if" in map(program.text_at, block.span)
+    return is_body(block) and len(block.children) <= 1 and not may_capture

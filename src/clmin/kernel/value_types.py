@@ -1,0 +1,135 @@
+"""Rough types of expressions: enough to tell that a replacement plainly would not compile.
+
+A type is "int", "float", "void", "struct" or a built-in name such as "float4", with a star for each pointer
+or array level. The empty string is an unknown type.
+"""
+
+import re
+from collections import defaultdict
+
+from clmin.kernel.program import Program
+from clmin.kernel.symbols import declarator_chain, declarators
+from clmin.kernel.syntax import Node
+from clmin.kernel.vocabulary import INTEGER_TYPE, VECTOR_TYPE, is_builtin_type
+
+SCALARS = ("int", "float")
+_COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "&&", "||", "!")
+_IMAGE_READS = {"read_imagef": "float4", "read_imagei": "int4", "read_imageui": "uint4"}
+_CONVERSION = re.compile(r"(?:convert|as)_([a-z]+\d*)(_\w+)?")
+_WIDE_LOAD = re.compile(r"vload(a?_half)?\d+")
+
+
+def is_vector(value_type: str) -> bool:
+    return VECTOR_TYPE.fullmatch(value_type) is not None
+
+
+class ValueTypes:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._declared: dict[int, str] = {}
+        self._named: dict[str, str] = {}
+        self._fields: dict[str, str] = {}
+        self._types: dict[Node, str] = defaultdict(str)
+        for node in program.nodes:
+            if node.kind.endswith(("declaration", "definition")):
+                self._declare(node)
+        for node in reversed(program.nodes):
+            if node.is_expression:
+                self._types[node] = self._infer(node)
+
+    def of(self, node: Node | None) -> str:
+        return self._types[node] if node else ""
+
+    def declared_at(self, index: int) -> str:
+        return self._declared.get(index, "")
+
+    def _declare(self, declaration: Node) -> None:
+        base = self._specified(declaration.child("type"))
+        for declarator in declarators(declaration):
+            chain = declarator_chain(declarator)
+            stars = sum(node.kind in ("pointer_declarator", "array_declarator") for node in chain)
+            at, full = chain[-1].start, base and base + "*" * stars
+            self._declared[at] = full
+            if declaration.kind == "field_declaration":
+                self._fields[self._program.text_at(at)] = full
+            elif declaration.kind == "type_definition" or declaration.parent.kind == "root":
+                self._named[self._program.text_at(at)] = full
+
+    def _specified(self, specifier: Node | None) -> str:
+        if specifier is None:
+            return ""
+        word = self._program.text_at(specifier.start)
+        return {"struct": "struct", "union": "struct", "enum": "int"}.get(word) or self._named_type(word)
+
+    def _named_type(self, word: str) -> str:
+        if INTEGER_TYPE.fullmatch(word):
+            return "int"
+        if word in ("half", "float", "double"):
+            return "float"
+        return word if is_builtin_type(word) else self._named.get(word, "")
+
+    def _infer(self, node: Node) -> str:
+        program = self._program
+        operands = [self._types[child] for child in node.children if child.is_expression] or [""]
+        match node.kind:
+            case "identifier":
+                word, symbols = program.text_at(node.start), program.used_at.get(node.start)
+                if symbols and symbols[0].declarator:
+                    return self.declared_at(symbols[0].at)
+                return "int" if word.startswith("CLK_") else self._named.get(word, "")
+            case "number_literal":
+                return "float" if "." in program.text_at(node.start) else "int"
+            case "string_literal":
+                return "int*"
+            case "sizeof_expression":
+                return "int"
+            case "cast_expression" | "compound_literal_expression":
+                descriptor = node.children[0]
+                base = self._specified(descriptor.child("type"))
+                return base and base + "*" * sum(program.text_at(index) == "*" for index in descriptor.span)
+            case "pointer_expression" if program.operator(node) == "&":
+                return operands[0] and operands[0] + "*"
+            case "pointer_expression" | "subscript_expression":
+                return operands[0][:-1] if operands[0].endswith("*") else ""
+            case "field_expression":
+                return self._member(operands[0], program.text_at(node.stop - 1))
+            case "call_expression":
+                return self._returned(node)
+            case "binary_expression" | "unary_expression":
+                combined = _combined(operands)
+                is_test = program.operator(node) in _COMPARISONS
+                return ("" if is_vector(combined) else "int") if is_test else combined
+            case "conditional_expression":
+                return _combined(operands[1:])
+            case "comma_expression":
+                return operands[-1]
+        return operands[0]
+
+    def _member(self, whole: str, name: str) -> str:
+        vector = VECTOR_TYPE.fullmatch(whole)
+        if vector is None:
+            return self._fields.get(name, "")
+        element, width = vector.groups()
+        count = (int(width) + 1) // 2 if name in ("lo", "hi", "even", "odd") else len(name.lstrip("sS"))
+        return self._named_type(element) if count == 1 else f"{element}{count}"
+
+    def _returned(self, call: Node) -> str:
+        name = self._program.text_at(call.start)
+        arguments = [self._types[argument] for argument in call.children[-1].children]
+        if known := self._named.get(name) or _IMAGE_READS.get(name):
+            return known
+        if conversion := _CONVERSION.fullmatch(name):
+            return self._named_type(conversion[1])
+        if name in ("any", "all") or (name.startswith(("get_", "atom")) and name != "get_image_dim"):
+            return "int"
+        if name.removeprefix("fast_") in ("dot", "length", "distance"):
+            return "float"
+        if _WIDE_LOAD.fullmatch(name) or name.startswith("shuffle"):
+            return ""
+        is_arithmetic = all(argument in SCALARS or is_vector(argument) for argument in arguments)
+        return _combined(arguments) if is_arithmetic else ""
+
+
+def _combined(operands: list[str]) -> str:
+    wide = next((operand for operand in operands if operand and operand not in SCALARS), None)
+    return wide or ("" if "" in operands else "float" if "float" in operands else "int")

@@ -1,0 +1,106 @@
+"""The words that belong to OpenCL C rather than to a program."""
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _with_underscores(text: str) -> frozenset[str]:
+    return _words(text) | {"__" + word for word in text.split()}
+
+
+KERNEL = _with_underscores("kernel")
+ATTRIBUTE = _words("__attribute__ __attribute")
+TAG_KEYWORDS = _words("struct union enum")
+OPTIONAL_QUALIFIERS = _with_underscores("private generic read_only restrict inline") | _words(
+    "const volatile static register __restrict__ __inline__"
+)
+"""Those that a program usually compiles without."""
+QUALIFIERS = (
+    KERNEL
+    | OPTIONAL_QUALIFIERS
+    | _with_underscores("global local constant write_only read_write")
+    | _words("extern pipe")
+)
+C_TYPES = _words("void char short int long float double signed unsigned")
+C_KEYWORDS = (
+    C_TYPES
+    | TAG_KEYWORDS
+    | _words("break case continue default do else for goto if return sizeof switch typedef while")
+)
+
+VECTOR_TYPE = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)")
+INTEGER_TYPE = re.compile(r"u?(char|short|int|long)|(un)?signed|_Bool|bool|(size|ptrdiff|u?intptr)_t")
+COMPONENT = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[sS][0-9a-fA-F]{1,16}|lo|hi|even|odd")
+_OTHER_TYPE = re.compile(
+    r"""void|half|float|double|image[123]d(_array|_buffer)?(_msaa)?(_depth)?_t
+    |(sampler|event|queue|ndrange|clk_event|reserve_id|kernel_enqueue_flags)_t|cl_mem_fence_flags
+    |memory_(order|scope)|atomic_(u?int|u?long|half|float|double|flag|(size|ptrdiff|u?intptr)_t)""",
+    re.VERBOSE,
+)
+
+_NUMERIC = r"(u?(char|short|int|long)|half|float|double)(2|3|4|8|16)?"
+_FAMILIES = re.compile(
+    rf"""convert_{_NUMERIC}(_sat)?(_rt[eznp])?|as_({_NUMERIC}|(size|ptrdiff|u?intptr)_t)
+    |v(load|store)(a?_half)?(2|3|4|8|16)?(_rt[eznp])?|(read|write)_image(f|i|ui|h)
+    |(native|half)_(cos|divide|exp|exp2|exp10|log|log2|log10|powr|recip|rsqrt|sin|sqrt|tan)
+    |atom(ic)?_(fetch_)?(add|sub|xchg|inc|dec|cmpxchg|min|max|and|or|xor)(_explicit)?
+    |atomic_(init|load|store|exchange|compare_exchange_(strong|weak)|flag_(test_and_set|clear))(_explicit)?
+    |(work|sub)_group_(barrier|all|any|broadcast|(reduce|scan_(in|ex)clusive)_(add|min|max))
+    |((work|sub)_group_)?(reserve|commit)_(read|write)_pipe
+    |get_(global|local|enqueued_local|group|sub_group|max_sub_group|sub_group_local)_(size|id|linear_id|offset)
+    |get_image_(width|height|depth|dim|array_size|channel_(data_type|order)|num_(samples|mip_levels))
+    |memory_order_(relaxed|acquire|release|acq_rel|seq_cst)
+    |memory_scope_(work_item|sub_group|work_group|device|all_svm_devices|all_devices)
+    |(FLT|DBL|HALF)_(DIG|MANT_DIG|(MAX|MIN)(_10_EXP|_EXP)?|RADIX|EPSILON)|[SU]?(CHAR|SHRT|INT|LONG)_(MAX|MIN)
+    |M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_2|PI_4|1_PI|2_PI|2_SQRTPI|SQRT2|SQRT1_2)(_[FH])?
+    |FP_(FAST_FMA(F|_HALF)?|ILOGB0|ILOGBNAN)|CL_VERSION_\d_\d""",
+    re.VERBOSE,
+)
+_FUNCTIONS = _words(
+    """abs abs_diff acos acosh acospi add_sat all any asin asinh asinpi async_work_group_copy
+    async_work_group_strided_copy atan atan2 atan2pi atanh atanpi atomic_work_item_fence barrier
+    bit_reverse bitfield_extract_signed bitfield_extract_unsigned bitfield_insert bitselect
+    capture_event_profiling_info cbrt ceil clamp clz copysign cos cosh cospi create_user_event cross ctz
+    degrees distance dot dot_acc_sat enqueue_kernel enqueue_marker erf erfc exp exp10 exp2 expm1 fabs
+    fast_distance fast_length fast_normalize fdim floor fma fmax fmin fmod fract frexp get_default_queue
+    get_enqueued_num_sub_groups get_fence get_kernel_preferred_work_group_size_multiple
+    get_kernel_work_group_size get_num_groups get_num_sub_groups get_pipe_max_packets get_pipe_num_packets
+    get_work_dim hadd hypot ilogb is_valid_event is_valid_reserve_id isequal isfinite isgreater
+    isgreaterequal isinf isless islessequal islessgreater isnan isnormal isnotequal isordered isunordered
+    ldexp length lgamma lgamma_r log log10 log1p log2 logb mad mad24 mad_hi mad_sat max maxmag mem_fence min
+    minmag mix modf mul24 mul_hi nan ndrange_1D ndrange_2D ndrange_3D nextafter normalize popcount pow pown
+    powr prefetch printf radians read_mem_fence read_pipe release_event remainder remquo retain_event rhadd
+    rint rootn rotate round rsqrt select set_user_event_status shuffle shuffle2 sign signbit sin sincos sinh
+    sinpi smoothstep sqrt step sub_sat tan tanh tanpi tgamma to_global to_local to_private trunc upsample
+    vec_step wait_group_events write_mem_fence write_pipe"""
+)
+_OTHER_WORDS = _words(
+    """asm auto defined typeof true false NULL NAN INFINITY MAXFLOAT HUGE_VAL HUGE_VALF CHAR_BIT
+    ATOMIC_VAR_INIT ATOMIC_FLAG_INIT CL_COMPLETE CL_RUNNING CL_SUBMITTED CL_QUEUED kernel_exec
+    _Pragma _Alignas _Alignof _Atomic _Generic _Noreturn _Static_assert __VA_ARGS__
+    aligned always_inline convergent endian ext_vector_type noinline nosvm opencl_unroll_hint optnone
+    overloadable packed reqd_work_group_size unused vec_type_hint vector_size work_group_size_hint"""
+)
+PRAGMA_WORDS = _words(
+    "OPENCL EXTENSION FP_CONTRACT STDC ON OFF DEFAULT enable disable begin end unroll nounroll once pack"
+    " push pop clang loop vectorize interleave unroll_count full"
+)
+_DRIVER_PREFIX = re.compile(r"__|(cl|cles|CL|CLK|intel|amd|amdgpu|arm|qcom|img|sub_group|work_group)_")
+
+
+def is_builtin_type(word: str) -> bool:
+    return any(pattern.fullmatch(word) for pattern in (INTEGER_TYPE, VECTOR_TYPE, _OTHER_TYPE))
+
+
+def is_builtin(word: str) -> bool:
+    """Whether the language defines this very word."""
+    known = (C_KEYWORDS, QUALIFIERS, ATTRIBUTE, _FUNCTIONS, _OTHER_WORDS)
+    return any(word in words for words in known) or is_builtin_type(word) or bool(_FAMILIES.fullmatch(word))
+
+
+def has_driver_prefix(word: str) -> bool:
+    """Whether the word is named like a driver's own macros and extensions, of which there is no full list."""
+    return _DRIVER_PREFIX.match(word) is not None
