@@ -1,5 +1,6 @@
 /* The kernel jumps into the middle of a loop that holds barriers. clBuildProgram succeeds.
  * Fails on PoCL 3.1: SIGABRT, an assertion in the kernel compiler, on a driver's thread at the first launch.
+ * The driver also leaves a .dot file in the working directory.
  * Fault: shared. Irreducible control flow is implementation-defined, but an abort is no answer.
  * Fewest calls (model-labelled): 13. */
 #include "setup.h"
