@@ -1,0 +1,152 @@
+/* The ways in which the simulated driver misbehaves. -DFAULT=name picks one.
+ *
+ * The choice is made at compile time so that a failure follows from the calls and the library alone, as it
+ * does with a real driver. Crashes are real faults, not raise(), so they have a code and an address. */
+#include "driver.h"
+#include <dlfcn.h>
+#include <limits.h>
+#include <locale.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+enum fault {
+    FAULT_none,
+    FAULT_flaky_unmap,
+    FAULT_flaky_unmap_thread,
+    FAULT_unbuilt_binary,
+    FAULT_host_overrun,
+    FAULT_unload_handler,
+    FAULT_startup,
+    FAULT_leak,
+    FAULT_poison,
+    FAULT_locale,
+    FAULT_spin,
+};
+
+#define JOIN(a, b) a##b
+#define NAMED(name) JOIN(FAULT_, name)
+static const enum fault fault = NAMED(FAULT);
+
+enum { UNMAP_ODDS = 400, LARGE_BUFFER = 1 << 20, LEAKS_ALLOWED = 3, POISON_PATTERN_SIZE = 16 };
+
+static atomic_uint leaks;
+static atomic_bool poisoned;
+
+/* A field of a structure that was never allocated. Inlined, so that each fault has its own address. */
+static inline __attribute__((always_inline)) void read_null_field(uintptr_t offset)
+{
+    volatile uintptr_t address = offset;
+    (void)*(volatile int *)address;
+}
+
+/* There is no generator state, so forks of one process do not all fail at the same unmap. */
+static bool one_in(unsigned odds)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    uint64_t bits = (time.tv_sec * 1000000000ull + time.tv_nsec) ^ (uint64_t)getpid() << 40;
+    for (int round = 0; round < 3; round++) bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15ull;
+    return (bits >> 32) % odds == 0;
+}
+
+/* unload_handler: SIGSEGV at exit, in a handler whose library is gone. */
+void fault_on_start(void)
+{
+    if (fault != FAULT_unload_handler) return;
+    Dl_info self;
+    char path[PATH_MAX];
+    dladdr(&the_platform, &self);
+    const char *slash = strrchr(self.dli_fname, '/');
+    int directory = slash ? slash + 1 - self.dli_fname : 0;
+    snprintf(path, sizeof path, "%.*slibsimulated_probe.so", directory, self.dli_fname);
+    void *library = dlopen(path, RTLD_NOW);
+    if (!library) {
+        fprintf(stderr, "simulated driver: %s\n", dlerror());
+        exit(EXIT_FAILURE);
+    }
+    uintptr_t page_size = sysconf(_SC_PAGESIZE);
+    uintptr_t page = (uintptr_t)dlsym(library, "probe_clean_up") & -page_size;
+    dlclose(library);
+    /* Keep the place empty, or the crash would depend on what is loaded there next. */
+    mmap((void *)page, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+}
+
+/* startup: SIGSEGV in clGetExtensionFunctionAddress, the first function that a loader calls. */
+void fault_on_lookup(void)
+{
+    if (fault == FAULT_startup) read_null_field(0x08);
+}
+
+/* locale: SIGABRT in clBuildProgram unless LC_CTYPE is "C". */
+void fault_on_build(void)
+{
+    if (fault != FAULT_locale || !strcmp(setlocale(LC_CTYPE, NULL), "C")) return;
+    fputs("simulated driver: the lexer's character table does not match the locale\n", stderr);
+    abort();
+}
+
+/* unbuilt_binary: SIGSEGV in clCreateKernelsInProgram, in place of CL_INVALID_PROGRAM_EXECUTABLE. */
+void fault_on_unbuilt_binary(void)
+{
+    if (fault == FAULT_unbuilt_binary) read_null_field(0x18);
+}
+
+/* leak: a buffer that was filled keeps its quota when it is freed, and three of them use it all up. */
+void fault_on_free(cl_mem buffer)
+{
+    if (fault == FAULT_leak && buffer->was_filled) leaks++;
+}
+
+bool fault_is_out_of_quota(void)
+{
+    return leaks >= LEAKS_ALLOWED;
+}
+
+/* host_overrun: a read that reaches the end of a buffer copies the padding of its last line too. */
+size_t fault_read_size(cl_mem buffer, size_t offset, size_t size)
+{
+    bool padded = !(buffer->flags & CL_MEM_USE_HOST_PTR);
+    bool overruns = fault == FAULT_host_overrun && padded && offset + size == buffer->size;
+    return overruns ? size + -buffer->size % LINE_SIZE : size;
+}
+
+/* poison: after a fill with a 16-byte pattern, SIGSEGV in clEnqueueCopyBuffer on any buffers. */
+void fault_on_fill(cl_mem buffer, size_t pattern_size)
+{
+    buffer->was_filled = true;
+    if (fault == FAULT_poison && pattern_size == POISON_PATTERN_SIZE) poisoned = true;
+}
+
+void fault_on_copy(cl_command_queue queue, bool within_buffer)
+{
+    if (poisoned) read_null_field(0x28);
+    if (within_buffer) queue->copied_within_buffer = true;
+}
+
+/* spin: after a copy within one buffer clFinish never returns, and is busy all the while. */
+void fault_on_finish(cl_command_queue queue)
+{
+    while (fault == FAULT_spin && queue->copied_within_buffer) continue;
+}
+
+static void touch_truncated_file(void)
+{
+    *(volatile char *)mmap(NULL, 1, PROT_WRITE, MAP_SHARED, memfd_create("staging", 0), 0) = 0;
+}
+
+static void touch_revoked_page(void)
+{
+    *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 0;
+}
+
+/* flaky_unmap: now and then, SIGBUS in the unmap of a large buffer that was mapped for writing.
+ * flaky_unmap_thread: the same, but SIGSEGV on the driver's thread when the unmap's turn comes. */
+void fault_on_unmap(cl_mem buffer, cl_map_flags flags, struct command *command)
+{
+    bool written = flags & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION);
+    if (!written || buffer->size < LARGE_BUFFER) return;
+    if (fault == FAULT_flaky_unmap && one_in(UNMAP_ODDS)) touch_truncated_file();
+    if (fault == FAULT_flaky_unmap_thread && one_in(UNMAP_ODDS)) command->after = touch_revoked_page;
+}
