@@ -1,0 +1,224 @@
+"""The functions that a repro may need, and the headers that declare what it uses."""
+
+import re
+from collections.abc import Iterable
+
+from clmin.plan.steps import CALLBACK_WAIT_SECONDS
+
+
+def _expect(kind: str, ctype: str, shown: str, matches: str, extra: str = "") -> str:
+    return f"""
+static void expect_{kind}s(const void *result, const void *expected, size_t count{extra})
+{{
+    for (size_t i = 0; i < count; i++) {{
+        {ctype} got, wanted;
+        memcpy(&got, (const char *)result + i * sizeof got, sizeof got);
+        memcpy(&wanted, (const char *)expected + i * sizeof wanted, sizeof wanted);
+        {matches}
+        fprintf(stderr, "wrong result: element %zu is {shown}, expected {shown}\\n", i, got, wanted);
+        _Exit(FAILED);
+    }}
+}}"""
+
+
+_EQUAL = "if (got == wanted) continue;"
+_CLOSE = """if (got == wanted || (isnan(got) && isnan(wanted))) continue;
+        if (fabs((double)got - wanted) <= tolerance * fmax(1, fabs(wanted))) continue;"""
+
+# A helper comes after those that it uses. They leave through _Exit, because exit handlers can crash.
+_HELPERS = {
+    "CHECK": r"""
+#define CHECK(status) check(status, __LINE__)
+static void check(cl_int status, int line)
+{
+    if (status == CL_SUCCESS) return;
+    fprintf(stderr, "setup failed: error %d at line %d\n", status, line);
+    _Exit(SETUP_FAILED);
+}""",
+    "require": r"""
+static void require(int condition, const char *what)
+{
+    if (condition) return;
+    fprintf(stderr, "setup failed: %s\n", what);
+    _Exit(SETUP_FAILED);
+}""",
+    "watch": r"""
+static cl_int watch(const char *function, cl_int status)
+{
+    if (status != WATCHED_ERROR) return status;
+    fprintf(stderr, "%s returned %s\n", function, WATCHED_ERROR_NAME);
+    _Exit(FAILED);
+}""",
+    "CL": """
+/* OpenCL is loaded at run time, so that it can be unloaded. */
+#define CL(function) ((__typeof__(function) *)look_up(#function))
+static void *library;
+static void *look_up(const char *name)
+{
+    if (!library) library = dlopen("libOpenCL.so.1", RTLD_NOW);
+    require(library != NULL, "libOpenCL.so.1");
+    void *function = dlsym(library, name);
+    require(function != NULL, name);
+    return function;
+}""",
+    "unload_opencl": """
+static void unload_opencl(void)
+{
+    if (library) dlclose(library);
+    library = NULL;
+}""",
+    "find_platform": r"""
+static cl_platform_id find_platform(const char *name, cl_uint fallback)
+{
+    cl_platform_id platforms[16] = {NULL};
+    char names[16][128] = {""};
+    cl_uint count = 0;
+    CHECK(clGetPlatformIDs(16, platforms, &count));
+    cl_uint chosen = fallback < count && fallback < 16 ? fallback : 0;
+    for (cl_uint i = count < 16 ? count : 16; i-- > 0;) {
+        clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, sizeof names[i] - 1, names[i], NULL);
+        if (strcmp(names[i], name) == 0) chosen = i;
+    }
+    fprintf(stderr, "platform: %s\n", names[chosen]);
+    return platforms[chosen];
+}""",
+    "allocate": """
+/* Zeroed memory at the start of a page, which leaves the driver's heap as it is. */
+static void *allocate(size_t size)
+{
+    void *pages = mmap(NULL, size + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+                       -1, 0);
+    require(pages != MAP_FAILED, "mmap");
+    return pages;
+}""",
+    "allocate_guarded": """
+/* Zeroed memory that is followed by `guard` unreadable bytes, or more. */
+static void *allocate_guarded(size_t size, size_t guard)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), readable = (size + page - 1) / page * page;
+    char *pages = allocate(readable + guard);
+    require(mprotect(pages + readable, guard, PROT_NONE) == 0, "mprotect");
+    return pages + readable - size;
+}""",
+    "load_file": """
+static void load_file(void *to, size_t size, const char *path)
+{
+    int file = open(path, O_RDONLY);
+    for (size_t loaded = 0; loaded < size;) {
+        char chunk[4096]; /* read() refuses some device mappings */
+        ssize_t count = read(file, chunk, size - loaded < sizeof chunk ? size - loaded : sizeof chunk);
+        require(count > 0, path);
+        memcpy((char *)to + loaded, chunk, (size_t)count);
+        loaded += (size_t)count;
+    }
+    close(file);
+}""",
+    "expect_bytes": _expect("byte", "cl_uchar", "%d", _EQUAL),
+    "expect_ints": _expect("int", "cl_int", "%d", _EQUAL),
+    "expect_floats": _expect("float", "cl_float", "%.9g", _CLOSE, ", double tolerance"),
+    "expect_doubles": _expect("double", "cl_double", "%.17g", _CLOSE, ", double tolerance"),
+    "set_limit": """
+static void set_limit(int resource, unsigned long long value)
+{
+    struct rlimit limit;
+    require(getrlimit(resource, &limit) == 0, "getrlimit");
+    limit.rlim_cur = value < limit.rlim_max ? (rlim_t)value : limit.rlim_max;
+    require(setrlimit(resource, &limit) == 0, "setrlimit");
+}""",
+    "set_stack_limit": """
+/* New threads take their stack size from the limit that the process started with, unless told. */
+static void set_stack_limit(unsigned long long bytes)
+{
+    set_limit(RLIMIT_STACK, bytes);
+#ifdef __GLIBC__
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (bytes <= 1u << 30 && pthread_attr_setstacksize(&attributes, (size_t)bytes) == 0)
+        pthread_setattr_default_np(&attributes);
+#endif
+}""",
+    "start_thread": """
+static pthread_t start_thread(void *(*run)(void *), size_t stack_size)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (stack_size) pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_t thread;
+    require(pthread_create(&thread, &attributes, run, NULL) == 0, "pthread_create");
+    return thread;
+}""",
+    "wait_for": """
+static void wait_for(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0 && errno == EINTR) continue;
+}""",
+    "wait_briefly_for": f"""
+/* Gives up in the end, because a driver may call back late or never. */
+static void wait_briefly_for(sem_t *semaphore)
+{{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += {CALLBACK_WAIT_SECONDS};
+    while (sem_timedwait(semaphore, &deadline) != 0 && errno == EINTR) continue;
+}}""",
+    "meet": """
+/* Spins until all have arrived, so that their next calls start together. */
+static void meet(atomic_ulong *arrived, unsigned long threads)
+{
+    unsigned long all = (atomic_fetch_add(arrived, 1) / threads + 1) * threads;
+    for (unsigned long spins = 0; atomic_load(arrived) < all; spins++)
+        if (spins > 20000) sched_yield();
+}""",
+}
+
+_ISO_HEADERS = {
+    "errno.h": "errno",
+    "locale.h": "setlocale",
+    "math.h": "isnan INFINITY NAN",
+    "stdatomic.h": "atomic_ulong atomic_flag",
+    "stdint.h": "uintptr_t",
+    "stdio.h": "fprintf",
+    "stdlib.h": "_Exit atexit",
+    "string.h": "memcpy memset strcmp strlen",
+}
+# A strict compiler hides these unless it is asked for them.
+_SYSTEM_HEADERS = {
+    "dlfcn.h": "dlopen",
+    "fcntl.h": "O_RDONLY",
+    "fenv.h": "feenableexcept",
+    "pthread.h": "pthread_t pthread_attr_t",
+    "sched.h": "sched_yield",
+    "semaphore.h": "sem_t",
+    "signal.h": "SIG_IGN",
+    "stdlib.h": "setenv",
+    "sys/mman.h": "mmap",
+    "sys/resource.h": "setrlimit",
+    "time.h": "timespec",
+    "unistd.h": "sysconf execv O_RDONLY",
+}
+_TEXT_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|/\*.*?\*/|([A-Za-z_]\w*)', re.DOTALL)
+
+
+def words_in(code: str) -> set[str]:
+    """Identifiers, but not what strings and comments say."""
+    return set(_TEXT_OR_WORD.findall(code))
+
+
+def helpers_for(words: set[str], unloads: bool) -> list[str]:
+    """The helpers that the code uses, with an empty line before each. Adds their words to `words`."""
+    found = []
+    for name, code in reversed(_HELPERS.items()):
+        if name in words or (name == "CL" and unloads):
+            found.append(re.sub(r"\b(cl[A-Z]\w+)\(", r"CL(\1)(", code) if unloads else code)
+            words |= words_in(code)
+    return found[::-1]
+
+
+def includes_for(words: set[str]) -> tuple[list[str], bool]:
+    """The include lines, and whether they need _GNU_SOURCE."""
+
+    def needed(headers: dict[str, str]) -> Iterable[str]:
+        return {header for header, names in headers.items() if not words.isdisjoint(names.split())}
+
+    system = needed(_SYSTEM_HEADERS)
+    return [f"#include <{header}>" for header in sorted({*needed(_ISO_HEADERS), *system})], bool(system)
