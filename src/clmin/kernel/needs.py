@@ -1,5 +1,6 @@
 """Which tokens cannot go while others stay, lest the program stop compiling or become undefined."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from clmin.kernel.program import Program
 from clmin.kernel.symbols import Symbol, declarator_chain
 from clmin.kernel.syntax import LOOPS, Node
 
+_HALF = re.compile(r"half\d*|[\d.]+h")
+_ENABLES_HALF = re.compile(r"#.*cl_khr_fp16\s*:\s*enable")
 _JUMPS = ("break_statement", "return_statement", "goto_statement")
 _ORDERINGS = ("<", ">", "<=", ">=")
 _WRITES_TOLD_APART = 8
@@ -55,6 +58,9 @@ def _to_compile(program: Program) -> Iterator[_Need]:
             yield _Need([use for use in symbol.uses if program.tokens[use].kind == "word"], [symbol.at])
     for family in program.conditionals:
         yield from (_Need(family, [directive]) for directive in family)
+    halves = [index for index, token in enumerate(program.tokens) if _HALF.fullmatch(token.text)]
+    pragmas = [index for index, token in enumerate(program.tokens) if _ENABLES_HALF.match(token.text)]
+    yield _Need(halves, pragmas)
     owners = {
         "break_statement": (*LOOPS, "switch_statement"),
         "continue_statement": LOOPS,

@@ -1,6 +1,6 @@
 """A program's tokens with all that the reducer knows about them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
@@ -77,6 +77,10 @@ class Program:
                     families.append(opened.pop())
         return families
 
+    @cached_property
+    def definition_counts(self) -> Counter[str]:
+        return Counter(self.name_of(function) for function, _ in self.functions())
+
     def functions(self) -> Iterator[tuple[Item, int]]:
         """Each function definition, with its opening brace."""
         return ((item, item.body) for item in self.items if item.body is not None)
@@ -99,10 +103,8 @@ class Program:
         node = self.identifiers.get(index)
         while node is not None:
             parent = node.parent
-            if parent.kind == "update_expression" or (parent.kind, node.role) == (
-                "assignment_expression",
-                "left",
-            ):
+            is_assigned = parent.kind == "assignment_expression" and node.role == "left"
+            if is_assigned or parent.kind == "update_expression":
                 return parent
             if parent.kind == "pointer_expression" and self.operator(parent) == "&":
                 return parent

@@ -14,7 +14,12 @@ from clmin.kernel.vocabulary import INTEGER_TYPE, VECTOR_TYPE, is_builtin_type
 
 SCALARS = ("int", "float")
 _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "&&", "||", "!")
-_IMAGE_READS = {"read_imagef": "float4", "read_imagei": "int4", "read_imageui": "uint4"}
+_IMAGE_RESULTS = {
+    "get_image_dim": "int2",
+    "read_imagef": "float4",
+    "read_imagei": "int4",
+    "read_imageui": "uint4",
+}
 _CONVERSION = re.compile(r"(?:convert|as)_([a-z]+\d*)(_\w+)?")
 _WIDE_LOAD = re.compile(r"vload(a?_half)?\d+")
 
@@ -116,11 +121,11 @@ class ValueTypes:
     def _returned(self, call: Node) -> str:
         name = self._program.text_at(call.start)
         arguments = [self._types[argument] for argument in call.children[-1].children]
-        if known := self._named.get(name) or _IMAGE_READS.get(name):
+        if known := self._named.get(name) or _IMAGE_RESULTS.get(name):
             return known
         if conversion := _CONVERSION.fullmatch(name):
             return self._named_type(conversion[1])
-        if name in ("any", "all") or (name.startswith(("get_", "atom")) and name != "get_image_dim"):
+        if name in ("any", "all") or name.startswith(("get_", "atom")):
             return "int"
         if name.removeprefix("fast_") in ("dot", "length", "distance"):
             return "float"

@@ -113,7 +113,7 @@ def _parameter_removals(
         all(len(other) == len(own) for other in lists)
         and all(len(span) > 1 and program.text_at(span.start + 1) != "(" for span in own)
         and not any(program.tokens[index].kind == "directive" for span in own for index in span)
-        and sum(program.name_of(other) == name for other, _ in program.functions()) == 1
+        and program.definition_counts[name] == 1
     )
     for position, span in enumerate(own) if is_certain else ():
         has_comma = position + 1 < len(own)

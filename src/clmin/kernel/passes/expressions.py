@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from clmin.kernel.change import Change, around, combine, one, replace_with, spelled
 from clmin.kernel.passes.declarations import parameter_removals
 from clmin.kernel.program import Program
-from clmin.kernel.symbols import Symbol, declarators
+from clmin.kernel.symbols import Symbol, declarator_chain, declarators
 from clmin.kernel.syntax import Node
 from clmin.kernel.value_types import SCALARS, ValueTypes, is_vector
 
@@ -100,8 +100,9 @@ def _constant(program: Program, node: Node, value_type: str) -> str | None:
 def _fits(node: Node, wanted: str, offered: str) -> bool:
     if not wanted or not offered or wanted == offered:
         return True
-    is_widened = is_vector(wanted) and node.parent.kind != "field_expression"
-    return offered in SCALARS and (wanted == "float" or is_widened or _is_condition(node))
+    if node.parent.kind in ("argument_list", "field_expression"):  # most built-in functions are overloaded
+        return False
+    return offered in SCALARS and (wanted == "float" or is_vector(wanted) or _is_condition(node))
 
 
 def _needs_parentheses(inner: Node, place: Node) -> bool:
@@ -133,10 +134,18 @@ def idle_parentheses(program: Program) -> dict[int, Change]:
 
 def shorter_initialiser_lists(program: Program) -> dict[int, Change]:
     """Elements after the first, each with the comma before it. Those left out are zero."""
+    types = ValueTypes(program)
+
+    def has_fixed_length(node: Node) -> bool:
+        declarator = next((outer for outer in node.ancestors() if outer.kind == "init_declarator"), node)
+        name = declarator_chain(declarator)[-1].start
+        is_sized_by_list = program.text_at(name + 2) == "]" and node.parent is declarator
+        return is_vector(types.declared_at(name)) or (is_sized_by_list and program.may_run)
+
     return {
         program.identity(element.start): Change([range(element.start - 1, element.stop)])
         for node in program.nodes
-        if node.kind == "initializer_list" and not node.has_error
+        if node.kind == "initializer_list" and not node.has_error and not has_fixed_length(node)
         for element in node.children[1:]
     }
 
@@ -144,14 +153,15 @@ def shorter_initialiser_lists(program: Program) -> dict[int, Change]:
 def variables_removed(program: Program) -> Iterator[Change]:
     """Later variables first, as their values are made of earlier ones."""
     types = ValueTypes(program)
+    parameters = {index: change for span, change in parameter_removals(program) for index in span}
     for symbol in reversed(program.symbols):
         if symbol.kind not in ("local", "parameter") or symbol.declarator is None:
             continue
         uses = [program.identifiers[use] for use in symbol.uses if use in program.identifiers]
         if len(uses) != len(symbol.uses):
             continue
-        if uses:
-            yield from _as_constant(program, symbol, uses, types.declared_at(symbol.at))
+        if uses and (change := _as_constant(program, uses, types.declared_at(symbol.at))):
+            yield combine([change, parameters[symbol.at]]) if symbol.at in parameters else change
         if (value := symbol.initialiser) is None:
             continue
         declaration = symbol.declarator.parent
@@ -164,11 +174,11 @@ def variables_removed(program: Program) -> Iterator[Change]:
             yield Change([range(value.start - 1, value.stop)])
 
 
-def _as_constant(program: Program, symbol: Symbol, uses: list[Node], value_type: str) -> Iterator[Change]:
+def _as_constant(program: Program, uses: list[Node], value_type: str) -> Change | None:
     """Assignments to the variable go, and a constant stands wherever else it is read."""
     writers = [writer for use in uses if (writer := program.writer(use.start))]
     if any(writer.parent.kind != "expression_statement" for writer in writers):
-        return
+        return None
     covered = {index for writer in writers for index in writer.span}
     changes = [Change([writer.parent.span for writer in writers])]
     for use in uses:
@@ -177,11 +187,9 @@ def _as_constant(program: Program, symbol: Symbol, uses: list[Node], value_type:
             node = use.parent if is_component and is_vector(value_type) else use
             constant = _constant(program, node, value_type if node is use else "int")
             if constant is None:
-                return
+                return None
             changes.append(replace_with(program, node.span, constant))
-    if symbol.kind == "parameter":
-        changes += [change for span, change in parameter_removals(program) if symbol.at in span]
-    yield combine(changes)
+    return combine(changes)
 
 
 def _inlined(

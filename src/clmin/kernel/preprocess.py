@@ -1,0 +1,102 @@
+"""Makes a program one plain text: no comments, includes, conditionals or macros."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from clmin.kernel.edit import Edit, FirstAccepted
+from clmin.kernel.layout import tidy
+from clmin.kernel.macros import PreprocessorError
+from clmin.kernel.options import option_value, split_options
+from clmin.kernel.preprocessor import Preprocessor, Sources
+from clmin.kernel.tokens import comments, flat_tokens, strip_comments
+
+_MOST_FLIPS = 6
+_USUAL_MACROS = (
+    "__ENDIAN_LITTLE__",
+    "__IMAGE_SUPPORT__",
+    "__clang__",
+    "cl_khr_byte_addressable_store",
+    "cl_khr_fp64",
+    "cl_khr_global_int32_base_atomics",
+    "cl_khr_global_int32_extended_atomics",
+    "cl_khr_local_int32_base_atomics",
+    "cl_khr_local_int32_extended_atomics",
+)
+_VERSIONS = {
+    f"CL_VERSION_{version // 100}_{version // 10 % 10}": version for version in (100, 110, 120, 200, 300)
+}
+_DEVICE_VERSION = "__OPENCL_VERSION__"
+
+
+def flatten(text: str, options: str, files: Mapping[str, bytes], first_accepted: FirstAccepted) -> None:
+    """Offers flatter versions of the program, boldest first. `files` are all that it may include.
+
+    The driver's own macros are guessed. A wrong guess is either refused, or keeps the failure all the same.
+    """
+    seen = {(_words(text), options)} if not comments(text) else set()
+
+    def fresh() -> Iterator[Edit]:
+        for edit in _versions(text, options, Sources(text, files)):
+            if (key := (_words(edit.text), edit.options)) not in seen:
+                seen.add(key)
+                yield edit
+
+    first_accepted(fresh())
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(token.text for token in flat_tokens(text))
+
+
+def _versions(text: str, options: str, sources: Sources) -> Iterator[Edit]:
+    fallbacks = []
+    for preprocessor, output in _guesses(options, sources):
+        # A file that was not captured may need any of the macros.
+        edit = Edit(output, options if preprocessor.has_includes else _without(options, ("-D", "-U", "-I")))
+        if preprocessor.has_error:
+            fallbacks.append(edit)
+        else:
+            yield edit
+            fallbacks += [] if fallbacks else [Edit(output, options)]
+    yield from fallbacks
+    cautious = Preprocessor(sources, options, None)
+    if (certain := _output(cautious)) is not None:
+        yield Edit(certain, options if cautious.has_includes else _without(options, ("-I",)))
+    yield Edit(tidy(strip_comments(text)), options)
+
+
+def _guesses(options: str, sources: Sources) -> Iterator[tuple[Preprocessor, str]]:
+    """The usual driver first, then those that differ from it in one macro that the program asks about."""
+    standard = re.search(r"-cl-std=CL(\d)\.(\d)", options)
+    language = int(f"{standard[1]}{standard[2]}0") if standard else 120
+    usual = dict.fromkeys(_USUAL_MACROS, 1) | _VERSIONS
+    usual |= {"__OPENCL_C_VERSION__": language, _DEVICE_VERSION: language}
+    usual["__FAST_RELAXED_MATH__"] = int("-cl-fast-relaxed-math" in options)
+    first = Preprocessor(sources, options, usual)
+    if (output := _output(first)) is not None:
+        yield first, output
+    flips = [
+        {name: 300 if name == _DEVICE_VERSION else int(not usual.get(name))}
+        for name in first.consulted
+        if name not in _VERSIONS and name != "__OPENCL_C_VERSION__"
+    ]
+    extensions = {name: 1 for name in first.consulted if name.startswith(("cl_khr_", "__opencl_c_"))}
+    outputs = {output}
+    for flip in [extensions, *flips[:_MOST_FLIPS]] if flips else []:
+        other = Preprocessor(sources, options, usual | flip)
+        if (output := _output(other)) is not None and output not in outputs:
+            outputs.add(output)
+            yield other, output
+
+
+def _output(preprocessor: Preprocessor) -> str | None:
+    try:
+        return tidy(preprocessor.run())
+    except PreprocessorError:
+        return None
+
+
+def _without(options: str, flags: tuple[str, ...]) -> str:
+    every = split_options(options)
+    kept = [option for option in every if not any(option_value(option, flag) for flag in flags)]
+    return options if kept == every else " ".join(kept)
