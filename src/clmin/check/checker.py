@@ -1,0 +1,134 @@
+"""One pass over a trace that applies every rule. docs/rules.md lists them."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from clmin.api.model import Function, Kind, Role
+from clmin.api.table import FUNCTIONS
+from clmin.check import allocations, arguments, events, launches, lifetimes, maps, programs, transfers
+from clmin.check.commands import enqueue_rule
+from clmin.check.finding import Finding, Severity
+from clmin.check.handles import check_handles, check_pointers, handle_params
+from clmin.check.objects import Region
+from clmin.check.state import Rule, State
+from clmin.trace.model import Call, Loop, Trace
+from clmin.trace.values import Memory, Wild
+
+
+def _begin_exit(state: State, call: Call) -> None:
+    state.exiting = True
+
+
+_RULES: dict[str, Rule] = {
+    **allocations.RULES,
+    **arguments.RULES,
+    **events.RULES,
+    **lifetimes.RULES,
+    **maps.RULES,
+    **programs.RULES,
+    "host.exit": _begin_exit,
+}
+_ROLE_RULES: dict[Role, Rule] = {Role.RETAIN: lifetimes.retain, Role.RELEASE: lifetimes.release}
+_COMMAND_RULES = launches.RULES | maps.COMMAND_RULES | transfers.RULES
+
+
+class _Checks(NamedTuple):
+    """What the table says about a function, worked out once."""
+
+    handles: tuple[tuple[int, str, int], ...]
+    rule: Rule | None
+    takes_memory: bool
+    takes_callback: bool
+
+
+def _checks_for(function: Function) -> _Checks:
+    name, kinds = function.core_name, {param.kind for param in function.params}
+    if function.role is Role.ENQUEUE:
+        rule: Rule | None = enqueue_rule(
+            function, _COMMAND_RULES.get(name) or transfers.transfer_rule(function)
+        )
+    else:
+        rule = _RULES.get(name) or _ROLE_RULES.get(function.role)
+    takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG))
+    return _Checks(handle_params(function), rule, takes_memory, Kind.CALLBACK in kinds)
+
+
+_CHECKS = {function: _checks_for(function) for function in FUNCTIONS.values()}
+
+
+def check_trace(trace: Trace) -> list[Finding]:
+    """Every finding, once for each key, in the order of the calls; those about the whole trace come last."""
+    state = State(trace)
+    for loop, calls in groupby(trace.calls, attrgetter("loop")):
+        if loop is None:
+            _run(state, calls)
+        else:
+            _run_loop(state, loop, list(calls))
+    events.report_stalled_waits(state)
+    for timeline in state.timelines:
+        if timeline.is_unfinished:
+            message = f"Commands of {timeline.name} may still be running when the trace ends."
+            _report_on_whole(
+                state, "unfinished", timeline.name, message, f"Call clFinish on {timeline.name}."
+            )
+    return sorted(state.findings.values(), key=lambda finding: (finding.call_id < 0, finding.call_id))
+
+
+def _run(state: State, calls: Iterable[Call]) -> None:
+    objects = state.objects
+    for call in calls:
+        handles, rule, takes_memory, takes_callback = _CHECKS[call.function]
+        if call.callback:
+            events.enter_callback(state, call)
+        if state.exiting and call.is_opencl:
+            state.exiting = False
+            message = "OpenCL is used while the process exits, when the driver may be partly destroyed."
+            _report_on_whole(state, "use-during-exit", "", message, "Finish with OpenCL before exit begins.")
+        check_handles(state, call, handles)
+        if Wild in map(type, call.args):
+            check_pointers(state, call)
+        if not call.defines:
+            if rule:
+                rule(state, call)
+            continue
+        before = [objects.get(name) for name in call.defines]
+        if takes_memory:
+            _name_host_memory(state, call)
+        if takes_callback:
+            events.register_callback(state, call)
+        if rule:
+            rule(state, call)
+        for name, old in zip(call.defines, before, strict=True):
+            if objects.get(name) is old:
+                lifetimes.adopt(state, call, name)
+
+
+def _name_host_memory(state: State, call: Call) -> None:
+    for value in call.args:
+        if isinstance(value, Memory) and value.name:
+            state.add(Region(value.name, "host", value.length))
+
+
+def _run_loop(state: State, loop: Loop, body: Sequence[Call]) -> None:
+    """The second round meets what the first left behind; later rounds only repeat that."""
+    _run(state, body)
+    if loop.times < 2:
+        return
+    _run(state, body)
+    lifetimes.extrapolate_loop(state, body, loop.times - 2)
+    for call in body:
+        name = call.object("svm_ptr") if call.name == "clEnqueueSVMMap" else call.returned
+        made = state.objects.get(name)
+        if name == call.returned:
+            leaked = maps.is_leaked(made)
+        else:
+            leaked = isinstance(made, Region) and any(m.command.call is call for m in made.storage.mappings)
+        if leaked:
+            message = f"Each round of {loop.name} leaves another {name} allocated or mapped."
+            state.caution("leak-in-loop", call, name, message, "Release or unmap it inside the loop.")
+
+
+def _report_on_whole(state: State, rule: str, name: str, message: str, remedy: str) -> None:
+    state.report(Finding(rule, -1, name, Severity.CAUTION, message, remedy=remedy))

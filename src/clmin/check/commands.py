@@ -1,0 +1,41 @@
+"""What all enqueued commands share: a place in the order, an event, and perhaps a wait."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from clmin.api.model import Function
+from clmin.check.events import commands_of, wait_for
+from clmin.check.objects import Event, Queue
+from clmin.check.order import Command
+from clmin.check.state import Rule, State
+from clmin.trace.model import Call
+
+# Checks one kind of command. There is no Command when the call failed or its queue is unknown.
+CommandRule: TypeAlias = Callable[[State, Call, Command | None], None]
+_BARRIERS = ("clEnqueueBarrier", "clEnqueueBarrierWithWaitList", "clEnqueueWaitForEvents")
+_MARKERS = ("clEnqueueMarker", "clEnqueueMarkerWithWaitList")
+
+
+def enqueue_rule(function: Function, specific: CommandRule | None) -> Rule:
+    wait_list = function.index.get("event_wait_list") or function.index.get("event_list")
+    blocking = function.index.get(function.blocking)
+    is_barrier = function.name in _BARRIERS
+    joins = is_barrier or function.name in _MARKERS
+
+    def enqueue(state: State, call: Call) -> None:
+        args = call.args
+        queue = state.find(args[0], Queue)
+        events = args[wait_list] if wait_list else None
+        waits = commands_of(state, events) if events else []
+        command = None
+        if queue and not call.status:
+            command = queue.timeline.add(call, waits, joins and not events, is_barrier)
+            if call.outs and (name := call.outs[0]):
+                event = state.objects[name] = Event(name, "event", queue)
+                event.command, event.status = command, None
+        if specific:
+            specific(state, call, command)
+        if blocking and args[blocking]:
+            wait_for(state, call, (command,) if command else waits)
+
+    return enqueue

@@ -1,0 +1,198 @@
+"""Waits, user events and callbacks: how the host learns that commands are complete."""
+
+from collections.abc import Iterable
+
+from clmin.api.constants import CL
+from clmin.api.model import Kind, Role
+from clmin.check.finding import Finding, Severity
+from clmin.check.objects import Callback, Event, Object, Queue
+from clmin.check.order import Command, user_event
+from clmin.check.races import settle_races
+from clmin.check.state import Rule, State
+from clmin.trace.model import Call, is_status_poll
+from clmin.trace.values import Ref, Value
+
+_WAITED_FOR_FAILURE = "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST"
+_RUN_AT_DESTRUCTION = (
+    "clSetMemObjectDestructorCallback",
+    "clSetContextDestructorCallback",
+    "clSetProgramReleaseCallback",
+)
+
+
+def commands_of(state: State, events: Value) -> list[Command]:
+    if not isinstance(events, tuple):
+        return []
+    return [event.command for item in events if (event := state.find(item, Event))]
+
+
+def wait_for(state: State, call: Call, commands: Iterable[Command]) -> None:
+    if call.status and call.status != CL.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
+        return
+    for command in commands:
+        if command.blockers:
+            state.stalled_waits.setdefault(command, []).append(call)
+        if not (command.done or call.status):
+            command.complete()
+    if call.callback and call.function.role is not Role.QUERY:
+        _check_waiting_in_callback(state, call)
+    if state.has_failed_event:
+        _note_failed_events(state, call)
+
+
+def _check_waiting_in_callback(state: State, call: Call) -> None:
+    callback = state.callbacks.get(call.callback)
+    if callback and callback.registration.name in ("clSetEventCallback", *_RUN_AT_DESTRUCTION):
+        message = f"{call.name} blocks inside a callback, where the specification does not allow it."
+        state.caution("blocking-in-callback", call, call.callback, message, "Wait on another thread.")
+
+
+def _note_failed_events(state: State, call: Call) -> None:
+    for name in call.objects("event_wait_list") + call.objects("event_list"):
+        event = state.objects.get(name)
+        if isinstance(event, Event) and event.status:
+            message = f"{call.name} waits for {name}, which was set to an error."
+            state.caution("failed-event", call, name, message, "Expect an error code.", _WAITED_FOR_FAILURE)
+
+
+def report_stalled_waits(state: State) -> None:
+    trace = state.trace
+    if not state.stalled_waits:
+        return
+    # A thread or a callback might have set the event, had the process lived.
+    concurrent = bool(state.callbacks) or any(call.thread for call in trace.calls)
+    cut_short = concurrent and not (trace.ending and trace.ending.kind == "hang")
+    for waits in state.stalled_waits.values():
+        for wait in waits:
+            # An error in one event may end a command without the others.
+            unsure = state.has_failed_event or (wait.in_flight and cut_short)
+            _report_stall(state, wait, "that nothing sets", not unsure)
+
+
+def _report_stall(state: State, wait: Call, why: str, certain: bool) -> None:
+    report = state.undefined if certain else state.caution
+    message = f"{wait.name} can never return: it depends on a user event {why}."
+    remedy = "Call clSetUserEventStatus before the wait, or on another thread."
+    report("never-completes", wait, "", message, remedy)
+
+
+def _create_user_event(state: State, call: Call) -> None:
+    if call.returned:
+        event = state.add(Event(call.returned, "event", state.find(call.args[0], Object)))
+        event.command, event.status = user_event(call), None
+
+
+def _set_user_event(state: State, call: Call) -> None:
+    event, status = state.find(call.args[0], Event), call.number("execution_status")
+    if event is None:
+        return
+    if not event.is_user_event:
+        state.invalid(
+            "event-status", call, event.name, f"{event.name} is not a user event.", "CL_INVALID_EVENT"
+        )
+    elif status > CL.COMPLETE:
+        message = "The status must be CL_COMPLETE or negative."
+        state.invalid("event-status", call, event.name, message, "CL_INVALID_VALUE")
+    elif event.status is not None:
+        message = f"The status of {event.name} has been set before."
+        state.invalid("status-set-twice", call, event.name, message, "CL_INVALID_OPERATION", "Set it once.")
+    elif not call.status:
+        event.status = status
+        state.has_failed_event |= status < 0
+        event.command.done = True
+        for command in event.command.unblock():
+            if state.possible_races:
+                settle_races(state, command)
+            for wait in state.stalled_waits.pop(command, ()):
+                _check_late_set(state, wait, call)
+
+
+def _check_late_set(state: State, wait: Call, setter: Call) -> None:
+    if (wait.thread, wait.callback) == (setter.thread, setter.callback):
+        _report_stall(
+            state, wait, "that the same thread sets only later", not (wait.status or setter.callback)
+        )
+    elif setter.id > wait.until and not setter.callback and not wait.in_flight:
+        _report_stall(state, wait, "that is set only after the wait has returned", False)
+
+
+def _finish(state: State, call: Call) -> None:
+    queue = state.find(call.args[0], Queue)
+    if queue and not call.status:
+        wait_for(state, call, queue.timeline.drain())
+
+
+def _set_queue_property(state: State, call: Call) -> None:
+    queue = state.find(call.args[0], Queue)
+    if queue and not call.status and call.number("properties") & CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE:
+        _finish(state, call)
+        queue.timeline.in_order = not call.number("enable")
+
+
+def _wait_for_events(state: State, call: Call) -> None:
+    wait_for(state, call, commands_of(state, call.args[1]))
+
+
+def _poll(state: State, call: Call) -> None:
+    if call.answer == 0 and is_status_poll(call):
+        wait_for(state, call, commands_of(state, call.args[:1]))
+
+
+def _set_callback(state: State, call: Call) -> None:
+    if call["pfn_notify"] is None:
+        state.invalid("invalid-value", call, "pfn_notify", "pfn_notify is null.", "CL_INVALID_VALUE")
+    elif not CL.COMPLETE <= call.number("command_exec_callback_type") <= CL.SUBMITTED:
+        message = "The callback's type must be CL_SUBMITTED, CL_RUNNING or CL_COMPLETE."
+        state.invalid("invalid-value", call, "command_exec_callback_type", message, "CL_INVALID_VALUE")
+
+
+def register_callback(state: State, call: Call) -> None:
+    for param, value in zip(call.function.params, call.args, strict=True):
+        if param.kind is Kind.CALLBACK and isinstance(value, Ref):
+            state.callbacks[value.name] = Callback(call, state.find(call.args[0], Object))
+
+
+def enter_callback(state: State, call: Call) -> None:
+    """For each call inside a callback: that it runs at all shows that its trigger has happened."""
+    callback = state.callbacks.get(call.callback)
+    obstacle = _obstacle(callback) if callback else "nothing registers it"
+    if obstacle:
+        message = f"{call.callback} never runs: {obstacle}."
+        remedy = "Keep what triggers the callback, or drop the calls inside it."
+        related = callback.registration.id if callback else None
+        state.report(
+            Finding(
+                "callback-never-runs",
+                call.id,
+                call.callback,
+                Severity.CAUTION,
+                message,
+                None,
+                remedy,
+                related,
+            )
+        )
+    elif callback and isinstance(callback.subject, Event):
+        trigger = callback.registration.number("command_exec_callback_type")
+        if trigger == CL.COMPLETE:
+            callback.subject.command.complete()
+
+
+def _obstacle(callback: Callback) -> str:
+    registration, subject = callback
+    if isinstance(subject, Event) and registration.number("command_exec_callback_type") != CL.SUBMITTED:
+        return f"{subject.name} cannot complete" if subject.command.blockers else ""
+    if subject and registration.name in _RUN_AT_DESTRUCTION and subject.counted and subject.alive:
+        return f"{subject.name} has not been released"
+    return ""
+
+
+RULES: dict[str, Rule] = {
+    "clCreateUserEvent": _create_user_event,
+    "clSetUserEventStatus": _set_user_event,
+    "clFinish": _finish,
+    "clSetCommandQueueProperty": _set_queue_property,
+    "clWaitForEvents": _wait_for_events,
+    "clGetEventInfo": _poll,
+    **dict.fromkeys(("clSetEventCallback", *_RUN_AT_DESTRUCTION), _set_callback),
+}

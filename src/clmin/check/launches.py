@@ -1,0 +1,142 @@
+"""Launching a kernel: its work sizes, and the memory that it can reach."""
+
+import math
+import re
+from itertools import islice
+
+from clmin.api.constants import CL
+from clmin.check.arguments import report_against_signature
+from clmin.check.commands import CommandRule
+from clmin.check.finding import Finding, Severity
+from clmin.check.handles import check_released
+from clmin.check.objects import Kernel, Queue, View
+from clmin.check.order import Command
+from clmin.check.races import check_filled, check_not_mapped, record_use
+from clmin.check.state import State
+from clmin.check.storage import Storage, Use
+from clmin.trace.model import Call
+
+LAUNCHES = ("clEnqueueNDRangeKernel", "clEnqueueTask")
+# How many blocks are followed through stored pointers at each launch.
+_BLOCKS_FOLLOWED = 256
+_NON_UNIFORM_GROUPS = re.compile(r"-cl-std=CL(2|3|C)", re.IGNORECASE)
+_READ_ONLY, _WRITE_ONLY = CL.MEM_READ_ONLY, CL.MEM_WRITE_ONLY
+
+
+def _launch(state: State, call: Call, command: Command | None) -> None:
+    kernel = state.find(call.args[1], Kernel)
+    if len(call.args) > 5:
+        _check_work_sizes(state, call, kernel)
+    if kernel is None:
+        return
+    declarations = kernel.signature.arguments if kernel.signature else ()
+    for index in range(len(declarations)):
+        if index not in kernel.arguments:
+            report_against_signature(
+                state, "unset-argument", call, kernel, index, "has not been set", "CL_INVALID_KERNEL_ARGS"
+            )
+    accesses: list[tuple[View, bool, bool]] = []
+    for index, objects in kernel.arguments.items():
+        declared = declarations[index] if index < len(declarations) else None
+        for found in objects:
+            if not found.count:
+                check_released(state, call, found, "released-argument", None)
+            elif isinstance(found, View):
+                if declared and declared.takes == "mem":
+                    accesses.append((found, declared.reads, declared.writes))
+                else:
+                    accesses.append((found, True, True))
+    if kernel.declared:
+        accesses += [(block, True, True) for block in kernel.declared]
+    _touch(state, call, command, kernel, accesses)
+
+
+def _touch(
+    state: State, call: Call, command: Command | None, kernel: Kernel, accesses: list[tuple[View, bool, bool]]
+) -> None:
+    has_links = False
+    # Reads come first: a buffer that is passed twice does not fill itself.
+    for view, reads, _ in accesses:
+        storage = view.storage
+        if storage.freed_by is not None:
+            _report_freed(state, call, storage, Severity.UNDEFINED, "is given")
+        elif reads and command and not view.flags & _WRITE_ONLY:
+            check_filled(state, call, storage, view.start, view.start + view.size)
+        if storage.targets:
+            has_links = True
+    if command:
+        for view, _, writes in accesses:
+            storage, writes = view.storage, writes and not view.flags & _READ_ONLY
+            use = Use(command, view.start, view.start + view.size, writes, True, False)
+            if storage.mappings and not view.flags & CL.MEM_SVM_FINE_GRAIN_BUFFER:
+                check_not_mapped(state, storage, use)
+            record_use(state, storage, use)
+            if writes:
+                storage.fill(use.start, use.end)
+    if has_links:
+        _follow_links(state, call, command, kernel, [view.storage for view, _, _ in accesses])
+
+
+def _follow_links(
+    state: State, call: Call, command: Command | None, kernel: Kernel, given: list[Storage]
+) -> None:
+    seen = set(given)
+    pending = [storage for storage in given if storage.freed_by is None]
+    budget = _BLOCKS_FOLLOWED
+    while pending and budget > 0:
+        for block in islice(pending.pop().targets or (), budget):
+            budget -= 1
+            if block in seen:
+                continue
+            seen.add(block)
+            if kernel.declared is not None:
+                message = f"{kernel.name} can reach {block.name}, which clSetKernelExecInfo did not list."
+                state.caution("undeclared-svm", call, block.name, message, "List it, if the kernel uses it.")
+            if block.freed_by is not None:
+                # The kernel need not follow the pointer.
+                _report_freed(state, call, block, Severity.CAUTION, "can follow a stored pointer to")
+                continue
+            pending.append(block)
+            if command:
+                check_filled(state, call, block, 0, block.size)
+                record_use(state, block, Use(command, 0, block.size, True, True, False))
+
+
+def _report_freed(state: State, call: Call, block: Storage, severity: Severity, how: str) -> None:
+    message = f"The kernel {how} {block.name}, which has been freed."
+    remedy = "Free the block only after its last use, and clear the pointers to it."
+    state.report(Finding("freed-svm", call.id, block.name, severity, message, None, remedy, block.freed_by))
+
+
+def _check_work_sizes(state: State, call: Call, kernel: Kernel | None) -> None:
+    dimensions, _, whole, group = call.args[2:6]
+    if dimensions not in (1, 2, 3):
+        state.invalid(
+            "work-size", call, "work_dim", "work_dim must be 1, 2 or 3.", "CL_INVALID_WORK_DIMENSION"
+        )
+        return
+    if not isinstance(whole, tuple) or 0 in whole:
+        message = "The global size is null or 0, which is an error before OpenCL 2.1."
+        state.caution(
+            "work-size", call, "global_work_size", message, "Skip the launch.", "CL_INVALID_GLOBAL_WORK_SIZE"
+        )
+        return
+    if not isinstance(group, tuple):
+        return
+    sizes = [size for size in group if isinstance(size, int)]
+    queue = state.find(call.args[0], Queue)
+    description = state.trace.descriptions.get(queue.device) if queue else None
+    limit = description.max_work_group_size if description else None
+    items, error = math.prod(sizes), "CL_INVALID_WORK_GROUP_SIZE"
+    if not items or (limit and items > limit):
+        message = f"A work-group of {items} items is empty, or more than the device allows."
+        state.invalid("work-size", call, "local_work_size", message, error, "Choose another local size.")
+    elif any(isinstance(total, int) and total % size for total, size in zip(whole, sizes, strict=False)):
+        message, remedy = "The local size does not divide the global size.", "Round the global size up."
+        if kernel and kernel.options is not None and not _NON_UNIFORM_GROUPS.search(kernel.options):
+            state.invalid("work-size", call, "local_work_size", message, error, remedy)
+        else:
+            state.caution("work-size", call, "local_work_size", message, remedy, error)
+
+
+RULES: dict[str, CommandRule] = dict.fromkeys(LAUNCHES, _launch)

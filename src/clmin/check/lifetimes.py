@@ -1,0 +1,127 @@
+"""Reference counts, and the creation of objects that have no rules of their own."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from clmin.api.constants import CL
+from clmin.api.model import Role
+from clmin.check.finding import Finding, Severity
+from clmin.check.handles import check_handle, error_for
+from clmin.check.objects import Context, Object, Queue, Region
+from clmin.check.order import Timeline
+from clmin.check.state import Rule, State
+from clmin.trace.model import Call
+from clmin.trace.values import Ref
+
+
+def retain(state: State, call: Call) -> None:
+    found = _counted_object(state, call)
+    if found and not call.status and (found.alive or not found.counted):
+        found.count += 1
+
+
+def release(state: State, call: Call) -> None:
+    found = _counted_object(state, call)
+    if found is None:
+        return
+    if not found.count:
+        _report_over_release(state, call, found)
+    elif not call.status:
+        _drop(found, call, 1)
+
+
+def _counted_object(state: State, call: Call) -> Object | None:
+    found = state.find(call.args[0], Object)
+    if found is None or found.kind != call.function.params[0].of:
+        return None
+    # Retaining and releasing a root device does nothing.
+    return None if found.kind == "device" and found.parent is None else found
+
+
+def _drop(found: Object, call: Call, references: int) -> None:
+    found.count -= references
+    found.released_by = call.id
+    while not (found.count or found.holders) and found.parent is not None:
+        found = found.parent
+        found.holders = max(found.holders - 1, 0)
+
+
+def _report_over_release(state: State, call: Call, found: Object) -> None:
+    severity = Severity.UNDEFINED if found.counted else Severity.CAUTION
+    message = f"{found.name} is released more often than it was created and retained."
+    remedy = "Remove one release, or retain the object for each owner."
+    expected = error_for(found.kind)
+    state.report(
+        Finding("over-release", call.id, found.name, severity, message, expected, remedy, found.released_by)
+    )
+
+
+def adopt(state: State, call: Call, name: str) -> None:
+    """Gives a name that no rule has modelled an object, so that its handle is not taken for wild."""
+    kind = call.kind_of(name)
+    if kind == "callback":
+        return
+    if kind in ("svm", "map"):
+        state.add(Region(name, "host", 1 << 64))
+    elif call.function.role in (Role.CREATE, Role.ENQUEUE):
+        state.add(Object(name, kind, state.find(call.args[0], Object)))
+    elif name not in state.objects:
+        state.add(Object(name, kind)).counted = False
+
+
+def extrapolate_loop(state: State, body: Sequence[Call], rounds: int) -> None:
+    """Applies the retains and releases of the rounds that were not run."""
+    made = {name for call in body for name in call.defines}
+    drift: Counter[Object] = Counter()
+    last: dict[Object, Call] = {}
+    for call in body:
+        role = call.function.role
+        found = _counted_object(state, call) if role in (Role.RETAIN, Role.RELEASE) else None
+        if found and found.name not in made and not call.status and call.name != "clSVMFree":
+            drift[found] += 1 if role is Role.RETAIN else -1
+            if role is Role.RELEASE:
+                last[found] = call
+    for found, step in drift.items():
+        if step > 0 and found.count:
+            found.count += step * rounds
+        elif step < 0 and found.count + step * rounds < 0:
+            _report_over_release(state, last[found], found)
+        if step < 0 and found.count:
+            _drop(found, last[found], min(found.count, -step * rounds))
+
+
+def _create_context(state: State, call: Call) -> None:
+    properties = call["properties"]
+    if isinstance(properties, tuple):
+        for key, value in zip(properties[::2], properties[1::2], strict=False):
+            if key == CL.CONTEXT_PLATFORM and not isinstance(value, int):
+                check_handle(state, call, "properties", value, "platform", "CL_INVALID_PLATFORM")
+    if call.returned:
+        state.add(Context(call.returned, "context")).devices = tuple(call.objects("devices"))
+
+
+def _create_queue(state: State, call: Call) -> None:
+    context, device = state.find(call["context"], Context), state.find(call["device"], Object)
+    is_root = device is not None and device.kind == "device" and device.parent is None
+    if context and context.devices and device and is_root and device.name not in context.devices:
+        message = f"{device.name} is not one of the devices of {context.name}."
+        remedy = "Create the context with this device."
+        state.invalid("foreign-device", call, device.name, message, "CL_INVALID_DEVICE", remedy)
+    if not call.returned:
+        return
+    flags = call["properties"]
+    if isinstance(flags, tuple):
+        flags = dict(zip(flags[::2], flags[1::2], strict=False)).get(CL.QUEUE_PROPERTIES)
+    out_of_order = isinstance(flags, int) and flags & CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+    queue = state.add(Queue(call.returned, "queue", state.find(call["context"], Object)))
+    queue.device = device.name if isinstance(call["device"], Ref) and device else ""
+    queue.timeline = Timeline(queue.name, in_order=not out_of_order)
+    state.timelines.append(queue.timeline)
+
+
+RULES: dict[str, Rule] = {
+    "clCreateContext": _create_context,
+    "clCreateContextFromType": _create_context,
+    "clCreateCommandQueue": _create_queue,
+    "clCreateCommandQueueWithProperties": _create_queue,
+}

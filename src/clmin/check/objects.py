@@ -1,0 +1,122 @@
+"""What the model knows about each object of a trace."""
+
+from typing import NamedTuple
+
+from clmin.check.order import Command, Timeline
+from clmin.check.source import Signature, Source
+from clmin.check.storage import Mapping, Storage
+from clmin.trace.model import Call
+
+
+class Object:
+    """A plain Object also stands for a handle of any kind about which nothing more is known."""
+
+    __slots__ = ("context", "count", "counted", "holders", "kind", "name", "parent", "released_by")
+
+    def __init__(self, name: str, kind: str, parent: "Object | None" = None) -> None:
+        self.name = name
+        self.kind = kind
+        self.count = 1  # the application's references
+        self.counted = True  # False when the trace does not show where those began
+        self.holders = 0  # live objects whose parent this is; drivers keep it alive for them
+        self.released_by = -1
+        self.parent = parent
+        self.context: Object | None = None
+        if parent is not None:
+            parent.holders += 1
+            self.context = parent if parent.kind == "context" else parent.context
+
+    @property
+    def alive(self) -> bool:
+        return bool(self.count or self.holders)
+
+
+class Context(Object):
+    __slots__ = ("devices",)
+    devices: tuple[str, ...]  # empty when the driver chose them
+
+
+class Queue(Object):
+    __slots__ = ("device", "timeline")
+    device: str
+    timeline: Timeline
+
+
+class Event(Object):
+    __slots__ = ("command", "status")
+    command: Command
+    status: int | None  # what a user event was set to
+
+    @property
+    def is_user_event(self) -> bool:
+        return not self.command.position
+
+
+class Shape(NamedTuple):
+    """An image's layout. Its storage is taken to be packed."""
+
+    type: int
+    format: tuple[int, int]
+    pixel: int  # 0 for a format of unknown size
+    region: tuple[int, int, int]
+
+
+class View(Object):
+    """A range of some storage."""
+
+    __slots__ = ("flags", "size", "start", "storage")
+    storage: Storage
+    start: int
+    size: int
+    flags: int
+
+    def place(self, storage: Storage, start: int, size: int, flags: int) -> None:
+        self.storage, self.start, self.size, self.flags = storage, start, size, flags
+
+
+class Mem(View):
+    """A buffer, or with a shape an image."""
+
+    __slots__ = ("shape",)
+    shape: Shape | None
+
+
+class Region(View):
+    """Memory that pointers refer to. Its kind is "svm", "map" or "host"."""
+
+    __slots__ = ("backs_buffer", "mapping")
+
+    def __init__(self, name: str, kind: str, size: int, flags: int = 0) -> None:
+        super().__init__(name, kind)
+        self.place(Storage(name, size, filled=kind != "svm"), 0, size, flags)
+        self.mapping: Mapping | None = None
+        self.backs_buffer: Mem | None = None  # through CL_MEM_USE_HOST_PTR
+
+
+class Program(Object):
+    """Also a program's binary, which remembers the source that it came from."""
+
+    __slots__ = ("built", "linkable", "options", "source")
+
+    def __init__(self, name: str, kind: str, parent: Object | None, source: Source | None) -> None:
+        super().__init__(name, kind, parent)
+        self.source = source
+        self.options: str | None = None  # those that the source was compiled with, when known
+        self.built = False
+        self.linkable = False
+
+
+class Kernel(Object):
+    __slots__ = ("arguments", "declared", "options", "signature")
+
+    def __init__(self, name: str, program: Object | None, signature: Signature | None) -> None:
+        super().__init__(name, "kernel", program)
+        self.signature = signature
+        self.options: str | None = None
+        self.arguments: dict[int, tuple[Object, ...]] = {}  # the objects that each one refers to
+        self.declared: tuple[Region, ...] | None = ()  # through clSetKernelExecInfo; None: any pointer
+
+
+class Callback(NamedTuple):
+    registration: Call
+    subject: Object | None

@@ -1,0 +1,184 @@
+"""Programs, their builds, and the kernels made from them."""
+
+import re
+
+from clmin.api.constants import CL
+from clmin.check.bounds import reach_behind_pointer
+from clmin.check.handles import report_wild_pointer
+from clmin.check.objects import Kernel, Object, Program
+from clmin.check.source import linked, source_of
+from clmin.check.state import Rule, State
+from clmin.check.storage import Span
+from clmin.trace.model import Call
+from clmin.trace.values import Memory, Wild
+
+_DANGLING_OPTION = re.compile(r"(?:^|\s)(-[ID])\s*\Z")
+_OPTION_ERRORS = {
+    "clBuildProgram": "CL_INVALID_BUILD_OPTIONS",
+    "clCompileProgram": "CL_INVALID_COMPILER_OPTIONS",
+    "clLinkProgram": "CL_INVALID_LINKER_OPTIONS",
+}
+
+
+def _new_program(state: State, call: Call) -> Program:
+    """When the call returned none, the result is not kept."""
+    context = state.find(call.args[0], Object) if call.returned else None
+    program = Program(call.returned, "program", context, None)
+    return state.add(program) if call.returned else program
+
+
+def _check_items(state: State, call: Call, param: str) -> None:
+    items = call[param]
+    if isinstance(items, Wild):
+        return
+    if not isinstance(items, tuple) or not items or None in items:
+        state.invalid("null-pointer", call, param, f"{param} is empty, or holds a null.", "CL_INVALID_VALUE")
+        return
+    for item in items:
+        if isinstance(item, Wild):
+            report_wild_pointer(state, call, param)
+        elif isinstance(item, Memory):
+            reach_behind_pointer(state, call, param, item, Span(0, item.size))
+
+
+def _from_source(state: State, call: Call) -> None:
+    _check_items(state, call, "strings")
+    _new_program(state, call).source = source_of(call["strings"])
+
+
+def _from_binary(state: State, call: Call) -> None:
+    _check_items(state, call, "binaries")
+    program, binaries = _new_program(state, call), call["binaries"]
+    program.linkable = True
+    origin = state.find(binaries[0], Program) if isinstance(binaries, tuple) and binaries else None
+    if origin:
+        program.source, program.options = origin.source, origin.options
+        if not (origin.built or origin.linkable):
+            message = f"{origin.name} comes from a program that had not been built."
+            state.caution("not-built", call, origin.name, message, "Build it first.", "CL_INVALID_VALUE")
+
+
+def _from_il(state: State, call: Call) -> None:
+    if call["il"] is None or not call.number("length"):
+        state.invalid("null-pointer", call, "il", "il is null or empty.", "CL_INVALID_VALUE")
+    reach_behind_pointer(state, call, "il", call["il"], Span(0, call.number("length")))
+    _new_program(state, call)
+
+
+def _from_built_ins(state: State, call: Call) -> None:
+    _new_program(state, call).built = True
+
+
+def _query_program(state: State, call: Call) -> None:
+    program = state.find(call.args[0], Program)
+    if program and call["param_name"] == CL.PROGRAM_BINARIES:
+        for name in call.defines:
+            binary = state.add(Program(name, "binary", None, program.source))
+            binary.options, binary.built, binary.linkable = program.options, program.built, program.linkable
+
+
+def _check_options(state: State, call: Call) -> str:
+    options = call.text("options")
+    if dangling := _DANGLING_OPTION.search(options):
+        message = f"The options end in {dangling[1]} with nothing after it."
+        remedy = f"Give {dangling[1]} its value, or drop it."
+        state.invalid("bad-options", call, "options", message, _OPTION_ERRORS[call.name], remedy)
+    if call["pfn_notify"] is None and call["user_data"] is not None:
+        message = "user_data is given without a callback."
+        state.invalid("invalid-value", call, "user_data", message, "CL_INVALID_VALUE")
+    return options
+
+
+def _build(state: State, call: Call) -> None:
+    options, program = _check_options(state, call), state.find(call.args[0], Program)
+    if program is None:
+        return
+    if program.holders:
+        message = f"{program.name} is built again while kernels made from it exist."
+        remedy = "Release its kernels first."
+        state.invalid("kernels-attached", call, program.name, message, "CL_INVALID_OPERATION", remedy)
+    if call.status:
+        return
+    if call.name == "clBuildProgram":
+        program.built = True
+    else:
+        program.linkable = True
+    program.options = f"{program.options or ''} {options}"
+
+
+def _link(state: State, call: Call) -> None:
+    options = _check_options(state, call)
+    found = [state.objects.get(name) for name in call.objects("input_programs")]
+    inputs = [program for program in found if isinstance(program, Program)]
+    for program in inputs:
+        if not program.linkable:
+            message = f"{program.name} has not been compiled."
+            remedy = "Call clCompileProgram first."
+            state.invalid("not-built", call, program.name, message, "CL_INVALID_OPERATION", remedy)
+    result = _new_program(state, call)
+    result.linkable = "-create-library" in options
+    result.built = not (result.linkable or call.status)
+    sources = tuple(program.source for program in inputs if program.source)
+    if sources and len(sources) == len(found):
+        result.source = linked(sources)
+        result.options = " ".join(program.options or "" for program in inputs)
+
+
+def _executable(state: State, call: Call) -> Program | None:
+    program = state.find(call.args[0], Program)
+    if program and program.kind == "program" and not program.built:
+        message = f"{program.name} has not been built."
+        remedy = "Call clBuildProgram first, also for a binary, and check its result."
+        state.invalid("not-built", call, program.name, message, "CL_INVALID_PROGRAM_EXECUTABLE", remedy)
+    return program
+
+
+def _new_kernel(state: State, call: Call, name: str, program: Program | None, function: str) -> None:
+    signature = program.source.signature(function, program.options) if program and program.source else None
+    kernel = state.add(Kernel(name, state.find(call.args[0], Object), signature))
+    kernel.options = program.options if program and program.source else None
+
+
+def _create_kernel(state: State, call: Call) -> None:
+    program, function = _executable(state, call), call.text("kernel_name")
+    if call["kernel_name"] is None:
+        state.invalid("null-pointer", call, "kernel_name", "kernel_name is null.", "CL_INVALID_VALUE")
+    elif program and program.built and program.source and not program.source.mentions(function):
+        message, remedy = f"The source of {program.name} has no kernel of this name.", "Correct the name."
+        if program.source.is_literal(program.options):
+            state.invalid("unknown-kernel", call, program.name, message, "CL_INVALID_KERNEL_NAME", remedy)
+        else:
+            state.caution("unknown-kernel", call, program.name, message, remedy, "CL_INVALID_KERNEL_NAME")
+    if call.returned:
+        _new_kernel(state, call, call.returned, program, function)
+
+
+def _create_kernels(state: State, call: Call) -> None:
+    program = _executable(state, call)
+    # The driver chooses their order, so only a single kernel has a known signature.
+    function = program.source.only_kernel() if program and program.source and len(call.outs) == 1 else ""
+    for name in filter(None, call.outs):
+        _new_kernel(state, call, name, program, function)
+
+
+def _clone_kernel(state: State, call: Call) -> None:
+    original = state.find(call.args[0], Kernel)
+    if original and call.returned:
+        clone = state.add(Kernel(call.returned, original.parent, original.signature))
+        clone.arguments, clone.declared = dict(original.arguments), original.declared
+        clone.options = original.options
+
+
+RULES: dict[str, Rule] = {
+    "clCreateProgramWithSource": _from_source,
+    "clCreateProgramWithBinary": _from_binary,
+    "clCreateProgramWithIL": _from_il,
+    "clCreateProgramWithBuiltInKernels": _from_built_ins,
+    "clGetProgramInfo": _query_program,
+    "clBuildProgram": _build,
+    "clCompileProgram": _build,
+    "clLinkProgram": _link,
+    "clCreateKernel": _create_kernel,
+    "clCreateKernelsInProgram": _create_kernels,
+    "clCloneKernel": _clone_kernel,
+}

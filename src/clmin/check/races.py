@@ -1,0 +1,124 @@
+"""Accesses to storage: against other commands, against maps, and against what has been filled."""
+
+from dataclasses import replace
+from itertools import islice
+
+from clmin.check.finding import Finding, Severity
+from clmin.check.order import Command
+from clmin.check.state import State
+from clmin.check.storage import Storage, Use
+from clmin.trace.model import Call
+
+# An access is compared with this many outstanding ones, and this many maps, at most.
+_USES_KEPT = 16
+MAPS_COMPARED = 16
+_ORDER_THEM = "Order the two with an event, a barrier or clFinish."
+
+
+def record_use(state: State, storage: Storage, new: Use) -> None:
+    """Reports the outstanding access that `new` races with, and keeps those that it does not stand for."""
+    command, start, end, writes, _, certain = new
+    kept = [new]  # newest first
+    for old in storage.uses:
+        earlier = old.command
+        if earlier.done:
+            continue
+        if old.start < end and start < old.end:
+            if earlier.lane is command.lane or command.follows(earlier):
+                covers = start <= old.start and old.end <= end and new.solid
+                if covers and writes >= old.writes and certain >= old.certain:
+                    continue
+            elif writes or old.writes:
+                _report_race(state, storage, old, new)
+        kept.append(old)
+    if len(kept) > _USES_KEPT:
+        _fold_oldest(kept)
+    storage.uses = kept
+
+
+def _fold_oldest(uses: list[Use]) -> None:
+    """A later access in the same lane can stand for the oldest one, at the price of certainty."""
+    oldest = uses.pop()
+    for index in range(len(uses) - 1, -1, -1):
+        use = uses[index]
+        if use.command.lane is oldest.command.lane and use.writes == oldest.writes:
+            start, end = min(use.start, oldest.start), max(use.end, oldest.end)
+            uses[index] = Use(use.command, start, end, use.writes, False, False)
+            return
+
+
+def _surely_overlap(old: Use, start: int, solid: bool) -> bool:
+    return old.certain and ((old.solid and solid) or old.start == start)
+
+
+def _race(call: Call, name: str, earlier: Call, certain: bool) -> Finding:
+    verb = "uses" if certain else "may use"
+    message = f"{call.name} {verb} {name} while an earlier {earlier.name} may still be at work on it."
+    severity = Severity.UNDEFINED if certain else Severity.CAUTION
+    return Finding("unordered", call.id, name, severity, message, None, _ORDER_THEM, earlier.id)
+
+
+def _report_race(state: State, storage: Storage, old: Use, new: Use) -> None:
+    first, second = old.command, new.command
+    certain = new.certain and _surely_overlap(old, new.start, new.solid) and not second.vague
+    known = state.findings.get(("unordered", second.call.id, storage.name))
+    if known is None or (certain and known.severity is Severity.CAUTION):
+        _settle(state, first, second, _race(second.call, storage.name, first.call, certain))
+
+
+def _settle(state: State, one: Command, other: Command, race: Finding) -> None:
+    """The host may yet order the two, by seeing one complete before it sets the other's user event."""
+    if one.blockers:
+        state.possible_races.setdefault(one, []).append((other, race))
+    elif other.blockers:
+        state.possible_races.setdefault(other, []).append((one, race))
+    else:
+        state.report(race)
+
+
+def settle_races(state: State, started: Command) -> None:
+    for other, race in state.possible_races.pop(started, ()):
+        if not other.done:
+            # Which of two threads saw what is not modelled, so this is never certain.
+            _settle(state, started, other, replace(race, severity=Severity.CAUTION))
+
+
+def check_host_use(
+    state: State, call: Call, storage: Storage, start: int, end: int, writes: bool, certain: bool
+) -> None:
+    storage.uses = [use for use in storage.uses if not use.command.done]
+    for use in storage.uses:
+        # A command that a user event holds back has not begun, so the host comes first.
+        if use.start < end and start < use.end and (writes or use.writes) and not use.command.blockers:
+            # A host write is noticed later than it is made, perhaps after the command that reads it.
+            sure = certain and _surely_overlap(use, start, True) and (use.writes or call.is_opencl)
+            state.report(_race(call, storage.name, use.command.call, sure))
+
+
+def report_early_host_use(state: State, call: Call, name: str, map_command: Command, certain: bool) -> None:
+    state.report(_race(call, name, map_command.call, certain))
+
+
+def check_not_mapped(state: State, storage: Storage, use: Use) -> None:
+    for mapping in islice(reversed(storage.mappings), MAPS_COMPARED):
+        span = mapping.span
+        if (use.writes or mapping.writable) and span.start < use.end and use.start < span.end:
+            certain = _surely_overlap(use, span.start, span.solid) and not use.command.blockers
+            purpose = "writing" if mapping.writable else "reading"
+            state.report(
+                Finding(
+                    "used-while-mapped",
+                    use.command.call.id,
+                    storage.name,
+                    Severity.UNDEFINED if certain else Severity.CAUTION,
+                    f"{storage.name} is still mapped for {purpose}.",
+                    remedy="Unmap it before this command.",
+                    related=mapping.command.call.id,
+                )
+            )
+
+
+def check_filled(state: State, call: Call, storage: Storage, start: int, end: int) -> None:
+    if not storage.is_filled(start, end):
+        message = f"{call.name} may read bytes of {storage.name} that nothing has written."
+        state.caution("uninitialised", call, storage.name, message, f"Fill {storage.name} first.")
