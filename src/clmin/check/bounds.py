@@ -1,6 +1,6 @@
 """Which bytes each memory argument of a call covers, by its `Extent`, and whether they exist."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from clmin.api import extents
 from clmin.api.constants import CL
@@ -14,7 +14,7 @@ from clmin.trace.values import Memory, Ref, Value
 Triple = tuple[int, int, int]
 
 
-class Reach(NamedTuple):
+class Reach(Struct, frozen=True):
     """A checked access. The span counts from the start of the view's storage."""
 
     view: View

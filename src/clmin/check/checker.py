@@ -93,7 +93,7 @@ def _run(state: State, calls: Iterable[Call]) -> None:
             if rule:
                 rule(state, call)
             continue
-        before = [objects.get(name) for name in call.defines]
+        before = list(map(objects.get, call.defines))
         if takes_memory:
             _name_host_memory(state, call)
         if takes_callback:

@@ -130,7 +130,7 @@ def _host_access(state: State, call: Call) -> None:
     reach = reach_behind_pointer(state, call, call.function.params[0].name, call.args[0], Span(0, size))
     if reach is None or not isinstance(reach.view, Region):
         return
-    region, (start, end, _) = reach.view, reach.span
+    region, start, end = reach.view, reach.span.start, reach.span.end
     mapping = region.mapping or _check_covering_map(state, call, region, start, end)
     # Changes to memory that needs no map are found by comparison, which also sees a device's writes.
     certain = region.kind == "map" or _needs_map(region) or not writes
@@ -149,7 +149,9 @@ def _host_access(state: State, call: Call) -> None:
             state.undefined("not-mapped", call, region.name, message, "Map it with CL_MAP_WRITE.")
     if region.mapping:
         storage, span = region.mapping.storage, region.mapping.span
-        start, end = span[:2] if region.size == _UNBOUNDED else (span.start + start, span.start + end)
+        start, end = (
+            (span.start, span.end) if region.size == _UNBOUNDED else (span.start + start, span.start + end)
+        )
     storage.fill(start, end)
     store_pointers(state, storage, start, end, data)
 

@@ -12,13 +12,16 @@ from clmin.trace.model import Call
 # An access is compared with this many outstanding ones, and this many maps, at most.
 _USES_KEPT = 16
 MAPS_COMPARED = 16
+# Of several races, the newest of the highest rank is reported.
+_HELD_BACK, _POSSIBLE, _CERTAIN = range(3)
 _ORDER_THEM = "Order the two with an event, a barrier or clFinish."
 
 
 def record_use(state: State, storage: Storage, new: Use) -> None:
     """Reports the outstanding access that `new` races with, and keeps those that it does not stand for."""
-    command, start, end, writes, _, certain = new
+    command, start, end, writes, certain = new.command, new.start, new.end, new.writes, new.certain
     kept = [new]  # newest first
+    rival, rank = command, -1
     for old in storage.uses:
         earlier = old.command
         if earlier.done:
@@ -28,9 +31,14 @@ def record_use(state: State, storage: Storage, new: Use) -> None:
                 covers = start <= old.start and old.end <= end and new.solid
                 if covers and writes >= old.writes and certain >= old.certain:
                     continue
-            elif writes or old.writes:
-                _report_race(state, storage, old, new)
+            elif rank < _CERTAIN and (writes or old.writes):
+                sure = certain and not command.vague and _surely_overlap(old, start, new.solid)
+                this_rank = _HELD_BACK if earlier.blockers else _CERTAIN if sure else _POSSIBLE
+                if this_rank > rank:
+                    rival, rank = earlier, this_rank
         kept.append(old)
+    if rival is not command:
+        _settle(state, rival, command, _race(command.call, storage.name, rival.call, rank == _CERTAIN))
     if len(kept) > _USES_KEPT:
         _fold_oldest(kept)
     storage.uses = kept
@@ -56,14 +64,6 @@ def _race(call: Call, name: str, earlier: Call, certain: bool) -> Finding:
     message = f"{call.name} {verb} {name} while an earlier {earlier.name} may still be at work on it."
     severity = Severity.UNDEFINED if certain else Severity.CAUTION
     return Finding("unordered", call.id, name, severity, message, None, _ORDER_THEM, earlier.id)
-
-
-def _report_race(state: State, storage: Storage, old: Use, new: Use) -> None:
-    first, second = old.command, new.command
-    certain = new.certain and _surely_overlap(old, new.start, new.solid) and not second.vague
-    known = state.findings.get(("unordered", second.call.id, storage.name))
-    if known is None or (certain and known.severity is Severity.CAUTION):
-        _settle(state, first, second, _race(second.call, storage.name, first.call, certain))
 
 
 def _settle(state: State, one: Command, other: Command, race: Finding) -> None:

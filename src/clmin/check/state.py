@@ -11,7 +11,7 @@ from clmin.trace.values import Memory, Ref, Value
 
 _Kind = TypeVar("_Kind", bound=Object)
 _GRAVITY = {Severity.CAUTION: 0, Severity.ERROR_CODE: 1, Severity.UNDEFINED: 2}
-_READ_THE_SPECIFICATION = "Correct the argument; the driver must refuse it with an error code."
+_CORRECT_THE_ARGUMENT = "Correct the argument; the driver must refuse it with an error code."
 
 
 class State:
@@ -30,7 +30,7 @@ class State:
 
     def find(self, value: Value, kind: type[_Kind]) -> _Kind | None:
         """The object that an argument names, if it is of that class."""
-        found = self.objects.get(value.name) if isinstance(value, Ref | Memory) else None
+        found = self.objects.get(value.name) if type(value) is Ref or type(value) is Memory else None
         return found if isinstance(found, kind) else None
 
     def add(self, made: _Kind) -> _Kind:
@@ -45,7 +45,7 @@ class State:
     def invalid(
         self, rule: str, call: Call, name: str, message: str, expected: str | None, remedy: str = ""
     ) -> None:
-        remedy = remedy or _READ_THE_SPECIFICATION
+        remedy = remedy or _CORRECT_THE_ARGUMENT
         self.report(Finding(rule, call.id, name, Severity.ERROR_CODE, message, expected, remedy))
 
     def undefined(

@@ -2,18 +2,19 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from clmin.check.order import Command
 
 
-class Span(NamedTuple):
+class Span(Struct, frozen=True, gc=False):
     start: int
     end: int
     solid: bool = True  # False for a rectangle with gaps between its rows
 
 
-class Use(NamedTuple):
+class Use(Struct, frozen=True):
     """An access by a command that is not known to be complete."""
 
     command: Command
@@ -55,8 +56,8 @@ class Storage:
         return start >= end or (index % 2 == 1 and end <= self._edges[index])
 
     def fill(self, start: int, end: int) -> None:
-        if start < end:
-            edges = self._edges
+        edges = self._edges
+        if start < end and not (edges and edges[0] <= start and end <= edges[1]):
             first, last = bisect_left(edges, start), bisect_right(edges, end)
             edges[first:last] = [start] * (1 - first % 2) + [end] * (1 - last % 2)
 

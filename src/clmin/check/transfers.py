@@ -40,7 +40,7 @@ def transfer_rule(function: Function) -> CommandRule | None:
                     check_host_access(state, call, reach.view, reads=not writes, writes=writes)
             else:
                 span = host_span(state, call, param)
-                if value is None or (param.kind is Kind.SVM and isinstance(value, Wild)):
+                if value is None or (isinstance(value, Wild) and param.kind is Kind.SVM):
                     report_missing_pointer(state, call, param.name, value)
                 reach = reach_behind_pointer(state, call, param.name, value, span) if span else None
             if writes:
@@ -76,20 +76,20 @@ def check_host_access(state: State, call: Call, mem: View, reads: bool, writes: 
 
 
 def _use(state: State, command: Command, reach: Reach, writes: bool) -> None:
-    view, (start, end, solid) = reach
+    view, span = reach.view, reach.span
     # A driver may keep a copy of CL_MEM_USE_HOST_PTR memory, and fine-grained SVM needs no map.
     loose = view.kind == "host" or view.flags & CL.MEM_SVM_FINE_GRAIN_BUFFER
-    use = Use(command, start, end, writes, solid, True)
+    use = Use(command, span.start, span.end, writes, span.solid, True)
     if view.storage.mappings and not loose:
         check_not_mapped(state, view.storage, use)
     record_use(state, view.storage, use)
 
 
 def _write(state: State, target: Reach, data: Value) -> None:
-    storage, (start, end, solid) = target.view.storage, target.span
-    if solid:
-        storage.fill(start, end)
-        store_pointers(state, storage, start, end, data)
+    storage, span = target.view.storage, target.span
+    if span.solid:
+        storage.fill(span.start, span.end)
+        store_pointers(state, storage, span.start, span.end, data)
 
 
 def _check_pattern(state: State, call: Call) -> None:
