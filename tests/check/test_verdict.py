@@ -1,0 +1,170 @@
+"""Each case is a trace, its failure, Oclgrind's opinion, and then the fault and the expected error code."""
+
+import pytest
+
+from clmin.check.checker import check_trace
+from clmin.check.verdict import judge
+from clmin.trace.failure import Failure
+from tests.check import traces as t
+from tests.check.traces import WILD, call
+
+CRASH = Failure("signal", "SIGSEGV", address="other")
+ASSERTION = Failure("signal", "SIGABRT", thread="driver")
+OVERFLOW = Failure("signal", "SIGSEGV", call="clBuildProgram", thread="caller", address="stack")
+HANG = Failure("hang", call="clEnqueueReadBuffer")
+REFUSAL = Failure("error", status=-30, call="clEnqueueReadBuffer")
+MISMATCH = Failure("mismatch")
+LAUNCH = [t.kernel(), t.argument("a"), t.launch()]
+UNFILLED = [t.kernel(), t.empty("c"), t.argument("c"), t.launch()]
+STALE_LINK = [
+    t.kernel(),
+    t.svm("head"),
+    t.svm("tail"),
+    t.store("head", pointers={"0": "tail"}),
+    t.free("tail"),
+    call("clSetKernelArgSVMPointer", arg_value="head"),
+    t.launch(),
+]
+
+
+def setting(what, name, value):
+    return call("host.set", what=what, name=name, value=value)
+
+
+def build_on(stack):
+    return [f'{{"thread": 1, "stack": {stack}}}', t.source(), t.build(thread=1, in_flight=True)]
+
+
+CASES = {
+    "valid": ([t.write()], CRASH, "unchecked", "driver", None),
+    "null handle": (
+        [t.finish(None, in_flight=True)],
+        CRASH,
+        "unchecked",
+        "driver",
+        "CL_INVALID_COMMAND_QUEUE",
+    ),
+    "bad options": ([t.source(), t.build("-I")], CRASH, "unchecked", "driver", "CL_INVALID_BUILD_OPTIONS"),
+    "refused, and a crash later": (
+        [t.read(offset=1, errcode=-30), t.finish()],
+        CRASH,
+        "unchecked",
+        "driver",
+        None,
+    ),
+    "a launch that must be refused": (
+        [t.kernel(), t.launch()],
+        CRASH,
+        "unchecked",
+        "driver",
+        "CL_INVALID_KERNEL_ARGS",
+    ),
+    "two invalid calls": ([t.read(offset=1), t.finish(None)], CRASH, "unchecked", "unknown", None),
+    "rightly refused": ([t.read(offset=1, errcode=-30)], REFUSAL, "unchecked", "application", None),
+    "refused for another reason": ([t.read(errcode=-30)], REFUSAL, "unchecked", "unknown", None),
+    "wrong data after an invalid call": (
+        [t.write(offset=1), t.read()],
+        MISMATCH,
+        "unchecked",
+        "application",
+        None,
+    ),
+    "stale handle": ([t.release("a"), t.read()], CRASH, "unchecked", "application", None),
+    "wild handle": ([t.finish(WILD)], CRASH, "unchecked", "application", None),
+    "wild handle, lossy": (['{"lossy": "GL"}', t.finish(WILD)], CRASH, "unchecked", "unknown", None),
+    "implicitly alive": ([call("clReleaseContext"), t.buffer("c")], CRASH, "unchecked", "unknown", None),
+    "invalid and undefined": ([t.write(offset=1, ptr={"size": 8})], CRASH, "unchecked", "application", None),
+    "cleared kernel": (LAUNCH, CRASH, "cleared", "driver", None),
+    "unchecked kernel": (LAUNCH, CRASH, "unchecked", "unknown", None),
+    "faulty kernel": (LAUNCH, CRASH, "faulty", "application", None),
+    "wrong result": ([LAUNCH, t.read()], MISMATCH, "cleared", "driver", None),
+    "goto": ([t.kernel("kernel void f() { x: goto x; }"), t.launch()], ASSERTION, "cleared", "unknown", None),
+    "goto in a comment": (
+        [t.kernel("kernel void f() {} // goto"), t.launch()],
+        ASSERTION,
+        "cleared",
+        "driver",
+        None,
+    ),
+    "crash on unfilled input": (UNFILLED, CRASH, "cleared", "unknown", None),
+    "assertion on unfilled input": (UNFILLED, ASSERTION, "cleared", "driver", None),
+    "crash in a copy of unfilled data": (
+        [t.empty("c"), t.copy("c", "a")],
+        CRASH,
+        "unchecked",
+        "driver",
+        None,
+    ),
+    "unfilled data comes back": ([t.empty("c"), t.read("c")], MISMATCH, "unchecked", "unknown", None),
+    "stale link": (STALE_LINK, CRASH, "unchecked", "application", None),
+    "possible race": ([LAUNCH, t.read(q="q2")], CRASH, "cleared", "unknown", None),
+    "certain race": ([t.write(), t.read(q="q2")], CRASH, "unchecked", "application", None),
+    "event never set": (
+        [t.user_event("u"), t.read(wait=["u"], in_flight=True)],
+        HANG,
+        "unchecked",
+        "application",
+        None,
+    ),
+    "event set to an error": (
+        [t.user_event("u"), t.set_status("u", -1), t.read(wait=["u"], in_flight=True)],
+        HANG,
+        "unchecked",
+        "driver",
+        "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST",
+    ),
+    "small stack": (build_on(1 << 20), OVERFLOW, "unchecked", "unknown", None),
+    "small stack, no supervisor": (
+        build_on(1 << 20),
+        Failure("signal", "SIGSEGV"),
+        "unchecked",
+        "unknown",
+        None,
+    ),
+    "small stack, another fault": (build_on(1 << 20), CRASH, "unchecked", "driver", None),
+    "usual stack": (build_on(8 << 20), OVERFLOW, "unchecked", "driver", None),
+    "stack limit": (
+        [setting("limit", "stack", "65536"), build_on(0)],
+        OVERFLOW,
+        "unchecked",
+        "unknown",
+        None,
+    ),
+    "during exit": ([call("host.exit"), t.finish()], CRASH, "unchecked", "unknown", None),
+    "exit under a command": (
+        [t.write()],
+        Failure("signal", "SIGSEGV", at_exit=True),
+        "unchecked",
+        "unknown",
+        None,
+    ),
+    "custom test": ([t.finish()], Failure("custom"), "unchecked", "unknown", None),
+    "traps": (
+        [setting("fp_traps", "", "invalid"), t.finish()],
+        Failure("signal", "SIGFPE"),
+        "unchecked",
+        "unknown",
+        None,
+    ),
+}
+
+
+def verdict_on(lines, failure, kernels):
+    trace = t.trace_of(lines)
+    return judge(trace, check_trace(trace), failure, kernels)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdict(name):
+    lines, failure, kernels, fault, expected = CASES[name]
+    verdict = verdict_on(lines, failure, kernels)
+    assert (verdict.fault, verdict.expected) == (fault, expected)
+    assert verdict.reasons
+
+
+def test_the_application_is_told_the_call_and_the_remedy():
+    lines = [t.kernel(), t.argument("a"), t.release("a"), t.launch()]
+    verdict = verdict_on(lines, CRASH, "unchecked")
+    assert verdict.call_id == t.trace_of(lines).calls[-1].id
+    assert "clEnqueueNDRangeKernel" in verdict.reasons[0]
+    assert "retain it" in verdict.reasons[0]
