@@ -125,7 +125,7 @@ _CONTEXTS_AND_QUEUES = [
            p.out("cl_command_queue_properties", "old_properties")),
     _plain(Role.CHANGE, "clSetDefaultDeviceCommandQueue", p.CONTEXT, p.DEVICE, p.QUEUE, since=210),
     _plain(Role.CHANGE, "clFlush", p.QUEUE),
-    _plain(Role.WAIT, "clFinish", p.QUEUE, note="note_wait(command_queue, 0, NULL)"),
+    _plain(Role.WAIT, "clFinish", p.QUEUE, note="call->waited = true"),
 ]
 
 _MEMORY = [
@@ -220,7 +220,8 @@ _KERNELS = [
 ]
 
 _EVENTS = [
-    _plain(Role.WAIT, "clWaitForEvents", p.EVENT_LIST, note="note_wait(NULL, num_events, event_list)"),
+    _plain(Role.WAIT, "clWaitForEvents", p.EVENT_LIST,
+           note="call->waited = true; call->waited_events = event_list; call->waited_event_count = num_events"),
     _create("event", "clCreateUserEvent", p.CONTEXT, since=110),
     *_counted("Event", p.EVENT),
     _plain(Role.CHANGE, "clSetUserEventStatus", p.EVENT,

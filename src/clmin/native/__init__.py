@@ -1,0 +1,1 @@
+"""The C parts (recorder and executor): their sources, their generated code and their build."""

@@ -1,0 +1,106 @@
+"""Builds the C parts. The package's own build calls this too, so it needs only the standard library."""
+
+import functools
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from clmin.errors import MachineLacks
+
+HERE = Path(__file__).parent
+RECORDER, EXECUTOR = "libclmin-recorder.so", "clmin-executor"
+# The recorder's dlsym must end in a tail call, which takes optimisation.
+_FLAGS = "-std=gnu11 -O2 -Wall -Wextra -fvisibility=hidden -pthread"
+_COMMANDS = {
+    RECORDER: f"$CC {_FLAGS} $CFLAGS -fPIC -shared -Wl,-Bsymbolic recorder/*.c -o {RECORDER} -ldl -lm",
+    EXECUTOR: f"$CC {_FLAGS} $CFLAGS executor/*.c -o {EXECUTOR} -ldl -lm",
+}
+BUILD_SCRIPT = " && ".join(_COMMANDS.values())
+
+
+@dataclass(frozen=True)
+class Binaries:
+    directory: Path
+
+    @property
+    def recorder(self) -> Path:
+        return self.directory / RECORDER
+
+    @property
+    def executor(self) -> Path:
+        return self.directory / EXECUTOR
+
+
+def _written_sources() -> list[Path]:
+    return sorted(HERE.glob("*/*.[ch]"))
+
+
+def source_files() -> dict[str, bytes]:
+    """Everything that it takes to build both parts elsewhere, by relative path."""
+    from clmin.native.generate import api_header, executor_dispatch
+    from clmin.native.generate_wrappers import recorder_wrappers
+
+    rules = "".join(
+        f"\n{name}: api.h $(wildcard */*.c */*.h)\n\t{command.replace('$CC', '$(CC)').replace('$CFLAGS', '$(CFLAGS)')}\n"
+        for name, command in _COMMANDS.items()
+    )
+    generated = {
+        "api.h": api_header(),
+        "recorder/wrappers.c": recorder_wrappers(),
+        "executor/dispatch.c": executor_dispatch(),
+        "Makefile": f"all: {' '.join(_COMMANDS)}\n{rules}",
+    }
+    written = {str(path.relative_to(HERE)): path.read_bytes() for path in _written_sources()}
+    return written | {name: text.encode() for name, text in generated.items()}
+
+
+def export(directory: Path) -> None:
+    for name, content in source_files().items():
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_bytes(content)
+
+
+def build(directory: Path, cc: str = "cc", flags: Sequence[str] = ()) -> Binaries:
+    """Compiles both parts into the directory."""
+    if not cc.strip() or not shutil.which(shlex.split(cc)[0]):
+        raise MachineLacks(f"there is no C compiler {cc!r}; on Debian or Ubuntu: apt-get install build-essential")
+    directory.mkdir(parents=True, exist_ok=True)
+    environment = os.environ | {"CC": cc, "CFLAGS": " ".join(flags)}
+    with tempfile.TemporaryDirectory(dir=directory.parent, prefix=".clmin-build-") as scratch:
+        export(Path(scratch))
+        compilers = [
+            subprocess.Popen(command, shell=True, cwd=scratch, env=environment, stderr=subprocess.PIPE, text=True)
+            for command in _COMMANDS.values()
+        ]
+        messages = "".join(compiler.communicate()[1] for compiler in compilers)
+        if any(compiler.returncode for compiler in compilers):
+            raise MachineLacks(f"{cc} could not build clmin's C parts:\n{messages[:4000]}")
+        for name in _COMMANDS:
+            Path(scratch, name).replace(directory / name)
+    return Binaries(directory)
+
+
+def fingerprint(cc: str = "") -> str:
+    inputs = [*_written_sources(), *sorted(HERE.glob("*.py")), *sorted((HERE.parent / "api").glob("*.py"))]
+    content = b"".join(path.read_bytes() for path in inputs) + f"{cc} {os.uname().machine}".encode()
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+@functools.cache
+def binaries(cc: str = "") -> Binaries:
+    """Those that the package was built with; in a checkout, or for another compiler, a cached build."""
+    name = fingerprint(cc)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "clmin", name)
+    for directory in (HERE / "bin" / name, cache):
+        if all((directory / part).exists() for part in _COMMANDS):
+            return Binaries(directory)
+    try:
+        return build(cache, cc or os.environ.get("CC", "cc"))
+    except OSError as error:
+        raise MachineLacks(f"cannot build clmin's C parts in {cache}: {error.strerror}") from None

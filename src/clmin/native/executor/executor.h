@@ -1,0 +1,146 @@
+/* What the executor's files share. replay/encoding.py writes the plans that they read. */
+#ifndef CLMIN_EXECUTOR_H
+#define CLMIN_EXECUTOR_H
+#define _GNU_SOURCE
+#define _FILE_OFFSET_BITS 64
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#include "../api.h"
+#include "../common/state.h"
+
+/* A run inherits these three from its supervisor, through fork and exec alike. */
+enum { PROGRESS_FD = 100, PLAN_FD, RESULTS_FD };
+enum { EXIT_FAILED = 1, EXIT_SETUP_FAILED = 77, EXIT_BROKEN = 78 };
+enum { MAX_PROGRESS_THREADS = 1100, NO_CALL = -1, UNKNOWN_ERROR = -9999 };
+
+/* Shared with the supervisor, which reads it after the run has died. */
+struct progress {
+    uint32_t calls_returned, exiting, thread_count;
+    int32_t stopped_at, stopped_status; /* the call whose error ended the run; its id plus one */
+    struct thread_progress {
+        int32_t tid, call, is_caller;
+    } threads[MAX_PROGRESS_THREADS];
+};
+
+/* dispatch.c, generated from the API table */
+struct function {
+    const char *name;
+    unsigned parameter_count;
+    enum { RETURNS_STATUS, RETURNS_OBJECT, RETURNS_OTHER } returns;
+    bool is_extension;
+};
+extern const struct function FUNCTIONS[FUNCTION_COUNT];
+uint64_t dispatch(unsigned function, void *target, const uint64_t *arguments);
+
+/* library.c */
+void load_library(void);
+void unload_library(void);
+void *function_address(unsigned function);
+uint32_t count_platforms(void);
+void *find_platform(const char *name, size_t index);
+void list_devices(void);
+
+/* cursor.c */
+struct cursor {
+    const unsigned char *at, *end;
+};
+_Noreturn void give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));
+const unsigned char *take(struct cursor *cursor, uint64_t size);
+uint8_t take_u8(struct cursor *cursor);
+uint32_t take_u32(struct cursor *cursor);
+uint64_t take_u64(struct cursor *cursor);
+struct cursor take_section(struct cursor *cursor);
+const char *take_string(struct cursor *cursor);
+
+/* operands.c */
+enum { MAX_CALL_MAPPINGS = 64, MAX_CALL_BINDINGS = 4 };
+/* The memory of one call's operands. It lasts until the lane's next call. */
+struct scratch {
+    char *arena;
+    size_t used, mapping_count, binding_count;
+    struct {
+        void *start;
+        size_t size;
+    } mappings[MAX_CALL_MAPPINGS];
+    struct binding {
+        const uintptr_t *array;
+        struct cursor slots;
+    } bindings[MAX_CALL_BINDINGS];
+    int32_t *error;
+    void *room, *user_data;
+};
+void *map_zeroed(uint64_t size);
+uintptr_t *take_slot(struct cursor *cursor);
+char *take_address(struct cursor *cursor);
+void take_content(struct cursor *cursor, char *to, uint64_t size);
+uint64_t take_operand(struct cursor *cursor, struct scratch *scratch, int depth);
+void bind_outputs(const struct scratch *scratch);
+void clear_scratch(struct scratch *scratch);
+void free_scratch(struct scratch *scratch);
+void *temporary(struct scratch *scratch, uint64_t size);
+
+/* plan.c */
+enum { GUARD_PAGES = 1, KEEP_GOING = 2, REPORT_HASHES = 4, REPORT_DATA = 8, REAL_EXIT = 16, LIST_DEVICES = 32 };
+extern struct plan {
+    bool dry; /* decode everything and do nothing */
+    uint32_t flags, slot_count, semaphore_count, barrier_count;
+    int32_t watched_error;
+    const char *watched_name;
+    uintptr_t *slots;
+    struct progress *progress;
+} plan;
+void run_exit_lane(void);
+void *callback_address(unsigned kind);
+void start_threads(void);
+void post_semaphore(uint32_t index);
+void wait_semaphore(uint32_t index, bool bounded);
+void meet(uint32_t index, uint32_t parties);
+struct thread_progress *this_thread(bool is_caller);
+_Noreturn void end_run(int status);
+void decode_plan(const void *bytes, size_t size);
+_Noreturn void run_plan(void);
+
+/* steps.c */
+void run_steps(struct cursor steps, void *callback_object);
+
+/* settings.c */
+void apply_setting(const char *what, const char *name, const char *value);
+void write_file(const char *path, const void *data, size_t size, int mode);
+
+/* supervise.c */
+struct buffer {
+    char *data;
+    size_t length, capacity;
+};
+struct supervision {
+    bool follow_children, backtrace, no_ptrace, find_deadlock;
+    long stall_ms, total_ms; /* 0: no limit */
+    uint64_t memory_bytes;
+    int output, cancel; /* descriptors, or -1 */
+    const struct progress *progress;
+    struct buffer report, captured;
+};
+void add_bytes(struct buffer *buffer, const void *data, size_t size);
+void add_text(struct buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+pid_t fork_supervised(struct supervision *how);
+void supervise(pid_t child, struct supervision *how);
+
+/* faults.c and health.c */
+void forget_faults(void);
+void note_signal(pid_t thread, int signal_number, bool with_backtrace);
+void report_faults(struct buffer *report, pid_t process, int signal_number);
+pid_t process_of(pid_t thread);
+bool is_waiting_for_ever(pid_t process);
+bool measure(pid_t process, uint64_t *resident_bytes, long *threads, uint64_t *cpu_ticks);
+
+/* backtrace.c */
+void add_backtrace(struct buffer *text, pid_t process, pid_t thread);
+
+/* server.c */
+int serve(const char *directory, bool warm);
+#endif

@@ -1,0 +1,142 @@
+/* Finds OpenCL and its platforms. The library is chosen by the environment, never by the plan. */
+#include "executor.h"
+
+#include <dlfcn.h>
+
+#define VENDOR_LIB (sizeof(void *) == 8 ? "lib64" : "lib")
+enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
+
+typedef int32_t (*list_platforms)(uint32_t, void **, uint32_t *);
+typedef int32_t (*list_platform_devices)(void *, uint64_t, uint32_t, void **, uint32_t *);
+typedef int32_t (*get_info)(void *, uint32_t, size_t, void *, size_t *);
+
+static void *library, *addresses[FUNCTION_COUNT], *latest_platform;
+static bool loaded;
+
+static void *open_vendor_library(void)
+{
+    static const char *const places[][2] = {
+        {"/vendor", "libOpenCL.so"},           {"/system/vendor", "libOpenCL.so"}, {"/system", "libOpenCL.so"},
+        {"/vendor", "egl/libGLES_mali.so"},    {"/vendor", "libPVROCL.so"},        {"/vendor", "libOpenCL-pixel.so"},
+    };
+    void *found = NULL;
+    for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
+        char path[128];
+        snprintf(path, sizeof path, "%s/%s/%s", places[i][0], VENDOR_LIB, places[i][1]);
+        found = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    }
+    return found;
+}
+
+void load_library(void)
+{
+    if (loaded) return;
+    loaded = true;
+    const char *chosen = getenv("CLMIN_LIBRARY");
+    if (chosen && *chosen) {
+        if (!(library = dlopen(chosen, RTLD_NOW | RTLD_GLOBAL))) give_up("no OpenCL library: %s", dlerror());
+        return;
+    }
+    /* A preloaded implementation, such as Oclgrind, comes first, as it would for a linked program. */
+    library = RTLD_DEFAULT;
+    if (dlsym(RTLD_DEFAULT, "clGetPlatformIDs")) return;
+    library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_GLOBAL);
+    if (!library) library = dlopen("libOpenCL.so", RTLD_NOW | RTLD_GLOBAL);
+    if (!library) library = open_vendor_library();
+    if (!library) give_up("no OpenCL library: libOpenCL.so.1 was not found");
+}
+
+void unload_library(void)
+{
+    if (loaded && library != RTLD_DEFAULT) dlclose(library);
+    loaded = false;
+    memset(addresses, 0, sizeof addresses);
+}
+
+static void *symbol(const char *name)
+{
+    load_library();
+    void *address = dlsym(library, name);
+    if (!address) give_up("no OpenCL library: the one in use lacks %s", name);
+    return address;
+}
+
+static void *extension(const char *name)
+{
+    void *platform = latest_platform ? latest_platform : find_platform("", 0);
+    void *address = ((void *(*)(void *, const char *))symbol("clGetExtensionFunctionAddressForPlatform"))(platform, name);
+    return address ? address : symbol(name);
+}
+
+void *function_address(unsigned function)
+{
+    void *address = __atomic_load_n(&addresses[function], __ATOMIC_RELAXED);
+    if (!address) address = (FUNCTIONS[function].is_extension ? extension : symbol)(FUNCTIONS[function].name);
+    __atomic_store_n(&addresses[function], address, __ATOMIC_RELAXED);
+    return address;
+}
+
+static uint32_t get_platforms(void **platforms)
+{
+    uint32_t count = 0;
+    if (((list_platforms)symbol("clGetPlatformIDs"))(MAX_PLATFORMS, platforms, &count)) return 0;
+    return count < MAX_PLATFORMS ? count : MAX_PLATFORMS;
+}
+
+uint32_t count_platforms(void) { return get_platforms((void *[MAX_PLATFORMS]){0}); }
+
+void *find_platform(const char *name, size_t index)
+{
+    void *platforms[MAX_PLATFORMS];
+    uint32_t count = get_platforms(platforms);
+    if (!count) give_up("no OpenCL library: no platform was found");
+    void *found = platforms[index < count ? index : 0];
+    for (uint32_t i = 0; *name && i < count; i++) {
+        char actual[256] = "";
+        ((get_info)symbol("clGetPlatformInfo"))(platforms[i], CL_PLATFORM_NAME, sizeof actual - 1, actual, NULL);
+        if (strcmp(actual, name)) continue;
+        found = platforms[i];
+        break;
+    }
+    if (!latest_platform) latest_platform = found;
+    return found;
+}
+
+static void print_text(const char *function, void *object, uint32_t query)
+{
+    char text[256] = "";
+    ((get_info)symbol(function))(object, query, sizeof text - 1, text, NULL);
+    for (char *at = text; (at = strpbrk(at, "\t\n"));) *at = ' ';
+    dprintf(RESULTS_FD, "\t%s", text);
+}
+
+static void print_device(void *device)
+{
+    uint64_t type = 0;
+    ((get_info)symbol("clGetDeviceInfo"))(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
+    dprintf(RESULTS_FD, "device\t%llu", (unsigned long long)type);
+    print_text("clGetDeviceInfo", device, CL_DEVICE_NAME);
+    print_text("clGetDeviceInfo", device, CL_DEVICE_VERSION);
+    print_text("clGetDeviceInfo", device, CL_DRIVER_VERSION);
+    dprintf(RESULTS_FD, "\n");
+}
+
+void list_devices(void)
+{
+    void *platforms[MAX_PLATFORMS], *devices[MAX_DEVICES];
+    Dl_info loader;
+    if (dladdr(symbol("clGetPlatformIDs"), &loader)) {
+        char *path = realpath(loader.dli_fname, NULL);
+        dprintf(RESULTS_FD, "loader\t%s\n", path ? path : loader.dli_fname);
+        free(path);
+    }
+    for (uint32_t i = 0, count = get_platforms(platforms); i < count; i++) {
+        dprintf(RESULTS_FD, "platform");
+        print_text("clGetPlatformInfo", platforms[i], CL_PLATFORM_NAME);
+        print_text("clGetPlatformInfo", platforms[i], CL_PLATFORM_VERSION);
+        dprintf(RESULTS_FD, "\n");
+        uint32_t found = 0;
+        if (((list_platform_devices)symbol("clGetDeviceIDs"))(platforms[i], CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &found)) continue;
+        for (uint32_t j = 0; j < found && j < MAX_DEVICES; j++) print_device(devices[j]);
+    }
+}

@@ -1,0 +1,182 @@
+"""The recorder's wrappers, one for each function of the API table."""
+
+from collections.abc import Iterator
+
+from clmin.api.constants import BITFIELDS, ENUMS
+from clmin.api.environment import RECORDED_PREFIXES
+from clmin.api.model import HANDLE_QUERIES, STRUCTS, Function, Kind, Param, Role, width_of
+from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
+from clmin.native.generate import BANNER, KINDS, UNRECORDED_STAND_INS, plain_type, pointer_type
+
+_STAND_INS = range(3)  # STAND_INS in recorder.h
+
+
+def _key(name: str, first: bool) -> str:
+    return f'PUT("{"" if first else ","}\\"{name}\\":");'
+
+
+def _put_number(param: Param, value: str) -> str:
+    if param.of in BITFIELDS:
+        return f"put_bits({value}, names_{param.of});"
+    if param.of in ENUMS:
+        return f"put_enum({value}, names_{param.of});"
+    return f"put_{'signed' if param.ctype == 'cl_int' else 'unsigned'}({value});"
+
+
+def _put_struct(param: Param) -> str:
+    fields = []
+    for i, field in enumerate(STRUCTS[param.of]):
+        value = f"((struct {param.of} *){param.name})->{field.name}"
+        put = f"put_handle(call, {value});" if field.kind is Kind.HANDLE else _put_number(field, value)
+        fields.append(f"{_key(field.name, i == 0)} {put}")
+    return f'if (begin_struct({param.name}, sizeof(struct {param.of}))) {{ PUT("{{"); {" ".join(fields)} PUT("}}"); }}'
+
+
+def _put_argument(function: Function, param: Param) -> str:
+    name, count = param.name, param.count
+    reach = f"extent_{param.extent.rule}(&has_gaps, {', '.join(param.extent.operands)})" if param.extent else "0"
+    if param.kind is Kind.NUMBER:
+        return _put_number(param, name)
+    if param.kind is Kind.STRUCT:
+        return _put_struct(param)
+    keys = f"names_{param.of}" if param.of in ENUMS else "names_none"
+    user_data = "&user_data" if "user_data" in function.index else "NULL"
+    return {
+        Kind.HANDLE: f"put_handle(call, {name});",
+        Kind.HANDLES: f"put_handles(call, {name}, {count});",
+        Kind.SIZES: f"put_sizes({name}, {count});",
+        Kind.LENGTHS: f"put_sizes({name}, {count});",
+        Kind.PROPERTIES: f"put_properties({name}, {width_of(param.of) or 'sizeof(void *)'}, {keys});",
+        Kind.STRING: f"put_string({name});",
+        Kind.STRINGS: f"put_strings({name}, {'lengths' if 'lengths' in function.index else 'NULL'}, {count});",
+        Kind.BINARIES: f"put_binaries({name}, lengths, {count});",
+        Kind.HOST: f"{{ bool has_gaps = false; size_t reach = {name} ? {reach} : 0;"
+        f" put_host(call, {name}, reach, ACCESS_{param.access.name}, has_gaps); }}",
+        Kind.SVM: f"put_svm(call, {name}, {param.extent.operands[0] if param.extent else 0});",
+        Kind.SVMS: f"put_svms(call, {name}, {count});",
+        Kind.MAPPED: f"put_mapped(call, {param.of or 'NULL'}, {name});",
+        Kind.KERNEL_ARG: f"put_kernel_argument(call, {name}, arg_size);",
+        Kind.CALLBACK: f"put_callback(CALLBACK_{param.of.upper()}, &{name}, {user_data});",
+        Kind.USER_DATA: 'put_text(has_user_data ? "true" : "null");',
+        Kind.OUT: f"put_given({name});",
+        Kind.OUT_HANDLES: f"put_out_array(call, {name}, {count});",
+        Kind.INFO: f"put_info_room(call, {function.params[0].name}, param_name, {name}, {count});",
+    }[param.kind]
+
+
+def _entry(function: Function) -> Iterator[str]:
+    if function.blocking:
+        yield f"call->blocking = {function.blocking};"
+    if "host_ptr" in function.index:
+        yield "call->keeps_host_memory = flags & CL_MEM_USE_HOST_PTR;"
+    if "user_data" in function.index:
+        yield "bool has_user_data = user_data;"
+    if function.role is Role.BUILD:
+        yield "store_includes(program, options);"
+    for i, param in enumerate(function.params):
+        if param.kind is Kind.ERRCODE:
+            yield 'if (!errcode_ret) PUT(",\\"errcode_ret\\":null");'
+        elif param.kind is not Kind.OPAQUE:
+            yield f"{_key(param.name, i == 0)} {_put_argument(function, param)}"
+    # Once the driver has released something, another thread may be handed its address.
+    if function.role is Role.RELEASE:
+        yield f"{function.note};"
+
+
+def _result(function: Function) -> Iterator[str]:
+    if function.returns == "cl_int":
+        yield "put_status(result); bool succeeded = result == CL_SUCCESS;"
+    elif function.creates:
+        error = "errcode_ret" if "errcode_ret" in function.index else "NULL"
+        yield f"put_created(call, KIND_{function.creates.upper()}, result, {error}); bool succeeded = result;"
+    else:
+        found = "false" if function.returns == "void" else "result"
+        yield f'put_text({found} ? ",\\"ret\\":true" : ",\\"ret\\":null"); bool succeeded = true;'
+    for p in function.params:
+        if p.kind is Kind.OUT_HANDLES:
+            place = f'"{p.name}", KIND_{p.of.upper()}, {p.name}, {p.count}, {p.count_ret or "NULL"}'
+            yield f"if (succeeded) put_out_handles(call, {place});"
+        elif p.kind is Kind.INFO:
+            subject = function.params[0].name
+            yield f"if (succeeded) put_answer(call, {subject}, param_name, {p.name}, {p.count}, {p.count_ret});"
+    if function.note and function.role is not Role.RELEASE:
+        yield f"if (succeeded) {{ {function.note}; }}"
+
+
+def _wrappers(number: int, function: Function) -> Iterator[str]:
+    name, returns = function.name, plain_type(function.returns)
+    params = [f"{plain_type(param.ctype)} {param.name}" for param in function.params]
+    names = [param.name for param in function.params]
+    forward = f"(({pointer_type(function)})real)({', '.join(names)})"
+    is_void = returns == "void"
+
+    def finish_with(expression: str) -> str:
+        return f"{{ {expression}; return; }}" if is_void else f"return {expression};"
+
+    def record(real: str) -> str:
+        return finish_with(f"record_{name}({', '.join([real, *names])})")
+
+    body = [
+        "struct call state, *call = &state;",
+        f'if (!begin_call(call, "{name}", ROLE_{function.role.name}, real)) {finish_with(forward)}',
+        *_entry(function),
+        "store_entry(call);",
+        f"{forward};" if is_void else f"{returns} result = {forward};",
+        "begin_result(call);",
+        *_result(function),
+        "store_result(call, succeeded);",
+        "" if is_void else "return result;",
+    ]
+    signature = ", ".join(params) or "void"
+    yield f"__attribute__((noinline)) static {returns} record_{name}({', '.join(['void *real', *params])})\n{{"
+    yield from (f"    {line}" for line in body)
+    yield "}"
+    for slot in _STAND_INS:
+        yield f"static {returns} {name}_{slot}({signature}) {{ {record(f'stand_in_targets[{number}][{slot}]')} }}"
+    missing = "return;" if is_void else "return NULL;" if returns == "void *" else "return CL_INVALID_OPERATION;"
+    yield f"EXPORT {returns} {name}({signature})\n{{"
+    yield f"    bool from_driver;\n    void *real = exported_target({number}, CALLER(), &from_driver);"
+    yield f"    if (!real) {missing}\n    if (from_driver) {finish_with(forward)}\n    {record('real')}\n}}"
+
+
+def _unrecorded() -> Iterator[str]:
+    for number, name in enumerate(UNRECORDED_EXPORTS, start=len(OPENCL)):
+        target = f"exported_target({number}, CALLER(), &(bool){{false}})"
+        yield f'EXPORT word {name}(ANY_PARAMETERS) {{ return call_unrecorded("{name}", {target}, ANY_ARGUMENTS); }}'
+    slots = range(UNRECORDED_STAND_INS)
+    yield "struct unrecorded unrecorded[UNRECORDED_COUNT];"
+    for slot in slots:
+        forward = f"call_unrecorded(unrecorded[{slot}].name, unrecorded[{slot}].real, ANY_ARGUMENTS)"
+        yield f"static word unrecorded_{slot}(ANY_PARAMETERS) {{ return {forward}; }}"
+    yield f"void *const UNRECORDED_STAND_INS[] = {{{', '.join(f'(void *)unrecorded_{slot}' for slot in slots)}}};"
+
+
+def _strings(name: str, items: tuple[str, ...]) -> str:
+    return f"const char *const {name}[] = {{{''.join(f'{chr(34)}{item}{chr(34)}, ' for item in items)}NULL}};"
+
+
+def _tables() -> Iterator[str]:
+    for group, members in (ENUMS | BITFIELDS | {"none": {}}).items():
+        rows = "".join(f'{{(uint64_t){name}, "{name}"}}, ' for name in members)
+        yield f"const struct constant names_{group}[] = {{{rows}{{0, NULL}}}};"
+    yield _strings("KIND_NAMES", KINDS)
+    yield _strings("RECORDED_PREFIXES", RECORDED_PREFIXES)
+    yield _strings("EXPORT_NAMES", (*(function.name for function in OPENCL), *UNRECORDED_EXPORTS))
+    cases = "".join(f"    case {query}: return KIND_{kind.upper()};\n" for query, kind in HANDLE_QUERIES.items())
+    yield f"enum kind kind_of_answer(uint32_t query)\n{{\n    switch (query) {{\n{cases}"
+    yield "    default: return KIND_COUNT;\n    }\n}"
+    yield "void *stand_in_targets[FUNCTION_COUNT][STAND_INS];"
+
+
+def recorder_wrappers() -> str:
+    rows = (", ".join(f"(void *){function.name}_{slot}" for slot in _STAND_INS) for function in OPENCL)
+    lines = [
+        '#include "recorder.h"',
+        *_tables(),
+        *(line for number, function in enumerate(OPENCL) for line in _wrappers(number, function)),
+        "void *const STAND_IN_ADDRESSES[FUNCTION_COUNT][STAND_INS] = {",
+        *(f"    {{{row}}}," for row in rows),
+        "};",
+        *_unrecorded(),
+    ]
+    return BANNER + "\n".join(lines) + "\n"

@@ -1,0 +1,187 @@
+/* The two halves of recording a call, and the threads that make calls. */
+#include "recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MAX_THREADS = 1024, MAX_LOSSY = 256 };
+
+__thread struct thread self;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static __thread int lock_depth __attribute__((tls_model("initial-exec")));
+static uint64_t last_seq;
+static pthread_key_t thread_key;
+/* A new thread takes the number of a finished one, so a thread per task stays a few threads in a replay. */
+static struct {
+    size_t stack;
+    bool running;
+} threads[MAX_THREADS + 1];
+static unsigned thread_count;
+
+/* Re-entrant, because a crash handler may fork or exit from a thread that is inside the recorder. */
+void lock(void)
+{
+    if (!lock_depth++) pthread_mutex_lock(&mutex);
+}
+
+void unlock(void)
+{
+    if (!--lock_depth) pthread_mutex_unlock(&mutex);
+}
+
+static void thread_finished(void *unused)
+{
+    (void)unused;
+    lock();
+    threads[self.number].running = self.known = false;
+    unlock();
+}
+
+void reset_threads(void)
+{
+    memset(threads, 0, sizeof threads);
+    thread_count = 0;
+    self.known = false;
+}
+
+static size_t find_stack(void)
+{
+    pthread_attr_t attributes;
+    void *low = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes)) return 0;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    self.stack_low = low;
+    self.stack_high = self.stack_low + size;
+    return size;
+}
+
+static void introduce_thread(void)
+{
+    static bool has_key;
+    if (!has_key) has_key = !pthread_key_create(&thread_key, thread_finished);
+    long id = syscall(SYS_gettid);
+    size_t stack = find_stack();
+    unsigned number = 0;
+    if (id != getpid()) {
+        for (number = 1; number <= thread_count && (threads[number].running || threads[number].stack != stack);) number++;
+        if (number > MAX_THREADS) mark_lossy("threads", "more than 1024 at once; the rest share a number");
+        if (number > MAX_THREADS) number = MAX_THREADS;
+        if (number > thread_count) thread_count = number;
+        threads[number].stack = stack;
+        threads[number].running = true;
+        if (has_key) pthread_setspecific(thread_key, &self);
+    }
+    self.number = number;
+    self.known = true;
+    if (!number) return;
+    PUT("{\"thread\":");
+    put_unsigned(number);
+    PUT(",\"stack\":");
+    put_unsigned(stack);
+    /* A thread first seen in a callback is the driver's. */
+    if (!self.callback) {
+        PUT(",\"tid\":");
+        put_unsigned((uint64_t)id);
+    }
+    store_line();
+}
+
+/* With the lock held. */
+bool start_recording(void)
+{
+    if (!open_trace()) return false;
+    if (!self.known) introduce_thread();
+    return true;
+}
+
+void put_context(void)
+{
+    if (self.number) {
+        PUT(",\"thread\":");
+        put_unsigned(self.number);
+    }
+    if (self.callback) {
+        PUT(",\"callback\":");
+        put_name((struct name){KIND_CALLBACK, self.callback}, 0);
+    }
+}
+
+bool begin_call(struct call *call, const char *name, enum role role, void *real)
+{
+    if (self.depth || lock_depth) return false;
+    *call = (struct call){.role = role, .real = real, .saved_errno = errno};
+    lock();
+    if (!start_recording()) {
+        unlock();
+        errno = call->saved_errno;
+        return false;
+    }
+    if (role == ROLE_BUILD) note_changed_state();
+    call->seq = ++last_seq;
+    PUT("{\"seq\":");
+    put_unsigned(call->seq);
+    PUT(",\"call\":\"");
+    put_text(name);
+    PUT("\"");
+    put_context();
+    PUT(",\"args\":{");
+    return true;
+}
+
+void store_entry(struct call *call)
+{
+    if (call->role == ROLE_ENQUEUE) before_command(call);
+    PUT("}");
+    store_line();
+    unlock();
+    self.depth++;
+    errno = call->saved_errno;
+}
+
+void begin_result(struct call *call)
+{
+    call->saved_errno = errno;
+    note_first_return();
+    lock();
+    PUT("{\"seq\":");
+    put_unsigned(call->seq);
+}
+
+void store_result(struct call *call, bool succeeded)
+{
+    if (succeeded && call->blocking && call->read_back) {
+        PUT(",\"answer\":");
+        put_hash(content_hash(call->read_back, readable_bytes(call->read_back, call->read_back_size)));
+    }
+    store_line();
+    if (call->new_region) settle_new_region(call, succeeded);
+    if (succeeded && (call->waited || call->blocking)) after_wait(call);
+    unlock();
+    if (call->role == ROLE_QUERY) describe_new_objects(call->real);
+    self.depth--;
+    errno = call->saved_errno;
+}
+
+/* With the lock held. Says each thing once. */
+void mark_lossy(const char *what, const char *why)
+{
+    static uint64_t said[MAX_LOSSY];
+    static size_t count;
+    uint64_t key = content_hash(what, strlen(what));
+    for (size_t i = 0; i < count; i++)
+        if (said[i] == key) return;
+    if (count == MAX_LOSSY) return;
+    said[count++] = key;
+    begin_aside();
+    PUT("{\"lossy\":");
+    put_quoted(what, strlen(what));
+    line->length -= line->length > 0;
+    PUT(": ");
+    put_text(why);
+    PUT("\"");
+    store_aside();
+}

@@ -1,0 +1,103 @@
+/* Writes bulk data, and what the host has changed in a region since it was last written. */
+#include "recorder.h"
+
+enum { INLINE_BYTES = 256, WORD = 8, COMPARED_AT_ONCE = 4096, BRIDGED_GAP = 64, MAX_WRITES = 512 };
+
+static bool is_zero(const char *data, size_t size) { return !size || (!*data && !memcmp(data, data + 1, size - 1)); }
+
+static void put_blobs(const char *data, size_t size)
+{
+    PUT(",\"blobs\":[");
+    for (size_t done = 0; done < size; done += BLOB_BYTES) {
+        size_t part = size - done < BLOB_BYTES ? size - done : BLOB_BYTES;
+        if (done) PUT(",");
+        if (is_zero(data + done, part)) {
+            PUT("null");
+            continue;
+        }
+        /* Hashing and writing a private copy keeps them in step if another thread is still writing. */
+        static char copy[BLOB_BYTES];
+        uint64_t hash = content_hash(memcpy(copy, data + done, part), part);
+        store_blob(hash, copy, part);
+        put_hash(hash);
+    }
+    PUT("]");
+}
+
+/* Addresses of SVM differ in a replay, so words that hold one are listed by name. */
+static void put_pointers(const char *data, size_t size)
+{
+    bool any = false;
+    for (size_t at = 0; at + sizeof(void *) <= size; at += sizeof(void *)) {
+        char *address = (char *)(uintptr_t)load_bytes((const unsigned char *)data + at, sizeof(void *));
+        struct region *target = address ? svm_containing(address) : NULL;
+        if (!target) continue;
+        put_text(any ? ",\"" : ",\"pointers\":{\"");
+        put_unsigned(at);
+        PUT("\":");
+        put_name(target->name, (size_t)(address - target->start));
+        any = true;
+    }
+    if (any) PUT("}");
+}
+
+void put_data_fields(const char *data, size_t size)
+{
+    if (is_zero(data, size)) return;
+    if (size <= INLINE_BYTES) {
+        PUT(",\"hex\":");
+        put_hex(data, size);
+    } else {
+        put_blobs(data, size);
+    }
+    if (any_svm()) put_pointers(data, size);
+}
+
+static void store_write(struct region *region, size_t offset, size_t size)
+{
+    memcpy(region->shadow + offset, region->start + offset, size);
+    begin_aside();
+    PUT("{\"call\":\"host.write\"");
+    put_context();
+    PUT(",\"args\":{\"to\":");
+    put_name(region->name, region->name_offset + offset);
+    PUT(",\"data\":{\"size\":");
+    put_unsigned(size);
+    put_data_fields(region->shadow + offset, size);
+    PUT("}}");
+    store_aside();
+}
+
+static bool differs(const struct region *region, size_t at, size_t size, size_t end)
+{
+    return memcmp(region->start + at, region->shadow + at, size < end - at ? size : end - at);
+}
+
+static size_t next_change(const struct region *region, size_t at, size_t end)
+{
+    while (at < end && !differs(region, at, COMPARED_AT_ONCE, end)) at += COMPARED_AT_ONCE;
+    while (at < end && !differs(region, at, WORD, end)) at += WORD;
+    return at;
+}
+
+/* Whole words are stored, so that a pointer is never split. */
+void store_changes(struct region *region, size_t offset, size_t size)
+{
+    if (!region->shadow) {
+        /* Unchanged bytes may be leftovers that a replay would not have, so the first time is whole. */
+        size = readable_bytes(region->start, region->size);
+        if (size && (region->shadow = allocate(region->size))) store_write(region, 0, size);
+        return;
+    }
+    size_t at = offset - offset % WORD, end = offset + readable_bytes(region->start + offset, size), gap = BRIDGED_GAP;
+    for (size_t writes = 1; (at = next_change(region, at, end)) < end; writes++) {
+        /* Changes scattered all over would take a line each; wider and wider gaps are bridged. */
+        if (writes % MAX_WRITES == 0) gap *= 16;
+        size_t stop = at + WORD;
+        while (stop < end && differs(region, stop, gap, end)) stop += gap;
+        if (stop > end) stop = end;
+        while (stop > at + WORD && stop % WORD == 0 && !differs(region, stop - WORD, WORD, end)) stop -= WORD;
+        store_write(region, at, stop - at);
+        at = stop;
+    }
+}

@@ -1,0 +1,136 @@
+/* Names for OpenCL objects. A released object keeps its name until the driver reuses its address. */
+#include "recorder.h"
+
+enum { MAX_KERNEL_ARGUMENTS = 4096 };
+
+static struct object **table;
+static size_t capacity, used;
+static uint64_t last_number[KIND_COUNT];
+
+struct name next_name(enum kind kind) { return (struct name){kind, ++last_number[kind]}; }
+
+static struct object **slot_of(const void *address)
+{
+    size_t index = (size_t)((uintptr_t)address * PRIME1 >> 32) & (capacity - 1);
+    while (table[index] && table[index]->address != address) index = (index + 1) & (capacity - 1);
+    return &table[index];
+}
+
+struct object *find_object(const void *address) { return address && table ? *slot_of(address) : NULL; }
+
+static bool make_room(void)
+{
+    if (2 * used < capacity) return true;
+    size_t old_capacity = capacity, wanted = capacity ? 2 * capacity : 256;
+    struct object **old = table, **larger = allocate(wanted * sizeof *table);
+    if (!larger) return false;
+    table = larger;
+    capacity = wanted;
+    for (size_t i = 0; i < old_capacity; i++)
+        if (old[i]) *slot_of(old[i]->address) = old[i];
+    deallocate(old);
+    return true;
+}
+
+static void drop_attachments(struct object *object)
+{
+    drop_last_map(object);
+    drop_holder(object->region);
+    deallocate(object->arguments);
+    deallocate(object->source);
+    deallocate(object->binary_sizes.bytes);
+    *object = (struct object){.address = object->address, .name = object->name, .pixel_size = object->pixel_size};
+}
+
+struct object *new_object(enum kind kind, const void *address)
+{
+    if (!make_room()) return NULL;
+    struct object **slot = slot_of(address);
+    if (*slot) drop_attachments(*slot);
+    else if ((*slot = allocate(sizeof **slot))) used++;
+    else return NULL;
+    **slot = (struct object){.address = address, .name = next_name(kind), .references = 1};
+    return *slot;
+}
+
+/* For a handle that a query returned, which is usually one that already has a name. */
+struct object *known_object(enum kind kind, const void *address)
+{
+    struct object *object = find_object(address);
+    if (object && object->name.kind == kind) return object;
+    object = new_object(kind, address);
+    if (object && (kind == KIND_PLATFORM || kind == KIND_DEVICE)) describe_later(object);
+    return object;
+}
+
+void forget_objects(void)
+{
+    table = NULL;
+    capacity = used = 0;
+}
+
+struct region *region_of_object(const void *address)
+{
+    /* An image on a sub-buffer on a buffer is as deep as views go. */
+    struct object *object = find_object(address);
+    for (int depth = 0; object && !object->region && depth < 3; depth++) object = find_object(object->parent);
+    return object ? object->region : NULL;
+}
+
+void note_retain(const void *address)
+{
+    struct object *object = find_object(address);
+    if (object) object->references++;
+}
+
+void note_release(const void *address)
+{
+    struct object *object = find_object(address);
+    if (!object || --object->references) return;
+    const void *parent = object->parent;
+    drop_attachments(object);
+    note_release(parent);
+}
+
+void note_view(const void *view, const void *buffer)
+{
+    struct object *object = find_object(view);
+    if (object) object->parent = buffer;
+    note_retain(buffer);
+}
+
+void note_image(const void *image, const void *format, const void *description)
+{
+    const struct cl_image_desc *shape = description;
+    struct object *object = find_object(image);
+    if (!object || !format) return;
+    object->pixel_size = pixel_size(format);
+    object->channel_order = ((const struct cl_image_format *)format)->image_channel_order;
+    if (!shape) return;
+    object->image_type = shape->image_type;
+    note_view(image, shape->buffer);
+}
+
+static void set_argument(struct object *kernel, size_t index, struct region *region)
+{
+    if (index >= kernel->argument_count) {
+        if (!region || index >= MAX_KERNEL_ARGUMENTS) return;
+        struct region **larger = reallocate(kernel->arguments, (index + 1) * sizeof region);
+        if (!larger) return;
+        kernel->arguments = larger;
+        kernel->argument_count = index + 1;
+    }
+    kernel->arguments[index] = region;
+}
+
+void note_argument(struct call *call, const void *kernel, uint32_t index)
+{
+    struct object *object = find_object(kernel);
+    if (object) set_argument(object, index, call->touched_count ? call->touched[0] : NULL);
+}
+
+void note_clone(const void *clone, const void *kernel)
+{
+    struct object *copy = find_object(clone), *original = find_object(kernel);
+    for (size_t i = 0; copy && original && i < original->argument_count; i++) set_argument(copy, i, original->arguments[i]);
+}
