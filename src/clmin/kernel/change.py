@@ -85,7 +85,8 @@ def _is_swept(program: Program, symbol: Symbol) -> bool:
 
 
 def _emptied(declaration: Node, removed: set[int]) -> list[range]:
-    if declaration.stop - 1 in removed or any(node.start not in removed for node in declarators(declaration)):
+    is_part_of_change = declaration.start in removed or declaration.stop - 1 in removed
+    if is_part_of_change or any(node.start not in removed for node in declarators(declaration)):
         return []
     keeps_semicolon = declaration.parent.kind == "for_statement"
     return [range(declaration.start, declaration.stop - keeps_semicolon)]

@@ -9,20 +9,17 @@ from clmin.kernel.tokens import CLOSER
 
 
 def _misparsed(program: Program) -> Iterator[range]:
-    """The smallest statements that hold an error, short of the parameters that the host sets."""
-    protected = {
-        item.span.start: range(item.names[0], program.partners[item.parameters] + 1)
-        for item in program.items
-        if item.parameters is not None and program.name_of(item) in program.kernels
-    }
-    for tree in program.trees:
+    """The smallest statements that hold an error. Of the host's kernels, only the body is open to change."""
+    for item, tree in zip(program.items, program.trees, strict=True):
         if not tree.has_error:
             continue
-        bad = [node for node in tree.walk() if node.has_error and (node.is_statement or node is tree)]
-        outer = {node.parent for node in tree.walk() if node.has_error and node.is_statement}
-        for node in bad if len(bad) == 1 else bad[1:]:
-            if node not in outer:
-                yield range(max(node.start, protected.get(tree.start, range(0)).stop), node.stop)
+        allowed = item.span
+        if item.parameters is not None and program.name_of(item) in program.kernels:
+            allowed = range(item.body + 1, item.span.stop - 1) if item.body else range(0)
+        statements = [node for node in tree.walk() if node.has_error and node.is_statement]
+        outer = {node.parent for node in statements}
+        for node in [node for node in statements if node not in outer] or [tree]:
+            yield range(max(node.start, allowed.start), min(node.stop, allowed.stop))
 
 
 def bracket_levels(program: Program) -> list[dict[int, Change]]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 
 from clmin.kernel.change import Change, combine, delete, one, replace_with
 from clmin.kernel.outline import Item
@@ -68,6 +69,12 @@ def unused_declarations(program: Program) -> dict[int, Change]:
         symbol.extent
         for symbol in program.symbols
         if symbol.kind in _TOP_LEVEL and not symbol.uses and not program.is_required(symbol)
+    ]
+    defined_at = {program.name_of(function): function.span.start for function, _ in program.functions()}
+    spans += [
+        symbol.extent
+        for symbol in program.symbols
+        if symbol.kind == "prototype" and symbol.uses and defined_at.get(symbol.name, inf) < min(symbol.uses)
     ]
     return {program.identity(span.start): delete(span) for span in sorted(spans, key=lambda span: span.start)}
 

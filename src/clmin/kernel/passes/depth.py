@@ -53,7 +53,7 @@ def _nests(program: Program) -> Iterator[list[Node]]:
             continue
         path = [top]
         while path[-1].children:
-            path.append(max(path[-1].children, key=heights.__getitem__))
+            path.append(max(path[-1].children, key=lambda node: (_holds_statements(node), heights[node])))
         visited.update(path)
         links = [
             node
@@ -67,6 +67,10 @@ def _nests(program: Program) -> Iterator[list[Node]]:
             recurrent = [position for position, node in enumerate(run) if counts[node.kind] >= _RECURRENT]
             if recurrent and len(nest := run[recurrent[0] : recurrent[-1] + 2]) > _DEEP:
                 yield nest
+
+
+def _holds_statements(node: Node) -> bool:
+    return node.is_statement or node.kind == "else_clause"
 
 
 def _window(nest: list[Node], depth: int, skipped: int = 0) -> Change:

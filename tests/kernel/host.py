@@ -1,0 +1,36 @@
+"""Stands in for the shrinker: a predicate on the text takes the place of the driver."""
+
+from itertools import islice
+
+from clmin.kernel.tokens import count_tokens, flat_tokens
+
+
+def words(text):
+    return " ".join(token.text for token in flat_tokens(text))
+
+
+def containing(*fragments):
+    return lambda text: all(f" {words(fragment)} " in f" {words(text)} " for fragment in fragments)
+
+
+class Host:
+    def __init__(self, text, fails, options="", *, only_smaller=False, at_once=1):
+        self.text, self.options = text, options
+        self.tried, self.accepted = [], []
+        self._fails, self._only_smaller, self._at_once = fails, only_smaller, at_once
+
+    def __call__(self, edits):
+        edits = iter(edits)
+        while batch := list(islice(edits, self._at_once)):
+            for edit in batch:
+                if self._only_smaller:
+                    assert (count_tokens(edit.text), len(edit.text)) < (
+                        count_tokens(self.text),
+                        len(self.text),
+                    )
+                self.tried.append(edit)
+                if self._fails(edit.text):
+                    self.text, self.options = edit.text, edit.options
+                    self.accepted.append(edit)
+                    return edit
+        return None

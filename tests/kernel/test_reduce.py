@@ -1,0 +1,147 @@
+import random
+
+import pytest
+
+from clmin.kernel.reduce import reduce_source
+from clmin.kernel.signatures import kernel_signatures
+from clmin.kernel.tokens import count_tokens, flat_tokens
+from tests.kernel.host import Host, containing, words
+
+BLUR = """
+typedef struct Pair { int first; float second; } Pair;
+constant int weights[3] = {1, 2, 1};
+static inline float scale(float value, int by) { return value * by; }
+float unused(void) { return 1.0f; }
+kernel void other(global int *p) { p[0] = 1; }
+kernel __attribute__((reqd_work_group_size(4, 1, 1)))
+void k(global float *out, global const float *in, int count) {
+    int id = get_global_id(0), total;
+    Pair pair = {1, 2.0f};
+    total = 3;
+    if (id >= count) return;
+    #pragma unroll
+    for (int i = 0; i < 3; i++) {
+        switch (i) { case 0: pair.first++; break; default: pair.second += scale(in[id], weights[i]); }
+    }
+    out[id] = sqrt(pair.second) / (total + count);
+}
+"""
+
+
+def reduce(text, fails, kernels=("k",), **how):
+    host = Host(text, fails, only_smaller=True, **how)
+    reduce_source(text, "", kernels, host)
+    return host
+
+
+@pytest.mark.parametrize(
+    ("text", "needed", "expected"),
+    [
+        (BLUR, [], "kernel void k() {}"),
+        (BLUR, ["sqrt("], "kernel void k() { sqrt(0.0f); }"),
+        (BLUR, ["int count"], "kernel void k(int count) {}"),
+        (BLUR, ["reqd_work_group_size"], "kernel __attribute__((reqd_work_group_size(4, 1, 1))) void k() {}"),
+        (
+            BLUR,
+            ["pair.first++"],
+            "typedef struct { int first; } Pair; kernel void k() { Pair pair = {1}; pair.first++; }",
+        ),
+        ("kernel void k(int a) { if (a) f(); else { g(); h(); } }", ["g()"], "kernel void k() { g(); }"),
+        ("kernel void k(int a) { while (a--) { if (a) break; g(); } }", ["g()"], "kernel void k() { g(); }"),
+        ("kernel void k(int a) { int b = g(a), c = b + 1; h(c); }", ["g("], "kernel void k() { g(0); }"),
+        ("kernel void k(int a) { g(5 / (a + 1)); }", ["g(5 /"], "kernel void k() { g(5 / 1); }"),
+        (
+            "void f(int, int); void f(int a, int b) { g(b); } kernel void k() { f(1, 2); }",
+            ["g(b)", "2"],
+            "void f(int b) { g(b); } kernel void k() { f(2); }",
+        ),
+        ("#define A 1\n#define B A\nkernel void k() { g(B); h(); }", ["h()"], "kernel void k() { h(); }"),
+        ("kernel void k() {\n#if X\ng();\n#else\nh();\n#endif\nm(); }", ["m()"], "kernel void k() { m(); }"),
+        ("kernel void k(int a) { g(); EACH(a, 2) { h(); @ m(); } n(); }", ["@"], "kernel void k() { @ }"),
+    ],
+)
+def test_reduces_to_what_is_needed(text, needed, expected):
+    assert words(reduce(text, containing(*needed)).text) == words(expected)
+
+
+def test_the_boldest_edit_comes_first():
+    assert [edit.text for edit in reduce(BLUR, containing(), kernels=()).tried] == [""]
+    edit = reduce(BLUR, containing()).tried[0]
+    assert edit.dropped == (("k", 0), ("k", 1), ("k", 2))
+
+
+@pytest.mark.parametrize(
+    ("body", "needed", "kept"),
+    [
+        ("int a = g(); h(a);", "h(a)", "a = "),
+        ("int a; a = 1; h(a);", "h(a)", "a = 1;"),
+        ("for (int i = 0; i < n + 1; i += 2) g();", "for", "i += 2"),
+        ("int i = 0; while (i < n) { g(); i++; }", "while", "i++"),
+        ("int i = 0; while (1) { g(); if (i++ == 4) break; }", "while", "if (i++ == 4) break;"),
+        ("int i = 0; again: g(); if (++i < n) goto again;", "goto", "if (++i <"),
+    ],
+)
+def test_never_offers_an_unset_variable_or_an_endless_loop(body, needed, kept):
+    host = reduce(f"kernel void k(int n) {{ {body} }}", containing(needed))
+    assert all(containing(kept)(edit.text) for edit in host.tried if containing(needed)(edit.text))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_edits_are_consistent_and_independent_of_speculation(seed):
+    needed = random.Random(seed).sample(sorted({token.text for token in flat_tokens(BLUR)} - {"#"}), 3)
+    host = reduce(BLUR, containing(*needed))
+    assert host.tried == reduce(BLUR, containing(*needed), at_once=3).tried
+    assert len({edit.text for edit in host.tried}) == len(host.tried) < 80
+    names = ["out", "in", "count"]
+    for edit in host.accepted:
+        names = [name for index, name in enumerate(names) if ("k", index) not in edit.dropped]
+        assert [parameter.name for parameter in kernel_signatures(edit.text)["k"]] == names
+    for edit in host.tried:
+        for use, declaration in [("pair", "Pair pair"), ("total +", "total ;"), ("weights", "int weights")]:
+            assert containing(declaration)(edit.text) or not containing(use)(edit.text)
+
+
+def test_finds_one_statement_among_many_by_halves():
+    text = "kernel void k() {" + "".join(f"g({number});" for number in range(256)) + "}"
+    host = reduce(text, containing("g(77)"))
+    assert words(host.text) == words("kernel void k() { g(77); }")
+    assert len(host.tried) <= 16
+
+
+@pytest.mark.parametrize(
+    ("body", "mark", "threshold"),
+    [
+        ("p[0] = p[1]" + " + p[2]" * 1500 + ";", "+", 300),
+        ("p[0] = " + "(" * 200 + "p[1]" + ")" * 200 + ";", "(", 60),
+        ("if (p[0]) {" * 200 + "p[1] = 1;" + "}" * 200, "if", 50),
+    ],
+    ids=["terms", "parentheses", "blocks"],
+)
+def test_keeps_a_margin_above_a_threshold(body, mark, threshold):
+    def fails(text):
+        return text.count(mark) >= threshold
+
+    host = reduce(f"kernel void k(global int *p) {{ {body} }}", fails)
+    assert 1.45 * threshold <= host.text.count(mark) <= 2.3 * threshold
+    assert "PADDING" not in host.text
+    assert len(host.tried) <= 30
+    assert reduce(host.text, fails).text.count(mark) == host.text.count(mark)
+
+
+def test_one_term_of_a_long_chain_is_no_threshold():
+    terms = " + ".join(f"g({number})" for number in range(400))
+    host = reduce(f"kernel void k(global int *p) {{ p[0] = {terms}; }}", containing("g(277)"))
+    assert words(host.text) == words("kernel void k() { g(277); }")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_survives_mangled_source(seed):
+    chance = random.Random(seed)
+    parts = BLUR.split(" ")
+    for _ in range(6):
+        parts[chance.randrange(len(parts))] = chance.choice(
+            ["", "{", ")", "}", '"', "\n#if\n", "\udcff", ";"]
+        )
+    text = " ".join(parts)
+    host = reduce(text, containing("float"), kernels=chance.choice([(), ("k",)]))
+    assert count_tokens(host.text) < count_tokens(text)
