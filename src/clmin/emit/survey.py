@@ -47,6 +47,7 @@ class Survey:
     def __init__(self, plan: s.Plan) -> None:
         self.signatures: dict[str, str] = {}  # callback -> the signature with which it is first registered
         self.lanes = self._reachable(plan)
+        self.callback_lanes = {lane.name: lane for lane in self.lanes if lane.kind == "callback"}
         self.steps = [step for lane in self.lanes for step in flattened(lane.steps)]
         self.platform = next((step.variable for step in self.steps if isinstance(step, s.FindPlatform)), "")
         self.binaries = {
@@ -55,6 +56,9 @@ class Survey:
             for operand in operands_of(step)
             if isinstance(operand, s.BinaryRoom)
         }
+        self.sizes_needed: Counter[str] = Counter()  # an answer of binary sizes -> how many are read
+        for room in self.binaries.values():
+            self.sizes_needed[room.sizes] = max(self.sizes_needed[room.sizes], room.index + 1)
         self.made = Counter(name for step in self.steps for name in variables_made(step))
         self.used = {name for step in self.steps for name in self.variables_read(step)}
         self.unloads = any(isinstance(step, s.Unload) for step in self.steps)
@@ -63,9 +67,6 @@ class Survey:
             if isinstance(step, s.Store | s.Expect):
                 place = step.to if isinstance(step, s.Store) else step.at
                 self.reach[place.name] = max(self.reach[place.name], place.offset + step.data.size)
-
-    def lanes_of(self, kind: str) -> list[s.Lane]:
-        return [lane for lane in self.lanes if lane.kind == kind]
 
     def variables_read(self, step: s.Step) -> Iterator[str]:
         for operand in operands_of(step):

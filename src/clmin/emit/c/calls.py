@@ -229,7 +229,7 @@ class _Call:
 
     def _named_room(self, room: s.Room) -> str:
         unit = self.unit
-        count = max(room.count, unit.sizes_needed[room.name], 1)
+        count = max(room.count, unit.survey.sizes_needed[room.name], 1)
         is_own_variable = unit.survey.made[room.name] == 1 and not unit.is_declared(room.name)
         name = unit.names.of(room.name) if is_own_variable else unit.names.fresh("info")
         is_shared = is_own_variable and unit.scopes[room.name] is Scope.FILE

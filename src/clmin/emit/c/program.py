@@ -64,7 +64,7 @@ def _code(unit: Unit) -> list[list[str]]:
     bodies = {routine: _body(unit, routine) for whole in unit.routines for routine in (*whole.parts, whole)}
     bodies[main] = _main_body(unit, bodies[main])
     nested = {
-        address.name for lane in unit.survey.lanes_of("callback") for address in callbacks_in(lane.steps)
+        address.name for lane in unit.survey.callback_lanes.values() for address in callbacks_in(lane.steps)
     }
     prototypes = [
         line
@@ -165,10 +165,7 @@ def _write(unit: Unit, routine: Routine, items: Sequence[Item]) -> None:
             inner = unit.body = Body(outer.repeats, outer)
             _write(unit, routine, item.body)
             unit.body = outer
-            rounds = next(
-                (name for name, value in unit.constants.items() if "ROUNDS" in name and value == item.times),
-                "",
-            ) or unit.constant("ROUNDS", item.times)
+            rounds = unit.constant("ROUNDS", item.times)
             unit.add(f"for (int pass = 0; pass < {rounds}; pass++) {{", *layout.indented(inner.lines), "}")
         elif isinstance(item, Routine):
             unit.add(f"{item.name}();")

@@ -1,6 +1,5 @@
 """The file being written: its variables, and the places where lines can go."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 from clmin.api.model import HANDLE_TYPES
@@ -55,10 +54,8 @@ class Unit:
         self.body = Body()
         self.arrays: set[str] = set()  # variables that are arrays, and so cannot be assigned
         self.types: dict[str, str] = {}
-        self.sizes_needed: Counter[str] = Counter()
-        for room in survey.binaries.values():
-            self.sizes_needed[room.sizes] = max(self.sizes_needed[room.sizes], room.index + 1)
         self._declared: set[str] = set()
+        self._constants: dict[tuple[str, int], str] = {}
         self._strings: dict[bytes, str] = {}
 
     def _function_name(self, lane: s.Lane) -> str:
@@ -83,9 +80,10 @@ class Unit:
         """A named number, if it fits in an enumeration."""
         if value >= 1 << 31:
             return syntax.size(value)
-        name = self.names.fresh(stem)
-        self.constants[name] = value
-        return name
+        if (stem, value) not in self._constants:
+            name = self._constants[stem, value] = self.names.fresh(stem)
+            self.constants[name] = value
+        return self._constants[stem, value]
 
     def string(self, data: bytes, stem: str = "text", always_named: bool = False) -> str:
         if data in self._strings:
