@@ -58,6 +58,6 @@ def string_pieces(units: Iterable[str], width: int) -> list[str]:
     return pieces
 
 
-def integer(value: int) -> str:
+def integer(value: int, is_size: bool = False) -> str:
     """Decimal for what looks like a count, hexadecimal for what looks like bits."""
-    return str(value) if value < 1 << 24 or value % 1000 == 0 else hex(value)
+    return str(value) if value < 1 << (40 if is_size else 24) or value % 1000 == 0 else hex(value)

@@ -78,7 +78,7 @@ def number(operand: Number) -> str:
     if operand.spelled:
         return operand.spelled.replace("|", " | ")
     if -(1 << 31) <= value < 1 << 32:
-        return layout.integer(value)
+        return layout.integer(value, ctype == "size_t")
     return f"({ctype})-1" if value == (1 << 64) - 1 else f"({ctype}){unsigned(value % (1 << 64))}"
 
 

@@ -69,7 +69,7 @@ def constant(value: int, spelled: str | None, group: str) -> str:
     if group == "cl_bool" and spelled:
         return str(bool(value))
     if not spelled or group not in NAMESPACES:
-        return layout.integer(value)
+        return layout.integer(value, group == "size_t")
     namespace, prefix = NAMESPACES[group]
     members = [name.removeprefix("CL_").removeprefix(prefix) for name in spelled.split("|")]
     if namespace == "program_build_info":
@@ -132,6 +132,11 @@ class Arguments:
         ):
             raise self.refusal(name)
         return self.unit.name(operand.name)
+
+    def was_made_by(self, name: str, prefix: str) -> bool:
+        """Whether pyopencl made the object with such a function, which decides its class."""
+        operand = self[name]
+        return isinstance(operand, Ref) and self.unit.makers.get(operand.name, "").startswith(prefix)
 
     def items(self, name: str) -> tuple[s.Operand, ...]:
         """No items means a null pointer and, where there is one, a count of 0."""
@@ -237,6 +242,9 @@ class Arguments:
         )
 
     def command(self, function: str, *arguments: str, waits_when_dropped: bool = False) -> Expression:
+        names = {operand.name for operand in self.step.operands if isinstance(operand, Ref)}
+        if function == "cl.enqueue_copy" and names & self.unit.one_dimensional:
+            raise Inexpressible("pyopencl cannot copy a one-dimensional image")
         return Expression(
             function, [self.handle("command_queue"), *arguments, *self.wait_for()], waits_when_dropped
         )

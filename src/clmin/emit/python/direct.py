@@ -102,7 +102,7 @@ class _Call:
             case s.Number(spelled=str(spelled)):
                 return " | ".join(map(self._constant, spelled.split("|")))
             case s.Number():
-                return layout.integer(operand.value)
+                return layout.integer(operand.value, ctype == "size_t")
             case Ref():
                 return unit.address(operand)
             case s.Text():

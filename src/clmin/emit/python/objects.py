@@ -116,6 +116,17 @@ def _image(call: Arguments) -> Expression:
     return Expression("cl.create_image", arguments)
 
 
+def _info_of(noun: str) -> Translation:
+    """Only pyopencl's images and pipes have these methods."""
+
+    def translate(call: Arguments) -> Expression:
+        if not call.was_made_by(noun.lower(), f"clCreate{noun}"):
+            raise call.refusal(noun.lower())
+        return _method(f"get_{noun.lower()}_info", "param_name")(call)
+
+    return translate
+
+
 def _svm(call: Arguments) -> Expression:
     arguments = _plain(call, ("context", "flags", "size"))
     return Expression("cl.svm_empty", [*arguments, "np.uint8", f"alignment={call.number('alignment')}"])
@@ -186,8 +197,7 @@ def _kernel_argument(call: Arguments) -> Expression:
 
 
 def _user_event_status(call: Arguments) -> Expression:
-    event = call["event"]
-    if not isinstance(event, Ref) or event.name not in call.unit.user_events:
+    if not call.was_made_by("event", "clCreateUserEvent"):
         raise call.refusal("event")
     return _method("set_status", "execution_status")(call)
 
@@ -214,8 +224,8 @@ _SIMPLE_QUERIES = "Platform Device Context CommandQueue MemObject Sampler Progra
 
 OBJECTS: dict[str, Translation] = {
     **{f"clGet{noun}Info": _method("get_info", "param_name") for noun in _SIMPLE_QUERIES.split()},
-    "clGetImageInfo": _method("get_image_info", "param_name"),
-    "clGetPipeInfo": _method("get_pipe_info", "param_name"),
+    "clGetImageInfo": _info_of("Image"),
+    "clGetPipeInfo": _info_of("Pipe"),
     "clGetProgramBuildInfo": _method("get_build_info", "device", "param_name"),
     "clGetKernelArgInfo": _method("get_arg_info", "arg_index", "param_name"),
     "clGetKernelWorkGroupInfo": _method("get_work_group_info", "param_name", "device"),

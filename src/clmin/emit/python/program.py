@@ -143,6 +143,8 @@ def _environment(variables: Mapping[str, str]) -> list[str]:
 def _ending(unit: Unit) -> list[str]:
     if unit.style is not Style.PYOPENCL:
         return ["libc.exit(0)  # runs the driver's exit handlers, but releases and frees nothing first"]
+    if any(signature == "event" for signature in unit.survey.signatures.values()):
+        return ["os._exit(0)  # a callback that meets the interpreter's shutdown would abort the process"]
     return [
         "# Python would now release every object, which the C repro does not. A frozen cycle prevents that.",
         "everything = [*globals().values()]",

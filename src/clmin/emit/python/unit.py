@@ -60,9 +60,8 @@ class Unit:
         calls = [step for step in survey.steps if isinstance(step, s.Invoke)]
         self.made_directly = {name for step in calls if self.is_direct(step) for name in variables_made(step)}
         self.references = References(survey)
-        self.user_events = {
-            step.result for step in calls if step.function.name == "clCreateUserEvent"
-        } - self.made_directly
+        self.makers = {step.result: step.function.name for step in calls if not self.is_direct(step)}
+        self.one_dimensional = {step.result for step in calls if _makes_1d_image(step)}
         self.mapped_objects = {
             step.result: step.operands[1] for step in calls if step.function.creates == "map"
         }
@@ -167,6 +166,14 @@ class Unit:
         if key not in self.callbacks:
             self.callbacks[key] = self.names.fresh(f"{'on' if has_lane else 'ignore'}_{address.signature}")
         return self.callbacks[key]
+
+
+def _makes_1d_image(step: s.Invoke) -> bool:
+    return any(
+        isinstance(kind := operand.fields[0], s.Number) and "IMAGE1D" in (kind.spelled or "")
+        for operand in step.operands
+        if isinstance(operand, s.Struct)
+    )
 
 
 def _made_repeatedly(survey: Survey) -> set[str]:
