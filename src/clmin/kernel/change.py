@@ -114,11 +114,12 @@ def _missing_statements(program: Program, removed: set[int], inserted: Iterable[
     for node in program.nodes:
         if node.kind in ("labeled_statement", "case_statement"):
             colon = next((index for index in node.own_tokens() if program.text_at(index) == ":"), node.stop)
+            if colon in removed or colon + 1 not in gone:
+                continue
             following = colon + 1
             while following in gone:
                 following += 1
-            is_bare = program.text_at(following) == "}" or following in declarations
-            if is_bare and colon not in removed and colon + 1 in gone:
+            if program.text_at(following) == "}" or following in declarations:
                 yield colon + 1
         elif is_body(node) and node.start - 1 not in removed and all(index in gone for index in node.span):
             yield node.start

@@ -17,9 +17,13 @@ class Program:
     program to the next, and so serves as the token's identity.
     """
 
-    def __init__(self, tokens: Sequence[Token], kernels: Collection[str]) -> None:
+    def __init__(
+        self, tokens: Sequence[Token], kernels: Collection[str], frozen: Sequence[frozenset[int]] = ()
+    ) -> None:
         self.tokens = tokens
         self.kernels = kernels
+        self.frozen = list(frozen)
+        """Runs of tokens, by identity, that may go only as a whole."""
         self.partners = match_brackets(tokens)
         self.items = outline(tokens, self.partners)
 
@@ -33,6 +37,10 @@ class Program:
 
     def identity(self, index: int) -> int:
         return self.tokens[index].start
+
+    def is_frozen(self, node: Node) -> bool:
+        own = next(node.own_tokens(), node.start)
+        return any(self.identity(own) in run for run in self.frozen)
 
     @cached_property
     def trees(self) -> list[Node]:

@@ -1,7 +1,7 @@
 """Reduces a program's source. A candidate costs a cold build, so the order serves to need few of them."""
 
 from collections.abc import Callable, Collection
-from functools import partial
+from functools import lru_cache, partial
 
 from clmin.kernel.change import Change
 from clmin.kernel.edit import FirstAccepted
@@ -44,21 +44,19 @@ def _remove_code(search: Search) -> None:
 def _simplify_code(search: Search) -> None:
     search.try_each(statements.unwrapped_statements)
     search.try_together(expressions.shorter_initialiser_lists)
-    search.try_each(partial(expressions.simpler_expressions, frozen=frozenset().union(*search.frozen)))
+    search.try_each(expressions.simpler_expressions)
     search.try_each(expressions.variables_removed)
 
 
 def _remove_trimmings(search: Search) -> None:
     def seldom_needed(program: Program) -> dict[int, Change]:
-        frozen = frozenset().union(*search.frozen)
-        changes = (
+        return (
             declarations.unused_parameters(program)
             | declarations.qualifiers(program)
             | declarations.idle_typedefs(program)
             | statements.idle_syntax(program)
             | expressions.idle_parentheses(program)
         )
-        return {key: change for key, change in changes.items() if key not in frozen}
 
     search.try_together(seldom_needed)
     search.try_together(declarations.unused_fields)
@@ -67,6 +65,8 @@ def _remove_trimmings(search: Search) -> None:
 
 
 def _by_levels(search: Search, find: _Levels) -> None:
+    find = lru_cache(maxsize=1)(find)
+
     def level(depth: int, program: Program) -> dict[int, Change]:
         levels = find(program)
         return levels[depth] if depth < len(levels) else {}

@@ -50,8 +50,6 @@ class Search:
     def __init__(self, text: str, options: str, kernels: Collection[str], first_accepted: FirstAccepted):
         self.program = Program(tokenise(text), frozenset(kernels))
         self.size = (count_tokens(text), len(text))
-        self.frozen: list[frozenset[int]] = []
-        """Runs of tokens, by identity, that may go only as a whole."""
         self._options = options
         self._first_accepted = first_accepted
         self._needs: Needs | None = None
@@ -104,7 +102,9 @@ class Search:
         for position, change in enumerate(changes):
             removed = removed_by(program, change)
             identities = frozenset(map(program.identity, removed))
-            if not removed or any(not run.isdisjoint(identities) and run - identities for run in self.frozen):
+            if not removed or any(
+                not run.isdisjoint(identities) and run - identities for run in program.frozen
+            ):
                 continue
             inserted = tuple(token.text for tokens in change.inserted.values() for token in tokens)
             attempt = _Attempt(identities, inserted, change.is_deletion, frozenset())
@@ -136,7 +136,7 @@ class Search:
             self._refused.append(refused.attempt)
 
     def _adopt(self, candidate: _Candidate) -> None:
-        self.program = Program(candidate.tokens, self.program.kernels)
+        self.program = Program(candidate.tokens, self.program.kernels, self.program.frozen)
         self.size = (count_tokens(candidate.text), len(candidate.text))
         self._needs = None
         alive = {token.start for token in candidate.tokens}

@@ -26,7 +26,7 @@ _DEPTHS = [round(32 * 1.5**power) for power in range(32)]
 def shorten_deep_nesting(search: Search) -> None:
     while nest := _next_nest(search):
         if not _shorten(search, nest):
-            search.frozen.append(frozenset(map(search.program.identity, _own_tokens(nest))))
+            search.program.frozen.append(frozenset(map(search.program.identity, _own_tokens(nest))))
 
 
 def _own_tokens(nest: list[Node]) -> list[int]:
@@ -34,7 +34,7 @@ def _own_tokens(nest: list[Node]) -> list[int]:
 
 
 def _next_nest(search: Search) -> list[Node] | None:
-    frozen = frozenset().union(*search.frozen)
+    frozen = frozenset().union(*search.program.frozen)
     for nest in _nests(search.program):
         identities = set(map(search.program.identity, _own_tokens(nest)))
         if identities and identities.isdisjoint(frozen):

@@ -1,6 +1,6 @@
 """Replaces expressions by constants or their operands, and variables by constants or their values."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 
 from clmin.kernel.change import Change, around, combine, one, replace_with, spelled
 from clmin.kernel.passes.declarations import parameter_removals
@@ -14,13 +14,13 @@ _TIGHT = ("identifier", "number_literal", "call_expression", "subscript_expressi
 _NOT_OPERATORS = ("parenthesized_expression", "assignment_expression", "comma_expression")
 
 
-def simpler_expressions(program: Program, frozen: Set[int]) -> Iterator[Change]:
+def simpler_expressions(program: Program) -> Iterator[Change]:
     """Outer expressions first, so that one accepted change saves trying all those inside it."""
     types = ValueTypes(program)
     for node in program.nodes:
         if not node.is_expression or node.has_error or len(node.span) == 1:
             continue
-        if program.identity(node.start) in frozen and program.identity(node.stop - 1) in frozen:
+        if program.is_frozen(node):
             continue
         if node.kind == "parenthesized_expression" or _is_vector_elements(node):
             continue
@@ -128,6 +128,7 @@ def idle_parentheses(program: Program) -> dict[int, Change]:
         if node.kind == "parenthesized_expression"
         and node.role not in ("condition", "function")
         and not node.has_error
+        and not program.is_frozen(node)
         and not _needs_parentheses(node.children[0], node)
     }
 

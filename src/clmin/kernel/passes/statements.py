@@ -20,6 +20,9 @@ def statement_levels(program: Program) -> list[dict[int, Change]]:
     for node in program.nodes:
         depth = depths.get(node.parent, 0)
         spans = []
+        if program.is_frozen(node) and program.is_frozen(node.parent):
+            depths[node] = depth
+            continue
         if node.kind in DECLARATIONS and node.parent.kind != "root":
             symbols = _declared(program, node)
             spans = [symbol.extent for symbol in symbols if not symbol.uses]
@@ -69,7 +72,7 @@ def _is_notable(program: Program, index: int) -> bool:
 def unwrapped_statements(program: Program) -> Iterator[Change]:
     for node in program.nodes:
         body = node.child("body") or node.child("consequence")
-        if node.has_error or not node.is_statement or body is None:
+        if node.has_error or not node.is_statement or body is None or program.is_frozen(node):
             continue
         if node.kind == "for_statement":
             yield _first_iteration(program, node, body)
@@ -134,7 +137,7 @@ def idle_syntax(program: Program) -> dict[int, Change]:
     }
     for node in program.nodes:
         spans = []
-        if node.has_error:
+        if node.has_error or program.is_frozen(node):
             continue
         if node.kind == "compound_statement" and _has_idle_braces(program, node):
             spans = [one(node.start), one(node.stop - 1)]
