@@ -161,10 +161,26 @@ static void wait_briefly_for(sem_t *semaphore)
     deadline.tv_sec += {CALLBACK_WAIT_SECONDS};
     while (sem_timedwait(semaphore, &deadline) != 0 && errno == EINTR) continue;
 }}""",
+    "take_own_processor": """
+/* Threads that wake each other tend to share a processor, where their calls can never overlap. */
+static void take_own_processor(void)
+{
+    static atomic_uint taken;
+    static _Thread_local int has_one;
+    cpu_set_t allowed;
+    if (has_one) return;
+    has_one = 1;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    int skip = (int)((getpid() + atomic_fetch_add(&taken, 1)) % CPU_COUNT(&allowed));
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &allowed) && skip-- != 0) CPU_CLR(cpu, &allowed);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}""",
     "meet": """
 /* Spins until all have arrived, so that their next calls start together. */
 static void meet(atomic_ulong *arrived, unsigned long threads)
 {
+    take_own_processor();
     unsigned long all = (atomic_fetch_add(arrived, 1) / threads + 1) * threads;
     for (unsigned long spins = 0; atomic_load(arrived) < all; spins++)
         if (spins > 20000) sched_yield();
@@ -194,7 +210,7 @@ _SYSTEM_HEADERS = {
     "sys/mman.h": "mmap",
     "sys/resource.h": "setrlimit",
     "time.h": "timespec",
-    "unistd.h": "sysconf execv O_RDONLY",
+    "unistd.h": "sysconf execv getpid O_RDONLY",
 }
 _TEXT_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|/\*.*?\*/|([A-Za-z_]\w*)', re.DOTALL)
 
