@@ -55,6 +55,11 @@ def reduce(text, fails, kernels=("k",), **how):
             ["g(b)", "2"],
             "void f(int b) { g(b); } kernel void k() { f(2); }",
         ),
+        (
+            "enum {A, B = 2, C}; kernel void k() { g(B); }",
+            ["g(B)"],
+            "enum {B = 2}; kernel void k() { g(B); }",
+        ),
         ("#define A 1\n#define B A\nkernel void k() { g(B); h(); }", ["h()"], "kernel void k() { h(); }"),
         ("kernel void k() {\n#if X\ng();\n#else\nh();\n#endif\nm(); }", ["m()"], "kernel void k() { m(); }"),
         ("kernel void k(int a) { g(); EACH(a, 2) { h(); @ m(); } n(); }", ["@"], "kernel void k() { @ }"),

@@ -54,6 +54,7 @@ def _remove_trimmings(search: Search) -> None:
             declarations.unused_parameters(program)
             | declarations.qualifiers(program)
             | declarations.idle_typedefs(program)
+            | declarations.unused_enumerators(program)
             | statements.idle_syntax(program)
             | expressions.idle_parentheses(program)
         )

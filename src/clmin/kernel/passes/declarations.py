@@ -1,6 +1,6 @@
 """Removes functions, types, macros, parameters, fields and qualifiers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
@@ -131,6 +131,22 @@ def _parameter_removals(
 def unused_fields(program: Program) -> dict[int, Change]:
     fields = [symbol for symbol in program.symbols if symbol.kind == "field" and not symbol.uses]
     return {program.identity(symbol.at): Change([symbol.extent]) for symbol in fields}
+
+
+def unused_enumerators(program: Program) -> dict[int, Change]:
+    """Each goes with the comma before it, or after it where no enumerator before it is used."""
+    mentions = Counter(token.text for token in program.tokens)
+    changes = {}
+    for node in program.nodes:
+        if node.kind != "enumerator_list" or node.has_error:
+            continue
+        used = [constant.start for constant in node.children if mentions[program.text_at(constant.start)] > 1]
+        for constant in node.children if used else ():
+            if mentions[program.text_at(constant.start)] == 1:
+                leads = constant.start < used[0]
+                span = range(constant.start - (not leads), constant.stop + leads)
+                changes[program.identity(constant.start)] = Change([span])
+    return changes
 
 
 def unused_results(program: Program) -> Iterator[Change]:
