@@ -55,7 +55,9 @@ def _to_compile(program: Program) -> Iterator[_Need]:
         if program.is_required(symbol):
             yield _Need([-1], [symbol.at])  # no change removes the host
         elif symbol.kind != "prototype":
-            yield _Need([use for use in symbol.uses if program.tokens[use].kind == "word"], [symbol.at])
+            # A top-level item may lose one of its several names and stay.
+            supports = [symbol.at, symbol.extent[-1]] if symbol.kind == "global" else [symbol.at]
+            yield _Need([use for use in symbol.uses if program.tokens[use].kind == "word"], supports)
     for family in program.conditionals:
         yield from (_Need(family, [directive]) for directive in family)
     halves = [index for index, token in enumerate(program.tokens) if _HALF.fullmatch(token.text)]
