@@ -17,7 +17,9 @@ class BuildWithNativeParts(build_py):
         if not self.editable_mode:
             from clmin.native.build import build, fingerprint
 
-            build(Path(self.build_lib, "clmin/native/bin", fingerprint()).resolve(), os.environ.get("CC", "cc"))
+            build(
+                Path(self.build_lib, "clmin/native/bin", fingerprint()).resolve(), os.environ.get("CC", "cc")
+            )
 
 
 class PlatformDistribution(Distribution):

@@ -47,7 +47,8 @@ def source_files() -> dict[str, bytes]:
     from clmin.native.generate_wrappers import recorder_wrappers
 
     rules = "".join(
-        f"\n{name}: api.h $(wildcard */*.c */*.h)\n\t{command.replace('$CC', '$(CC)').replace('$CFLAGS', '$(CFLAGS)')}\n"
+        f"\n{name}: api.h $(wildcard */*.c "
+        f"*/*.h)\n\t{command.replace('$CC', '$(CC)').replace('$CFLAGS', '$(CFLAGS)')}\n"
         for name, command in _COMMANDS.items()
     )
     generated = {
@@ -69,13 +70,17 @@ def export(directory: Path) -> None:
 def build(directory: Path, cc: str = "cc", flags: Sequence[str] = ()) -> Binaries:
     """Compiles both parts into the directory."""
     if not cc.strip() or not shutil.which(shlex.split(cc)[0]):
-        raise MachineLacks(f"there is no C compiler {cc!r}; on Debian or Ubuntu: apt-get install build-essential")
+        raise MachineLacks(
+            f"there is no C compiler {cc!r}; on Debian or Ubuntu: apt-get install build-essential"
+        )
     directory.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {"CC": cc, "CFLAGS": " ".join(flags)}
     with tempfile.TemporaryDirectory(dir=directory.parent, prefix=".clmin-build-") as scratch:
         export(Path(scratch))
         compilers = [
-            subprocess.Popen(command, shell=True, cwd=scratch, env=environment, stderr=subprocess.PIPE, text=True)
+            subprocess.Popen(
+                command, shell=True, cwd=scratch, env=environment, stderr=subprocess.PIPE, text=True
+            )
             for command in _COMMANDS.values()
         ]
         messages = "".join(compiler.communicate()[1] for compiler in compilers)

@@ -34,7 +34,9 @@ def _put_struct(param: Param) -> str:
 
 def _put_argument(function: Function, param: Param) -> str:
     name, count = param.name, param.count
-    reach = f"extent_{param.extent.rule}(&has_gaps, {', '.join(param.extent.operands)})" if param.extent else "0"
+    reach = (
+        f"extent_{param.extent.rule}(&has_gaps, {', '.join(param.extent.operands)})" if param.extent else "0"
+    )
     if param.kind is Kind.NUMBER:
         return _put_number(param, name)
     if param.kind is Kind.STRUCT:
@@ -48,7 +50,10 @@ def _put_argument(function: Function, param: Param) -> str:
         Kind.LENGTHS: f"put_sizes({name}, {count});",
         Kind.PROPERTIES: f"put_properties({name}, {width_of(param.of) or 'sizeof(void *)'}, {keys});",
         Kind.STRING: f"put_string({name});",
-        Kind.STRINGS: f"put_strings({name}, {'lengths' if 'lengths' in function.index else 'NULL'}, {count});",
+        Kind.STRINGS: (
+            f"put_strings({name}, {'lengths' if 'lengths' in function.index else 'NULL'}, "
+            f"{count});"
+        ),
         Kind.BINARIES: f"put_binaries({name}, lengths, {count});",
         Kind.HOST: f"{{ bool has_gaps = false; size_t reach = {name} ? {reach} : 0;"
         f" put_host(call, {name}, reach, ACCESS_{param.access.name}, has_gaps); }}",
@@ -98,7 +103,10 @@ def _result(function: Function) -> Iterator[str]:
             yield f"if (succeeded) put_out_handles(call, {place});"
         elif p.kind is Kind.INFO:
             subject = function.params[0].name
-            yield f"if (succeeded) put_answer(call, {subject}, param_name, {p.name}, {p.count}, {p.count_ret});"
+            yield (
+                f"if (succeeded) put_answer(call, {subject}, param_name, {p.name}, {p.count}, "
+                f"{p.count_ret});"
+            )
     if function.note and function.role is not Role.RELEASE:
         yield f"if (succeeded) {{ {function.note}; }}"
 
@@ -128,12 +136,20 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
         "" if is_void else "return result;",
     ]
     signature = ", ".join(params) or "void"
-    yield f"__attribute__((noinline)) static {returns} record_{name}({', '.join(['void *real', *params])})\n{{"
+    yield (
+        f"__attribute__((noinline)) static {returns} "
+        f"record_{name}({', '.join(['void *real', *params])})\n{{"
+    )
     yield from (f"    {line}" for line in body)
     yield "}"
     for slot in _STAND_INS:
-        yield f"static {returns} {name}_{slot}({signature}) {{ {record(f'stand_in_targets[{number}][{slot}]')} }}"
-    missing = "return;" if is_void else "return NULL;" if returns == "void *" else "return CL_INVALID_OPERATION;"
+        yield (
+            f"static {returns} {name}_{slot}({signature}) "
+            f"{{ {record(f'stand_in_targets[{number}][{slot}]')} }}"
+        )
+    missing = (
+        "return;" if is_void else "return NULL;" if returns == "void *" else "return CL_INVALID_OPERATION;"
+    )
     yield f"EXPORT {returns} {name}({signature})\n{{"
     yield f"    bool from_driver;\n    void *real = exported_target({number}, CALLER(), &from_driver);"
     yield f"    if (!real) {missing}\n    if (from_driver) {finish_with(forward)}\n    {record('real')}\n}}"
@@ -148,7 +164,10 @@ def _unrecorded() -> Iterator[str]:
     for slot in slots:
         forward = f"call_unrecorded(unrecorded[{slot}].name, unrecorded[{slot}].real, ANY_ARGUMENTS)"
         yield f"static word unrecorded_{slot}(ANY_PARAMETERS) {{ return {forward}; }}"
-    yield f"void *const UNRECORDED_STAND_INS[] = {{{', '.join(f'(void *)unrecorded_{slot}' for slot in slots)}}};"
+    yield (
+        "void *const UNRECORDED_STAND_INS[] = "
+        f"{{{', '.join(f'(void *)unrecorded_{slot}' for slot in slots)}}};"
+    )
 
 
 def _strings(name: str, items: tuple[str, ...]) -> str:
@@ -156,13 +175,15 @@ def _strings(name: str, items: tuple[str, ...]) -> str:
 
 
 def _tables() -> Iterator[str]:
-    for group, members in (ENUMS | BITFIELDS | {"none": {}}).items():
+    for group, members in (*ENUMS.items(), *BITFIELDS.items(), ("none", ())):
         rows = "".join(f'{{(uint64_t){name}, "{name}"}}, ' for name in members)
         yield f"const struct constant names_{group}[] = {{{rows}{{0, NULL}}}};"
     yield _strings("KIND_NAMES", KINDS)
     yield _strings("RECORDED_PREFIXES", RECORDED_PREFIXES)
     yield _strings("EXPORT_NAMES", (*(function.name for function in OPENCL), *UNRECORDED_EXPORTS))
-    cases = "".join(f"    case {query}: return KIND_{kind.upper()};\n" for query, kind in HANDLE_QUERIES.items())
+    cases = "".join(
+        f"    case {query}: return KIND_{kind.upper()};\n" for query, kind in HANDLE_QUERIES.items()
+    )
     yield f"enum kind kind_of_answer(uint32_t query)\n{{\n    switch (query) {{\n{cases}"
     yield "    default: return KIND_COUNT;\n    }\n}"
     yield "void *stand_in_targets[FUNCTION_COUNT][STAND_INS];"

@@ -7,7 +7,7 @@ from itertools import groupby
 from clmin.plan.includes import Includes
 from clmin.plan.lanes import EXIT, MAIN, Schedule, schedule
 from clmin.plan.operands import lower_call
-from clmin.plan.steps import Lane, Plan, Repeat, Step
+from clmin.plan.steps import Lane, Plan, Repeat, Sleep, Step
 from clmin.trace.model import Call, Thread, Trace
 
 
@@ -25,6 +25,8 @@ class Lowering:
         if any(call.name == "host.file" for call in host_calls):
             includes = Includes(calls)
             files, calls = includes.files(), [includes.redirect(call) for call in calls]
+        if any(call.name == "host.unload" for call in host_calls):
+            calls = _without_early_unloads(calls)
         order = schedule(calls)
         steps = self._steps_by_lane(trace, calls, order)
         looped = {call.callback for call in calls if call.callback and call.loop}
@@ -55,6 +57,7 @@ class Lowering:
 
     def _steps_by_lane(self, trace: Trace, calls: Sequence[Call], order: Schedule) -> dict[str, list[Step]]:
         lanes: dict[str, list[Step]] = defaultdict(list)
+        pauses = trace.setting("recorded_pauses") is not None
         is_ordered = bool(order.semaphores or order.barriers)
         for loop, group in groupby(range(len(calls)), key=lambda i: calls[i].loop):
             positions = list(group)
@@ -64,6 +67,8 @@ class Lowering:
                 steps = self._steps.get(call)
                 if steps is None:
                     steps = self._steps[call] = lower_call(call, trace)
+                if pauses and call.pause:
+                    steps = (Sleep(call.pause), *steps)
                 if is_ordered:
                     lanes[lane] += order.before_loop.get(position, ())
                     after = [
@@ -80,6 +85,13 @@ class Lowering:
                 for position in positions:
                     lanes[order.lanes[position]] += order.after_loop.get(position, ())
         return lanes
+
+
+def _without_early_unloads(calls: Sequence[Call]) -> list[Call]:
+    """A dlclose that OpenCL calls follow dropped only one of several references to the library."""
+    last = max((call.id for call in calls if call.is_opencl), default=-1)
+    final = next((call for call in calls if call.name == "host.unload" and call.id > last), None)
+    return [call for call in calls if call.name != "host.unload" or call is final]
 
 
 def lower(trace: Trace, watched_error: int | None = None) -> Plan:

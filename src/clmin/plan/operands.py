@@ -6,6 +6,7 @@ from clmin.api.constants import CL, spell
 from clmin.api.model import HANDLE_TYPES, STRUCTS, Access, Kind, Param, Role
 from clmin.plan import steps as s
 from clmin.trace.model import Call, Trace, is_status_poll, out_kind
+from clmin.trace.settings import SWITCHES
 from clmin.trace.values import Memory, Ref, Value, Wild
 from clmin.trace.writer import property_groups
 
@@ -65,7 +66,7 @@ def _host_steps(call: Call) -> tuple[s.Step, ...]:
         return (s.Expect(place, data.resized(data.length), call.text("type"), float(call.text("tolerance"))),)
     if call.name == "host.read" and isinstance(place, Ref):
         return (s.Observe(call.id, place, call.number("size")),)
-    if call.name == "host.set" and call.text("what") not in ("guard_pages", "malloc_checks", "cold_cache"):
+    if call.name == "host.set" and call.text("what") not in SWITCHES:
         return (s.Setting(call.text("what"), call.text("name"), call.text("value")),)
     if call.name == "host.sleep":
         return (s.Sleep(call.number("milliseconds")),)

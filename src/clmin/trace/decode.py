@@ -145,7 +145,8 @@ def _typed_number(ctype: str) -> Decoder:
 class ArgumentDecoder:
     """Decodes the arguments of one trace's calls."""
 
-    def __init__(self, blobs: BlobDirectory) -> None:
+    def __init__(self, blobs: BlobDirectory, pointer_bytes: int) -> None:
+        self._pointer_bytes = pointer_bytes
         self._blobs = blobs
         self._decoders: dict[Function, list[tuple[Param, Decoder]]] = {}
 
@@ -202,9 +203,10 @@ class ArgumentDecoder:
         if end > length or any(not 0 <= at <= length - 4 for at, _ in pointers):
             raise ValueError(f"the data does not fit in {length} bytes")
         page_offset = bounded(raw["page_offset"], 4095, "page_offset") if "page_offset" in raw else None
-        return Memory(
+        memory = Memory(
             size, pieces, pointers, name(raw["name"]) if "name" in raw else "", page_offset, readable
         )
+        return memory.without_addresses(self._pointer_bytes) if pointers else memory
 
     def _pieces(self, raw: dict[str, Any]) -> tuple[tuple[int, bytes | Blob], ...]:
         if "hex" in raw:

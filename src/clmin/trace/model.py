@@ -41,6 +41,7 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
     callback: str = ""  # the callback inside which the call was made
     until: int = 0  # calls up to this id began before this one returned
     loop: Loop | None = None
+    pause: int = 0  # milliseconds for which the application made no call before this one
     line: int = 0
 
     @property
@@ -215,7 +216,7 @@ class Trace:
         return sum(call.function.role is not Role.HOST for call in self.calls)
 
     def setting(self, what: str) -> Call | None:
-        return next((c for c in self.calls if c.name == "host.set" and c.text("what") == what), None)
+        return next((c for c in self.calls if c.function.name == "host.set" and c.text("what") == what), None)
 
     def kinds(self) -> dict[str, str]:
         return {name: call.kind_of(name) for call in self.calls for name in call.defines}

@@ -59,6 +59,7 @@ class _Line(msgspec.Struct, gc=False):
     thread: int = 0
     callback: str = ""
     overlaps: int = 0
+    pause: int = 0
     loop: str | None = None
     times: int | None = None
     in_flight: bool = False
@@ -78,7 +79,9 @@ class _Reader:
 
     def __init__(self, path: Path, header: _Header) -> None:
         self.header = header
-        self.arguments = decode.ArgumentDecoder(BlobDirectory(path, header.blobs or path.name + ".blobs"))
+        self.arguments = decode.ArgumentDecoder(
+            BlobDirectory(path, header.blobs or path.name + ".blobs"), header.pointer_width // 8
+        )
         self.decoded: dict[tuple[str, bytes], _Arguments] = {}
         self.calls: list[Call] = []
         self.waiting: dict[int, Call] = {}
@@ -140,7 +143,7 @@ class _Reader:
         self.calls.append(call)
         for made in defines:
             self._define(made, call.kind_of(made))
-        if line.thread or line.callback or line.overlaps or line.loop:
+        if line.thread or line.callback or line.overlaps or line.loop or line.pause:
             self._add_context(call, line)
         if line.ret is not UNSET or line.errcode is not UNSET or line.out or line.answer is not None:
             self._add_result(call, line)
@@ -170,6 +173,7 @@ class _Reader:
     def _add_context(self, call: Call, line: _Line) -> None:
         force_setattr(call, "thread", decode.bounded(line.thread, limits.THREADS, "the thread"))
         force_setattr(call, "until", call.id + decode.bounded(line.overlaps, limits.CALLS, "overlaps"))
+        force_setattr(call, "pause", max(0, min(line.pause, limits.SLEEP_MILLISECONDS)))
         if line.callback:
             if self.kinds.get(line.callback) != "callback" or line.callback in call.defines:
                 raise ValueError(f"the call is inside {line.callback[:60]}, which no earlier call registered")

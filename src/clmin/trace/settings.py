@@ -11,11 +11,13 @@ _FORMS = {
     "ignore_signal": ("SIG(HUP|INT|QUIT|PIPE|ALRM|TERM|USR1|USR2|CHLD|FPE|XFSZ)", ""),
     "limit": ("stack|nofile|as|data", _NUMBER),
     "fp_traps": ("", r"((invalid|divbyzero|overflow|underflow|inexact)(,|$))*"),
-    # clmin adds these three itself, to bring out a failure that a plain replay hides.
+    # clmin adds these itself, to bring out a failure that a plain replay hides.
     "guard_pages": ("", ""),
     "malloc_checks": ("", ""),
     "cold_cache": ("", ""),
+    "recorded_pauses": ("", ""),
 }
+SWITCHES = tuple(what for what, form in _FORMS.items() if form == ("", ""))
 
 
 def is_allowed(what: str, name: str, value: str) -> bool:
@@ -34,5 +36,6 @@ def describe(what: str, name: str, value: str) -> str:
         "fp_traps": f"floating-point traps ({value or 'none'})",
         "guard_pages": "an unreadable page behind each host buffer",
         "malloc_checks": "glibc's malloc checks",
+        "recorded_pauses": "the application's pauses between calls",
         "cold_cache": "an empty kernel cache",
     }[what]

@@ -1,6 +1,7 @@
 """The values that a call's arguments can have."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -56,6 +57,20 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
         """The same block with other data; long runs of zeros take no room."""
         runs = _NONZERO_RUN.finditer(data[: self.length])
         return replace(self, pieces=tuple((run.start(), run.group()) for run in runs))
+
+    def without_addresses(self, pointer_bytes: int) -> "Memory":
+        """Zeroes the bytes under the pointers: they hold addresses of the recorded process."""
+        offsets = sorted(at for at, _ in self.pointers)
+        pieces = []
+        for start, piece in self.pieces:
+            inside = offsets[bisect_left(offsets, start) : bisect_left(offsets, start + len(piece))]
+            if inside:
+                data = bytearray(bytes(piece))
+                for at in inside:
+                    data[at - start : at - start + pointer_bytes] = bytes(pointer_bytes)
+                piece = bytes(data[: len(piece)])
+            pieces.append((start, piece))
+        return replace(self, pieces=tuple(pieces))
 
     def resized(self, size: int) -> "Memory":
         pieces = tuple(

@@ -120,6 +120,7 @@ def _lines(trace: Trace, encoder: CallEncoder) -> Iterator[dict[str, Any]]:
             "thread": call.thread,
             "callback": call.callback,
             "overlaps": max(0, bisect.bisect_right(ids, call.until) - position - 1),
+            "pause": call.pause,
             "loop": call.loop and call.loop.name,
             "times": call.loop and call.loop.times,
         }

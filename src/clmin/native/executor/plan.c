@@ -50,10 +50,26 @@ void wait_semaphore(uint32_t index, bool bounded)
     while (!plan.dry && (bounded ? sem_timedwait(&semaphores[index], &limit) : sem_wait(&semaphores[index])) && errno == EINTR) {}
 }
 
+/* The scheduler likes to keep threads that wake each other on one processor, where they cannot race. */
+static void take_own_processor(void)
+{
+    static __thread bool has_one;
+    static unsigned taken;
+    cpu_set_t allowed, mine;
+    if (has_one || plan.dry || sched_getaffinity(getppid(), sizeof allowed, &allowed)) return;
+    has_one = true;
+    int skipped = (int)(__atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED) % (unsigned)CPU_COUNT(&allowed)), processor = 0;
+    while (!CPU_ISSET(processor, &allowed) || skipped--) processor++;
+    CPU_ZERO(&mine);
+    CPU_SET(processor, &mine);
+    sched_setaffinity(0, sizeof mine, &mine);
+}
+
 /* Waking from a sleep takes longer than most races last, so the threads spin. */
 void meet(uint32_t index, uint32_t parties)
 {
     if (index >= plan.barrier_count || !parties) give_up("the plan has no barrier %u", index);
+    take_own_processor();
     uint32_t round = __atomic_fetch_add(&arrivals[index], 1, __ATOMIC_ACQ_REL) / parties;
     for (unsigned spins = 0; !plan.dry && __atomic_load_n(&arrivals[index], __ATOMIC_ACQUIRE) / parties == round; spins++)
         if (spins > SPINS_BEFORE_YIELD) sched_yield();

@@ -134,7 +134,7 @@ static ssize_t capture(struct supervision *how)
 }
 
 struct watch {
-    int64_t elapsed_ms, moved_ms;
+    int64_t elapsed_ms, moved_ms, longest_ms;
     uint32_t calls_returned;
     uint64_t cpu_ticks, output_bytes;
     int quiet_ticks;
@@ -145,6 +145,7 @@ static const char *examine(pid_t child, const struct supervision *how, struct wa
 {
     if (how->progress && how->progress->calls_returned != watch->calls_returned) {
         watch->calls_returned = how->progress->calls_returned;
+        if (watch->elapsed_ms - watch->moved_ms > watch->longest_ms) watch->longest_ms = watch->elapsed_ms - watch->moved_ms;
         watch->moved_ms = watch->elapsed_ms;
     }
     if (how->stall_ms && watch->elapsed_ms - watch->moved_ms > how->stall_ms) return "stall";
@@ -195,5 +196,6 @@ void supervise(pid_t child, struct supervision *how)
         while (waitpid(-child, NULL, __WALL) > 0) {}
     for (int blocks = 0; how->output >= 0 && blocks < 64 && capture(how) > 0; blocks++) {}
     add_text(&how->report, "main %d\ntraced %d\nmicroseconds %lld\n", (int)child, is_traced, (long long)(now_us() - started));
+    add_text(&how->report, "longest_ms %lld\n", (long long)watch.longest_ms);
     if (stopped) add_text(&how->report, "stopped %s\n", stopped);
 }

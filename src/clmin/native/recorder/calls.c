@@ -4,9 +4,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 1024, MAX_LOSSY = 256 };
+enum { MAX_THREADS = 1024, MAX_LOSSY = 256, SHORTEST_PAUSE = 20 };
 
 __thread struct thread self;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -110,6 +111,17 @@ void put_context(void)
     }
 }
 
+/* The coarse clock costs a few nanoseconds. */
+static int64_t milliseconds_since_last_line(void)
+{
+    static int64_t last;
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &clock);
+    int64_t before = last;
+    last = (int64_t)clock.tv_sec * 1000 + clock.tv_nsec / 1000000;
+    return before ? last - before : 0;
+}
+
 bool begin_call(struct call *call, const char *name, enum role role, void *real)
 {
     if (self.depth || lock_depth) return false;
@@ -128,6 +140,11 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
     put_text(name);
     PUT("\"");
     put_context();
+    int64_t pause = milliseconds_since_last_line();
+    if (pause >= SHORTEST_PAUSE) {
+        PUT(",\"pause\":");
+        put_signed(pause);
+    }
     PUT(",\"args\":{");
     return true;
 }
@@ -147,6 +164,7 @@ void begin_result(struct call *call)
     call->saved_errno = errno;
     note_first_return();
     lock();
+    milliseconds_since_last_line();
     PUT("{\"seq\":");
     put_unsigned(call->seq);
 }

@@ -1,0 +1,3 @@
+from clmin.cli.main import main
+
+main()

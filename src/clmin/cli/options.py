@@ -1,0 +1,173 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from clmin.commands.options import GoalOptions, ShrinkOptions
+from clmin.record.launcher import RecordOptions
+from clmin.replay.machine import MachineOptions
+from clmin.replay.site import SiteOptions
+
+Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write the result.")]
+Sync = Annotated[
+    bool, Option("--sync", help="Write to disk before each step, for crashes that take the machine down.")
+]
+
+
+def _option(panel: str, *names: str, **details: Any) -> Any:
+    return Option(*names, rich_help_panel=panel, show_default=False, **details)
+
+
+_where = functools.partial(_option, "Where replays run")
+_what = functools.partial(_option, "What counts as failing (a crash, an exit or a hang needs no option)")
+_how = functools.partial(_option, "Shrinking")
+_recording = functools.partial(_option, "Recording")
+
+
+def site_options(
+    icd: Annotated[Path | None, _where(metavar="FILE", help="Use only the driver of this .icd file.")] = None,
+    library: Annotated[Path | None, _where(metavar="FILE", help="Load this library, with no loader.")] = None,
+    cc: Annotated[str, _where(metavar="COMMAND", help="The C compiler.")] = "",
+    no_sandbox: Annotated[bool, _where("--no-sandbox", help="Run replays without bubblewrap.")] = False,
+    memory_limit: Annotated[int, _where(metavar="MIB", min=0, help="Memory for one replay.")] = 0,
+) -> SiteOptions:
+    return SiteOptions(icd, library, not no_sandbox, cc, memory_limit << 20)
+
+
+def machine_options(
+    site: SiteOptions,
+    jobs: Annotated[
+        int | None,
+        _where(
+            "--jobs",
+            "-j",
+            min=1,
+            max=256,
+            help="Replays at once: by default one for each core on a CPU driver, and one on a GPU.",
+        ),
+    ] = None,
+    platform: Annotated[
+        str | None, _where(metavar="NAME", help="Part of a platform's name, or its index.")
+    ] = None,
+    device: Annotated[
+        str | None, _where(metavar="NAME", help="Part of a device's name, or its index.")
+    ] = None,
+) -> MachineOptions:
+    return MachineOptions(site, jobs, platform, device)
+
+
+def goal_options(
+    error: Annotated[
+        str | None, _what(metavar="CODE", help="A call returns this, e.g. CL_OUT_OF_RESOURCES.")
+    ] = None,
+    match: Annotated[str | None, _what(metavar="REGEX", help="The replay's output matches.")] = None,
+    test: Annotated[
+        str | None, _what(metavar="CMD", help="CMD, given the candidate's trace, exits with 0.")
+    ] = None,
+    reference: Annotated[
+        Path | None, _what(metavar="ICD_FILE", help="Data read back differs from this driver's.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, _what(min=0, max=1, help="For floats under --reference; 0.0001 by default.")
+    ] = None,
+    timeout: Annotated[
+        float | None, _what(metavar="SECONDS", min=0.01, max=1e6, help="A call that takes longer has hung.")
+    ] = None,
+) -> GoalOptions:
+    return GoalOptions(error, match, test, reference, tolerance, timeout)
+
+
+def shrink_options(
+    machine: MachineOptions,
+    goal: GoalOptions,
+    output: Output = Path("repro"),
+    budget: Annotated[
+        float | None, _how(metavar="SECONDS", min=0, help="Stop then, with the best so far.")
+    ] = None,
+    resume: Annotated[bool, _how("--resume", help="Continue from the checkpoint in DIR.work.")] = False,
+    sync: Sync = False,
+    keep_names: Annotated[bool, _how("--keep-names", help="Keep the names in kernel source.")] = False,
+    kernel_reducer: Annotated[
+        Literal["builtin", "cvise"], _how(help="cvise lets C-Vise finish the kernel.")
+    ] = "builtin",
+    also: Annotated[
+        list[Path] | None, _how(metavar="ICD_FILE", help="Run the repro on this driver too.")
+    ] = None,
+    no_other_drivers: Annotated[
+        bool, _how("--no-other-drivers", help="Skip the other installed CPU drivers.")
+    ] = False,
+    zip: Annotated[bool, _how("--zip", help="Also write DIR.zip.")] = False,
+) -> ShrinkOptions:
+    return ShrinkOptions(
+        output,
+        machine,
+        goal,
+        budget,
+        resume,
+        sync,
+        keep_names,
+        kernel_reducer == "cvise",
+        not no_other_drivers,
+        tuple(also or ()),
+        zip,
+    )
+
+
+def record_options(
+    app_timeout: Annotated[
+        float | None,
+        _recording(metavar="SECONDS", min=0.01, max=1e6, help="End the application then, as hung."),
+    ] = None,
+    sync: Sync = False,
+    keep_caches: Annotated[
+        bool, _recording("--keep-caches", help="Leave pyopencl's and OpenCV's program caches on.")
+    ] = False,
+    attempts: Annotated[
+        int, _recording(metavar="N", min=1, help="Run the application up to N times, until it fails.")
+    ] = 1,
+) -> RecordOptions:
+    return RecordOptions(app_timeout, sync, keep_caches, attempts)
+
+
+_GROUPS: dict[object, Callable[..., object]] = {
+    SiteOptions: site_options,
+    MachineOptions: machine_options,
+    GoalOptions: goal_options,
+    ShrinkOptions: shrink_options,
+    RecordOptions: record_options,
+}
+
+
+def _flat_parameters(function: Callable[..., object]) -> dict[str, inspect.Parameter]:
+    flat: dict[str, inspect.Parameter] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        group = _GROUPS.get(parameter.annotation)
+        flat |= _flat_parameters(group) if group else {name: parameter.replace(kind=parameter.KEYWORD_ONLY)}
+    return flat
+
+
+def _call(function: Callable[..., object], values: dict[str, object]) -> object:
+    parameters = inspect.signature(function).parameters.items()
+    groups = {name: _GROUPS.get(parameter.annotation) for name, parameter in parameters}
+    return function(
+        **{name: _call(group, values) if group else values[name] for name, group in groups.items()}
+    )
+
+
+def with_option_groups(command: Callable[..., object]) -> Callable[..., object]:
+    """Lets a command take, say, MachineOptions, and shows typer the options that make one."""
+
+    def flat_command(**values: object) -> object:
+        return _call(command, values)
+
+    parameters = _flat_parameters(command)
+    functools.update_wrapper(flat_command, command, assigned=("__name__", "__doc__"))
+    flat_command.__dict__["__signature__"] = inspect.Signature(list(parameters.values()))
+    flat_command.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
+    return flat_command

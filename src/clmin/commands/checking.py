@@ -1,0 +1,30 @@
+"""The rules that a trace breaks, as `clmin check` reports them."""
+
+import msgspec
+
+from clmin.check.checker import check_trace
+from clmin.check.finding import Severity
+from clmin.trace.model import Trace
+
+
+class Violation(msgspec.Struct, frozen=True):
+    line: int
+    call: str
+    rule: str
+    object: str
+    severity: str
+    message: str
+    expected: str | None
+    remedy: str
+
+
+def violations_in(trace: Trace) -> list[Violation]:
+    findings = [finding for finding in check_trace(trace) if finding.severity is not Severity.CAUTION]
+    calls = {call.id: call for call in trace.calls} if findings else {}
+    return [
+        Violation(
+            call.line, call.function.name, f.rule, f.object, f.severity.value, f.message, f.expected, f.remedy
+        )
+        for f in findings
+        for call in [calls.get(f.call_id) or trace.calls[-1]]
+    ]

@@ -1,0 +1,73 @@
+"""What this machine has, of all that clmin uses."""
+
+import shutil
+from ctypes.util import find_library
+from dataclasses import dataclass
+from pathlib import Path
+
+from clmin.emit.directory import write_files
+from clmin.errors import BadInput
+from clmin.native.build import binaries, source_files
+from clmin.replay.job import COMPILER, PYTHON, Job
+from clmin.replay.machine import Machine, MachineOptions, open_machine
+from clmin.replay.outcome import Outcome
+
+_PROGRAM = b"#define CL_TARGET_OPENCL_VERSION 120\n#include <CL/cl.h>\nint main(void) { return !clFinish; }\n"
+_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    state: str
+    is_fine: bool = True
+    is_needed: bool = False
+
+
+def _run(machine: Machine, *command: str, files: dict[str, bytes] | None = None) -> Outcome:
+    return machine.runner.submit(Job(command=command, files=files or {}, total_seconds=_SECONDS)).result()
+
+
+def _present(name: str, is_present: bool, fine: str, advice: str, is_needed: bool = False) -> Item:
+    return Item(name, fine if is_present else advice, is_present, is_needed)
+
+
+def export_sources(directory: Path) -> None:
+    if directory.is_dir() and any(directory.iterdir()):
+        raise BadInput(f"{directory} is not empty")
+    write_files(directory, source_files())
+
+
+def examine(options: MachineOptions) -> list[Item]:
+    with open_machine(options) as machine:
+        listing = machine.listing
+        devices = [
+            f"{platform.name}: {device.name} (driver {device.driver_version})"
+            for platform in listing.platforms
+            for device in platform.devices
+        ]
+        idle = [f"{platform.name}: no device" for platform in listing.platforms if not platform.devices]
+        no_driver = (
+            "none; apt-get install pocl-opencl-icd" if listing.complete else "a driver crashes while it loads"
+        )
+        compiled = _run(machine, COMPILER, "probe.c", "-o", "probe", "-lOpenCL", files={"probe.c": _PROGRAM})
+        has_pyopencl = _run(machine, PYTHON, "-c", "import pyopencl, numpy").end.exit_status == 0
+        items = [
+            Item("system", ", ".join(machine.system())),
+            _present("drivers", bool(devices), "\n".join(devices + idle), no_driver, is_needed=True),
+            _present("compiler", compiled.end.exit_status == 0, "builds OpenCL programs",
+                     "cannot build repro.c; apt-get install build-essential ocl-icd-opencl-dev", is_needed=True),
+            _present("pyopencl", has_pyopencl, "installed", "not installed, so repro.py cannot be run"),
+            Item("sandbox", machine.sandbox, machine.sandbox.startswith("bubblewrap")),
+            _present("ptrace", compiled.traced, "available", "not available; failures are told apart less surely"),
+        ]  # fmt: skip
+    if machine.scratch is None:
+        return items
+    recorder = binaries().recorder
+    return [
+        *items,
+        _present("oclgrind", bool(shutil.which("oclgrind")), "installed",
+                 "not installed, so kernels are not checked; apt-get install oclgrind"),
+        _present("libdw", bool(find_library("dw")), "installed", "not installed, so no backtraces; apt-get install libdw1"),
+        Item("recorder", f"{recorder}\nLD_PRELOAD={recorder} CLMIN_TRACE=trace.jsonl ./app"),
+    ]  # fmt: skip

@@ -1,0 +1,138 @@
+"""DIR.work: the lock on DIR, the checkpoint, and other failures met on the way. None of it is for sending."""
+
+import fcntl
+import hashlib
+import os
+import re
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import structlog
+
+from clmin.emit.directory import write_files
+from clmin.errors import BadInput
+from clmin.trace.failure import Failure
+from clmin.trace.model import Trace
+from clmin.trace.reader import read_trace
+from clmin.trace.writer import trace_files
+
+log = structlog.get_logger()
+CHECKPOINT_VERSION = 1
+_MOST_OTHERS = 10
+# Writing a long trace takes longer than finding the next improvement.
+_SHORT_TRACE, _SECONDS_BETWEEN_LONG_SAVES = 2000, 10.0
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    clmin_checkpoint: int
+    input: str  # a hash of the trace and the goal that it belongs to
+    replays: int = 0
+    seconds: float = 0.0
+
+
+def _boot_id() -> str:
+    path = Path("/proc/sys/kernel/random/boot_id")
+    return path.read_text().strip() if path.exists() else "unknown"
+
+
+class WorkDirectory:
+    """`journal` writes each candidate to disk before it runs, for failures that take the machine down."""
+
+    def __init__(self, output: Path, journal: bool = False) -> None:
+        output = output.resolve()
+        if not output.name:
+            raise BadInput("the output directory cannot be /")
+        self.path = output.with_name(output.name + ".work")
+        self._journal = journal
+        self._fatal: set[str] = set()
+        self._others: set[Failure] = set()
+        self._last_save = 0.0
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = (self.path / "lock").open("w")
+        except OSError as error:
+            raise BadInput(f"{self.path}: {error.strerror}") from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise BadInput(
+                f"another clmin is writing to {output}; wait for it, or choose another -o"
+            ) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.close()
+
+    def save(self, best: Trace, checkpoint: Checkpoint, force: bool = False) -> None:
+        if (
+            force
+            or len(best.calls) <= _SHORT_TRACE
+            or time.monotonic() > self._last_save + _SECONDS_BETWEEN_LONG_SAVES
+        ):
+            # Each input has its own file, so a kill between the two writes cannot mismatch them.
+            files = trace_files(best, f"best-{checkpoint.input}.jsonl")
+            write_files(self.path, files | {"checkpoint.json": msgspec.json.encode(checkpoint)}, durable=True)
+            self._last_save = time.monotonic()
+
+    def load(self, input_hash: str) -> tuple[Trace, Checkpoint] | None:
+        self._find_fatal_candidates()
+        path = self.path / "checkpoint.json"
+        if not path.exists():
+            return None
+        try:
+            checkpoint = msgspec.json.decode(path.read_bytes(), type=Checkpoint)
+        except (OSError, ValueError) as error:
+            raise BadInput(f"{path}: {error}; leave out --resume to start again") from None
+        if checkpoint.clmin_checkpoint > CHECKPOINT_VERSION:
+            raise BadInput(f"{path}: written by a newer clmin")
+        if checkpoint.input != input_hash:
+            raise BadInput(f"{path} belongs to another trace or goal; leave out --resume to start again")
+        return read_trace(self.path / f"best-{input_hash}.jsonl"), checkpoint
+
+    def _find_fatal_candidates(self) -> None:
+        for path in sorted(self.path.glob("running/*.*.jsonl")):
+            digest, boot, _ = path.name.split(".")
+            if boot == _boot_id():
+                path.unlink()
+            else:
+                log.warning(f"the machine went down while this candidate ran; it will not run again: {path}")
+                self._fatal.add(digest)
+
+    def note_running(self, trace: Trace) -> str | None:
+        """A ticket for `note_finished`, or None for a candidate under which the machine once went down."""
+        if not self._journal and not self._fatal:
+            return ""
+        *blobs, (_, text) = trace_files(replace(trace, ending=None)).items()
+        digest = hashlib.sha256(text).hexdigest()[:16]
+        if digest in self._fatal:
+            return None
+        name = f"{digest}.{_boot_id()}.jsonl"
+        missing = {path: data for path, data in blobs if not (self.path / "running" / path).exists()}
+        write_files(self.path / "running", missing | {name: text}, durable=True)
+        return name
+
+    def note_finished(self, ticket: str) -> None:
+        if ticket:
+            (self.path / "running" / ticket).unlink(missing_ok=True)
+
+    def save_other(self, trace: Trace, failure: Failure) -> None:
+        if failure in self._others or len(self._others) >= _MOST_OTHERS:
+            return
+        self._others.add(failure)
+        words = re.sub(r"\W+", "-", failure.headline()).strip("-")[:60]
+        name = f"{words}-{hashlib.sha256(msgspec.json.encode(failure)).hexdigest()[:6]}.jsonl"
+        write_files(self.path / "other-failures", trace_files(replace(trace, ending=failure), name))
+        log.info(
+            "another failure was saved, and is not followed",
+            path=os.fspath(self.path / "other-failures" / name),
+        )
+
+    @property
+    def other_failures(self) -> int:
+        return len(self._others)

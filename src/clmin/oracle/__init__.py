@@ -1,0 +1,1 @@
+"""Decides whether a run failed, and whether it is the same failure."""

@@ -1,0 +1,39 @@
+"""Asks Oclgrind, where it is installed, whether a trace's kernels have undefined behaviour."""
+
+import re
+import shutil
+from typing import Literal
+
+from clmin.oracle.replayer import Conditions, Replayer
+from clmin.trace.model import Trace
+
+_SECONDS = 5
+_ERRORS = re.compile(
+    r"^(Invalid (?:read|write)|Invalid memory (?:load|store)|Unaligned address|Work-group divergence"
+    r"|(?:Read|Write)-write data race|Index \(\d+\) exceeds|Uninitialized value|Controlflow depends"
+    r"|Uninitialized address)",
+    re.MULTILINE,
+)
+# Oclgrind's tracking of uninitialised values has false alarms, and so accuses nobody.
+_DOUBTFUL = ("Uninitialized", "Controlflow")
+_COMMAND = ("oclgrind", "--data-races", "--uninitialized", "--max-errors", "200", "--max-wgsize", "4096")
+_ROOM = ("--local-mem-size", str(4 << 20), "--global-mem-size", str(2 << 30))
+
+
+def kernel_errors(replayer: Replayer, trace: Trace) -> frozenset[str] | None:
+    """None when Oclgrind is absent, or could not run the whole trace and found nothing on its way."""
+    if not shutil.which(_COMMAND[0]):
+        return None
+    conditions = Conditions(
+        wrapper=(*_COMMAND, *_ROOM), environment={"CLMIN_LIBRARY": None}, total_seconds=_SECONDS
+    )
+    seen = replayer.start(trace, conditions).result()
+    errors = frozenset(re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output))
+    is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.trouble or seen.setup_error)
+    return errors if errors or (is_whole and "FATAL ERROR" not in seen.outcome.output) else None
+
+
+def opinion(errors: frozenset[str] | None) -> Literal["cleared", "faulty", "unchecked"]:
+    if errors and any(not error.startswith(_DOUBTFUL) for error in errors):
+        return "faulty"
+    return "cleared" if errors == frozenset() else "unchecked"

@@ -1,0 +1,1 @@
+"""Runs an application under the recorder."""

@@ -1,0 +1,1 @@
+"""Runs plans and programs under the supervisor: workers, their sandbox and their pool."""

@@ -1,0 +1,206 @@
+"""Plan to bytes, as native/executor reads them: little-endian, and free of any pointer width."""
+
+import enum
+import struct
+from collections.abc import Iterable
+
+from clmin.api.constants import error_name
+from clmin.api.model import CALLBACKS, STRUCTS, Kind, width_of
+from clmin.api.table import OPENCL
+from clmin.plan import steps as s
+from clmin.trace.blobs import Blob
+from clmin.trace.values import Memory, Ref, as_bytes
+
+_MAGIC = 0x314C5043
+_FUNCTION_NUMBERS = {function: number for number, function in enumerate(OPENCL)}
+_LANE_KINDS = ("main", "thread", "callback", "exit")
+_U64 = (1 << 64) - 1
+_u32 = struct.Struct("<I").pack
+
+
+class Mode(enum.IntFlag):
+    GUARD_PAGES = 1
+    KEEP_GOING = 2  # past errors that the recording does not have
+    REPORT_HASHES = 4  # and every call's status
+    REPORT_DATA = 8
+    REAL_EXIT = 16  # run the driver's exit handlers
+    LIST_DEVICES = 32
+
+
+def _u64(value: int) -> bytes:
+    return (value & _U64).to_bytes(8, "little")
+
+
+def _section(data: bytes) -> bytes:
+    return _u32(len(data)) + data
+
+
+def _string(text: str) -> bytes:
+    return _section(as_bytes(text) + b"\0")
+
+
+class Encoder:
+    """Encodes the candidates of one trace. Each step is encoded once; a candidate only joins them."""
+
+    def __init__(self) -> None:
+        self._slots: dict[str, bytes] = {"": _u32(0)}
+        # Holding the step keeps its id from being reused.
+        self._encoded: dict[int, tuple[s.Step, bytes, tuple[Blob, ...]]] = {}
+        self._step_blobs: list[Blob] = []
+
+    def encode(self, plan: s.Plan, mode: Mode) -> tuple[bytes, frozenset[Blob]]:
+        blobs: set[Blob] = set()
+        lanes = b"".join(self._lane(lane, blobs) for lane in plan.lanes)
+        error = plan.watched_error or 0
+        parts = [
+            struct.pack("<IIi", _MAGIC, mode | (Mode.GUARD_PAGES if plan.guard_pages else 0), error),
+            _string(error_name(error)),
+            struct.pack("<IIII", len(self._slots), plan.semaphores, plan.barriers, len(plan.files)),
+            *(_string(path) + _section(content) for path, content in plan.files.items()),
+            _u32(len(plan.lanes)),
+            lanes,
+        ]
+        return b"".join(parts), frozenset(blobs)
+
+    def _lane(self, lane: s.Lane, blobs: set[Blob]) -> bytes:
+        if lane.kind == "main":
+            settings = next(
+                (i for i, step in enumerate(lane.steps) if not isinstance(step, s.Setting)), len(lane.steps)
+            )
+            body = (
+                self._steps(lane.steps[:settings], blobs) + b"T" + self._steps(lane.steps[settings:], blobs)
+            )
+        else:
+            body = self._steps(lane.steps, blobs)
+        head = struct.pack("<BBQ", _LANE_KINDS.index(lane.kind), lane.repeats, lane.stack)
+        return head + self._slot(lane.name if lane.kind == "callback" else "") + _section(body)
+
+    def _steps(self, steps: Iterable[s.Step], blobs: set[Blob]) -> bytes:
+        parts = []
+        for step in steps:
+            known = self._encoded.get(id(step))
+            if known is None and isinstance(step, s.Repeat):
+                parts.append(b"L" + _u32(step.times) + _section(self._steps(step.body, blobs)))
+                continue
+            if known is None:
+                known = (step, self._step(step), tuple(self._step_blobs))
+                self._step_blobs.clear()
+                if not isinstance(step, s.Post | s.Wait | s.Meet):
+                    self._encoded[id(step)] = known
+            parts.append(known[1])
+            if known[2]:
+                blobs.update(known[2])
+        return b"".join(parts)
+
+    def _slot(self, name: str) -> bytes:
+        return self._slots.get(name) or self._slots.setdefault(name, _u32(len(self._slots)))
+
+    def _address(self, ref: Ref) -> bytes:
+        return self._slot(ref.name) + _u64(ref.offset)
+
+    def _step(self, step: s.Step) -> bytes:
+        match step:
+            case s.Invoke():
+                return self._invoke(step)
+            case s.FindPlatform():
+                return (
+                    b"F"
+                    + _u32(step.call_id)
+                    + self._slot(step.variable)
+                    + _u32(step.index)
+                    + _string(step.name)
+                )
+            case s.Store():
+                return b"S" + self._address(step.to) + _u64(step.data.size) + self._content(step.data)
+            case s.Observe():
+                return b"O" + _u32(step.call_id) + self._address(step.at) + _u64(step.size)
+            case s.Expect():
+                how = struct.pack(
+                    "<QBd", step.data.size, {"float": 4, "double": 8}.get(step.type, 0), step.tolerance
+                )
+                return b"X" + self._address(step.at) + how + self._content(step.data)
+            case s.Setting():
+                return b"G" + _string(step.what) + _string(step.name) + _string(step.value)
+            case s.Sleep():
+                return b"Z" + _u32(step.milliseconds)
+            case s.Post():
+                return b"P" + _u32(step.semaphore)
+            case s.Wait():
+                return (b"w" if step.bounded else b"W") + _u32(step.semaphore)
+            case s.Meet():
+                return b"M" + _u32(step.barrier) + _u32(step.parties)
+            case s.BindObject():
+                return b"B" + self._slot(step.variable)
+            case s.Unload():
+                return b"U"
+        raise AssertionError(step)
+
+    def _invoke(self, step: s.Invoke) -> bytes:
+        head = struct.pack(
+            "<cIIB", b"I", step.call_id, _FUNCTION_NUMBERS[step.function], step.checked | step.polls << 1
+        )
+        parts = [head, self._slot(step.result)]
+        has_callback = False
+        for param, operand in zip(step.function.params, step.operands, strict=True):
+            # The executor's callbacks find their lane through the user data.
+            parts.append(b"U" if has_callback and param.kind is Kind.USER_DATA else self._operand(operand))
+            has_callback = type(operand) is s.CallbackAddress
+        return b"".join(parts)
+
+    def _operand(self, operand: s.Operand) -> bytes:
+        if operand is None:
+            return b"0"
+        if isinstance(operand, s.Number):
+            return b"N" + _u64(operand.value) if operand.value else b"0"
+        if isinstance(operand, Ref):
+            return b"R" + self._address(operand) if operand.offset else b"V" + self._slot(operand.name)
+        match operand:
+            case s.Text():
+                return b"T" + _section(operand.data + b"\0")
+            case s.Array():
+                return self._members([(operand.ctype, item) for item in operand.items])
+            case s.Struct():
+                return self._members(
+                    list(zip((f.ctype for f in STRUCTS[operand.ctype]), operand.fields, strict=True))
+                )
+            case s.Block():
+                return self._block(operand)
+            case s.Room():
+                width = 1 if operand.ctype == "char" else width_of(operand.ctype)
+                binds = b"".join(self._slot(name or "") for name in operand.binds)
+                return (
+                    b"O" + bytes([width]) + _u32(operand.count) + self._slot(operand.name) + _section(binds)
+                )
+            case s.BinaryRoom():
+                names = (operand.name, operand.name + " length", operand.sizes)
+                return b"P" + b"".join(map(self._slot, names)) + _u32(operand.index)
+            case s.BinaryLength():
+                return b"V" + self._slot(operand.name + " length")
+            case s.CallbackAddress():
+                return b"C" + bytes([list(CALLBACKS).index(operand.signature)]) + self._slot(operand.name)
+            case s.ErrorCode():
+                return b"E"
+
+    def _members(self, members: list[tuple[str, s.Operand]]) -> bytes:
+        encoded = (bytes([width_of(ctype)]) + self._operand(operand) for ctype, operand in members)
+        return b"A" + _u32(len(members)) + b"".join(encoded)
+
+    def _block(self, block: s.Block) -> bytes:
+        memory = block.memory
+        flags = (
+            block.outlives_call | (memory.readable is not None) << 1 | (memory.page_offset is not None) << 2
+        )
+        kept = self._slot(f"block {len(self._slots)}" if block.outlives_call else "")
+        shape = struct.pack("<QQI", memory.length, memory.size - memory.length, memory.page_offset or 0)
+        return b"B" + bytes([flags]) + self._slot(memory.name) + kept + shape + self._content(memory)
+
+    def _content(self, memory: Memory) -> bytes:
+        parts = [_u32(len(memory.pieces))]
+        for offset, piece in memory.pieces:
+            parts.append(struct.pack("<QIB", offset, len(piece), isinstance(piece, Blob)))
+            if isinstance(piece, Blob):
+                self._step_blobs.append(piece)
+            parts.append(_string(piece.name) if isinstance(piece, Blob) else piece)
+        parts.append(_u32(len(memory.pointers)))
+        parts += (_u64(offset) + self._address(target) for offset, target in memory.pointers)
+        return b"".join(parts)

@@ -1,0 +1,112 @@
+"""What the supervisor saw, before anyone has judged it."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+EXECUTOR_GAVE_UP = 78
+
+
+@dataclass(frozen=True)
+class Frame:
+    module: str
+    offset: int
+    build_id: str
+    symbol: str
+
+
+@dataclass(frozen=True)
+class Fault:
+    thread: int
+    signal: int
+    code: int  # si_code: above 0 when the processor raised it, and not a process
+    address: int
+    stack_pointer: int
+    offset: int
+    module: str
+    frames: list[Frame] = field(default_factory=list)
+
+
+@dataclass
+class ProcessEnd:
+    pid: int
+    exit_status: int | None = None
+    signal: int | None = None
+    faults: list[Fault] = field(default_factory=list)  # of the thread that died, newest first
+
+
+@dataclass(frozen=True)
+class ThreadProgress:
+    call_id: int | None  # the call in flight
+    is_caller: bool  # started by the plan, and not by the driver
+
+
+@dataclass
+class Outcome:
+    processes: dict[int, ProcessEnd] = field(default_factory=dict)
+    pid: int = 0
+    traced: bool = False
+    seconds: float = 0.0
+    longest_call_seconds: float = 0.0
+    # Why the supervisor ended the run: stall, timeout, deadlock, memory, threads, output or cancelled.
+    stopped: str | None = None
+    exiting: bool = False
+    stopped_at: tuple[int, int] | None = None  # the call whose error ended the run, and that error
+    threads: dict[int, ThreadProgress] = field(default_factory=dict)
+    output: str = ""
+    results: bytes = b""
+
+    @property
+    def end(self) -> ProcessEnd:
+        return self.processes.get(self.pid) or ProcessEnd(self.pid)
+
+    def reported(self, kind: str) -> Iterator[tuple[int, bytes]]:
+        """(call id, payload) of each result of a kind: S for statuses, H for hashes, D for data."""
+        at = 0
+        while at + 12 <= len(self.results):
+            tag, call_id, size = struct.unpack_from("<III", self.results, at)
+            at += 12 + size
+            if tag == ord(kind) and at <= len(self.results):
+                yield call_id, self.results[at - size : at]
+
+
+def parse_report(report: str) -> Outcome:
+    outcome = Outcome()
+    process = ProcessEnd(0)
+    for line in report.split("\n"):
+        key, _, rest = line.partition(" ")
+        match key:
+            case "process":
+                process = outcome.processes[int(rest)] = ProcessEnd(int(rest))
+            case "exit":
+                process.exit_status = int(rest)
+            case "signal":
+                process.signal = int(rest)
+            case "fault":
+                *numbers, module = rest.split(" ", 6)
+                thread, signal, code, address, stack_pointer, offset = map(int, numbers)
+                process.faults.append(Fault(thread, signal, code, address, stack_pointer, offset, module))
+            case "frame":
+                place, build_id, symbol, module = rest.split(" ", 3)
+                process.faults[-1].frames.append(
+                    Frame(module, int(place), build_id[1:], symbol.removeprefix("-"))
+                )
+            case "main":
+                outcome.pid = int(rest)
+            case "traced":
+                outcome.traced = rest == "1"
+            case "microseconds":
+                outcome.seconds = int(rest) / 1e6
+            case "longest_ms":
+                outcome.longest_call_seconds = int(rest) / 1e3
+            case "stopped":
+                outcome.stopped = rest
+            case "exiting":
+                outcome.exiting = rest == "1"
+            case "stopped_at":
+                call_id, status = map(int, rest.split())
+                outcome.stopped_at = (call_id, status)
+            case "thread":
+                thread, call_id, is_caller = map(int, rest.split())
+                outcome.threads[thread] = ThreadProgress(call_id if call_id >= 0 else None, bool(is_caller))
+    return outcome

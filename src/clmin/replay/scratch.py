@@ -1,0 +1,39 @@
+"""A temporary directory that goes away even when clmin is killed."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Self
+
+from clmin.errors import MachineLacks
+
+# Waits for its input to close, which the kernel does for us however clmin ends. The second try is for
+# files that dying replays were still writing.
+_JANITOR = 'trap "" INT TERM HUP; read line; rm -rf -- "$1"; [ "$line" ] || { sleep 0.3; rm -rf -- "$1"; }'
+
+
+class Scratch:
+    def __init__(self) -> None:
+        try:
+            self.path = Path(tempfile.gettempdir(), f"clmin-{os.urandom(8).hex()}").resolve()
+            self._janitor = subprocess.Popen(
+                ["/bin/sh", "-c", _JANITOR, "clmin-janitor", self.path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            self.path.mkdir(mode=0o700)
+        except OSError as error:
+            raise MachineLacks(f"cannot make a temporary directory: {error.strerror}; set TMPDIR") from None
+
+    def close(self) -> None:
+        if self._janitor.returncode is None:
+            self._janitor.communicate(b"done\n")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""Passes: plain functions that propose candidates. The Shrinker's docstring gives their contract."""

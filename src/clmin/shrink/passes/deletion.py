@@ -1,0 +1,111 @@
+"""Deletes calls without guessing which matter."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from clmin.shrink.passes.slices import SURROUNDINGS, is_deferred
+from clmin.shrink.shrinker import Shrinker
+from clmin.trace.dependencies import Dependencies, without
+from clmin.trace.model import Trace
+
+# Below this many undecided calls, deleting them one by one costs no more.
+_FEW = 6
+
+
+def bisect_calls(shrinker: Shrinker) -> None:
+    """Finds the last needed call by binary search, keeps it with all that it needs, and repeats.
+
+    That takes about log2(n) replays for each call that nothing else explains. Only the end of the
+    undecided calls is ever cut, so what remains has the history that it had in the application.
+    """
+    graph = Dependencies(shrinker.best)
+    anchors = () if is_deferred(shrinker.target) else graph.needs.keys() & set(shrinker.anchors)
+    needed = graph.closure([*anchors, *(call.id for call in graph.trace.calls if call.name in SURROUNDINGS)])
+    while len(rest := [call.id for call in graph.trace.calls if call.id not in needed]) > _FEW:
+        count = _shortest_prefix(shrinker, graph, needed, rest)
+        if not count:
+            return
+        graph = Dependencies(shrinker.best)
+        # Mending may have put back a wait beyond the prefix; that is needed too.
+        later = [call_id for call_id in graph.needs if call_id >= rest[count - 1]]
+        needed = graph.closure([*(needed & graph.needs.keys()), *later])
+
+
+def _shortest_prefix(shrinker: Shrinker, graph: Dependencies, needed: set[int], rest: list[int]) -> int:
+    if shrinker.attempt(graph.keeping(needed)):
+        return 0
+    passes, fails = 0, len(rest)
+    while fails - passes > 1:
+        # The probes that a binary search would make next if each in turn were refused.
+        probes = [(passes + fails) // 2]
+        while len(probes) < shrinker.oracle.jobs and fails - probes[-1] > 1:
+            probes.append((probes[-1] + fails) // 2)
+        found = shrinker.first(
+            (graph.keeping([*needed, *rest[:n]]) for n in probes), speculate=shrinker.replays_are_slow
+        )
+        if found is None:
+            passes = probes[-1]
+        else:
+            passes, fails = probes[found - 1] if found else passes, probes[found]
+    return fails
+
+
+def delete_objects(shrinker: Shrinker) -> None:
+    """Deletes an object with all its users, and with the calls that were there only for those."""
+
+    def candidates(best: Trace, below: int) -> Iterator[tuple[int, Trace]]:
+        graph = Dependencies(best)
+        for call in reversed(best.calls):
+            if call.defines and call.id < below:
+                rest = without(best, {call.id})
+                kept = {other.id for other in rest.calls}
+                orphans = graph.closure(graph.needs.keys() - kept) - graph.closure(
+                    kept & set(shrinker.anchors)
+                )
+                if len(kept) < len(best.calls) - 1 and _keeps_anchors(shrinker, rest):
+                    yield call.id, without(rest, orphans - graph.closure(kept - orphans))
+
+    below = shrinker.best.calls[-1].id + 1 if shrinker.best.calls else 0
+    while offers := list(candidates(shrinker.best, below)):
+        found = shrinker.first(candidate for _, candidate in offers)
+        if found is None:
+            return
+        below = offers[found][0]
+
+
+def _keeps_anchors(shrinker: Shrinker, candidate: Trace) -> bool:
+    """A failure inside a call cannot happen without a call of that function."""
+    wanted = shrinker.target.call
+    return not wanted or any(call.function.name == wanted for call in candidate.calls)
+
+
+def _delete_chunks(shrinker: Shrinker, size: int, for_good: bool) -> None:
+    below = shrinker.best.calls[-1].id + 1 if shrinker.best.calls else 0
+    while ids := [call.id for call in shrinker.best.calls if call.id < below]:
+        chunks = [ids[max(0, end - size) : end] for end in range(len(ids), 0, -size)]
+        best = shrinker.best
+        smaller = (without(best, set(chunk)) for chunk in chunks)
+        offers = (rest if rest.call_count and _keeps_anchors(shrinker, rest) else best for rest in smaller)
+        found = shrinker.first(offers, for_good=for_good)
+        if found is None:
+            return
+        below = chunks[found][0]
+
+
+def delete_chunks(shrinker: Shrinker) -> None:
+    """Delta debugging, for what is left where deleting more does not simply fail less."""
+    size = len(shrinker.best.calls) // 2
+    while size > 1 and len(shrinker.best.calls) > 4 * _FEW:
+        _delete_chunks(shrinker, size, for_good=False)
+        size //= 2
+
+
+def delete_single_calls(shrinker: Shrinker) -> None:
+    """When this changes nothing, the trace is 1-minimal."""
+    _delete_chunks(shrinker, 1, for_good=True)
+
+
+def drop_surroundings(shrinker: Shrinker) -> None:
+    """Process state and the exit phase, which mostly do not matter, in as few replays as possible."""
+    ids = [call.id for call in shrinker.best.calls if call.name in SURROUNDINGS]
+    shrinker.apply_all([partial(without, deleted={call_id}) for call_id in ids])

@@ -1,0 +1,187 @@
+"""Loops: rolls repeats into one, searches its count, and loops a failure that comes by chance."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+
+from clmin.api.model import Role
+from clmin.shrink.guard import Guard
+from clmin.shrink.passes.slices import slices
+from clmin.shrink.shrinker import Shrinker
+from clmin.trace.dependencies import without
+from clmin.trace.failure import Failure
+from clmin.trace.limits import LOOP_TIMES
+from clmin.trace.model import Call, Loop, Trace, new_call
+from clmin.trace.values import Ref
+
+_LONGEST_BODY = 64
+_FEWEST_REPEATS = 3
+_MARGIN = 1.5
+_MANY = 20
+_SLICES_LOOPED = 4
+_SLOW = ("clBuildProgram", "clCompileProgram", "clLinkProgram")
+_SETUP_KINDS = ("platform", "device", "context", "queue", "program", "kernel")
+AMPLIFICATIONS = (100, 3000)
+
+
+def _longest_repeat(calls: Sequence[Call]) -> tuple[int, int, int] | None:
+    """(start, period, repeats) of the stretch in which the same functions repeat over the most calls."""
+    if len({call.function for call in calls}) > len(calls) - _FEWEST_REPEATS + 1:
+        return None
+    import numpy as np
+
+    shapes = np.array([-1 - i if call.loop else id(call.function) for i, call in enumerate(calls)])
+    found, most = None, 0
+    for period in range(1, min(_LONGEST_BODY, len(calls) // _FEWEST_REPEATS) + 1):
+        breaks = np.flatnonzero(np.concatenate(([True], shapes[period:] != shapes[:-period], [True])))
+        longest = int(np.argmax(np.diff(breaks)))
+        repeats = int(breaks[longest + 1] - breaks[longest] - 1) // period + 1
+        if repeats >= _FEWEST_REPEATS and (saved := (repeats - 1) * period) > most:
+            found, most = (int(breaks[longest]), period, repeats), saved
+    return found
+
+
+def _rolled(
+    trace: Trace, start: int, rounds: Sequence[Sequence[Call]], body: Sequence[Call], peel: bool
+) -> Trace:
+    """Every round's objects take the body's names. A peeled first round makes those that the body inherits."""
+    names = {
+        old: new
+        for other in rounds
+        for call, model in zip(other, body, strict=True)
+        if len(call.defines) == len(model.defines)
+        for old, new in zip(call.defines, model.defines, strict=True)
+        if call.kind_of(old) == model.kind_of(new)
+    }
+    loop = Loop(f"loop{body[0].id}", len(rounds))
+    looped = [call.changed(loop=loop, until=min(call.until, body[-1].id)) for call in body]
+    changed = [*(rounds[0] if peel else ()), *looped, *trace.calls[start + len(rounds) * len(body) :]]
+    calls = [*trace.calls[:start], *(call.renamed(lambda name: names.get(name, name)) for call in changed)]
+    return without(trace.with_calls(calls), ())
+
+
+def roll_repeats(shrinker: Shrinker) -> None:
+    while repeat := _longest_repeat(shrinker.best.calls):
+        best, (start, period, repeats) = shrinker.best, repeat
+        rounds = [best.calls[at : at + period] for at in range(start, start + period * repeats, period)]
+        # A round in which threads overlapped is the one that can race.
+        raciest = max(reversed(rounds), key=lambda calls: sum(call.until > call.id for call in calls))
+        choices = [(raciest, False), (rounds[0], False), (rounds[-1], True)]
+        if shrinker.first(_rolled(best, start, rounds, body, peel) for body, peel in choices) is None:
+            return
+
+
+def _loops(trace: Trace) -> list[Loop]:
+    return list(dict.fromkeys(call.loop for call in trace.calls if call.loop))
+
+
+def _with_times(trace: Trace, loop: Loop, times: int) -> Trace:
+    changed = Loop(loop.name, min(times, LOOP_TIMES)) if times > 1 else None
+    return trace.with_calls(call.changed(loop=changed) if call.loop == loop else call for call in trace.calls)
+
+
+def remove_loops(shrinker: Shrinker) -> None:
+    if not shrinker.is_chancy:
+        for loop in _loops(shrinker.best):
+            shrinker.attempt(_with_times(shrinker.best, loop, 1))
+
+
+def search_loop_counts(shrinker: Shrinker) -> None:
+    """Keeps a margin over the count that fails here: the vendor's stack or memory may be larger."""
+    for loop in () if shrinker.is_chancy else _loops(shrinker.best):
+        passes, fails = 1, loop.times
+        while fails > max(passes + 1, passes * 1.1):
+            middle = max(passes + 1, math.isqrt(passes * fails))
+            passes, fails = (
+                (passes, middle)
+                if shrinker.would_fail(_with_times(shrinker.best, loop, middle))
+                else (middle, fails)
+            )
+        if not _is_sharp(shrinker, loop, passes, fails):
+            shrinker.is_chancy = True
+            return
+        shrinker.evidence.thresholds[loop.name] = fails
+        unit = 10 ** max(0, len(str(fails)) - 2)
+        with_margin = _with_times(shrinker.best, loop, math.ceil(fails * _MARGIN / unit) * unit)
+        shrinker.attempt(with_margin, simpler=False)
+
+
+def _is_sharp(shrinker: Shrinker, loop: Loop, passes: int, fails: int) -> bool:
+    """A true threshold gives the same answer every time on both sides; a chance in each round does not."""
+
+    def failures(times: int) -> float:
+        return shrinker.judge.sample(_with_times(shrinker.best, loop, times), lambda t: t.runs >= 6).rate
+
+    return failures(math.ceil(fails * 1.05)) == 1 and failures(max(1, int(passes * 0.95))) == 0
+
+
+def _is_setup(call: Call) -> bool:
+    makes_setup = any(call.kind_of(name) in _SETUP_KINDS for name in call.defines)
+    return makes_setup or call.function.role is Role.BUILD or call.name in ("host.set", "host.file")
+
+
+def looped(trace: Trace, guard: Guard, times: int) -> Trace:
+    """Repeats all that follows the set-up. Each round waits for its commands and frees its buffers."""
+    if loops := _loops(trace):
+        return _with_times(trace, loops[-1], loops[-1].times * max(2, times // 10))
+    calls = [call for call in trace.calls if call.name not in ("host.exit", "host.teardown", "host.unload")]
+    start = max((i + 1 for i, call in enumerate(calls) if _is_setup(call)), default=0)
+    made = {name for call in calls[start:] for name in call.defines}
+    counting = (Role.RETAIN, Role.RELEASE)
+    body = [
+        call
+        for call in calls[start:]
+        if call.function.role not in counting or made.issuperset(call.uses[-1:])
+    ]
+    body += _round_ending(body, guard)
+    loop = Loop("loop1", times)
+    return without(trace.with_calls([*calls[:start], *(call.changed(loop=loop) for call in body)]), ())
+
+
+def _round_ending(body: Sequence[Call], guard: Guard) -> list[Call]:
+    released = {call.uses[-1] for call in body if call.function.role is Role.RELEASE and call.uses}
+    queues = dict.fromkeys(
+        call.object("command_queue") for call in body if call.function.role is Role.ENQUEUE
+    )
+    buffers = [call.returned for call in body if call.function.creates == "mem" and call.returned]
+    return [
+        *(new_call(guard.new_id(), "clFinish", command_queue=Ref(queue)) for queue in queues if queue),
+        *(
+            new_call(guard.new_id(), "clReleaseMemObject", memobj=Ref(mem))
+            for mem in buffers[::-1]
+            if mem not in released
+        ),
+    ]
+
+
+def looped_slices(trace: Trace, failure: Failure, anchors: Collection[int], guard: Guard) -> Iterator[Trace]:
+    """A failure that strikes one use in hundreds needs the use repeated, not the history before it."""
+    for narrow in islice(slices(trace, failure, anchors, depth=2), _SLICES_LOOPED):
+        candidate = looped(narrow, guard, AMPLIFICATIONS[-1])
+        if any(call.loop and call.is_opencl for call in candidate.calls):
+            yield candidate
+
+
+def loop_slices(shrinker: Shrinker) -> None:
+    best = shrinker.best
+    suspects = Counter(call.function for call in best.calls if call.function.role is not Role.QUERY)
+    repeats = max((n for f, n in suspects.items() if f.name == (shrinker.target.call or f.name)), default=0)
+    # Only what the application did many times can have failed by chance; and only if that is quick to repeat.
+    if repeats >= _MANY and shrinker.target.kind in ("signal", "error") and shrinker.target.call not in _SLOW:
+        shrinker.first(looped_slices(best, shrinker.target, shrinker.anchors, shrinker.guard))
+
+
+def amplify(shrinker: Shrinker) -> None:
+    """Loops a flaky failure, if that makes it clearly likelier. The search then holds on to the new rate."""
+    judge = shrinker.judge
+    for times in AMPLIFICATIONS:
+        if judge.rate is None or judge.rate > 0.75:
+            return
+        candidate = shrinker.guard.admit(looped(shrinker.best, shrinker.guard, times), shrinker.best)
+        if candidate is None or not any(call.loop for call in candidate.calls):
+            return
+        tally = judge.sample(candidate, lambda t: t.runs >= 10)
+        if tally.lower_bound > judge.rate:
+            judge.rate = tally.lower_bound
+            shrinker.adopt(candidate)

@@ -1,0 +1,180 @@
+"""Kernel source: lets the kernel package edit each program, and makes the calls follow."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from clmin.api.model import Role
+from clmin.kernel.edit import Edit
+from clmin.kernel.signatures import kernel_signatures
+from clmin.kernel.tokens import count_tokens
+from clmin.oracle.signature import KERNEL_CODE
+from clmin.plan.includes import Includes
+from clmin.shrink.order import source_text
+from clmin.shrink.shrinker import Shrinker, launches_kernels
+from clmin.trace.dependencies import without
+from clmin.trace.model import Call, Trace, new_call
+from clmin.trace.values import as_bytes, memory_of
+
+
+class _Program:
+    """One program made from source, as it stands in the best trace."""
+
+    def __init__(self, shrinker: Shrinker, creation: Call) -> None:
+        self._shrinker, self._id, self._name = shrinker, creation.id, creation.returned
+
+    @property
+    def text(self) -> str:
+        return next(source_text(call) for call in self._shrinker.best.calls if call.id == self._id)
+
+    def _builds(self) -> list[Call]:
+        calls = self._shrinker.best.calls
+        return [
+            call
+            for call in calls
+            if call.function.role is Role.BUILD and call.object("program") == self._name
+        ]
+
+    @property
+    def options(self) -> str:
+        return next((call.text("options") for call in self._builds()), "")
+
+    def _kernel_creations(self) -> list[Call]:
+        """Kernels of a linked or reloaded program may come from this source too."""
+        calls = self._shrinker.best.calls
+        others = {call.returned for call in calls if call.name == "clCreateProgramWithSource"} - {self._name}
+        makers = (call for call in calls if call.name in ("clCreateKernel", "clCreateKernelsInProgram"))
+        return [call for call in makers if call.object("program") not in others]
+
+    @property
+    def kernels(self) -> set[str]:
+        creations, text = self._kernel_creations(), self.text
+        if any(call.name == "clCreateKernelsInProgram" and call.defines for call in creations):
+            return set(kernel_signatures(text))
+        return {
+            name
+            for call in creations
+            if (name := call.text("kernel_name")) and (name in text or self.options)
+        }
+
+    def edited(self, edit: Edit) -> Trace:
+        best, options = self._shrinker.best, self.options
+        changes: dict[int, Call | None] = {}
+        for call in best.calls:
+            if call.id == self._id:
+                changes[call.id] = call.with_args(count=1, strings=(as_bytes(edit.text),), lengths=None)
+        for call in self._builds():
+            if call.text("options") == options != edit.options:
+                changes[call.id] = call.with_args(options=as_bytes(edit.options))
+        for creation in self._kernel_creations():
+            name = creation.text("kernel_name")
+            if new_name := dict(edit.renamed).get(name):
+                changes[creation.id] = creation.with_args(kernel_name=as_bytes(new_name))
+            dropped = [index for kernel, index in edit.dropped if kernel == name]
+            for call in best.calls if dropped else ():
+                if call.name.startswith("clSetKernelArg") and call.object("kernel") == creation.returned:
+                    index = call.number("arg_index")
+                    moved = call.with_args(arg_index=index - sum(gone < index for gone in dropped))
+                    changes[call.id] = None if index in dropped else moved
+        return best.with_changes(changes)
+
+    def _first(self, edits: Iterable[Edit], must_shrink: bool) -> Edit | None:
+        drawn: list[Edit] = []
+        size = (count_tokens(self.text), len(self.text))
+
+        def candidates() -> Iterable[Trace]:
+            for edit in edits:
+                if not must_shrink or (count_tokens(edit.text), len(edit.text)) < size:
+                    drawn.append(edit)
+                    yield self.edited(edit)
+
+        found = self._shrinker.first(candidates(), simpler=False)
+        return None if found is None else drawn[found]
+
+    def first_smaller(self, edits: Iterable[Edit]) -> Edit | None:
+        return self._first(edits, must_shrink=True)
+
+    def first_accepted(self, edits: Iterable[Edit]) -> Edit | None:
+        return self._first(edits, must_shrink=False)
+
+
+def _programs(shrinker: Shrinker) -> list[_Program]:
+    creations = (call for call in shrinker.best.calls if call.name == "clCreateProgramWithSource")
+    return [_Program(shrinker, call) for call in creations if source_text(call)]
+
+
+def _relocated(trace: Trace) -> tuple[Trace, dict[str, bytes]]:
+    """The trace with its include files under /include, so that the user's own paths are gone."""
+    includes = Includes(trace.calls)
+    files = includes.files()
+    file_ids = [call.id for call in trace.calls if call.name == "host.file"]
+    changes: dict[int, Call | None] = dict.fromkeys(file_ids)
+    for call_id, (path, content) in zip(file_ids, files.items(), strict=False):
+        changes[call_id] = new_call(
+            call_id, "host.file", path=as_bytes("/" + path), cwd=b"/", data=memory_of(content)
+        )
+    return trace.with_calls(map(includes.redirect, trace.calls)).with_changes(changes), files
+
+
+def flatten_source(shrinker: Shrinker) -> None:
+    """Inlines includes and resolves the preprocessor."""
+    files: dict[str, bytes] = {}
+    if any(call.name == "host.file" for call in shrinker.best.calls):
+        relocated, files = _relocated(shrinker.best)
+        shrinker.attempt(relocated, simpler=False)
+    for program in _programs(shrinker):
+        if "#" in program.text or "-D" in program.options:
+            from clmin.kernel.preprocess import flatten
+
+            flatten(program.text, program.options, files, program.first_accepted)
+    shrinker.attempt(
+        without(shrinker.best, {call.id for call in shrinker.best.calls if call.name == "host.file"})
+    )
+
+
+def _may_edit_kernels(shrinker: Shrinker) -> bool:
+    """Where the failure is in what a kernel does, any undefined behaviour could stand in for it."""
+    target = shrinker.target
+    in_running_kernel = target.kind != "signal" or target.module == KERNEL_CODE or target.heap_corruption
+    in_running_kernel = in_running_kernel or (target.thread == "driver" and target.address == "stack")
+    return (
+        not in_running_kernel or not launches_kernels(shrinker.best) or shrinker.kernel_errors() is not None
+    )
+
+
+def reduce_source(shrinker: Shrinker) -> None:
+    for program in _programs(shrinker) if _may_edit_kernels(shrinker) else ():
+        if (program.text, *sorted(program.kernels)) not in shrinker.settled:
+            from clmin.kernel import reduce
+
+            reduce.reduce_source(program.text, program.options, program.kernels, program.first_smaller)
+            shrinker.settled.add((program.text, *sorted(program.kernels)))
+
+
+def reduce_source_with_cvise(shrinker: Shrinker) -> None:
+    from clmin.kernel.cvise import reduce_with_cvise
+
+    for program in _programs(shrinker) if _may_edit_kernels(shrinker) else ():
+        edit = Edit(program.text, program.options)
+
+        def keeps_failure(text: str, program: _Program = program, edit: Edit = edit) -> bool:
+            return bool(shrinker.would_fail(program.edited(replace(edit, text=text))))
+
+        # One at a time: the shrinker answers from a single thread.
+        program.first_smaller([replace(edit, text=reduce_with_cvise(edit.text, keeps_failure, 1, None))])
+
+
+def anonymise_source(shrinker: Shrinker) -> None:
+    taken: set[str] = set()
+    for program in _programs(shrinker):
+        from clmin.kernel.anonymise import anonymise
+
+        anonymise(program.text, program.options, program.kernels, program.first_accepted, taken)
+        taken |= program.kernels
+
+
+def tidy_source(shrinker: Shrinker) -> None:
+    for program in _programs(shrinker):
+        from clmin.kernel.layout import tidy
+
+        if (text := tidy(program.text)) != program.text:
+            program.first_accepted([Edit(text, program.options)])

@@ -1,0 +1,91 @@
+"""Fewer threads and fewer objects for the same calls."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+from clmin.api.model import Role
+from clmin.shrink.shrinker import Shrinker
+from clmin.trace.model import Call, Thread, Trace
+
+_MERGED_KINDS = ("context", "queue", "mem", "sampler", "kernel", "program", "svm", "event")
+_MOST_PARTNERS = 3
+
+
+def _on_main_thread(trace: Trace, thread: int) -> Trace:
+    return trace.with_calls(call.changed(thread=0) if call.thread == thread else call for call in trace.calls)
+
+
+def _in_turn(trace: Trace) -> Trace:
+    return trace.with_calls(
+        call.changed(until=call.id) if call.until > call.id else call for call in trace.calls
+    )
+
+
+def remove_threads(shrinker: Shrinker) -> None:
+    threads = sorted({call.thread for call in shrinker.best.calls} - {0})
+    # On one thread nothing overlaps, so the calls go in turn before any thread is removed.
+    if shrinker.attempt(_in_turn(shrinker.best)) or not has_races(shrinker.best):
+        shrinker.apply_all([partial(_on_main_thread, thread=thread) for thread in threads])
+        return
+    racing = {call.thread for call in _racers(shrinker.best)}
+    shrinker.apply_all(
+        [partial(_on_main_thread, thread=thread) for thread in threads if thread not in racing]
+    )
+    if 0 not in racing:
+        shrinker.attempt(_on_main_thread(shrinker.best, min(racing)))
+
+
+def use_default_stacks(shrinker: Shrinker) -> None:
+    for number in sorted({call.thread for call in shrinker.best.calls if not call.callback} - {0}):
+        best = shrinker.best
+        if (thread := best.threads.get(number)) and thread.stack:
+            shrinker.attempt(replace(best, threads={**best.threads, number: Thread()}), simpler=False)
+
+
+def _racers(trace: Trace) -> Iterator[Call]:
+    calls = [call for call in trace.calls if call.is_opencl and not call.callback]
+    for first, second in pairwise(calls):
+        if first.until >= second.id and first.thread != second.thread:
+            yield from (first, second)
+
+
+def has_races(trace: Trace) -> bool:
+    """Whether calls of two threads overlapped."""
+    return any(_racers(trace))
+
+
+def _merged(trace: Trace, gone: Call, kept: Call) -> Trace:
+    """Users of one object use the other. Its own reference counting goes with it."""
+    counting = (Role.RETAIN, Role.RELEASE)
+    calls = (
+        c
+        for c in trace.calls
+        if c is not gone and not (c.function.role in counting and gone.returned in c.uses)
+    )
+    renamed = {gone.returned: kept.returned}
+    return trace.with_calls(
+        c.renamed(lambda n: renamed.get(n, n)) if gone.returned in c.uses else c for c in calls
+    )
+
+
+def merge_objects(shrinker: Shrinker) -> None:
+    """Several contexts, queues or buffers become one."""
+
+    def candidates(best: Trace) -> Iterator[Trace]:
+        made = [
+            call
+            for call in best.calls
+            if call.function.creates in _MERGED_KINDS and call.defines == (call.returned,)
+        ]
+        for index, gone in reversed(list(enumerate(made))):
+            partners = [
+                c
+                for c in made[:index]
+                if c.function.creates == gone.function.creates and c.returned != gone.returned
+            ]
+            yield from (_merged(best, gone, kept) for kept in partners[:_MOST_PARTNERS])
+
+    while shrinker.first(candidates(shrinker.best)) is not None:
+        pass
