@@ -103,6 +103,7 @@ def shrink_options(
         bool, _how("--no-other-drivers", help="Skip the other installed CPU drivers.")
     ] = False,
     zip: Annotated[bool, _how("--zip", help="Also write DIR.zip.")] = False,
+    thorough: Annotated[bool, _how("--thorough", help="Reduce even kernels of under 100 tokens fully.")] = False,
 ) -> ShrinkOptions:
     return ShrinkOptions(
         output,
@@ -116,6 +117,7 @@ def shrink_options(
         not no_other_drivers,
         tuple(also or ()),
         zip,
+        thorough,
     )
 
 

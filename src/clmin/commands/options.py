@@ -29,3 +29,4 @@ class ShrinkOptions:
     other_drivers: bool = True
     also: tuple[Path, ...] = ()
     zip: bool = False
+    thorough: bool = False

@@ -169,7 +169,7 @@ class _Shrink:
         try:
             if quarry.trace.call_count < self.trace.call_count:
                 improved(quarry.trace)
-            search(shrinker, SearchOptions(options.keep_names, options.use_cvise))
+            search(shrinker, SearchOptions(options.keep_names, options.use_cvise, options.thorough))
         except (KeyboardInterrupt, OutOfTime) as stop:
             improved(shrinker.best, force=True)
             return shrinker, "budget" if isinstance(stop, OutOfTime) else "interrupted"

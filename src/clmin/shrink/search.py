@@ -27,6 +27,7 @@ DELETING_PASSES: tuple[Pass, ...] = (
 class SearchOptions:
     keep_names: bool = False
     use_cvise: bool = False
+    thorough: bool = False
 
 
 def check_for_flakiness(shrinker: Shrinker) -> None:
@@ -77,6 +78,7 @@ def minimise_calls(shrinker: Shrinker) -> None:
 
 
 def search(shrinker: Shrinker, options: SearchOptions) -> None:
+    shrinker.is_thorough = options.thorough
     delete_calls(shrinker)
     for shrink_pass in (structure.remove_threads, loops.amplify, deletion.delete_single_calls):
         shrinker.run(shrink_pass)

@@ -75,6 +75,7 @@ class Shrinker:
         self.evidence = Evidence()
         self.statistics: dict[str, PassStatistics] = {}
         self.current_pass = ""
+        self.is_thorough = False  # spend builds on source that is already short
         self.is_chancy = False  # the failure comes by chance, though a loop may now make it certain
         # Once kernels, their data or their sizes can change, each win is checked for undefined behaviour.
         self.watches_kernels = False

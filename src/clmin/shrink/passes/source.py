@@ -1,7 +1,9 @@
 """Kernel source: lets the kernel package edit each program, and makes the calls follow."""
 
+import contextlib
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 from clmin.api.model import Role
 from clmin.kernel.edit import Edit
@@ -16,11 +18,21 @@ from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import as_bytes, memory_of
 
 
+# A vendor reads a dozen lines at a glance, and every edit costs a cold build. So such a source gets
+# only the boldest edits, unless the user asks for more.
+_SHORT_SOURCE_TOKENS, _EDITS_FOR_SHORT_SOURCE = 100, 2
+
+
+class _EnoughEdits(Exception):
+    pass
+
+
 class _Program:
     """One program made from source, as it stands in the best trace."""
 
     def __init__(self, shrinker: Shrinker, creation: Call) -> None:
         self._shrinker, self._id, self._name = shrinker, creation.id, creation.returned
+        self.edits_left: int | None = None
 
     @property
     def text(self) -> str:
@@ -91,7 +103,14 @@ class _Program:
         return None if found is None else drawn[found]
 
     def first_smaller(self, edits: Iterable[Edit]) -> Edit | None:
-        return self._first(edits, must_shrink=True)
+        if self.edits_left is None:
+            return self._first(edits, must_shrink=True)
+        allowed = list(islice(edits, self.edits_left))
+        self.edits_left -= len(allowed)
+        accepted = self._first(allowed, must_shrink=True)
+        if not self.edits_left:
+            raise _EnoughEdits
+        return accepted
 
     def first_accepted(self, edits: Iterable[Edit]) -> Edit | None:
         return self._first(edits, must_shrink=False)
@@ -146,7 +165,10 @@ def reduce_source(shrinker: Shrinker) -> None:
         if (program.text, *sorted(program.kernels)) not in shrinker.settled:
             from clmin.kernel import reduce
 
-            reduce.reduce_source(program.text, program.options, program.kernels, program.first_smaller)
+            if count_tokens(program.text) <= _SHORT_SOURCE_TOKENS and not shrinker.is_thorough:
+                program.edits_left = _EDITS_FOR_SHORT_SOURCE
+            with contextlib.suppress(_EnoughEdits):
+                reduce.reduce_source(program.text, program.options, program.kernels, program.first_smaller)
             shrinker.settled.add((program.text, *sorted(program.kernels)))
 
 
