@@ -17,6 +17,7 @@ from clmin.trace.values import Ref
 
 _LONGEST_BODY = 64
 _FEWEST_REPEATS = 3
+_WORTH_ROLLING = 100  # calls saved
 _MARGIN = 1.5
 _MANY = 20
 _SLICES_LOOPED = 4
@@ -32,7 +33,8 @@ def _longest_repeat(calls: Sequence[Call]) -> tuple[int, int, int] | None:
     import numpy as np
 
     shapes = np.array([-1 - i if call.loop else id(call.function) for i, call in enumerate(calls)])
-    found, most = None, 0
+    # A long trace has hundreds of short repeats by accident, and deletion removes those more cheaply.
+    found, most = None, min(len(calls) // 10, _WORTH_ROLLING)
     for period in range(1, min(_LONGEST_BODY, len(calls) // _FEWEST_REPEATS) + 1):
         breaks = np.flatnonzero(np.concatenate(([True], shapes[period:] != shapes[:-period], [True])))
         longest = int(np.argmax(np.diff(breaks)))
