@@ -29,6 +29,7 @@ _RULES: dict[str, Rule] = {
     **maps.RULES,
     **programs.RULES,
     "host.exit": _begin_exit,
+    "host.teardown": _begin_exit,
 }
 _ROLE_RULES: dict[Role, Rule] = {Role.RETAIN: lifetimes.retain, Role.RELEASE: lifetimes.release}
 _COMMAND_RULES = launches.RULES | maps.COMMAND_RULES | transfers.RULES

@@ -17,7 +17,7 @@ from clmin.trace.model import Trace
 
 log = structlog.get_logger()
 _SLOWER = 10  # how many times longer than the slowest call seen a call may take
-_LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 1.0, 30.0
+_LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 1.0, 15.0
 _RUNS_TO_BE_SURE = 4
 
 

@@ -177,9 +177,9 @@ class _Shrink:
 
     def _case(self, shrinker: Shrinker, oracle: ReplayOracle, is_complete: bool) -> Case:
         best, target, seen = shrinker.best, oracle.target, oracle.latest
-        kernels = simulator.opinion(
-            oracle.kernel_errors(best) if launches_kernels(best) and is_complete else None
-        )
+        # An error that Oclgrind could not have seen before the kernels' data changed may be of our making.
+        is_checkable = is_complete and launches_kernels(best) and not shrinker.has_unchecked_kernels
+        kernels = simulator.opinion(oracle.kernel_errors(best) if is_checkable else None)
         final = self.goal.made_self_contained(best, oracle.conditions, shrinker.guard.new_id)
         present = {call.id for call in final.calls}
         return Case(

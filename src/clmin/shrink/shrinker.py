@@ -197,6 +197,11 @@ class Shrinker:
             )
         return self._kernel_errors[0]
 
+    @property
+    def has_unchecked_kernels(self) -> bool:
+        """Then nothing would notice if a smaller or shared buffer sent a kernel out of bounds."""
+        return launches_kernels(self.best) and self.kernel_errors() is None
+
     def _keeps_kernels_defined(self, candidate: Trace) -> bool:
         if (
             not self.watches_kernels

@@ -89,7 +89,7 @@ def _in_fewer_dimensions(call: Call) -> Call:
     return call.with_args(work_dim=1, **arrays)
 
 
-def _changes(call: Call, used: set[str], compares_drivers: bool) -> Iterator[Change]:
+def _changes(call: Call, used: set[str], keeps_launches: bool) -> Iterator[Change]:
     for param, value in zip(call.function.params, call.args, strict=True):
         name, kind = param.name, param.kind
         if name == call.function.blocking and not value:
@@ -106,7 +106,7 @@ def _changes(call: Call, used: set[str], compares_drivers: bool) -> Iterator[Cha
             yield from (partial(_without_flags, param=name, flags=1 << bit) for bit in range(4))
         elif name == "host_ptr" and not (isinstance(value, Memory) and value.name in used):
             yield from (_copying_host_pointer, _without_host_pointer)
-        elif name == "work_dim" and call.number(name) > 1:
+        elif name == "work_dim" and call.number(name) > 1 and not keeps_launches:
             yield _in_fewer_dimensions
         elif name == "event" and kind is Kind.OUT_HANDLES and call.event not in used:
             yield lambda call: call.with_args(event=None).changed(outs=())
@@ -122,8 +122,7 @@ def _changes(call: Call, used: set[str], compares_drivers: bool) -> Iterator[Cha
             "binary_status",
         ):
             yield _setting(**{name: None})
-        elif name == "local_work_size" and not compares_drivers:
-            # Two drivers may choose different sizes, and then rightly give different results.
+        elif name == "local_work_size" and not keeps_launches:
             yield _setting(local_work_size=None)
         elif kind is Kind.OUT_HANDLES and call.outs and param.count_ret and isinstance(param.count, str):
             yield _setting(**{param.count: len(call.outs), param.count_ret: None})
@@ -133,9 +132,10 @@ def simplify_arguments(shrinker: Shrinker) -> None:
     shrinker.attempt(forget_unused(shrinker.best))
     calls = shrinker.best.calls
     used = {name for call in calls for name in (*call.uses, call.callback)} - {""}
-    compares_drivers = shrinker.target.kind == "mismatch"
+    # Left to choose the size of a group, two drivers may rightly give different results.
+    keeps_launches = shrinker.target.kind == "mismatch" or shrinker.has_unchecked_kernels
     edits = [
-        edit_call(call.id, change) for call in calls for change in _changes(call, used, compares_drivers)
+        edit_call(call.id, change) for call in calls for change in _changes(call, used, keeps_launches)
     ]
     # Edits that break a rule, or that the guard would only undo, would spoil every group that they are in.
     shrinker.apply_all([edit for edit in edits if not shrinker.guard.new_findings(edit(shrinker.best))])

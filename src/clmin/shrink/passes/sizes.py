@@ -104,6 +104,8 @@ def _at_start(trace: Trace, call_id: int) -> Trace:
 
 
 def shrink_sizes(shrinker: Shrinker) -> None:
+    if shrinker.has_unchecked_kernels:
+        return
     zeroable = [
         p
         for p, name, value in _numbers(shrinker.best)

@@ -12,7 +12,7 @@ from clmin.kernel.tokens import count_tokens
 from clmin.oracle.signature import KERNEL_CODE
 from clmin.plan.includes import Includes
 from clmin.shrink.order import source_text
-from clmin.shrink.shrinker import Shrinker, launches_kernels
+from clmin.shrink.shrinker import Shrinker
 from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import as_bytes, memory_of
@@ -156,7 +156,7 @@ def _may_edit_kernels(shrinker: Shrinker) -> bool:
     in_running_kernel = target.kind != "signal" or target.module == KERNEL_CODE or target.heap_corruption
     in_running_kernel = in_running_kernel or (target.thread == "driver" and target.address == "stack")
     return (
-        not in_running_kernel or not launches_kernels(shrinker.best) or shrinker.kernel_errors() is not None
+        not in_running_kernel or not shrinker.has_unchecked_kernels
     )
 
 

@@ -9,7 +9,8 @@ from clmin.api.model import Role
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.model import Call, Thread, Trace
 
-_MERGED_KINDS = ("context", "queue", "mem", "sampler", "kernel", "program", "svm", "event")
+_MERGED_KINDS = ("context", "queue", "event")
+_SEEN_BY_KERNELS = ("mem", "sampler", "kernel", "program", "svm")
 _MOST_PARTNERS = 3
 
 
@@ -72,12 +73,13 @@ def _merged(trace: Trace, gone: Call, kept: Call) -> Trace:
 
 def merge_objects(shrinker: Shrinker) -> None:
     """Several contexts, queues or buffers become one."""
+    kinds = _MERGED_KINDS + (() if shrinker.has_unchecked_kernels else _SEEN_BY_KERNELS)
 
     def candidates(best: Trace) -> Iterator[Trace]:
         made = [
             call
             for call in best.calls
-            if call.function.creates in _MERGED_KINDS and call.defines == (call.returned,)
+            if call.function.creates in kinds and call.defines == (call.returned,)
         ]
         for index, gone in reversed(list(enumerate(made))):
             partners = [
