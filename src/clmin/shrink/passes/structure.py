@@ -9,7 +9,7 @@ from clmin.api.model import Role
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.model import Call, Thread, Trace
 
-_MERGED_KINDS = ("context", "queue", "event")
+_MERGED_KINDS = ("context", "queue")
 _SEEN_BY_KERNELS = ("mem", "sampler", "kernel", "program", "svm")
 _MOST_PARTNERS = 3
 
