@@ -82,7 +82,7 @@ def _subject(case: Case, verdict: Verdict) -> Subject:
     driver = ", ".join(filter(None, (platform.name, device.name, device.driver_version)))
     header = [
         failure.headline() + (f"; expected {verdict.expected}." if verdict.expected else "."),
-        *([failure.message] if failure.message and failure.kind != "error" else []),
+        *(failure.message.splitlines() if failure.message and failure.kind != "error" else []),
         *([f"Seen on {driver}."] if driver else []),
         _RATE_LINE,
         *(

@@ -11,7 +11,7 @@ from clmin.replay.outcome import Fault, ProcessEnd
 from clmin.trace.failure import Failure
 
 PASS = Failure("pass")
-KERNEL_CODE = "compiled kernel"
+KERNEL_CODE, NO_CODE = "compiled kernel", "memory that holds no code"
 _CODES = {
     signal.SIGSEGV: ("SEGV_MAPERR", "SEGV_ACCERR"),
     signal.SIGBUS: ("BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR"),
@@ -25,7 +25,8 @@ _CODES = {
         "FPE_FLTINV",
     ),
 }
-_SI_KERNEL = 128
+_SEGV_ACCERR, _SI_KERNEL = 2, 128
+_MOST_MESSAGES = 5
 _NULL_PAGES = 1 << 16
 _NEAR_STACK_POINTER = range(-(64 << 10), 32 << 10)
 _GENERATED_CODE = re.compile(
@@ -76,6 +77,12 @@ def signal_failure(end: ProcessEnd, output: str, message: str | None) -> Failure
         # Where a stack runs out depends on how deep it started.
         return replace(failure, address="stack")
     module = module_name(fault.module)
+    is_fetch = (
+        module == KERNEL_CODE and fault.code == _SEGV_ACCERR and (fault.address - fault.offset) % 4096 == 0
+    )
+    if is_fetch or module == "[unmapped]":
+        # A jump to where code used to be; what is there now differs from process to process.
+        return replace(failure, module=NO_CODE)
     codes = dict(enumerate(_CODES.get(signal.Signals(number), ()), start=1)) | {_SI_KERNEL: "SI_KERNEL"}
     is_stable = module != KERNEL_CODE and not _C_LIBRARY.match(module) and not module.startswith("[")
     is_null = fault.address < _NULL_PAGES and fault.code != _SI_KERNEL
@@ -96,10 +103,11 @@ def _in_heap_family(failure: Failure) -> bool:
 def matches(target: Failure, seen: Failure) -> bool:
     if target.heap_corruption:
         return seen.kind == "signal" and _in_heap_family(seen)
-    # An abort with a message is not one without: the message is all that tells two of them apart.
-    if target.message and not seen.message:
+    # The message is all that tells two aborts apart, so one without it is not the same.
+    has_words = seen.kind != "signal" or seen.signal == "SIGABRT"
+    if target.message and has_words and seen.message not in target.message.split("\n"):
         return False
-    pairs = ((getattr(target, name), getattr(seen, name)) for name in Failure.__struct_fields__)
+    pairs = ((getattr(target, n), getattr(seen, n)) for n in Failure.__struct_fields__ if n != "message")
     return all(wanted is None or got is None or wanted == got for wanted, got in pairs)
 
 
@@ -126,4 +134,7 @@ def common(failures: Sequence[Failure]) -> Failure:
     varying = [
         n for n in Failure.__struct_fields__ if any(getattr(f, n) != getattr(first, n) for f in failures)
     ]
-    return replace(first, **dict.fromkeys(varying))
+    # One race can hit several assertions, but that is no reason to accept any other.
+    said = dict.fromkeys(line for failure in failures for line in (failure.message or "").splitlines())
+    message = "\n".join(said) if 0 < len(said) <= _MOST_MESSAGES else None
+    return replace(first, **dict.fromkeys(varying) | {"message": message})

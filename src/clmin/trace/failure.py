@@ -19,7 +19,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     address: Literal["null", "stack", "other"] | None = None
     module: str | None = None
     site: int | None = None  # the faulting instruction's offset in that module
-    message: str | None = None  # assertion or last words, with paths and numbers made neutral
+    message: str | None = None  # assertion or last words, without paths; alternatives are a line each
     at_exit: bool | None = None
     heap_corruption: bool | None = None
 

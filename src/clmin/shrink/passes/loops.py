@@ -3,11 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
 
 from clmin.api.model import Role
 from clmin.shrink.guard import Guard
-from clmin.shrink.passes.slices import slices
+from clmin.shrink.passes.slices import is_deferred, recent_commands, slices
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.dependencies import without
 from clmin.trace.failure import Failure
@@ -20,7 +19,6 @@ _FEWEST_REPEATS = 3
 _WORTH_ROLLING = 100  # calls saved
 _MARGIN = 1.5
 _MANY = 20
-_SLICES_LOOPED = 4
 _SLOW = ("clBuildProgram", "clCompileProgram", "clLinkProgram")
 _SETUP_KINDS = ("platform", "device", "context", "queue", "program", "kernel")
 AMPLIFICATIONS = (100, 3000)
@@ -159,7 +157,9 @@ def _round_ending(body: Sequence[Call], guard: Guard) -> list[Call]:
 
 def looped_slices(trace: Trace, failure: Failure, anchors: Collection[int], guard: Guard) -> Iterator[Trace]:
     """A failure that strikes one use in hundreds needs the use repeated, not the history before it."""
-    for narrow in islice(slices(trace, failure, anchors, depth=2), _SLICES_LOOPED):
+    for narrow in (
+        [recent_commands(trace)] if is_deferred(failure) else slices(trace, failure, anchors, depth=2)
+    ):
         candidate = looped(narrow, guard, AMPLIFICATIONS[-1])
         if any(call.loop and call.is_opencl for call in candidate.calls):
             yield candidate
@@ -183,7 +183,5 @@ def amplify(shrinker: Shrinker) -> None:
         candidate = shrinker.guard.admit(looped(shrinker.best, shrinker.guard, times), shrinker.best)
         if candidate is None or not any(call.loop for call in candidate.calls):
             return
-        tally = judge.sample(candidate, lambda t: t.runs >= 10)
-        if tally.lower_bound > judge.rate:
-            judge.rate = tally.lower_bound
+        if judge.raise_rate(candidate, shrinker.best):
             shrinker.adopt(candidate)

@@ -106,6 +106,15 @@ def slices(trace: Trace, failure: Failure, anchors: Collection[int], depth: int 
             yield slicer.graph.keeping(ids | slicer.surroundings)
 
 
+def recent_commands(trace: Trace) -> Trace:
+    """The last command of each kind: on a driver's thread, any of them may have been the one."""
+    slicer = _Slicer(trace)
+    commands = [call for call in trace.calls if call.function.role is Role.ENQUEUE and not call.failed]
+    # A map comes with its unmap; the very last one may not have had one yet.
+    latest = {c.function: c.id for c in commands[-2 * _RECENT_COMMANDS[-1] :] if "Map" not in c.function.name}
+    return slicer.graph.keeping({*latest.values(), *slicer.surroundings})
+
+
 def cut_after_failure(shrinker: Shrinker) -> None:
     best = shrinker.best
     last = max((call.id for call in best.calls if call.id in shrinker.anchors), default=None)
