@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,6 +10,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from clmin.commands.options import GoalOptions, ShrinkOptions
+from clmin.errors import BadInput
 from clmin.record.launcher import RecordOptions
 from clmin.replay.machine import MachineOptions
 from clmin.replay.site import SiteOptions
@@ -30,14 +32,47 @@ _how = functools.partial(_option, "Shrinking")
 _recording = functools.partial(_option, "Recording")
 
 
+def _words(option: str, command: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(command))
+    except ValueError as error:
+        raise BadInput(f"{option}: {error}") from None
+
+
 def site_options(
     icd: Annotated[Path | None, _where(metavar="FILE", help="Use only the driver of this .icd file.")] = None,
     library: Annotated[Path | None, _where(metavar="FILE", help="Load this library, with no loader.")] = None,
-    cc: Annotated[str, _where(metavar="COMMAND", help="The C compiler.")] = "",
+    cc: Annotated[
+        str, _where(metavar="COMMAND", help="The C compiler; with --target or --runner, a cross compiler.")
+    ] = "",
     no_sandbox: Annotated[bool, _where("--no-sandbox", help="Run replays without bubblewrap.")] = False,
     memory_limit: Annotated[int, _where(metavar="MIB", min=0, help="Memory for one replay.")] = 0,
+    target: Annotated[
+        list[str] | None,
+        _where(metavar="URL", help="Run on ssh://user@host:port or adb://serial. Several share the work."),
+    ] = None,
+    runner: Annotated[
+        str, _where(metavar="COMMAND", help="Run under an emulator, e.g. 'qemu-arm -L SYSROOT'; needs --cc.")
+    ] = "",
+    reboot_is_failure: Annotated[
+        bool, _where("--reboot-is-failure", help="The failure is that the target reboots.")
+    ] = False,
+    reconnect_timeout: Annotated[
+        float, _where(metavar="SECONDS", min=0, help="How long to wait for a lost target; 600 by default.")
+    ] = SiteOptions.reconnect_seconds,
 ) -> SiteOptions:
-    return SiteOptions(icd, library, not no_sandbox, cc, memory_limit << 20)
+    _words("--cc", cc)
+    return SiteOptions(
+        icd,
+        library,
+        not no_sandbox,
+        cc,
+        memory_limit << 20,
+        tuple(target or ()),
+        _words("--runner", runner),
+        reboot_is_failure,
+        reconnect_timeout,
+    )
 
 
 def machine_options(
@@ -103,7 +138,9 @@ def shrink_options(
         bool, _how("--no-other-drivers", help="Skip the other installed CPU drivers.")
     ] = False,
     zip: Annotated[bool, _how("--zip", help="Also write DIR.zip.")] = False,
-    thorough: Annotated[bool, _how("--thorough", help="Reduce even kernels of under 100 tokens fully.")] = False,
+    thorough: Annotated[
+        bool, _how("--thorough", help="Reduce even kernels of under 100 tokens fully.")
+    ] = False,
 ) -> ShrinkOptions:
     return ShrinkOptions(
         output,

@@ -2,12 +2,13 @@
 
 import shutil
 from ctypes.util import find_library
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clmin.emit.directory import write_files
 from clmin.errors import BadInput
 from clmin.native.build import binaries, source_files
+from clmin.replay.devices import listing_job, parse_listing
 from clmin.replay.job import COMPILER, PYTHON, Job
 from clmin.replay.machine import Machine, MachineOptions, open_machine
 from clmin.replay.outcome import Outcome
@@ -24,8 +25,8 @@ class Item:
     is_needed: bool = False
 
 
-def _run(machine: Machine, *command: str, files: dict[str, bytes] | None = None) -> Outcome:
-    return machine.runner.submit(Job(command=command, files=files or {}, total_seconds=_SECONDS)).result()
+def _run(machine: Machine, job: Job) -> Outcome:
+    return machine.runner.submit(replace(job, total_seconds=_SECONDS)).result()
 
 
 def _present(name: str, is_present: bool, fine: str, advice: str, is_needed: bool = False) -> Item:
@@ -38,29 +39,48 @@ def export_sources(directory: Path) -> None:
     write_files(directory, source_files())
 
 
+def _examine_member(machine: Machine) -> list[Item]:
+    listing = parse_listing(machine.runner.submit(listing_job()).result())
+    devices = [
+        f"{platform.name}: {device.name} (driver {device.driver_version})"
+        for platform in listing.platforms
+        for device in platform.devices
+    ]
+    idle = [f"{platform.name}: no device" for platform in listing.platforms if not platform.devices]
+    no_driver = (
+        "none; apt-get install pocl-opencl-icd" if listing.complete else "a driver crashes while it loads"
+    )
+    build = (COMPILER, "probe.c", "-o", "probe", "-lOpenCL")
+    compiled = _run(machine, Job(command=("./probe",), files={"probe.c": _PROGRAM}, setup=build))
+    has_pyopencl = _run(machine, Job(command=(PYTHON, "-c", "import pyopencl, numpy"))).end.exit_status == 0
+    is_traced = _run(machine, Job(command=("true",))).traced
+    return [
+        Item("system", ", ".join(machine.system())),
+        _present("drivers", bool(devices), "\n".join(devices + idle), no_driver, is_needed=True),
+        _present("compiler", compiled.end.exit_status == 0, "builds OpenCL programs",
+                 "cannot build repro.c; apt-get install build-essential ocl-icd-opencl-dev", is_needed=True),
+        _present("pyopencl", has_pyopencl, "installed", "not installed, so repro.py cannot be run"),
+        Item("sandbox", machine.sandbox, machine.sandbox.startswith("bubblewrap")),
+        _present("ptrace", is_traced, "available", "not available; failures are told apart less surely"),
+    ]  # fmt: skip
+
+
 def examine(options: MachineOptions) -> list[Item]:
+    items = []
     with open_machine(options) as machine:
-        listing = machine.listing
-        devices = [
-            f"{platform.name}: {device.name} (driver {device.driver_version})"
-            for platform in listing.platforms
-            for device in platform.devices
-        ]
-        idle = [f"{platform.name}: no device" for platform in listing.platforms if not platform.devices]
-        no_driver = (
-            "none; apt-get install pocl-opencl-icd" if listing.complete else "a driver crashes while it loads"
-        )
-        compiled = _run(machine, COMPILER, "probe.c", "-o", "probe", "-lOpenCL", files={"probe.c": _PROGRAM})
-        has_pyopencl = _run(machine, PYTHON, "-c", "import pyopencl, numpy").end.exit_status == 0
-        items = [
-            Item("system", ", ".join(machine.system())),
-            _present("drivers", bool(devices), "\n".join(devices + idle), no_driver, is_needed=True),
-            _present("compiler", compiled.end.exit_status == 0, "builds OpenCL programs",
-                     "cannot build repro.c; apt-get install build-essential ocl-icd-opencl-dev", is_needed=True),
-            _present("pyopencl", has_pyopencl, "installed", "not installed, so repro.py cannot be run"),
-            Item("sandbox", machine.sandbox, machine.sandbox.startswith("bubblewrap")),
-            _present("ptrace", compiled.traced, "available", "not available; failures are told apart less surely"),
-        ]  # fmt: skip
+        members = machine.runner.members
+        for member in members:
+            machine.runner.use([member])
+            if options.site.targets or len(members) > 1:
+                items.append(Item("machine", member))
+            items += _examine_member(machine)
+    items += (
+        Item("machine", f"{target}: left out", False, True)
+        for target in options.site.targets
+        if target not in members
+    )
+    if options.site.cc and machine.scratch is None:
+        items.append(Item("recorder", str(binaries(options.site.cc).recorder)))
     if machine.scratch is None:
         return items
     recorder = binaries().recorder
@@ -68,6 +88,7 @@ def examine(options: MachineOptions) -> list[Item]:
         *items,
         _present("oclgrind", bool(shutil.which("oclgrind")), "installed",
                  "not installed, so kernels are not checked; apt-get install oclgrind"),
-        _present("libdw", bool(find_library("dw")), "installed", "not installed, so no backtraces; apt-get install libdw1"),
+        _present("libdw", bool(find_library("dw")), "installed",
+                 "not installed, so no backtraces; apt-get install libdw1"),
         Item("recorder", f"{recorder}\nLD_PRELOAD={recorder} CLMIN_TRACE=trace.jsonl ./app"),
     ]  # fmt: skip

@@ -22,6 +22,8 @@ from clmin.emit.directory import check_destination
 from clmin.emit.result import PassResult, Result, Runs
 from clmin.errors import BadInput, MachineLacks
 from clmin.oracle import simulator
+from clmin.oracle.signature import matches
+from clmin.replay.farm import keep_failing
 from clmin.replay.machine import Machine, open_machine, runs_on_cpu
 from clmin.shrink.order import data_bytes, source_text
 from clmin.shrink.passes.arguments import forget_unused
@@ -127,7 +129,7 @@ class _Shrink:
     def run(self) -> Result:
         options = self.options
         self._show("find_failure")
-        quarry = Hunt(self.trace, self.goal, options.goal.timeout, self.work.save_other).find()
+        quarry = keep_failing(self.machine.runner, self._hunt, self._start_again)
         log.info("found the failure", failure=quarry.target.headline())
         oracle = ReplayOracle(quarry, self.goal, self.work, options.goal.timeout)
         shrinker, stopped = self._search(quarry, oracle)
@@ -152,6 +154,13 @@ class _Shrink:
             },
         )
         return write_result(delivery, options, self.work.path, summary)
+
+    def _hunt(self) -> Quarry:
+        return Hunt(self.trace, self.goal, self.options.goal.timeout, self.work.save_other).find()
+
+    def _start_again(self, quarry: Quarry) -> Callable[[], bool]:
+        pending = self.goal.start(quarry.trace, quarry.conditions)
+        return lambda: matches(quarry.target, pending.result().failure)
 
     def _search(self, quarry: Quarry, oracle: ReplayOracle) -> tuple[Shrinker, str | None]:
         def improved(best: Trace, force: bool = False) -> None:

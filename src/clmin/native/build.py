@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from clmin.errors import MachineLacks
 HERE = Path(__file__).parent
 RECORDER, EXECUTOR = "libclmin-recorder.so", "clmin-executor"
 # The recorder's dlsym must end in a tail call, which takes optimisation.
-_FLAGS = "-std=gnu11 -O2 -Wall -Wextra -fvisibility=hidden -pthread"
+_FLAGS = "-std=gnu11 -O2 -Wall -Wextra -fvisibility=hidden -pthread -D_FILE_OFFSET_BITS=64"
 _COMMANDS = {
     RECORDER: f"$CC {_FLAGS} $CFLAGS -fPIC -shared -Wl,-Bsymbolic recorder/*.c -o {RECORDER} -ldl -lm",
     EXECUTOR: f"$CC {_FLAGS} $CFLAGS executor/*.c -o {EXECUTOR} -ldl -lm",
@@ -97,15 +97,20 @@ def fingerprint(cc: str = "") -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-@functools.cache
-def binaries(cc: str = "") -> Binaries:
-    """Those that the package was built with; in a checkout, or for another compiler, a cached build."""
-    name = fingerprint(cc)
+def cached(toolchain: str, make: Callable[[Path], object]) -> Binaries:
+    """Those that the package was built with, or an earlier build; `make` fills a directory with new ones."""
+    name = fingerprint(toolchain)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "clmin", name)
     for directory in (HERE / "bin" / name, cache):
         if all((directory / part).exists() for part in _COMMANDS):
             return Binaries(directory)
     try:
-        return build(cache, cc or os.environ.get("CC", "cc"))
+        make(cache)
     except OSError as error:
-        raise MachineLacks(f"cannot build clmin's C parts in {cache}: {error.strerror}") from None
+        raise MachineLacks(f"cannot build clmin's C parts in {cache}: {error.strerror or error}") from None
+    return Binaries(cache)
+
+
+@functools.cache
+def binaries(cc: str = "") -> Binaries:
+    return cached(cc, lambda directory: build(directory, cc or os.environ.get("CC", "cc")))

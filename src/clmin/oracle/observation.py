@@ -11,7 +11,7 @@ from clmin.api.constants import error_name
 from clmin.oracle import messages
 from clmin.oracle.signature import PASS, cause_of_death, signal_failure
 from clmin.plan.steps import FAILED, SETUP_FAILED
-from clmin.replay.outcome import EXECUTOR_GAVE_UP, Outcome
+from clmin.replay.outcome import EXECUTOR_GAVE_UP, REBOOTED, Outcome
 from clmin.trace.failure import Failure
 
 _HANGS = ("stall", "deadlock", "timeout")
@@ -52,6 +52,8 @@ def _trouble(outcome: Outcome) -> str | None:
 
 def observe(outcome: Outcome, function_of: Callable[[int], str] | None = None) -> Observation:
     """`function_of` names the call with an id. A repro has none, and cannot say where it was."""
+    if outcome.stopped == REBOOTED:
+        return Observation(Failure("signal", REBOOTED), outcome)
     if trouble := _trouble(outcome):
         return Observation(PASS, outcome, trouble=trouble)
     end, output = outcome.end, outcome.output

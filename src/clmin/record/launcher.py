@@ -7,21 +7,22 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from clmin.errors import BadInput, DidNotFail, MachineLacks
 from clmin.native.build import binaries
 from clmin.record.ending import RecordedFile
-from clmin.replay.outcome import EXECUTOR_GAVE_UP, Outcome, parse_report
+from clmin.replay.outcome import EXECUTOR_GAVE_UP, REBOOTED, Outcome, parse_report
 from clmin.replay.scratch import Scratch
-from clmin.replay.site import SiteOptions, icd_environment
+from clmin.replay.site import SiteOptions, emulator, icd_environment
 from clmin.trace.failure import Failure
 
 # With these caches on, an application loads binaries, and its kernels' source never reaches the trace.
 NO_PROGRAM_CACHES = {"PYOPENCL_NO_CACHE": "1", "OPENCV_OPENCL_CACHE_ENABLE": "0"}
 _KEPT_OUTPUT = 64 << 10
+Supervise = Callable[[Path], Outcome]  # runs the command once, with its trace going to that path
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,25 @@ class Recording:
 
 
 def record(command: Sequence[str], output: Path, options: RecordOptions, site: SiteOptions) -> Recording:
-    if not command or not shutil.which(command[0]):
+    if not command or not (site.targets or shutil.which(command[0])):
         raise BadInput(f"{command[0] if command else 'no command'}: not found, or not executable")
     if output.is_dir() or not os.access(output.absolute().parent, os.W_OK):
         raise BadInput(f"{output}: cannot write a trace there")
+    if site.targets:
+        from clmin.record.remote import target_supervisor
+
+        with target_supervisor(command, options, site) as supervise:
+            return _record_until_failure(supervise, output, options)
+    with Scratch() as scratch:
+        return _record_until_failure(
+            lambda trace: _supervise(command, trace, options, site, scratch.path), output, options
+        )
+
+
+def _record_until_failure(supervise: Supervise, output: Path, options: RecordOptions) -> Recording:
     for attempt in range(1, options.attempts + 1):
-        with staging_for(output) as staged, Scratch() as scratch:
-            outcome = _supervise(command, staged, options, site, scratch.path)
+        with staging_for(output) as staged:
+            outcome = supervise(staged)
             recording = finish_recording(staged, output, outcome, keep_passing=attempt == options.attempts)
         if recording:
             return recording
@@ -93,14 +106,21 @@ def _supervise(
     command: Sequence[str], trace: Path, options: RecordOptions, site: SiteOptions, scratch: Path
 ) -> Outcome:
     native = binaries()
-    recorder = native.recorder
+    runner = emulator(site)
+    recorder = (binaries(site.cc) if runner else native).recorder
     # LD_PRELOAD has no way to quote.
-    if set(str(recorder)) & set(" :"):
+    if set(str(recorder)) & set(" :,"):
         recorder = Path(shutil.copy(recorder, scratch))
     changes = icd_environment(site.icd, scratch / "vendors") if site.icd else {}
     environment = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
     variables = recorder_variables(str(recorder), str(trace), options, environment)
+    if runner:
+        command, environment["CLMIN_NO_PTRACE"] = [*runner, shutil.which(command[0]) or "", *command[1:]], "1"
+        # The recorder is for the guest; qemu's own dynamic linker would complain about it.
+        if Path(runner[0]).name.startswith("qemu-"):
+            variables[0] = f"QEMU_SET_ENV={variables[0]}"
     report, milliseconds = scratch / "report", int((options.app_timeout or 0) * 1000)
+    report.unlink(missing_ok=True)
     supervisor = subprocess.Popen(
         [native.executor, "watch", report, str(milliseconds), *variables, "--", *command],
         env=environment,
@@ -116,12 +136,12 @@ def _supervise(
     return outcome
 
 
-def relay_errors(process: "subprocess.Popen[bytes]") -> str:
+def relay_errors(process: "subprocess.Popen[bytes]", interrupt: Callable[..., None] | None = None) -> str:
     """Passes the application's stderr on, and keeps its end, where an assertion's text is."""
     assert process.stderr
     kept = b""
     # Ctrl-C reaches the application; what it then does is part of the recording.
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    previous = signal.signal(signal.SIGINT, interrupt or signal.SIG_IGN)
     try:
         while True:
             # A child that the application left behind may keep the pipe open.
@@ -168,6 +188,8 @@ def finish_recording(
         end = outcome.processes.get(pid) if is_last else None
         timed_out = bool(outcome.stopped) and is_last and (end is None or end.signal == signal.SIGKILL)
         endings[file] = file.ending(end, timed_out, outcome.output)
+        if outcome.stopped == REBOOTED and is_last:
+            endings[file] = Failure("signal", REBOOTED, call=next(iter(file.in_flight.values()), None))
     chosen = max(files, key=lambda file: _rank(file, endings[file]))
     ending = endings[chosen]
     if not keep_passing and (ending is None or ending.kind == "pass"):

@@ -58,16 +58,20 @@ def listing_job(environment: Mapping[str, str | None] | None = None) -> Job:
 
 def parse_listing(outcome: Outcome) -> Listing:
     platforms: list[Platform] = []
-    loader = ""
     for line in outcome.results.decode(errors="replace").split("\n"):
         match line.split("\t"):
-            case ["loader", path]:
-                loader = path.rpartition("/")[2]
             case ["platform", name, version]:
                 platforms.append(Platform(name, version))
             case ["device", kind, name, version, driver] if platforms:
                 platforms[-1].devices.append(Device(int(kind), name, version, driver))
+    loader = loader_path(outcome).rpartition("/")[2]
     return Listing(platforms, loader, outcome.end.exit_status in (0, EXECUTOR_GAVE_UP))
+
+
+def loader_path(outcome: Outcome) -> str:
+    """Where the listing found the OpenCL library."""
+    found = re.match(r"loader\t(.*)", outcome.results.decode(errors="replace"))
+    return found[1] if found else ""
 
 
 def needed_objects(trace: Trace) -> set[str]:

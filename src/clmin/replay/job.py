@@ -1,21 +1,29 @@
 """One run, and the interface of whatever runs it: a local pool, remote targets or a cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from clmin.replay.outcome import Outcome
-from clmin.trace.blobs import Blob
 
 # Commands that differ from site to site. A word of a command that is one of these is replaced.
 EXECUTOR, COMPILER, PYTHON = "{executor}", "{cc}", "{python}"
 SHARED_CACHE, NO_CACHE = "shared", ""
 
 
+class Data(Protocol):
+    """A blob, on disk or in memory."""
+
+    @property
+    def name(self) -> str: ...
+
+    def __bytes__(self) -> bytes: ...
+
+
 @dataclass(frozen=True)
 class Job:
     plan: bytes = b""
-    blobs: frozenset[Blob] = frozenset()
+    blobs: frozenset[Data] = frozenset()
     # Without a command, the plan runs in a copy of the worker, which has already loaded the driver.
     command: tuple[str, ...] = ()
     # With files, the command runs in a directory that holds them, after `setup` has run there once.
@@ -26,6 +34,11 @@ class Job:
     stall_seconds: float = 0  # with no call returning; 0 is no limit
     total_seconds: float = 0
     backtrace: bool = False
+
+    @property
+    def product(self) -> str:
+        """The file that `setup` compiles, if it is a compiler's command."""
+        return self.setup[self.setup.index("-o") + 1] if COMPILER in self.setup[:1] else ""
 
 
 class Ticket(Protocol):
@@ -41,3 +54,14 @@ class Runner(Protocol):
         """How many runs it is worth having submitted at once."""
 
     def submit(self, job: Job) -> Ticket: ...
+
+
+class Farm(Runner, Protocol):
+    """A runner made of named machines."""
+
+    @property
+    def members(self) -> list[str]:
+        """Those in use."""
+
+    def use(self, members: Sequence[str]) -> None:
+        """Jobs submitted from now on run only on these."""

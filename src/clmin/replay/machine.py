@@ -4,14 +4,16 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import structlog
 
 from clmin.api.constants import CL
+from clmin.errors import MachineLacks
 from clmin.replay.devices import Listing, fit_to_machine, listing_job, needed_objects, parse_listing
-from clmin.replay.job import Job, Runner
+from clmin.replay.farm import keep_same_driver, leave_out
+from clmin.replay.job import COMPILER, Farm, Job
 from clmin.replay.pool import Pool
 from clmin.replay.site import LocalSite, SiteOptions
 from clmin.replay.worker import Worker
@@ -19,7 +21,10 @@ from clmin.trace.model import Trace
 
 log = structlog.get_logger()
 _MOST_JOBS_BY_DEFAULT = 16
-_SYSTEM_FACTS = '. /etc/os-release 2>/dev/null; echo "${PRETTY_NAME:-Linux}"; uname -r; uname -m'
+_SYSTEM_FACTS = (
+    "[ -r /etc/os-release ] && . /etc/os-release; android=$(getprop ro.build.version.release 2>/dev/null); "
+    '[ "$android" ] && echo "Android $android" || echo "${PRETTY_NAME:-Linux}"; uname -r; uname -m'
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class MachineOptions:
 
 @dataclass
 class Machine:
-    runner: Runner
+    runner: Farm
     options: MachineOptions
     sandbox: str
     scratch: Path | None  # set when jobs run on this machine, so that they can read files made here
@@ -44,7 +49,11 @@ class Machine:
     def system(self) -> list[str]:
         """The operating system, its kernel and the processor."""
         job = Job(command=("sh", "-c", _SYSTEM_FACTS), total_seconds=30)
-        return self.runner.submit(job).result().output.strip().split("\n")[-3:]
+        facts = self.runner.submit(job).result().output.strip().split("\n")[-3:]
+        if emulator := self.options.site.runner:
+            guest = self.runner.submit(Job(command=(COMPILER, "-dumpmachine"), total_seconds=30)).result()
+            facts[-1] = f"{guest.output.strip()}, emulated by {Path(emulator[0]).name} on {facts[-1]}"
+        return facts
 
     def fit(self, trace: Trace) -> Trace:
         return fit_to_machine(trace, self.listing, self.options.platform, self.options.device)
@@ -62,16 +71,51 @@ def default_jobs(trace: Trace | None) -> int:
     return min(len(os.sched_getaffinity(0)), _MOST_JOBS_BY_DEFAULT)
 
 
+def _open_here(options: MachineOptions, trace: Trace | None, stack: ExitStack) -> Machine:
+    jobs = options.jobs or default_jobs(trace)
+    site = LocalSite(options.site, jobs)
+    stack.callback(site.close)
+    if options.site.sandbox and not site.sandbox.command:
+        log.warning(f"no sandbox: {site.sandbox.summary}")
+    pool = Pool([Worker(site, number, _may_fork(trace)) for number in range(jobs)])
+    stack.callback(pool.close)
+    return Machine(pool, options, site.sandbox.summary, None if site.runner else Path(site.scratch))
+
+
+def _open_targets(options: MachineOptions, trace: Trace | None, stack: ExitStack) -> Machine:
+    from clmin.replay.remote import RemoteSite
+
+    jobs = options.jobs or (1 if trace is not None and not runs_on_cpu(trace) else None)
+    # With two runs at once, there would be no telling which took the machine down.
+    if options.site.reboot_is_failure:
+        jobs = 1
+    addresses = list(dict.fromkeys(options.site.targets))
+    workers: list[Worker] = []
+    for address in addresses:
+        try:
+            site = RemoteSite(address, options.site, jobs)
+        except MachineLacks as lack:
+            if address == addresses[-1] and not workers:
+                raise
+            leave_out(address, lack)
+            continue
+        stack.callback(site.close)
+        workers += (Worker(site, number, _may_fork(trace)) for number in range(site.jobs))
+    pool = Pool(workers)
+    stack.callback(pool.close)
+    return Machine(pool, options, "limits and process groups only (a target)", None)
+
+
+def _may_fork(trace: Trace | None) -> bool:
+    """A GPU driver's connection to its device does not survive a fork."""
+    return trace is not None and runs_on_cpu(trace)
+
+
 @contextmanager
 def open_machine(options: MachineOptions, trace: Trace | None = None) -> Iterator[Machine]:
-    jobs = options.jobs or default_jobs(trace)
     with ExitStack() as stack:
-        site = LocalSite(options.site, jobs)
-        stack.callback(site.close)
-        if options.site.sandbox and not site.sandbox.command:
-            log.warning(f"no sandbox: {site.sandbox.summary}")
-        # A GPU driver's connection to its device does not survive a fork.
-        warm = trace is not None and runs_on_cpu(trace)
-        pool = Pool([Worker(site, number, warm) for number in range(jobs)])
-        stack.callback(pool.close)
-        yield Machine(pool, options, site.sandbox.summary, Path(site.scratch))
+        machine = (_open_targets if options.site.targets else _open_here)(options, trace, stack)
+        if trace is not None and len(machine.runner.members) > 1:
+            fit = partial(fit_to_machine, trace, platform=options.platform, device=options.device)
+            keep_same_driver(machine.runner, trace, fit)
+        yield machine

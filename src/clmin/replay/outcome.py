@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 EXECUTOR_GAVE_UP = 78
+REBOOTED = "reboot"  # as `stopped`: the run took its machine down, and that is the failure sought
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Outcome:
     traced: bool = False
     seconds: float = 0.0
     longest_call_seconds: float = 0.0
-    # Why the supervisor ended the run: stall, timeout, deadlock, memory, threads, output or cancelled.
+    # Why the supervisor ended the run: stall, timeout, deadlock, cancelled, or the limit on memory,
+    # threads, processes or output.
     stopped: str | None = None
     exiting: bool = False
     stopped_at: tuple[int, int] | None = None  # the call whose error ended the run, and that error

@@ -41,6 +41,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._sending = threading.Lock()
         self._complaints = b""
+        self.had_started_job = False  # whether the last job got as far as running
 
     def start(self) -> None:
         if self._process:
@@ -56,12 +57,19 @@ class Worker:
             self.start()
 
     def run(self, job: Job) -> Outcome:
+        self.had_started_job = False
+        if reason := self.site.lacks(job):
+            return Outcome(stopped=reason)
         self.start()
         with self.site.lock:
             self._send_files({f"blobs/{blob.name}": blob for blob in job.blobs})
             directory, setup = self._prepare(job)
         if setup and (setup.end.exit_status != 0 or setup.stopped):
             return replace(setup, stopped="setup")
+        if self.site.reboot_is_failure:
+            # A machine that is down already must not be blamed on this job.
+            self.fetch("")
+        self.had_started_job = True
         return self._run(job, directory)
 
     def cancel(self) -> None:
@@ -87,10 +95,11 @@ class Worker:
             process.kill()
             process.wait()
 
-    def _send_files(self, files: Mapping[str, SupportsBytes]) -> None:
+    def _send_files(self, files: Mapping[str, SupportsBytes], options: str = "") -> None:
         fresh = [path for path in files if path not in self.site.sent]
         for path in fresh:
-            self._send([("O", "put"), ("P", f"{self.site.scratch}/{path}"), ("D", bytes(files[path]))])
+            place = f"{self.site.scratch}/{path}"
+            self._send([("O", "put"), ("P", place), ("F", options), ("D", bytes(files[path]))])
         if fresh:
             # Another worker may need them next, so wait until they are written.
             self.fetch("")
@@ -105,11 +114,23 @@ class Worker:
         self._send_files({f"programs/{digest}/{name}": content for name, content in job.files.items()})
         directory = f"{self.site.scratch}/programs/{digest}"
         if job.setup and digest not in self.site.setups:
-            outcome = self._run(Job(command=job.setup, total_seconds=_SETUP_SECONDS), directory)
+            outcome = self._set_up(job, f"programs/{digest}")
             if outcome.stopped == "cancelled":
                 return directory, outcome
             self.site.setups[digest] = outcome
         return directory, self.site.setups.get(digest)
+
+    def _set_up(self, job: Job, directory: str) -> Outcome:
+        built = job.product and self.site.build_elsewhere(
+            job, lambda other: self._run(other, self._directory)
+        )
+        if not built:
+            setup = Job(command=job.setup, total_seconds=_SETUP_SECONDS)
+            return self._run(setup, f"{self.site.scratch}/{directory}")
+        outcome, program = built
+        if program:
+            self._send_files({f"{directory}/{job.product}": program}, "x")
+        return outcome
 
     def _run(self, job: Job, directory: str) -> Outcome:
         site = self.site
@@ -130,7 +151,7 @@ class Worker:
         ]
         limits = {"M": site.memory_bytes, "S": job.stall_seconds * 1000, "T": job.total_seconds * 1000}
         fields += ((tag, str(int(limit))) for tag, limit in limits.items())
-        fields += (("A", part) for word in words for part in site.programs.get(word, (word,)))
+        fields += (("A", part) for part in site.command(words))
         fields += (("E", name if value is None else f"{name}={value}") for name, value in environment.items())
         self._send(fields)
         reply = self._receive(job.total_seconds + _GRACE_SECONDS if job.total_seconds else None)
