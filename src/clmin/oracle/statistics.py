@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 # A candidate is tested as "fails at the working rate" against "fails this many times less often",
 # which leaves room for stray failures that are not the bug.
-_RATE_RATIO = 6
+USUAL_RATIO = 6
+# Dearer, and for a failure that fades as calls go: what passes this passes the usual test with room to spare.
+STRICT_RATIO = 2
 _HIGHEST_RATE = 0.8
 # Log-likelihood ratios. Losing the bug is costly and missing a deletion is not, hence the asymmetry.
-ACCEPT, REJECT, REJECT_FOR_GOOD = 7.0, -1.8, -4.5
+ACCEPT, REJECT, REJECT_FOR_GOOD = 7.0, -1.8, -5.5
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,14 @@ class Tally:
         return self.interval(1.28)[0]
 
 
-def sequential_verdict(tally: Tally, rate: float, reject: float = REJECT) -> bool | None:
+def sequential_verdict(
+    tally: Tally, rate: float, reject: float = REJECT, ratio: float = USUAL_RATIO
+) -> bool | None:
     """Wald's test of whether the failure is still there at `rate`; None until the runs can tell."""
     rate = min(rate, _HIGHEST_RATE)
-    per_pass = math.log((1 - rate) / (1 - rate / _RATE_RATIO))
-    evidence = tally.failures * math.log(_RATE_RATIO) + (tally.runs - tally.failures) * per_pass
+    per_pass = math.log((1 - rate) / (1 - rate / ratio))
+    evidence = tally.failures * math.log(ratio) + (tally.runs - tally.failures) * per_pass
     if evidence >= ACCEPT:
         return True
     # A rate between the two hypotheses could wander for ever.
-    return False if evidence <= reject or tally.runs > 40 / rate else None
+    return False if evidence <= reject or tally.runs > 240 / (ratio * rate) else None

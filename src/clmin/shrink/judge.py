@@ -4,12 +4,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from clmin.oracle.statistics import REJECT, Tally, sequential_verdict
+from clmin.oracle.statistics import REJECT, STRICT_RATIO, USUAL_RATIO, Tally, sequential_verdict
 from clmin.shrink.oracle import Oracle, Trial
 from clmin.trace.model import Call, Trace
 
-_FAILURES_FOR_AN_ESTIMATE = 10
+_FAILURES_FOR_AN_ESTIMATE = 16
 _MOST_RUNS_FOR_AN_ESTIMATE = 600
+_RUNS_TO_COMPARE = (10, 20, 30)
+_SETBACKS_BEFORE_STRICTNESS = 2
 _QUICK_SECONDS = 0.25
 
 
@@ -18,9 +20,11 @@ class Judge:
         self.oracle = oracle
         self.runs = 0
         self.seconds = 0.0
-        # A lower bound of the failure's rate, once it is known to be flaky. It is never lowered, so
-        # shrinking cannot trade the rate away a little at a time.
+        # A lower bound of the failure's rate, once it is known to be flaky. It never follows a candidate
+        # down, so shrinking cannot trade the rate away a little at a time.
         self.rate: float | None = None
+        self._estimated: tuple[Trace, Tally] | None = None
+        self._setbacks = 0
         self._before_run = before_run
         self._tallies: dict[int, Tally] = {}
         self._hashes: dict[Call, int] = {}
@@ -34,7 +38,11 @@ class Judge:
         return hash((*map(known.__getitem__, trace.calls), *trace.threads.items()))
 
     def forget(self) -> None:
+        """After a setback. The rate is in doubt too: one that is too high would refuse every trace."""
         self._tallies.clear()
+        if self.rate is not None and self._estimated:
+            self._setbacks += 1
+            self.rate = self.estimate(*self._estimated).lower_bound
 
     def _start(self, trace: Trace) -> Trial:
         self._before_run()
@@ -52,7 +60,8 @@ class Judge:
     ) -> tuple[int, Trace] | None:
         """The first in order, however many run at once, so that `width` never changes the answer."""
         if self.rate is not None:
-            return next((entry for entry in candidates if self._holds(entry[1], self.rate, reject)), None)
+            ratio = USUAL_RATIO if self._setbacks < _SETBACKS_BEFORE_STRICTNESS else STRICT_RATIO
+            return next((e for e in candidates if self._holds(e[1], self.rate, reject, ratio)), None)
         waiting = iter(candidates)
         running: deque[tuple[tuple[int, Trace], int, Trial | None]] = deque()
         try:
@@ -87,13 +96,13 @@ class Judge:
                 tally = tally.add(self._finish(trial))
         return tally
 
-    def _holds(self, trace: Trace, rate: float, reject: float) -> bool:
+    def _holds(self, trace: Trace, rate: float, reject: float, ratio: float = USUAL_RATIO) -> bool:
         key = self.key(trace)
         tally = self.sample(
-            trace, lambda t: sequential_verdict(t, rate, reject) is not None, self._tallies.get(key)
+            trace, lambda t: sequential_verdict(t, rate, reject, ratio) is not None, self._tallies.get(key)
         )
         self._tallies[key] = tally
-        return bool(sequential_verdict(tally, rate, reject))
+        return bool(sequential_verdict(tally, rate, reject, ratio))
 
     def still_fails(self, trace: Trace, most_runs: int, reject: float) -> bool:
         """Judges afresh, since what was accepted may have been luck. Quick runs are repeated."""
@@ -108,7 +117,33 @@ class Judge:
         tally = self.sample(trace, is_enough)
         return tally.failures == tally.runs
 
-    def estimate(self, trace: Trace) -> Tally:
-        return self.sample(
-            trace, lambda t: t.failures >= _FAILURES_FOR_AN_ESTIMATE or t.runs >= _MOST_RUNS_FOR_AN_ESTIMATE
-        )
+    def estimate(self, trace: Trace, earlier: Tally | None = None) -> Tally:
+        """Measures the rate that candidates are held to; given an earlier tally, adds to it."""
+        start = earlier or Tally()
+        failures, runs = start.failures + _FAILURES_FOR_AN_ESTIMATE, start.runs + _MOST_RUNS_FOR_AN_ESTIMATE
+        tally = self.sample(trace, lambda t: t.failures >= failures or t.runs >= runs, start)
+        self._estimated = (trace, tally)
+        return tally
+
+    def has_faded(self, trace: Trace) -> bool:
+        """Whether it seems to fail less often than the working rate, so that verdicts are toss-ups."""
+        if self.rate is None:
+            return False
+        runs = _FAILURES_FOR_AN_ESTIMATE / self.rate
+        tally = self.sample(trace, lambda t: t.runs >= runs or t.failures >= _FAILURES_FOR_AN_ESTIMATE / 2)
+        return tally.rate < self.rate
+
+    def raise_rate(self, candidate: Trace, rival: Trace) -> bool:
+        """If the candidate fails clearly more often than its rival, holds the search to its rate."""
+        new = old = Tally()
+        for runs in _RUNS_TO_COMPARE:
+            new, old = self._sample_to(runs, candidate, new), self._sample_to(runs, rival, old)
+            if new.interval()[0] > old.interval()[1]:
+                self.rate = max(self.rate or 0, new.lower_bound)
+                return True
+            if new.rate <= old.rate:
+                break
+        return False
+
+    def _sample_to(self, runs: int, trace: Trace, tally: Tally) -> Tally:
+        return self.sample(trace, lambda t: t.runs >= runs, tally)

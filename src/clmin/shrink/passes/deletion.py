@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from clmin.shrink.passes.loops import amplify
 from clmin.shrink.passes.slices import SURROUNDINGS, is_deferred
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.dependencies import Dependencies, without
@@ -25,6 +26,9 @@ def bisect_calls(shrinker: Shrinker) -> None:
         count = _shortest_prefix(shrinker, graph, needed, rest)
         if not count:
             return
+        # Where each repeat adds to the chance, the shortest prefix is one that only just fails often enough.
+        if shrinker.judge.has_faded(shrinker.best):
+            amplify(shrinker)
         graph = Dependencies(shrinker.best)
         # Mending may have put back a wait beyond the prefix; that is needed too.
         later = [call_id for call_id in graph.needs if call_id >= rest[count - 1]]

@@ -1,0 +1,103 @@
+"""How well the search copes with failures that come by chance. Seeded fake oracles; no driver.
+
+    python -m benchmarks.flaky
+
+Exits 1 if a target is missed: exactly the needed calls in 95% of seeds, the bug kept in 99%, and with no
+false hits a cost of at most 6/p times the deterministic replays.
+"""
+
+import argparse
+import contextlib
+import statistics
+from dataclasses import dataclass
+
+from benchmarks import table
+from benchmarks.fakes import FakeOracle, hidden_causes, ids_of, plain_shrinker, plain_trace, with_setup
+from clmin.errors import DidNotFail
+from clmin.shrink.search import SearchOptions, search
+from clmin.trace.model import Trace
+
+
+@dataclass(frozen=True)
+class Scenario:
+    rate: float
+    false_hits: float = 0
+    repeats: int = 0  # calls that each add to the chance; together they give `rate`
+
+
+@dataclass(frozen=True)
+class Outcome:
+    is_exact: bool
+    replays: int
+    rate: float  # the true rate of the result
+
+
+DETERMINISTIC = Scenario(1)
+SCENARIOS = (
+    *(Scenario(rate) for rate in (0.9, 0.5, 0.2, 0.05)),
+    *(Scenario(rate, false_hits=0.02) for rate in (0.9, 0.5, 0.2)),
+    Scenario(0.5, repeats=20),
+)
+
+
+def shrink(scenario: Scenario, trace: Trace, causes: int, seed: int, jobs: int = 1) -> Outcome:
+    hidden = hidden_causes(trace, causes + scenario.repeats, seed)
+    needed, repeats = with_setup(trace, hidden[:causes]), set(hidden[causes:])
+
+    def rate(candidate: Trace) -> float:
+        if not needed <= ids_of(candidate):
+            return 0
+        if not repeats:
+            # As when the address layout decides: the harder case, since no loop makes it likelier.
+            return scenario.rate
+        tries = sum(call.loop.times if call.loop else 1 for call in candidate.calls if call.id in repeats)
+        return float(1 - (1 - scenario.rate) ** (tries / len(repeats)))
+
+    oracle = FakeOracle(lambda candidate: 1 - (1 - rate(candidate)) * (1 - scenario.false_hits), seed, jobs)
+    shrinker = plain_shrinker(trace, oracle)
+    with contextlib.suppress(DidNotFail):
+        search(shrinker, SearchOptions())
+    result, replays = shrinker.best, shrinker.judge.runs
+    is_exact = rate(result) > 0 and ids_of(result) - repeats == needed and len(ids_of(result) & repeats) <= 1
+    return Outcome(is_exact, replays, rate(result))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--calls", type=int, default=1000)
+    parser.add_argument("--causes", type=int, default=3, help="needed calls that no slice finds")
+    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    traces = {seed: plain_trace(options.calls, seed) for seed in seeds}
+
+    table.heading(
+        *("rate", "false hits", "repeats", "exact", "bug kept", "mean replays", "cost"),
+        *("result's rate: median, lowest", "targets"),
+    )
+    baseline, missed = 0.0, False
+    for scenario in (DETERMINISTIC, *SCENARIOS):
+        outcomes = [shrink(scenario, traces[seed], options.causes, seed, options.jobs) for seed in seeds]
+        exact, kept = sum(o.is_exact for o in outcomes), sum(o.rate > 0 for o in outcomes)
+        replays = statistics.mean(o.replays for o in outcomes)
+        baseline = baseline or replays
+        cost = replays / baseline * scenario.rate
+        is_cheap = cost <= 6 or scenario.false_hits > 0
+        met = exact >= 0.95 * len(seeds) and kept >= 0.99 * len(seeds) and is_cheap
+        missed |= not met
+        table.row(
+            *(scenario.rate, f"{scenario.false_hits:.0%}", scenario.repeats or "", exact, kept),
+            *(f"{replays:.0f}", f"{cost:.1f}/p", _spread([o.rate for o in outcomes])),
+            "met" if met else "missed",
+        )
+    return int(missed)
+
+
+def _spread(rates: list[float]) -> str:
+    return f"{statistics.median(rates):.2f}, {min(rates):.2f}"
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
