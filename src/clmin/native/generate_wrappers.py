@@ -76,8 +76,14 @@ def _entry(function: Function) -> Iterator[str]:
         yield "call->keeps_host_memory = flags & CL_MEM_USE_HOST_PTR;"
     if "user_data" in function.index:
         yield "bool has_user_data = user_data;"
+    if function.creates == "map":
+        yield "call->makes_map = true;"
+    if "options" in function.index or function.creates in ("context", "queue"):
+        yield "note_changed_state();"
     if function.role is Role.BUILD:
         yield "store_includes(program, options);"
+    if "input_headers" in function.index:
+        yield "store_header_includes(input_headers, num_input_headers, options);"
     for i, param in enumerate(function.params):
         if param.kind is Kind.ERRCODE:
             yield 'if (!errcode_ret) PUT(",\\"errcode_ret\\":null");'

@@ -13,13 +13,6 @@ static bool begin_array(const void *array, size_t count, size_t width)
     return true;
 }
 
-static void put_object(const void *address)
-{
-    struct object *object = find_object(address);
-    if (object) put_name(object->name, 0);
-    else put_invalid(address);
-}
-
 void put_handle(struct call *call, const void *address)
 {
     struct object *object = find_object(address);
@@ -28,9 +21,11 @@ void put_handle(struct call *call, const void *address)
         return;
     }
     put_name(object->name, 0);
-    if (object->name.kind == KIND_MEM) touch(call, region_of_object(address));
-    else if (object->name.kind == KIND_QUEUE) call->queue = address;
-    else if (object->name.kind == KIND_KERNEL) call->kernel = address;
+    if (object->name.kind == KIND_QUEUE) call->queue = address;
+    if (object->name.kind == KIND_KERNEL) call->kernel = address;
+    if (object->name.kind != KIND_MEM) return;
+    touch(call, region_of_object(address));
+    if (call->mem_count < COUNT_OF(call->mems)) call->mems[call->mem_count++] = address;
 }
 
 void put_handles(struct call *call, const void *array, size_t count)
@@ -78,8 +73,9 @@ void put_properties(const void *list, size_t width, const struct constant *keys)
     for (size_t i = 0; i < MAX_PROPERTIES && is_readable((const char *)list + i * width, width); i++) {
         uint64_t item = load_bytes((const unsigned char *)list + i * width, width);
         if (!key && !item) break;
+        struct object *platform = key == CL_CONTEXT_PLATFORM ? find_object((void *)(uintptr_t)item) : NULL;
         if (!key && item <= INT64_MAX) put_enum((int64_t)item, keys);
-        else if (key == CL_CONTEXT_PLATFORM) put_object((void *)(uintptr_t)item);
+        else if (platform) put_name(platform->name, 0);
         else put_unsigned(item);
         PUT(",");
         key = !key ? item : key == CL_DEVICE_PARTITION_BY_COUNTS && item ? key : 0;

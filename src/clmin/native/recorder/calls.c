@@ -19,7 +19,7 @@ static struct {
     size_t stack;
     bool running;
 } threads[MAX_THREADS + 1];
-static unsigned thread_count;
+static unsigned thread_count, lossy_count;
 
 /* Re-entrant, because a crash handler may fork or exit from a thread that is inside the recorder. */
 void lock(void)
@@ -40,11 +40,12 @@ static void thread_finished(void *unused)
     unlock();
 }
 
-void reset_threads(void)
+void forget_calls(void)
 {
-    memset(threads, 0, sizeof threads);
-    thread_count = 0;
+    memset(threads, 0, (thread_count + 1) * sizeof *threads);
+    last_seq = thread_count = lossy_count = 0;
     self.known = false;
+    self.callback = 0;
 }
 
 static size_t find_stack(void)
@@ -68,7 +69,8 @@ static void introduce_thread(void)
     size_t stack = find_stack();
     unsigned number = 0;
     if (id != getpid()) {
-        for (number = 1; number <= thread_count && (threads[number].running || threads[number].stack != stack);) number++;
+        number = 1;
+        while (number <= thread_count && (threads[number].running || threads[number].stack != stack)) number++;
         if (number > MAX_THREADS) mark_lossy("threads", "more than 1024 at once; the rest share a number");
         if (number > MAX_THREADS) number = MAX_THREADS;
         if (number > thread_count) thread_count = number;
@@ -132,7 +134,6 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
         errno = call->saved_errno;
         return false;
     }
-    if (role == ROLE_BUILD) note_changed_state();
     call->seq = ++last_seq;
     PUT("{\"seq\":");
     put_unsigned(call->seq);
@@ -188,12 +189,11 @@ void store_result(struct call *call, bool succeeded)
 void mark_lossy(const char *what, const char *why)
 {
     static uint64_t said[MAX_LOSSY];
-    static size_t count;
     uint64_t key = content_hash(what, strlen(what));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < lossy_count; i++)
         if (said[i] == key) return;
-    if (count == MAX_LOSSY) return;
-    said[count++] = key;
+    if (lossy_count == MAX_LOSSY) return;
+    said[lossy_count++] = key;
     begin_aside();
     PUT("{\"lossy\":");
     put_quoted(what, strlen(what));

@@ -15,10 +15,13 @@ static void put_blobs(const char *data, size_t size)
             PUT("null");
             continue;
         }
-        /* Hashing and writing a private copy keeps them in step if another thread is still writing. */
-        static char copy[BLOB_BYTES];
-        uint64_t hash = content_hash(memcpy(copy, data + done, part), part);
-        store_blob(hash, copy, part);
+        uint64_t hash = content_hash(data + done, part);
+        if (!has_blob(hash)) {
+            /* Hashing and writing a private copy keeps them in step if another thread is still writing. */
+            static char copy[BLOB_BYTES];
+            hash = content_hash(memcpy(copy, data + done, part), part);
+            store_blob(hash, copy, part);
+        }
         put_hash(hash);
     }
     PUT("]");

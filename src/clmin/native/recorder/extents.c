@@ -7,7 +7,8 @@ static size_t channel_count(uint32_t order)
     case CL_R: case CL_A: case CL_INTENSITY: case CL_LUMINANCE: case CL_DEPTH: return 1;
     case CL_RG: case CL_RA: case CL_Rx: return 2;
     case CL_RGB: case CL_RGx: case CL_sRGB: return 3;
-    case CL_RGBA: case CL_BGRA: case CL_ARGB: case CL_ABGR: case CL_RGBx: case CL_sRGBx: case CL_sRGBA: case CL_sBGRA: return 4;
+    case CL_RGBA: case CL_BGRA: case CL_ARGB: case CL_ABGR:
+    case CL_RGBx: case CL_sRGBx: case CL_sRGBA: case CL_sBGRA: return 4;
     default: return 0;
     }
 }
@@ -21,7 +22,8 @@ size_t pixel_size(const void *pointer)
     case CL_UNORM_SHORT_565: case CL_UNORM_SHORT_555: return 2;
     case CL_UNORM_INT_101010: case CL_UNORM_INT_101010_2: return 4;
     case CL_SNORM_INT8: case CL_UNORM_INT8: case CL_SIGNED_INT8: case CL_UNSIGNED_INT8: return channels;
-    case CL_SNORM_INT16: case CL_UNORM_INT16: case CL_SIGNED_INT16: case CL_UNSIGNED_INT16: case CL_HALF_FLOAT: return 2 * channels;
+    case CL_SNORM_INT16: case CL_UNORM_INT16: case CL_SIGNED_INT16: case CL_UNSIGNED_INT16:
+    case CL_HALF_FLOAT: return 2 * channels;
     case CL_SIGNED_INT32: case CL_UNSIGNED_INT32: case CL_FLOAT: return 4 * channels;
     default: return 0;
     }
@@ -56,7 +58,8 @@ size_t extent_pixels(bool *has_gaps, const void *image, const size_t *region, si
     if (!object || !is_triple(region)) return 0;
     if (object->image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice) row = slice;
     size_t bytes[3] = {region[0] * object->pixel_size, region[1], region[2]};
-    if (!object->pixel_size && object->channel_order) mark_lossy("a vendor's image format", "its pixels are not recorded");
+    if (!object->pixel_size && object->channel_order)
+        mark_lossy("a vendor's image format", "its pixels are not recorded");
     return end_of_box(has_gaps, (size_t[3]){0}, bytes, row, slice);
 }
 

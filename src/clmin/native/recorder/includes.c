@@ -16,6 +16,8 @@ static const char *build_options;
 static uint64_t visited[MAX_FILES], stored[MAX_FILES];
 static size_t visited_count;
 
+void forget_includes(void) { memset(stored, 0, sizeof stored); }
+
 static size_t source_length(const char *text, const size_t *lengths, size_t index)
 {
     size_t length = lengths ? lengths[index] : 0;
@@ -27,14 +29,12 @@ void note_source(const void *program, size_t count, const void *strings, const s
     const char *const *parts = strings;
     struct object *object = find_object(program);
     size_t total = 0;
-    bool includes = false;
-    for (size_t i = 0; i < count; i++) {
-        size_t length = source_length(parts[i], lengths, i);
-        includes = includes || memmem(parts[i], length, "include", 7);
-        total += length;
-    }
-    if (!object || !includes || !(object->source = allocate(total + 1))) return;
-    for (size_t i = 0; i < count; i++) strncat(object->source, parts[i], source_length(parts[i], lengths, i));
+    for (size_t i = 0; i < count; i++) total += source_length(parts[i], lengths, i);
+    char *source = object ? allocate(total + 1) : NULL, *end = source;
+    if (!source) return;
+    for (size_t i = 0; i < count; i++) end = stpncpy(end, parts[i], source_length(parts[i], lengths, i));
+    if (strstr(source, "include")) object->source = source;
+    else deallocate(source);
 }
 
 /* Finds the next option that starts with `flag`, and gives its value without quotes. */
@@ -107,7 +107,6 @@ static bool is_first_visit(const struct stat *file)
     uint64_t key = (uint64_t)file->st_ino * PRIME1 + file->st_dev;
     for (size_t i = 0; i < visited_count; i++)
         if (visited[i] == key) return false;
-    if (visited_count == MAX_FILES) return false;
     visited[visited_count++] = key;
     return true;
 }
@@ -121,7 +120,9 @@ static bool try_directory(const char *directory, size_t length, int depth)
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat file;
     bool found = descriptor >= 0 && !fstat(descriptor, &file) && S_ISREG(file.st_mode);
-    char *content = found && file.st_size <= MAX_FILE_BYTES && is_first_visit(&file) ? allocate((size_t)file.st_size + 1) : NULL;
+    bool fits = found && file.st_size <= MAX_FILE_BYTES && visited_count < MAX_FILES;
+    if (found && !fits) mark_lossy("included files", "more than 1024, or one over 64 MiB");
+    char *content = fits && is_first_visit(&file) ? allocate((size_t)file.st_size + 1) : NULL;
     ssize_t size = content ? read(descriptor, content, (size_t)file.st_size) : -1;
     if (descriptor >= 0) close(descriptor);
     if (size >= 0) {
@@ -164,4 +165,11 @@ void store_includes(const void *program, const char *options)
     build_options = options && string_length(options, &length) ? options : "";
     visited_count = 0;
     scan(object->source, NULL, 0, 0);
+}
+
+/* The headers that clCompileProgram is given can include files too. */
+void store_header_includes(const void *headers, size_t count, const char *options)
+{
+    if (!headers || count > MAX_ITEMS || !is_readable(headers, count * sizeof(void *))) return;
+    for (size_t i = 0; i < count; i++) store_includes(((void *const *)headers)[i], options);
 }

@@ -25,7 +25,9 @@ typedef void *(*dlsym_function)(void *, const char *);
 /* Sanitizers call dlsym before their own runtime is ready. */
 __attribute__((no_sanitize("thread", "address"))) static dlsym_function real_dlsym(void)
 {
-    static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.4", "GLIBC_2.27", "GLIBC_2.0", "LIBC"};
+    static const char *const versions[] = {
+        "GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.4", "GLIBC_2.27", "GLIBC_2.0", "LIBC",
+    };
     static void *found;
     for (size_t i = 0; !found && i < COUNT_OF(versions); i++) found = dlvsym(RTLD_NEXT, "dlsym", versions[i]);
     return (dlsym_function)found;

@@ -111,26 +111,27 @@ void note_image(const void *image, const void *format, const void *description)
     note_view(image, shape->buffer);
 }
 
-static void set_argument(struct object *kernel, size_t index, struct region *region)
+static void set_argument(struct object *kernel, size_t index, struct argument argument)
 {
     if (index >= kernel->argument_count) {
-        if (!region || index >= MAX_KERNEL_ARGUMENTS) return;
-        struct region **larger = reallocate(kernel->arguments, (index + 1) * sizeof region);
+        if (!(argument.region || argument.mem) || index >= MAX_KERNEL_ARGUMENTS) return;
+        struct argument *larger = reallocate(kernel->arguments, (index + 1) * sizeof argument);
         if (!larger) return;
         kernel->arguments = larger;
         kernel->argument_count = index + 1;
     }
-    kernel->arguments[index] = region;
+    kernel->arguments[index] = argument;
 }
 
 void note_argument(struct call *call, const void *kernel, uint32_t index)
 {
     struct object *object = find_object(kernel);
-    if (object) set_argument(object, index, call->touched_count ? call->touched[0] : NULL);
+    if (object) set_argument(object, index, (struct argument){call->touched[0], call->mems[0]});
 }
 
 void note_clone(const void *clone, const void *kernel)
 {
     struct object *copy = find_object(clone), *original = find_object(kernel);
-    for (size_t i = 0; copy && original && i < original->argument_count; i++) set_argument(copy, i, original->arguments[i]);
+    for (size_t i = 0; copy && original && i < original->argument_count; i++)
+        set_argument(copy, i, original->arguments[i]);
 }

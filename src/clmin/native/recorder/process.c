@@ -15,8 +15,11 @@ extern void *__dso_handle;
 int __cxa_thread_atexit_impl(void (*)(void *), void *, void *) __attribute__((weak));
 
 static char session[48], path[PATH_MAX], recorded_locale[513];
-static int recorded_traps;
-static bool forked_with_objects, exiting;
+static rlim_t recorded_limits[COUNT_OF(LIMITS)];
+static bool recorded_as_ignored[COUNT_OF(IGNORABLE_SIGNALS)];
+static int header_traps;
+static __thread int traps_changed __attribute__((tls_model("initial-exec"))); /* from the header's, on this thread */
+static bool forked_with_objects, exiting, compiles_at_launch;
 
 /* Children inherit both values, so that they neither overwrite this trace nor lose it by changing directory. */
 static void choose_output(void)
@@ -73,52 +76,64 @@ static void put_environment(void)
     }
 }
 
+/* Either way of having children reaped unseen makes a driver's wait for its linker fail. */
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    if (sigaction(number, NULL, &action)) return false;
+    return action.sa_handler == SIG_IGN || (number == SIGCHLD && action.sa_flags & SA_NOCLDWAIT);
+}
+
 static void put_ignored_signals(void)
 {
     for (size_t i = 0; i < COUNT_OF(IGNORABLE_SIGNALS); i++) {
-        struct sigaction action;
-        if (sigaction(IGNORABLE_SIGNALS[i].number, NULL, &action) || action.sa_handler != SIG_IGN) continue;
+        if (!(recorded_as_ignored[i] = is_ignored(IGNORABLE_SIGNALS[i].number))) continue;
         put_separator();
         put_quoted(IGNORABLE_SIGNALS[i].name, strlen(IGNORABLE_SIGNALS[i].name));
     }
 }
 
+static rlim_t current_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) || limit.rlim_cur > INT64_MAX ? RLIM_INFINITY : limit.rlim_cur;
+}
+
 static void put_limits(void)
 {
     for (size_t i = 0; i < COUNT_OF(LIMITS); i++) {
-        struct rlimit limit;
-        if (getrlimit(LIMITS[i].number, &limit) || limit.rlim_cur == RLIM_INFINITY) continue;
+        if ((recorded_limits[i] = current_limit(LIMITS[i].number)) == RLIM_INFINITY) continue;
         put_separator();
         put_quoted(LIMITS[i].name, strlen(LIMITS[i].name));
         PUT(":");
-        put_unsigned(limit.rlim_cur);
+        put_unsigned(recorded_limits[i]);
     }
 }
 
 static const char *current_locale(void)
 {
+    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.@=;-";
     const char *name = setlocale(LC_ALL, NULL);
-    return name && strlen(name) < sizeof recorded_locale && !strpbrk(name, "/ +,") ? name : "C";
+    return name && strlen(name) < sizeof recorded_locale && !name[strspn(name, plain)] ? name : "C";
 }
 
-static void put_locale(void)
+static void put_locale(void) { put_text(strcpy(recorded_locale, current_locale())); }
+
+static int current_traps(void)
 {
-    strcpy(recorded_locale, current_locale());
-    put_quoted(recorded_locale, strlen(recorded_locale));
+    int traps = fegetexcept();
+    return traps < 0 ? 0 : traps;
 }
 
-static void put_traps(void)
+static void put_traps(int traps)
 {
-    recorded_traps = fegetexcept();
     const char *separator = "";
-    PUT("\"");
     for (size_t i = 0; i < COUNT_OF(FP_TRAPS); i++) {
-        if (recorded_traps < 0 || !(recorded_traps & FP_TRAPS[i].number)) continue;
+        if (!(traps & FP_TRAPS[i].number)) continue;
         put_text(separator);
         put_text(FP_TRAPS[i].name);
         separator = ",";
     }
-    PUT("\"");
 }
 
 void put_header(void)
@@ -139,33 +154,76 @@ void put_header(void)
     put_ignored_signals();
     PUT("],\"limits\":{");
     put_limits();
-    PUT("},\"locale\":");
+    PUT("},\"locale\":\"");
     put_locale();
-    PUT(",\"fp_traps\":");
-    put_traps();
+    PUT("\",\"fp_traps\":\"");
+    put_traps(header_traps = current_traps());
+    traps_changed = 0;
+    PUT("\"");
     if (!forked_with_objects) return;
     store_line();
     PUT("{\"lossy\":\"fork: objects made before it are in the parent's trace\"");
 }
 
-static void store_setting(const char *what, void (*put_value)(void))
+/* The caller writes the value, which needs no escapes. */
+static void begin_setting(const char *what, const char *name)
 {
     begin_aside();
     PUT("{\"call\":\"host.set\"");
     put_context();
     PUT(",\"args\":{\"what\":");
     put_quoted(what, strlen(what));
-    PUT(",\"name\":\"\",\"value\":");
-    put_value();
-    PUT("}");
+    PUT(",\"name\":");
+    put_quoted(name, strlen(name));
+    PUT(",\"value\":\"");
+}
+
+static void store_setting(void)
+{
+    PUT("\"}");
     store_aside();
 }
 
-/* Compilers are what these two affect, so they are looked at again before each build. */
+static void note_changed_traps(void)
+{
+    int traps = current_traps();
+    if ((traps ^ header_traps) == traps_changed) return;
+    traps_changed = traps ^ header_traps;
+    begin_setting("fp_traps", "");
+    put_traps(traps);
+    store_setting();
+}
+
+/* This takes system calls, so it is done only where a driver starts threads or runs its compiler. */
 void note_changed_state(void)
 {
-    if (strcmp(recorded_locale, current_locale())) store_setting("locale", put_locale);
-    if (recorded_traps != fegetexcept()) store_setting("fp_traps", put_traps);
+    compiles_at_launch = true;
+    note_changed_traps();
+    if (strcmp(recorded_locale, current_locale())) {
+        begin_setting("locale", "");
+        put_locale();
+        store_setting();
+    }
+    for (size_t i = 0; i < COUNT_OF(IGNORABLE_SIGNALS); i++) {
+        if (recorded_as_ignored[i] || !(recorded_as_ignored[i] = is_ignored(IGNORABLE_SIGNALS[i].number))) continue;
+        begin_setting("ignore_signal", IGNORABLE_SIGNALS[i].name);
+        store_setting();
+    }
+    for (size_t i = 0; i < COUNT_OF(LIMITS); i++) {
+        rlim_t limit = current_limit(LIMITS[i].number);
+        if (limit == RLIM_INFINITY || limit == recorded_limits[i]) continue;
+        begin_setting("limit", LIMITS[i].name);
+        put_unsigned(recorded_limits[i] = limit);
+        store_setting();
+    }
+}
+
+/* Some drivers finish compiling a kernel when it is first launched. */
+void note_launch(void)
+{
+    if (compiles_at_launch) note_changed_state();
+    else note_changed_traps();
+    compiles_at_launch = false;
 }
 
 void mark_event(const char *name)
@@ -206,7 +264,9 @@ static void after_fork_in_child(void)
     forget_trace();
     forget_objects();
     forget_regions();
-    reset_threads();
+    forget_calls();
+    forget_includes();
+    forget_binaries();
     unlock();
 }
 

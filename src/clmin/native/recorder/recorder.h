@@ -59,7 +59,10 @@ struct object {
     } last_map;
     size_t pixel_size;
     uint32_t image_type, channel_order;
-    struct region **arguments; /* a kernel's arguments that lie in host memory */
+    struct argument {
+        struct region *region; /* its host memory */
+        const void *mem;
+    } *arguments; /* of a kernel */
     size_t argument_count;
     char *source; /* kept only if it includes files */
     struct {
@@ -78,7 +81,9 @@ struct call {
     const void *const *waited_events;
     size_t waited_event_count;
     struct region *touched[4], *new_region, *mapped;
-    size_t touched_count;
+    const void *mems[2];
+    size_t touched_count, mem_count;
+    bool makes_map;
     const void *read_back;
     size_t read_back_size;
     uint64_t handles_before[8]; /* an out array as it was, to tell what the driver wrote */
@@ -142,6 +147,7 @@ bool trace_is_open(void);
 const char *blob_directory_name(void);
 void append(const char *bytes, size_t size);
 void store_line(void);
+bool has_blob(uint64_t hash);
 void store_blob(uint64_t hash, const void *data, size_t size);
 void cut_short(const char *cause);
 void trim_trace(void);
@@ -153,6 +159,7 @@ const char *trace_path(void);
 void put_header(void);
 void note_first_return(void);
 void note_changed_state(void);
+void note_launch(void);
 void mark_event(const char *name);
 
 /* calls.c */
@@ -165,7 +172,7 @@ void store_entry(struct call *call);
 void begin_result(struct call *call);
 void store_result(struct call *call, bool succeeded);
 void mark_lossy(const char *what, const char *why);
-void reset_threads(void);
+void forget_calls(void);
 
 /* callbacks.c */
 void put_callback(enum callback_kind kind, void **function, void **user_data);
@@ -202,6 +209,7 @@ void put_given(const void *pointer);
 void put_out_array(struct call *call, const void *array, size_t count);
 void put_info_room(struct call *call, const void *subject, uint32_t query, const void *room, size_t size);
 struct name name_of_binary(const void *data, size_t size);
+void forget_binaries(void);
 void put_status(int32_t status);
 void put_created(struct call *call, enum kind kind, const void *result, const int32_t *error);
 void put_out_handles(struct call *call, const char *param, enum kind kind, const void *array, size_t count,
@@ -249,6 +257,8 @@ size_t extent_image3d(bool *has_gaps, const void *format, size_t width, size_t h
 /* includes.c */
 void note_source(const void *program, size_t count, const void *strings, const size_t *lengths);
 void store_includes(const void *program, const char *options);
+void store_header_includes(const void *headers, size_t count, const char *options);
+void forget_includes(void);
 
 /* lookup.c */
 enum { STAND_INS = 3 }; /* one process can reach a function in this many libraries */

@@ -107,6 +107,11 @@ static void mark_busy(struct region *region)
     if (!region->busy) region->busy = insert(&busy, region);
 }
 
+static bool host_may_write(const struct region *map)
+{
+    return map->writable && !map->busy && map->syncs <= sync_count;
+}
+
 static void put_new_block(struct call *call, const char *pointer, size_t size, enum access access, bool has_gaps)
 {
     size_t readable = readable_bytes(pointer, size);
@@ -123,7 +128,8 @@ static void put_new_block(struct call *call, const char *pointer, size_t size, e
         put_unsigned(readable);
     }
     bool is_transfer = access == ACCESS_WRITE && !call->blocking;
-    if (size && (is_transfer || call->keeps_host_memory) && (call->new_region = new_region(next_name(KIND_HOST), pointer, readable))) {
+    bool outlives_call = size && (is_transfer || call->keeps_host_memory);
+    if (outlives_call && (call->new_region = new_region(next_name(KIND_HOST), pointer, readable))) {
         call->new_region->is_transfer = is_transfer;
         PUT(",\"name\":");
         put_name(call->new_region->name, 0);
@@ -155,8 +161,8 @@ void put_host(struct call *call, const void *pointer, size_t size, enum access a
     }
     put_address(call, region, pointer);
     size_t offset = (size_t)((const char *)pointer - region->start), rest = region->size - offset;
-    bool usable = !region->busy && (region->watched || (is_map && region->syncs <= sync_count));
-    if (usable) store_changes(region, offset, size < rest ? size : rest);
+    bool may_have_changed = is_map ? host_may_write(region) : region->watched && !region->busy;
+    if (may_have_changed) store_changes(region, offset, size < rest ? size : rest);
     if (is_map && access == ACCESS_WRITE) mark_busy(region);
     if (region->is_transfer && access == ACCESS_WRITE && region->owner != call->queue) region->owner = NULL;
     if (region->is_transfer && access == ACCESS_WRITE) region->event = NULL;
@@ -183,7 +189,7 @@ void put_mapped(struct call *call, const void *owner, const void *pointer)
     }
     put_name(map->name, map->name_offset);
     call->mapped = map;
-    if (!map->writable || map->busy || map->syncs > sync_count) return;
+    if (!host_may_write(map)) return;
     store_changes(map, 0, map->size);
     /* The same bytes belong to the host block of a CL_MEM_USE_HOST_PTR buffer; they need storing only once. */
     struct region *host = containing(&hosts, pointer, map->size);
@@ -197,17 +203,34 @@ static void hand_to_device(struct region *region)
     mark_busy(region);
 }
 
+/* Using a buffer while it is mapped is not allowed, but works where the device shares the host's memory. */
+static void store_open_maps(const void *mem)
+{
+    for (size_t i = 0; mem && i < maps.count; i++) {
+        struct region *map = maps.items[i];
+        if (map->owner == mem && host_may_write(map)) store_changes(map, 0, map->size);
+    }
+}
+
+static void hand_over_argument(struct argument argument)
+{
+    store_open_maps(argument.mem);
+    struct region *region = argument.region;
+    if (region && region->name.kind == KIND_SVM && region->watched) mark_busy(region); /* already compared */
+    else hand_to_device(region);
+}
+
 void before_command(struct call *call)
 {
     struct object *kernel = find_object(call->kernel);
     if (kernel) {
+        note_launch();
         /* A kernel can follow pointers into any fine-grained allocation. */
         for (size_t i = 0; i < svms.count; i++)
             if (svms.items[i]->watched && !svms.items[i]->busy) store_changes(svms.items[i], 0, svms.items[i]->size);
-        for (size_t i = 0; i < kernel->argument_count; i++)
-            if (kernel->arguments[i] && kernel->arguments[i]->name.kind == KIND_SVM && kernel->arguments[i]->watched) mark_busy(kernel->arguments[i]);
-            else hand_to_device(kernel->arguments[i]);
+        for (size_t i = 0; i < kernel->argument_count; i++) hand_over_argument(kernel->arguments[i]);
     }
+    for (size_t i = 0; !call->mapped && !call->makes_map && i < call->mem_count; i++) store_open_maps(call->mems[i]);
     for (size_t i = 0; i < call->touched_count; i++) hand_to_device(call->touched[i]);
     if (!call->mapped) command_count++;
 }
@@ -332,7 +355,8 @@ void note_map(struct call *call, const void *mem, void *start, size_t offset, si
     /* Mapping the same range again is common, and then only the changes need storing. */
     bool unchanged = object->last_map.commands == command_count;
     bool comparable = map->writable && !(flags & CL_MAP_WRITE_INVALIDATE_REGION) && (unchanged || call->blocking);
-    if (!comparable || !object->last_map.shadow || object->last_map.offset != offset || object->last_map.size != size) return;
+    if (!comparable || !object->last_map.shadow || object->last_map.offset != offset || object->last_map.size != size)
+        return;
     map->shadow = object->last_map.shadow;
     object->last_map.shadow = NULL;
     kept_shadow_bytes -= size;
@@ -362,7 +386,8 @@ void note_unmap(struct call *call)
     /* Other views of the same bytes may now be out of date. */
     if (map->writable) command_count += !object || object->parent || object->references > 1 || !map->shadow;
     if (object && map->writable) drop_last_map(object);
-    if (object && map->writable && map->shadow && map->owner_offset != SIZE_MAX && kept_shadow_bytes + map->size <= MAX_KEPT_SHADOWS) {
+    bool has_room = kept_shadow_bytes + map->size <= MAX_KEPT_SHADOWS;
+    if (object && map->writable && map->shadow && map->owner_offset != SIZE_MAX && has_room) {
         object->last_map.shadow = map->shadow;
         object->last_map.offset = map->owner_offset;
         object->last_map.size = map->size;

@@ -6,6 +6,8 @@ static struct {
     struct name name;
 } binaries[256];
 
+void forget_binaries(void) { memset(binaries, 0, sizeof binaries); }
+
 void put_status(int32_t status)
 {
     if (!status) {

@@ -28,10 +28,13 @@ void put_text(const char *text) { put_bytes(text, strlen(text)); }
 
 void put_unsigned(uint64_t value)
 {
-    char digits[20], *first = digits + sizeof digits;
-    do *--first = (char)('0' + value % 10);
+    enum { MAX_DIGITS = 20 };
+    if (line->capacity - line->length < MAX_DIGITS && !grow_line(MAX_DIGITS)) return;
+    size_t count = 1;
+    for (uint64_t bound = 10; count < MAX_DIGITS && value >= bound; bound *= 10) count++;
+    char *at = line->data + (line->length += count);
+    do *--at = (char)('0' + value % 10);
     while (value /= 10);
-    put_bytes(first, (size_t)(digits + sizeof digits - first));
 }
 
 void put_signed(int64_t value)
