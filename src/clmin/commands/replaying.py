@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from clmin.api.constants import error_name
+from clmin.api.constants import CL, error_name
 from clmin.commands.goal_choice import choose_goal
 from clmin.commands.hunt import HANG_SECONDS, waiting_for_commands
 from clmin.commands.options import GoalOptions
@@ -51,10 +51,19 @@ def replay_conditions(trace: Trace, timeout: float | None, mode: Mode = Mode.REA
     )
 
 
+def _may_vary(call: Call, status: int) -> bool:
+    """Whether a sound driver can give either status, by timing or by the state of its cache."""
+    statuses = {call.status, status}
+    if call.name == "clGetEventProfilingInfo":
+        return statuses == {CL.SUCCESS, CL.PROFILING_INFO_NOT_AVAILABLE}
+    is_log = call.name == "clGetProgramBuildInfo" and call["param_name"] == CL.PROGRAM_BUILD_LOG
+    return is_log and statuses == {CL.SUCCESS, CL.INVALID_VALUE}  # the log no longer fits its room
+
+
 def _comparisons(calls: dict[int, Call], seen: Observation) -> Iterator[tuple[Call, str, str]]:
     for call_id, payload in seen.outcome.reported("S"):
         call, status = calls[call_id], int.from_bytes(payload, "little", signed=True)
-        if call.status is not None:
+        if call.status is not None and not _may_vary(call, status):
             # With nowhere to put its error code, a call can only be known to have failed.
             is_vague = UNKNOWN_ERROR in (call.status, status) and call.status and status
             yield call, error_name(call.status), error_name(call.status if is_vague else status)

@@ -15,6 +15,8 @@ _LARGEST_ROOM = 1 << 24
 # Addresses above this were valid only in the recorded process; in a replay they could hit anything.
 _WILD_ADDRESS = 0xDEAD0000
 _READ_AT_ONCE = ("pattern", "fill_color")
+# These can return an object and an error, so an application that asked for no error code may have missed one.
+_OBJECT_DESPITE_ERROR = ("clCreateContextFromType", "clLinkProgram")
 
 
 def data_read_back(call: Call) -> tuple[Ref, int] | None:
@@ -77,7 +79,7 @@ def _host_steps(call: Call) -> tuple[s.Step, ...]:
 
 def _operand(call: Call, param: Param, value: Value) -> s.Operand:
     kind = param.kind
-    if kind is Kind.ERRCODE and call.status == 0:
+    if kind is Kind.ERRCODE and call.status == 0 and (value or call.name not in _OBJECT_DESPITE_ERROR):
         return s.ErrorCode()
     if kind is Kind.OPAQUE:
         return None if "*" in param.ctype else s.Number(0, param.ctype)
