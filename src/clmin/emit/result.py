@@ -1,5 +1,7 @@
 """What a shrink found. result.json is this, field for field; docs/commands.md describes it."""
 
+import json
+
 import msgspec
 
 from clmin.trace.failure import Failure
@@ -62,4 +64,4 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
         # Scripts can rely on these three being present.
         fields["failure"] = {"kind": None, "signal": None, "call": None} | fields["failure"]
         fields["failure"]["call"] = self.failure.call or None
-        return msgspec.json.format(msgspec.json.encode(fields), indent=2).decode() + "\n"
+        return json.dumps(fields, indent=2) + "\n"
