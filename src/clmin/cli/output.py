@@ -1,7 +1,6 @@
 """What the commands print."""
 
 import json
-import logging
 import shlex
 import sys
 from collections.abc import Sequence
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-import structlog
 
 from clmin.record.launcher import Recording
 from clmin.text import one_line, printable
@@ -33,20 +31,6 @@ def say(text: str, to_errors: bool = False) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(msgspec.to_builtins(value), indent=2))
-
-
-def configure_logging(verbosity: int) -> None:
-    def render(logger: object, level: str, event: Any) -> str:
-        words = [event.pop("event"), *(f"{key}={value}" for key, value in event.items())]
-        return printable(f"clmin: {'warning: ' if level == 'warning' else ''}{' '.join(words)}")
-
-    structlog.configure(
-        processors=[render],
-        wrapper_class=structlog.make_filtering_bound_logger(
-            max(logging.DEBUG, logging.WARNING - 10 * verbosity)
-        ),
-        logger_factory=lambda: structlog.PrintLogger(sys.stderr),
-    )
 
 
 def print_recording(recording: Recording) -> None:
@@ -132,7 +116,8 @@ def print_replay(result: "ReplayResult", verify: bool) -> None:
 def print_summary(summary: dict[str, Any], ending: str | None) -> None:
     commonest = ", ".join(f"{name} {count:,}" for name, count in list(summary["functions"].items())[:5])
     lines = {
-        "calls": f"{summary['calls']:,} on {summary['threads']} threads; {summary['errors']:,} returned an error",
+        "calls": f"{summary['calls']:,}, of which {summary['errors']:,} returned an error",
+        "threads": str(summary["threads"]),
         "commonest": commonest,
         "command": shlex.join(summary["command"]),
         "driver": "; ".join(about["name"] for about in summary["devices"].values() if "name" in about),

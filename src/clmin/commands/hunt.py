@@ -26,6 +26,7 @@ log = structlog.get_logger()
 HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
 _MORE_RUNS, _MORE_RUNS_SECONDS = 40, 8.0
 _FIRST_SLICES = 3
+_RUNS_WITH_CHECKS = 4
 _LOOP_SECONDS = 30.0
 
 
@@ -98,6 +99,7 @@ class Hunt:
             if quarry := attempt():
                 quarry = self._sharpened(quarry)
                 self.guard.waits = is_deferred(quarry.target)
+                self.guard.keeps_malloc_checks = quarry.trace.setting("malloc_checks") is not None
                 return replace(quarry, slice_replays=self.slice_replays)
         raise DidNotFail(self._explanation())
 
@@ -204,12 +206,19 @@ class Hunt:
         return is_same_race or resembles(self.crash, failure)
 
     def _sharpened(self, quarry: Quarry) -> Quarry:
-        """A guard page turns a damaged heap, noticed later, into a fault in the call that does the damage."""
+        """A damaged heap is noticed late, and by luck.
+
+        A guard page faults in the very call that does the damage; malloc's checks at least notice it every time.
+        """
         if quarry.target.heap_corruption and not quarry.trace.setting("guard_pages"):
             guarded = with_switch(quarry.trace, "guard_pages")
             seen = self.goal.start(guarded, quarry.conditions).result()
             if seen.failure.code == "SEGV_ACCERR" and seen.failure.address == "other":
                 return replace(quarry, trace=guarded, target=seen.failure, seen=seen)
+            checked = with_switch(quarry.trace, "malloc_checks")
+            runs = [self.goal.start(checked, quarry.conditions) for _ in range(_RUNS_WITH_CHECKS)]
+            if sum(matches(quarry.target, run.result().failure) for run in runs) == len(runs):
+                return replace(quarry, trace=checked)
         return quarry
 
     def _torn_down_early(self, trace: Trace) -> Trace:

@@ -21,6 +21,8 @@ class Guard:
     def __init__(self, original: Trace, waits: bool, never_allowed: Collection[str] = ()) -> None:
         self.original = original
         self.waits = waits
+        # Without them a damaged heap may still be noticed, but by luck, which one replay would not show.
+        self.keeps_malloc_checks = False
         self._never_allowed = {"unfinished", *never_allowed}
         self._next_id = original.calls[-1].id + 1 if original.calls else 0
         self._finishes: dict[tuple[str, int], Call] = {}
@@ -44,6 +46,8 @@ class Guard:
 
     def admit(self, candidate: Trace, parent: Trace) -> Trace | None:
         """The candidate, mended if it needs only a wait or a zero fill; None if it stays invalid."""
+        if self.keeps_malloc_checks and not candidate.setting("malloc_checks"):
+            return None
         for _ in range(_REPAIRS):
             findings = self.new_findings(candidate)
             if not findings:

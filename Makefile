@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+POCL := /etc/OpenCL/vendors/pocl.icd
+
+PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubblewrap libdw1 oclgrind
+TEST_PACKAGES := clinfo mesa-opencl-icd default-jdk-headless libjna-java openssh-client openssh-server \
+	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
+SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise
+
+.PHONY: demo install test test-slow lint fuzz development
+
+# Records a program that really crashes PoCL, shrinks it and prints the repro.
+demo: install
+	@mkdir -p build
+	$(CC) traces/build_option_dangling.c -o build/demo-app -lOpenCL
+	$(BIN)/clmin run -o build/demo $$([ -e $(POCL) ] && echo --icd $(POCL)) -- build/demo-app
+
+install:
+	@scripts/install-packages $(PACKAGES)
+	@$(MAKE) --no-print-directory .venv/installed
+
+development:
+	@scripts/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	@$(MAKE) --no-print-directory .venv/installed-dev
+
+test: lint
+	$(BIN)/pytest -q -n 2
+
+test-slow: development
+	@scripts/install-packages $(SLOW_TEST_PACKAGES)
+	$(BIN)/pytest -q -m slow
+
+lint: development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -c 'import pathlib, clmin.native.build as b; b.build(pathlib.Path("build/native"), flags=["-Werror"])'
+
+fuzz: development
+	$(BIN)/python -m tests.fuzz
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("clmin needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[dev]'
+	@touch $@ .venv/installed
