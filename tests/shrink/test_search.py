@@ -1,0 +1,139 @@
+"""Properties of the whole search, on seeded traces and oracles. The harness checks every candidate."""
+
+import math
+import random
+import zlib
+
+import pytest
+
+from benchmarks import flaky
+from benchmarks.fakes import FakeOracle, hidden_causes, ids_of, plain_shrinker, plain_trace, with_setup
+from clmin.errors import DidNotFail
+from clmin.shrink.order import is_simpler
+from clmin.shrink.search import DELETING_PASSES, SearchOptions, minimise_calls, search
+from clmin.shrink.shrinker import WentBack
+from clmin.trace.dependencies import without
+from tests.check import traces as t
+from tests.shrink.harness import ON_DRIVER_THREAD, shrinker_for
+
+
+def random_trace(rng):
+    lines = t.kernel()
+    for i in range(rng.randrange(5, 20)):
+        q, (mem, other) = rng.choice(["q", "q2", "ooo"]), rng.sample(["a", "b"], 2)
+        on_q = {"command_queue": q}
+        steps = [
+            [t.write(mem, q), t.finish(q)],
+            [t.read(mem, q)],
+            [t.copy(mem, other, signal=f"e{i}", **on_q), t.wait_for(f"e{i}")],
+            [t.empty(f"m{i}"), t.write(f"m{i}", q, blocking=1), t.read(f"m{i}"), t.release(f"m{i}")],
+            [
+                t.map_buffer(f"p{i}", mem=mem, **on_q),
+                t.store(f"p{i}"),
+                t.unmap(f"p{i}", mem, **on_q),
+                t.finish(q),
+            ],
+            [t.argument(mem), t.launch(q), t.finish(q)],
+            [t.call("clRetainMemObject", memobj=mem), t.release(mem)],
+            [t.user_event(f"u{i}"), t.marker(q, wait=[f"u{i}"]), t.set_status(f"u{i}"), t.finish(q)],
+        ]
+        lines += rng.choice(steps)
+    return t.trace_of([*lines, t.call("clFlush")])
+
+
+def random_predicate(rng, trace, is_monotone):
+    """Unless monotone, a third of the traces that hold the needed calls pass all the same."""
+    needed = {call.id for call in [*rng.sample(trace.calls, rng.randrange(4)), trace.calls[-1]]}
+
+    def bucket(candidate):
+        return zlib.crc32(repr(sorted(ids_of(candidate) & ids_of(trace))).encode()) % 3
+
+    unlucky = None if is_monotone else (bucket(trace) + 1) % 3
+    return lambda candidate: needed <= ids_of(candidate) and bucket(candidate) != unlucky
+
+
+def assert_one_minimal(shrinker, fails):
+    best = shrinker.best
+    assert fails(best)
+    for call in best.calls:
+        smaller = shrinker.guard.admit(without(best, {call.id}), best)
+        assert not (smaller and is_simpler(smaller, best) and fails(smaller)), call
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_deletion_ends_one_minimal_and_the_same_at_any_width(seed):
+    rng = random.Random(seed)
+    trace = random_trace(rng)
+    fails = random_predicate(rng, trace, is_monotone=seed % 2)
+    results = []
+    for jobs in (1, 2, 5):
+        shrinker = shrinker_for(trace, fails, ON_DRIVER_THREAD if seed % 4 > 1 else None, jobs)
+        minimise_calls(shrinker)
+        assert_one_minimal(shrinker, fails)
+        results.append([(call.name, call.args, call.loop) for call in shrinker.best.calls])
+    assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize("seed", range(100, 120))
+def test_the_whole_search_ends_one_minimal_and_the_same_at_any_width(seed):
+    rng = random.Random(seed)
+    trace = random_trace(rng)
+    fails = random_predicate(rng, trace, is_monotone=seed % 2)
+    results = []
+    for jobs in (1, 3):
+        shrinker = shrinker_for(trace, fails, ON_DRIVER_THREAD if seed % 4 > 1 else None, jobs)
+        search(shrinker, SearchOptions())
+        assert_one_minimal(shrinker, fails)
+        results.append([(call.name, call.args, call.loop) for call in shrinker.best.calls])
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("causes", [1, 3, 8])
+def test_hidden_causes_cost_little_more_than_the_least_possible(causes):
+    trace = plain_trace(2000, causes)
+    needed = with_setup(trace, hidden_causes(trace, causes, causes))
+    shrinker = plain_shrinker(trace, FakeOracle(lambda candidate: needed <= ids_of(candidate)))
+    minimise_calls(shrinker)
+    assert ids_of(shrinker.best) == needed
+    attempts = {name: statistics.attempts for name, statistics in shrinker.statistics.items()}
+    deleting = sum(attempts.get(shrink_pass.__name__, 0) for shrink_pass in DELETING_PASSES)
+    assert deleting <= 1.5 * math.log2(math.comb(2000, causes))
+    assert attempts["roll_repeats"] == 0
+
+
+@pytest.mark.parametrize("scenario", flaky.SCENARIOS, ids=str)
+def test_a_flaky_failure_is_kept_and_its_rate_does_not_decay(scenario):
+    for seed in range(4):
+        outcome = flaky.shrink(scenario, plain_trace(200, seed), causes=2, seed=seed, jobs=1 + seed % 2)
+        assert outcome.rate >= scenario.rate
+
+
+def test_it_goes_back_when_the_best_trace_stops_failing():
+    trace = plain_trace(100, 0)
+    needed = with_setup(trace, [50])
+    stray = [True]
+
+    def chance(candidate):
+        return needed <= ids_of(candidate)
+
+    oracle = FakeOracle(chance)
+    honest, lucky = oracle.start, FakeOracle(lambda candidate: 1).start
+    oracle.start = lambda c: lucky(c) if not chance(c) and stray and stray.pop() else honest(c)
+    shrinker = plain_shrinker(trace, oracle)
+    minimise_calls(shrinker)
+    assert not stray
+    assert ids_of(shrinker.best) == needed
+
+
+def test_a_rate_that_was_set_too_high_is_measured_again():
+    shrinker = plain_shrinker(plain_trace(20, 0), FakeOracle(lambda candidate: 0.05))
+    shrinker.become_flaky()
+    shrinker.judge.rate = 0.8
+    with pytest.raises(WentBack):
+        shrinker.audit(1)
+    assert shrinker.judge.rate < 0.1
+
+
+def test_a_failure_that_never_returns_is_reported():
+    with pytest.raises(DidNotFail, match="too rare"):
+        minimise_calls(plain_shrinker(plain_trace(20, 0), FakeOracle(lambda candidate: 0)))

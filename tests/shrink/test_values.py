@@ -1,0 +1,141 @@
+"""The passes that keep the calls and simplify what is passed to them."""
+
+import pytest
+
+from clmin.shrink.order import data_bytes, source_text
+from clmin.shrink.passes import arguments, data, sizes, source
+from clmin.trace.values import memory_of
+from tests.check import traces as t
+from tests.shrink.harness import has, named, outline, shrinker_for, shrunk
+
+LONG = 30  # statements; a short kernel is left nearly as it is
+LAUNCHABLE = [t.kernel(), t.argument("a")]
+
+
+def last(trace, part):
+    return named(trace, part)[-1]
+
+
+@pytest.mark.parametrize(
+    ("lines", "part", "expected"),
+    [
+        ([t.write()], "Write", {"blocking_write": 1}),
+        ([t.write(signal="e")], "Write", {"event": None}),
+        (
+            [t.marker(signal="e"), t.read(wait=["e"])],
+            "Read",
+            {"event_wait_list": None, "num_events_in_wait_list": 0},
+        ),
+        ([t.finish("ooo")], "CreateCommandQueue", {"properties": 0}),
+        ([t.empty("c", flags="CL_MEM_READ_ONLY|CL_MEM_ALLOC_HOST_PTR")], "CreateBuffer", {"flags": 0}),
+        (
+            [LAUNCHABLE, t.launch(whole=(8, 4), group=(2, 2), global_work_offset=[1, 1])],
+            "NDRange",
+            {"work_dim": 1, "global_work_size": (8,), "local_work_size": None, "global_work_offset": None},
+        ),
+    ],
+)
+def test_arguments(lines, part, expected):
+    call = last(shrunk(lines, has(part), arguments.simplify_arguments), part)
+    assert {name: call[name] for name in expected} == expected
+
+
+def test_build_options_go_one_by_one():
+    best = shrunk(
+        [t.source(), t.build("-w -D N=4 -cl-mad-enable -cl-opt-disable")],
+        lambda trace: "-cl-mad-enable" in last(trace, "Build").text("options"),
+        arguments.simplify_arguments,
+    )
+    assert last(best, "Build").text("options") == "-cl-mad-enable"
+
+
+def test_a_wait_that_orders_two_queues_stays():
+    lines = [t.write(signal="e"), t.read(q="q2", wait=["e"])]
+    best = shrunk(lines, lambda trace: not last(trace, "Write").blocks, arguments.simplify_arguments)
+    assert last(best, "Read").objects("event_wait_list") == ["e"]
+
+
+@pytest.mark.parametrize(("least", "expected"), [(1, 4), (100, 256), (5000, 16384), (40000, 65536)])
+def test_a_buffer_and_its_transfer_shrink_together_and_keep_a_margin(least, expected):
+    lines = [t.buffer("c", 65536), t.read("c", size=65536)]
+    best = shrunk(lines, lambda trace: last(trace, "Read")["size"] >= least, sizes.shrink_sizes)
+    read, buffer = last(best, "Read"), last(best, "CreateBuffer")
+    assert {read["size"], read["ptr"].size, buffer["size"], buffer["host_ptr"].size} == {expected}
+
+
+def test_offsets_become_zero():
+    best = shrunk([t.read(offset=512, size=512)], has("Read"), sizes.shrink_sizes)
+    assert last(best, "Read")["offset"] == 0
+
+
+def test_work_sizes_stay_multiples_of_the_group():
+    best = shrunk([LAUNCHABLE, t.launch(whole=(256,), group=(64,))], has("NDRange"), sizes.shrink_sizes)
+    (whole,), (group,) = (last(best, "NDRange")[name] for name in ("global_work_size", "local_work_size"))
+    assert whole <= 4
+    assert whole % group == 0
+
+
+@pytest.mark.parametrize("places", [(), (0,), (517,), (1023,), (3, 900)])
+def test_data_is_cut_to_the_words_that_matter(places):
+    def content(trace):
+        return last(trace, "Write")["ptr"].content().ljust(1024, b"\0")
+
+    trace = t.trace_of([t.write()])
+    write = trace.calls[-1].with_args(ptr=memory_of(b"\x07" * 1024))
+    shrinker = shrinker_for(
+        trace.with_changes({write.id: write}), lambda trace: all(content(trace)[at] == 7 for at in places)
+    )
+    shrinker.run(data.shrink_data)
+    assert {at // 4 for at, byte in enumerate(content(shrinker.best)) if byte} == {at // 4 for at in places}
+    assert data_bytes(shrinker.best) <= 4 * len(places)
+
+
+def test_a_snapshot_replaces_the_kernels_that_computed_it():
+    computed = b"\x05" * 1024
+
+    def fails(trace):
+        return (
+            executions_before(trace) == 5 or named(trace, "CreateBuffer")[0]["host_ptr"].content() == computed
+        )
+
+    def executions_before(trace):
+        return len(named(trace, "NDRange")) - 1
+
+    shrinker = shrinker_for(t.trace_of([LAUNCHABLE, [t.launch()] * 6]), fails)
+    shrinker.oracle.read_back = lambda trace: {call.id: computed for call in named(trace, "Read")}
+    shrinker.run(data.snapshot_buffers)
+    assert (
+        outline(shrinker.best) == "q a program BuildProgram(program) k SetKernelArg(k,a) NDRangeKernel(q,k)"
+    )
+
+
+def test_a_kernel_parameter_goes_with_its_argument():
+    text = "kernel void f(global int *unused, global int *out) {" + "unused[0] = 1;" * LONG + "out[0] = 77; }"
+
+    def fails(trace):
+        return "out[0]=77" in source_text(last(trace, "WithSource")).replace(" ", "") and any(
+            "global" in part and "*out" in part.replace(" ", "")
+            for part in source_text(last(trace, "WithSource")).split("{")[0].split(",")
+        )
+
+    best = shrunk(
+        [t.kernel(text), t.argument("a"), t.argument("b", 1), t.launch()], fails, source.reduce_source
+    )
+    assert "unused" not in source_text(last(best, "WithSource"))
+    assert [(call["arg_index"], call.uses) for call in named(best, "SetKernelArg")] == [(0, ("k", "b"))]
+
+
+def test_a_kernel_gains_no_undefined_behaviour():
+    text = "kernel void f(global int *p) {" + "p[1] = 1;" * LONG + "int i = 0; p[i] = 77; }"
+
+    def text_of(trace):
+        return source_text(last(trace, "WithSource")).replace(" ", "")
+
+    shrinker = shrinker_for(
+        t.trace_of([t.kernel(text), t.argument("a"), t.launch()]), lambda trace: "p[i]=77" in text_of(trace)
+    )
+    shrinker.oracle.kernel_errors = lambda trace: frozenset(() if "i=0" in text_of(trace) else ["unset"])
+    shrinker.watches_kernels = True
+    shrinker.run(source.reduce_source)
+    assert "i=0" in text_of(shrinker.best)
+    assert "p[1]" not in text_of(shrinker.best)
