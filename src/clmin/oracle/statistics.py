@@ -3,11 +3,6 @@
 import math
 from dataclasses import dataclass
 
-# A candidate is tested as "fails at the working rate" against "fails this many times less often",
-# which leaves room for stray failures that are not the bug.
-USUAL_RATIO = 6
-# Dearer, and for a failure that fades as calls go: what passes this passes the usual test with room to spare.
-STRICT_RATIO = 2
 _HIGHEST_RATE = 0.8
 # Log-likelihood ratios. Losing the bug is costly and missing a deletion is not, hence the asymmetry.
 ACCEPT, REJECT, REJECT_FOR_GOOD = 7.0, -1.8, -5.5
@@ -40,14 +35,29 @@ class Tally:
         return self.interval(1.28)[0]
 
 
-def sequential_verdict(
-    tally: Tally, rate: float, reject: float = REJECT, ratio: float = USUAL_RATIO
-) -> bool | None:
-    """Wald's test of whether the failure is still there at `rate`; None until the runs can tell."""
-    rate = min(rate, _HIGHEST_RATE)
-    per_pass = math.log((1 - rate) / (1 - rate / ratio))
-    evidence = tally.failures * math.log(ratio) + (tally.runs - tally.failures) * per_pass
-    if evidence >= ACCEPT:
-        return True
-    # A rate between the two hypotheses could wander for ever.
-    return False if evidence <= reject or tally.runs > 240 / (ratio * rate) else None
+@dataclass(frozen=True)
+class Standard:
+    """Wald's test of "fails at `rate`" against "fails `ratio` times less often"."""
+
+    rate: float
+    ratio: float
+
+    def verdict(self, tally: Tally, reject: float) -> bool | None:
+        """None until the runs can tell."""
+        per_pass = math.log((1 - self.rate) / (1 - self.rate / self.ratio))
+        evidence = tally.failures * math.log(self.ratio) + (tally.runs - tally.failures) * per_pass
+        if evidence >= ACCEPT:
+            return True
+        # A rate between the two hypotheses could wander for ever.
+        return False if evidence <= reject or tally.runs > 240 / (self.ratio * self.rate) else None
+
+
+def standard(rate: float, *, is_certain: bool, is_strict: bool) -> Standard:
+    """The usual ratio leaves room for stray failures that are not the bug.
+
+    A failure that is certain must stay so: deleting a wait can leave one that comes half the time. The
+    strict test is dearer, but what passes it passes the usual one with room to spare.
+    """
+    if is_certain:
+        return Standard(0.97, 1.4 if is_strict else 2)
+    return Standard(min(rate, _HIGHEST_RATE), 2 if is_strict else 6)

@@ -4,12 +4,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from clmin.oracle.statistics import REJECT, STRICT_RATIO, USUAL_RATIO, Tally, sequential_verdict
+from clmin.oracle.statistics import REJECT, Tally, standard
 from clmin.shrink.oracle import Oracle, Trial
 from clmin.trace.model import Call, Trace
 
 _FAILURES_FOR_AN_ESTIMATE = 16
 _MOST_RUNS_FOR_AN_ESTIMATE = 600
+_RUNS_TO_BE_CERTAIN = 32
 _RUNS_TO_COMPARE = (10, 20, 30)
 _SETBACKS_BEFORE_STRICTNESS = 2
 _QUICK_SECONDS = 0.25
@@ -60,8 +61,8 @@ class Judge:
     ) -> tuple[int, Trace] | None:
         """The first in order, however many run at once, so that `width` never changes the answer."""
         if self.rate is not None:
-            ratio = USUAL_RATIO if self._setbacks < _SETBACKS_BEFORE_STRICTNESS else STRICT_RATIO
-            return next((e for e in candidates if self._holds(e[1], self.rate, reject, ratio)), None)
+            is_strict = self._setbacks >= _SETBACKS_BEFORE_STRICTNESS
+            return next((entry for entry in candidates if self._holds(entry[1], reject, is_strict)), None)
         waiting = iter(candidates)
         running: deque[tuple[tuple[int, Trace], int, Trial | None]] = deque()
         try:
@@ -96,19 +97,19 @@ class Judge:
                 tally = tally.add(self._finish(trial))
         return tally
 
-    def _holds(self, trace: Trace, rate: float, reject: float, ratio: float = USUAL_RATIO) -> bool:
-        key = self.key(trace)
-        tally = self.sample(
-            trace, lambda t: sequential_verdict(t, rate, reject, ratio) is not None, self._tallies.get(key)
-        )
+    def _holds(self, trace: Trace, reject: float, is_strict: bool = False) -> bool:
+        assert self.rate is not None
+        is_certain = self._estimated is not None and self._estimated[1].rate == 1
+        test, key = standard(self.rate, is_certain=is_certain, is_strict=is_strict), self.key(trace)
+        tally = self.sample(trace, lambda t: test.verdict(t, reject) is not None, self._tallies.get(key))
         self._tallies[key] = tally
-        return bool(sequential_verdict(tally, rate, reject, ratio))
+        return bool(test.verdict(tally, reject))
 
     def still_fails(self, trace: Trace, most_runs: int, reject: float) -> bool:
         """Judges afresh, since what was accepted may have been luck. Quick runs are repeated."""
         if self.rate is not None:
             self._tallies.pop(self.key(trace), None)
-            return self._holds(trace, self.rate, reject)
+            return self._holds(trace, reject)
         deadline = time.monotonic() + _QUICK_SECONDS
 
         def is_enough(t: Tally) -> bool:
@@ -122,6 +123,7 @@ class Judge:
         start = earlier or Tally()
         failures, runs = start.failures + _FAILURES_FOR_AN_ESTIMATE, start.runs + _MOST_RUNS_FOR_AN_ESTIMATE
         tally = self.sample(trace, lambda t: t.failures >= failures or t.runs >= runs, start)
+        tally = self.sample(trace, lambda t: t.rate < 1 or t.runs >= _RUNS_TO_BE_CERTAIN, tally)
         self._estimated = (trace, tally)
         return tally
 

@@ -228,13 +228,15 @@ class Shrinker:
         raise WentBack
 
     def become_flaky(self) -> None:
-        tally = self.evidence.original_rate = self.judge.estimate(self._history[0])
+        tally = self.judge.estimate(self._history[0])
         if tally.failures < 2:
             raise DidNotFail(
                 f"the failure came {tally.failures} more times in {tally.runs} replays: too rare to shrink"
             )
         self.judge.rate = tally.lower_bound
-        self.is_chancy = True
+        # Otherwise it was a candidate that made a certain failure flaky, and the judge now refuses such.
+        if tally.failures < tally.runs:
+            self.evidence.original_rate, self.is_chancy = tally, True
 
 
 def launches_kernels(trace: Trace) -> bool:

@@ -178,7 +178,7 @@ def amplify(shrinker: Shrinker) -> None:
     """Loops a flaky failure, if that makes it clearly likelier. The search then holds on to the new rate."""
     judge = shrinker.judge
     for times in AMPLIFICATIONS:
-        if judge.rate is None or judge.rate > 0.75:
+        if judge.rate is None or (judge.rate > 0.75 and not judge.has_faded(shrinker.best)):
             return
         candidate = shrinker.guard.admit(looped(shrinker.best, shrinker.guard, times), shrinker.best)
         if candidate is None or not any(call.loop for call in candidate.calls):
