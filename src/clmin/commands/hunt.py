@@ -108,6 +108,9 @@ class Hunt:
         whole = waiting_for_commands(self.trace, self.guard)
         fresh = replace(self.conditions, fresh=True)
         yield lambda: self._try("", whole, self.conditions)
+        yield lambda: self._try("", whole, fresh)
+        # If the failure comes by chance, a few calls in a loop bring it out sooner than the whole trace.
+        yield self._try_loops
         yield lambda: self._try_often(whole, fresh)
         if self.trace.ending is not None and self.crash is None and not self.goal.kind:
             return
@@ -122,7 +125,6 @@ class Hunt:
             yield lambda: self._try("smaller stacks", replace(whole, threads=smaller), fresh)
         if self.goal.kind or (self.crash and self.crash.kind != "signal"):
             return
-        yield self._try_loops
         yield lambda: self._try("guard pages", with_switch(whole, "guard_pages"), fresh, is_exposing=True)
         yield lambda: self._try("malloc checks", with_switch(whole, "malloc_checks"), fresh, is_exposing=True)
 
@@ -144,15 +146,19 @@ class Hunt:
     def _try_often(self, whole: Trace, fresh: Conditions) -> Quarry | None:
         deadline = time.monotonic() + _MORE_RUNS_SECONDS
         for runs in range(1, _MORE_RUNS + 1):
-            if quarry := self._try("", whole, fresh, has_passed=runs > 1):
-                return replace(quarry, by_chance=runs > 1)
+            if quarry := self._try("", whole, fresh, has_passed=True):
+                return replace(quarry, by_chance=True)
             if time.monotonic() > deadline:
                 break
         self.tried.append(f"{runs} more runs")
         return None
 
     def _try_loops(self) -> Quarry | None:
-        if not self.crash or not (self.crash.call or self.crash.thread == "driver"):
+        if (
+            not self.crash
+            or self.crash.kind != "signal"
+            or not (self.crash.call or self.crash.thread == "driver")
+        ):
             return None
         limited = replace(self.conditions, fresh=True, total_seconds=_LOOP_SECONDS)
         for candidate in looped_slices(self.trace, self.crash, self.in_flight, self.guard):

@@ -47,12 +47,20 @@ def signal_name(number: int) -> str:
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
+def _fault_behind_abort(raised: Sequence[Fault]) -> list[Fault]:
+    """A JVM faults on purpose: in its generated code as it runs, and in itself as it reports a crash."""
+    memory = [fault for fault in raised if fault.signal in (signal.SIGSEGV, signal.SIGBUS)]
+    outside = [fault for fault in memory if "libjvm" not in fault.module]
+    in_libraries = [fault for fault in outside if not fault.module.startswith("[")]
+    was_reported = len(outside) < len(memory)
+    return (in_libraries or (outside if was_reported or len(outside) == 1 else []))[:1]
+
+
 def cause_of_death(end: ProcessEnd, output: str) -> Fault | None:
     """Handlers re-raise a fault, and a JVM turns one into abort(); the fault is what counts."""
     raised = [fault for fault in end.faults if fault.code > 0]
     if end.signal == signal.SIGABRT and not messages.explicit_message(output):
-        memory = (fault for fault in raised[:1] if fault.signal in (signal.SIGSEGV, signal.SIGBUS))
-        same = [fault for fault in memory if "libjvm" not in fault.module]
+        same = _fault_behind_abort(raised)
     else:
         same = [fault for fault in raised if fault.signal == end.signal]
     # With no stack left for a handler, the kernel sends a second signal that has no address.

@@ -57,6 +57,8 @@ def _until_settled(shrinker: Shrinker, *passes: Pass) -> None:
 def delete_calls(shrinker: Shrinker) -> None:
     """The boldest and cheapest ways to lose calls; most of a trace goes here."""
     shrinker.run(check_for_flakiness)
+    if shrinker.judge.rate is not None:
+        shrinker.run(loops.loop_slices)
     for shrink_pass in (
         slices.slice_to_failure,
         slices.cut_after_failure,

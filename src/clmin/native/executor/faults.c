@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-enum { REMEMBERED = 256, REPORTED = 4, PATH_BYTES = 512 };
+enum { REMEMBERED = 256, REPORTED = 128, UNWOUND = 4, PATH_BYTES = 512 };
 
 static struct fault {
     pid_t process, thread;
@@ -70,7 +70,7 @@ void note_signal(pid_t thread, int signal_number, bool with_backtrace)
     read_registers(thread, &counter, &fault->stack_pointer);
     find_module(fault, counter);
     /* A handler that lets the fault happen again would only repeat the same frames. */
-    if (with_backtrace && fault_count <= REPORTED) add_backtrace(&fault->frames, fault->process, thread);
+    if (with_backtrace && fault_count <= UNWOUND) add_backtrace(&fault->frames, fault->process, thread);
 }
 
 /* The last signals of the thread that the fatal one reached, newest first. */

@@ -166,12 +166,21 @@ def looped_slices(trace: Trace, failure: Failure, anchors: Collection[int], guar
 
 
 def loop_slices(shrinker: Shrinker) -> None:
-    best = shrinker.best
-    suspects = Counter(call.function for call in best.calls if call.function.role is not Role.QUERY)
-    repeats = max((n for f, n in suspects.items() if f.name == (shrinker.target.call or f.name)), default=0)
-    # Only what the application did many times can have failed by chance; and only if that is quick to repeat.
-    if repeats >= _MANY and shrinker.target.kind in ("signal", "error") and shrinker.target.call not in _SLOW:
-        shrinker.first(looped_slices(best, shrinker.target, shrinker.anchors, shrinker.guard))
+    best, target, judge = shrinker.best, shrinker.target, shrinker.judge
+    if target.kind not in ("signal", "error") or target.call in _SLOW or _loops(best):
+        return
+    candidates = looped_slices(best, target, shrinker.anchors, shrinker.guard)
+    if judge.rate is not None:
+        for candidate in filter(None, (shrinker.guard.admit(candidate, best) for candidate in candidates)):
+            # A loop that brings the failure out does so nearly every time, so two runs can rule it out.
+            if judge.sample(candidate, lambda t: t.runs >= 2).failures and judge.raise_rate(candidate, best):
+                shrinker.adopt(candidate)
+                return
+        return
+    uses = Counter(call.function.name for call in best.calls if call.function.role is not Role.QUERY)
+    # A trace that fails every time can still owe that to chance, if it makes the call often enough.
+    if (uses[target.call] if target.call else max(uses.values(), default=0)) >= _MANY:
+        shrinker.first(candidates)
 
 
 def amplify(shrinker: Shrinker) -> None:
