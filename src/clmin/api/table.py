@@ -221,7 +221,8 @@ _KERNELS = [
 
 _EVENTS = [
     _plain(Role.WAIT, "clWaitForEvents", p.EVENT_LIST,
-           note="call->waited = true; call->waited_events = event_list; call->waited_event_count = num_events"),
+           note="call->waited = true; call->waited_events = event_list; "
+                "call->waited_event_count = num_events"),
     _create("event", "clCreateUserEvent", p.CONTEXT, since=110),
     *_counted("Event", p.EVENT),
     _plain(Role.CHANGE, "clSetUserEventStatus", p.EVENT,
@@ -273,8 +274,9 @@ _COMMANDS = [
              p.triples("global_work_offset global_work_size local_work_size", "work_dim")),
     _enqueue("Task", p.KERNEL),
     _enqueue("NativeKernel", Param("user_func", "void (*)", Kind.CALLBACK, "native"),
-             p.opaque("void *", "args"), p.opaque("size_t", "cb_args"), p.opaque("cl_uint", "num_mem_objects"),
-             p.opaque("const cl_mem *", "mem_list"), p.opaque("const void **", "args_mem_loc"),
+             p.opaque("void *", "args"), p.opaque("size_t", "cb_args"),
+             p.opaque("cl_uint", "num_mem_objects"), p.opaque("const cl_mem *", "mem_list"),
+             p.opaque("const void **", "args_mem_loc"),
              note='mark_lossy("clEnqueueNativeKernel", "its function is not recorded")'),
     _enqueue("MarkerWithWaitList", since=120),
     _enqueue("BarrierWithWaitList", since=120),

@@ -29,7 +29,8 @@ def _put_struct(param: Param) -> str:
         value = f"((struct {param.of} *){param.name})->{field.name}"
         put = f"put_handle(call, {value});" if field.kind is Kind.HANDLE else _put_number(field, value)
         fields.append(f"{_key(field.name, i == 0)} {put}")
-    return f'if (begin_struct({param.name}, sizeof(struct {param.of}))) {{ PUT("{{"); {" ".join(fields)} PUT("}}"); }}'
+    body = f'PUT("{{"); {" ".join(fields)} PUT("}}");'
+    return f"if (begin_struct({param.name}, sizeof(struct {param.of}))) {{ {body} }}"
 
 
 def _put_argument(function: Function, param: Param) -> str:
@@ -51,8 +52,7 @@ def _put_argument(function: Function, param: Param) -> str:
         Kind.PROPERTIES: f"put_properties({name}, {width_of(param.of) or 'sizeof(void *)'}, {keys});",
         Kind.STRING: f"put_string({name});",
         Kind.STRINGS: (
-            f"put_strings({name}, {'lengths' if 'lengths' in function.index else 'NULL'}, "
-            f"{count});"
+            f"put_strings({name}, {'lengths' if 'lengths' in function.index else 'NULL'}, {count});"
         ),
         Kind.BINARIES: f"put_binaries({name}, lengths, {count});",
         Kind.HOST: f"{{ bool has_gaps = false; size_t reach = {name} ? {reach} : 0;"
@@ -110,8 +110,7 @@ def _result(function: Function) -> Iterator[str]:
         elif p.kind is Kind.INFO:
             subject = function.params[0].name
             yield (
-                f"if (succeeded) put_answer(call, {subject}, param_name, {p.name}, {p.count}, "
-                f"{p.count_ret});"
+                f"if (succeeded) put_answer(call, {subject}, param_name, {p.name}, {p.count}, {p.count_ret});"
             )
     if function.note and function.role is not Role.RELEASE:
         yield f"if (succeeded) {{ {function.note}; }}"
@@ -143,8 +142,7 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
     ]
     signature = ", ".join(params) or "void"
     yield (
-        f"__attribute__((noinline)) static {returns} "
-        f"record_{name}({', '.join(['void *real', *params])})\n{{"
+        f"__attribute__((noinline)) static {returns} record_{name}({', '.join(['void *real', *params])})\n{{"
     )
     yield from (f"    {line}" for line in body)
     yield "}"
@@ -164,7 +162,8 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
 def _unrecorded() -> Iterator[str]:
     for number, name in enumerate(UNRECORDED_EXPORTS, start=len(OPENCL)):
         target = f"exported_target({number}, CALLER(), &(bool){{false}})"
-        yield f'EXPORT word {name}(ANY_PARAMETERS) {{ return call_unrecorded("{name}", {target}, ANY_ARGUMENTS); }}'
+        forward = f'call_unrecorded("{name}", {target}, ANY_ARGUMENTS)'
+        yield f"EXPORT word {name}(ANY_PARAMETERS) {{ return {forward}; }}"
     slots = range(UNRECORDED_STAND_INS)
     yield "struct unrecorded unrecorded[UNRECORDED_COUNT];"
     for slot in slots:

@@ -178,13 +178,21 @@ static void remember_library(void *library)
     }
 }
 
+/* Leaves the message that dlerror gives. As a tail call it would search from the application, and find us. */
+static void *not_found(const char *name)
+{
+    void *volatile nothing = real_dlsym()(RTLD_NEXT, name);
+    return nothing;
+}
+
 __attribute__((noinline)) static void *look_up_opencl(void *library, const char *name, const void *caller)
 {
     bool from_driver = self.depth || is_driver_or_loader(caller);
     bool is_opencl = function_number(name) >= 0 || real_dlsym()(library, "clGetPlatformIDs");
     void *real = real_dlsym()(library, name);
     /* Our own export must not make a function appear that the application's libraries lack. */
-    if (real && is_ours(real) && !(real = resolve(name, caller))) return real_dlsym()(RTLD_NEXT, name);
+    bool look_further = real ? is_ours(real) : library == RTLD_DEFAULT;
+    if (look_further && !(real = resolve(name, caller))) return not_found(name);
     if (!real || from_driver || !is_opencl) return real;
     lock();
     if (library != RTLD_DEFAULT) remember_library(library);
@@ -196,8 +204,10 @@ __attribute__((noinline)) static void *look_up_opencl(void *library, const char 
 /* dlsym looks at its caller to resolve RTLD_NEXT and RTLD_DEFAULT, so forwarding must be a tail call. */
 EXPORT __attribute__((no_sanitize("thread", "address"))) void *dlsym(void *library, const char *name)
 {
-    if (name[0] == 'c' && name[1] == 'l' && name[2] >= 'A' && name[2] <= 'Z' && library != RTLD_NEXT)
-        return look_up_opencl(library, name, CALLER());
+    if (name[0] == 'c' && name[1] == 'l' && name[2] >= 'A' && name[2] <= 'Z') {
+        if (library != RTLD_NEXT) return look_up_opencl(library, name, CALLER());
+        if (function_number(name) >= 0 && !resolve(name, CALLER())) return not_found(name);
+    }
     return real_dlsym()(library, name);
 }
 
