@@ -173,8 +173,8 @@ def loop_slices(shrinker: Shrinker) -> None:
     if judge.rate is not None:
         for candidate in filter(None, (shrinker.guard.admit(candidate, best) for candidate in candidates)):
             # A loop that brings the failure out does so nearly every time, so two runs can rule it out.
-            if judge.sample(candidate, lambda t: t.runs >= 2).failures and judge.raise_rate(candidate, best):
-                shrinker.adopt(candidate)
+            if judge.sample(candidate, lambda t: t.runs >= 2).failures and shrinker.attempt(candidate):
+                judge.rate = max(judge.rate, judge.sample(candidate, lambda t: t.runs >= 10).lower_bound)
                 return
         return
     uses = Counter(call.function.name for call in best.calls if call.function.role is not Role.QUERY)
