@@ -193,4 +193,5 @@ def amplify(shrinker: Shrinker) -> None:
         if candidate is None or not any(call.loop for call in candidate.calls):
             return
         if judge.raise_rate(candidate, shrinker.best):
+            shrinker.is_chancy = True
             shrinker.adopt(candidate)
