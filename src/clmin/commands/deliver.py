@@ -28,7 +28,7 @@ from clmin.trace.model import Description, Trace
 from clmin.trace.writer import trace_files
 
 _RUNS, _RUNS_WHEN_FLAKY = 5, 20
-_LEAST_SECONDS = 60.0
+_LEAST_SECONDS, _SECONDS_FOR_MORE_RUNS = 60.0, 20.0
 # Stands in the opening comment while a repro runs; only this line differs in what is sent.
 _RATE_LINE = "Not run yet."
 _HERE = {
@@ -122,7 +122,9 @@ def run_programs(case: Case, goal: Goal, machine: Machine, options: ShrinkOption
     seconds = (
         case.hang_seconds if case.failure.kind == "hang" else max(_LEAST_SECONDS, 20 * case.replay_seconds)
     )
-    runs = _RUNS_WHEN_FLAKY if case.is_flaky else _RUNS if case.failure.kind != "pass" else 1
+    runs = 1 if case.failure.kind == "pass" else _RUNS
+    if case.is_flaky:
+        runs = max(_RUNS, min(_RUNS_WHEN_FLAKY, int(_SECONDS_FOR_MORE_RUNS / max(case.replay_seconds, 0.01))))
     verifier = Verifier(goal, case.failure, delivery.files, seconds, runs)
     c, python = verifier.begin_c(delivery.c), verifier.begin_python(delivery.python)
     others = None

@@ -1,0 +1,181 @@
+"""The contract: commands, exit codes and JSON fields."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import clmin as api
+from tests.support import ROOT, clmin
+
+CRASH = ROOT / "traces" / "build_option_dangling.jsonl"
+COMMANDS = ("record", "shrink", "run", "replay", "show", "emit", "check", "doctor")
+
+
+def rewritten(tmp_path, old, new):
+    text = CRASH.read_text()
+    assert old in text
+    (tmp_path / "trace.jsonl").write_text(text.replace(old, new))
+    return tmp_path / "trace.jsonl"
+
+
+@pytest.fixture
+def passing(tmp_path):
+    lines = CRASH.read_text().splitlines(keepends=True)
+    (tmp_path / "passing.jsonl").write_text("".join(lines[:-2]) + '{"end": {"kind": "pass"}}\n')
+    return tmp_path / "passing.jsonl"
+
+
+def test_shrink_writes_the_contracts_files_and_fields(tmp_path):
+    before = CRASH.read_bytes()
+    done = clmin("shrink", CRASH, "-o", "out", "-j", "2", "--json", "--no-other-drivers", cwd=tmp_path)
+    result = json.loads(done.stdout)
+    assert done.returncode == 0
+    assert {p.name for p in (tmp_path / "out").iterdir()} == {
+        "repro.c",
+        "repro.py",
+        "trace.jsonl",
+        "report.md",
+        "result.json",
+    }
+    assert result == json.loads((tmp_path / "out/result.json").read_text())
+    assert result["calls_before"] > 100 and result["calls_after"] == 5
+    assert result["replays"] > result["call_replays"] > 0
+    assert (
+        result["failure"].items() >= {"kind": "signal", "signal": "SIGSEGV", "call": "clBuildProgram"}.items()
+    )
+    assert (result["fault"], result["expected"]) == ("driver", "CL_INVALID_BUILD_OPTIONS")
+    assert result["repro_c"].items() >= {"runs": 5, "failures": 5}.items()
+    assert result["passes"]["simplify_arguments"]["wins"] > 0
+    assert CRASH.read_bytes() == before
+    assert "\x1b" not in done.stderr
+
+
+def test_the_result_does_not_depend_on_the_number_of_jobs(tmp_path):
+    for jobs in ("1", "3"):
+        assert (
+            clmin("shrink", CRASH, "-o", jobs, "-j", jobs, "--no-other-drivers", cwd=tmp_path).returncode == 0
+        )
+    assert (tmp_path / "1/repro.c").read_text() == (tmp_path / "3/repro.c").read_text()
+
+
+def test_a_spent_budget_still_gives_a_verified_repro(tmp_path):
+    done = clmin("shrink", CRASH, "--budget", "0", "--json", "--no-other-drivers", cwd=tmp_path)
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["stopped_early"], result["scrubbed"]) == (0, "budget", False)
+    assert result["repro_c"]["failures"] == 5
+
+
+def test_a_repro_that_cannot_be_built_is_exit_4_and_says_so_at_the_top(tmp_path):
+    assert clmin("shrink", CRASH, "--cc", "false", "--no-other-drivers", cwd=tmp_path).returncode == 4
+    assert "repro.c was not seen to reproduce" in (tmp_path / "repro/report.md").read_text()[:400]
+    assert "NOT RUN" in (tmp_path / "repro/repro.c").read_text()[:400]
+
+
+def test_a_trace_that_passes_is_exit_1_for_shrink_and_0_for_replay(tmp_path, passing):
+    done = clmin("shrink", passing, cwd=tmp_path)
+    assert done.returncode == 1 and "does not fail" in done.stderr
+    assert clmin("replay", passing).returncode == 0
+    assert clmin("check", passing).returncode == 0
+
+
+def test_replay_reports_the_rate():
+    done = clmin("replay", CRASH, "--times", "3", "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["runs"], result["failures"]) == (1, 3, 3)
+    assert result["failure"]["call"] == "clBuildProgram"
+
+
+def test_check_names_the_call_the_rule_and_the_error():
+    done = clmin("check", CRASH, "--json")
+    (violation,) = json.loads(done.stdout)["violations"]
+    assert done.returncode == 1
+    assert (violation["call"], violation["rule"]) == ("clBuildProgram", "bad-options")
+    assert violation["expected"] == "CL_INVALID_BUILD_OPTIONS"
+
+
+def test_show_filters_and_shortens():
+    whole = json.loads(clmin("show", CRASH, "--json", "--all").stdout)
+    builds = json.loads(clmin("show", CRASH, "--json", "--function", "clBuild*").stdout)["listing"]
+    assert [row["call"] for row in builds] == ["clBuildProgram"] * whole["functions"]["clBuildProgram"]
+    assert [
+        row["number"]
+        for row in json.loads(clmin("show", CRASH, "--json", "--range", "2:3").stdout)["listing"]
+    ] == [2, 3]
+    assert json.loads(clmin("show", CRASH, "--json", "--thread", "7").stdout)["listing"] == []
+    assert all(
+        "program2" in line
+        for line in clmin("show", CRASH, "--object", "program2").stdout.split("\n\n")[0].splitlines()
+    )
+    text = clmin("show", CRASH).stdout
+    assert "earlier lines are left out" in text and "did not return" in text
+
+
+@pytest.mark.parametrize("command", ["shrink", "replay", "show", "emit", "check"])
+def test_a_missing_trace_is_exit_2(command, tmp_path):
+    done = clmin(command, "absent.jsonl", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (2, "clmin: absent.jsonl: No such file or directory\n")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--error", "CL_OUT_OF_RESOURCE"], "did you mean CL_OUT_OF_RESOURCES"),
+        (["--match", "("], "--match: missing )"),
+        (["--match", "a", "--test", "true"], "only one of"),
+        (["--icd", "absent.icd"], "absent.icd: No such file"),
+    ],
+)
+def test_a_bad_option_is_exit_2(options, words, tmp_path):
+    done = clmin("shrink", CRASH, *options, cwd=tmp_path)
+    assert done.returncode == 2 and words in done.stderr
+
+
+def test_no_driver_is_exit_3(tmp_path):
+    done = clmin("shrink", CRASH, cwd=tmp_path, env={"OCL_ICD_VENDORS": tmp_path})
+    assert done.returncode == 3 and "no OpenCL driver was found" in done.stderr
+    assert clmin("doctor", env={"OCL_ICD_VENDORS": tmp_path}).returncode == 3
+
+
+def test_another_platform_is_exit_3_with_the_list_until_it_is_overridden(tmp_path):
+    trace = rewritten(tmp_path, "Portable Computing Language", "Some Other Vendor")
+    done = clmin("replay", trace)
+    assert done.returncode == 3
+    assert "'Some Other Vendor'" in done.stderr and "  Portable Computing Language: " in done.stderr
+    assert clmin("replay", trace, "--platform", "portable").returncode == 1
+
+
+def test_a_command_that_is_missing_or_uses_no_opencl(tmp_path):
+    assert clmin("record", "--", "./absent", cwd=tmp_path).returncode == 2
+    done = clmin("record", "--", "true", cwd=tmp_path)
+    assert done.returncode == 1 and "no OpenCL call" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(command):
+    assert (
+        f"Example: clmin {command}"
+        in clmin(command, "--help", env={"NO_COLOR": "1", "COLUMNS": "200"}).stdout
+    )
+
+
+def test_the_python_api(tmp_path):
+    trace = api.load(CRASH)
+    result = api.shrink(trace, tmp_path / "out", other_drivers=False)
+    assert isinstance(trace, api.Trace) and isinstance(result, api.Result)
+    assert (result.calls_before, result.calls_after) == (trace.call_count, 5)
+    assert api.emit(tmp_path / "out/trace.jsonl", tmp_path / "again", run=False).repro_c.runs == 0
+    with pytest.raises(api.BadInput):
+        api.load(tmp_path / "absent.jsonl")
+
+
+@pytest.mark.slow
+def test_an_installed_wheel_works_with_no_compiler_cache_or_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", f"git+file://{ROOT}"], check=True)
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    subprocess.run([tmp_path / "venv/bin/clmin", "shrink", CRASH], cwd=tmp_path, env=env, check=True)
+    assert not (tmp_path / "cache/clmin").exists()

@@ -1,0 +1,116 @@
+"""Real failures of PoCL, from `clmin run` to two verified repros."""
+
+import signal
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from benchmarks.workload import bury
+from tests.support import PROGRAMS, compile_c, shrink_command
+
+RUSTICL = Path("/etc/OpenCL/vendors/rusticl.icd")
+MESA_ON_CPU = {"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"}
+
+
+class Case(NamedTuple):
+    name: str
+    most_calls: int
+    signal: str
+    call: str | None  # None: on a driver's thread
+    faults: tuple[str, ...]
+    buried: bool = False
+
+
+def case(*fields, slow=False, **named):
+    return pytest.param(Case(*fields, **named), id=fields[0], marks=[pytest.mark.slow] * slow)
+
+
+DRIVER, APPLICATION, UNKNOWN = ("driver",), ("application",), ("unknown",)
+CASES = [
+    case("subbuffer_copy_rect", 8, "SIGSEGV", "clEnqueueCopyBufferRect", DRIVER, buried=True),
+    case("build_option_dangling", 5, "SIGSEGV", "clBuildProgram", DRIVER, buried=True),
+    case("binary_rebuild", 10, "SIGABRT", "clBuildProgram", DRIVER),
+    case("use_after_release", 11, "SIGABRT", "clEnqueueNDRangeKernel", APPLICATION),
+    case("callback_releases_event", 7, "SIGABRT", "clSetUserEventStatus", DRIVER),
+    case("short_host_buffer", 6, "SIGSEGV", None, APPLICATION),
+    case("small_stack_build", 5, "SIGSEGV", "clBuildProgram", UNKNOWN),
+    case("goto_barrier_compile", 13, "SIGABRT", None, UNKNOWN, buried=True, slow=True),
+    case("build_at_exit", 7, "SIGSEGV", "clBuildProgram", UNKNOWN, slow=True),
+    case("mapped_index_oob", 15, "SIGSEGV", None, APPLICATION, slow=True),
+    case("private_array_stack", 12, "SIGSEGV", None, DRIVER + UNKNOWN, slow=True),
+    case("svm_stale_link", 16, "SIGSEGV", None, APPLICATION, slow=True),
+    case("cancel_long_chain", 8, "SIGSEGV", "clSetUserEventStatus", DRIVER, slow=True),
+]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_crash_is_shrunk_and_reproduced(case, tmp_path, pocl_3_1, built_repro):
+    source = PROGRAMS / f"{case.name}.c"
+    app = compile_c(bury(source, 1000) if case.buried else source, tmp_path)
+    result = shrink_command(tmp_path, app, env={"POCL_CACHE_DIR": tmp_path / "cache"})
+
+    assert result["calls_after"] <= case.most_calls
+    assert (result["failure"]["signal"], result["failure"]["call"]) == (case.signal, case.call)
+    assert result["fault"] in case.faults
+    for repro in ("repro_c", "repro_py"):
+        assert result[repro]["failures"] == result[repro]["runs"] >= 5
+    assert (
+        subprocess.run([built_repro()], cwd=tmp_path, capture_output=True).returncode
+        == -signal.Signals[case.signal]
+    )
+    if case.name in ("subbuffer_copy_rect", "goto_barrier_compile"):
+        assert "ctypes" not in (tmp_path / "repro/repro.py").read_text()
+    if case.name == "small_stack_build":
+        assert "64 KiB stack; it passes with an 8 MiB stack" in result["conditions"][0]
+    if case.name == "cancel_long_chain":
+        assert len((tmp_path / "repro/repro.c").read_text().splitlines()) < 60
+
+
+def test_a_valid_program_gives_a_repro_that_oclgrind_accepts(tmp_path, pocl_3_1, built_repro):
+    shrink_command(tmp_path, compile_c(PROGRAMS / "subbuffer_copy_rect.c", tmp_path))
+    done = subprocess.run(["oclgrind", "--check-api", built_repro()], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "platform: Oclgrind\n")
+
+
+def test_a_hang_keeps_the_call_that_should_end_it(tmp_path, pocl_3_1, calls_left):
+    app = compile_c(PROGRAMS / "failed_event_hang.c", tmp_path)
+    result = shrink_command(tmp_path, app, options=["--app-timeout", "3"])
+    assert (result["failure"]["kind"], result["failure"]["call"]) == ("hang", "clEnqueueReadBuffer")
+    assert [line["call"] for line in calls_left()][-2:] == ["clSetUserEventStatus", "clEnqueueReadBuffer"]
+
+
+def test_without_ptrace_the_report_says_so(tmp_path):
+    app = compile_c(PROGRAMS / "build_option_dangling.c", tmp_path)
+    result = shrink_command(tmp_path, app, env={"CLMIN_NO_PTRACE": "1"})
+    assert (result["calls_after"], result["failure"]["call"]) == (5, "clBuildProgram")
+    assert "ptrace was not available" in (tmp_path / "repro/report.md").read_text()
+
+
+@pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
+def test_other_drivers_are_in_the_report(tmp_path, pocl_3_1):
+    app = compile_c(PROGRAMS / "subbuffer_copy_rect.c", tmp_path)
+    result = shrink_command(tmp_path, app, options=["--also", RUSTICL])
+    assert [(row["platform"], row["outcome"]) for row in result["other_drivers"]] == [("rusticl", "passes")]
+
+
+@pytest.mark.slow
+def test_a_race_keeps_its_threads_and_gains_a_loop(tmp_path, pocl_3_1, calls_left):
+    app = compile_c(PROGRAMS / "flaky_double_cancel.c", tmp_path)
+    result = shrink_command(tmp_path, app, options=["--attempts", "100"])
+    racing = calls_left()[-2:]
+    assert result["calls_after"] <= 9
+    assert {line["call"] for line in racing} == {"clSetUserEventStatus"}
+    assert racing[0].get("thread") != racing[1].get("thread")
+    assert racing[0]["times"] > 1
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
+def test_a_wrong_result_gives_a_repro_that_knows_the_right_one(tmp_path, pocl_3_1, built_repro):
+    app = compile_c(PROGRAMS / "wrong_result_loop.c", tmp_path)
+    result = shrink_command(tmp_path, app, options=["--reference", RUSTICL], env=MESA_ON_CPU)
+    assert (result["failure"]["kind"], result["fault"]) == ("mismatch", "driver")
+    assert subprocess.run([built_repro()]).returncode == 1
+    assert subprocess.run([built_repro()], env={"OCL_ICD_VENDORS": RUSTICL, **MESA_ON_CPU}).returncode == 0

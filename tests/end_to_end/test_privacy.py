@@ -1,0 +1,111 @@
+"""Markers are planted wherever an application can hold a secret. None may reach DIR."""
+
+import getpass
+import re
+import socket
+import struct
+import zipfile
+
+from tests.support import PROGRAMS, ROOT, clmin, compile_c, shrink_command
+
+MARKER = b"hushhush"
+HEADER = """
+// hushhush_header_comment
+#define HUSHHUSH_STEP 2
+typedef struct { int hushhush_field; } hushhush_type;
+"""
+# The jump into a loop with barriers makes PoCL 3.1 abort, so most of this kernel has to stay.
+APPLICATION = r"""
+#include "setup.h"
+static char secret[64] = "hushhush_data hushhush_data hushhush_data";
+static const char *source =
+    "#include \"hushhush_file.h\"\n"
+    "/* hushhush_comment */\n"
+    "constant char hushhush_table[] = \"hushhush_string\";\n"
+    "kernel void hushhush_kernel(global hushhush_type *hushhush_out, global const int *hushhush_in) {\n"
+    "  int hushhush_id = get_local_id(0), hushhush_round = 0;\n"
+    "  if (hushhush_in[0]) goto hushhush_second;\n"
+    "hushhush_first:\n"
+    "  hushhush_out[hushhush_id].hushhush_field += HUSHHUSH_OPTION;\n"
+    "  barrier(CLK_GLOBAL_MEM_FENCE);\n"
+    "hushhush_second:\n"
+    "  barrier(CLK_GLOBAL_MEM_FENCE);\n"
+    "  if (++hushhush_round < hushhush_in[15] + HUSHHUSH_STEP) goto hushhush_first;\n"
+    "}\n";
+
+int main(int count, char **words)
+{
+    create_context();
+    create_queue();
+    program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    clBuildProgram(program, 1, &device, words[count - 1], NULL, NULL);
+    create_kernel("hushhush_kernel");
+    for (cl_uint i = 0; i < 2; i++) {
+        cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof secret, secret, NULL);
+        clSetKernelArg(kernel, i, sizeof buffer, &buffer);
+    }
+    size_t size = 4;
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, &size, 0, NULL, NULL);
+    return clFinish(queue);
+}
+"""
+
+
+def encodings():
+    """The marker as text and hex, and each aligned word of it as the numbers that a repro would print."""
+    yield from (MARKER, MARKER.hex().encode(), b"0x68, 0x75, 0x73", b"104, 117, 115")
+    for word in (MARKER[:4], b"hhus", b"shhu", b"ushh"):
+        (number,) = struct.unpack("<I", word)
+        yield from (b"%d" % number, b"%x" % number)
+
+
+def leaks(files):
+    return [
+        (name, form)
+        for name, content in files.items()
+        for form in encodings()
+        if form in (name.encode() + content).lower()
+    ]
+
+
+def files_in(directory):
+    return {
+        str(path.relative_to(directory)): path.read_bytes() for path in directory.rglob("*") if path.is_file()
+    }
+
+
+def test_nothing_private_is_in_the_result(tmp_path, pocl_3_1):
+    home = tmp_path / "hushhush_directory"
+    (home / "hushhush_include").mkdir(parents=True)
+    (home / "hushhush_include/hushhush_file.h").write_text(HEADER)
+    app = compile_c(APPLICATION, home, "-I", PROGRAMS).rename(home / "hushhush_program")
+    options = f"-I {home}/hushhush_include -DHUSHHUSH_OPTION=1 -DHUSHHUSH_UNUSED=hushhush_value"
+    env = {"POCL_HUSHHUSH": "hushhush_variable", "HUSHHUSH": "hushhush", "TMPDIR": home}
+
+    result = shrink_command(home, app, "hushhush_argument", options, options=["--zip"], env=env)
+
+    sent = files_in(home / "repro")
+    assert b"barrier" in sent["repro.c"] and result["scrubbed"]
+    assert leaks(sent) == []
+    with zipfile.ZipFile(home / "repro.zip") as archive:
+        assert {name.removeprefix("repro/"): archive.read(name) for name in archive.namelist()} == sent
+    everything = b"\n".join(sent.values()).decode()
+    for private in (str(tmp_path), str(ROOT), getpass.getuser(), socket.gethostname()):
+        assert not re.search(rf"(?<![\w.-]){re.escape(private)}(?![\w.-])", everything)
+    assert any("kernel source, with names replaced" in line for line in result["remaining"])
+
+    # The search for markers does find them where nothing was scrubbed, and that output says so.
+    assert clmin("emit", "repro.work/trace.jsonl", "-o", "whole", "--no-run", cwd=home).returncode == 0
+    whole = files_in(home / "whole")
+    assert {"repro.c", "repro.py", "trace.jsonl"} <= {name for name, _ in leaks(whole)}
+    for name in ("repro.c", "repro.py", "report.md"):
+        assert b"Not scrubbed" in whole[name][:1000]
+
+
+def test_names_can_be_kept(tmp_path, pocl_3_1):
+    source = (PROGRAMS / "use_after_release.c").read_text()
+    name = re.search(r'create_kernel\("(\w+)"\)', source)[1]
+    app = compile_c(re.sub(rf'(void |"){name}\b', r"\1hushhush", source), tmp_path, "-I", PROGRAMS)
+    result = shrink_command(tmp_path, app, options=["--keep-names"])
+    assert "hushhush" in (tmp_path / "repro/repro.c").read_text()
+    assert "with the original names" in result["remaining"][0]
