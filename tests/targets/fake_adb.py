@@ -25,6 +25,8 @@ def main():
     line = " ".join(words).replace("/data/local/tmp", f"{device}/tmp")
     line = line.replace("/proc/sys/kernel/random/boot_id", f"{device}/boot_id")
     environment = dict(entry.split("=", 1) for entry in (device / "environment").read_text().splitlines())
+    with (device / "shells").open("a") as shells:
+        print(os.getpid(), file=shells)
     os.chdir(device)
     if os.getpgrp() != os.getpid():
         os.setsid()

@@ -1,4 +1,4 @@
-"""Machines for the tests to shrink on: an sshd on loopback, and a stand-in for adb."""
+"""Machines for the tests to shrink on: an sshd and a Dask cluster on loopback, and a stand-in for adb."""
 
 import contextlib
 import getpass
@@ -55,6 +55,20 @@ def read_until(process, text, times=1):
     pytest.fail(f"clmin ended before it said {text!r}")
 
 
+def local_cluster(workers):
+    from distributed import LocalCluster
+
+    # With no dashboard, the scheduler would still answer HTTP on its usual port.
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs=quiet,
+    )
+
+
 def _privilege_separation():
     """Root's sshd insists on /run/sshd. Where that is missing, it gets one that nobody else sees."""
     if os.getuid() or os.path.isdir("/run/sshd"):
@@ -74,7 +88,7 @@ def _privilege_separation():
 class SshServer:
     """With keys, a home and a configuration of its own. `env` makes clmin's ssh use them."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, has_pyopencl=False):
         require("ssh", "ssh-keygen", "/usr/sbin/sshd")
         self.directory, self.temporary, self.log = directory, directory / "tmp", directory / "log"
         self.temporary.mkdir()
@@ -83,16 +97,16 @@ class SshServer:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.url = f"ssh://{getpass.getuser()}@127.0.0.1:{self.port}"
-        self._configure()
+        self._configure(f"{Path(sys.executable).parent}:" * has_pyopencl + os.defpath)
         self.env = {"PATH": f"{directory}/bin:{os.environ['PATH']}"}
         self.start()
 
-    def _configure(self):
+    def _configure(self, path):
         here = self.directory
         (here / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {here}/host\nAuthorizedKeysFile {here}/user.pub\n"
             "PidFile none\nStrictModes no\nUsePAM no\nPasswordAuthentication no\nPermitUserRC no\n"
-            f"SetEnv HOME={here} TMPDIR={self.temporary} OCL_ICD_VENDORS={POCL} POCL_CACHE_DIR={here}/cache\n"
+            f"SetEnv HOME={here} TMPDIR={self.temporary} OCL_ICD_VENDORS={POCL} PATH={path}\n"
         )
         (here / "known_hosts").write_text(f"[127.0.0.1]:{self.port} {(here / 'host.pub').read_text()}")
         (here / "ssh_config").write_text(
@@ -153,3 +167,11 @@ class Phones:
             (device / "bin" / tool).symlink_to(shutil.which(tool))
         write_script(device / "bin" / "getprop", "echo 14")
         return device
+
+    def unplug(self, device):
+        (device / "offline").touch()
+        for shell in (device / "shells").read_text().split():
+            # One that has ended may have left its id to another process.
+            with contextlib.suppress(OSError):
+                if Path("/proc", shell, "cwd").readlink().is_relative_to(device):
+                    os.kill(int(shell), signal.SIGKILL)

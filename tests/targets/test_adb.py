@@ -1,7 +1,6 @@
 """Against a stand-in for adb. It also serves for what no sshd on loopback can do: reboots and farms."""
 
 import json
-import shutil
 
 import pytest
 
@@ -48,7 +47,7 @@ def test_what_is_missing_is_named(phones):
 def test_a_reboot_can_be_the_failure(phones, rebooting_phone, poison_client, tmp_path):
     options = (*targets("A"), "--reboot-is-failure")
     result = shrink_command(tmp_path, poison_client, options=options, env=phones.env)
-    assert result["failure"] == {"kind": "signal", "signal": "reboot"}
+    assert (result["failure"]["kind"], result["failure"]["signal"]) == ("signal", "reboot")
     assert result["calls_after"] < result["calls_before"]
     assert result["repro_c"]["failures"] == result["repro_c"]["runs"] > 0
     assert not list((rebooting_phone / "tmp").iterdir())
@@ -87,10 +86,8 @@ def test_a_target_that_goes_away_loses_nothing(phones, driver, poison_trace, tmp
     options = ("--json", "-vv", "-j1", "--reconnect-timeout", 0, *targets("A", "B"))
     shrink = start_clmin("shrink", poison_trace, *options, cwd=tmp_path, env=phones.env)
     read_until(shrink, "replayed")
-    (lost / "offline").touch()
-    (lost / "tmp").rename(lost / "gone")
-    shutil.rmtree(lost / "gone", ignore_errors=True)
-    (lost / "tmp").touch()
+    phones.unplug(lost)
     output, errors = shrink.communicate(timeout=300)
     assert shrink.returncode == 0, errors
-    assert json.loads(output)["repro_c"]["failures"] == 5
+    assert "going on with the other targets" in errors
+    assert json.loads(output)["repro_c"]["failures"] == json.loads(output)["repro_c"]["runs"] == 5

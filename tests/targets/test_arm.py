@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -44,6 +45,14 @@ def test_a_flaky_unmap(processor, tmp_path):
     result = shrink_emulated(processor, "flaky_unmap", "frame_service", tmp_path, "--attempts", 3)
     assert (result["failure"]["signal"], result["failure"]["call"]) == ("SIGBUS", "clEnqueueUnmapMemObject")
     assert result["calls_after"] <= 10
+
+
+@slow
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_the_exported_sources_build_without_warnings(processor, tmp_path):
+    require("make", cc := f"{PROCESSORS[processor][0]}-gcc")
+    assert clmin("doctor", "--export", tmp_path).returncode == 0
+    subprocess.run(["make", "-C", tmp_path, f"CC={cc}", "CFLAGS=-Werror"], check=True)
 
 
 @slow

@@ -3,6 +3,8 @@ import signal
 
 import pytest
 
+from clmin.errors import BadInput
+from clmin.replay.transport import open_transport
 from tests.support import clmin, compile_c, shrink_command
 from tests.targets.machines import read_until, start_clmin, wait_for
 
@@ -118,8 +120,5 @@ def test_doctor_and_replay_use_a_driver_of_the_target(sshd, driver, poison_trace
     "address", ["board", "ssh://", "ssh://-v", "ssh://a b", "ssh://board:port", "adb://-d"]
 )
 def test_a_malformed_address_is_refused(address):
-    from clmin.errors import BadInput
-    from clmin.replay.transport import open_transport
-
     with pytest.raises(BadInput):
         open_transport(address)

@@ -93,8 +93,11 @@ def machine_options(
     device: Annotated[
         str | None, _where(metavar="NAME", help="Part of a device's name, or its index.")
     ] = None,
+    scheduler: Annotated[
+        str | None, _where(metavar="ADDRESS", help="Run replays on the workers of this Dask scheduler.")
+    ] = None,
 ) -> MachineOptions:
-    return MachineOptions(site, jobs, platform, device)
+    return MachineOptions(site, jobs, platform, device, scheduler)
 
 
 def goal_options(

@@ -15,6 +15,7 @@ log = structlog.get_logger()
 Found = TypeVar("Found")
 # A flaky failure gets many chances on each member, and a slow one at least a few.
 _LEAST_ROUNDS, _MOST_ROUNDS, _SECONDS = 10, 60, 10.0
+_PASSES = "the original does not fail there"
 
 
 def leave_out(member: str, reason: object) -> None:
@@ -69,16 +70,16 @@ def keep_failing(
 
     `start` begins a run of what was found, and returns a function that says whether it failed that way.
     """
-    members = farm.members
+    members = list(farm.members)
     while True:
         farm.use(members[:1])
         try:
             found = find()
             break
-        except DidNotFail:
+        except (DidNotFail, MachineLacks) as error:
             if len(members) == 1:
                 raise
-            leave_out(members.pop(0), "the original does not fail there")
+            leave_out(members.pop(0), _PASSES if isinstance(error, DidNotFail) else error)
     doubtful, deadline = members[1:], time.monotonic() + _SECONDS
     for rounds in range(_MOST_ROUNDS):
         if rounds >= _LEAST_ROUNDS and time.monotonic() > deadline:
@@ -98,6 +99,6 @@ def keep_failing(
                 doubtful.remove(member)
                 members.remove(member)
     for member in doubtful:
-        leave_out(member, "the original does not fail there")
+        leave_out(member, _PASSES)
     farm.use([member for member in members if member not in doubtful])
     return found

@@ -1,5 +1,6 @@
 """Everything that runs jobs for one command, opened and closed together."""
 
+import importlib.util
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path
 import structlog
 
 from clmin.api.constants import CL
-from clmin.errors import MachineLacks
+from clmin.errors import BadInput, MachineLacks
 from clmin.replay.devices import Listing, fit_to_machine, listing_job, needed_objects, parse_listing
 from clmin.replay.farm import keep_same_driver, leave_out
 from clmin.replay.job import COMPILER, Farm, Job
@@ -33,6 +34,11 @@ class MachineOptions:
     jobs: int | None = None
     platform: str | None = None
     device: str | None = None
+    scheduler: str | None = None  # a Dask scheduler's address
+
+    def __post_init__(self) -> None:
+        if self.scheduler and self.site.targets:
+            raise BadInput("give only one of --scheduler and --target")
 
 
 @dataclass
@@ -106,6 +112,17 @@ def _open_targets(options: MachineOptions, trace: Trace | None, stack: ExitStack
     return Machine(pool, options, "limits and process groups only (a target)", None)
 
 
+def _open_cluster(options: MachineOptions, trace: Trace | None, stack: ExitStack) -> Machine:
+    if not importlib.util.find_spec("distributed"):
+        raise MachineLacks("--scheduler needs Dask: pip install 'clmin[cluster]'")
+    from clmin.replay.cluster import Cluster
+
+    shares_devices = trace is None or runs_on_cpu(trace)
+    cluster = Cluster(options.scheduler or "", options.site, _may_fork(trace), shares_devices)
+    stack.callback(cluster.close)
+    return Machine(cluster, options, "bubblewrap, on the workers that have it", None)
+
+
 def _may_fork(trace: Trace | None) -> bool:
     """A GPU driver's connection to its device does not survive a fork."""
     return trace is not None and runs_on_cpu(trace)
@@ -114,7 +131,8 @@ def _may_fork(trace: Trace | None) -> bool:
 @contextmanager
 def open_machine(options: MachineOptions, trace: Trace | None = None) -> Iterator[Machine]:
     with ExitStack() as stack:
-        machine = (_open_targets if options.site.targets else _open_here)(options, trace, stack)
+        opener = _open_cluster if options.scheduler else _open_targets if options.site.targets else _open_here
+        machine = opener(options, trace, stack)
         if trace is not None and len(machine.runner.members) > 1:
             fit = partial(fit_to_machine, trace, platform=options.platform, device=options.device)
             keep_same_driver(machine.runner, trace, fit)

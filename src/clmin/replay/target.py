@@ -49,6 +49,7 @@ class Target:
         self.name, self._patience = address, patience
         self.transport = open_transport(address)
         self.closing = threading.Event()
+        self._farewell = "it is closed"
         try:
             self.facts = self._probe(lasting)
         except BaseException:
@@ -101,14 +102,17 @@ class Target:
                 answer = self.transport.run(_BOOT, connects=True, seconds=_PROBE_SECONDS)
             except Unreachable as error:
                 if time.monotonic() > deadline:
-                    raise SiteGone(f"{self.name} was away for over {self._patience:g} s: {error}") from None
+                    # Its other workers need not wait all over again.
+                    self._farewell = f"it was away for over {self._patience:g} s ({error})"
+                    self.closing.set()
+                    break
                 if not pause:
                     log.warning(f"lost {self.name}; waiting up to {self._patience:g} s for it")
                 pause = min(2 * pause + 0.1, _LONGEST_PAUSE)
                 continue
             before, self.boot = self.boot, answer.stdout.decode(errors="replace").strip() or self.boot
             return before != self.boot
-        raise SiteGone(f"{self.name} is closed")
+        raise SiteGone(f"lost {self.name}: {self._farewell}")
 
     def close(self) -> None:
         self.closing.set()

@@ -1,0 +1,103 @@
+import contextlib
+import json
+import os
+import signal
+
+import pytest
+
+from clmin.replay.job import Job
+from clmin.replay.site import SiteOptions
+from tests.support import POCL, PROGRAMS, clmin, compile_c
+from tests.targets.machines import local_cluster, read_until, start_clmin, wait_for
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.slow
+UPLOADS = """
+#include "setup.h"
+static int data[1200000];
+int main(void) {
+    create_context();
+    create_queue();
+    for (int i = 0; i < 1200000; i++) data[i] = i;
+    cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof data, data, NULL);
+    return clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof data, data, 0, NULL, NULL);
+}
+"""
+
+
+@contextlib.contextmanager
+def cluster_with(*drivers):
+    """A worker process for each .icd file."""
+    with local_cluster(len(drivers)) as cluster, distributed.Client(cluster) as client:
+
+        def set_driver(dask_worker):
+            os.environ["OCL_ICD_VENDORS"] = str(drivers[dask_worker.name])
+
+        client.run(set_driver)
+        yield cluster, client
+
+
+def shrunk(directory):
+    return (directory / "repro" / "trace.jsonl").read_text()
+
+
+@pytest.fixture(scope="module")
+def with_one_worker(pocl_crash, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("one")
+    with cluster_with(POCL) as (cluster, _):
+        done = clmin("shrink", pocl_crash[1], "--scheduler", cluster.scheduler_address, cwd=directory)
+    assert done.returncode == 0, done.stderr
+    return shrunk(directory)
+
+
+@pytest.mark.parametrize("is_one_killed", [False, True])
+def test_two_workers_give_the_result_of_one(pocl_crash, with_one_worker, is_one_killed, tmp_path):
+    with cluster_with(POCL, POCL) as (cluster, client):
+        options = ("-vv", "--scheduler", cluster.scheduler_address)
+        shrink = start_clmin("shrink", pocl_crash[1], *options, cwd=tmp_path, env={})
+        if is_one_killed:
+            workers = client.run(os.getpid)
+            read_until(shrink, "replayed", times=2)
+            os.kill(workers.popitem()[1], signal.SIGKILL)
+        errors = shrink.communicate(timeout=300)[1]
+    assert shrink.returncode == 0, errors
+    assert shrunk(tmp_path) == with_one_worker == shrunk(pocl_crash[3].parent)
+
+
+def test_unlike_workers_are_left_out(driver, poison_trace, tmp_path):
+    with cluster_with(POCL, driver("none").icd, driver("poison").icd) as (cluster, _):
+        addresses = [cluster.workers[number].worker_address for number in range(3)]
+        done = clmin("shrink", poison_trace, "--scheduler", cluster.scheduler_address, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert f"{addresses[0]} is left out: its driver differs" in done.stderr
+    assert f"{addresses[1]} is left out: the original does not fail" in done.stderr
+
+
+def test_a_gpu_gets_one_worker_whose_run_can_be_cancelled():
+    from clmin.replay.cluster import Cluster
+
+    with cluster_with(POCL, POCL) as (cluster, _):
+        runner = Cluster(cluster.scheduler_address, SiteOptions(), may_fork=False, shares_devices=False)
+        with contextlib.closing(runner):
+            assert runner.jobs == 1
+            # If it were not stopped, the next job would wait for it.
+            endless = runner.submit(Job(command=("sleep", "3600")))
+            wait_for(lambda: any(cluster.scheduler.workers[a].executing for a in cluster.scheduler.workers))
+            endless.cancel()
+            assert endless.result().stopped == "cancelled"
+            assert runner.submit(Job(command=("echo", "next"))).result().output == "next\n"
+
+
+def test_blobs_reach_the_workers(driver, tmp_path):
+    assert (
+        clmin(
+            "record", "--icd", driver("none").icd, compile_c(UPLOADS, tmp_path, "-I", PROGRAMS), cwd=tmp_path
+        ).returncode
+        == 0
+    )
+    assert len(list((tmp_path / "trace.jsonl.blobs").iterdir())) > 64
+    with cluster_with(driver("none").icd, driver("none").icd) as (cluster, _):
+        options = ("--verify", "--json", "--times", 6, "--scheduler", cluster.scheduler_address)
+        done = clmin("replay", "trace.jsonl", *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert json.loads(done.stdout)["compared"] and not done.stderr
