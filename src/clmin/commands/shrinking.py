@@ -77,7 +77,10 @@ def recording_path(options: ShrinkOptions) -> Path:
 
 def _identity(source: Path | Trace, options: ShrinkOptions) -> str:
     """Tells a checkpoint of this trace and goal from any other."""
-    digest = hashlib.sha256(repr(replace(options.goal, timeout=None)).encode())
+    # Only what was given, so that a release with more options still knows the checkpoint.
+    given = {name: str(value) for name, value in vars(options.goal).items() if value is not None}
+    given.pop("timeout", None)
+    digest = hashlib.sha256(repr(sorted(given.items())).encode())
     if isinstance(source, Trace):
         digest.update(repr([(call.function.name, call.uses) for call in source.calls]).encode())
     elif source.is_file():

@@ -18,6 +18,7 @@ _HANGS = ("stall", "deadlock", "timeout")
 _LIMITS = {
     "memory": "it passed the memory limit",
     "threads": "it passed the limit on threads",
+    "processes": "it passed the limit on processes",
     "output": "it passed the limit on output",
 }
 _WATCHED_ERROR = re.compile(r"^(cl\w+) returned (CL_\w+|-\d+)$", re.MULTILINE)
