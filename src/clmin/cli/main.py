@@ -94,8 +94,13 @@ def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
     from clmin.commands.shrinking import shrink_trace
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with progress_display() as watch:
-        result = shrink_trace(trace, options, watch)
+    try:
+        with progress_display() as watch:
+            result = shrink_trace(trace, options, watch)
+    except DidNotFail as error:
+        if as_json:
+            output.print_json({"failure": None, "message": str(error)})
+        raise
     if as_json:
         sys.stdout.write(result.to_json())
     else:
@@ -289,11 +294,12 @@ def main() -> None:
         app()
     except ClminError as error:
         output.say(f"clmin: {error}", to_errors=True)
-        if isinstance(error, DidNotFail) and "--json" in sys.argv:
-            output.print_json({"failure": None, "message": str(error)})
         sys.exit(error.exit_code)
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        output.say(f"clmin: {error.filename or 'the system says'}: {error.strerror or error}", to_errors=True)
+        sys.exit(MACHINE_LACKS)
     except MemoryError:
         output.say("clmin: out of memory", to_errors=True)
         sys.exit(MACHINE_LACKS)

@@ -59,7 +59,7 @@ def warnings(result: Result) -> Iterator[str]:
 
 def title(result: Result) -> str:
     driver = " ".join(filter(None, (result.system.get("Platform"), result.system.get("Driver version"))))
-    return result.failure.headline() + (f" on {driver}" if driver else "")
+    return (f"{driver}: " if driver else "") + result.failure.headline()
 
 
 def _expected(result: Result) -> str:

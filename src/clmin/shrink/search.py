@@ -20,6 +20,10 @@ DELETING_PASSES: tuple[Pass, ...] = (
     deletion.delete_objects,
     deletion.delete_chunks,
     deletion.delete_single_calls,
+    data.snapshot_buffers,
+    loops.roll_repeats,
+    loops.loop_slices,
+    structure.merge_objects,
 )
 
 
@@ -61,10 +65,10 @@ def delete_calls(shrinker: Shrinker) -> None:
         shrinker.run(loops.loop_slices)
     for shrink_pass in (
         slices.slice_to_failure,
+        loops.roll_repeats,
         slices.cut_after_failure,
         deletion.drop_surroundings,
         data.snapshot_buffers,
-        loops.roll_repeats,
         loops.loop_slices,
         loops.remove_loops,
         deletion.bisect_calls,

@@ -121,13 +121,27 @@ static void print_device(void *device)
     dprintf(RESULTS_FD, "\n");
 }
 
+/* ocl-icd and the Khronos loader both answer this query. A driver loaded directly is not asked. */
+static void print_loader_version(void)
+{
+    enum { VERSION = 2, NAME = 3 };
+    typedef int32_t (*loader_info)(uint32_t, size_t, void *, size_t *);
+    void *(*look_up)(const char *) = getenv("CLMIN_LIBRARY") ? NULL : dlsym(library, "clGetExtensionFunctionAddress");
+    loader_info ask = look_up ? (loader_info)look_up("clGetICDLoaderInfoOCLICD") : NULL;
+    char name[64] = "", version[32] = "";
+    if (ask && !ask(NAME, sizeof name - 1, name, NULL) && !ask(VERSION, sizeof version - 1, version, NULL))
+        dprintf(RESULTS_FD, " (%s %s)", name, version);
+}
+
 void list_devices(void)
 {
     void *platforms[MAX_PLATFORMS], *devices[MAX_DEVICES];
     Dl_info loader;
     if (dladdr(symbol("clGetPlatformIDs"), &loader)) {
         char *path = realpath(loader.dli_fname, NULL);
-        dprintf(RESULTS_FD, "loader\t%s\n", path ? path : loader.dli_fname);
+        dprintf(RESULTS_FD, "loader\t%s", path ? path : loader.dli_fname);
+        print_loader_version();
+        dprintf(RESULTS_FD, "\n");
         free(path);
     }
     for (uint32_t i = 0, count = get_platforms(platforms); i < count; i++) {

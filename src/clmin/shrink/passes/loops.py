@@ -17,6 +17,7 @@ from clmin.trace.values import Ref
 _LONGEST_BODY = 64
 _FEWEST_REPEATS = 3
 _WORTH_ROLLING = 100  # calls saved
+_LEAST_SHARE = 4  # a repeat is rolled when it is at least one call in this many
 _MARGIN = 1.5
 _MANY = 20
 _SLOW = ("clBuildProgram", "clCompileProgram", "clLinkProgram")
@@ -64,6 +65,9 @@ def _rolled(
 def roll_repeats(shrinker: Shrinker) -> None:
     while repeat := _longest_repeat(shrinker.best.calls):
         best, (start, period, repeats) = shrinker.best, repeat
+        # Any long trace has short repeats that are no more than coincidence; deleting deals with those.
+        if period * repeats * _LEAST_SHARE < len(best.calls):
+            return
         rounds = [best.calls[at : at + period] for at in range(start, start + period * repeats, period)]
         # A round in which threads overlapped is the one that can race.
         raciest = max(reversed(rounds), key=lambda calls: sum(call.until > call.id for call in calls))

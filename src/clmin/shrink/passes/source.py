@@ -112,6 +112,21 @@ class _Program:
             raise _EnoughEdits
         return accepted
 
+    def first_tidied(self, edits: Iterable[Edit]) -> Edit | None:
+        """Lays each edit out as well, which saves the build that doing so afterwards would cost."""
+        from clmin.kernel.layout import tidy
+
+        plain: dict[Edit, Edit] = {}
+
+        def tidied() -> Iterable[Edit]:
+            for edit in edits:
+                laid_out = replace(edit, text=tidy(edit.text))
+                plain[laid_out] = edit
+                yield laid_out
+
+        accepted = self.first_accepted(tidied())
+        return plain[accepted] if accepted else None
+
     def first_accepted(self, edits: Iterable[Edit]) -> Edit | None:
         return self._first(edits, must_shrink=False)
 
@@ -155,9 +170,7 @@ def _may_edit_kernels(shrinker: Shrinker) -> bool:
     target = shrinker.target
     in_running_kernel = target.kind != "signal" or target.module == KERNEL_CODE or target.heap_corruption
     in_running_kernel = in_running_kernel or (target.thread == "driver" and target.address == "stack")
-    return (
-        not in_running_kernel or not shrinker.has_unchecked_kernels
-    )
+    return not in_running_kernel or not shrinker.has_unchecked_kernels
 
 
 def reduce_source(shrinker: Shrinker) -> None:
@@ -190,7 +203,7 @@ def anonymise_source(shrinker: Shrinker) -> None:
     for program in _programs(shrinker):
         from clmin.kernel.anonymise import anonymise
 
-        anonymise(program.text, program.options, program.kernels, program.first_accepted, taken)
+        anonymise(program.text, program.options, program.kernels, program.first_tidied, taken)
         taken |= program.kernels
 
 
