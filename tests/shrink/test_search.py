@@ -137,3 +137,25 @@ def test_a_rate_that_was_set_too_high_is_measured_again():
 def test_a_failure_that_never_returns_is_reported():
     with pytest.raises(DidNotFail, match="too rare"):
         minimise_calls(plain_shrinker(plain_trace(20, 0), FakeOracle(lambda candidate: 0)))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_certain_failure_is_not_traded_for_a_flaky_one(seed):
+    trace = plain_trace(100, seed)
+    cause, wait = hidden_causes(trace, 2, seed)
+    needed = with_setup(trace, [cause])
+
+    def chance(candidate):
+        return (needed <= ids_of(candidate)) * (1 if wait in ids_of(candidate) else 0.5)
+
+    shrinker = plain_shrinker(trace, FakeOracle(chance, seed))
+    search(shrinker, SearchOptions())
+    assert ids_of(shrinker.best) == {*needed, wait}
+    assert not shrinker.is_chancy
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_failure_made_certain_by_many_chances_stays_likely(seed):
+    outcome = flaky.shrink(flaky.Scenario(0.9999, repeats=60), plain_trace(300, seed), causes=1, seed=seed)
+    assert outcome.is_exact
+    assert outcome.rate > 0.9

@@ -11,7 +11,7 @@ from clmin.trace.model import Call, Trace
 _FAILURES_FOR_AN_ESTIMATE = 16
 _MOST_RUNS_FOR_AN_ESTIMATE = 600
 _RUNS_TO_BE_CERTAIN = 32
-_RUNS_TO_COMPARE = (10, 20, 30)
+_RUNS_TO_COMPARE, _MORE_RUNS_TO_COMPARE = (10, 20, 30), (60, 120)
 _SETBACKS_BEFORE_STRICTNESS = 2
 _QUICK_SECONDS = 0.25
 
@@ -28,7 +28,13 @@ class Judge:
         self._setbacks = 0
         self._before_run = before_run
         self._tallies: dict[int, Tally] = {}
+        self._faded: dict[int, bool] = {}
         self._hashes: dict[Call, int] = {}
+
+    @property
+    def _is_certain(self) -> bool:
+        """The original has never passed; only what was cut from it has."""
+        return self._estimated is not None and self._estimated[1].rate == 1
 
     def key(self, trace: Trace) -> int:
         known = self._hashes
@@ -41,6 +47,7 @@ class Judge:
     def forget(self) -> None:
         """After a setback. The rate is in doubt too: one that is too high would refuse every trace."""
         self._tallies.clear()
+        self._faded.clear()
         if self.rate is not None and self._estimated:
             self._setbacks += 1
             self.rate = self.estimate(*self._estimated).lower_bound
@@ -99,8 +106,7 @@ class Judge:
 
     def _holds(self, trace: Trace, reject: float, is_strict: bool = False) -> bool:
         assert self.rate is not None
-        is_certain = self._estimated is not None and self._estimated[1].rate == 1
-        test, key = standard(self.rate, is_certain=is_certain, is_strict=is_strict), self.key(trace)
+        test, key = standard(self.rate, is_certain=self._is_certain, is_strict=is_strict), self.key(trace)
         tally = self.sample(trace, lambda t: test.verdict(t, reject) is not None, self._tallies.get(key))
         self._tallies[key] = tally
         return bool(test.verdict(tally, reject))
@@ -131,19 +137,25 @@ class Judge:
         """Whether it seems to fail less often than the working rate, so that verdicts are toss-ups."""
         if self.rate is None:
             return False
-        runs = _FAILURES_FOR_AN_ESTIMATE / self.rate
-        tally = self.sample(trace, lambda t: t.runs >= runs or t.failures >= _FAILURES_FOR_AN_ESTIMATE / 2)
-        return tally.rate < self.rate
+        if (key := self.key(trace)) not in self._faded:
+            enough = _RUNS_TO_BE_CERTAIN if self._is_certain else _FAILURES_FOR_AN_ESTIMATE // 2
+            runs = 2 * enough / self.rate
+            tally = self.sample(trace, lambda t: t.runs >= runs or t.failures >= enough)
+            self._faded[key] = tally.rate < (1 if self._is_certain else self.rate)
+        return self._faded[key]
 
     def raise_rate(self, candidate: Trace, rival: Trace) -> bool:
         """If the candidate fails clearly more often than its rival, holds the search to its rate."""
         new = old = Tally()
-        for runs in _RUNS_TO_COMPARE:
+        for runs in (*_RUNS_TO_COMPARE, *_MORE_RUNS_TO_COMPARE):
+            # Telling "always" from "nearly always" takes longer.
+            if runs in _MORE_RUNS_TO_COMPARE and new.rate < 1:
+                break
             new, old = self._sample_to(runs, candidate, new), self._sample_to(runs, rival, old)
             if new.interval()[0] > old.interval()[1]:
                 self.rate = max(self.rate or 0, new.lower_bound)
                 return True
-            if new.rate <= old.rate:
+            if new.rate <= old.rate and (new.rate < 1 or runs >= _RUNS_TO_COMPARE[-1]):
                 break
         return False
 

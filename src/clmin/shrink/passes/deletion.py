@@ -1,5 +1,6 @@
 """Deletes calls without guessing which matter."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,6 +12,7 @@ from clmin.trace.model import Trace
 
 # Below this many undecided calls, deleting them one by one costs no more.
 _FEW = 6
+_NEARBY = 16  # calls
 
 
 def bisect_calls(shrinker: Shrinker) -> None:
@@ -26,19 +28,33 @@ def bisect_calls(shrinker: Shrinker) -> None:
         count = _shortest_prefix(shrinker, graph, needed, rest)
         if not count:
             return
-        # Where each repeat adds to the chance, the shortest prefix is one that only just fails often enough.
-        if shrinker.judge.has_faded(shrinker.best):
-            amplify(shrinker)
+        _revive(shrinker)
         graph = Dependencies(shrinker.best)
         # Mending may have put back a wait beyond the prefix; that is needed too.
         later = [call_id for call_id in graph.needs if call_id >= rest[count - 1]]
         needed = graph.closure([*(needed & graph.needs.keys()), *later])
 
 
+def _revive(shrinker: Shrinker) -> None:
+    """Where each repeat adds to the chance, deletion stops at a trace that only just fails often enough.
+
+    Nothing more can be cut from that one, needed or not, until a loop makes the failure likely again.
+    """
+    if shrinker.judge.has_faded(shrinker.best):
+        amplify(shrinker)
+
+
 def _shortest_prefix(shrinker: Shrinker, graph: Dependencies, needed: set[int], rest: list[int]) -> int:
     if shrinker.attempt(graph.keeping(needed)):
         return 0
     passes, fails = 0, len(rest)
+    # An object made just before the last cause was probably prepared in between, so look there first.
+    if len(rest) > 4 * _NEARBY and (made := [i for i in needed if rest[-_NEARBY] < i < rest[-1]]):
+        count = bisect_left(rest, min(made))
+        if shrinker.attempt(graph.keeping([*needed, *rest[:count]])):
+            fails = count
+        else:
+            passes = count
     while fails - passes > 1:
         # The probes that a binary search would make next if each in turn were refused.
         probes = [(passes + fails) // 2]
@@ -106,6 +122,7 @@ def delete_chunks(shrinker: Shrinker) -> None:
 
 def delete_single_calls(shrinker: Shrinker) -> None:
     """When this changes nothing, the trace is 1-minimal."""
+    _revive(shrinker)
     _delete_chunks(shrinker, 1, for_good=True)
 
 
