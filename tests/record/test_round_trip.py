@@ -12,6 +12,7 @@ from tests.record.recordings import SOURCES, calls_to, functions, record, verify
 from tests.simulated.build import build_driver
 from tests.support import POCL, PROGRAMS, clmin, compile_c
 
+SUCCESSORS = {"clEnqueueTask": "clEnqueueNDRangeKernel", "clEnqueueWaitForEvents": "clEnqueueBarrier"}
 ENDS_POCL = {"clSetCommandQueueProperty", "clEnqueueWaitForEvents"}
 
 
@@ -97,12 +98,13 @@ def test_the_executor_makes_the_same_calls(recording):
 
 
 def test_repro_py_enqueues_the_same_commands_and_reads_the_same_data(recording):
-    """pyopencl adds queries and reference counts of its own."""
+    """pyopencl adds queries and reference counts of its own, and avoids deprecated functions."""
     _, directory, _ = recording
     record(directory / "repro", sys.executable, "repro.py", name="python.jsonl")
 
     def commands(path):
-        return [(c["call"], c.get("answer")) for c in comparable(path) if c["call"].startswith("clEnqueue")]
+        names = [(c["call"].removesuffix("WithWaitList"), c.get("answer")) for c in comparable(path)]
+        return [(SUCCESSORS.get(name, name), data) for name, data in names if name.startswith("clEnqueue")]
 
     assert commands(directory / "repro" / "python.jsonl") == commands(directory / "trace.jsonl")
 

@@ -12,11 +12,10 @@ from clmin.trace.values import Ref
 
 Translation = Callable[[Arguments], Expression]
 
-# image type -> the fields that give its shape
+# image type -> the fields that give its shape. pyopencl gives a 1D array one layer, whatever it is told.
 _SHAPES = {
     CL.MEM_OBJECT_IMAGE1D: "width",
     CL.MEM_OBJECT_IMAGE1D_BUFFER: "width",
-    CL.MEM_OBJECT_IMAGE1D_ARRAY: "width array_size",
     CL.MEM_OBJECT_IMAGE2D: "width height",
     CL.MEM_OBJECT_IMAGE2D_ARRAY: "width height array_size",
     CL.MEM_OBJECT_IMAGE3D: "width height depth",
