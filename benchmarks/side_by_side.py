@@ -1,0 +1,121 @@
+"""clmin, picire, C-Vise and Shrink Ray on the same buried crashes. Needs PoCL, Oclgrind and an idle machine.
+
+    python -m benchmarks.side_by_side --sizes 1000 10000
+
+clmin is timed for the whole of `clmin shrink`, with its repros verified. A peer is timed only until it first
+has its final number of calls, however long it then works on the text.
+"""
+
+import argparse
+import re
+import shlex
+import shutil
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from benchmarks import cases, peers, table
+from clmin.check.checker import check_trace
+from clmin.check.finding import Severity
+from clmin.oracle.signature import across_programs, matches
+from clmin.trace.model import Trace
+from clmin.trace.reader import read_trace
+
+_CALL = re.compile(r"\bcl[A-Z]\w*\s*\(")
+_STRICT = "-Werror=implicit-function-declaration -Werror=implicit-int -Werror=int-conversion"
+_BUILD = f"cc {_STRICT} app.c -o app {' '.join(cases.LIBRARIES)}"
+_RUN = "timeout -s KILL 20 ./app </dev/null; echo $? >status"
+# Oclgrind exits with 0 whatever it finds. A case may be invalid on purpose, so only new complaints count.
+_SIMULATE = (
+    "timeout -s KILL 60 oclgrind --check-api ./app </dev/null >report 2>&1; echo $? >>status; "
+    "grep -E '^\\s*(Function|Error):|^Invalid' report | sort -u >complaints"
+)
+
+
+def _peer_test(source: Path, env: Mapping[str, str]) -> str:
+    """The same signal as the original, and nothing under Oclgrind that the original does not give."""
+    original = source.parent
+    script = f"ulimit -c 0; {_BUILD} && {{ {_RUN}; {_SIMULATE}; }}"
+    subprocess.run(["bash", "-c", script], cwd=original, env=env, check=True, capture_output=True)
+    crash, simulated = (original / "status").read_text().split()
+    known = shlex.quote(str(original / "complaints"))
+    return (
+        f"{_BUILD} || exit 1; {_RUN}; [ $(cat status) = {crash} ] || exit 1; {_SIMULATE}; "
+        f'[ $(tail -1 status) = {simulated} ] && [ -z "$(comm -23 complaints {known})" ]'
+    )
+
+
+def _broken_rules(trace: Trace) -> set[str]:
+    return {finding.rule for finding in check_trace(trace) if finding.severity is not Severity.CAUTION}
+
+
+def _inspect(source: Path, original: Trace) -> tuple[int, int, bool]:
+    """Calls, kernel bytes and whether it is the same bug, from a recording: alike for every tool."""
+    place = source.parent
+    trace = read_trace(cases.record([cases.compile_c(source)], place, cases.environment(place)))
+    fails_alike = original.ending and trace.ending and matches(across_programs(original.ending), trace.ending)
+    is_same = bool(fails_alike) and _broken_rules(trace) <= _broken_rules(original)
+    return trace.call_count, len(cases.kernel_source(trace).encode()), is_same
+
+
+def _compare(
+    case: str, size: int, directory: Path, programs: Mapping[str, str], options: argparse.Namespace
+) -> float | None:
+    """Prints a row for each tool. Returns clmin's speed-up over the fastest peer that kept the bug."""
+    source, env = cases.buried(case, size, directory), cases.environment(directory)
+    trace = cases.record([cases.compile_c(source)], directory, env)
+    original = read_trace(trace)
+
+    ours = cases.shrink(trace, directory / "repro", cases.environment(directory / "clmin"), options.jobs)
+    _, kernel_bytes, is_same = _inspect(directory / "repro" / "repro.c", original)
+    par = ours.result["calls_after"]
+    figures = (f"{ours.seconds:.1f}", ours.result["replays"], par, kernel_bytes)
+    table.row(case, size, "clmin", *figures, "yes" if is_same else "no", "finished")
+
+    task = peers.Task(source, _peer_test(source, env), lambda text: len(_CALL.findall(text)), par)
+    times = []
+    for peer, program in programs.items():
+        place = directory / peer
+        attempt = peers.run_peer(peer, program, task, place, cases.environment(place), options)
+        (place / "result").mkdir()
+        (place / "result" / "app.c").write_text(attempt.text)
+        calls, kernel_bytes, is_same = _inspect(place / "result" / "app.c", original)
+        # One that was stopped short of clmin's result would have taken at least this long.
+        is_short = attempt.ended == "time limit" and calls > par
+        seconds = attempt.total_seconds if is_short else attempt.seconds
+        figures = (f"{'>' * is_short}{seconds:.1f}", attempt.tests, calls, kernel_bytes)
+        table.row(case, size, peer, *figures, "yes" if is_same else "no", attempt.ended)
+        if is_same and (attempt.tests or is_short):
+            times.append(seconds)
+    return min(times) / ours.seconds if times else None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--cases", nargs="+", default=list(cases.USUAL_CASES))
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
+    peers.add_options(parser, peers.PEERS)
+    options = parser.parse_args()
+    if not shutil.which("oclgrind"):
+        parser.error("the peers' test needs oclgrind")
+    programs = peers.installed(options)
+    for size in options.sizes:
+        table.heading(
+            "case", "size", "tool", "seconds", "replays", "calls", "kernel bytes", "same bug", "end"
+        )
+        speedups = []
+        for case in options.cases:
+            with tempfile.TemporaryDirectory(prefix="clmin-benchmark-", ignore_cleanup_errors=True) as name:
+                if speedup := _compare(case, size, Path(name), programs, options):
+                    speedups.append(speedup)
+        if speedups:
+            print(
+                f"\nAgainst the fastest peer that kept the bug: {statistics.geometric_mean(speedups):.1f} "
+                f"times as fast (geometric mean of {len(speedups)})."
+            )
+
+
+if __name__ == "__main__":
+    main()
