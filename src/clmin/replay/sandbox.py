@@ -24,7 +24,9 @@ class Sandbox:
         return f"limits and process groups only ({self.reason})"
 
     def wrap(self, scratch: Path) -> list[str]:
-        return [*self.command, "--bind", str(scratch), str(scratch), "--"] if self.command else []
+        # In this order, because TMPDIR may itself lie below the hidden directory.
+        mounts = ("--bind", str(scratch), str(scratch), "--remount-ro", _HIDDEN)
+        return [*self.command, *mounts, "--"] if self.command else []
 
 
 def _arguments(bwrap: str) -> tuple[str, ...]:
@@ -36,7 +38,6 @@ def _arguments(bwrap: str) -> tuple[str, ...]:
         *(word for device in devices for word in ("--dev-bind", device, device)),
         *("--tmpfs", _HIDDEN),
         *(word for kept in _KEPT_IN_HIDDEN for word in ("--ro-bind-try", kept, kept)),
-        *("--remount-ro", _HIDDEN),
     )
 
 

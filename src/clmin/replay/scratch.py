@@ -10,7 +10,9 @@ from clmin.errors import MachineLacks
 
 # Waits for its input to close, which the kernel does for us however clmin ends. The second try is for
 # files that dying replays were still writing.
-_JANITOR = 'trap "" INT TERM HUP; read line; rm -rf -- "$1"; [ "$line" ] || { sleep 0.3; rm -rf -- "$1"; }'
+_JANITOR = """trap "" INT TERM HUP
+remove() { rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }; }
+read line; remove "$1"; [ "$line" ] || { sleep 0.5; remove "$1"; }"""
 
 
 class Scratch:
@@ -22,6 +24,8 @@ class Scratch:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}".rstrip(":")},
                 start_new_session=True,
             )
             self.path.mkdir(mode=0o700)

@@ -122,6 +122,7 @@ struct supervision {
     long stall_ms, total_ms; /* 0: no limit */
     uint64_t memory_bytes;
     int output, cancel; /* descriptors, or -1 */
+    pid_t owner;        /* if set, the run ends when this is no longer the supervisor's parent */
     const struct progress *progress;
     struct buffer report, captured;
 };
@@ -135,8 +136,18 @@ void forget_faults(void);
 void note_signal(pid_t thread, int signal_number, bool with_backtrace);
 void report_faults(struct buffer *report, pid_t process, int signal_number);
 pid_t process_of(pid_t thread);
+pid_t parent_of(pid_t process);
 bool is_waiting_for_ever(pid_t process);
 bool measure(pid_t process, uint64_t *resident_bytes, long *threads, uint64_t *cpu_ticks);
+
+/* offspring.c */
+struct census {
+    long processes, threads;
+    uint64_t resident_bytes;
+};
+struct census count_offspring(int signal_number);
+bool has_offspring(void);
+void end_offspring(void);
 
 /* backtrace.c */
 void add_backtrace(struct buffer *text, pid_t process, pid_t thread);

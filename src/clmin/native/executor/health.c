@@ -23,6 +23,14 @@ pid_t process_of(pid_t thread)
     return field ? (pid_t)atoi(field + 6) : thread;
 }
 
+pid_t parent_of(pid_t process)
+{
+    char text[256];
+    int parent = 0;
+    const char *fields = read_proc(text, sizeof text, process, "stat") ? strrchr(text, ')') : NULL;
+    return fields && sscanf(fields, ") %*s %d", &parent) == 1 ? (pid_t)parent : 0;
+}
+
 bool measure(pid_t process, uint64_t *resident_bytes, long *threads, uint64_t *cpu_ticks)
 {
     char text[1024];

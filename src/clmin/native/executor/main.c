@@ -14,6 +14,7 @@ static int watch(const char *report, long milliseconds, char **words)
 {
     struct supervision how = {.follow_children = true, .total_ms = milliseconds, .output = -1, .cancel = -1};
     how.no_ptrace = getenv("CLMIN_NO_PTRACE");
+    how.owner = getppid();
     pid_t child = fork_supervised(&how);
     if (!child) {
         for (; *words && strcmp(*words, "--"); words++) putenv(*words);
@@ -24,6 +25,8 @@ static int watch(const char *report, long milliseconds, char **words)
     signal(SIGINT, SIG_IGN);
     signal(SIGQUIT, SIG_IGN);
     supervise(child, &how);
+    /* Nobody would read the report, or remove it. */
+    if (getppid() != how.owner) return 1;
     write_file(report, how.report.data, how.report.length, 0600);
     return 0;
 }

@@ -176,13 +176,39 @@ static void open_shared_file(int descriptor, int flags, size_t size)
     close(file);
 }
 
+static void abandon_warm_up(int signal_number)
+{
+    (void)signal_number;
+    alarm(2); /* in case the driver was stopped while it held a lock that this needs */
+    end_offspring();
+    _exit(EXIT_SETUP_FAILED);
+}
+
 /* A copy of a process that has loaded the driver starts several times sooner than a new one, but a
  * fork copies only one thread. */
 static bool warm_up(void)
 {
     uint64_t unused;
     long threads = 0;
-    return count_platforms() && measure(getpid(), &unused, &threads, &unused) && threads == 1;
+    /* A driver that hangs here would keep the worker from seeing its input close. */
+    signal(SIGRTMAX - 2, abandon_warm_up);
+    prctl(PR_SET_PDEATHSIG, SIGRTMAX - 2);
+    bool can_fork = count_platforms() && measure(getpid(), &unused, &threads, &unused) && threads == 1;
+    prctl(PR_SET_PDEATHSIG, 0);
+    signal(SIGRTMAX - 2, SIG_DFL);
+    /* A helper process of the driver's would be ended with the first run. */
+    can_fork = can_fork && !has_offspring();
+    end_offspring();
+    return can_fork;
+}
+
+/* When the machine runs out of memory, the kernel should pick a replay and not the user's editor. */
+static void volunteer_for_oom_killer(void)
+{
+    int file = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (file < 0) return;
+    transfer(file, "800", 3, true);
+    close(file);
 }
 
 static void prepare(const char *directory)
@@ -196,6 +222,7 @@ static void prepare(const char *directory)
     close(nothing);
     for (size_t i = 0; i < COUNT_OF(IGNORABLE_SIGNALS); i++) signal(IGNORABLE_SIGNALS[i].number, SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    volunteer_for_oom_killer();
     lower_limit(RLIMIT_CORE, 1);
     mkdir(run_directory = directory, 0700);
     open_shared_file(PROGRESS_FD, 0, sizeof *progress);

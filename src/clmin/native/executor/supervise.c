@@ -14,7 +14,7 @@
 #include <time.h>
 
 enum { TICK_MS = 40, QUIET_TICKS = 5, KEPT_OUTPUT = 256 << 10, MAX_OUTPUT = 256 << 20, MAX_THREADS = 4096 };
-enum { MAX_FOLLOWED = 4096, EVENT_STOP = 128 };
+enum { MAX_FOLLOWED = 4096, EVENT_STOP = 128, MAX_PROCESSES = 512, CENSUS_MS = 400 };
 
 static bool is_traced;
 static int child_events = -1;
@@ -134,11 +134,22 @@ static ssize_t capture(struct supervision *how)
 }
 
 struct watch {
-    int64_t elapsed_ms, moved_ms, longest_ms;
+    int64_t elapsed_ms, moved_ms, longest_ms, counted_ms;
     uint32_t calls_returned;
     uint64_t cpu_ticks, output_bytes;
     int quiet_ticks;
 };
+
+/* Walking /proc costs more than a short replay does, so the run's children are counted less often than it is. */
+static const char *examine_offspring(const struct supervision *how, struct watch *watch)
+{
+    if (how->follow_children || watch->elapsed_ms - watch->counted_ms < CENSUS_MS) return NULL;
+    watch->counted_ms = watch->elapsed_ms;
+    struct census all = count_offspring(0);
+    if (all.processes > MAX_PROCESSES) return "processes";
+    if (all.threads > MAX_THREADS) return "threads";
+    return how->memory_bytes && all.resident_bytes > how->memory_bytes ? "memory" : NULL;
+}
 
 /* Why the run must be stopped, or NULL. */
 static const char *examine(pid_t child, const struct supervision *how, struct watch *watch)
@@ -151,6 +162,9 @@ static const char *examine(pid_t child, const struct supervision *how, struct wa
     if (how->stall_ms && watch->elapsed_ms - watch->moved_ms > how->stall_ms) return "stall";
     if (how->total_ms && watch->elapsed_ms > how->total_ms) return "timeout";
     if (watch->output_bytes > MAX_OUTPUT) return "output";
+    if (how->owner && getppid() != how->owner) return "cancelled";
+    const char *excess = examine_offspring(how, watch);
+    if (excess) return excess;
     uint64_t resident, cpu_ticks;
     long threads;
     if (how->follow_children || !measure(child, &resident, &threads, &cpu_ticks)) return NULL;
@@ -194,6 +208,7 @@ void supervise(pid_t child, struct supervision *how)
     /* What the run started goes with it. An application's children are its own business. */
     if (!how->follow_children && !kill(-child, SIGKILL))
         while (waitpid(-child, NULL, __WALL) > 0) {}
+    if (!how->follow_children) end_offspring();
     for (int blocks = 0; how->output >= 0 && blocks < 64 && capture(how) > 0; blocks++) {}
     add_text(&how->report, "main %d\ntraced %d\nmicroseconds %lld\n", (int)child, is_traced, (long long)(now_us() - started));
     add_text(&how->report, "longest_ms %lld\n", (long long)watch.longest_ms);
