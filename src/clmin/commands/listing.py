@@ -44,7 +44,8 @@ def _brief(value: Any) -> str:
         text = f"[{', '.join(map(_brief, value[:20]))}]"
     elif isinstance(value, dict) and "size" in value and value.keys() != {"origin", "size"}:
         short = f", only {value['readable']} readable" if "readable" in value else ""
-        text = f"{value.get('name', '')}<{value.get('hex') if value['size'] <= 8 and 'hex' in value else str(value['size']) + ' bytes'}{short}>"
+        content = value["hex"] if value["size"] <= 8 and "hex" in value else f"{value['size']} bytes"
+        text = f"{value.get('name', '')}<{content}{short}>"
     elif isinstance(value, dict):
         text = f"{{{', '.join(map(_brief, value.values()))}}}"
     else:

@@ -1,5 +1,6 @@
 """Bulk data, kept beside the trace in pieces that are named by their content."""
 
+import os
 import re
 from pathlib import Path
 
@@ -36,9 +37,13 @@ class BlobDirectory:
 
     def __init__(self, trace: Path, name: str) -> None:
         if not name or name in (".", "..") or "/" in name or "\0" in name:
-            raise ValueError(f"the blob directory {name!r} must be a plain name beside the trace")
+            raise ValueError(f"the blob directory {name[:60]!r} must be a plain name beside the trace")
         self._root = trace.resolve().parent
         self._path = self._root / name
+        # The trace and its blobs may have been renamed together, and the trace then compressed.
+        renamed = self._root / (re.sub(r"\.(gz|zst)$", "", trace.name) + ".blobs")
+        if not os.path.isdir(self._path) and os.path.isdir(renamed):
+            self._path = renamed
         self._checked: dict[str, Blob] = {}
 
     def find(self, name: str) -> Blob:

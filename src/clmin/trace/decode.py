@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterable
@@ -11,11 +12,12 @@ from clmin.api import constants
 from clmin.api.model import STRUCTS, Function, Kind, Param, width_of
 from clmin.trace import limits
 from clmin.trace.blobs import BLOB_BYTES, Blob, BlobDirectory
-from clmin.trace.values import Memory, Ref, Value, Wild, memory_of
+from clmin.trace.values import Memory, Ref, Value, Wild, as_bytes
 
 Decoder = Callable[[Any], Value]
 _REF = re.compile(r"([A-Za-z_]\w{0,63})(?:\+(\d{1,19}))?", re.ASCII)
-_MEMORY_KEYS = {"size", "hex", "text", "bytes", "blobs", "pointers", "name", "page_offset", "readable"}
+_DATA_KEYS = {"hex", "text", "bytes", "blobs"}
+_MEMORY_KEYS = {*_DATA_KEYS, "size", "pointers", "name", "page_offset", "readable"}
 _MAY_BE_LEFT_OUT = {Kind.ERRCODE: 1, Kind.USER_DATA: None, Kind.OPAQUE: None, Kind.LENGTHS: None}
 
 
@@ -194,13 +196,16 @@ class ArgumentDecoder:
     def _memory(self, raw: dict[str, Any]) -> Memory:
         for key in raw.keys() - _MEMORY_KEYS:
             raise ValueError(f"unknown key {key[:40]!r}{suggestion(key, _MEMORY_KEYS)}")
+        if len(forms := sorted(raw.keys() & _DATA_KEYS)) > 1:
+            raise ValueError(f"the data is given both as {forms[0]} and as {forms[1]}")
         pieces = self._pieces(raw)
         end = max((offset + len(piece) for offset, piece in pieces), default=0)
         size = bounded(raw.get("size", end), (1 << 64) - 1, "size")
         readable = bounded(raw["readable"], size, "readable") if "readable" in raw else None
         length = bounded(size if readable is None else readable, limits.HOST_BYTES, "the size of host memory")
-        pointers = tuple((number(at), _ref(_text(to))) for at, to in _mapping(raw, "pointers").items())
-        if end > length or any(not 0 <= at <= length - 4 for at, _ in pointers):
+        targets = {number(at): _ref(_text(to)) for at, to in _mapping(raw, "pointers").items()}
+        pointers = tuple(sorted(targets.items()))
+        if end > length or any(not 0 <= at <= length - self._pointer_bytes for at, _ in pointers):
             raise ValueError(f"the data does not fit in {length} bytes")
         page_offset = bounded(raw["page_offset"], 4095, "page_offset") if "page_offset" in raw else None
         memory = Memory(
@@ -210,16 +215,24 @@ class ArgumentDecoder:
 
     def _pieces(self, raw: dict[str, Any]) -> tuple[tuple[int, bytes | Blob], ...]:
         if "hex" in raw:
-            return ((0, _hex(raw["hex"])),) if raw["hex"] else ()
+            return ((0, data),) if (data := _hex(raw["hex"])) else ()
         if "text" in raw:
-            return memory_of(_text(raw["text"]).encode()).pieces
+            return ((0, data),) if (data := as_bytes(_text(raw["text"]))) else ()
         if "blobs" in raw:
             if not isinstance(raw["blobs"], list):
                 raise wrong("a list of blob names", raw["blobs"])
+            bounded(len(raw["blobs"]), limits.HOST_BYTES // BLOB_BYTES, "the number of blobs")
             names = enumerate(raw["blobs"])
             return tuple((i * BLOB_BYTES, self._blobs.find(_text(blob))) for i, blob in names if blob)
-        runs = _mapping(raw, "bytes").items()
-        return tuple((bounded(at, limits.HOST_BYTES, "an offset"), _hex(data)) for at, data in runs)
+        return _runs(_mapping(raw, "bytes"))
+
+
+def _runs(raw: dict[str, Any]) -> tuple[tuple[int, bytes], ...]:
+    runs = sorted((bounded(at, limits.HOST_BYTES, "an offset"), _hex(data)) for at, data in raw.items())
+    for (at, data), (following, _) in itertools.pairwise(runs):
+        if at + len(data) > following:
+            raise ValueError(f"the bytes at {at} overlap those at {following}")
+    return tuple(run for run in runs if run[1])
 
 
 def _text(raw: Any) -> str:
@@ -254,7 +267,10 @@ def _fields(decoders: list[tuple[Param, Decoder]], raw: Any, noun: str) -> tuple
         elif param.kind in _MAY_BE_LEFT_OUT:
             values.append(_MAY_BE_LEFT_OUT[param.kind])
         else:
-            raise ValueError(f"{noun} {param.name} is missing")
+            strangers = raw.keys() - {known.name for known, _ in decoders}
+            misspelt = difflib.get_close_matches(param.name, [key[:80] for key in strangers][:50], n=1)
+            hint = f" (is {misspelt[0]!r} meant to be it?)" if misspelt else ""
+            raise ValueError(f"{noun} {param.name} is missing{hint}")
     if found < len(raw):
         known = [param.name for param, _ in decoders]
         extra = next(key for key in raw if key not in known)

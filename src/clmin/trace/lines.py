@@ -1,34 +1,53 @@
 """The lines of a trace file, however it was compressed or re-encoded on its way."""
 
 import codecs
+import enum
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, cast
 
 from clmin.errors import BadInput
 from clmin.trace import limits
 
 _BLOCK = 1 << 20
+_ZSTD_INPUT = 512  # which can stand for 16 MiB
+_ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # pzstd starts with the second
+
+
+class Damage(enum.Enum):
+    NONE = enum.auto()
+    NO_END = enum.auto()  # the file ends in this line
+    ZEROS = enum.auto()  # it touches zero bytes that a kill left, so any part of it may be missing
+
+
+def _zstd_blocks(file: io.BufferedReader) -> Iterator[bytes]:
+    """The library's own reader takes a file that was cut short for a whole one."""
+    import zstandard
+
+    decompressor = zstandard.ZstdDecompressor()
+    frame, rest = None, b""
+    try:
+        while data := rest or file.read(_ZSTD_INPUT):
+            frame, rest = frame or decompressor.decompressobj(), b""
+            if block := frame.decompress(data):
+                yield block
+            if frame.eof:
+                frame, rest = None, frame.unused_data
+    except zstandard.ZstdError as error:
+        raise EOFError(error) from None
+    if frame:
+        raise EOFError("it ends too soon")
 
 
 def _blocks(file: io.BufferedReader) -> Iterator[bytes]:
     magic = file.peek(4)[:4]
-    stream: IO[bytes] = file
-    damage: tuple[type[Exception], ...] = (EOFError, zlib.error)
-    if magic.startswith(b"\x1f\x8b"):
-        stream = cast(IO[bytes], gzip.GzipFile(fileobj=file))
-    elif magic == b"\x28\xb5\x2f\xfd":
-        import zstandard
-
-        stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-        damage = (zstandard.ZstdError,)
+    stream = gzip.GzipFile(fileobj=file) if magic.startswith(b"\x1f\x8b") else file
     try:
-        yield from iter(lambda: stream.read(_BLOCK), b"")
-    except damage as error:
+        yield from _zstd_blocks(file) if _ZSTD_MAGIC.match(magic) else iter(lambda: stream.read(_BLOCK), b"")
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise OSError(0, f"the compressed data is damaged ({error})") from None
 
 
@@ -49,11 +68,8 @@ def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
         yield from blocks
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, bytes, bool]]:
-    """Yields (number, text, whole) for each line that is not blank.
-
-    A line is not whole when the file, or a run of zero bytes that a kill left, cuts it off.
-    """
+def read_lines(path: Path) -> Iterator[tuple[int, bytes, Damage]]:
+    """Yields each line that is not blank, with its number."""
     number, total = 0, 0
     pending: list[bytes] = []
     try:
@@ -63,24 +79,27 @@ def read_lines(path: Path) -> Iterator[tuple[int, bytes, bool]]:
                 if total > limits.FILE_BYTES:
                     raise BadInput(f"{path}: larger than the limit of {limits.FILE_BYTES >> 30} GiB")
                 *lines, rest = block.split(b"\n")
+                if number + len(lines) > limits.LINES:
+                    raise BadInput(f"{path}: more than the limit of {limits.LINES:,} lines")
                 if lines:
                     lines[0] = b"".join((*pending, lines[0]))
                     pending.clear()
                 for line in lines:
                     number += 1
                     if b"\0" in line:
-                        *cut, line = _between_zeros(line)
-                        yield from ((number, part, False) for part in cut if part.strip())
-                    if line and not line.isspace():
-                        yield number, line, True
+                        yield from ((number, part, Damage.ZEROS) for part in _between_zeros(line))
+                    elif line and not line.isspace():
+                        yield number, line, Damage.NONE
                 pending.append(b"\0" if rest and not rest.strip(b"\0") else rest)
                 if sum(map(len, pending)) > limits.LINE_BYTES:
                     limit = limits.LINE_BYTES >> 20
                     raise BadInput(f"{path}:{number + 1}: the line is longer than the limit of {limit} MiB")
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}") from None
-    yield from ((number + 1, part, False) for part in _between_zeros(b"".join(pending)) if part.strip())
+    last = b"".join(pending)
+    damage = Damage.ZEROS if b"\0" in last else Damage.NO_END
+    yield from ((number + 1, part, damage) for part in _between_zeros(last))
 
 
 def _between_zeros(line: bytes) -> list[bytes]:
-    return re.split(rb"\0+", line)
+    return [part for part in re.split(rb"\0+", line) if part.strip()]

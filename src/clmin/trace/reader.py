@@ -10,13 +10,14 @@ import msgspec
 from msgspec import UNSET, Raw
 from msgspec.structs import force_setattr
 
-from clmin.api.model import Function, Role
+from clmin.api.model import Function, Kind, Role
 from clmin.api.table import FUNCTIONS
 from clmin.errors import BadInput
+from clmin.text import one_line
 from clmin.trace import decode, limits, settings
 from clmin.trace.blobs import BlobDirectory
 from clmin.trace.failure import Failure
-from clmin.trace.lines import read_lines
+from clmin.trace.lines import Damage, read_lines
 from clmin.trace.model import (
     FORMAT_VERSION,
     UNKNOWN_ERROR,
@@ -33,7 +34,10 @@ from clmin.trace.model import (
 from clmin.trace.values import Memory, Ref, Value
 
 _NO_ARGS = Raw(b"{}")
+_LONGEST_MESSAGE = 400
 _REMEMBERED_ARGUMENTS = 50_000
+_ANSWERING = (Kind.OUT_HANDLES, Kind.INFO)
+_HOST_MEMORY = ("map", "svm", "host", "binary")
 
 
 class _Header(msgspec.Struct):
@@ -141,6 +145,8 @@ class _Reader:
             raise ValueError(f"more than the limit of {limits.CALLS:,} calls")
         call = Call(call_id, FUNCTIONS[name], args, uses, defines, until=call_id, line=number)
         self.calls.append(call)
+        if uses and (call.function.role is Role.HOST or name == "clGetProgramInfo"):
+            self._check_addresses(call)
         for made in defines:
             self._define(made, call.kind_of(made))
         if line.thread or line.callback or line.overlaps or line.loop or line.pause:
@@ -153,6 +159,12 @@ class _Reader:
             force_setattr(call, "in_flight", True)
             if line.seq is not None:
                 self.waiting[line.seq] = call
+
+    def _check_addresses(self, call: Call) -> None:
+        """The executor follows these itself, so a wrong one would pass for a crash of the driver."""
+        for param, kinds in (("to", _HOST_MEMORY), ("from", _HOST_MEMORY), ("param_value", ("sizes",))):
+            if (name := call.object(param)) and self.kinds[name] not in kinds:
+                raise ValueError(f"{call.name}: argument {param} cannot be {name}, a {self.kinds[name]}")
 
     def _decode_arguments(self, key: tuple[str, bytes]) -> _Arguments:
         name, text = key
@@ -214,7 +226,8 @@ class _Reader:
     def _add_outs(self, call: Call, function: Function, out: dict[str, Any]) -> None:
         kind = "event" if function.role is Role.ENQUEUE else out_kind(function, call.number("param_name"))
         (param, raw), *others = out.items()
-        if not kind or others or (call.is_opencl and not isinstance(call.get(param), int | Ref)):
+        is_given = isinstance(call.get(param), int | Ref) and function.param(param).kind in _ANSWERING
+        if not kind or others or (call.is_opencl and not is_given):
             raise ValueError(f"{function.name} returns no object through {', '.join(out)[:60]}")
         names = tuple(item and decode.name(item) for item in (raw if isinstance(raw, list) else [raw]))
         outs = tuple(name or None for name in names)
@@ -255,7 +268,9 @@ class _Reader:
 def _parse_arguments(text: bytes) -> Any:
     try:
         return _decode_json(text)
-    except UnicodeDecodeError:
+    except ValueError:
+        if text.decode(errors="ignore").encode() == text:
+            raise
         # An editor saved kernel source in another encoding: keep those bytes as they are.
         return json.loads(text.decode(errors="surrogateescape"))
 
@@ -272,8 +287,8 @@ def _check_host_call(call: Call) -> None:
         raise ValueError(
             f"a trace may not set {call.text('what')[:20]} {call.text('name')[:60]} to that value"
         )
-    if call.name == "host.file" and not all(re.fullmatch(r"/[^\0]*", call.text(p)) for p in ("path", "cwd")):
-        raise ValueError("path and cwd must be absolute")
+    if call.name == "host.file":
+        _check_file(call)
     if call.name == "host.sleep":
         decode.bounded(call["milliseconds"], limits.SLEEP_MILLISECONDS, "milliseconds")
     if call.name == "host.read":
@@ -285,10 +300,24 @@ def _check_host_call(call: Call) -> None:
         raise ValueError("type must be byte, int, float or double, and tolerance a number in quotes")
 
 
+def _check_file(call: Call) -> None:
+    for param in ("path", "cwd"):
+        path = call[param]
+        if not isinstance(path, bytes) or not re.fullmatch(rb"/[^\0]*", path):
+            raise ValueError("path and cwd must be absolute")
+        decode.bounded(len(path), limits.PATH_BYTES, f"the length of {param}")
+        longest = max(map(len, path.split(b"/")))
+        decode.bounded(longest, limits.PATH_PART_BYTES, f"the length of a name in {param}")
+    if isinstance(data := call["data"], Memory):
+        decode.bounded(data.size, limits.INCLUDE_BYTES, "the size of the file")
+
+
 def _read_header(text: bytes) -> _Header:
     try:
         fields = _decode_json(text.decode(errors="replace"))
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if text.lstrip().startswith(b"{") and b'"clmin"' in text[:4096]:
+            raise ValueError(f"the header must be one JSON object, alone on its line: {error}") from None
         fields = None
     if not isinstance(fields, dict) or "clmin" not in fields:
         raise ValueError('not a clmin trace: it must start with a header such as {"clmin": 1}')
@@ -305,6 +334,10 @@ def _read_header(text: bytes) -> _Header:
     return header
 
 
+def _is_cut_off(text: bytes, error: ValueError) -> bool:
+    return "truncated" in str(error) or not text.rstrip().endswith(b"}")
+
+
 def read_trace(path: Path) -> Trace:
     reader = None
     number = 0
@@ -312,23 +345,22 @@ def read_trace(path: Path) -> Trace:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        for number, text, whole in read_lines(path):
+        for number, text, damage in read_lines(path):
             if reader is None:
                 reader = _Reader(path, _read_header(text))
                 continue
             try:
                 line = _decode_line(text)
-            except msgspec.ValidationError:
+            except ValueError as error:
+                # A slip in a last line that an editor left without a newline is not a line cut off.
+                if damage is Damage.ZEROS or (damage is Damage.NO_END and _is_cut_off(text, error)):
+                    continue
                 raise
-            except msgspec.DecodeError:
-                if whole:
-                    raise
-                continue
             reader.add(number, text, line)
     except RecursionError:
         raise BadInput(f"{path}:{number}: the JSON is nested too deeply") from None
     except ValueError as error:
-        raise BadInput(f"{path}:{number}: {error}") from None
+        raise BadInput(f"{path}:{number}: {one_line(str(error))[:_LONGEST_MESSAGE]}") from None
     finally:
         if collecting:
             gc.enable()

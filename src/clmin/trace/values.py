@@ -53,6 +53,15 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
             data[offset : offset + len(piece)] = bytes(piece)
         return bytes(data)
 
+    def chunks(self, size: int) -> dict[int, bytes | Blob]:
+        """The data in aligned chunks, by index. Gaps take no memory, and a blob that fits is not read."""
+        end = max((offset + len(piece) for offset, piece in self.pieces), default=0)
+        parts: dict[int, list[tuple[int, bytes | Blob]]] = {}
+        for offset, piece in self.pieces:
+            for index in range(offset // size, -(-(offset + len(piece)) // size)):
+                parts.setdefault(index, []).append((offset - index * size, piece))
+        return {index: _chunk(parts[index], min(size, end - index * size)) for index in sorted(parts)}
+
     def with_content(self, data: bytes) -> "Memory":
         """The same block with other data; long runs of zeros take no room."""
         runs = _NONZERO_RUN.finditer(data[: self.length])
@@ -63,11 +72,13 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
         offsets = sorted(at for at, _ in self.pointers)
         pieces = []
         for start, piece in self.pieces:
-            inside = offsets[bisect_left(offsets, start) : bisect_left(offsets, start + len(piece))]
+            first = bisect_left(offsets, start - pointer_bytes + 1)
+            inside = offsets[first : bisect_left(offsets, start + len(piece))]
             if inside:
                 data = bytearray(bytes(piece))
                 for at in inside:
-                    data[at - start : at - start + pointer_bytes] = bytes(pointer_bytes)
+                    begin, end = max(0, at - start), at - start + pointer_bytes
+                    data[begin:end] = bytes(end - begin)
                 piece = bytes(data[: len(piece)])
             pieces.append((start, piece))
         return replace(self, pieces=tuple(pieces))
@@ -81,6 +92,16 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
         pointers = tuple((offset, ref) for offset, ref in self.pointers if offset + 8 <= size)
         readable = self.readable if self.readable is not None and self.readable < size else None
         return replace(self, size=size, pieces=pieces, pointers=pointers, readable=readable)
+
+
+def _chunk(parts: list[tuple[int, bytes | Blob]], size: int) -> bytes | Blob:
+    if len(parts) == 1 and parts[0][0] == 0 and len(parts[0][1]) == size:
+        return parts[0][1]
+    data = bytearray(size)
+    for offset, piece in parts:
+        inside = bytes(piece)[max(0, -offset) : size - offset]
+        data[max(0, offset) : max(0, offset) + len(inside)] = inside
+    return bytes(data)
 
 
 _NONZERO_RUN = re.compile(rb"[^\0]++(?:\0{1,31}+[^\0]++)*+")

@@ -9,7 +9,7 @@ import msgspec
 
 from clmin.api.constants import PROPERTY_VALUES, spell
 from clmin.api.model import STRUCTS, Kind, Param, Role
-from clmin.trace.blobs import BLOB_BYTES, content_hash
+from clmin.trace.blobs import BLOB_BYTES, Blob, content_hash
 from clmin.trace.model import FORMAT_VERSION, UNKNOWN_ERROR, Call, Trace
 from clmin.trace.values import Memory, Ref, Value, Wild
 
@@ -27,7 +27,7 @@ class CallEncoder:
     """Turns calls into JSON values, and collects the blobs that they refer to."""
 
     def __init__(self) -> None:
-        self.blobs: dict[str, bytes] = {}
+        self.blobs: dict[str, bytes | Blob] = {}
 
     def arguments(self, call: Call) -> dict[str, Any]:
         return {
@@ -62,10 +62,8 @@ class CallEncoder:
     def _memory(self, memory: Memory) -> dict[str, Any]:
         fields: dict[str, Any] = {"size": memory.size}
         if memory.stored_bytes > _INLINE_BYTES:
-            data = memory.content()
-            fields["blobs"] = [
-                self._blob(data[at : at + BLOB_BYTES]) for at in range(0, len(data), BLOB_BYTES)
-            ]
+            names = {index: self._blob(chunk) for index, chunk in memory.chunks(BLOB_BYTES).items()}
+            fields["blobs"] = [names.get(index) for index in range(max(names) + 1)]
         elif len(memory.pieces) == 1 and memory.pieces[0][0] == 0:
             fields["hex"] = memory.content().hex()
         elif memory.pieces:
@@ -79,7 +77,10 @@ class CallEncoder:
         }
         return fields | {key: value for key, value in optional.items() if value is not None}
 
-    def _blob(self, data: bytes) -> str | None:
+    def _blob(self, data: bytes | Blob) -> str | None:
+        if isinstance(data, Blob):
+            self.blobs[data.name] = data
+            return data.name
         if not data.strip(b"\0"):
             return None
         self.blobs[name := content_hash(data)] = data
@@ -146,4 +147,5 @@ def trace_files(trace: Trace, name: str = "trace.jsonl") -> dict[str, bytes]:
     }
     header |= {key: value for key, value in optional.items() if value}
     text = "".join(json.dumps(line) + "\n" for line in (header, *body))
-    return {f"{name}.blobs/{blob}": data for blob, data in encoder.blobs.items()} | {name: text.encode()}
+    blobs = {f"{name}.blobs/{blob}": bytes(data) for blob, data in encoder.blobs.items()}
+    return blobs | {name: text.encode()}

@@ -1,0 +1,60 @@
+"""Takes one trace file through everything that needs no driver."""
+
+import ast
+import json
+import re
+from functools import partial
+from unittest.mock import patch
+
+from clmin.commands import listing
+from clmin.commands.checking import violations_in
+from clmin.commands.deliver import Case, emit_programs, write_result
+from clmin.commands.options import ShrinkOptions
+from clmin.emit import privacy
+from clmin.emit.directory import ALWAYS_WRITTEN
+from clmin.emit.result import Result
+from clmin.errors import BadInput
+from clmin.oracle.signature import PASS
+from clmin.plan.lower import lower
+from clmin.replay.encoding import Encoder, Mode
+from clmin.trace.reader import read_trace
+from clmin.trace.writer import trace_files
+
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f\u202e]")
+
+
+def exercise(path):
+    """The trace's encoded plan, or None if it is refused with a message."""
+    try:
+        trace = read_trace(path)
+    except BadInput as error:
+        assert not _CONTROL.search(str(error))
+        return None
+    violations_in(trace)
+    shown = listing.numbered(trace, listing.Filter())
+    json.dumps(listing.summary(trace, shown[-3:]))
+    for _, call in shown:
+        listing.call_in_words(call)
+    plan, _ = Encoder().encode(lower(trace), Mode(0))
+    in_flight = tuple(call.id for call in trace.calls if call.in_flight)
+    case = Case(privacy.stripped(trace), trace.ending or PASS, in_flight)
+    files = {}
+    try:
+        delivery, variants = emit_programs(case)
+        programs = [delivery.c, delivery.python, *variants]
+    except BadInput:
+        return plan
+    with patch("clmin.commands.deliver.publish", lambda directory, work, made: files.update(made)):
+        write_result(delivery, ShrinkOptions(), path, partial(Result, calls_before=0, replays=0, seconds=0))
+    for text in (*(program.text for program in programs), *(files[name].decode() for name in ALWAYS_WRITTEN)):
+        assert not _CONTROL.search(text), "a control character reached DIR"
+    for program in programs[1:]:
+        ast.parse(program.text.encode())
+    for name in delivery.files:
+        assert name.startswith("include/") and ".." not in name.split("/"), "an include file leaves DIR"
+    for name, content in trace_files(case.trace, "sent.jsonl").items():
+        (path.parent / name).parent.mkdir(exist_ok=True)
+        (path.parent / name).unlink(missing_ok=True)
+        (path.parent / name).write_bytes(content)
+    assert len(read_trace(path.parent / "sent.jsonl").calls) == len(trace.calls)
+    return plan
