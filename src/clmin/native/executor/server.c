@@ -225,6 +225,7 @@ static void prepare(const char *directory)
     volunteer_for_oom_killer();
     lower_limit(RLIMIT_CORE, 1);
     mkdir(run_directory = directory, 0700);
+    setenv("TMPDIR", directory, 1); /* for what a driver writes as it loads */
     open_shared_file(PROGRESS_FD, 0, sizeof *progress);
     open_shared_file(PLAN_FD, 0, 0);
     open_shared_file(RESULTS_FD, O_APPEND, 0);
