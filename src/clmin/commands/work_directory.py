@@ -12,7 +12,7 @@ from typing import Self
 import msgspec
 import structlog
 
-from clmin.emit.directory import write_files
+from clmin.emit.directory import explaining_errors, write_files
 from clmin.errors import BadInput
 from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
@@ -26,8 +26,11 @@ _MOST_OTHERS = 10
 _SHORT_TRACE, _SECONDS_BETWEEN_LONG_SAVES = 2000, 10.0
 
 
-class Checkpoint(msgspec.Struct, frozen=True):
+class _Versioned(msgspec.Struct, frozen=True):
     clmin_checkpoint: int
+
+
+class Checkpoint(_Versioned, frozen=True):
     input: str  # a hash of the trace and the goal that it belongs to
     replays: int = 0
     seconds: float = 0.0
@@ -50,11 +53,12 @@ class WorkDirectory:
         self._fatal: set[str] = set()
         self._others: set[Failure] = set()
         self._last_save = 0.0
-        try:
+        with explaining_errors(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            self._lock = (self.path / "lock").open("w")
-        except OSError as error:
-            raise BadInput(f"{self.path}: {error.strerror}") from None
+            # The lock is the first thing that clmin puts there.
+            if any(self.path.iterdir()) and not (self.path / "lock").exists():
+                raise BadInput(f"{self.path} was not made by clmin; move it, or choose another -o")
+            self._lock = (self.path / "lock").open("a")
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -76,8 +80,10 @@ class WorkDirectory:
             or time.monotonic() > self._last_save + _SECONDS_BETWEEN_LONG_SAVES
         ):
             # Each input has its own file, so a kill between the two writes cannot mismatch them.
-            files = trace_files(best, f"best-{checkpoint.input}.jsonl")
-            write_files(self.path, files | {"checkpoint.json": msgspec.json.encode(checkpoint)}, durable=True)
+            *blobs, (name, text) = trace_files(best, f"best-{checkpoint.input}.jsonl").items()
+            files = {path: data for path, data in blobs if not (self.path / path).exists()}
+            files |= {name: text, "checkpoint.json": msgspec.json.encode(checkpoint)}
+            write_files(self.path, files, durable=True)
             self._last_save = time.monotonic()
 
     def load(self, input_hash: str) -> tuple[Trace, Checkpoint] | None:
@@ -86,18 +92,19 @@ class WorkDirectory:
         if not path.exists():
             return None
         try:
-            checkpoint = msgspec.json.decode(path.read_bytes(), type=Checkpoint)
+            text = path.read_bytes()
+            if msgspec.json.decode(text, type=_Versioned).clmin_checkpoint > CHECKPOINT_VERSION:
+                raise BadInput(f"{path}: written by a newer clmin; upgrade, or leave out --resume")
+            checkpoint = msgspec.json.decode(text, type=Checkpoint)
         except (OSError, ValueError) as error:
             raise BadInput(f"{path}: {error}; leave out --resume to start again") from None
-        if checkpoint.clmin_checkpoint > CHECKPOINT_VERSION:
-            raise BadInput(f"{path}: written by a newer clmin")
         if checkpoint.input != input_hash:
             raise BadInput(f"{path} belongs to another trace or goal; leave out --resume to start again")
         return read_trace(self.path / f"best-{input_hash}.jsonl"), checkpoint
 
     def _find_fatal_candidates(self) -> None:
-        for path in sorted(self.path.glob("running/*.*.jsonl")):
-            digest, boot, _ = path.name.split(".")
+        for path in sorted(self.path.glob(f"running/{'[0-9a-f]' * 16}.*.jsonl")):
+            digest, _, boot = path.stem.partition(".")
             if boot == _boot_id():
                 path.unlink()
             else:

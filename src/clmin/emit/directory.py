@@ -5,83 +5,131 @@ import errno
 import io
 import json
 import os
+import re
 import shutil
+import signal
+import threading
 import zipfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from clmin.errors import BadInput, MachineLacks
 
 RESULT = "result.json"
 ALWAYS_WRITTEN = ("repro.c", "repro.py", "trace.jsonl", "report.md", RESULT)
+_FOLDERS = ("include", "trace.jsonl.blobs")
+_PARTIAL = re.compile(r"(.*/)?\.clmin-partial-[0-9a-f]{8}", re.DOTALL)
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+@contextmanager
+def explaining_errors(directory: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        problem = MachineLacks if is_full else BadInput
+        raise problem(f"cannot write {error.filename or directory}: {error.strerror}") from None
 
 
 def write_files(directory: Path, files: Mapping[str, bytes], durable: bool = False) -> None:
     """Each file appears whole, in the order given."""
-    try:
+    with explaining_errors(directory):
         for name, content in files.items():
-            path = directory / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.parent / ".clmin-partial"
-            with partial.open("wb") as file:
-                file.write(content)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            partial.replace(path)
-        if durable:
-            _sync(directory)
-    except OSError as error:
-        problem = MachineLacks if error.errno in (errno.ENOSPC, errno.EDQUOT) else BadInput
-        raise problem(f"cannot write {error.filename or directory}: {error.strerror}") from None
+            if name.startswith("/") or ".." in name.split("/"):
+                raise BadInput(f"the file name {name!r} would leave {directory}")
+            _write_whole(directory / name, content, durable)
+        for folder in {(directory / name).parent for name in files} if durable else ():
+            _sync(folder)
+
+
+def _write_whole(path: Path, content: bytes, durable: bool) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The same name each time, so that a later write clears away what a kill left.
+    partial = path.with_name(f".clmin-partial-{zlib.crc32(os.fsencode(path.name)):08x}")
+    try:
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _sync(directory: Path) -> None:
     descriptor = os.open(directory, os.O_RDONLY)
-    try:
+    # Some network file systems cannot sync a directory.
+    with suppress(OSError):
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    os.close(descriptor)
 
 
 def _present(directory: Path) -> set[str]:
     """Top-level entries, and what lies in the two kinds of directory that clmin makes."""
-    entries = list(directory.iterdir()) if directory.is_dir() else []
-    ours = [
-        path
-        for path in entries
-        if path.name in ("include", "trace.jsonl.blobs") and not path.is_symlink() and path.is_dir()
-    ]
-    inside = [path for folder in ours for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
-    return {str(path.relative_to(directory)) for path in (*entries, *inside) if path not in ours}
+
+    def entries(path: Path) -> list[Path]:
+        inside = [] if path.is_symlink() or not path.is_dir() else list(path.iterdir())
+        return [entry for each in inside for entry in entries(each)] or [path]
+
+    top = directory.iterdir() if directory.is_dir() else ()
+    paths = (found for path in top for found in (entries(path) if path.name in _FOLDERS else [path]))
+    return {str(path.relative_to(directory)) for path in paths}
 
 
-def _written_earlier(directory: Path, work: Path) -> set[str]:
+def _listed(manifest: Path, mark: str) -> set[str]:
+    """Other programs write a result.json too; one without clmin's own key lists nothing."""
+    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+        fields = json.loads(manifest.read_bytes()) if manifest.is_file() else {}
+        return {name for name in fields["files"] if isinstance(name, str) and mark in fields}
+    return set()
+
+
+def _written_earlier(directory: Path, journal: Path | None = None) -> set[str]:
     """By the result's own list, and by the list of a write that a kill interrupted."""
-    names: set[str] = set()
-    for manifest in (directory / RESULT, work / "writing.json"):
-        try:
-            listed = json.loads(manifest.read_bytes())["files"]
-            names.update(name for name in listed if isinstance(name, str))
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
-    return names & _present(directory)
+    names = _listed(directory / RESULT, "calls_before") | (_listed(journal, "files") if journal else set())
+    return {
+        name
+        for name in _present(directory)
+        if (name in names or _PARTIAL.fullmatch(name))
+        and (directory / name).is_file()
+        and not (directory / name).is_symlink()
+    }
+
+
+def _in_the_way(directory: Path, names: Collection[str], ours: set[str]) -> set[str]:
+    """The user's entries that stand where a file, or a folder above one, would go."""
+    foreign = _present(directory) - ours
+    folders = {str(parent) for name in names for parent in Path(name).parents}
+    occupied = {str(path) for name in foreign for path in (name, *Path(name).parents)}.intersection(names)
+    return occupied | {
+        name
+        for name in folders & foreign
+        if (directory / name).is_symlink() or not (directory / name).is_dir()
+    }
 
 
 def check_destination(
     directory: Path, work: Path, source: Path | None, names: tuple[str, ...] = ALWAYS_WRITTEN
 ) -> None:
     """Called before the work starts too, so that a refusal does not come after an hour."""
-    if directory.exists() and not directory.is_dir():
-        raise BadInput(f"{directory} is not a directory; choose another with -o")
-    ours = _written_earlier(directory, work)
-    if source and any((directory / name).resolve() == source.resolve() for name in {*names, *ours}):
-        raise BadInput(f"the result would replace the input {source}; choose another directory with -o")
-    for name in sorted(_present(directory).intersection(names) - ours):
-        raise BadInput(
-            f"{directory / name} was not written by clmin; move it, or choose another directory with -o"
-        )
+    with explaining_errors(directory):
+        if directory.exists() and not directory.is_dir():
+            raise BadInput(f"{directory} is not a directory; choose another with -o")
+        if directory.exists() and not os.access(directory, os.W_OK | os.X_OK):
+            raise BadInput(f"cannot write in {directory}; choose another directory with -o")
+        ours = _written_earlier(directory, work / "writing.json")
+        replaced = {(directory / name).resolve() for name in {*names, *ours}}
+        if source and (source.resolve() in replaced or source.resolve().parent == work / "previous"):
+            raise BadInput(f"the result would replace the input {source}; choose another directory with -o")
+        for name in sorted(_in_the_way(directory, names, ours)):
+            raise BadInput(
+                f"{directory / name} was not written by clmin; move it, or choose another directory with -o"
+            )
 
 
 def _exchange(first: Path, second: Path) -> bool:
@@ -92,32 +140,77 @@ def _exchange(first: Path, second: Path) -> bool:
     )
 
 
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C asks for the best result so far, and that is what is being written."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+
 def publish(directory: Path, work: Path, files: Mapping[str, bytes]) -> None:
-    """The earlier result moves to `work`/previous."""
-    directory = directory.resolve()
-    check_destination(directory, work, None, tuple(files))
-    ours = _written_earlier(directory, work)
-    staged, previous = work / "staged", work / "previous"
-    for leftover in (staged, previous) if ours else (staged,):
-        shutil.rmtree(leftover, ignore_errors=True)
-    write_files(staged, files, durable=True)
-    if not directory.exists():
-        staged.rename(directory)
-    elif ours == _present(directory) and directory != Path.cwd() and _exchange(staged, directory):
-        staged.rename(previous) if ours else staged.rmdir()
-    else:
-        _replace_one_by_one(directory, work, files, ours)
-        shutil.rmtree(staged)
+    """The earlier result is kept in `work`/previous."""
+    directory, staged, journal = directory.resolve(), work / "staged", work / "writing.json"
+    with _uninterrupted(), explaining_errors(directory):
+        check_destination(directory, work, None, tuple(files))
+        ours = _written_earlier(directory, journal)
+        shutil.rmtree(staged, ignore_errors=True)
+        try:
+            write_files(staged, files, durable=True)
+            if RESULT in ours:
+                _keep_previous(directory, work / "previous", ours)
+            if not directory.exists():
+                staged.rename(directory)
+            elif not _swap(staged, directory, ours):
+                _replace_one_by_one(directory, journal, files, ours)
+            journal.unlink(missing_ok=True)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
 
 
-def _replace_one_by_one(directory: Path, work: Path, files: Mapping[str, bytes], ours: set[str]) -> None:
-    """DIR also holds the user's files. result.json is absent while the rest are out of step."""
-    write_files(work / "previous", {name: (directory / name).read_bytes() for name in ours})
-    write_files(work, {"writing.json": json.dumps({"files": sorted({*ours, *files})}).encode()}, durable=True)
-    for name in sorted(ours - files.keys() | ours & {RESULT}):
+def _swap(staged: Path, directory: Path, ours: set[str]) -> bool:
+    """All files change in one step. A shell that stands in DIR would be left in a deleted directory."""
+    if ours != _present(directory) or Path.cwd().is_relative_to(directory):
+        return False
+    shutil.copymode(directory, staged)
+    if not _exchange(staged, directory):
+        return False
+    for name in _present(staged) - ours:
+        # The user made it just now.
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (staged / name).rename(directory / name)
+    return True
+
+
+def _remove(directory: Path, names: set[str]) -> None:
+    for name in names:
         (directory / name).unlink()
+        for folder in Path(name).parents[:-1]:
+            with suppress(OSError):
+                (directory / folder).rmdir()
+
+
+def _keep_previous(directory: Path, previous: Path, ours: set[str]) -> None:
+    """result.json goes last and comes first, so that it lists whatever a kill leaves."""
+    older = _written_earlier(previous)
+    _remove(previous, older - {RESULT})
+    if not _in_the_way(previous, ours, older):
+        names = sorted(ours, key=lambda name: name != RESULT)
+        write_files(previous, {name: (directory / name).read_bytes() for name in names})
+
+
+def _replace_one_by_one(directory: Path, journal: Path, files: Mapping[str, bytes], ours: set[str]) -> None:
+    """DIR also holds the user's files. result.json is absent while the rest are out of step."""
+    listing = json.dumps({"files": sorted({*ours, *files})}).encode()
+    write_files(journal.parent, {journal.name: listing}, durable=True)
+    _remove(directory, ours & {RESULT})
+    _remove(directory, ours - files.keys() - {RESULT})
     write_files(directory, dict(sorted(files.items(), key=lambda item: item[0] == RESULT)), durable=True)
-    (work / "writing.json").unlink()
 
 
 def bundle(directory: Path, files: Mapping[str, bytes]) -> Path:
@@ -130,7 +223,9 @@ def bundle(directory: Path, files: Mapping[str, bytes]) -> Path:
     with zipfile.ZipFile(data, "w") as archive:
         archive.comment = b"clmin"
         for name, content in files.items():
-            archive.writestr(zipfile.ZipInfo(f"repro/{name}"), content, zipfile.ZIP_DEFLATED)
+            # A zip file's names are Unicode; an include file's name may be any bytes.
+            entry = zipfile.ZipInfo("repro/" + os.fsencode(name).decode(errors="replace"))
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     write_files(path.parent, {path.name: data.getvalue()})
     return path
 
