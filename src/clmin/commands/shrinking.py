@@ -136,11 +136,13 @@ class _Shrink:
         log.info("found the failure", failure=quarry.target.headline())
         oracle = ReplayOracle(quarry, self.goal, self.work, options.goal.timeout)
         shrinker, stopped = self._search(quarry, oracle)
-        self._show("verify_repros")
-        case = self._case(shrinker, oracle, is_complete=not stopped)
+        case = None
         try:
+            self._show("verify_repros")
+            case = self._case(shrinker, oracle, is_complete=not stopped)
             delivery = run_programs(case, self.goal, self.machine, options)
         except KeyboardInterrupt:
+            case = case or self._case(shrinker, oracle, is_complete=False)
             delivery, stopped = emit_programs(case)[0], "interrupted"
         statistics, rate = shrinker.statistics, shrinker.evidence.original_rate
         deleting = sum(statistics[p.__name__].attempts for p in DELETING_PASSES if p.__name__ in statistics)
