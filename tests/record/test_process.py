@@ -1,5 +1,6 @@
 """Endings, children, process state, and disks that fill up."""
 
+import json
 import os
 import resource
 import shutil
@@ -12,7 +13,7 @@ from clmin.replay.sandbox import find_sandbox
 from clmin.trace.reader import read_trace
 from clmin.trace.values import Ref, Wild
 from tests.record.recordings import assert_replays, calls_to, functions, preloaded, record
-from tests.support import clmin, compile_c
+from tests.support import PROGRAMS, clmin, compile_c
 
 
 @pytest.fixture
@@ -156,3 +157,10 @@ def test_show_names_what_is_missing(program, tmp_path):
     shown = clmin("show", "trace.jsonl", cwd=tmp_path).stdout
     assert "clEnqueueNativeKernel: its function is not recorded" in shown
     assert "clGetGLObjectInfo: called, but not recorded" in shown
+
+
+def test_shrink_reads_what_plain_preloading_leaves(tmp_path):
+    record(tmp_path, compile_c(PROGRAMS / "short_host_buffer.c", tmp_path), status=-11)
+    done = clmin("shrink", "--json", "--no-other-drivers", "trace.jsonl", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["failure"]["signal"] == "SIGSEGV"

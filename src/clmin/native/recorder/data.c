@@ -78,9 +78,17 @@ static bool differs(const struct region *region, size_t at, size_t size, size_t 
 
 static size_t next_change(const struct region *region, size_t at, size_t end)
 {
+    while (at < end && !differs(region, at, BLOB_BYTES, end)) at += BLOB_BYTES;
     while (at < end && !differs(region, at, COMPARED_AT_ONCE, end)) at += COMPARED_AT_ONCE;
     while (at < end && !differs(region, at, WORD, end)) at += WORD;
     return at;
+}
+
+/* A driver keeps a map readable for as long as it exists, so only the first look need be thorough. */
+size_t readable_part(const struct region *region, size_t offset, size_t size)
+{
+    bool is_trusted = region->is_drivers && region->shadow && is_mapped(region->start + offset, size);
+    return is_trusted ? size : readable_bytes(region->start + offset, size);
 }
 
 /* Whole words are stored, so that a pointer is never split. */
@@ -89,10 +97,11 @@ void store_changes(struct region *region, size_t offset, size_t size)
     if (!region->shadow) {
         /* Unchanged bytes may be leftovers that a replay would not have, so the first time is whole. */
         size = readable_bytes(region->start, region->size);
+        if (size < region->size) region->is_drivers = false;
         if (size && (region->shadow = allocate(region->size))) store_write(region, 0, size);
         return;
     }
-    size_t at = offset - offset % WORD, end = offset + readable_bytes(region->start + offset, size), gap = BRIDGED_GAP;
+    size_t at = offset - offset % WORD, end = offset + readable_part(region, offset, size), gap = BRIDGED_GAP;
     for (size_t writes = 1; (at = next_change(region, at, end)) < end; writes++) {
         /* Changes scattered all over would take a line each; wider and wider gaps are bridged. */
         if (writes % MAX_WRITES == 0) gap *= 16;

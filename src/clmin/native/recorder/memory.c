@@ -122,6 +122,13 @@ size_t readable_bytes(const void *start, size_t size)
     return probe_pages(start, size);
 }
 
+/* Does not visit each page, and so cannot tell whether they have been protected. */
+bool is_mapped(const void *start, size_t size)
+{
+    uintptr_t misalignment = (uintptr_t)start % (uintptr_t)getpagesize();
+    return !msync((char *)start - misalignment, size + misalignment, MS_ASYNC);
+}
+
 /* For the small arrays of every call, where a system call each time would cost more than all the rest. */
 bool is_readable(const void *start, size_t size)
 {

@@ -38,6 +38,7 @@ struct region {
     bool busy;        /* a command may be writing here, so differences are not the host's */
     bool writable;    /* mapped for writing */
     bool freed;       /* SVM, kept so that stale pointers still have a name */
+    bool is_drivers;  /* a map of memory that the driver allocated */
     bool is_transfer; /* the target of a read that has not been waited for */
     int holders;
     const void *owner, *event; /* the mapped object, or the transfer's queue; the transfer's event */
@@ -110,6 +111,7 @@ void *allocate(size_t size);
 void deallocate(void *block);
 void *reallocate(void *block, size_t size);
 size_t readable_bytes(const void *start, size_t size);
+bool is_mapped(const void *start, size_t size);
 bool is_readable(const void *start, size_t size);
 bool string_length(const char *text, size_t *length);
 
@@ -219,6 +221,7 @@ void put_answer(struct call *call, const void *subject, uint32_t query, const vo
 
 /* data.c */
 void put_data_fields(const char *data, size_t size);
+size_t readable_part(const struct region *region, size_t offset, size_t size);
 void store_changes(struct region *region, size_t offset, size_t size);
 
 /* regions.c */

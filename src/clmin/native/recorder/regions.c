@@ -237,8 +237,10 @@ void before_command(struct call *call)
 
 static void refresh_shadow(struct region *region)
 {
+    size_t size = readable_part(region, 0, region->size);
+    if (size < region->size) region->is_drivers = false;
     if (!region->shadow) region->shadow = allocate(region->size);
-    if (region->shadow) memcpy(region->shadow, region->start, readable_bytes(region->start, region->size));
+    if (region->shadow) memcpy(region->shadow, region->start, size);
 }
 
 void settle_new_region(struct call *call, bool succeeded)
@@ -348,6 +350,7 @@ void note_map(struct call *call, const void *mem, void *start, size_t offset, si
     if (!map || !object) return;
     map->owner = mem;
     map->owner_offset = offset;
+    map->is_drivers = !region_of_object(mem);
     if (!map->writable && offset != SIZE_MAX) {
         call->read_back = start;
         call->read_back_size = size;

@@ -24,7 +24,15 @@ void store_aside(void)
     line = &main_line;
 }
 
-void put_text(const char *text) { put_bytes(text, strlen(text)); }
+/* For short names, where a loop beats calling strlen and memcpy. */
+void put_text(const char *text)
+{
+    while (*text && (line->length < line->capacity || grow_line(1))) {
+        char *to = line->data + line->length, *end = line->data + line->capacity;
+        while (*text && to < end) *to++ = *text++;
+        line->length = (size_t)(to - line->data);
+    }
+}
 
 void put_unsigned(uint64_t value)
 {
@@ -33,8 +41,13 @@ void put_unsigned(uint64_t value)
     size_t count = 1;
     for (uint64_t bound = 10; count < MAX_DIGITS && value >= bound; bound *= 10) count++;
     char *at = line->data + (line->length += count);
-    do *--at = (char)('0' + value % 10);
-    while (value /= 10);
+    for (; value >= 100; value /= 100) {
+        unsigned pair = (unsigned)(value % 100);
+        *--at = (char)('0' + pair % 10);
+        *--at = (char)('0' + pair / 10);
+    }
+    *--at = (char)('0' + (unsigned)value % 10);
+    if (value >= 10) *--at = (char)('0' + (unsigned)value / 10);
 }
 
 void put_signed(int64_t value)
