@@ -10,6 +10,7 @@ from clmin.trace.model import Call, Trace
 
 _FAILURES_FOR_AN_ESTIMATE = 16
 _MOST_RUNS_FOR_AN_ESTIMATE = 600
+_FAILURES_FOR_A_GLANCE = 6
 _RUNS_TO_BE_CERTAIN = 32
 _RUNS_TO_COMPARE, _MORE_RUNS_TO_COMPARE = (10, 20, 30), (60, 120)
 _SETBACKS_BEFORE_STRICTNESS = 2
@@ -138,9 +139,11 @@ class Judge:
         if self.rate is None:
             return False
         if (key := self.key(trace)) not in self._faded:
-            enough = _RUNS_TO_BE_CERTAIN if self._is_certain else _FAILURES_FOR_AN_ESTIMATE // 2
+            enough = _RUNS_TO_BE_CERTAIN if self._is_certain else _FAILURES_FOR_A_GLANCE
             runs = 2 * enough / self.rate
-            tally = self.sample(trace, lambda t: t.runs >= runs or t.failures >= enough)
+            tally = self.sample(
+                trace, lambda t: t.runs >= runs or t.failures >= enough, self._tallies.get(key)
+            )
             self._faded[key] = tally.rate < (1 if self._is_certain else self.rate)
         return self._faded[key]
 
