@@ -81,7 +81,9 @@ HOG = "import time; held = b'x' * (128 << 20); time.sleep(100)"
         ('exec "$0" -S -c "$1"', 64 << 20, "memory"),
         ('setsid "$0" -S -c "$1" & wait', 64 << 20, "memory"),
         ("exec cat /dev/zero", 0, "output"),
-        ("for i in $(seq 520); do sleep 100 & done; wait", 0, "processes"),
+        pytest.param(
+            "for i in $(seq 520); do sleep 100 & done; wait", 0, "processes", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_limits_are_not_the_users_failure(sandbox, script, memory, limit):

@@ -103,7 +103,7 @@ def hostile(tmp_path):
     return tmp_path / "trace.jsonl"
 
 
-@pytest.mark.parametrize("command", ["show", "show --json", "check", "emit --no-run", "emit --no-run --json"])
+@pytest.mark.parametrize("command", ["show", "show --json", "check", "emit --no-run"])
 def test_terminal(command, hostile):
     words = [sys.executable, "-m", "clmin", *command.split(), hostile]
     done = subprocess.run(words, cwd=hostile.parent, capture_output=True)

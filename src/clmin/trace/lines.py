@@ -28,14 +28,15 @@ def _zstd_blocks(file: io.BufferedReader) -> Iterator[bytes]:
     import zstandard
 
     decompressor = zstandard.ZstdDecompressor()
-    frame, rest = None, b""
+    frame = None
+    rest = b""
     try:
         while data := rest or file.read(_ZSTD_INPUT):
             frame, rest = frame or decompressor.decompressobj(), b""
             if block := frame.decompress(data):
                 yield block
             if frame.eof:
-                frame, rest = None, frame.unused_data
+                rest, frame = frame.unused_data, None
     except zstandard.ZstdError as error:
         raise EOFError(error) from None
     if frame:
