@@ -10,7 +10,7 @@ from clmin.trace.model import Call, Trace
 
 _FAILURES_FOR_AN_ESTIMATE = 16
 _MOST_RUNS_FOR_AN_ESTIMATE = 600
-_FAILURES_FOR_A_GLANCE = 6
+_FAILURES_FOR_A_GLANCE = 8
 _RUNS_TO_BE_CERTAIN = 32
 _RUNS_TO_COMPARE, _MORE_RUNS_TO_COMPARE = (10, 20, 30), (60, 120)
 _SETBACKS_BEFORE_STRICTNESS = 2
@@ -33,7 +33,7 @@ class Judge:
         self._hashes: dict[Call, int] = {}
 
     @property
-    def _is_certain(self) -> bool:
+    def is_certain(self) -> bool:
         """The original has never passed; only what was cut from it has."""
         return self._estimated is not None and self._estimated[1].rate == 1
 
@@ -107,7 +107,7 @@ class Judge:
 
     def _holds(self, trace: Trace, reject: float, is_strict: bool = False) -> bool:
         assert self.rate is not None
-        test, key = standard(self.rate, is_certain=self._is_certain, is_strict=is_strict), self.key(trace)
+        test, key = standard(self.rate, is_certain=self.is_certain, is_strict=is_strict), self.key(trace)
         tally = self.sample(trace, lambda t: test.verdict(t, reject) is not None, self._tallies.get(key))
         self._tallies[key] = tally
         return bool(test.verdict(tally, reject))
@@ -139,12 +139,12 @@ class Judge:
         if self.rate is None:
             return False
         if (key := self.key(trace)) not in self._faded:
-            enough = _RUNS_TO_BE_CERTAIN if self._is_certain else _FAILURES_FOR_A_GLANCE
+            enough = _RUNS_TO_BE_CERTAIN if self.is_certain else _FAILURES_FOR_A_GLANCE
             runs = 2 * enough / self.rate
             tally = self.sample(
                 trace, lambda t: t.runs >= runs or t.failures >= enough, self._tallies.get(key)
             )
-            self._faded[key] = tally.rate < (1 if self._is_certain else self.rate)
+            self._faded[key] = tally.rate < (1 if self.is_certain else self.rate)
         return self._faded[key]
 
     def raise_rate(self, candidate: Trace, rival: Trace) -> bool:

@@ -122,7 +122,9 @@ def delete_chunks(shrinker: Shrinker) -> None:
 
 def delete_single_calls(shrinker: Shrinker) -> None:
     """When this changes nothing, the trace is 1-minimal."""
-    _revive(shrinker)
+    # Bisection took a certain failure on trust, one run at a time, so it saw nothing fade.
+    if shrinker.judge.is_certain:
+        _revive(shrinker)
     _delete_chunks(shrinker, 1, for_good=True)
 
 
