@@ -47,7 +47,7 @@ def environment(directory: Path, icd: str | None = None) -> dict[str, str]:
 
 def compile_c(source: Path) -> Path:
     program = source.with_suffix("")
-    subprocess.run(["cc", "-w", source, "-o", program, *LIBRARIES], check=True)
+    subprocess.run(["cc", "-w", source, "-o", program, *LIBRARIES], check=True, capture_output=True)
     return program
 
 

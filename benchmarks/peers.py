@@ -42,6 +42,7 @@ class Attempt:
     seconds: float  # when it first had a result of that size
     tests: int  # begun by then
     total_seconds: float
+    total_tests: int
     ended: str  # "finished", "stalled", "time limit" or "exit N"
 
 
@@ -142,5 +143,6 @@ def run_peer(
         _stop(process)
     if ended.startswith("exit"):
         print((place / "log").read_text(errors="replace")[-600:], file=sys.stderr)
-    tests = sum(int(moment) <= reached for moment in (place / "started").read_text().split())
-    return Attempt(best, (reached - start) / 1e9, tests, (now - start) / 1e9, ended)
+    begun = [int(moment) for moment in (place / "started").read_text().split()]
+    tests = sum(moment <= reached for moment in begun)
+    return Attempt(best, (reached - start) / 1e9, tests, (now - start) / 1e9, len(begun), ended)

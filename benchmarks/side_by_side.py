@@ -85,9 +85,10 @@ def _compare(
         # One that was stopped short of clmin's result would have taken at least this long.
         is_short = attempt.ended == "time limit" and calls > par
         seconds = attempt.total_seconds if is_short else attempt.seconds
-        figures = (f"{'>' * is_short}{seconds:.1f}", attempt.tests, calls, kernel_bytes)
+        tests = attempt.total_tests if is_short else attempt.tests
+        figures = (f"{'>' * is_short}{seconds:.1f}", tests, calls, kernel_bytes)
         table.row(case, size, peer, *figures, "yes" if is_same else "no", attempt.ended)
-        if is_same and (attempt.tests or is_short):
+        if is_same and tests:
             times.append(seconds)
     return min(times) / ours.seconds if times else None
 
