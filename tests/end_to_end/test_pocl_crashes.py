@@ -1,5 +1,6 @@
 """Real failures of PoCL, from `clmin run` to two verified repros."""
 
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -56,10 +57,10 @@ def test_crash_is_shrunk_and_reproduced(case, tmp_path, pocl_3_1, built_repro):
     assert result["fault"] in case.faults
     for repro in ("repro_c", "repro_py"):
         assert result[repro]["failures"] == result[repro]["runs"] >= 5
-    assert (
-        subprocess.run([built_repro()], cwd=tmp_path, capture_output=True).returncode
-        == -signal.Signals[case.signal]
-    )
+    # A kernel that another test has built would be cached, and a cached build cannot crash.
+    cold = os.environ | {"POCL_CACHE_DIR": str(tmp_path / "vendor-cache")}
+    alone = subprocess.run([built_repro()], cwd=tmp_path, env=cold, capture_output=True)
+    assert alone.returncode == -signal.Signals[case.signal]
     if case.name in ("subbuffer_copy_rect", "goto_barrier_compile"):
         assert "ctypes" not in (tmp_path / "repro/repro.py").read_text()
     if case.name == "small_stack_build":

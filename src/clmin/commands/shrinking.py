@@ -24,6 +24,7 @@ from clmin.errors import BadInput, MachineLacks
 from clmin.oracle import simulator
 from clmin.oracle.signature import matches
 from clmin.replay.farm import keep_failing
+from clmin.plan.includes import relocated
 from clmin.replay.machine import Machine, open_machine, runs_on_cpu
 from clmin.shrink.order import data_bytes, source_text
 from clmin.shrink.passes.arguments import forget_unused
@@ -112,7 +113,7 @@ class _Shrink:
         if options.resume and (saved := work.load(identity)):
             trace, self.earlier = saved
             log.info("resuming", calls=trace.call_count)
-        self.trace = machine.fit(trace)
+        self.trace = relocated(machine.fit(trace))
         self.goal = choose_goal(self.trace, machine, options.goal)
         self._size = (self.trace.call_count, 0)
 

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from clmin.trace.model import Call
-from clmin.trace.values import Memory, Value, as_bytes, as_text
+from clmin.trace.model import Call, Trace, new_call
+from clmin.trace.values import Memory, Value, as_bytes, as_text, memory_of
 
 DIRECTORY = "include"
 # A directory after -I, or a path as the value of a macro.
@@ -79,3 +79,20 @@ class Includes:
 
     def _moved(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(DIRECTORY, posixpath.relpath(path, self._root)))
+
+
+def relocated(trace: Trace) -> Trace:
+    """The trace with its include files moved below /include for good.
+
+    The user's own paths are then gone, and a build that loses a file cannot find it on this machine instead.
+    """
+    file_ids = [call.id for call in trace.calls if call.function.name == "host.file"]
+    if not file_ids:
+        return trace
+    includes = Includes(trace.calls)
+    changes: dict[int, Call | None] = dict.fromkeys(file_ids)
+    for call_id, (path, content) in zip(file_ids, includes.files().items(), strict=False):
+        changes[call_id] = new_call(
+            call_id, "host.file", path=as_bytes("/" + path), cwd=b"/", data=memory_of(content)
+        )
+    return trace.with_calls(map(includes.redirect, trace.calls)).with_changes(changes)

@@ -10,12 +10,11 @@ from clmin.kernel.edit import Edit
 from clmin.kernel.signatures import kernel_signatures
 from clmin.kernel.tokens import count_tokens
 from clmin.oracle.signature import KERNEL_CODE
-from clmin.plan.includes import Includes
 from clmin.shrink.order import source_text
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.dependencies import without
-from clmin.trace.model import Call, Trace, new_call
-from clmin.trace.values import as_bytes, memory_of
+from clmin.trace.model import Call, Trace
+from clmin.trace.values import Memory, as_bytes
 
 
 # A vendor reads a dozen lines at a glance, and every edit costs a cold build. So such a source gets
@@ -136,25 +135,10 @@ def _programs(shrinker: Shrinker) -> list[_Program]:
     return [_Program(shrinker, call) for call in creations if source_text(call)]
 
 
-def _relocated(trace: Trace) -> tuple[Trace, dict[str, bytes]]:
-    """The trace with its include files under /include, so that the user's own paths are gone."""
-    includes = Includes(trace.calls)
-    files = includes.files()
-    file_ids = [call.id for call in trace.calls if call.name == "host.file"]
-    changes: dict[int, Call | None] = dict.fromkeys(file_ids)
-    for call_id, (path, content) in zip(file_ids, files.items(), strict=False):
-        changes[call_id] = new_call(
-            call_id, "host.file", path=as_bytes("/" + path), cwd=b"/", data=memory_of(content)
-        )
-    return trace.with_calls(map(includes.redirect, trace.calls)).with_changes(changes), files
-
-
 def flatten_source(shrinker: Shrinker) -> None:
-    """Inlines includes and resolves the preprocessor."""
-    files: dict[str, bytes] = {}
-    if any(call.name == "host.file" for call in shrinker.best.calls):
-        relocated, files = _relocated(shrinker.best)
-        shrinker.attempt(relocated, simpler=False)
+    """Inlines includes and resolves the preprocessor. The trace's files have been `relocated`."""
+    stored = ((call.text("path"), call["data"]) for call in shrinker.best.calls if call.name == "host.file")
+    files = {path.lstrip("/"): data.content() for path, data in stored if isinstance(data, Memory)}
     for program in _programs(shrinker):
         if "#" in program.text or "-D" in program.options:
             from clmin.kernel.preprocess import flatten
