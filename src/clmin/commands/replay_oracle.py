@@ -39,6 +39,8 @@ class ReplayOracle:
         self.conditions = replace(
             quarry.conditions, stall_seconds=stall, cold=quarry.conditions.cold or builds
         )
+        if self.target.heap_corruption:
+            self.conditions = replace(self.conditions, fresh=True)
         self._simulated: dict[tuple[object, ...], frozenset[str] | None] = {}
 
     @property

@@ -23,8 +23,8 @@ from clmin.emit.result import PassResult, Result, Runs
 from clmin.errors import BadInput, MachineLacks
 from clmin.oracle import simulator
 from clmin.oracle.signature import matches
-from clmin.replay.farm import keep_failing
 from clmin.plan.includes import relocated
+from clmin.replay.farm import keep_failing
 from clmin.replay.machine import Machine, open_machine, runs_on_cpu
 from clmin.shrink.order import data_bytes, source_text
 from clmin.shrink.passes.arguments import forget_unused

@@ -35,6 +35,9 @@ class SearchOptions:
 
 
 def check_for_flakiness(shrinker: Shrinker) -> None:
+    # Whether damage to the heap is noticed depends on its layout, so one failing run proves little.
+    if shrinker.target.heap_corruption and not shrinker.guard.keeps_malloc_checks:
+        shrinker.become_flaky()
     if shrinker.judge.rate is None:
         with contextlib.suppress(WentBack):
             shrinker.audit(_RUNS_TO_START)

@@ -16,7 +16,6 @@ from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, as_bytes
 
-
 # A vendor reads a dozen lines at a glance, and every edit costs a cold build. So such a source gets
 # only the boldest edits, unless the user asks for more.
 _SHORT_SOURCE_TOKENS, _EDITS_FOR_SHORT_SOURCE = 100, 2
@@ -162,7 +161,9 @@ def reduce_source(shrinker: Shrinker) -> None:
         if (program.text, *sorted(program.kernels)) not in shrinker.settled:
             from clmin.kernel import reduce
 
-            if count_tokens(program.text) <= _SHORT_SOURCE_TOKENS and not shrinker.is_thorough:
+            # Under heap corruption any edit moves the heap, and most are refused for that alone.
+            is_short = count_tokens(program.text) <= _SHORT_SOURCE_TOKENS
+            if (is_short or shrinker.target.heap_corruption) and not shrinker.is_thorough:
                 program.edits_left = _EDITS_FOR_SHORT_SOURCE
             with contextlib.suppress(_EnoughEdits):
                 reduce.reduce_source(program.text, program.options, program.kernels, program.first_smaller)
