@@ -41,6 +41,7 @@ class Quarry:
     guard: Guard
     by_chance: bool = False  # it passed at first, or had to be looped
     slice_replays: int = 0
+    refused: tuple[Trace, ...] = ()  # slices that did not fail
 
 
 def with_switch(trace: Trace, what: str) -> Trace:
@@ -91,6 +92,7 @@ class Hunt:
         self.tried: list[str] = []
         self.others: dict[str, None] = {}  # what happened instead
         self.slice_replays = 0
+        self.refused: list[Trace] = []
 
     def find(self) -> Quarry:
         if not self.trace.call_count:
@@ -100,7 +102,7 @@ class Hunt:
                 quarry = self._sharpened(quarry)
                 self.guard.waits = is_deferred(quarry.target)
                 self.guard.keeps_malloc_checks = quarry.trace.setting("malloc_checks") is not None
-                return replace(quarry, slice_replays=self.slice_replays)
+                return replace(quarry, slice_replays=self.slice_replays, refused=tuple(self.refused))
         raise DidNotFail(self._explanation())
 
     def _attempts(self) -> Iterator[Callable[[], Quarry | None]]:
@@ -141,15 +143,17 @@ class Hunt:
                 seen = self.goal.start(candidate, self.conditions).result()
                 if seen.failed and matches(across_programs(crash), seen.failure):
                     return Quarry(candidate, seen.failure, seen, self.conditions, self.guard)
+                if not seen.failed:
+                    self.refused.append(candidate)
         return None
 
     def _try_often(self, whole: Trace, fresh: Conditions) -> Quarry | None:
         deadline = time.monotonic() + _MORE_RUNS_SECONDS
-        for runs in range(1, _MORE_RUNS + 1):
+        runs = 0
+        while runs < _MORE_RUNS and (not runs or time.monotonic() < deadline):
+            runs += 1
             if quarry := self._try("", whole, fresh, has_passed=True):
                 return replace(quarry, by_chance=True)
-            if time.monotonic() > deadline:
-                break
         self.tried.append(f"{runs} more runs")
         return None
 
@@ -214,7 +218,7 @@ class Hunt:
     def _sharpened(self, quarry: Quarry) -> Quarry:
         """A damaged heap is noticed late, and by luck.
 
-        A guard page faults in the very call that does the damage; malloc's checks at least notice it every time.
+        A guard page faults in the call that does the damage; malloc's checks at least always notice it.
         """
         if quarry.target.heap_corruption and not quarry.trace.setting("guard_pages"):
             guarded = with_switch(quarry.trace, "guard_pages")

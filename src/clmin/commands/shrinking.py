@@ -181,6 +181,9 @@ class _Shrink:
         hooks = Hooks(improved, lambda shrinker: self._show(shrinker.current_pass), deadline)
         shrinker = Shrinker(quarry.trace, quarry.target, oracle, quarry.guard, quarry.seen.call_ids, hooks)
         shrinker.is_chancy = quarry.by_chance
+        # Under other conditions they might fail after all.
+        for refused in quarry.refused if not (oracle.conditions.fresh or oracle.conditions.cold) else ():
+            shrinker.judge.note_pass(refused)
         try:
             if quarry.trace.call_count < self.trace.call_count:
                 improved(quarry.trace)

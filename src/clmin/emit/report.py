@@ -8,7 +8,8 @@ from clmin.emit.verify import BUILD_LINE
 from clmin.text import one_line, printable
 
 _INLINE_LINES = 150
-# An underscore inside a word is harmless. A zero-width space keeps trackers from linking to people and issues.
+# An underscore inside a word is harmless.
+# A zero-width space keeps trackers from linking to people and issues.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)")
 _VERDICTS = {
@@ -67,7 +68,7 @@ def _expected(result: Result) -> str:
         return f"the call returns {result.expected}."
     return {
         "hang": "the call returns.",
-        "mismatch": "the values that the reference driver gives; the repro holds them and exits with status 0.",
+        "mismatch": "the reference driver's values, which the repro holds; it then exits with status 0.",
         "error": "every call succeeds.",
     }.get(result.failure.kind, "the program runs to its end and exits with status 0.")
 

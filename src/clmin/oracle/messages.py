@@ -3,7 +3,8 @@
 import re
 
 _HEAP = re.compile(
-    r"(?:(?:free|malloc|realloc|calloc|munmap_chunk|mremap_chunk|malloc_consolidate|_int_\w+|tcache_\w+)\(\): "
+    r"(?:(?:free|malloc|realloc|calloc|munmap_chunk|mremap_chunk|malloc_consolidate"
+    r"|_int_\w+|tcache_\w+)\(\): "
     r"|double free or corruption|corrupted (?:double-linked list|size vs\.)|malloc assertion failure"
     r"|malloc\.c:\d+: ).*"
 )

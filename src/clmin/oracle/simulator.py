@@ -5,9 +5,9 @@ import shutil
 from typing import Literal
 
 from clmin.oracle.replayer import Conditions, Replayer
-from clmin.trace.model import Trace
+from clmin.trace.model import Loop, Trace
 
-_SECONDS = 5
+_SECONDS, _ROUNDS = 5, 3
 _ERRORS = re.compile(
     r"^(Invalid (?:read|write)|Invalid memory (?:load|store)|Unaligned address|Work-group divergence"
     r"|(?:Read|Write)-write data race|Index \(\d+\) exceeds|Uninitialized value|Controlflow depends"
@@ -27,6 +27,9 @@ def kernel_errors(replayer: Replayer, trace: Trace) -> frozenset[str] | None:
     conditions = Conditions(
         wrapper=(*_COMMAND, *_ROOM), environment={"CLMIN_LIBRARY": None}, total_seconds=_SECONDS
     )
+    # Simulation is slow, and a few rounds of a loop show what the rest would.
+    short = {c.loop: Loop(c.loop.name, min(c.loop.times, _ROUNDS)) for c in trace.calls if c.loop}
+    trace = trace.with_calls(c.changed(loop=short[c.loop]) if c.loop else c for c in trace.calls)
     seen = replayer.start(trace, conditions).result()
     errors = frozenset(re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output))
     is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.trouble or seen.setup_error)

@@ -79,7 +79,7 @@ def _host_steps(call: Call) -> tuple[s.Step, ...]:
 
 def _operand(call: Call, param: Param, value: Value) -> s.Operand:
     kind = param.kind
-    if kind is Kind.ERRCODE and call.status == 0 and (value or call.name not in _OBJECT_DESPITE_ERROR):
+    if kind is Kind.ERRCODE and call.status is not None and (value or call.name not in _OBJECT_DESPITE_ERROR):
         return s.ErrorCode()
     if kind is Kind.OPAQUE:
         return None if "*" in param.ctype else s.Number(0, param.ctype)

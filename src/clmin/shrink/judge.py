@@ -45,6 +45,10 @@ class Judge:
                 known[call] = hash((call.id, call.function.name, call.args, call.outs, call.status, place))
         return hash((*map(known.__getitem__, trace.calls), *trace.threads.items()))
 
+    def note_pass(self, trace: Trace) -> None:
+        """A run that was made before the search began."""
+        self._tallies[self.key(trace)] = Tally().add(False)
+
     def forget(self) -> None:
         """After a setback. The rate is in doubt too: one that is too high would refuse every trace."""
         self._tallies.clear()

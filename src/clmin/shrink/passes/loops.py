@@ -46,7 +46,7 @@ def _longest_repeat(calls: Sequence[Call]) -> tuple[int, int, int] | None:
 def _rolled(
     trace: Trace, start: int, rounds: Sequence[Sequence[Call]], body: Sequence[Call], peel: bool
 ) -> Trace:
-    """Every round's objects take the body's names. A peeled first round makes those that the body inherits."""
+    """Every round's objects take the body's names. A peeled first round makes those that it inherits."""
     names = {
         old: new
         for other in rounds
