@@ -38,9 +38,6 @@ def __getattr__(name: str) -> Any:
 
 
 def _source(trace: "Trace | PathLike") -> "Trace | Path":
-    from clmin.logs import configure_logging_once
-
-    configure_logging_once()
     return Path(trace) if isinstance(trace, str | os.PathLike) else trace
 
 

@@ -17,7 +17,7 @@ from clmin.cli import output
 from clmin.cli.options import Json, Output, with_option_groups
 from clmin.commands.options import GoalOptions, ShrinkOptions
 from clmin.errors import BadInput, ClminError, DidNotFail
-from clmin.logs import configure_logging
+from clmin.logs import log
 from clmin.record.launcher import Recording, RecordOptions
 from clmin.replay.machine import MachineOptions
 from clmin.replay.site import SiteOptions
@@ -52,8 +52,7 @@ def _command(function: Callable[..., int]) -> Any:
 
     @functools.wraps(function)
     def exiting(**values: Any) -> None:
-        if values["verbose"]:
-            configure_logging(values["verbose"])
+        log.verbosity += values["verbose"]
         raise typer.Exit(function(**values))
 
     # Everything after the application's name is the application's.
@@ -78,7 +77,7 @@ def _before_command(
     ] = False,
     verbose: Verbose = 0,
 ) -> None:
-    configure_logging(verbose)
+    log.verbosity = verbose
 
 
 def _record(command: list[str], path: Path, options: RecordOptions, site: SiteOptions) -> Recording:

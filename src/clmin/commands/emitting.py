@@ -4,8 +4,6 @@ import time
 from functools import partial
 from pathlib import Path
 
-import structlog
-
 from clmin.commands.deliver import Case, emit_programs, run_programs, write_result
 from clmin.commands.goal_choice import choose_goal, watched_error
 from clmin.commands.options import ShrinkOptions
@@ -15,12 +13,11 @@ from clmin.emit import privacy
 from clmin.emit.directory import check_destination
 from clmin.emit.result import Result
 from clmin.errors import MachineLacks
+from clmin.logs import log
 from clmin.oracle.signature import PASS
 from clmin.replay.machine import open_machine
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
-
-log = structlog.get_logger()
 
 
 def emit_trace(source: Path | Trace, options: ShrinkOptions, run: bool = True) -> Result:

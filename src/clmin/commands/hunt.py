@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import structlog
-
 from clmin.api.constants import error_name
 from clmin.check.checker import check_trace
 from clmin.errors import BadInput, DidNotFail, MachineLacks
+from clmin.logs import log
 from clmin.oracle.goals import Goal
 from clmin.oracle.observation import Observation
 from clmin.oracle.replayer import DEFAULT_STALL_SECONDS, Conditions
@@ -22,7 +21,6 @@ from clmin.shrink.passes.structure import has_races
 from clmin.trace.failure import Failure
 from clmin.trace.model import UNKNOWN_ERROR, Thread, Trace, new_call, new_setting
 
-log = structlog.get_logger()
 HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
 _MORE_RUNS, _MORE_RUNS_SECONDS = 40, 8.0
 _FIRST_SLICES = 3

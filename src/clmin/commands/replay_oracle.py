@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-import structlog
-
 from clmin.commands.hunt import Quarry
 from clmin.commands.work_directory import WorkDirectory
+from clmin.logs import log
 from clmin.oracle import simulator
 from clmin.oracle.goals import Goal
 from clmin.oracle.observation import Observation
@@ -15,7 +14,6 @@ from clmin.oracle.signature import common, matches
 from clmin.replay.encoding import Mode
 from clmin.trace.model import Trace
 
-log = structlog.get_logger()
 _SLOWER = 10  # how many times longer than the slowest call seen a call may take
 _LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 1.0, 15.0
 _RUNS_TO_BE_SURE = 4

@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import structlog
-
 from clmin.commands.deliver import Case, emit_programs, run_programs, write_result
 from clmin.commands.goal_choice import choose_goal
 from clmin.commands.hunt import HANG_SECONDS, Hunt, Quarry
@@ -21,6 +19,7 @@ from clmin.emit import privacy
 from clmin.emit.directory import check_destination
 from clmin.emit.result import PassResult, Result, Runs
 from clmin.errors import BadInput, MachineLacks
+from clmin.logs import log
 from clmin.oracle import simulator
 from clmin.oracle.signature import matches
 from clmin.plan.includes import relocated
@@ -34,7 +33,6 @@ from clmin.shrink.shrinker import Hooks, OutOfTime, Shrinker, launches_kernels
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 
-log = structlog.get_logger()
 _USUAL_STACK = 8 << 20
 
 

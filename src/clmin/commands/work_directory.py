@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
-import structlog
 
 from clmin.emit.directory import explaining_errors, write_files
 from clmin.errors import BadInput
+from clmin.logs import log
 from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 from clmin.trace.writer import trace_files
 
-log = structlog.get_logger()
 CHECKPOINT_VERSION = 1
 _MOST_OTHERS = 10
 # Writing a long trace takes longer than finding the next improvement.

@@ -4,14 +4,12 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-import structlog
-
 from clmin.errors import DidNotFail, MachineLacks
+from clmin.logs import log
 from clmin.replay.devices import Listing, listing_job, needed_objects, parse_listing
 from clmin.replay.job import Farm
 from clmin.trace.model import Trace
 
-log = structlog.get_logger()
 Found = TypeVar("Found")
 # A flaky failure gets many chances on each member, and a slow one at least a few.
 _LEAST_ROUNDS, _MOST_ROUNDS, _SECONDS = 10, 60, 10.0

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
-import structlog
-
 from clmin.api.constants import CL
 from clmin.errors import BadInput, MachineLacks
+from clmin.logs import log
 from clmin.replay.devices import Listing, fit_to_machine, listing_job, needed_objects, parse_listing
 from clmin.replay.farm import keep_same_driver, leave_out
 from clmin.replay.job import COMPILER, Farm, Job
@@ -20,7 +19,6 @@ from clmin.replay.site import LocalSite, SiteOptions
 from clmin.replay.worker import Worker
 from clmin.trace.model import Trace
 
-log = structlog.get_logger()
 _MOST_JOBS_BY_DEFAULT = 16
 _SYSTEM_FACTS = (
     "[ -r /etc/os-release ] && . /etc/os-release; android=$(getprop ro.build.version.release 2>/dev/null); "

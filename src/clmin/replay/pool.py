@@ -5,15 +5,13 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-import structlog
-
 from clmin.errors import MachineLacks
+from clmin.logs import log
 from clmin.replay.job import Job
 from clmin.replay.outcome import REBOOTED, Outcome
 from clmin.replay.site import SiteGone
 from clmin.replay.worker import Worker, WorkerLost
 
-log = structlog.get_logger()
 _TRIES = 5
 
 

@@ -6,14 +6,11 @@ import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
-import structlog
-
 from clmin.errors import MachineLacks
+from clmin.logs import log
 from clmin.native.build import BUILD_SCRIPT, EXECUTOR, RECORDER, Binaries, binaries, cached, source_files
 from clmin.replay.site import SiteOptions
 from clmin.replay.target import Target
-
-log = structlog.get_logger()
 
 
 def _archive(files: Mapping[str, bytes]) -> bytes:

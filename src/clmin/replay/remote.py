@@ -6,9 +6,8 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-import structlog
-
 from clmin.errors import MachineLacks
+from clmin.logs import log
 from clmin.replay.devices import listing_job, loader_path
 from clmin.replay.job import COMPILER, EXECUTOR, PYTHON, Job
 from clmin.replay.outcome import Outcome, ProcessEnd
@@ -18,7 +17,6 @@ from clmin.replay.site import MEMORY_SHARE, Site, SiteOptions, cross_compiler
 from clmin.replay.target import Target
 from clmin.replay.transport import READY, Unreachable
 
-log = structlog.get_logger()
 _MOST_JOBS_BY_DEFAULT = 8  # sshd allows ten channels on a connection
 _FIND_PYOPENCL = "import importlib.util as u, sys; sys.exit(not u.find_spec('pyopencl'))"
 

@@ -7,13 +7,11 @@ import threading
 import time
 from dataclasses import dataclass, fields
 
-import structlog
-
 from clmin.errors import MachineLacks
+from clmin.logs import log
 from clmin.replay.site import SiteGone
 from clmin.replay.transport import Unreachable, last_words, open_transport
 
-log = structlog.get_logger()
 _FIRST_SECONDS, _PROBE_SECONDS, _REMOVE_SECONDS = 300, 30, 30  # the first may wait for a password
 _LONGEST_PAUSE = 3.0
 _BOOT = "cat /proc/sys/kernel/random/boot_id"
