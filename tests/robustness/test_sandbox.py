@@ -150,3 +150,16 @@ def test_no_sandbox_is_silent(crash):
 def test_doctor_says_which(sandbox):
     said = clmin("doctor", *["--no-sandbox"] * (not sandbox)).stdout
     assert ("bubblewrap: no network" if sandbox else "limits and process groups only (--no-sandbox)") in said
+
+
+@pytest.mark.slow
+@needs_sandbox
+@pytest.mark.parametrize(("size", "full"), [(8192, "TMPDIR"), (65536, "TMPDIR"), (8192, "DIR")])
+def test_full_disk_is_exit_3(size, full, crash, tmp_path):
+    (small := tmp_path / "small").mkdir()
+    with_small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(size), "--tmpfs", small]
+    temporary, output = (small, tmp_path) if full == "TMPDIR" else (tmp_path, small)
+    shrink = [sys.executable, "-m", "clmin", "shrink", crash[0], "--icd", crash[1], "-o", output / "repro"]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    done = subprocess.run([*with_small_disk, *shrink], env=environment, capture_output=True, text=True)
+    assert (done.returncode, "No space left on device" in done.stderr) == (3, True)
