@@ -134,8 +134,6 @@ def simplify_arguments(shrinker: Shrinker) -> None:
     used = {name for call in calls for name in (*call.uses, call.callback)} - {""}
     # Left to choose the size of a group, two drivers may rightly give different results.
     keeps_launches = shrinker.target.kind == "mismatch" or shrinker.has_unchecked_kernels
-    edits = [
-        edit_call(call.id, change) for call in calls for change in _changes(call, used, keeps_launches)
-    ]
+    edits = [edit_call(call.id, change) for call in calls for change in _changes(call, used, keeps_launches)]
     # Edits that break a rule, or that the guard would only undo, would spoil every group that they are in.
     shrinker.apply_all([edit for edit in edits if not shrinker.guard.new_findings(edit(shrinker.best))])

@@ -77,9 +77,7 @@ def merge_objects(shrinker: Shrinker) -> None:
 
     def candidates(best: Trace) -> Iterator[Trace]:
         made = [
-            call
-            for call in best.calls
-            if call.function.creates in kinds and call.defines == (call.returned,)
+            call for call in best.calls if call.function.creates in kinds and call.defines == (call.returned,)
         ]
         for index, gone in reversed(list(enumerate(made))):
             partners = [
