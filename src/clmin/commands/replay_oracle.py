@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from clmin.commands.hunt import Quarry
 from clmin.commands.work_directory import WorkDirectory
 from clmin.logs import log
-from clmin.oracle import simulator
 from clmin.oracle.goals import Goal
 from clmin.oracle.observation import Observation
 from clmin.oracle.replayer import Conditions
 from clmin.oracle.signature import common, matches
+from clmin.oracle.simulator import Simulator
 from clmin.replay.encoding import Mode
 from clmin.trace.model import Trace
 
@@ -39,7 +39,7 @@ class ReplayOracle:
         )
         if self.target.heap_corruption:
             self.conditions = replace(self.conditions, fresh=True)
-        self._simulated: dict[tuple[object, ...], frozenset[str] | None] = {}
+        self.kernel_errors = Simulator(goal.replayer).kernel_errors
 
     @property
     def jobs(self) -> int:
@@ -105,9 +105,3 @@ class ReplayOracle:
     def read_back(self, trace: Trace) -> Mapping[int, bytes]:
         seen = self.goal.replayer.start(trace, replace(self.conditions, mode=Mode.REPORT_DATA)).result()
         return dict(seen.outcome.reported("D"))
-
-    def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
-        key = tuple((call.function, call.args) for call in trace.calls)
-        if key not in self._simulated:
-            self._simulated[key] = simulator.kernel_errors(self.goal.replayer, trace)
-        return self._simulated[key]

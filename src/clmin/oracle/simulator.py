@@ -7,7 +7,7 @@ from typing import Literal
 from clmin.oracle.replayer import Conditions, Replayer
 from clmin.trace.model import Loop, Trace
 
-_SECONDS, _ROUNDS = 5, 3
+_SECONDS, _ROUNDS, _SLOWER = 5, 3, 6
 _ERRORS = re.compile(
     r"^(Invalid (?:read|write)|Invalid memory (?:load|store)|Unaligned address|Work-group divergence"
     r"|(?:Read|Write)-write data race|Index \(\d+\) exceeds|Uninitialized value|Controlflow depends"
@@ -20,20 +20,33 @@ _COMMAND = ("oclgrind", "--data-races", "--uninitialized", "--max-errors", "200"
 _ROOM = ("--local-mem-size", str(4 << 20), "--global-mem-size", str(2 << 30))
 
 
-def kernel_errors(replayer: Replayer, trace: Trace) -> frozenset[str] | None:
-    """None when Oclgrind is absent, or could not run the whole trace and found nothing on its way."""
-    if not shutil.which(_COMMAND[0]):
-        return None
-    conditions = Conditions(
-        wrapper=(*_COMMAND, *_ROOM), environment={"CLMIN_LIBRARY": None}, total_seconds=_SECONDS
-    )
-    # Simulation is slow, and a few rounds of a loop show what the rest would.
-    short = {c.loop: Loop(c.loop.name, min(c.loop.times, _ROUNDS)) for c in trace.calls if c.loop}
-    trace = trace.with_calls(c.changed(loop=short[c.loop]) if c.loop else c for c in trace.calls)
-    seen = replayer.start(trace, conditions).result()
-    errors = frozenset(re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output))
-    is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.trouble or seen.setup_error)
-    return errors if errors or (is_whole and "FATAL ERROR" not in seen.outcome.output) else None
+class Simulator:
+    def __init__(self, replayer: Replayer) -> None:
+        self._replayer = replayer
+        self._seconds: float = _SECONDS
+        self._known: dict[tuple[object, ...], frozenset[str] | None] = {}
+
+    def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
+        """None when Oclgrind is absent, or could not run the whole trace and found nothing on its way."""
+        key = tuple((call.function, call.args) for call in trace.calls)
+        if key not in self._known:
+            self._known[key] = self._simulate(trace) if shutil.which(_COMMAND[0]) else None
+        return self._known[key]
+
+    def _simulate(self, trace: Trace) -> frozenset[str] | None:
+        conditions = Conditions(
+            wrapper=(*_COMMAND, *_ROOM), environment={"CLMIN_LIBRARY": None}, total_seconds=self._seconds
+        )
+        # Simulation is slow, and a few rounds of a loop show what the rest would.
+        short = {c.loop: Loop(c.loop.name, min(c.loop.times, _ROUNDS)) for c in trace.calls if c.loop}
+        trace = trace.with_calls(c.changed(loop=short[c.loop]) if c.loop else c for c in trace.calls)
+        seen = self._replayer.start(trace, conditions).result()
+        errors = frozenset(re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output))
+        is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.trouble or seen.setup_error)
+        if is_whole and not self._known:
+            # Candidates do less than this first trace. One that takes far longer has gained an endless loop.
+            self._seconds = min(_SECONDS, max(1, _SLOWER * seen.outcome.seconds))
+        return errors if errors or (is_whole and "FATAL ERROR" not in seen.outcome.output) else None
 
 
 def opinion(errors: frozenset[str] | None) -> Literal["cleared", "faulty", "unchecked"]:
