@@ -105,6 +105,7 @@ def test_a_race_keeps_its_threads_and_gains_a_loop(tmp_path, pocl_3_1, calls_lef
     assert {line["call"] for line in racing} == {"clSetUserEventStatus"}
     assert racing[0].get("thread") != racing[1].get("thread")
     assert racing[0]["times"] > 1
+    assert result["repro_c"]["failures"] and result["repro_py"]["failures"]
 
 
 @pytest.mark.slow

@@ -22,12 +22,14 @@ from clmin.oracle.signature import KERNEL_CODE, cause_of_death, module_name
 from clmin.plan.lower import lower
 from clmin.replay.devices import needed_objects
 from clmin.replay.machine import Machine
+from clmin.shrink.passes.structure import has_races
 from clmin.trace import settings
 from clmin.trace.failure import Failure
-from clmin.trace.model import Description, Trace
+from clmin.trace.model import Description, Loop, Trace
 from clmin.trace.writer import trace_files
 
 _RUNS, _RUNS_WHEN_FLAKY = 5, 20
+_PYTHON_RACE_ROUNDS = 100_000
 _LEAST_SECONDS, _SECONDS_FOR_MORE_RUNS = 60.0, 20.0
 # Stands in the opening comment while a repro runs; only this line differs in what is sent.
 _RATE_LINE = "Not run yet."
@@ -136,6 +138,10 @@ def run_programs(case: Case, goal: Goal, machine: Machine, options: ShrinkOption
     elsewhere = others.run(c.job, verifier, own) if others and not c.could_not_run else ()
     python = verifier.best_python(python, variants, case.is_flaky)
     verifier.collect(c)
+    if python.summary().failures * 4 < python.summary().runs and (patient := _patient_python(delivery)):
+        few = Verifier(goal, case.failure, delivery.files, seconds, _RUNS)
+        retried = few.best_python(few.begin_python(patient), (), is_flaky=True)
+        python = retried if any(retried.failed) else python
     if c.needs_cold_cache and not case.is_flaky and not case.trace.setting("cold_cache"):
         return run_programs(
             replace(case, trace=with_switch(case.trace, "cold_cache")), goal, machine, options
@@ -146,6 +152,23 @@ def run_programs(case: Case, goal: Goal, machine: Machine, options: ShrinkOption
     delivery.system |= {"Loader": machine.listing.loader} if machine.listing.loader else {}
     delivery.system |= dict(zip(("Operating system", "Kernel", "Processor"), machine.system(), strict=False))
     return delivery
+
+
+def _patient_python(delivery: Delivery) -> Program | None:
+    """Python's threads take turns, so their calls seldom collide: a race needs far more rounds than in C."""
+    trace = delivery.case.trace
+    longer = {
+        c.loop: Loop(c.loop.name, max(c.loop.times, _PYTHON_RACE_ROUNDS)) for c in trace.calls if c.loop
+    }
+    if not longer or not has_races(trace):
+        return None
+    trace = trace.with_calls(
+        call.changed(loop=longer[call.loop]) if call.loop else call for call in trace.calls
+    )
+    *_, barest = python_variants(
+        _subject(replace(delivery.case, trace=trace), delivery.verdict), delivery.case.failing_ids
+    )
+    return barest
 
 
 def _backtrace(checked: Checked) -> tuple[Frame, ...]:
