@@ -114,6 +114,23 @@ def start_thread(run, stack_size=0):
     thread = threading.Thread(target=run)
     thread.start()
     return thread""",
+    "Meeting": """
+class Meeting:
+    # Threads spin, each on its own processor: waking from a sleep takes longer than a race lasts.
+    processors, placed = sorted(os.sched_getaffinity(0)), {}
+
+    def __init__(self, threads):
+        self.threads, self.tickets, self.arrived = threads, iter(range(1, sys.maxsize)), 0
+
+    def wait(self):
+        if threading.get_ident() not in self.placed:
+            index = self.placed.setdefault(threading.get_ident(), len(self.placed))
+            os.sched_setaffinity(0, [self.processors[index % len(self.processors)]])
+        ticket = next(self.tickets)
+        if ticket % self.threads == 0:
+            self.arrived = ticket
+        while self.arrived < ticket:
+            libc.sched_yield()""",
     "once": """
 def once(function):
     first = threading.Lock()

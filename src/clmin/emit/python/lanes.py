@@ -52,7 +52,8 @@ def _synchronisation(unit: Unit) -> list[str]:
     )
     if parties:
         counts = [str(parties.get(barrier, 1)) for barrier in range(max(parties) + 1)]
-        lines += layout.listed("meetings = [threading.Barrier(threads) for threads in [", counts, "]]")
+        barrier = "Meeting" if unit.style is Style.CTYPES else "threading.Barrier"
+        lines += layout.listed(f"meetings = [{barrier}(threads) for threads in [", counts, "]]")
     return lines
 
 
