@@ -42,8 +42,10 @@ static inline uint64_t content_hash(const void *data, size_t size)
         for (int i = 0; i < 4; i++) hash = (hash ^ hash_round(0, lanes[i])) * PRIME1 + PRIME4;
     }
     hash += size;
-    for (; end - at >= 8; at += 8) hash = rotate_left(hash ^ hash_round(0, load_bytes(at, 8)), 27) * PRIME1 + PRIME4;
-    for (; end - at >= 4; at += 4) hash = rotate_left(hash ^ load_bytes(at, 4) * PRIME1, 23) * PRIME2 + PRIME3;
+    for (; end - at >= 8; at += 8)
+        hash = rotate_left(hash ^ hash_round(0, load_bytes(at, 8)), 27) * PRIME1 + PRIME4;
+    for (; end - at >= 4; at += 4)
+        hash = rotate_left(hash ^ load_bytes(at, 4) * PRIME1, 23) * PRIME2 + PRIME3;
     for (; at < end; at++) hash = rotate_left(hash ^ *at * PRIME5, 11) * PRIME1;
     hash = (hash ^ hash >> 33) * PRIME2;
     hash = (hash ^ hash >> 29) * PRIME3;

@@ -18,7 +18,10 @@ static const struct named_number IGNORABLE_SIGNALS[] __attribute__((unused)) = {
     {"SIGCHLD", SIGCHLD}, {"SIGFPE", SIGFPE},   {"SIGXFSZ", SIGXFSZ},
 };
 static const struct named_number LIMITS[] __attribute__((unused)) = {
-    {"stack", RLIMIT_STACK}, {"nofile", RLIMIT_NOFILE}, {"as", RLIMIT_AS}, {"data", RLIMIT_DATA},
+    {"stack", RLIMIT_STACK},
+    {"nofile", RLIMIT_NOFILE},
+    {"as", RLIMIT_AS},
+    {"data", RLIMIT_DATA},
 };
 static const struct named_number FP_TRAPS[] __attribute__((unused)) = {
     {"invalid", FE_INVALID},     {"divbyzero", FE_DIVBYZERO}, {"overflow", FE_OVERFLOW},

@@ -32,9 +32,9 @@ static bool load_libdw(void)
     static void *library;
     if (!library && !(library = dlopen("libdw.so.1", RTLD_NOW | RTLD_LOCAL))) return false;
 #define FIND(name) (*(void **)&dwfl.name = dlsym(library, "dwfl_" #name))
-    return FIND(begin) && FIND(linux_proc_report) && FIND(report_end) && FIND(linux_proc_attach) && FIND(getthread_frames) &&
-           FIND(frame_pc) && FIND(addrmodule) && FIND(module_info) && FIND(module_addrname) && FIND(module_build_id) &&
-           FIND(end) && FIND(linux_proc_find_elf);
+    return FIND(begin) && FIND(linux_proc_report) && FIND(report_end) && FIND(linux_proc_attach) &&
+           FIND(getthread_frames) && FIND(frame_pc) && FIND(addrmodule) && FIND(module_info) &&
+           FIND(module_addrname) && FIND(module_build_id) && FIND(end) && FIND(linux_proc_find_elf);
 }
 
 /* The standard search can go to a debuginfod server. */
@@ -51,7 +51,8 @@ static int add_frame(void *frame, void *context)
     const char *symbol = module ? dwfl.module_addrname(module, counter - !is_exact) : NULL;
     const unsigned char *id;
     add_text(walk->text, "frame %llu x", (unsigned long long)(counter - start));
-    for (int i = 0, size = module ? dwfl.module_build_id(module, &id, &unused) : 0; i < size; i++) add_text(walk->text, "%02x", id[i]);
+    for (int i = 0, size = module ? dwfl.module_build_id(module, &id, &unused) : 0; i < size; i++)
+        add_text(walk->text, "%02x", id[i]);
     add_text(walk->text, " %.300s %.500s\n", symbol && *symbol ? symbol : "-", path ? path : "[anonymous]");
     return ++walk->frames >= MAX_FRAMES;
 }

@@ -85,7 +85,14 @@ void free_scratch(struct scratch *scratch);
 void *temporary(struct scratch *scratch, uint64_t size);
 
 /* plan.c */
-enum { GUARD_PAGES = 1, KEEP_GOING = 2, REPORT_HASHES = 4, REPORT_DATA = 8, REAL_EXIT = 16, LIST_DEVICES = 32 };
+enum {
+    GUARD_PAGES = 1,
+    KEEP_GOING = 2,
+    REPORT_HASHES = 4,
+    REPORT_DATA = 8,
+    REAL_EXIT = 16,
+    LIST_DEVICES = 32
+};
 extern struct plan {
     bool dry; /* decode everything and do nothing */
     uint32_t flags, slot_count, semaphore_count, barrier_count;

@@ -46,9 +46,12 @@ static void find_module(struct fault *fault, unsigned long long counter)
     while (maps && fgets(line, sizeof line, maps)) {
         unsigned long long start, end, offset;
         int name = 0;
-        if (sscanf(line, "%llx-%llx %*s %llx %*s %*s %n", &start, &end, &offset, &name) < 3 || counter < start || counter >= end) continue;
+        if (sscanf(line, "%llx-%llx %*s %llx %*s %*s %n", &start, &end, &offset, &name) < 3 ||
+            counter < start || counter >= end)
+            continue;
         line[strcspn(line, "\n")] = 0;
-        snprintf(fault->module, sizeof fault->module, "%.500s", (size_t)name < strlen(line) ? line + name : "[anonymous]");
+        snprintf(fault->module, sizeof fault->module, "%.500s",
+                 (size_t)name < strlen(line) ? line + name : "[anonymous]");
         fault->offset = counter - start + offset;
         break;
     }
@@ -63,7 +66,8 @@ void note_signal(pid_t thread, int signal_number, bool with_backtrace)
     siginfo_t details;
     if (index == COUNT_OF(fatal) || ptrace(PTRACE_GETSIGINFO, thread, NULL, &details)) return;
     struct fault *fault = &faults[fault_count++ % REMEMBERED];
-    *fault = (struct fault){process_of(thread), thread, signal_number, details.si_code, .frames = fault->frames};
+    *fault =
+        (struct fault){process_of(thread), thread, signal_number, details.si_code, .frames = fault->frames};
     fault->address = details.si_code > 0 ? (uintptr_t)details.si_addr : 0;
     fault->frames.length = 0;
     unsigned long long counter;
@@ -77,12 +81,14 @@ void note_signal(pid_t thread, int signal_number, bool with_backtrace)
 void report_faults(struct buffer *report, pid_t process, int signal_number)
 {
     pid_t thread = 0;
-    for (size_t age = 1, reported = 0; age <= fault_count && age <= REMEMBERED && reported < REPORTED; age++) {
+    for (size_t age = 1, reported = 0; age <= fault_count && age <= REMEMBERED && reported < REPORTED;
+         age++) {
         const struct fault *fault = &faults[(fault_count - age) % REMEMBERED];
-        if (!thread && fault->process == process && fault->signal_number == signal_number) thread = fault->thread;
+        if (!thread && fault->process == process && fault->signal_number == signal_number)
+            thread = fault->thread;
         if (fault->thread != thread) continue;
-        add_text(report, "fault %d %d %d %llu %llu %llu %s\n", (int)thread, fault->signal_number, fault->code, fault->address,
-                 fault->stack_pointer, fault->offset, fault->module);
+        add_text(report, "fault %d %d %d %llu %llu %llu %s\n", (int)thread, fault->signal_number, fault->code,
+                 fault->address, fault->stack_pointer, fault->offset, fault->module);
         add_bytes(report, fault->frames.data, fault->frames.length);
         reported++;
     }

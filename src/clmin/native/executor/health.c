@@ -36,8 +36,10 @@ bool measure(pid_t process, uint64_t *resident_bytes, long *threads, uint64_t *c
     char text[1024];
     unsigned long long user, system, pages;
     const char *fields = read_proc(text, sizeof text, process, "stat") ? strrchr(text, ')') : NULL;
-    if (!fields || sscanf(fields, ") %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu %llu %*s %*s %*s %*s %ld %*s %*s %*s %llu",
-                          &user, &system, threads, &pages) != 4)
+    if (!fields ||
+        sscanf(fields,
+               ") %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu %llu %*s %*s %*s %*s %ld %*s %*s %*s %llu",
+               &user, &system, threads, &pages) != 4)
         return false;
     *cpu_ticks = user + system;
     *resident_bytes = pages * (uint64_t)getpagesize();
@@ -58,8 +60,9 @@ bool is_waiting_for_ever(pid_t process)
         long number;
         unsigned long long timeout;
         snprintf(name, sizeof name, "task/%s/syscall", task->d_name);
-        waiting = read_proc(text, sizeof text, process, name) && sscanf(text, "%ld %*s %*s %*s %llx", &number, &timeout) == 2 &&
-                  number == SYS_futex && !timeout;
+        waiting = read_proc(text, sizeof text, process, name) &&
+                  sscanf(text, "%ld %*s %*s %*s %llx", &number, &timeout) == 2 && number == SYS_futex &&
+                  !timeout;
     }
     closedir(tasks);
     return waiting;

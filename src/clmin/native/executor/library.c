@@ -16,8 +16,9 @@ static bool loaded;
 static void *open_vendor_library(void)
 {
     static const char *const places[][2] = {
-        {"/vendor", "libOpenCL.so"},           {"/system/vendor", "libOpenCL.so"}, {"/system", "libOpenCL.so"},
-        {"/vendor", "egl/libGLES_mali.so"},    {"/vendor", "libPVROCL.so"},        {"/vendor", "libOpenCL-pixel.so"},
+        {"/vendor", "libOpenCL.so"}, {"/system/vendor", "libOpenCL.so"},
+        {"/system", "libOpenCL.so"}, {"/vendor", "egl/libGLES_mali.so"},
+        {"/vendor", "libPVROCL.so"}, {"/vendor", "libOpenCL-pixel.so"},
     };
     void *found = NULL;
     for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
@@ -64,7 +65,8 @@ static void *symbol(const char *name)
 static void *extension(const char *name)
 {
     void *platform = latest_platform ? latest_platform : find_platform("", 0);
-    void *address = ((void *(*)(void *, const char *))symbol("clGetExtensionFunctionAddressForPlatform"))(platform, name);
+    void *address =
+        ((void *(*)(void *, const char *))symbol("clGetExtensionFunctionAddressForPlatform"))(platform, name);
     return address ? address : symbol(name);
 }
 
@@ -93,7 +95,8 @@ void *find_platform(const char *name, size_t index)
     void *found = platforms[index < count ? index : 0];
     for (uint32_t i = 0; *name && i < count; i++) {
         char actual[256] = "";
-        ((get_info)symbol("clGetPlatformInfo"))(platforms[i], CL_PLATFORM_NAME, sizeof actual - 1, actual, NULL);
+        ((get_info)symbol("clGetPlatformInfo"))(platforms[i], CL_PLATFORM_NAME, sizeof actual - 1, actual,
+                                                NULL);
         if (strcmp(actual, name)) continue;
         found = platforms[i];
         break;
@@ -126,7 +129,8 @@ static void print_loader_version(void)
 {
     enum { VERSION = 2, NAME = 3 };
     typedef int32_t (*loader_info)(uint32_t, size_t, void *, size_t *);
-    void *(*look_up)(const char *) = getenv("CLMIN_LIBRARY") ? NULL : dlsym(library, "clGetExtensionFunctionAddress");
+    void *(*look_up)(const char *) =
+        getenv("CLMIN_LIBRARY") ? NULL : dlsym(library, "clGetExtensionFunctionAddress");
     loader_info ask = look_up ? (loader_info)look_up("clGetICDLoaderInfoOCLICD") : NULL;
     char name[64] = "", version[32] = "";
     if (ask && !ask(NAME, sizeof name - 1, name, NULL) && !ask(VERSION, sizeof version - 1, version, NULL))
@@ -150,7 +154,9 @@ void list_devices(void)
         print_text("clGetPlatformInfo", platforms[i], CL_PLATFORM_VERSION);
         dprintf(RESULTS_FD, "\n");
         uint32_t found = 0;
-        if (((list_platform_devices)symbol("clGetDeviceIDs"))(platforms[i], CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &found)) continue;
+        if (((list_platform_devices)symbol("clGetDeviceIDs"))(platforms[i], CL_DEVICE_TYPE_ALL, MAX_DEVICES,
+                                                              devices, &found))
+            continue;
         for (uint32_t j = 0; j < found && j < MAX_DEVICES; j++) print_device(devices[j]);
     }
 }

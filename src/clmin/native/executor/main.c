@@ -36,7 +36,8 @@ static int decode(const char *path)
     FILE *file = fopen(path, "rb");
     long size = file && !fseek(file, 0, SEEK_END) ? ftell(file) : -1;
     char *bytes = size > 0 ? malloc((size_t)size) : NULL;
-    if (!bytes || fseek(file, 0, SEEK_SET) || !fread(bytes, (size_t)size, 1, file)) give_up("cannot read %s", path);
+    if (!bytes || fseek(file, 0, SEEK_SET) || !fread(bytes, (size_t)size, 1, file))
+        give_up("cannot read %s", path);
     decode_plan(bytes, (size_t)size);
     free(bytes);
     return fclose(file);

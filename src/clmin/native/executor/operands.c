@@ -14,7 +14,9 @@ static uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1
 static void *map_pages(uint64_t size, int protection)
 {
     void *pages = MAP_FAILED;
-    if (size < SIZE_MAX / 2) pages = mmap(NULL, size ? (size_t)size : 1, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (size < SIZE_MAX / 2)
+        pages = mmap(NULL, size ? (size_t)size : 1, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+                     -1, 0);
     if (pages == MAP_FAILED) give_up("out of memory for %llu bytes", (unsigned long long)size);
     return pages;
 }
@@ -32,7 +34,8 @@ static void *until_next_call(struct scratch *scratch, void *pages, uint64_t size
 
 void *temporary(struct scratch *scratch, uint64_t size)
 {
-    if (size >= ARENA / 2 || scratch->used >= ARENA / 2) return until_next_call(scratch, map_zeroed(size), size);
+    if (size >= ARENA / 2 || scratch->used >= ARENA / 2)
+        return until_next_call(scratch, map_zeroed(size), size);
     if (!scratch->arena) scratch->arena = map_zeroed(ARENA);
     char *block = scratch->arena + scratch->used;
     scratch->used += (size_t)round_up(size + 1, ALIGNMENT);
@@ -51,7 +54,9 @@ static void *permanent(uint64_t size)
 
 void clear_scratch(struct scratch *scratch)
 {
-    while (scratch->mapping_count--) munmap(scratch->mappings[scratch->mapping_count].start, scratch->mappings[scratch->mapping_count].size);
+    while (scratch->mapping_count--)
+        munmap(scratch->mappings[scratch->mapping_count].start,
+               scratch->mappings[scratch->mapping_count].size);
     scratch->used = scratch->mapping_count = scratch->binding_count = 0;
     scratch->error = scratch->room = scratch->user_data = NULL;
 }
@@ -84,7 +89,9 @@ static void read_blob(const char *name, char *to, size_t size)
     snprintf(path, sizeof path, "%s/%s", getenv("CLMIN_BLOBS") ? getenv("CLMIN_BLOBS") : ".", name);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     /* Device memory cannot be the target of read(). */
-    void *data = file < 0 || lseek(file, 0, SEEK_END) != (off_t)size ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    void *data = file < 0 || lseek(file, 0, SEEK_END) != (off_t)size
+                     ? MAP_FAILED
+                     : mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
     if (data == MAP_FAILED) give_up("cannot read %s: %s", path, strerror(errno));
     memcpy(to, data, size);
     munmap(data, size);
@@ -105,7 +112,8 @@ void take_content(struct cursor *cursor, char *to, uint64_t size)
     for (uint32_t pointers = take_u32(cursor); pointers; pointers--) {
         uint64_t offset = take_u64(cursor);
         char *address = take_address(cursor);
-        if (to && offset <= size && sizeof address <= size - offset) memcpy(to + offset, &address, sizeof address);
+        if (to && offset <= size && sizeof address <= size - offset)
+            memcpy(to + offset, &address, sizeof address);
     }
 }
 
@@ -114,7 +122,8 @@ static char *guarded(struct scratch *scratch, uint64_t size, uint64_t missing)
     uint64_t page = (uint64_t)getpagesize(), open = round_up(size, page);
     uint64_t total = open + page + round_up(missing < LONGEST_GUARD ? missing : LONGEST_GUARD, page);
     char *pages = until_next_call(scratch, map_pages(total, PROT_NONE), total);
-    if (open && mprotect(pages, (size_t)open, PROT_READ | PROT_WRITE)) give_up("out of memory for a guarded block");
+    if (open && mprotect(pages, (size_t)open, PROT_READ | PROT_WRITE))
+        give_up("out of memory for a guarded block");
     return pages + open - size;
 }
 
@@ -131,7 +140,8 @@ static char *take_block(struct cursor *cursor, struct scratch *scratch)
         return (char *)(*name = *kept);
     }
     if (plan.dry) block = size < DRY_BYTES ? temporary(scratch, size) : NULL;
-    else if (flags & IS_SHORT || (plan.flags & GUARD_PAGES && !(flags & IS_ALIGNED))) block = guarded(owner, size, missing);
+    else if (flags & IS_SHORT || (plan.flags & GUARD_PAGES && !(flags & IS_ALIGNED)))
+        block = guarded(owner, size, missing);
     else if (flags & IS_ALIGNED) block = (char *)map_zeroed(size + page_offset) + page_offset;
     else block = owner ? temporary(owner, size) : permanent(size);
     take_content(cursor, block, size);

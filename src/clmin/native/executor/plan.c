@@ -47,7 +47,9 @@ void wait_semaphore(uint32_t index, bool bounded)
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += CALLBACK_WAIT_SECONDS;
-    while (!plan.dry && (bounded ? sem_timedwait(&semaphores[index], &limit) : sem_wait(&semaphores[index])) && errno == EINTR) {}
+    while (!plan.dry &&
+           (bounded ? sem_timedwait(&semaphores[index], &limit) : sem_wait(&semaphores[index])) &&
+           errno == EINTR) {}
 }
 
 /* The scheduler likes to keep threads that wake each other on one processor, where they cannot race. */
@@ -58,7 +60,8 @@ static void take_own_processor(void)
     cpu_set_t allowed, mine;
     if (has_one || plan.dry || sched_getaffinity(getppid(), sizeof allowed, &allowed)) return;
     has_one = true;
-    int skipped = (int)(__atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED) % (unsigned)CPU_COUNT(&allowed)), processor = 0;
+    int skipped = (int)(__atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED) % (unsigned)CPU_COUNT(&allowed)),
+        processor = 0;
     while (!CPU_ISSET(processor, &allowed) || skipped--) processor++;
     CPU_ZERO(&mine);
     CPU_SET(processor, &mine);
@@ -71,13 +74,15 @@ void meet(uint32_t index, uint32_t parties)
     if (index >= plan.barrier_count || !parties) give_up("the plan has no barrier %u", index);
     take_own_processor();
     uint32_t round = __atomic_fetch_add(&arrivals[index], 1, __ATOMIC_ACQ_REL) / parties;
-    for (unsigned spins = 0; !plan.dry && __atomic_load_n(&arrivals[index], __ATOMIC_ACQUIRE) / parties == round; spins++)
+    for (unsigned spins = 0;
+         !plan.dry && __atomic_load_n(&arrivals[index], __ATOMIC_ACQUIRE) / parties == round; spins++)
         if (spins > SPINS_BEFORE_YIELD) sched_yield();
 }
 
 static void run_callback(void *object, struct lane *lane)
 {
-    if (lane && (lane->repeats || !__atomic_exchange_n(&lane->has_run, true, __ATOMIC_ACQ_REL))) run_steps(lane->steps, object);
+    if (lane && (lane->repeats || !__atomic_exchange_n(&lane->has_run, true, __ATOMIC_ACQ_REL)))
+        run_steps(lane->steps, object);
 }
 
 static void on_event(void *event, int32_t status, struct lane *lane)
@@ -128,8 +133,10 @@ void start_threads(void)
         pthread_attr_t attributes;
         pthread_attr_init(&attributes);
         size_t least = (size_t)PTHREAD_STACK_MIN;
-        if (lane->stack) pthread_attr_setstacksize(&attributes, lane->stack < least ? least : (size_t)lane->stack);
-        if (pthread_create(&lane->thread, &attributes, run_thread, lane)) give_up("out of memory for a thread");
+        if (lane->stack)
+            pthread_attr_setstacksize(&attributes, lane->stack < least ? least : (size_t)lane->stack);
+        if (pthread_create(&lane->thread, &attributes, run_thread, lane))
+            give_up("out of memory for a thread");
         pthread_attr_destroy(&attributes);
     }
 }
@@ -194,9 +201,11 @@ void decode_plan(const void *bytes, size_t size)
 _Noreturn void run_plan(void)
 {
     off_t size = lseek(PLAN_FD, 0, SEEK_END);
-    const unsigned char *bytes = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, PLAN_FD, 0) : MAP_FAILED;
+    const unsigned char *bytes =
+        size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, PLAN_FD, 0) : MAP_FAILED;
     plan.progress = mmap(NULL, sizeof *plan.progress, PROT_READ | PROT_WRITE, MAP_SHARED, PROGRESS_FD, 0);
-    if (bytes == MAP_FAILED || plan.progress == MAP_FAILED) give_up("cannot map the plan: %s", strerror(errno));
+    if (bytes == MAP_FAILED || plan.progress == MAP_FAILED)
+        give_up("cannot map the plan: %s", strerror(errno));
     this_thread(true);
     read_plan((struct cursor){bytes, bytes + size});
     if (plan.flags & LIST_DEVICES) list_devices();

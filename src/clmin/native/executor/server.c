@@ -51,7 +51,8 @@ static void add_field(struct buffer *reply, char tag, const void *data, size_t s
 static void add_file_field(struct buffer *reply, char tag, int file)
 {
     off_t size = lseek(file, 0, SEEK_END);
-    void *data = size > 0 && size < INT_MAX ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+    void *data =
+        size > 0 && size < INT_MAX ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
     if (data != MAP_FAILED || !size) add_field(reply, tag, data, (size_t)size);
     if (data != MAP_FAILED) munmap(data, (size_t)size);
 }
@@ -59,7 +60,8 @@ static void add_file_field(struct buffer *reply, char tag, int file)
 static bool send_reply(struct buffer *reply)
 {
     uint32_t length = (uint32_t)reply->length;
-    bool sent = transfer(REPLIES_FD, (char *)&length, sizeof length, true) && transfer(REPLIES_FD, reply->data, length, true);
+    bool sent = transfer(REPLIES_FD, (char *)&length, sizeof length, true) &&
+                transfer(REPLIES_FD, reply->data, length, true);
     free(reply->data);
     return sent;
 }
@@ -82,7 +84,8 @@ static void parse_request(struct cursor fields, struct request *request)
         if (tag == 'T') request->how.total_ms = atol(text);
         if (tag == 'M') request->how.memory_bytes = strtoull(text, NULL, 10);
         if (tag == 'A' && request->word_count < MAX_WORDS) request->words[request->word_count++] = text;
-        if (tag == 'E' && request->environment_count < MAX_WORDS) request->environment[request->environment_count++] = text;
+        if (tag == 'E' && request->environment_count < MAX_WORDS)
+            request->environment[request->environment_count++] = text;
     }
 }
 
@@ -112,7 +115,8 @@ static _Noreturn void become_run(const struct request *request, int output)
     close(REQUESTS_FD);
     close(REPLIES_FD);
     if (chdir(request->directory)) give_up("cannot enter %s: %s", request->directory, strerror(errno));
-    for (char *const *entry = request->environment; *entry; entry++) (void)(strchr(*entry, '=') ? putenv(*entry) : unsetenv(*entry));
+    for (char *const *entry = request->environment; *entry; entry++)
+        (void)(strchr(*entry, '=') ? putenv(*entry) : unsetenv(*entry));
     if (!request->word_count) run_plan();
     if (request->data.at == request->data.end)
         for (int descriptor = PROGRESS_FD; descriptor <= RESULTS_FD; descriptor++) close(descriptor);
@@ -123,16 +127,19 @@ static _Noreturn void become_run(const struct request *request, int output)
 static void report_progress(struct buffer *report)
 {
     add_text(report, "exiting %u\n", progress->exiting);
-    if (progress->stopped_at) add_text(report, "stopped_at %d %d\n", progress->stopped_at - 1, progress->stopped_status);
+    if (progress->stopped_at)
+        add_text(report, "stopped_at %d %d\n", progress->stopped_at - 1, progress->stopped_status);
     for (uint32_t i = 0; i < progress->thread_count && i < MAX_PROGRESS_THREADS; i++)
-        add_text(report, "thread %d %d %d\n", progress->threads[i].tid, progress->threads[i].call, progress->threads[i].is_caller);
+        add_text(report, "thread %d %d %d\n", progress->threads[i].tid, progress->threads[i].call,
+                 progress->threads[i].is_caller);
 }
 
 static void run(struct request *request, struct buffer *reply)
 {
     size_t plan_size = (size_t)(request->data.end - request->data.at);
     int output[2];
-    if (ftruncate(RESULTS_FD, 0) || lseek(PLAN_FD, 0, SEEK_SET) || !transfer(PLAN_FD, (char *)request->data.at, plan_size, true) ||
+    if (ftruncate(RESULTS_FD, 0) || lseek(PLAN_FD, 0, SEEK_SET) ||
+        !transfer(PLAN_FD, (char *)request->data.at, plan_size, true) ||
         ftruncate(PLAN_FD, (off_t)plan_size) || pipe2(output, O_CLOEXEC))
         give_up("cannot prepare a run: %s", strerror(errno));
     memset(progress, 0, sizeof *progress);
@@ -170,8 +177,11 @@ static void open_shared_file(int descriptor, int flags, size_t size)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/shared-XXXXXX", run_directory);
-    int file = mkostemp(path, flags), error = file < 0 ? errno : size ? posix_fallocate(file, 0, (off_t)size) : 0;
-    if (error || dup2(file, descriptor) < 0) give_up("cannot write in %s: %s", run_directory, strerror(error ? error : errno));
+    int file = mkostemp(path, flags), error = file < 0 ? errno
+                                              : size   ? posix_fallocate(file, 0, (off_t)size)
+                                                       : 0;
+    if (error || dup2(file, descriptor) < 0)
+        give_up("cannot write in %s: %s", run_directory, strerror(error ? error : errno));
     unlink(path);
     close(file);
 }
@@ -244,7 +254,8 @@ int serve(const char *directory, bool warm)
     add_field(&greeting, 'M', system.machine, strlen(system.machine));
     static struct request request;
     uint32_t size;
-    for (bool open = send_reply(&greeting); open && transfer(REQUESTS_FD, (char *)&size, sizeof size, false);) {
+    for (bool open = send_reply(&greeting);
+         open && transfer(REQUESTS_FD, (char *)&size, sizeof size, false);) {
         /* Mapped, not allocated: a forked run should start with the same heap whatever came before. */
         unsigned char *message = map_zeroed(size);
         if (!transfer(REQUESTS_FD, (char *)message, size, false)) break;
@@ -254,7 +265,8 @@ int serve(const char *directory, bool warm)
         if (is_run) run(&request, &reply);
         if (is_get) get_file(request.path, &reply);
         if (!strcmp(request.operation, "put"))
-            write_file(request.path, request.data.at, (size_t)(request.data.end - request.data.at), strchr(request.options, 'x') ? 0700 : 0600);
+            write_file(request.path, request.data.at, (size_t)(request.data.end - request.data.at),
+                       strchr(request.options, 'x') ? 0700 : 0600);
         if (is_run || is_get) open = send_reply(&reply);
         munmap(message, size ? size : 1);
     }

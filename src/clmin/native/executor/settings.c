@@ -26,7 +26,8 @@ static void set_limit(int resource, rlim_t value)
 void apply_setting(const char *what, const char *name, const char *value)
 {
     if (!strcmp(what, "env")) setenv(name, value, 1);
-    if (!strcmp(what, "locale") && !setlocale(LC_ALL, value)) fprintf(stderr, "clmin: this machine lacks the locale %s\n", value);
+    if (!strcmp(what, "locale") && !setlocale(LC_ALL, value))
+        fprintf(stderr, "clmin: this machine lacks the locale %s\n", value);
     for (size_t i = 0; !strcmp(what, "ignore_signal") && i < COUNT_OF(IGNORABLE_SIGNALS); i++)
         if (!strcmp(name, IGNORABLE_SIGNALS[i].name)) signal(IGNORABLE_SIGNALS[i].number, SIG_IGN);
     for (size_t i = 0; !strcmp(what, "limit") && i < COUNT_OF(LIMITS); i++)
@@ -47,6 +48,8 @@ void write_file(const char *path, const void *data, size_t size, int mode)
     }
     int file = mkstemp(name);
     ssize_t written = 0;
-    for (const char *at = data; file >= 0 && size && (written = write(file, at, size)) > 0; at += written) size -= (size_t)written;
-    if (file < 0 || size || fchmod(file, (mode_t)mode) || close(file) || rename(name, path)) give_up("cannot write %s: %s", path, strerror(errno));
+    for (const char *at = data; file >= 0 && size && (written = write(file, at, size)) > 0; at += written)
+        size -= (size_t)written;
+    if (file < 0 || size || fchmod(file, (mode_t)mode) || close(file) || rename(name, path))
+        give_up("cannot write %s: %s", path, strerror(errno));
 }

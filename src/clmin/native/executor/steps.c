@@ -60,7 +60,9 @@ static void invoke(struct cursor *step, struct scratch *scratch)
     }
     *take_slot(&result_slot) = (uintptr_t)result;
     bind_outputs(scratch);
-    int32_t status = function->returns == RETURNS_STATUS ? (int32_t)result : scratch->error ? *scratch->error : 0;
+    int32_t status = function->returns == RETURNS_STATUS ? (int32_t)result
+                     : scratch->error                    ? *scratch->error
+                                                         : 0;
     if (function->returns == RETURNS_OBJECT && !result && !status) status = UNKNOWN_ERROR;
     if (!plan.dry) judge_status(call, function->name, status, flags & CHECKED);
 }
@@ -91,8 +93,10 @@ static void observe(struct cursor *step)
     const char *data = take_address(step);
     uint64_t size = take_u64(step);
     if (plan.dry || !data) return;
-    if (plan.flags & REPORT_DATA) report(RESULT_DATA, call, data, size < INT32_MAX / 2 ? (size_t)size : INT32_MAX / 2);
-    if (plan.flags & REPORT_HASHES) report(RESULT_HASH, call, &(uint64_t){content_hash(data, (size_t)size)}, 8);
+    if (plan.flags & REPORT_DATA)
+        report(RESULT_DATA, call, data, size < INT32_MAX / 2 ? (size_t)size : INT32_MAX / 2);
+    if (plan.flags & REPORT_HASHES)
+        report(RESULT_HASH, call, &(uint64_t){content_hash(data, (size_t)size)}, 8);
 }
 
 static bool is_close(const char *got, const char *expected, size_t width, double tolerance)
@@ -112,12 +116,15 @@ static void expect(struct cursor *step, struct scratch *scratch)
     uint8_t width = take_u8(step); /* of a floating-point value; 0 compares exactly */
     double tolerance;
     memcpy(&tolerance, take(step, sizeof tolerance), sizeof tolerance);
-    if (width && width != sizeof(float) && width != sizeof(double)) give_up("no float is %u bytes wide", width);
+    if (width && width != sizeof(float) && width != sizeof(double))
+        give_up("no float is %u bytes wide", width);
     char *expected = plan.dry ? NULL : temporary(scratch, size);
     take_content(step, expected, size);
     size_t stride = width ? width : 1;
     for (size_t at = 0; expected && at + stride <= size; at += stride) {
-        if (!memcmp(got + at, expected + at, stride) || (width && is_close(got + at, expected + at, width, tolerance))) continue;
+        if (!memcmp(got + at, expected + at, stride) ||
+            (width && is_close(got + at, expected + at, width, tolerance)))
+            continue;
         fprintf(stderr, "wrong result: at byte %zu\n", at);
         end_run(EXIT_FAILED);
     }

@@ -70,7 +70,8 @@ pid_t fork_supervised(struct supervision *how)
         sigprocmask(SIG_SETMASK, &original_mask, NULL);
         return 0;
     }
-    long options = PTRACE_O_TRACECLONE | (how->follow_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : PTRACE_O_EXITKILL);
+    long options = PTRACE_O_TRACECLONE |
+                   (how->follow_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : PTRACE_O_EXITKILL);
     if (!how->follow_children) setpgid(child, child);
     is_traced = !how->no_ptrace && !ptrace(PTRACE_SEIZE, child, NULL, (void *)options);
     followed[0] = child;
@@ -140,7 +141,8 @@ struct watch {
     int quiet_ticks;
 };
 
-/* Walking /proc costs more than a short replay does, so the run's children are counted less often than it is. */
+/* Walking /proc costs more than a short replay does, so the run's children are counted less often than it is.
+ */
 static const char *examine_offspring(const struct supervision *how, struct watch *watch)
 {
     if (how->follow_children || watch->elapsed_ms - watch->counted_ms < CENSUS_MS) return NULL;
@@ -156,7 +158,8 @@ static const char *examine(pid_t child, const struct supervision *how, struct wa
 {
     if (how->progress && how->progress->calls_returned != watch->calls_returned) {
         watch->calls_returned = how->progress->calls_returned;
-        if (watch->elapsed_ms - watch->moved_ms > watch->longest_ms) watch->longest_ms = watch->elapsed_ms - watch->moved_ms;
+        if (watch->elapsed_ms - watch->moved_ms > watch->longest_ms)
+            watch->longest_ms = watch->elapsed_ms - watch->moved_ms;
         watch->moved_ms = watch->elapsed_ms;
     }
     if (how->stall_ms && watch->elapsed_ms - watch->moved_ms > how->stall_ms) return "stall";
@@ -210,7 +213,8 @@ void supervise(pid_t child, struct supervision *how)
         while (waitpid(-child, NULL, __WALL) > 0) {}
     if (!how->follow_children) end_offspring();
     for (int blocks = 0; how->output >= 0 && blocks < 64 && capture(how) > 0; blocks++) {}
-    add_text(&how->report, "main %d\ntraced %d\nmicroseconds %lld\n", (int)child, is_traced, (long long)(now_us() - started));
+    add_text(&how->report, "main %d\ntraced %d\nmicroseconds %lld\n", (int)child, is_traced,
+             (long long)(now_us() - started));
     add_text(&how->report, "longest_ms %lld\n", (long long)watch.longest_ms);
     if (stopped) add_text(&how->report, "stopped %s\n", stopped);
 }

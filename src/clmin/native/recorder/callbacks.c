@@ -64,14 +64,16 @@ static void on_event(void *event, int32_t status, struct callback *callback)
 static void on_error(const char *text, const void *details, size_t size, struct callback *callback)
 {
     struct interrupted outer = enter(callback, NULL);
-    ((void (*)(const char *, const void *, size_t, void *))callback->function)(text, details, size, callback->user_data);
+    ((void (*)(const char *, const void *, size_t, void *))callback->function)(text, details, size,
+                                                                               callback->user_data);
     leave(callback, outer);
 }
 
 static void on_svm_free(void *queue, uint32_t count, void **pointers, struct callback *callback)
 {
     struct interrupted outer = enter(callback, queue);
-    ((void (*)(void *, uint32_t, void **, void *))callback->function)(queue, count, pointers, callback->user_data);
+    ((void (*)(void *, uint32_t, void **, void *))callback->function)(queue, count, pointers,
+                                                                      callback->user_data);
     leave(callback, outer);
 }
 

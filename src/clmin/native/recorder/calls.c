@@ -70,7 +70,8 @@ static void introduce_thread(void)
     unsigned number = 0;
     if (id != getpid()) {
         number = 1;
-        while (number <= thread_count && (threads[number].running || threads[number].stack != stack)) number++;
+        while (number <= thread_count && (threads[number].running || threads[number].stack != stack))
+            number++;
         if (number > MAX_THREADS) mark_lossy("threads", "more than 1024 at once; the rest share a number");
         if (number > MAX_THREADS) number = MAX_THREADS;
         if (number > thread_count) thread_count = number;

@@ -3,7 +3,10 @@
 
 enum { INLINE_BYTES = 256, WORD = 8, COMPARED_AT_ONCE = 4096, BRIDGED_GAP = 64, MAX_WRITES = 512 };
 
-static bool is_zero(const char *data, size_t size) { return !size || (!*data && !memcmp(data, data + 1, size - 1)); }
+static bool is_zero(const char *data, size_t size)
+{
+    return !size || (!*data && !memcmp(data, data + 1, size - 1));
+}
 
 static void put_blobs(const char *data, size_t size)
 {

@@ -36,7 +36,8 @@ static void describe(const struct object *object, info_function ask)
     size_t group_size = 0;
     void *platform = NULL;
     ask(object->address, is_device ? CL_DEVICE_NAME : CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
-    ask(object->address, is_device ? CL_DEVICE_VERSION : CL_PLATFORM_VERSION, sizeof version - 1, version, NULL);
+    ask(object->address, is_device ? CL_DEVICE_VERSION : CL_PLATFORM_VERSION, sizeof version - 1, version,
+        NULL);
     if (is_device) {
         ask(object->address, CL_DRIVER_VERSION, sizeof driver - 1, driver, NULL);
         ask(object->address, CL_DEVICE_TYPE, sizeof type, &type, NULL);
@@ -74,7 +75,8 @@ void describe_new_objects(void *real)
             __atomic_store_n(&waiting_count, waiting_count - 1, __ATOMIC_RELAXED);
         }
         unlock();
-        void *ask = symbol_beside(real, object.name.kind == KIND_DEVICE ? "clGetDeviceInfo" : "clGetPlatformInfo");
+        void *ask =
+            symbol_beside(real, object.name.kind == KIND_DEVICE ? "clGetDeviceInfo" : "clGetPlatformInfo");
         if (ask && object.address) describe(&object, (info_function)ask);
     }
 }

@@ -4,11 +4,25 @@
 static size_t channel_count(uint32_t order)
 {
     switch (order) {
-    case CL_R: case CL_A: case CL_INTENSITY: case CL_LUMINANCE: case CL_DEPTH: return 1;
-    case CL_RG: case CL_RA: case CL_Rx: return 2;
-    case CL_RGB: case CL_RGx: case CL_sRGB: return 3;
-    case CL_RGBA: case CL_BGRA: case CL_ARGB: case CL_ABGR:
-    case CL_RGBx: case CL_sRGBx: case CL_sRGBA: case CL_sBGRA: return 4;
+    case CL_R:
+    case CL_A:
+    case CL_INTENSITY:
+    case CL_LUMINANCE:
+    case CL_DEPTH: return 1;
+    case CL_RG:
+    case CL_RA:
+    case CL_Rx: return 2;
+    case CL_RGB:
+    case CL_RGx:
+    case CL_sRGB: return 3;
+    case CL_RGBA:
+    case CL_BGRA:
+    case CL_ARGB:
+    case CL_ABGR:
+    case CL_RGBx:
+    case CL_sRGBx:
+    case CL_sRGBA:
+    case CL_sBGRA: return 4;
     default: return 0;
     }
 }
@@ -19,12 +33,22 @@ size_t pixel_size(const void *pointer)
     if (!format || !is_readable(format, sizeof *format)) return 0;
     size_t channels = channel_count(format->image_channel_order);
     switch (format->image_channel_data_type) {
-    case CL_UNORM_SHORT_565: case CL_UNORM_SHORT_555: return 2;
-    case CL_UNORM_INT_101010: case CL_UNORM_INT_101010_2: return 4;
-    case CL_SNORM_INT8: case CL_UNORM_INT8: case CL_SIGNED_INT8: case CL_UNSIGNED_INT8: return channels;
-    case CL_SNORM_INT16: case CL_UNORM_INT16: case CL_SIGNED_INT16: case CL_UNSIGNED_INT16:
+    case CL_UNORM_SHORT_565:
+    case CL_UNORM_SHORT_555: return 2;
+    case CL_UNORM_INT_101010:
+    case CL_UNORM_INT_101010_2: return 4;
+    case CL_SNORM_INT8:
+    case CL_UNORM_INT8:
+    case CL_SIGNED_INT8:
+    case CL_UNSIGNED_INT8: return channels;
+    case CL_SNORM_INT16:
+    case CL_UNORM_INT16:
+    case CL_SIGNED_INT16:
+    case CL_UNSIGNED_INT16:
     case CL_HALF_FLOAT: return 2 * channels;
-    case CL_SIGNED_INT32: case CL_UNSIGNED_INT32: case CL_FLOAT: return 4 * channels;
+    case CL_SIGNED_INT32:
+    case CL_UNSIGNED_INT32:
+    case CL_FLOAT: return 4 * channels;
     default: return 0;
     }
 }
@@ -42,7 +66,8 @@ static size_t end_of_box(bool *has_gaps, const size_t *origin, const size_t *reg
     if (!region[0] || !region[1] || !region[2]) return 0;
     if (!row) row = region[0];
     if (!slice) slice = row * region[1];
-    size_t end = origin[0] + region[0] + (origin[1] + region[1] - 1) * row + (origin[2] + region[2] - 1) * slice;
+    size_t end =
+        origin[0] + region[0] + (origin[1] + region[1] - 1) * row + (origin[2] + region[2] - 1) * slice;
     *has_gaps = end != region[0] * region[1] * region[2];
     return end;
 }
@@ -69,8 +94,8 @@ size_t extent_color(bool *has_gaps, const void *image)
     return extent_bytes(has_gaps, object && object->channel_order == CL_DEPTH ? 4 : 16);
 }
 
-size_t extent_image3d(bool *has_gaps, const void *format, size_t width, size_t height, size_t depth, size_t row,
-                      size_t slice)
+size_t extent_image3d(bool *has_gaps, const void *format, size_t width, size_t height, size_t depth,
+                      size_t row, size_t slice)
 {
     if (!row) row = width * pixel_size(format);
     return extent_bytes(has_gaps, (slice ? slice : row * height) * depth);

@@ -64,7 +64,8 @@ static void add_macro_value(const char *name, size_t name_length)
 {
     const char *from = build_options, *definition;
     for (size_t length; (definition = next_option(&from, "-D", &length));) {
-        if (length <= name_length || strncmp(definition, name, name_length) || definition[name_length] != '=') continue;
+        if (length <= name_length || strncmp(definition, name, name_length) || definition[name_length] != '=')
+            continue;
         add_to_wanted(definition + name_length + 1, length - name_length - 1);
         return;
     }
@@ -116,7 +117,9 @@ static bool try_directory(const char *directory, size_t length, int depth)
     char *path = allocate(3 * PATH_MAX);
     if (!path) return true;
     if (*wanted == '/') strcpy(path, wanted);
-    else snprintf(path, 3 * PATH_MAX, "%s/%.*s/%s", *directory == '/' ? "" : cwd, (int)length, directory, wanted);
+    else
+        snprintf(path, 3 * PATH_MAX, "%s/%.*s/%s", *directory == '/' ? "" : cwd, (int)length, directory,
+                 wanted);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat file;
     bool found = descriptor >= 0 && !fstat(descriptor, &file) && S_ISREG(file.st_mode);

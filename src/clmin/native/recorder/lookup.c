@@ -33,7 +33,10 @@ __attribute__((no_sanitize("thread", "address"))) static dlsym_function real_dls
     return (dlsym_function)found;
 }
 
-static int real_dlclose(void *library) { return ((int (*)(void *))real_dlsym()(RTLD_NEXT, "dlclose"))(library); }
+static int real_dlclose(void *library)
+{
+    return ((int (*)(void *))real_dlsym()(RTLD_NEXT, "dlclose"))(library);
+}
 
 static const void *base_of(const void *address)
 {
@@ -47,7 +50,8 @@ static bool is_ours(const void *address) { return base_of(address) == base_of((v
 void *symbol_beside(void *address, const char *name)
 {
     Dl_info info;
-    void *library = address && dladdr(address, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *library =
+        address && dladdr(address, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     void *symbol = library ? real_dlsym()(library, name) : NULL;
     if (library) real_dlclose(library);
     dlerror();
@@ -66,7 +70,8 @@ static int find_segment(struct dl_phdr_info *info, size_t size, void *result)
     (void)size;
     uintptr_t *range = result;
     for (int i = 0; i < info->dlpi_phnum; i++) {
-        uintptr_t start = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr, end = start + info->dlpi_phdr[i].p_memsz;
+        uintptr_t start = info->dlpi_addr + info->dlpi_phdr[i].p_vaddr,
+                  end = start + info->dlpi_phdr[i].p_memsz;
         if (info->dlpi_phdr[i].p_type != PT_LOAD || range[0] < start || range[0] >= end) continue;
         range[0] = start;
         range[1] = end;
@@ -112,7 +117,8 @@ void *exported_target(unsigned function, const void *caller, bool *from_driver)
         /* After a tail call the return address belongs to a module that knows nothing of OpenCL. */
         if (!target) target = symbol_beside(LOAD(latest_target), EXPORT_NAMES[function]);
         if (target && !*from_driver) STORE(latest_target, target);
-        if (!target) dprintf(2, "clmin: %s was called, but no OpenCL library has it\n", EXPORT_NAMES[function]);
+        if (!target)
+            dprintf(2, "clmin: %s was called, but no OpenCL library has it\n", EXPORT_NAMES[function]);
         STORE(module->targets[function], target);
     }
     errno = saved_errno;

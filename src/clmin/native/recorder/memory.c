@@ -91,7 +91,8 @@ static bool populate_is_trustworthy(void)
     static int verdict;
     if (!verdict) {
         void *closed = map_pages(PAGE, PROT_NONE), *open = map_pages(PAGE, PROT_READ);
-        bool works = closed && open && madvise(closed, PAGE, POPULATE_READ) && !madvise(open, PAGE, POPULATE_READ);
+        bool works =
+            closed && open && madvise(closed, PAGE, POPULATE_READ) && !madvise(open, PAGE, POPULATE_READ);
         verdict = works ? 1 : -1;
         if (closed) munmap(closed, PAGE);
         if (open) munmap(open, PAGE);
@@ -117,7 +118,8 @@ size_t readable_bytes(const void *start, size_t size)
     uintptr_t address = (uintptr_t)start, misalignment = address % (uintptr_t)getpagesize();
     if (size > UINTPTR_MAX - address) size = UINTPTR_MAX - address;
     if (!size || address < PAGE) return 0;
-    if (populate_is_trustworthy() && !madvise((void *)(address - misalignment), size + misalignment, POPULATE_READ))
+    if (populate_is_trustworthy() &&
+        !madvise((void *)(address - misalignment), size + misalignment, POPULATE_READ))
         return size;
     return probe_pages(start, size);
 }
@@ -133,7 +135,8 @@ bool is_mapped(const void *start, size_t size)
 bool is_readable(const void *start, size_t size)
 {
     const char *first = start, *frame = __builtin_frame_address(0);
-    if (frame >= self.stack_low && first > frame && first < self.stack_high && size <= (size_t)(self.stack_high - first))
+    if (frame >= self.stack_low && first > frame && first < self.stack_high &&
+        size <= (size_t)(self.stack_high - first))
         return true;
     uintptr_t page = (uintptr_t)start / PAGE;
     bool in_one_page = size <= PAGE - (uintptr_t)start % PAGE;

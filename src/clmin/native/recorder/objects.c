@@ -39,7 +39,8 @@ static void drop_attachments(struct object *object)
     deallocate(object->arguments);
     deallocate(object->source);
     deallocate(object->binary_sizes.bytes);
-    *object = (struct object){.address = object->address, .name = object->name, .pixel_size = object->pixel_size};
+    *object =
+        (struct object){.address = object->address, .name = object->name, .pixel_size = object->pixel_size};
 }
 
 struct object *new_object(enum kind kind, const void *address)

@@ -45,7 +45,8 @@ static int moved_high(int descriptor)
 static bool has_descriptor(void)
 {
     struct stat now;
-    return !fstat(trace.descriptor, &now) && now.st_ino == trace.file.st_ino && now.st_dev == trace.file.st_dev;
+    return !fstat(trace.descriptor, &now) && now.st_ino == trace.file.st_ino &&
+           now.st_dev == trace.file.st_dev;
 }
 
 /* A daemon closes every descriptor, and the number may then come to mean one of its own files. */
@@ -91,7 +92,8 @@ bool open_trace(void)
     trace.descriptor = claim(strcpy(trace_file, wanted));
     /* The count tells apart the programs that one process runs through exec. */
     for (int count = 1; trace.descriptor < 0 && errno == EEXIST && count < 1000; count++) {
-        snprintf(trace_file, sizeof trace_file, "%.*s.%d-%d%s", (int)stem, wanted, (int)getpid(), count, wanted + stem);
+        snprintf(trace_file, sizeof trace_file, "%.*s.%d-%d%s", (int)stem, wanted, (int)getpid(), count,
+                 wanted + stem);
         trace.descriptor = claim(trace_file);
     }
     if (trace.descriptor < 0) {
@@ -131,13 +133,16 @@ void cut_short(const char *cause)
 static bool is_within_limit(off_t size)
 {
     struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur == RLIM_INFINITY || (rlim_t)size <= limit.rlim_cur;
+    return getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur == RLIM_INFINITY ||
+           (rlim_t)size <= limit.rlim_cur;
 }
 
 static int reserve(off_t end)
 {
     if ((end += LAST_WORDS) <= trace.reserved) return 0;
-    int error = is_within_limit(end) ? posix_fallocate(trace_descriptor(), trace.reserved, end - trace.reserved) : EFBIG;
+    int error = is_within_limit(end)
+                    ? posix_fallocate(trace_descriptor(), trace.reserved, end - trace.reserved)
+                    : EFBIG;
     if (!error) trace.reserved = end;
     return error;
 }
@@ -146,7 +151,8 @@ static int move_window(void)
 {
     unmap_window();
     size_t size = LARGEST_WINDOW;
-    if (trace.length < LARGEST_WINDOW) size = trace.length < LARGEST_WINDOW / 16 ? FIRST_WINDOW : LARGEST_WINDOW / 16;
+    if (trace.length < LARGEST_WINDOW)
+        size = trace.length < LARGEST_WINDOW / 16 ? FIRST_WINDOW : LARGEST_WINDOW / 16;
     int error;
     while ((error = reserve(trace.length + (off_t)size)) && size > FIRST_WINDOW) size = FIRST_WINDOW;
     if (error) return error;

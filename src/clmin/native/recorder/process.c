@@ -18,10 +18,12 @@ static char session[48], path[PATH_MAX], recorded_locale[513];
 static rlim_t recorded_limits[COUNT_OF(LIMITS)];
 static bool recorded_as_ignored[COUNT_OF(IGNORABLE_SIGNALS)];
 static int header_traps;
-static __thread int traps_changed __attribute__((tls_model("initial-exec"))); /* from the header's, on this thread */
+static __thread int traps_changed
+    __attribute__((tls_model("initial-exec"))); /* from the header's, on this thread */
 static bool forked_with_objects, exiting, compiles_at_launch;
 
-/* Children inherit both values, so that they neither overwrite this trace nor lose it by changing directory. */
+/* Children inherit both values, so that they neither overwrite this trace nor lose it by changing directory.
+ */
 static void choose_output(void)
 {
     if (*path) return;
@@ -29,7 +31,9 @@ static void choose_output(void)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     if (inherited && *inherited) snprintf(session, sizeof session, "%s", inherited);
-    else snprintf(session, sizeof session, "%llx-%lx-%x", (long long)now.tv_sec, now.tv_nsec, (unsigned)getpid());
+    else
+        snprintf(session, sizeof session, "%llx-%lx-%x", (long long)now.tv_sec, now.tv_nsec,
+                 (unsigned)getpid());
     if (!wanted || !*wanted) wanted = "trace.jsonl";
     if (*wanted != '/' && !getcwd(path, sizeof path / 2)) strcpy(path, ".");
     snprintf(path + strlen(path), sizeof path / 2, "%s%s", *wanted == '/' ? "" : "/", wanted);
@@ -205,7 +209,8 @@ void note_changed_state(void)
         store_setting();
     }
     for (size_t i = 0; i < COUNT_OF(IGNORABLE_SIGNALS); i++) {
-        if (recorded_as_ignored[i] || !(recorded_as_ignored[i] = is_ignored(IGNORABLE_SIGNALS[i].number))) continue;
+        if (recorded_as_ignored[i] || !(recorded_as_ignored[i] = is_ignored(IGNORABLE_SIGNALS[i].number)))
+            continue;
         begin_setting("ignore_signal", IGNORABLE_SIGNALS[i].name);
         store_setting();
     }
@@ -254,7 +259,8 @@ static void mark_teardown(void)
 void note_first_return(void)
 {
     static bool registered;
-    if (!__atomic_load_n(&registered, __ATOMIC_RELAXED) && !__atomic_exchange_n(&registered, true, __ATOMIC_RELAXED))
+    if (!__atomic_load_n(&registered, __ATOMIC_RELAXED) &&
+        !__atomic_exchange_n(&registered, true, __ATOMIC_RELAXED))
         atexit(mark_teardown);
 }
 

@@ -254,8 +254,8 @@ size_t extent_pixels(bool *has_gaps, const void *image, const size_t *region, si
 size_t extent_color(bool *has_gaps, const void *image);
 size_t extent_image(bool *has_gaps, const void *format, const void *description);
 size_t extent_image2d(bool *has_gaps, const void *format, size_t width, size_t height, size_t row);
-size_t extent_image3d(bool *has_gaps, const void *format, size_t width, size_t height, size_t depth, size_t row,
-                      size_t slice);
+size_t extent_image3d(bool *has_gaps, const void *format, size_t width, size_t height, size_t depth,
+                      size_t row, size_t slice);
 
 /* includes.c */
 void note_source(const void *program, size_t count, const void *strings, const size_t *lengths);
@@ -269,8 +269,9 @@ void *symbol_beside(void *function, const char *name);
 void *exported_target(unsigned function, const void *caller, bool *from_driver);
 void *stand_in_for(const char *name, void *real);
 typedef uintptr_t word;
-#define ANY_PARAMETERS word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, \
-                       word l, word m, word n, word o, word p, word q, word r
+#define ANY_PARAMETERS                                                                                       \
+    word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l, word m,  \
+        word n, word o, word p, word q, word r
 #define ANY_ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r
 word call_unrecorded(const char *name, void *real, ANY_PARAMETERS);
 

@@ -93,7 +93,8 @@ bool any_svm(void) { return svms.count; }
 
 void touch(struct call *call, struct region *region)
 {
-    if (region && call->touched_count < COUNT_OF(call->touched)) call->touched[call->touched_count++] = region;
+    if (region && call->touched_count < COUNT_OF(call->touched))
+        call->touched[call->touched_count++] = region;
 }
 
 static void put_address(struct call *call, struct region *region, const void *address)
@@ -112,7 +113,8 @@ static bool host_may_write(const struct region *map)
     return map->writable && !map->busy && map->syncs <= sync_count;
 }
 
-static void put_new_block(struct call *call, const char *pointer, size_t size, enum access access, bool has_gaps)
+static void put_new_block(struct call *call, const char *pointer, size_t size, enum access access,
+                          bool has_gaps)
 {
     size_t readable = readable_bytes(pointer, size);
     if (size && !readable) {
@@ -191,9 +193,11 @@ void put_mapped(struct call *call, const void *owner, const void *pointer)
     call->mapped = map;
     if (!host_may_write(map)) return;
     store_changes(map, 0, map->size);
-    /* The same bytes belong to the host block of a CL_MEM_USE_HOST_PTR buffer; they need storing only once. */
+    /* The same bytes belong to the host block of a CL_MEM_USE_HOST_PTR buffer; they need storing only once.
+     */
     struct region *host = containing(&hosts, pointer, map->size);
-    if (host && host->shadow && map->shadow) memcpy(host->shadow + (map->start - host->start), map->shadow, map->size);
+    if (host && host->shadow && map->shadow)
+        memcpy(host->shadow + (map->start - host->start), map->shadow, map->size);
 }
 
 static void hand_to_device(struct region *region)
@@ -227,10 +231,12 @@ void before_command(struct call *call)
         note_launch();
         /* A kernel can follow pointers into any fine-grained allocation. */
         for (size_t i = 0; i < svms.count; i++)
-            if (svms.items[i]->watched && !svms.items[i]->busy) store_changes(svms.items[i], 0, svms.items[i]->size);
+            if (svms.items[i]->watched && !svms.items[i]->busy)
+                store_changes(svms.items[i], 0, svms.items[i]->size);
         for (size_t i = 0; i < kernel->argument_count; i++) hand_over_argument(kernel->arguments[i]);
     }
-    for (size_t i = 0; !call->mapped && !call->makes_map && i < call->mem_count; i++) store_open_maps(call->mems[i]);
+    for (size_t i = 0; !call->mapped && !call->makes_map && i < call->mem_count; i++)
+        store_open_maps(call->mems[i]);
     for (size_t i = 0; i < call->touched_count; i++) hand_to_device(call->touched[i]);
     if (!call->mapped) command_count++;
 }
@@ -299,7 +305,8 @@ void after_wait(const struct call *call)
 
 void drop_holder(struct region *region)
 {
-    if (region && region->name.kind == KIND_HOST && !region->is_transfer && !--region->holders) discard(&hosts, region);
+    if (region && region->name.kind == KIND_HOST && !region->is_transfer && !--region->holders)
+        discard(&hosts, region);
 }
 
 void note_svm(struct call *call, void *start, size_t size, uint64_t flags)
@@ -357,8 +364,10 @@ void note_map(struct call *call, const void *mem, void *start, size_t offset, si
     }
     /* Mapping the same range again is common, and then only the changes need storing. */
     bool unchanged = object->last_map.commands == command_count;
-    bool comparable = map->writable && !(flags & CL_MAP_WRITE_INVALIDATE_REGION) && (unchanged || call->blocking);
-    if (!comparable || !object->last_map.shadow || object->last_map.offset != offset || object->last_map.size != size)
+    bool comparable =
+        map->writable && !(flags & CL_MAP_WRITE_INVALIDATE_REGION) && (unchanged || call->blocking);
+    if (!comparable || !object->last_map.shadow || object->last_map.offset != offset ||
+        object->last_map.size != size)
         return;
     map->shadow = object->last_map.shadow;
     object->last_map.shadow = NULL;
@@ -370,7 +379,8 @@ void note_map_image(struct call *call, const void *image, void *start, const siz
                     const size_t *row_pitch, const size_t *slice_pitch, uint64_t flags)
 {
     bool has_gaps;
-    size_t size = extent_pixels(&has_gaps, image, region, row_pitch ? *row_pitch : 0, slice_pitch ? *slice_pitch : 0);
+    size_t size =
+        extent_pixels(&has_gaps, image, region, row_pitch ? *row_pitch : 0, slice_pitch ? *slice_pitch : 0);
     note_map(call, image, start, SIZE_MAX, size, flags);
 }
 

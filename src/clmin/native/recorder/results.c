@@ -41,7 +41,8 @@ static size_t count_written(const struct call *call, enum kind kind, void *const
     size_t count = 1;
     for (; count < room && count < COUNT_OF(call->handles_before) && handles[count]; count++) {
         struct object *known = find_object(handles[count]);
-        if ((uintptr_t)handles[count] == call->handles_before[count] && !(known && known->name.kind == kind)) break;
+        if ((uintptr_t)handles[count] == call->handles_before[count] && !(known && known->name.kind == kind))
+            break;
     }
     /* Beyond what was remembered, a list that is still going is taken to fill its array. */
     return count == COUNT_OF(call->handles_before) ? room : count;
@@ -52,7 +53,8 @@ static void put_names(struct call *call, enum kind kind, void *const *handles, s
     PUT("[");
     for (size_t i = 0; i < count; i++) {
         struct object *object = NULL;
-        if (handles[i]) object = call->role == ROLE_QUERY ? known_object(kind, handles[i]) : new_object(kind, handles[i]);
+        if (handles[i])
+            object = call->role == ROLE_QUERY ? known_object(kind, handles[i]) : new_object(kind, handles[i]);
         if (i) PUT(",");
         if (object) put_name(object->name, 0);
         else PUT("null");
@@ -66,7 +68,8 @@ void put_out_handles(struct call *call, const char *param, enum kind kind, const
     void *const *handles = array;
     if (!array || !count) return;
     count = !written ? count_written(call, kind, handles, count) : *written < count ? *written : count;
-    struct object *event = kind == KIND_EVENT && *handles ? new_object(kind, call->new_event = *handles) : NULL;
+    struct object *event =
+        kind == KIND_EVENT && *handles ? new_object(kind, call->new_event = *handles) : NULL;
     if (!count || (kind == KIND_EVENT && !event)) return;
     PUT(",\"out\":{\"");
     put_text(param);

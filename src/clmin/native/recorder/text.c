@@ -81,7 +81,12 @@ static size_t sequence_length(const unsigned char *at, size_t left)
     if (*at < 0x80) return 1;
     size_t length = *at < 0xc2 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : *at < 0xf5 ? 4 : 0;
     if (!length || length > left) return 0;
-    unsigned low = *at == 0xe0 ? 0xa0 : *at == 0xf0 ? 0x90 : 0x80, high = *at == 0xed ? 0x9f : *at == 0xf4 ? 0x8f : 0xbf;
+    unsigned low = *at == 0xe0   ? 0xa0
+                   : *at == 0xf0 ? 0x90
+                                 : 0x80,
+             high = *at == 0xed   ? 0x9f
+                    : *at == 0xf4 ? 0x8f
+                                  : 0xbf;
     if (at[1] < low || at[1] > high) return 0;
     for (size_t i = 2; i < length; i++)
         if ((at[i] & 0xc0) != 0x80) return 0;
@@ -98,7 +103,8 @@ void put_quoted(const char *text, size_t size)
         if (!length) PUT("?");
         else if (byte == '\n') PUT("\\n");
         else if (byte == '"' || byte == '\\') put_bytes((char[]){'\\', (char)byte}, 2);
-        else if (byte < ' ' || byte == 0x7f) put_bytes((char[]){'\\', 'u', '0', '0', HEX[byte >> 4], HEX[byte & 15]}, 6);
+        else if (byte < ' ' || byte == 0x7f)
+            put_bytes((char[]){'\\', 'u', '0', '0', HEX[byte >> 4], HEX[byte & 15]}, 6);
         else put_bytes(text + i, length);
     }
     PUT("\"");
@@ -107,7 +113,8 @@ void put_quoted(const char *text, size_t size)
 void put_exact_string(const char *text, size_t size)
 {
     size_t valid = 0;
-    for (size_t length; valid < size && (length = sequence_length((const unsigned char *)text + valid, size - valid));)
+    for (size_t length;
+         valid < size && (length = sequence_length((const unsigned char *)text + valid, size - valid));)
         valid += length;
     if (valid == size) {
         put_quoted(text, size);
