@@ -1,7 +1,10 @@
 """Programs, arguments and launches. Each case is a trace and then its findings."""
 
+import tracemalloc
+
 import pytest
 
+from clmin.check.checker import check_trace
 from tests.check import traces as t
 from tests.check.traces import WILD, call, summary
 
@@ -142,3 +145,13 @@ CASES = {
 def test_findings(name):
     lines, *expected = CASES[name]
     assert summary(lines) == expected
+
+
+def test_a_huge_sparse_argument_is_judged_without_being_built():
+    sparse = {"size": 32 << 30, "bytes": {str(31 << 30): "01"}}
+    trace = t.trace_of([t.kernel(), t.argument(sparse)])
+    tracemalloc.start()
+    check_trace(trace)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1 << 24

@@ -94,7 +94,7 @@ def _check_against(
             state, "argument-value", call, kernel, index, problem, "CL_INVALID_ARG_VALUE"
         )
     elif takes in _HANDLE_KINDS and isinstance(value, Memory):
-        if not any(value.content()):
+        if value.is_zero:
             if takes != "mem":
                 report_against_signature(
                     state, "argument-value", call, kernel, index, "is null", error_for(takes)
@@ -136,7 +136,7 @@ def _set_exec_info(state: State, call: Call) -> None:
             live_region(state, call, "param_value", pointer)
         if not call.status:
             kernel.declared = _blocks_in(state, value)
-    elif call["param_name"] == CL.KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM and any(value.content()):
+    elif call["param_name"] == CL.KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM and not value.is_zero:
         kernel.declared = kernel.declared if call.status else None
 
 

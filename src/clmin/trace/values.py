@@ -46,9 +46,18 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
     def stored_bytes(self) -> int:
         return sum(len(piece) for _, piece in self.pieces)
 
+    @property
+    def content_size(self) -> int:
+        """How long `content()` would be. One byte far into a sparse block can make that gigabytes."""
+        return max((offset + len(piece) for offset, piece in self.pieces), default=0)
+
+    @property
+    def is_zero(self) -> bool:
+        return not any(bytes(piece).strip(b"\0") for _, piece in self.pieces)
+
     def content(self) -> bytes:
         """The data, without the zeros after the last piece."""
-        data = bytearray(max((offset + len(piece) for offset, piece in self.pieces), default=0))
+        data = bytearray(self.content_size)
         for offset, piece in self.pieces:
             data[offset : offset + len(piece)] = bytes(piece)
         return bytes(data)

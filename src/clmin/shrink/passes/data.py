@@ -17,7 +17,7 @@ from clmin.trace.values import Memory, Ref, memory_of
 _WORD = 4
 SYNTHETIC_WORDS = (b"\x01\0\0\0", b"\xff\xff\xff\x7f", b"\xff\xff\xff\xff")
 _MOST_SPLITS = 64  # for one block: data that matters all over is not worth a replay for each word
-_LARGEST_SNAPSHOT = 256 << 20
+_LARGEST_COPY = 256 << 20
 # Programs and include files are not data that can be thinned out, and an expected result is not ours.
 _NOT_DATA = ("clCreateProgramWithIL", "host.file", "host.expect")
 
@@ -64,6 +64,8 @@ def _trimmed_write(call: Call) -> Call:
     to, memory = call["to"], call["data"]
     if not isinstance(to, Ref) or not isinstance(memory, Memory) or memory.pointers or not memory.pieces:
         return call
+    if memory.content_size > _LARGEST_COPY:
+        return call
     data = memory.content()
     start = (len(data) - len(data.lstrip(b"\0"))) // 8 * 8
     kept = data[start:].ljust(min(-(-(len(data) - start) // 8) * 8, memory.size - start), b"\0")
@@ -74,7 +76,7 @@ def shrink_data(shrinker: Shrinker) -> None:
     zeroed = partial(replace, pieces=())
     shrinker.apply_all([_changing(call_id, param, zeroed) for call_id, param, _ in _blocks(shrinker.best)])
     for call_id, param, memory in list(_blocks(shrinker.best)):
-        if (call_id, param, memory) in shrinker.settled:
+        if (call_id, param, memory) in shrinker.settled or memory.content_size > _LARGEST_COPY:
             continue
         # Made-up bytes give nothing away, however many the failure needs.
         is_large = memory.stored_bytes > 16 * _WORD
@@ -102,7 +104,7 @@ def snapshot_buffers(shrinker: Shrinker) -> None:
     buffers = [
         c
         for c in earlier
-        if c.id in roots and with_initial_data(c, Memory(0)) and c.number("size") <= _LARGEST_SNAPSHOT
+        if c.id in roots and with_initial_data(c, Memory(0)) and c.number("size") <= _LARGEST_COPY
     ]
     if not buffers or all(call.id in roots for call in commands):
         return
