@@ -25,7 +25,7 @@ from clmin.replay.machine import Machine
 from clmin.shrink.passes.structure import has_races
 from clmin.trace import settings
 from clmin.trace.failure import Failure
-from clmin.trace.model import Description, Loop, Trace
+from clmin.trace.model import Description, Trace
 from clmin.trace.writer import trace_files
 
 _RUNS, _RUNS_WHEN_FLAKY = 5, 20
@@ -157,14 +157,9 @@ def run_programs(case: Case, goal: Goal, machine: Machine, options: ShrinkOption
 def _patient_python(delivery: Delivery) -> Program | None:
     """Python's threads take turns, so their calls seldom collide: a race needs far more rounds than in C."""
     trace = delivery.case.trace
-    longer = {
-        c.loop: Loop(c.loop.name, max(c.loop.times, _PYTHON_RACE_ROUNDS)) for c in trace.calls if c.loop
-    }
-    if not longer or not has_races(trace):
+    if not any(call.loop for call in trace.calls) or not has_races(trace):
         return None
-    trace = trace.with_calls(
-        call.changed(loop=longer[call.loop]) if call.loop else call for call in trace.calls
-    )
+    trace = trace.with_loop_times(lambda times: max(times, _PYTHON_RACE_ROUNDS))
     *_, barest = python_variants(
         _subject(replace(delivery.case, trace=trace), delivery.verdict), delivery.case.failing_ids
     )

@@ -138,7 +138,3 @@ class WorkDirectory:
             "another failure was saved, and is not followed",
             path=os.fspath(self.path / "other-failures" / name),
         )
-
-    @property
-    def other_failures(self) -> int:
-        return len(self._others)

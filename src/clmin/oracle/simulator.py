@@ -5,7 +5,7 @@ import shutil
 from typing import Literal
 
 from clmin.oracle.replayer import Conditions, Replayer
-from clmin.trace.model import Loop, Trace
+from clmin.trace.model import Trace
 
 _SECONDS, _ROUNDS, _SLOWER = 5, 3, 6
 _ERRORS = re.compile(
@@ -38,8 +38,7 @@ class Simulator:
             wrapper=(*_COMMAND, *_ROOM), environment={"CLMIN_LIBRARY": None}, total_seconds=self._seconds
         )
         # Simulation is slow, and a few rounds of a loop show what the rest would.
-        short = {c.loop: Loop(c.loop.name, min(c.loop.times, _ROUNDS)) for c in trace.calls if c.loop}
-        trace = trace.with_calls(c.changed(loop=short[c.loop]) if c.loop else c for c in trace.calls)
+        trace = trace.with_loop_times(lambda times: min(times, _ROUNDS))
         seen = self._replayer.start(trace, conditions).result()
         errors = frozenset(re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output))
         is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.trouble or seen.setup_error)

@@ -12,7 +12,7 @@ from clmin.trace.model import Call, Trace, is_status_poll, new_call
 from clmin.trace.values import Memory, Ref
 
 _REPAIRS = 4
-_EXIT_MARKS = ("host.unload", "host.exit", "host.teardown")
+EXIT_MARKS = ("host.unload", "host.exit", "host.teardown")
 
 
 class Guard:
@@ -74,7 +74,7 @@ class Guard:
             c for c in trace.calls if c.name == "clReleaseCommandQueue" and c.uses and c.uses[0] in queues
         )
         trace = without(
-            trace, {*(c.id for c in endings), *(c.id for c in trace.calls if c.name in _EXIT_MARKS)}
+            trace, {*(c.id for c in endings), *(c.id for c in trace.calls if c.name in EXIT_MARKS)}
         )
         thread = next((call.thread for call in reversed(trace.calls) if not call.callback), 0)
         calls = list(trace.calls)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from clmin.check.launches import LAUNCHES
 from clmin.errors import DidNotFail
 from clmin.oracle.statistics import REJECT, REJECT_FOR_GOOD, Tally
 from clmin.shrink.guard import Guard
@@ -15,7 +16,6 @@ from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
 
 Edit = Callable[[Trace], Trace]
-LAUNCHES = ("clEnqueueNDRangeKernel", "clEnqueueTask")
 _REFUSALS_BEFORE_AUDIT = 12
 _WORTH_SPECULATING_SECONDS = 0.03
 

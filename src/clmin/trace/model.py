@@ -210,6 +210,11 @@ class Trace:
         """Replaces calls by id; None deletes."""
         return self.with_calls(new for call in self.calls if (new := changes.get(call.id, call)))
 
+    def with_loop_times(self, new_times: Callable[[int], int]) -> "Trace":
+        # A loop's calls are recognised by sharing one Loop object.
+        loops = {c.loop: Loop(c.loop.name, new_times(c.loop.times)) for c in self.calls if c.loop}
+        return self.with_calls(c.changed(loop=loops[c.loop]) if c.loop else c for c in self.calls)
+
     @property
     def call_count(self) -> int:
         """OpenCL calls, a loop's body counted once."""

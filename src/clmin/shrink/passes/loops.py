@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from clmin.api.model import Role
-from clmin.shrink.guard import Guard
+from clmin.shrink.guard import EXIT_MARKS, Guard
 from clmin.shrink.passes.slices import is_deferred, recent_commands, slices
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.dependencies import without
@@ -129,7 +129,7 @@ def looped(trace: Trace, guard: Guard, times: int) -> Trace:
     """Repeats all that follows the set-up. Each round waits for its commands and frees its buffers."""
     if loops := _loops(trace):
         return _with_times(trace, loops[-1], loops[-1].times * max(2, times // 10))
-    calls = [call for call in trace.calls if call.name not in ("host.exit", "host.teardown", "host.unload")]
+    calls = [call for call in trace.calls if call.name not in EXIT_MARKS]
     start = max((i + 1 for i, call in enumerate(calls) if _is_setup(call)), default=0)
     made = {name for call in calls[start:] for name in call.defines}
     counting = (Role.RETAIN, Role.RELEASE)

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator
 
 from clmin.api.model import Access, Role
-from clmin.shrink.shrinker import LAUNCHES, Shrinker
+from clmin.check.launches import LAUNCHES
+from clmin.shrink.guard import EXIT_MARKS
+from clmin.shrink.shrinker import Shrinker
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.failure import Failure
 from clmin.trace.model import Call, Trace
 
 _SHARED_KINDS = ("platform", "device", "context", "queue")
-SURROUNDINGS = ("host.set", "host.exit", "host.teardown", "host.unload")
+SURROUNDINGS = ("host.set", *EXIT_MARKS)
 _RECENT_COMMANDS = (1, 4, 16)
 
 
