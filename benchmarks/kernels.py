@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from benchmarks import cases, peers, table
@@ -89,7 +90,10 @@ def main() -> None:
             )
             for peer, program in programs.items():
                 place = directory / peer
-                attempt = peers.run_peer(peer, program, task, place, _environment(place), options)
+                run = partial(peers.run_peer, peer, program, task, place, _environment(place), options)
+                attempt = peers.remembered(
+                    options.keep, f"{peer} -j{options.jobs} {case}", peers.Attempt, run
+                )
                 tokens = count_tokens(attempt.text)
                 table.row(case, peer, f"{attempt.seconds:.1f}", attempt.tests, before, tokens, attempt.ended)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import json
 import os
 import shlex
 import shutil
@@ -12,7 +13,11 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
+
+T = TypeVar("T")
 PEERS = ("picire", "cvise", "shrinkray")
 _POLL_SECONDS, _GRACE_SECONDS = 0.5, 3
 
@@ -37,13 +42,21 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Rival:
+    """The fastest peer so far. One that is still larger when that time is up cannot be the fastest."""
+
+    seconds: float
+    size: int
+
+
+@dataclass(frozen=True)
 class Attempt:
     text: str  # the smallest result
     seconds: float  # when it first had a result of that size
     tests: int  # begun by then
     total_seconds: float
     total_tests: int
-    ended: str  # "finished", "stalled", "time limit" or "exit N"
+    ended: str  # "finished", "stalled", "outrun", "time limit" or "exit N"
 
 
 def add_options(parser: argparse.ArgumentParser, peers: tuple[str, ...]) -> None:
@@ -52,8 +65,11 @@ def add_options(parser: argparse.ArgumentParser, peers: tuple[str, ...]) -> None
     parser.add_argument(
         "--patience",
         type=float,
-        default=30,
+        default=10,
         help="stop a peer that has matched clmin and then gained nothing for this many seconds",
+    )
+    parser.add_argument(
+        "--keep", type=Path, metavar="FILE", help="store the peers' figures here, and reuse those it holds"
     )
     parser.add_argument("--peers", nargs="*", choices=peers, default=list(peers))
     for peer in peers:
@@ -65,6 +81,17 @@ def installed(options: argparse.Namespace) -> dict[str, str]:
     for peer in (peer for peer, program in found.items() if not program):
         print(f"{peer} is not installed, and is skipped")
     return {peer: os.path.abspath(program) for peer, program in found.items() if program}
+
+
+def remembered(file: Path | None, name: str, kind: type[T], measure: Callable[[], T]) -> T:
+    """The peers take an hour, and their figures do not change when clmin does."""
+    if file is None:
+        return measure()
+    known = json.loads(file.read_text()) if file.exists() else {}
+    if name not in known:
+        known[name] = msgspec.to_builtins(measure())
+        file.write_text(json.dumps(known, indent=1))
+    return msgspec.convert(known[name], kind)
 
 
 def _arguments(peer: str, test: str, name: str, jobs: int) -> list[str]:
@@ -97,7 +124,13 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def run_peer(
-    peer: str, program: str, task: Task, place: Path, env: Mapping[str, str], options: argparse.Namespace
+    peer: str,
+    program: str,
+    task: Task,
+    place: Path,
+    env: Mapping[str, str],
+    options: argparse.Namespace,
+    rival: Rival | None = None,
 ) -> Attempt:
     for folder in ("kept", "tmp"):
         (place / folder).mkdir(parents=True)
@@ -139,6 +172,10 @@ def run_peer(
                 ended = "stalled"
             elif not ended and now - start > options.limit * 1e9:
                 ended = "time limit"
+            elif (
+                not ended and rival and size > max(rival.size, task.par) and now - start > rival.seconds * 1e9
+            ):
+                ended = "outrun"
     finally:
         _stop(process)
     if ended.startswith("exit"):

@@ -14,6 +14,8 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks import cases, peers, table
@@ -32,6 +34,21 @@ _SIMULATE = (
     "timeout -s KILL 60 oclgrind --check-api ./app </dev/null >report 2>&1; echo $? >>status; "
     "grep -E '^\\s*(Function|Error):|^Invalid' report | sort -u >complaints"
 )
+
+
+@dataclass(frozen=True)
+class Row:
+    seconds: float
+    replays: int
+    calls: int
+    kernel_bytes: int
+    is_same: bool
+    ended: str = "finished"
+    is_short: bool = False
+
+    def cells(self) -> tuple[object, ...]:
+        seconds, same = f"{'>' * self.is_short}{self.seconds:.1f}", "yes" if self.is_same else "no"
+        return seconds, self.replays, self.calls, self.kernel_bytes, same, self.ended
 
 
 def _peer_test(source: Path, env: Mapping[str, str]) -> str:
@@ -60,6 +77,27 @@ def _inspect(source: Path, original: Trace) -> tuple[int, int, bool]:
     return trace.call_count, len(cases.kernel_source(trace).encode()), is_same
 
 
+def _measure_peer(
+    peer: str,
+    program: str,
+    task: peers.Task,
+    original: Trace,
+    leader: Row | None,
+    options: argparse.Namespace,
+) -> Row:
+    place = task.source.parent / peer
+    rival = peers.Rival(leader.seconds, leader.calls) if leader and not options.no_race else None
+    attempt = peers.run_peer(peer, program, task, place, cases.environment(place), options, rival)
+    (place / "result").mkdir()
+    (place / "result" / "app.c").write_text(attempt.text)
+    calls, kernel_bytes, is_same = _inspect(place / "result" / "app.c", original)
+    # One that was stopped short of clmin's result would have taken at least this long.
+    is_short = attempt.ended in ("time limit", "outrun") and calls > task.par
+    seconds = attempt.total_seconds if is_short else attempt.seconds
+    tests = attempt.total_tests if is_short else attempt.tests
+    return Row(seconds, tests, calls, kernel_bytes, is_same, attempt.ended, is_short)
+
+
 def _compare(
     case: str, size: int, directory: Path, programs: Mapping[str, str], options: argparse.Namespace
 ) -> float | None:
@@ -68,35 +106,27 @@ def _compare(
     trace = cases.record([cases.compile_c(source)], directory, env)
     original = read_trace(trace)
 
-    ours = cases.shrink(trace, directory / "repro", cases.environment(directory / "clmin"), options.jobs)
+    shrunk = cases.shrink(trace, directory / "repro", cases.environment(directory / "clmin"), options.jobs)
     _, kernel_bytes, is_same = _inspect(directory / "repro" / "repro.c", original)
-    par = ours.result["calls_after"]
-    figures = (f"{ours.seconds:.1f}", ours.result["replays"], par, kernel_bytes)
-    table.row(case, size, "clmin", *figures, "yes" if is_same else "no", "finished")
+    ours = Row(shrunk.seconds, shrunk.result["replays"], shrunk.result["calls_after"], kernel_bytes, is_same)
+    table.row(case, size, "clmin", *ours.cells())
 
-    task = peers.Task(source, _peer_test(source, env), lambda text: len(_CALL.findall(text)), par)
-    times = []
+    task = peers.Task(source, _peer_test(source, env), lambda text: len(_CALL.findall(text)), ours.calls)
+    leader = None
     for peer, program in programs.items():
-        place = directory / peer
-        attempt = peers.run_peer(peer, program, task, place, cases.environment(place), options)
-        (place / "result").mkdir()
-        (place / "result" / "app.c").write_text(attempt.text)
-        calls, kernel_bytes, is_same = _inspect(place / "result" / "app.c", original)
-        # One that was stopped short of clmin's result would have taken at least this long.
-        is_short = attempt.ended == "time limit" and calls > par
-        seconds = attempt.total_seconds if is_short else attempt.seconds
-        tests = attempt.total_tests if is_short else attempt.tests
-        figures = (f"{'>' * is_short}{seconds:.1f}", tests, calls, kernel_bytes)
-        table.row(case, size, peer, *figures, "yes" if is_same else "no", attempt.ended)
-        if is_same and tests:
-            times.append(seconds)
-    return min(times) / ours.seconds if times else None
+        measure = partial(_measure_peer, peer, program, task, original, leader, options)
+        row = peers.remembered(options.keep, f"{peer} -j{options.jobs} {case} {size}", Row, measure)
+        table.row(case, size, peer, *row.cells())
+        if row.is_same and row.replays and (not leader or row.seconds < leader.seconds):
+            leader = row
+    return leader.seconds / ours.seconds if leader else None
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--cases", nargs="+", default=list(cases.USUAL_CASES))
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
+    parser.add_argument("--no-race", action="store_true", help="let a peer go on when another has beaten it")
     peers.add_options(parser, peers.PEERS)
     options = parser.parse_args()
     if not shutil.which("oclgrind"):
