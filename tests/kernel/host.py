@@ -19,6 +19,13 @@ class Host:
         self.tried, self.accepted = [], []
         self._fails, self._only_smaller, self._at_once = fails, only_smaller, at_once
 
+    def follow(self, offers):
+        """Before each answer, draws `at_once - 1` offers deep into the other branch, as speculation would."""
+        while offer := next(offers, None):
+            list(islice(offer.if_accepted(), self._at_once - 1))
+            if self([offer.proposal]):
+                offers = offer.if_accepted()
+
     def __call__(self, edits):
         edits = iter(edits)
         while batch := list(islice(edits, self._at_once)):

@@ -1,5 +1,4 @@
 import os
-import time
 
 import pytest
 
@@ -26,23 +25,24 @@ def verdicts(tmp_path, monkeypatch):
 
 
 def test_answers_the_test_script(verdicts):
-    assert reduce_with_cvise("a b c", lambda text: "b" in text, 2, None) == "b"
+    asked = []
+
+    def which_fail(texts):
+        asked.extend(texts)
+        return ["b" in text for text in texts]
+
+    reduce_with_cvise("a b", which_fail, 2)
+    assert asked == ["b", "a"]
     assert verdicts.read_text().split() == ["0", "0", "1"]
 
 
-def test_stops_when_the_time_is_up(verdicts, monkeypatch):
-    monkeypatch.setenv("LINGER", "60")
-    start = time.monotonic()
-    assert reduce_with_cvise("a b c", lambda text: False, 1, 0.2) == "a b c"
-    assert time.monotonic() - start < 20
-
-
-def test_the_predicates_exception_comes_through(verdicts):
+def test_the_predicates_exception_ends_it(verdicts, monkeypatch):
+    monkeypatch.setenv("LINGER", "600")
     with pytest.raises(ZeroDivisionError):
-        reduce_with_cvise("a b c", lambda text: 1 / 0, 1, None)
+        reduce_with_cvise("a b c", lambda texts: 1 / 0, 1)
 
 
 def test_says_when_it_is_not_installed(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(FileNotFoundError):
-        reduce_with_cvise("a", lambda text: True, 1, None)
+        reduce_with_cvise("a", lambda texts: [], 1)

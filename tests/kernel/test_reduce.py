@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from clmin.kernel.reduce import reduce_source
+from clmin.kernel.reduce import reductions
 from clmin.kernel.signatures import kernel_signatures
 from clmin.kernel.tokens import count_tokens, flat_tokens
 from tests.kernel.host import Host, containing, words
@@ -30,7 +30,7 @@ void k(global float *out, global const float *in, int count) {
 
 def reduce(text, fails, kernels=("k",), **how):
     host = Host(text, fails, only_smaller=True, **how)
-    reduce_source(text, "", kernels, host)
+    host.follow(reductions(text, "", kernels))
     return host
 
 

@@ -22,7 +22,7 @@ class Program:
     ) -> None:
         self.tokens = tokens
         self.kernels = kernels
-        self.frozen = list(frozen)
+        self.frozen = frozen
         """Runs of tokens, by identity, that may go only as a whole."""
         self.partners = match_brackets(tokens)
         self.items = outline(tokens, self.partners)

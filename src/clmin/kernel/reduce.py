@@ -1,78 +1,86 @@
-"""Reduces a program's source. A candidate costs a cold build, so the order serves to need few of them."""
+"""Reduces a program's source. A candidate costs a cold build, so the order serves to need few of them.
 
-from collections.abc import Callable, Collection
-from functools import lru_cache, partial
+The number beside a step is a first guess at how often its edits are accepted. It steers speculation only.
+"""
 
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache, partial, wraps
+
+from clmin.kernel.agenda import Agenda, Decide, each, first, offers, together
 from clmin.kernel.change import Change
-from clmin.kernel.edit import FirstAccepted
+from clmin.kernel.edit import Edit
 from clmin.kernel.passes import brackets, declarations, expressions, statements
 from clmin.kernel.passes.depth import shorten_deep_nesting
 from clmin.kernel.program import Program
-from clmin.kernel.search import Search
+from clmin.kernel.search import PROGRAMS_IN_PLAY, Search, size_of
+from clmin.kernel.tokens import tokenise
+from clmin.offers import Offer
 
-_Levels = Callable[[Program], list[dict[int, Change]]]
 
-
-def reduce_source(text: str, options: str, kernels: Collection[str], first_accepted: FirstAccepted) -> None:
+def reductions(text: str, options: str, kernels: Collection[str]) -> Iterator[Offer[Edit]]:
     """Offers ever smaller sources until none is accepted. The `kernels` stay.
 
     With no `kernels`, the program is taken never to run, and may lose initialisers and the ends of loops.
     """
-    search = Search(text, options, kernels, first_accepted)
-    search.try_first(declarations.skeletons(search.program))
-    size = None
-    while search.size != size:
-        size = search.size
-        _remove_code(search)
-        _simplify_code(search)
-        _remove_trimmings(search)
-        if search.size == size:
-            _by_levels(search, brackets.bracket_levels)
-            search.try_together(brackets.loose_tokens)
-        search.reconsider()
+    search = Search(Program(tokenise(text), frozenset(kernels)), size_of(text), options)
+    return offers(search, (first(declarations.skeletons, 0.2), partial(_round, None)))
 
 
-def _remove_code(search: Search) -> None:
-    search.try_first(declarations.unreachable_code(search.program))
-    search.try_together(declarations.unused_declarations)
-    shorten_deep_nesting(search)
-    _by_levels(search, statements.statement_levels)
-    search.try_each(statements.deletions_that_spare_declarations)
-    search.try_together(declarations.directives)
+def _round(size_before: tuple[int, int] | None, search: Search) -> tuple[Search, Agenda]:
+    if search.size == size_before:
+        return search, ()
+    steps = (*_REMOVE_CODE, *_SIMPLIFY_CODE, *_REMOVE_TRIMMINGS, partial(_if_stuck, search.size))
+    return search.reconsidering(), (*steps, partial(_round, search.size))
 
 
-def _simplify_code(search: Search) -> None:
-    search.try_each(statements.unwrapped_statements)
-    search.try_together(expressions.shorter_initialiser_lists)
-    search.try_each(expressions.simpler_expressions)
-    search.try_each(expressions.variables_removed)
+def _if_stuck(size_before: tuple[int, int], search: Search) -> tuple[Search, Agenda]:
+    return search, _REMOVE_TOKENS if search.size == size_before else ()
 
 
-def _remove_trimmings(search: Search) -> None:
-    def seldom_needed(program: Program) -> dict[int, Change]:
-        return (
-            declarations.unused_parameters(program)
-            | declarations.qualifiers(program)
-            | declarations.idle_typedefs(program)
-            | declarations.unused_enumerators(program)
-            | statements.idle_syntax(program)
-            | expressions.idle_parentheses(program)
-        )
+def _by_levels(find: Callable[[Program], list[dict[int, Change]]], chance: float) -> Decide:
+    levels = lru_cache(maxsize=PROGRAMS_IN_PLAY)(find)
 
-    search.try_together(seldom_needed)
-    search.try_together(declarations.unused_fields)
-    search.try_together(declarations.attributes)
-    search.try_each(declarations.unused_results)
+    def from_depth(depth: int, search: Search) -> tuple[Search, Agenda]:
+        @wraps(find)
+        def level(program: Program) -> dict[int, Change]:
+            return levels(program)[depth] if depth < len(levels(program)) else {}
+
+        if depth >= len(levels(search.program)):
+            return search, ()
+        return search, (together(level, chance), partial(from_depth, depth + 1))
+
+    return partial(from_depth, 0)
 
 
-def _by_levels(search: Search, find: _Levels) -> None:
-    find = lru_cache(maxsize=1)(find)
+def _seldom_needed(program: Program) -> dict[int, Change]:
+    return (
+        declarations.unused_parameters(program)
+        | declarations.qualifiers(program)
+        | declarations.idle_typedefs(program)
+        | declarations.unused_enumerators(program)
+        | statements.idle_syntax(program)
+        | expressions.idle_parentheses(program)
+    )
 
-    def level(depth: int, program: Program) -> dict[int, Change]:
-        levels = find(program)
-        return levels[depth] if depth < len(levels) else {}
 
-    depth = 0
-    while depth < len(find(search.program)):
-        search.try_together(partial(level, depth))
-        depth += 1
+_REMOVE_CODE: Agenda = (
+    first(declarations.unreachable_code, 0.8),
+    together(declarations.unused_declarations, 0.5),
+    shorten_deep_nesting,
+    _by_levels(statements.statement_levels, 0.4),
+    each(statements.deletions_that_spare_declarations, 0.3),
+    together(declarations.directives, 0.6),
+)
+_SIMPLIFY_CODE: Agenda = (
+    each(statements.unwrapped_statements, 0.5),
+    together(expressions.shorter_initialiser_lists, 0.6),
+    each(expressions.simpler_expressions, 0.5),
+    each(expressions.variables_removed, 0.5),
+)
+_REMOVE_TRIMMINGS: Agenda = (
+    together(_seldom_needed, 0.85),
+    together(declarations.unused_fields, 0.4),
+    together(declarations.attributes, 0.5),
+    each(declarations.unused_results, 0.5),
+)
+_REMOVE_TOKENS: Agenda = (_by_levels(brackets.bracket_levels, 0.1), together(brackets.loose_tokens, 0.2))

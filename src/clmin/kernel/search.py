@@ -1,19 +1,17 @@
 """Turns changes into edits, and remembers enough to offer as few of them as possible."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from clmin.kernel.change import Change, apply, combine, removed_by
-from clmin.kernel.edit import Edit, FirstAccepted, first_labelled
+from clmin.kernel.change import Change, apply, removed_by
+from clmin.kernel.edit import Edit
 from clmin.kernel.layout import lay_out
 from clmin.kernel.needs import Needs
 from clmin.kernel.program import Program
-from clmin.kernel.tokens import Token, count_tokens, tokenise
+from clmin.kernel.tokens import Token, count_tokens
 
-Finder = Callable[[Program], Mapping[int, Change]]
-"""Changes that can be made together, each under the identity of a token that marks its place."""
-
-_MOST_GROUPS = 64
+PROGRAMS_IN_PLAY = 4  # the current one, and those that speculation has reached
+_needs = lru_cache(maxsize=PROGRAMS_IN_PLAY)(Needs)
 
 
 @dataclass(frozen=True)
@@ -33,129 +31,89 @@ class _Attempt:
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    position: int
+class Candidate:
+    edit: Edit
     tokens: list[Token]
-    text: str
+    size: tuple[int, int]
     attempt: _Attempt | None
 
 
-class Search:
-    """Owns the current program. A pass only says what might go.
+def size_of(text: str) -> tuple[int, int]:
+    return count_tokens(text), len(text)
 
-    No candidate is offered that is not smaller, that breaks one of the program's `Needs`, that cuts into
+
+@dataclass(frozen=True)
+class Search:
+    """A program, and the refusals on the way to it. It never changes, so branches can share it.
+
+    No candidate is made that is not smaller, that breaks one of the program's `Needs`, that cuts into
     frozen code, or whose refusal follows from an earlier one.
     """
 
-    def __init__(self, text: str, options: str, kernels: Collection[str], first_accepted: FirstAccepted):
-        self.program = Program(tokenise(text), frozenset(kernels))
-        self.size = (count_tokens(text), len(text))
-        self._options = options
-        self._first_accepted = first_accepted
-        self._needs: Needs | None = None
-        self._refused: list[_Attempt] = []
-        self._refused_texts: set[int] = set()
-
-    def try_first(self, changes: Iterable[Change]) -> int | None:
-        """Makes the first change that keeps the failure, and returns its position."""
-        return self._offer(self._candidates(changes))
-
-    def try_each(self, find: Callable[[Program], Iterable[Change]]) -> None:
-        while self.try_first(find(self.program)) is not None:
-            pass
-
-    def try_together(self, find: Finder) -> None:
-        """Tries all the changes at once, then by halves. Later code goes first, as it uses earlier code."""
-        groups = list(_halvings(list(find(self.program))[::-1]))
-        while groups:
-            changes = find(self.program)
-            combined = (combine([changes[key] for key in group if key in changes]) for group in groups)
-            position = self.try_first(combined)
-            if position is None:
-                return
-            done = set(groups[position])
-            groups = [group for group in groups[position + 1 :] if group[0] not in done]
-
-    def try_tokens(self, versions: Iterable[list[Token]]) -> int | None:
-        """Like `try_first`, for whole new programs that keep every kernel's parameters."""
-        candidates = (_Candidate(n, tokens, lay_out(tokens), None) for n, tokens in enumerate(versions))
-        return self._offer((candidate, ()) for candidate in candidates)
+    program: Program
+    size: tuple[int, int]
+    options: str
+    refused: tuple[_Attempt, ...] = ()
+    refused_texts: frozenset[int] = frozenset()
 
     def preview(self, change: Change) -> list[Token] | None:
         """The program after a change, if that is allowed."""
         removed = removed_by(self.program, change)
         return apply(self.program, change, removed) if self._allows(change, removed) else None
 
-    def reconsider(self) -> None:
-        """Forgets the refusals whose context has changed."""
-        alive = {token.start for token in self.program.tokens}
-        self._refused = [attempt for attempt in self._refused if attempt.context <= alive]
-
-    def _allows(self, change: Change, removed: set[int]) -> bool:
-        self._needs = self._needs or Needs(self.program)
-        return self._needs.allow(removed.difference(change.moved))
-
-    def _candidates(
-        self, changes: Iterable[Change]
-    ) -> Iterator[tuple[_Candidate, tuple[tuple[str, int], ...]]]:
+    def candidate(self, change: Change | list[Token]) -> Candidate | None:
+        if not isinstance(change, Change):
+            return self._laid_out(change, None, ())
         program = self.program
-        for position, change in enumerate(changes):
-            removed = removed_by(program, change)
-            identities = frozenset(map(program.identity, removed))
-            if not removed or any(
-                not run.isdisjoint(identities) and run - identities for run in program.frozen
-            ):
-                continue
-            inserted = tuple(token.text for tokens in change.inserted.values() for token in tokens)
-            attempt = _Attempt(identities, inserted, change.is_deletion, frozenset())
-            if any(old.rules_out(attempt) for old in self._refused) or not self._allows(change, removed):
-                continue
-            if change.is_deletion:
-                attempt = replace(attempt, context=_context(program, removed))
-            tokens = apply(program, change, removed)
-            yield _Candidate(position, tokens, lay_out(tokens), attempt), change.dropped
-
-    def _offer(self, candidates: Iterable[tuple[_Candidate, tuple[tuple[str, int], ...]]]) -> int | None:
-        def offers() -> Iterator[tuple[_Candidate, Edit]]:
-            offered = set(self._refused_texts)
-            for candidate, dropped in candidates:
-                text = candidate.text
-                if hash(text) not in offered and (count_tokens(text), len(text)) < self.size:
-                    offered.add(hash(text))
-                    yield candidate, Edit(text, self._options, tuple(sorted(dropped)))
-
-        accepted = first_labelled(self._first_accepted, offers(), self._remember)
-        if accepted is None:
+        removed = removed_by(program, change)
+        identities = frozenset(map(program.identity, removed))
+        if not removed or any(not run.isdisjoint(identities) and run - identities for run in program.frozen):
             return None
-        self._adopt(accepted[0])
-        return accepted[0].position
+        inserted = tuple(token.text for tokens in change.inserted.values() for token in tokens)
+        attempt = _Attempt(identities, inserted, change.is_deletion, frozenset())
+        if any(old.rules_out(attempt) for old in self.refused) or not self._allows(change, removed):
+            return None
+        if change.is_deletion:
+            attempt = replace(attempt, context=_context(program, removed))
+        return self._laid_out(apply(program, change, removed), attempt, tuple(sorted(change.dropped)))
 
-    def _remember(self, refused: _Candidate) -> None:
-        self._refused_texts.add(hash(refused.text))
-        if refused.attempt:
-            self._refused.append(refused.attempt)
+    def refusing(self, candidate: Candidate) -> "Search":
+        return replace(
+            self,
+            refused=(*self.refused, *filter(None, [candidate.attempt])),
+            refused_texts=self.refused_texts | {hash(candidate.edit.text)},
+        )
 
-    def _adopt(self, candidate: _Candidate) -> None:
-        self.program = Program(candidate.tokens, self.program.kernels, self.program.frozen)
-        self.size = (count_tokens(candidate.text), len(candidate.text))
-        self._needs = None
+    def accepting(self, candidate: Candidate) -> "Search":
         alive = {token.start for token in candidate.tokens}
         # What was needed among a refused deletion's tokens lies among those that are left.
-        narrowed = (replace(attempt, removed=attempt.removed & alive) for attempt in self._refused)
-        self._refused = [attempt for attempt in narrowed if attempt.removed]
+        narrowed = (replace(attempt, removed=attempt.removed & alive) for attempt in self.refused)
+        return replace(
+            self,
+            program=Program(candidate.tokens, self.program.kernels, self.program.frozen),
+            size=candidate.size,
+            refused=tuple(attempt for attempt in narrowed if attempt.removed),
+        )
 
+    def freezing(self, run: frozenset[int]) -> "Search":
+        program = self.program
+        return replace(self, program=Program(program.tokens, program.kernels, (*program.frozen, run)))
 
-def _halvings(keys: Sequence[int]) -> Iterator[Sequence[int]]:
-    """The keys, then each half with its own halves. A long list is split finely only once it has shrunk."""
-    smallest = max(1, len(keys) // _MOST_GROUPS)
-    pending = [keys] if keys else []
-    while pending:
-        group = pending.pop()
-        yield group
-        if len(group) == 3 and smallest == 1:  # a pair here would cost more than it saves
-            pending += [group[2:], group[1:2], group[:1]]
-        elif len(group) > smallest:
-            pending += [group[len(group) // 2 :], group[: len(group) // 2]]
+    def reconsidering(self) -> "Search":
+        """Without the refusals whose context has changed."""
+        alive = {token.start for token in self.program.tokens}
+        return replace(self, refused=tuple(attempt for attempt in self.refused if attempt.context <= alive))
+
+    def _allows(self, change: Change, removed: set[int]) -> bool:
+        return _needs(self.program).allow(removed.difference(change.moved))
+
+    def _laid_out(
+        self, tokens: list[Token], attempt: _Attempt | None, dropped: tuple[tuple[str, int], ...]
+    ) -> Candidate | None:
+        text = lay_out(tokens)
+        if hash(text) in self.refused_texts or (size := size_of(text)) >= self.size:
+            return None
+        return Candidate(Edit(text, self.options, dropped), tokens, size, attempt)
 
 
 def _context(program: Program, removed: set[int]) -> frozenset[int]:

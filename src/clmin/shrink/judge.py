@@ -68,6 +68,20 @@ class Judge:
         self.seconds += time.monotonic() - started
         return failed
 
+    def known(self, trace: Trace) -> bool | None:
+        tally = self._tallies.get(self.key(trace))
+        return None if tally is None else bool(tally.failures)
+
+    def start_if_needed(self, trace: Trace) -> Trial | None:
+        """A run for `verdict`, where one run will decide."""
+        return self._start(trace) if self.rate is None and self.known(trace) is None else None
+
+    def verdict(self, trace: Trace, trial: Trial | None = None) -> bool:
+        """`trial` is a run of the trace that was started ahead of need."""
+        if trial:
+            self._tallies.setdefault(self.key(trace), Tally().add(self._finish(trial)))
+        return self.first_failing([(0, trace)], 1) is not None
+
     def first_failing(
         self, candidates: Iterable[tuple[int, Trace]], width: int, reject: float = REJECT
     ) -> tuple[int, Trace] | None:

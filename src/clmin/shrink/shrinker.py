@@ -2,20 +2,22 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from clmin.check.launches import LAUNCHES
 from clmin.errors import DidNotFail
+from clmin.offers import Offer
 from clmin.oracle.statistics import REJECT, REJECT_FOR_GOOD, Tally
 from clmin.shrink.guard import Guard
 from clmin.shrink.judge import Judge
 from clmin.shrink.oracle import Oracle
 from clmin.shrink.order import is_simpler
+from clmin.shrink.speculation import Edit, Walk
 from clmin.trace.dependencies import is_well_formed
 from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
 
-Edit = Callable[[Trace], Trace]
 _REFUSALS_BEFORE_AUDIT = 12
 _WORTH_SPECULATING_SECONDS = 0.03
 
@@ -75,7 +77,7 @@ class Shrinker:
         self.evidence = Evidence()
         self.statistics: dict[str, PassStatistics] = {}
         self.current_pass = ""
-        self.is_thorough = False  # spend builds on source that is already short
+        self.is_thorough = False  # reduce source even where most edits are refused by chance
         self.is_chancy = False  # the failure comes by chance, though a loop may now make it certain
         # Once kernels, their data or their sizes can change, each win is checked for undefined behaviour.
         self.watches_kernels = False
@@ -125,25 +127,38 @@ class Shrinker:
 
         `for_good` asks for more evidence before refusing a flaky candidate, as nothing will retry it.
         """
-        if self._refusals >= _REFUSALS_BEFORE_AUDIT:
-            self.audit(1)
+        self._audit_if_due()
         found = self._first_failing(candidates, speculate, simpler, for_good)
         if found is None:
             return None
         self.adopt(found[1])
         return found[0]
 
+    def follow(self, offers: Iterator[Offer[Edit]]) -> None:
+        """Adopts every offer on its way that keeps the failure. Each must be simpler than the one before."""
+        with closing(Walk(self.best, offers, self.judge, self.guard.admit)) as walk:
+            while candidate := walk.candidate:
+                self._audit_if_due()
+                self._refusals += self.judge.known(candidate) is None
+                is_accepted = walk.fails() and self._keeps_kernels_defined(candidate)
+                if is_accepted:
+                    self.adopt(candidate)
+                walk.advance(is_accepted)
+
     def attempt(self, candidate: Trace, *, simpler: bool = True) -> bool:
         return self.first([candidate], simpler=simpler) is not None
 
     def would_fail(self, candidate: Trace) -> bool | None:
         """Judges without adopting, for a search that must not end at the edge. None: it is invalid."""
-        admitted = self.guard.admit(candidate, self.best)
-        if admitted is None:
-            return None
-        if not self.judge.first_failing([(0, admitted)], 1):
-            return False
-        return self._keeps_kernels_defined(admitted) or None
+        return self.would_each_fail([candidate])[0]
+
+    def would_each_fail(self, candidates: Sequence[Trace]) -> list[bool | None]:
+        admitted = [self.guard.admit(candidate, self.best) for candidate in candidates]
+        trials = [trace and self.judge.start_if_needed(trace) for trace in admitted]
+        return [
+            trace and self.judge.verdict(trace, trial) and (self._keeps_kernels_defined(trace) or None)
+            for trace, trial in zip(admitted, trials, strict=True)
+        ]
 
     def apply_all(self, edits: Sequence[Edit]) -> None:
         """Applies as many of the edits as keep the failure: all at once, then by halves."""
@@ -211,6 +226,10 @@ class Shrinker:
             return True
         after = self.oracle.kernel_errors(candidate)
         return after is not None and after <= before
+
+    def _audit_if_due(self) -> None:
+        if self._refusals >= _REFUSALS_BEFORE_AUDIT:
+            self.audit(1)
 
     def audit(self, most_runs: int) -> None:
         """Makes sure that the best trace still fails. If not, goes back and raises WentBack."""

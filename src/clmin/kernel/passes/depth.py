@@ -7,8 +7,10 @@ So a probe is padded, with an unused macro, to be just larger than the version t
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby, pairwise
 
+from clmin.kernel.agenda import Agenda, Proposal, Try
 from clmin.kernel.change import Change, around
 from clmin.kernel.program import Program
 from clmin.kernel.search import Search
@@ -23,10 +25,15 @@ _MOST_PROBES = 5
 _DEPTHS = [round(32 * 1.5**power) for power in range(32)]
 
 
-def shorten_deep_nesting(search: Search) -> None:
-    while nest := _next_nest(search):
-        if not _shorten(search, nest):
-            search.program.frozen.append(frozenset(map(search.program.identity, _own_tokens(nest))))
+def shorten_deep_nesting(search: Search) -> tuple[Search, Agenda]:
+    if not (nest := _next_nest(search)):
+        return search, ()
+
+    def freeze(search: Search) -> tuple[Search, Agenda]:
+        run = frozenset(map(search.program.identity, _own_tokens(nest)))
+        return search.freezing(run), (shorten_deep_nesting,)
+
+    return search, (Try(partial(_shorter, nest), "depth", 0.3, otherwise=(freeze,)),)
 
 
 def _own_tokens(nest: list[Node]) -> list[int]:
@@ -79,21 +86,22 @@ def _window(nest: list[Node], depth: int, skipped: int = 0) -> Change:
     return Change([*around(nest[0], nest[inner - depth]), *around(nest[inner], nest[-1])])
 
 
-def _shorten(search: Search, nest: list[Node]) -> bool:
-    layers = len(nest) - 1
-    if search.try_first([_window(nest, _SHALLOW)]) is not None:
-        return True
+def _shorter(nest: list[Node], search: Search) -> Iterator[Proposal]:
+    layers, again = len(nest) - 1, (shorten_deep_nesting,)
+    yield Proposal(_window(nest, _SHALLOW), again)
     steps = [(depth, safe) for depth, safe in pairwise(_DEPTHS) if safe < layers][-_MOST_PROBES:]
-    versions = [(search.preview(_window(nest, a)), search.preview(_window(nest, b))) for a, b in steps]
-    pairs = [(probe, safe) for probe, safe in versions if probe and safe]
-    position = search.try_tokens(_padded(probe, len(safe) + 1) for probe, safe in pairs)
-    if position is not None:
-        search.try_tokens([pairs[position][1]])
-        return True
+    for depths in steps:
+        probe, safe = (search.preview(_window(nest, depth)) for depth in depths)
+        if probe and safe:
+            yield Proposal(_padded(probe, len(safe) + 1), (_settling_on(safe), *again))
     # If another stretch fails where the innermost of that length does not, its content is the cause.
     depth = steps[-1][0] if steps else _SHALLOW
-    skips = sorted({min(skipped, layers - depth) for skipped in range(depth, layers, depth)})
-    return search.try_first(_window(nest, depth, skipped) for skipped in skips) is not None
+    for skipped in sorted({min(skipped, layers - depth) for skipped in range(depth, layers, depth)}):
+        yield Proposal(_window(nest, depth, skipped), again)
+
+
+def _settling_on(tokens: list[Token]) -> Try:
+    return Try(lambda search: [Proposal(tokens)], "margin", 0.9)
 
 
 def _padded(tokens: list[Token], length: int) -> list[Token]:

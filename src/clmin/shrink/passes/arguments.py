@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from clmin.api.constants import CL
 from clmin.api.model import Kind, Role
 from clmin.kernel.options import split_options
-from clmin.shrink.shrinker import Edit, Shrinker
+from clmin.shrink.shrinker import Shrinker
+from clmin.shrink.speculation import Edit
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, Ref, Value, as_bytes
 

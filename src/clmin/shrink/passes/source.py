@@ -1,14 +1,14 @@
 """Kernel source: lets the kernel package edit each program, and makes the calls follow."""
 
-import contextlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import compress, islice
 
 from clmin.api.model import Role
 from clmin.kernel.edit import Edit
 from clmin.kernel.signatures import kernel_signatures
-from clmin.kernel.tokens import count_tokens
+from clmin.offers import Offer, at_most, converted
 from clmin.oracle.signature import KERNEL_CODE
 from clmin.shrink.order import source_text
 from clmin.shrink.shrinker import Shrinker
@@ -16,122 +16,121 @@ from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, as_bytes
 
-# A vendor reads a dozen lines at a glance, and every edit costs a cold build. So such a source gets
-# only the boldest edits, unless the user asks for more.
-_SHORT_SOURCE_TOKENS, _EDITS_FOR_SHORT_SOURCE = 100, 2
-
-
-class _EnoughEdits(Exception):
-    pass
+# Under heap corruption any edit moves the heap, and most are refused for that alone.
+_EDITS_UNDER_HEAP_CORRUPTION = 2
 
 
 class _Program:
-    """One program made from source, as it stands in the best trace."""
+    """One program made from source, as it stands in a trace."""
 
-    def __init__(self, shrinker: Shrinker, creation: Call) -> None:
-        self._shrinker, self._id, self._name = shrinker, creation.id, creation.returned
-        self.edits_left: int | None = None
-
-    @property
-    def text(self) -> str:
-        return next(source_text(call) for call in self._shrinker.best.calls if call.id == self._id)
-
-    def _builds(self) -> list[Call]:
-        calls = self._shrinker.best.calls
-        return [
+    def __init__(self, trace: Trace, creation_id: int) -> None:
+        self._trace = trace
+        self._creation = next(call for call in trace.calls if call.id == creation_id)
+        self.id, self.text = creation_id, source_text(self._creation)
+        self._builds = [
             call
-            for call in calls
-            if call.function.role is Role.BUILD and call.object("program") == self._name
+            for call in trace.calls
+            if call.function.role is Role.BUILD and call.object("program") == self._creation.returned
         ]
-
-    @property
-    def options(self) -> str:
-        return next((call.text("options") for call in self._builds()), "")
+        self.options = next((call.text("options") for call in self._builds), "")
 
     def _kernel_creations(self) -> list[Call]:
         """Kernels of a linked or reloaded program may come from this source too."""
-        calls = self._shrinker.best.calls
-        others = {call.returned for call in calls if call.name == "clCreateProgramWithSource"} - {self._name}
+        calls = self._trace.calls
+        others = {c.returned for c in calls if c.name == "clCreateProgramWithSource" and c.id != self.id}
         makers = (call for call in calls if call.name in ("clCreateKernel", "clCreateKernelsInProgram"))
         return [call for call in makers if call.object("program") not in others]
 
     @property
     def kernels(self) -> set[str]:
-        creations, text = self._kernel_creations(), self.text
+        creations = self._kernel_creations()
         if any(call.name == "clCreateKernelsInProgram" and call.defines for call in creations):
-            return set(kernel_signatures(text))
+            return set(kernel_signatures(self.text))
         return {
             name
             for call in creations
-            if (name := call.text("kernel_name")) and (name in text or self.options)
+            if (name := call.text("kernel_name")) and (name in self.text or self.options)
         }
 
     def edited(self, edit: Edit) -> Trace:
-        best, options = self._shrinker.best, self.options
-        changes: dict[int, Call | None] = {}
-        for call in best.calls:
-            if call.id == self._id:
-                changes[call.id] = call.with_args(count=1, strings=(as_bytes(edit.text),), lengths=None)
-        for call in self._builds():
-            if call.text("options") == options != edit.options:
+        changes: dict[int, Call | None] = {
+            self.id: self._creation.with_args(count=1, strings=(as_bytes(edit.text),), lengths=None)
+        }
+        for call in self._builds:
+            if call.text("options") == self.options != edit.options:
                 changes[call.id] = call.with_args(options=as_bytes(edit.options))
         for creation in self._kernel_creations():
             name = creation.text("kernel_name")
             if new_name := dict(edit.renamed).get(name):
                 changes[creation.id] = creation.with_args(kernel_name=as_bytes(new_name))
             dropped = [index for kernel, index in edit.dropped if kernel == name]
-            for call in best.calls if dropped else ():
+            for call in self._trace.calls if dropped else ():
                 if call.name.startswith("clSetKernelArg") and call.object("kernel") == creation.returned:
                     index = call.number("arg_index")
                     moved = call.with_args(arg_index=index - sum(gone < index for gone in dropped))
                     changes[call.id] = None if index in dropped else moved
-        return best.with_changes(changes)
+        return self._trace.with_changes(changes)
 
-    def _first(self, edits: Iterable[Edit], must_shrink: bool) -> Edit | None:
-        drawn: list[Edit] = []
-        size = (count_tokens(self.text), len(self.text))
+    def reductions(self) -> Iterator[Offer[Callable[[Trace], Trace]]]:
+        from clmin.kernel.reduce import reductions
 
-        def candidates() -> Iterable[Trace]:
-            for edit in edits:
-                if not must_shrink or (count_tokens(edit.text), len(edit.text)) < size:
-                    drawn.append(edit)
-                    yield self.edited(edit)
+        def making(edit: Edit) -> Callable[[Trace], Trace]:
+            return lambda trace: _Program(trace, self.id).edited(edit)
 
-        found = self._shrinker.first(candidates(), simpler=False)
-        return None if found is None else drawn[found]
-
-    def first_smaller(self, edits: Iterable[Edit]) -> Edit | None:
-        if self.edits_left is None:
-            return self._first(edits, must_shrink=True)
-        allowed = list(islice(edits, self.edits_left))
-        self.edits_left -= len(allowed)
-        accepted = self._first(allowed, must_shrink=True)
-        if not self.edits_left:
-            raise _EnoughEdits
-        return accepted
-
-    def first_tidied(self, edits: Iterable[Edit]) -> Edit | None:
-        """Lays each edit out as well, which saves the build that doing so afterwards would cost."""
-        from clmin.kernel.layout import tidy
-
-        plain: dict[Edit, Edit] = {}
-
-        def tidied() -> Iterable[Edit]:
-            for edit in edits:
-                laid_out = replace(edit, text=tidy(edit.text))
-                plain[laid_out] = edit
-                yield laid_out
-
-        accepted = self.first_accepted(tidied())
-        return plain[accepted] if accepted else None
-
-    def first_accepted(self, edits: Iterable[Edit]) -> Edit | None:
-        return self._first(edits, must_shrink=False)
+        return converted(reductions(self.text, self.options, self.kernels), making)
 
 
-def _programs(shrinker: Shrinker) -> list[_Program]:
-    creations = (call for call in shrinker.best.calls if call.name == "clCreateProgramWithSource")
-    return [_Program(shrinker, call) for call in creations if source_text(call)]
+def _program_ids(trace: Trace) -> list[int]:
+    return [call.id for call in trace.calls if call.name == "clCreateProgramWithSource" and source_text(call)]
+
+
+def _programs(shrinker: Shrinker) -> Iterator[_Program]:
+    """Each as it stands when its turn comes."""
+    return (_Program(shrinker.best, program_id) for program_id in _program_ids(shrinker.best))
+
+
+def _first_accepted(shrinker: Shrinker, program_id: int, edits: Iterable[Edit]) -> Edit | None:
+    """For edits that nearly always work, so the first runs alone and has the machine to itself."""
+    program, drawn = _Program(shrinker.best, program_id), list[Edit]()
+
+    def candidates() -> Iterator[Trace]:
+        for edit in edits:
+            drawn.append(edit)
+            yield program.edited(edit)
+
+    rest = candidates()
+    if shrinker.first(islice(rest, 1), simpler=False) is not None:
+        return drawn[0]
+    found = shrinker.first(rest, simpler=False)
+    return None if found is None else drawn[found + 1]
+
+
+def _first_tidied(shrinker: Shrinker, program_id: int, edits: Iterable[Edit]) -> Edit | None:
+    """Lays each edit out as well, which saves the build that doing so afterwards would cost."""
+    from clmin.kernel.layout import tidy
+
+    plain: dict[Edit, Edit] = {}
+
+    def tidied() -> Iterable[Edit]:
+        for edit in edits:
+            laid_out = replace(edit, text=tidy(edit.text))
+            plain[laid_out] = edit
+            yield laid_out
+
+    accepted = _first_accepted(shrinker, program_id, tidied())
+    return plain[accepted] if accepted else None
+
+
+def boldest_edit(trace: Trace) -> Trace | None:
+    """What `reduce_source` will try first, where that is known already."""
+    for program in (_Program(trace, program_id) for program_id in _program_ids(trace)[:1]):
+        if not _needs_flattening(program) and (offer := next(program.reductions(), None)):
+            return offer.proposal(trace)
+    return None
+
+
+def _needs_flattening(program: _Program) -> bool:
+    return "#" in program.text or "-D" in program.options
 
 
 def flatten_source(shrinker: Shrinker) -> None:
@@ -139,10 +138,10 @@ def flatten_source(shrinker: Shrinker) -> None:
     stored = ((call.text("path"), call["data"]) for call in shrinker.best.calls if call.name == "host.file")
     files = {path.lstrip("/"): data.content() for path, data in stored if isinstance(data, Memory)}
     for program in _programs(shrinker):
-        if "#" in program.text or "-D" in program.options:
+        if _needs_flattening(program):
             from clmin.kernel.preprocess import flatten
 
-            flatten(program.text, program.options, files, program.first_accepted)
+            flatten(program.text, program.options, files, partial(_first_accepted, shrinker, program.id))
     shrinker.attempt(
         without(shrinker.best, {call.id for call in shrinker.best.calls if call.name == "host.file"})
     )
@@ -159,28 +158,29 @@ def _may_edit_kernels(shrinker: Shrinker) -> bool:
 def reduce_source(shrinker: Shrinker) -> None:
     for program in _programs(shrinker) if _may_edit_kernels(shrinker) else ():
         if (program.text, *sorted(program.kernels)) not in shrinker.settled:
-            from clmin.kernel import reduce
-
-            # Under heap corruption any edit moves the heap, and most are refused for that alone.
-            is_short = count_tokens(program.text) <= _SHORT_SOURCE_TOKENS
-            if (is_short or shrinker.target.heap_corruption) and not shrinker.is_thorough:
-                program.edits_left = _EDITS_FOR_SHORT_SOURCE
-            with contextlib.suppress(_EnoughEdits):
-                reduce.reduce_source(program.text, program.options, program.kernels, program.first_smaller)
-            shrinker.settled.add((program.text, *sorted(program.kernels)))
+            offers = program.reductions()
+            if shrinker.target.heap_corruption and not shrinker.is_thorough:
+                offers = at_most(_EDITS_UNDER_HEAP_CORRUPTION, offers)
+            shrinker.follow(offers)
+            reduced = _Program(shrinker.best, program.id)
+            shrinker.settled.add((reduced.text, *sorted(reduced.kernels)))
 
 
 def reduce_source_with_cvise(shrinker: Shrinker) -> None:
     from clmin.kernel.cvise import reduce_with_cvise
+    from clmin.kernel.search import size_of
+
+    def which_fail(program_id: int, texts: Sequence[str]) -> list[bool]:
+        program = _Program(shrinker.best, program_id)
+        verdicts = shrinker.would_each_fail([program.edited(Edit(text, program.options)) for text in texts])
+        # C-Vise also takes steps that lead to a larger source, and those are not adopted.
+        smallest = min((program.text, *compress(texts, verdicts)), key=size_of)
+        if smallest != program.text:
+            shrinker.attempt(program.edited(Edit(smallest, program.options)), simpler=False)
+        return list(map(bool, verdicts))
 
     for program in _programs(shrinker) if _may_edit_kernels(shrinker) else ():
-        edit = Edit(program.text, program.options)
-
-        def keeps_failure(text: str, program: _Program = program, edit: Edit = edit) -> bool:
-            return bool(shrinker.would_fail(program.edited(replace(edit, text=text))))
-
-        # One at a time: the shrinker answers from a single thread.
-        program.first_smaller([replace(edit, text=reduce_with_cvise(edit.text, keeps_failure, 1, None))])
+        reduce_with_cvise(program.text, partial(which_fail, program.id), shrinker.oracle.jobs)
 
 
 def anonymise_source(shrinker: Shrinker) -> None:
@@ -188,8 +188,14 @@ def anonymise_source(shrinker: Shrinker) -> None:
     for program in _programs(shrinker):
         from clmin.kernel.anonymise import anonymise
 
-        anonymise(program.text, program.options, program.kernels, program.first_tidied, taken)
-        taken |= program.kernels
+        anonymise(
+            program.text,
+            program.options,
+            program.kernels,
+            partial(_first_tidied, shrinker, program.id),
+            taken,
+        )
+        taken |= _Program(shrinker.best, program.id).kernels
 
 
 def tidy_source(shrinker: Shrinker) -> None:
@@ -197,4 +203,4 @@ def tidy_source(shrinker: Shrinker) -> None:
         from clmin.kernel.layout import tidy
 
         if (text := tidy(program.text)) != program.text:
-            program.first_accepted([Edit(text, program.options)])
+            _first_accepted(shrinker, program.id, [Edit(text, program.options)])

@@ -1,0 +1,98 @@
+"""Turns a list of steps into a tree of offers. A step only says what might go, and what to do next."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+from clmin.kernel.change import Change, combine
+from clmin.kernel.edit import Edit
+from clmin.kernel.program import Program
+from clmin.kernel.search import Candidate, Search
+from clmin.kernel.tokens import Token
+from clmin.offers import Offer
+
+Finder = Callable[[Program], Mapping[int, Change]]
+"""Changes that can be made together, each under the identity of a token that marks its place."""
+
+_MOST_GROUPS = 64
+
+
+@dataclass(frozen=True)
+class Proposal:
+    change: Change | list[Token]  # or a whole new program, which keeps every kernel's parameters
+    then: "Agenda" = ()  # if it is accepted
+
+
+@dataclass(frozen=True)
+class Try:
+    """Makes the first proposal that keeps the failure."""
+
+    propose: Callable[[Search], Iterable[Proposal]]
+    kind: str
+    chance: float
+    otherwise: "Agenda" = ()
+
+
+Decide: TypeAlias = Callable[[Search], tuple[Search, "Agenda"]]
+"""A step that offers nothing itself, and chooses the steps that follow."""
+Agenda: TypeAlias = tuple[Try | Decide, ...]
+
+
+def offers(search: Search, agenda: Agenda) -> Iterator[Offer[Edit]]:
+    while agenda:
+        step, agenda = agenda[0], agenda[1:]
+        if not isinstance(step, Try):
+            search, chosen = step(search)
+            agenda = (*chosen, *agenda)
+            continue
+        for proposal in step.propose(search):
+            if candidate := search.candidate(proposal.change):
+                branch = partial(_after, search, candidate, (*proposal.then, *agenda))
+                yield Offer(candidate.edit, branch, step.kind, step.chance)
+                search = search.refusing(candidate)
+        agenda = (*step.otherwise, *agenda)
+
+
+def _after(search: Search, accepted: Candidate, agenda: Agenda) -> Iterator[Offer[Edit]]:
+    return offers(search.accepting(accepted), agenda)
+
+
+def first(find: Callable[[Program], Iterable[Change]], chance: float) -> Try:
+    return Try(lambda search: map(Proposal, find(search.program)), find.__name__, chance)
+
+
+def each(find: Callable[[Program], Iterable[Change]], chance: float) -> Try:
+    def propose(search: Search) -> Iterator[Proposal]:
+        return (Proposal(change, (step,)) for change in find(search.program))
+
+    step = Try(propose, find.__name__, chance)
+    return step
+
+
+def together(find: Finder, chance: float, groups: Sequence[Sequence[int]] | None = None) -> Try:
+    """Tries all the changes at once, then by halves. Later code goes first, as it uses earlier code."""
+
+    def propose(search: Search) -> Iterator[Proposal]:
+        changes = find(search.program)
+        pending = list(_halvings(list(changes)[::-1])) if groups is None else groups
+        for position, group in enumerate(pending):
+            done = set(group)
+            rest = [other for other in pending[position + 1 :] if other[0] not in done]
+            change = combine([changes[key] for key in group if key in changes])
+            yield Proposal(change, (together(find, chance, rest),) if rest else ())
+
+    return Try(propose, find.__name__, chance)
+
+
+def _halvings(keys: Sequence[int]) -> Iterator[Sequence[int]]:
+    """The keys, then each half with its own halves. A long list is split finely only once it has shrunk."""
+    smallest = max(1, len(keys) // _MOST_GROUPS)
+    pending = [keys] if keys else []
+    while pending:
+        group = pending.pop()
+        yield group
+        if len(group) == 3 and smallest == 1:  # a pair here would cost more than it saves
+            pending += [group[2:], group[1:2], group[:1]]
+        elif len(group) > smallest:
+            pending += [group[len(group) // 2 :], group[: len(group) // 2]]
