@@ -82,7 +82,7 @@ def main() -> None:
             directory = Path(name)
             env = _environment(directory)
             trace = cases.record(command, directory, env)
-            ours = cases.shrink(trace, directory / "repro", _environment(directory / "clmin"), options.jobs)
+            ours = cases.median_shrink(trace, directory / "repro", env, options.jobs)
             task = _task(trace, count_tokens(cases.kernel_source(read_trace(ours.trace))), env)
             before = count_tokens(task.source.read_text())
             table.row(

@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import cases, table
+from benchmarks import cases, large, table
 from clmin.oracle.replayer import Conditions, Replayer
 from clmin.replay.machine import MachineOptions, open_machine
 from clmin.replay.site import SiteOptions
@@ -22,9 +22,8 @@ from clmin.shrink.guard import Guard
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 
-_ROUNDS, _RUNS = 9, 40
-_COMPILE_BOUND = "goto_barrier_compile"
-_STATEMENTS = 40
+_ROUNDS, _RUNS = 61, 11
+_FUNCTIONS = (0, 12)  # that the crashing kernel calls
 
 
 def _replay_milliseconds(replayer: Replayer, trace: Trace) -> float:
@@ -48,7 +47,7 @@ def fork(directory: Path) -> None:
     subprocess.run(["cc", "-O2", "-I", cases.PROGRAMS, source, "-o", program, "-lOpenCL"], check=True)
     trace = read_trace(cases.record([program], directory, env))
     trace = trace.with_calls(call for call in trace.calls if call.is_opencl)
-    table.heading("sandbox", "bare fork, ms", "clmin, ms", "difference: median", "range")
+    table.heading("sandbox", "bare fork, ms", "clmin, ms", "difference: median", "quartiles")
     for sandbox in (True, False):
         with open_machine(MachineOptions(SiteOptions(sandbox=sandbox), jobs=1), trace) as machine:
             replayer, fitted = Replayer(machine.runner), machine.fit(trace)
@@ -61,26 +60,20 @@ def fork(directory: Path) -> None:
                 for _ in range(_ROUNDS)
             ]
         gaps = [ours - bare for bare, ours in rounds]
+        low, _, high = statistics.quantiles(gaps)
         medians = (f"{statistics.median(column):.2f}" for column in (*zip(*rounds, strict=True), gaps))
-        table.row("on" if sandbox else "off", *medians, f"{min(gaps):.2f} to {max(gaps):.2f}")
+        table.row("on" if sandbox else "off", *medians, f"{low:.2f} to {high:.2f}")
 
 
 def jobs(directory: Path) -> None:
-    source = cases.buried(_COMPILE_BOUND, 0, directory)
-    # The case's own kernel is too short to be worth reducing.
-    body = " ".join(f"p[{i}] += p[{i + 1}] * {i};" for i in range(_STATEMENTS))
-    source.write_text(
-        source.read_text().replace('"kernel void', f'"void spare(global int *p) {{ {body} }} kernel void')
-    )
-    trace = cases.record([cases.compile_c(source)], directory, cases.environment(directory))
-    table.heading("jobs", "seconds", "replays", "calls left", "speed-up")
-    alone = 0.0
-    for count in (1, 2):
-        place = directory / f"j{count}"
-        shrunk = cases.shrink(trace, place / "repro", cases.environment(place), count)
-        alone = alone or shrunk.seconds
-        counts = (shrunk.result["replays"], shrunk.result["calls_after"])
-        table.row(count, f"{shrunk.seconds:.1f}", *counts, f"{alone / shrunk.seconds:.2f}")
+    table.heading("functions", "jobs", "seconds", "replays", "calls left", "speed-up")
+    for functions in _FUNCTIONS:
+        trace, alone = large.recorded(functions, 64, directory), 0.0
+        for count in (1, 2):
+            shrunk = cases.median_shrink(trace, directory / "repro", cases.environment(directory), count)
+            alone = alone or shrunk.seconds
+            counts = (shrunk.result["replays"], shrunk.result["calls_after"])
+            table.row(functions, count, f"{shrunk.seconds:.1f}", *counts, f"{alone / shrunk.seconds:.2f}")
 
 
 def main() -> None:

@@ -2,8 +2,8 @@
 
     python -m benchmarks.side_by_side --sizes 1000 10000
 
-clmin is timed for the whole of `clmin shrink`, with its repros verified. A peer is timed only until it first
-has its final number of calls, however long it then works on the text.
+clmin is timed for the whole of `clmin shrink`, with its repros verified, as the median of three runs. A
+peer is timed only until it first has its final number of calls, however long it then works on the text.
 """
 
 import argparse
@@ -106,7 +106,7 @@ def _compare(
     trace = cases.record([cases.compile_c(source)], directory, env)
     original = read_trace(trace)
 
-    shrunk = cases.shrink(trace, directory / "repro", cases.environment(directory / "clmin"), options.jobs)
+    shrunk = cases.median_shrink(trace, directory / "repro", cases.environment(directory), options.jobs)
     _, kernel_bytes, is_same = _inspect(directory / "repro" / "repro.c", original)
     ours = Row(shrunk.seconds, shrunk.result["replays"], shrunk.result["calls_after"], kernel_bytes, is_same)
     table.row(case, size, "clmin", *ours.cells())

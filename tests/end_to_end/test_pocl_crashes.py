@@ -1,6 +1,7 @@
 """Real failures of PoCL, from `clmin run` to two verified repros."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -8,7 +9,11 @@ from typing import NamedTuple
 
 import pytest
 
+from benchmarks import large
+from benchmarks.cases import kernel_source
 from benchmarks.workload import bury
+from clmin.kernel.tokens import count_tokens
+from clmin.trace.reader import read_trace
 from tests.support import PROGRAMS, compile_c, shrink_command
 
 RUSTICL = Path("/etc/OpenCL/vendors/rusticl.icd")
@@ -37,7 +42,7 @@ CASES = [
     case("callback_releases_event", 7, "SIGABRT", "clSetUserEventStatus", DRIVER),
     case("short_host_buffer", 6, "SIGSEGV", None, APPLICATION),
     case("small_stack_build", 5, "SIGSEGV", "clBuildProgram", UNKNOWN),
-    case("goto_barrier_compile", 13, "SIGABRT", None, UNKNOWN, buried=True, slow=True),
+    case("goto_barrier_compile", 11, "SIGABRT", None, UNKNOWN, buried=True, slow=True),
     case("build_at_exit", 7, "SIGSEGV", "clBuildProgram", UNKNOWN, slow=True),
     case("mapped_index_oob", 15, "SIGSEGV", None, APPLICATION, slow=True),
     case("private_array_stack", 12, "SIGSEGV", None, DRIVER + UNKNOWN, slow=True),
@@ -94,6 +99,23 @@ def test_other_drivers_are_in_the_report(tmp_path, pocl_3_1):
     app = compile_c(PROGRAMS / "subbuffer_copy_rect.c", tmp_path)
     result = shrink_command(tmp_path, app, options=["--also", RUSTICL])
     assert [(row["platform"], row["outcome"]) for row in result["other_drivers"]] == [("rusticl", "passes")]
+
+
+@pytest.mark.slow
+def test_a_long_kernel_and_a_large_buffer_go(tmp_path, pocl_3_1, calls_left):
+    result = shrink_command(tmp_path, compile_c(large.application(16, 100 << 20), tmp_path))
+    assert result["repro_c"]["failures"] == 5
+    assert count_tokens(kernel_source(read_trace(tmp_path / "repro/trace.jsonl"))) <= 60
+    assert all(line["args"]["size"] <= 64 for line in calls_left() if line["call"] == "clCreateBuffer")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("cvise"), reason="C-Vise is not installed")
+def test_cvise_gets_the_kernel_and_stops_with_the_budget(tmp_path, pocl_3_1):
+    app = compile_c(PROGRAMS / "goto_barrier_compile.c", tmp_path)
+    result = shrink_command(tmp_path, app, options=["--kernel-reducer", "cvise", "--budget", "45"])
+    assert result["passes"]["reduce_source_with_cvise"]["attempts"]
+    assert result["repro_c"]["failures"] == 5
 
 
 @pytest.mark.slow

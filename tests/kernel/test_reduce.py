@@ -113,6 +113,13 @@ def test_finds_one_statement_among_many_by_halves():
     assert len(host.tried) <= 16
 
 
+def test_a_streak_of_wins_takes_more_at_a_time():
+    text = "kernel void k(int a) {" + "".join(f"g{number}(a + {number});" for number in range(64)) + "}"
+    host = reduce(text, containing(*(f"g{number}(" for number in range(64))))
+    assert words(host.text) == words("kernel void k() {" + "".join(f"g{n}(0);" for n in range(64)) + "}")
+    assert len(host.accepted) <= 12
+
+
 @pytest.mark.parametrize(
     ("body", "mark", "threshold"),
     [

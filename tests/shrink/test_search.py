@@ -13,6 +13,7 @@ from clmin.shrink.order import is_simpler
 from clmin.shrink.search import DELETING_PASSES, SearchOptions, minimise_calls, search
 from clmin.shrink.shrinker import WentBack
 from clmin.trace.dependencies import without
+from clmin.trace.model import new_call
 from tests.check import traces as t
 from tests.shrink.harness import ON_DRIVER_THREAD, shrinker_for
 
@@ -99,6 +100,17 @@ def test_hidden_causes_cost_little_more_than_the_least_possible(causes):
     deleting = sum(attempts.get(shrink_pass.__name__, 0) for shrink_pass in DELETING_PASSES)
     assert deleting <= 1.5 * math.log2(math.comb(2000, causes))
     assert attempts["roll_repeats"] == 0
+
+
+@pytest.mark.parametrize("place", [10, 700, 1990])
+def test_a_rare_call_is_suspected_first(place):
+    trace = plain_trace(2000, 0)
+    trace = trace.with_changes({place: new_call(place, "clUnloadCompiler")})
+    needed = with_setup(trace, [place])
+    shrinker = plain_shrinker(trace, FakeOracle(lambda candidate: needed <= ids_of(candidate)))
+    minimise_calls(shrinker)
+    assert ids_of(shrinker.best) == needed
+    assert shrinker.statistics["bisect_calls"].attempts < math.log2(2000) - 2
 
 
 @pytest.mark.parametrize("scenario", flaky.SCENARIOS, ids=str)

@@ -8,7 +8,7 @@ from clmin.trace.values import memory_of
 from tests.check import traces as t
 from tests.shrink.harness import has, named, outline, shrinker_for, shrunk
 
-LONG = 30  # statements; a short kernel is left nearly as it is
+LONG = 30  # statements
 LAUNCHABLE = [t.kernel(), t.argument("a")]
 
 
@@ -73,6 +73,38 @@ def test_work_sizes_stay_multiples_of_the_group():
     (whole,), (group,) = (last(best, "NDRange")[name] for name in ("global_work_size", "local_work_size"))
     assert whole <= 4
     assert whole % group == 0
+
+
+def too_large_to_simulate(errors, fails=lambda trace: True):
+    lines = [t.buffer("c", 64 << 20), t.kernel(), t.argument("c"), t.launch(whole=(1 << 20,), group=(64,))]
+    shrinker = shrinker_for(t.trace_of(lines), lambda trace: has("NDRange")(trace) and fails(trace))
+    shrinker.oracle.kernel_errors = lambda trace: errors if launch_and_buffer(trace)[0] <= 64 else None
+    shrinker.watches_kernels = True
+    for shrink_pass in (sizes.make_kernels_checkable, sizes.shrink_sizes):
+        shrinker.run(shrink_pass)
+    return shrinker
+
+
+def launch_and_buffer(trace):
+    return last(trace, "NDRange")["global_work_size"][0], last(trace, "CreateBuffer")["size"]
+
+
+def test_sizes_that_are_too_large_to_simulate_shrink_all_the_same():
+    shrinker = too_large_to_simulate(frozenset())
+    assert launch_and_buffer(shrinker.best) == (1, 4)
+    assert not shrinker.has_unchecked_kernels
+
+
+def test_the_work_size_shrinks_even_if_the_buffer_must_stay_large():
+    shrinker = too_large_to_simulate(frozenset(), lambda trace: launch_and_buffer(trace)[1] >= 64 << 20)
+    assert launch_and_buffer(shrinker.best) == (1, 64 << 20)
+
+
+@pytest.mark.parametrize("errors", [frozenset(["Invalid write"]), None])
+def test_sizes_stay_unless_the_small_trace_is_clean(errors):
+    shrinker = too_large_to_simulate(errors)
+    assert launch_and_buffer(shrinker.best) == (1 << 20, 64 << 20)
+    assert shrinker.has_unchecked_kernels
 
 
 @pytest.mark.parametrize("places", [(), (0,), (517,), (1023,), (3, 900)])

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that all of them start quickly."""
 
 import functools
+import gc
 import os
 import re
 import signal
@@ -25,6 +26,7 @@ from clmin.trace.reader import read_trace
 
 FAILED, MACHINE_LACKS, NOT_REPRODUCED, INTERRUPTED = 1, 3, 4, 130
 _LISTED_CALLS = 60
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     help=(
@@ -288,7 +290,21 @@ def doctor(
     return MACHINE_LACKS if any(item.is_needed and not item.is_fine for item in items) else 0
 
 
+def _keep_only_the_command_given() -> None:
+    """typer builds a validator for every option of every command, which takes longer than a short replay."""
+    given = [
+        info
+        for info in app.registered_commands
+        if info.callback and [info.callback.__name__] == sys.argv[1:2]
+    ]
+    app.registered_commands = given or app.registered_commands
+
+
 def main() -> None:
+    # Modules and traces are millions of long-lived objects, which the collector would scan again and again.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    _keep_only_the_command_given()
     try:
         app()
     except ClminError as error:

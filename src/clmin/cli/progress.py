@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from clmin.commands.shrinking import Progress
+from clmin.commands.progress import Progress
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 16

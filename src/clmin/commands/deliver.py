@@ -1,6 +1,6 @@
 """From a final trace to DIR: emits the repros, runs them, judges the fault and writes the report."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from clmin.commands.options import ShrinkOptions
 from clmin.emit import privacy
 from clmin.emit.c.program import emit_c
 from clmin.emit.directory import RESULT, bundle, publish
-from clmin.emit.other_drivers import OtherDrivers
+from clmin.emit.other_drivers import run_on_other_drivers
 from clmin.emit.program import Program, Subject
 from clmin.emit.python.program import python_variants
 from clmin.emit.report import render_report
@@ -21,11 +21,12 @@ from clmin.oracle.goals import Goal
 from clmin.oracle.signature import KERNEL_CODE, cause_of_death, module_name
 from clmin.plan.lower import lower
 from clmin.replay.devices import needed_objects
+from clmin.replay.installed import OtherListing
 from clmin.replay.machine import Machine
-from clmin.shrink.passes.structure import has_races
 from clmin.trace import settings
 from clmin.trace.failure import Failure
 from clmin.trace.model import Description, Trace
+from clmin.trace.races import has_races
 from clmin.trace.writer import trace_files
 
 _RUNS, _RUNS_WHEN_FLAKY = 5, 20
@@ -119,7 +120,7 @@ def emit_programs(case: Case) -> tuple[Delivery, Iterator[Program]]:
     ), variants
 
 
-def run_programs(case: Case, goal: Goal, machine: Machine, options: ShrinkOptions) -> Delivery:
+def run_programs(case: Case, goal: Goal, machine: Machine, others: Sequence[OtherListing] = ()) -> Delivery:
     delivery, variants = emit_programs(case)
     seconds = (
         case.hang_seconds if case.failure.kind == "hang" else max(_LEAST_SECONDS, 20 * case.replay_seconds)
@@ -128,14 +129,15 @@ def run_programs(case: Case, goal: Goal, machine: Machine, options: ShrinkOption
     if case.is_flaky:
         runs = max(_RUNS, min(_RUNS_WHEN_FLAKY, int(_SECONDS_FOR_MORE_RUNS / max(case.replay_seconds, 0.01))))
     verifier = Verifier(goal, case.failure, delivery.files, seconds, runs)
-    c, python = verifier.begin_c(delivery.c), verifier.begin_python(delivery.python)
-    others = None
-    if machine.scratch and case.failure.kind not in ("pass", "custom"):
-        others = OtherDrivers(goal, machine.scratch, options.other_drivers, options.also)
-    verifier.continue_runs(c)
+    # The longest runs go first, so that the workers finish together.
+    python, c = verifier.begin_python(delivery.python), verifier.begin_c(delivery.c)
+    verifier.collect(c)
     platform = _driver_of(case.trace)[0]
     own = (platform.name or "", platform.version or "")
-    elsewhere = others.run(c.job, verifier, own) if others and not c.could_not_run else ()
+    is_comparable = case.failure.kind not in ("pass", "custom") and not c.could_not_run
+    elsewhere = run_on_other_drivers(others if is_comparable else (), goal, c.job, verifier, own)
+    verifier.continue_if_promising(python, case.is_flaky)
+    verifier.continue_runs(c)
     python = verifier.best_python(python, variants, case.is_flaky)
     verifier.collect(c)
     if python.summary().failures * 4 < python.summary().runs and (patient := _patient_python(delivery)):
@@ -143,9 +145,7 @@ def run_programs(case: Case, goal: Goal, machine: Machine, options: ShrinkOption
         retried = few.best_python(few.begin_python(patient), (), is_flaky=True)
         python = retried if any(retried.failed) else python
     if c.needs_cold_cache and not case.is_flaky and not case.trace.setting("cold_cache"):
-        return run_programs(
-            replace(case, trace=with_switch(case.trace, "cold_cache")), goal, machine, options
-        )
+        return run_programs(replace(case, trace=with_switch(case.trace, "cold_cache")), goal, machine, others)
     delivery.python, delivery.runs = python.program, (c.summary(), python.summary())
     delivery.backtrace, delivery.other_drivers = _backtrace(c), tuple(elsewhere)
     delivery.traced = c.could_not_run or c.seen[0].outcome.traced

@@ -41,7 +41,7 @@ def emit_trace(source: Path | Trace, options: ShrinkOptions, run: bool = True) -
                         replay_seconds=seen.outcome.seconds,
                         watched_error=error,
                     )
-                    delivery, replays = run_programs(case, goal, machine, options), goal.replayer.executions
+                    delivery, replays = run_programs(case, goal, machine), goal.replayer.executions
         except MachineLacks as lack:
             log.warning(f"the repros were not run: {lack}")
         if delivery is None:

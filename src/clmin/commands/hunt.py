@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from clmin.api.constants import error_name
+from clmin.api.model import Role
 from clmin.check.checker import check_trace
 from clmin.errors import BadInput, DidNotFail, MachineLacks
 from clmin.logs import log
@@ -17,15 +18,16 @@ from clmin.oracle.signature import across_programs, common, matches, resembles
 from clmin.shrink.guard import Guard, zero_filled
 from clmin.shrink.passes.loops import looped_slices
 from clmin.shrink.passes.slices import is_deferred, slices
-from clmin.shrink.passes.structure import has_races
+from clmin.shrink.passes.source import boldest_edit
 from clmin.trace.failure import Failure
 from clmin.trace.model import UNKNOWN_ERROR, Thread, Trace, new_call, new_setting
+from clmin.trace.races import has_races
 
 HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
 _MORE_RUNS, _MORE_RUNS_SECONDS = 40, 8.0
 _FIRST_SLICES = 3
 _RUNS_WITH_CHECKS = 4
-_LOOP_SECONDS = 30.0
+_LOOP_SECONDS, _BUILD_AHEAD_SECONDS = 30.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -138,12 +140,22 @@ class Hunt:
         for narrow in islice(slices(self.trace, crash, self.in_flight), _FIRST_SLICES):
             if candidate := self.guard.admit(narrow, self.trace):
                 self.slice_replays += 1
-                seen = self.goal.start(candidate, self.conditions).result()
+                pending = self.goal.start(candidate, self.conditions)
+                if self.slice_replays == 1:
+                    self._build_ahead(candidate)
+                seen = pending.result()
                 if seen.failed and matches(across_programs(crash), seen.failure):
                     return Quarry(candidate, seen.failure, seen, self.conditions, self.guard)
                 if not seen.failed:
                     self.refused.append(candidate)
         return None
+
+    def _build_ahead(self, candidate: Trace) -> None:
+        """While one worker waits for the first build, another puts the next one in the driver's cache."""
+        builds = any(call.function.role is Role.BUILD and not call.in_flight for call in candidate.calls)
+        edited = boldest_edit(candidate) if builds and self.goal.replayer.runner.jobs > 1 else None
+        if admitted := edited and self.guard.admit(edited, candidate):
+            self.goal.start(admitted, replace(self.conditions, total_seconds=_BUILD_AHEAD_SECONDS))
 
     def _try_often(self, whole: Trace, fresh: Conditions) -> Quarry | None:
         deadline = time.monotonic() + _MORE_RUNS_SECONDS

@@ -1,21 +1,10 @@
 """The shortest way to say what a block of memory holds, in neither language's words."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from string import ascii_lowercase
+from typing import TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-from clmin.emit.layout import integer
-from clmin.emit.names import data_file_name
-from clmin.emit.program import INLINE_BYTES
 from clmin.trace.values import Memory
-
-_SEGMENT_GAP = 1 << 16  # bytes of zeros that are never put in a file
-_RUN_GAP = 4  # zero elements that are never put in a list
-_LONGEST_PATTERN = 16
-_MOST_PARTS = 256
 
 # The elements that an Expect compares, by its type.
 EXPECTED_ELEMENTS = {"byte": "uint8", "int": "int32", "float": "float32", "double": "float64"}
@@ -56,7 +45,7 @@ class Contents:
 
     @property
     def width(self) -> int:
-        return np.dtype(self.element).itemsize
+        return _width(self.element)
 
     @property
     def leaves_no_zeros(self) -> bool:
@@ -69,104 +58,34 @@ class Contents:
         return self.count == (part.count if isinstance(part, Pattern) else len(part.values))
 
 
+def _width(element: str) -> int:
+    return int(element.lstrip(ascii_lowercase)) // 8
+
+
+def plain_element(width: int, known: str) -> str:
+    """The type for data that suggests none."""
+    bits = width * 8
+    return known if known.endswith(str(bits)) else f"int{bits}" if width >= 4 else f"uint{bits}"
+
+
 def contents_of(memory: Memory, offset: int = 0, element: str = "") -> Contents:
     """`offset` is where the data goes in its block, and `element` is its type, if that is known."""
-    widths = (np.dtype(element).itemsize,) if element else ()
+    widths = (_width(element),) if element else ()
     width = next(width for width in (*widths, 4, 2, 1) if (memory.length | offset) % width == 0)
-    segments = list(_segments(memory, width))
-    element = _element(width, [words for _, words in segments], element)
-    count = memory.length // width
-    parts: list[Part] = []
-    inline_bytes = 0
-    for start, words in segments:
-        for at, run in _runs(words):
-            period = _period(run)
-            inline_bytes += (period or len(run)) * width
-            if inline_bytes > INLINE_BYTES or len(parts) >= _MOST_PARTS:
-                return Contents(element, count, tuple(_file(i * width, data) for i, data in segments))
-            values = _literals(run[: period or None].view(element))
-            parts.append(Pattern(start + at, len(run), values) if period else Values(start + at, values))
-    return Contents(element, count, tuple(parts))
+    if not memory.pieces:
+        return Contents(plain_element(width, element), memory.length // width, ())
+    # Most shrunk data is zeros, and importing numpy would be a twentieth of a short shrink.
+    from clmin.emit.patterns import find_contents
+
+    return find_contents(memory, width, element)
 
 
 def scalar_of(memory: Memory) -> tuple[str, str] | None:
     """The type and the value of a block that is as large as one number."""
     if memory.length not in (1, 2, 4, 8) or memory.pointers:
         return None
-    word = np.frombuffer(memory.content().ljust(memory.length, b"\0"), f"u{memory.length}")
-    element = _element(memory.length, [word[word != 0]], "")
-    return element, _literals(word.view(element))[0]
+    if not memory.pieces:
+        return plain_element(memory.length, ""), "0"
+    from clmin.emit.patterns import find_scalar
 
-
-def _segments(memory: Memory, width: int) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Stretches that hold all of the data, so that a huge block that is nearly empty costs nothing."""
-    spans: list[list[int]] = []
-    owners: dict[int, int] = {}
-    for offset, piece in sorted(memory.pieces, key=lambda item: item[0]):
-        if not spans or offset > spans[-1][1] + _SEGMENT_GAP:
-            spans.append([offset - offset % width, offset])
-        spans[-1][1] = max(spans[-1][1], offset + len(piece))
-        owners[offset] = len(spans) - 1
-    buffers = [bytearray(end - start + -end % width) for start, end in spans]
-    for offset, piece in memory.pieces:
-        at = offset - spans[owners[offset]][0]
-        buffers[owners[offset]][at : at + len(piece)] = bytes(piece)
-    for (start, _), buffer in zip(spans, buffers, strict=True):
-        words = np.frombuffer(buffer, f"u{width}")
-        is_set = words != 0
-        if is_set.any():
-            first, end = int(is_set.argmax()), len(words) - int(is_set[::-1].argmax())
-            yield start // width + first, words[first:end]
-
-
-def _element(width: int, segments: list[NDArray[Any]], known: str) -> str:
-    bits = width * 8
-    if known == f"int{bits}" or not any(len(words) for words in segments):
-        return known if known.endswith(str(bits)) else f"int{bits}" if width >= 4 else f"uint{bits}"
-    if width >= 4 and all(_look_like_floats(words, known == f"float{bits}") for words in segments):
-        return f"float{bits}"
-    signed = [words.view(f"i{width}") for words in segments]
-    is_signed = width >= 4 and all(words.min() > -(1 << 24) for words in signed)
-    return f"int{bits}" if is_signed else f"uint{bits}"
-
-
-def _look_like_floats(words: NDArray[Any], are_floats: bool) -> bool:
-    with np.errstate(invalid="ignore"):
-        sizes = np.abs(words[words != 0].view(f"f{words.itemsize}"))
-        low, high = (1e-30, 1e30) if are_floats else (1e-6, 1e9)
-        return bool(((sizes > low) & (sizes < high)).all())
-
-
-def _runs(words: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
-    if _period(words):
-        yield 0, words
-        return
-    places = np.flatnonzero(words)
-    gaps = np.flatnonzero(np.diff(places) > _RUN_GAP)
-    for first, last in zip(places[np.r_[0, gaps + 1]], places[np.r_[gaps, -1]], strict=True):
-        yield int(first), words[first : last + 1]
-
-
-def _period(words: NDArray[Any]) -> int:
-    if len(words) <= 8:
-        return 0
-    head = words[: 4 * _LONGEST_PATTERN]
-    for period in range(1, min(_LONGEST_PATTERN, len(words) // 4) + 1):
-        if all(np.array_equal(part[period:], part[:-period]) for part in (head, words)):
-            return period
-    return 0
-
-
-def _literals(values: NDArray[Any]) -> tuple[str, ...]:
-    if values.dtype.kind != "f":
-        return tuple(map(integer, values.tolist()))
-    # Both languages read a literal as a double first, which can round the shortest form the wrong way.
-    return tuple(
-        str(value) if values.dtype.type(float(str(value))) == value else repr(float(value))
-        for value in values
-    )
-
-
-def _file(offset: int, words: NDArray[Any]) -> DataFile:
-    content = words.tobytes()
-    return DataFile(offset, data_file_name(content), content)
+    return find_scalar(memory)

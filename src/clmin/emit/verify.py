@@ -91,21 +91,26 @@ class Verifier:
 
     def continue_runs(self, checked: Checked) -> None:
         """Starts the remaining runs, once the first has filled the cache."""
-        self.collect(checked)
-        if not checked.could_not_run:
-            checked.pending += (
-                self._goal.start_repro(checked.job) for _ in range(self._runs - len(checked.seen))
-            )
+        if not checked.seen:
+            self.collect(checked)
+        if len(checked.seen) == 1 and not checked.pending and not checked.could_not_run:
+            # numpy would start a thread for each processor, and they spin while other runs wait.
+            job = replace(checked.job, environment={"OPENBLAS_NUM_THREADS": "1"})
+            checked.pending += (self._goal.start_repro(job) for _ in range(self._runs - 1))
+
+    def continue_if_promising(self, checked: Checked, is_flaky: bool) -> None:
+        if not checked.seen:
+            self.collect(checked)
+        if is_flaky or checked.failed[0]:
+            self.continue_runs(checked)
 
     def best_python(self, first: Checked, others: Iterable[Program], is_flaky: bool) -> Checked:
         """The plainest variant that fails the same way; if none does, the plainest of all."""
         variants = iter(others)
         checked: Checked | None = first
         while checked:
+            self.continue_if_promising(checked, is_flaky)
             self.collect(checked)
-            if is_flaky or checked.failed[0]:
-                self.continue_runs(checked)
-                self.collect(checked)
             if any(checked.failed) or checked.could_not_run:
                 return checked
             program = next(variants, None)

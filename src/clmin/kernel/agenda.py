@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import TypeAlias
 
 from clmin.kernel.change import Change, combine
@@ -16,6 +17,7 @@ Finder = Callable[[Program], Mapping[int, Change]]
 """Changes that can be made together, each under the identity of a token that marks its place."""
 
 _MOST_GROUPS = 64
+_WINS_BEFORE_DOUBLING = 2
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,31 @@ def first(find: Callable[[Program], Iterable[Change]], chance: float) -> Try:
     return Try(lambda search: map(Proposal, find(search.program)), find.__name__, chance)
 
 
-def each(find: Callable[[Program], Iterable[Change]], chance: float) -> Try:
-    def propose(search: Search) -> Iterator[Proposal]:
-        return (Proposal(change, (step,)) for change in find(search.program))
+def each(find: Callable[[Program], Iterable[Change]], chance: float, streak: int = 0) -> Try:
+    """Tries the changes one by one. While they keep being accepted, it takes twice as many at a time."""
 
-    step = Try(propose, find.__name__, chance)
-    return step
+    def propose(search: Search) -> Iterator[Proposal]:
+        wins = streak
+        if wins >= _WINS_BEFORE_DOUBLING:
+            several = list(islice(_apart(filter(search.is_open, find(search.program))), 1 << wins - 1))
+            if len(several) > 1:
+                yield Proposal(combine(several), (each(find, chance, wins + 1),))
+                wins = 0
+        for change in filter(search.is_open, find(search.program)):
+            yield Proposal(change, (each(find, chance, wins + 1),))
+            wins = 0
+
+    return Try(propose, find.__name__, chance)
+
+
+def _apart(changes: Iterable[Change]) -> Iterator[Change]:
+    """Those that can be made together: none lies within the reach of an earlier one, or moves anything."""
+    taken: list[tuple[int, int]] = []
+    for change in (change for change in changes if not change.moved and not change.dropped):
+        start, stop = min(span.start for span in change.removed), max(span.stop for span in change.removed)
+        if all(stop <= begin or end <= start for begin, end in taken):
+            taken.append((start, stop))
+            yield change
 
 
 def together(find: Finder, chance: float, groups: Sequence[Sequence[int]] | None = None) -> Try:
@@ -76,6 +97,9 @@ def together(find: Finder, chance: float, groups: Sequence[Sequence[int]] | None
     def propose(search: Search) -> Iterator[Proposal]:
         changes = find(search.program)
         pending = list(_halvings(list(changes)[::-1])) if groups is None else groups
+        if groups is None and len(changes) > _MOST_GROUPS:
+            # Builds of a long source are slow, so whatever could shorten it most goes first.
+            pending = sorted(pending, key=len, reverse=True)
         for position, group in enumerate(pending):
             done = set(group)
             rest = [other for other in pending[position + 1 :] if other[0] not in done]

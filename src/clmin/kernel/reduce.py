@@ -29,8 +29,21 @@ def reductions(text: str, options: str, kernels: Collection[str]) -> Iterator[Of
 def _round(size_before: tuple[int, int] | None, search: Search) -> tuple[Search, Agenda]:
     if search.size == size_before:
         return search, ()
-    steps = (*_REMOVE_CODE, *_SIMPLIFY_CODE, *_REMOVE_TRIMMINGS, partial(_if_stuck, search.size))
+    steps = (
+        partial(_remove_code, None),
+        *_SIMPLIFY_CODE,
+        *_REMOVE_TRIMMINGS,
+        partial(_if_stuck, search.size),
+    )
     return search.reconsidering(), (*steps, partial(_round, search.size))
+
+
+def _remove_code(tokens_before: int | None, search: Search) -> tuple[Search, Agenda]:
+    """Repeats while that halves the program: long lists are cut coarsely, and what follows goes singly."""
+    tokens = search.size[0]
+    if tokens_before is not None and 2 * tokens >= tokens_before:
+        return search, ()
+    return search, (*_REMOVE_CODE, partial(_remove_code, tokens))
 
 
 def _if_stuck(size_before: tuple[int, int], search: Search) -> tuple[Search, Agenda]:
@@ -68,10 +81,10 @@ _REMOVE_CODE: Agenda = (
     together(declarations.unused_declarations, 0.5),
     shorten_deep_nesting,
     _by_levels(statements.statement_levels, 0.4),
-    each(statements.deletions_that_spare_declarations, 0.3),
-    together(declarations.directives, 0.6),
 )
 _SIMPLIFY_CODE: Agenda = (
+    each(statements.deletions_that_spare_declarations, 0.3),
+    together(declarations.directives, 0.6),
     each(statements.unwrapped_statements, 0.5),
     together(expressions.shorter_initialiser_lists, 0.6),
     each(expressions.simpler_expressions, 0.5),

@@ -64,6 +64,18 @@ class Search:
     def candidate(self, change: Change | list[Token]) -> Candidate | None:
         if not isinstance(change, Change):
             return self._laid_out(change, None, ())
+        if not (found := self._attempt(change)):
+            return None
+        attempt, removed = found
+        if change.is_deletion:
+            attempt = replace(attempt, context=_context(self.program, removed))
+        return self._laid_out(apply(self.program, change, removed), attempt, tuple(sorted(change.dropped)))
+
+    def is_open(self, change: Change) -> bool:
+        """Whether it is allowed, and not as good as refused."""
+        return self._attempt(change) is not None
+
+    def _attempt(self, change: Change) -> tuple[_Attempt, set[int]] | None:
         program = self.program
         removed = removed_by(program, change)
         identities = frozenset(map(program.identity, removed))
@@ -73,9 +85,7 @@ class Search:
         attempt = _Attempt(identities, inserted, change.is_deletion, frozenset())
         if any(old.rules_out(attempt) for old in self.refused) or not self._allows(change, removed):
             return None
-        if change.is_deletion:
-            attempt = replace(attempt, context=_context(program, removed))
-        return self._laid_out(apply(program, change, removed), attempt, tuple(sorted(change.dropped)))
+        return attempt, removed
 
     def refusing(self, candidate: Candidate) -> "Search":
         return replace(

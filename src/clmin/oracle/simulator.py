@@ -28,7 +28,9 @@ class Simulator:
 
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
         """None when Oclgrind is absent, or could not run the whole trace and found nothing on its way."""
-        key = tuple((call.function, call.args) for call in trace.calls)
+        key = tuple(
+            (c.function, c.args, c.thread, c.loop and min(c.loop.times, _ROUNDS)) for c in trace.calls
+        )
         if key not in self._known:
             self._known[key] = self._simulate(trace) if shutil.which(_COMMAND[0]) else None
         return self._known[key]
@@ -42,8 +44,8 @@ class Simulator:
         seen = self._replayer.start(trace, conditions).result()
         errors = frozenset(re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output))
         is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.trouble or seen.setup_error)
-        if is_whole and not self._known:
-            # Candidates do less than this first trace. One that takes far longer has gained an endless loop.
+        if is_whole and not any(errors is not None for errors in self._known.values()):
+            # Candidates do less than this trace. One that takes far longer has gained an endless loop.
             self._seconds = min(_SECONDS, max(1, _SLOWER * seen.outcome.seconds))
         return errors if errors or (is_whole and "FATAL ERROR" not in seen.outcome.output) else None
 

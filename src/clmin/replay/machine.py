@@ -13,7 +13,7 @@ from clmin.errors import BadInput, MachineLacks
 from clmin.logs import log
 from clmin.replay.devices import Listing, fit_to_machine, listing_job, needed_objects, parse_listing
 from clmin.replay.farm import keep_same_driver, leave_out
-from clmin.replay.job import COMPILER, Farm, Job
+from clmin.replay.job import COMPILER, Farm, Job, Ticket
 from clmin.replay.pool import Pool
 from clmin.replay.site import LocalSite, SiteOptions
 from clmin.replay.worker import Worker
@@ -45,10 +45,16 @@ class Machine:
     options: MachineOptions
     sandbox: str
     scratch: Path | None  # set when jobs run on this machine, so that they can read files made here
+    _listing_run: Ticket | None = None
+
+    def start(self) -> Ticket:
+        """Begins to load the driver and list its devices, without waiting for that."""
+        self._listing_run = self._listing_run or self.runner.submit(listing_job())
+        return self._listing_run
 
     @cached_property
     def listing(self) -> Listing:
-        return parse_listing(self.runner.submit(listing_job()).result())
+        return parse_listing(self.start().result())
 
     def system(self) -> list[str]:
         """The operating system, its kernel and the processor."""

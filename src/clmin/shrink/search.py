@@ -94,6 +94,7 @@ def search(shrinker: Shrinker, options: SearchOptions) -> None:
     if shrinker.best.call_count > _FEW_CALLS:
         _until_settled(shrinker, deletion.delete_single_calls, loops.roll_repeats)
     shrinker.watches_kernels = True
+    shrinker.run(sizes.make_kernels_checkable)
     shrinker.run(source.flatten_source)
     detailed = (
         deletion.delete_objects,
@@ -105,6 +106,7 @@ def search(shrinker: Shrinker, options: SearchOptions) -> None:
         shrinker,
         source.reduce_source,
         data.shrink_data,
+        sizes.make_kernels_checkable,
         *(detailed if shrinker.best.call_count <= _FEW_CALLS else ()),
         structure.remove_threads,
         loops.roll_repeats,

@@ -154,9 +154,11 @@ class Shrinker:
 
     def would_each_fail(self, candidates: Sequence[Trace]) -> list[bool | None]:
         admitted = [self.guard.admit(candidate, self.best) for candidate in candidates]
-        trials = [trace and self.judge.start_if_needed(trace) for trace in admitted]
+        trials = [self.judge.start_if_needed(trace) if trace else None for trace in admitted]
         return [
-            trace and self.judge.verdict(trace, trial) and (self._keeps_kernels_defined(trace) or None)
+            self.judge.verdict(trace, trial) and (self._keeps_kernels_defined(trace) or None)
+            if trace
+            else None
             for trace, trial in zip(admitted, trials, strict=True)
         ]
 
@@ -216,6 +218,19 @@ class Shrinker:
     def has_unchecked_kernels(self) -> bool:
         """Then nothing would notice if a smaller or shared buffer sent a kernel out of bounds."""
         return launches_kernels(self.best) and self.kernel_errors() is None
+
+    def adopt_if_clean(self, candidate: Trace) -> bool:
+        """For unchecked kernels. With nothing to compare with, the candidate may have no error at all."""
+        admitted = self.guard.admit(candidate, self.best)
+        if (
+            not admitted
+            or not self.judge.verdict(admitted)
+            or self.oracle.kernel_errors(admitted) != frozenset()
+        ):
+            return False
+        self._kernel_errors = (frozenset(),)
+        self.adopt(admitted)
+        return True
 
     def _keeps_kernels_defined(self, candidate: Trace) -> bool:
         if (

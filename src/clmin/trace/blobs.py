@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -51,16 +52,24 @@ class BlobDirectory:
             self._checked[name] = self._check(name)
         return self._checked[name]
 
+    def _is_inside(self, path: Path) -> bool:
+        return path.resolve().is_relative_to(self._root)
+
+    @cached_property
+    def _directory_is_inside(self) -> bool:
+        return self._is_inside(self._path)
+
     def _check(self, name: str) -> Blob:
         if not _BLOB_NAME.fullmatch(name):
             raise ValueError(f"{name[:40]!r} is not a blob name (16 hex digits)")
-        path, shown = self._path / name, f"{self._path.name}/{name}"
+        path, shown = f"{self._path}/{name}", f"{self._path.name}/{name}"
         try:
-            if not path.resolve().is_relative_to(self._root):
+            # Resolving a path takes longer than reading a small blob, so only links are resolved.
+            if not (self._is_inside(Path(path)) if os.path.islink(path) else self._directory_is_inside):
                 raise ValueError(f"blob {shown} is a link that leaves the trace's directory")
-            if not path.is_file():
+            if not os.path.isfile(path):
                 raise ValueError(f"blob {shown} is missing; keep that directory beside the trace")
-            with path.open("rb") as file:
+            with open(path, "rb") as file:
                 data = file.read(BLOB_BYTES + 1)
         except (OSError, RuntimeError) as error:
             raise ValueError(f"blob {shown} cannot be read: {error}") from None

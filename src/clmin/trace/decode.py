@@ -4,8 +4,9 @@ import difflib
 import functools
 import itertools
 import json
+import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from clmin.api import constants
@@ -18,6 +19,7 @@ Decoder = Callable[[Any], Value]
 _REF = re.compile(r"([A-Za-z_]\w{0,63})(?:\+(\d{1,19}))?", re.ASCII)
 _DATA_KEYS = {"hex", "text", "bytes", "blobs"}
 _MEMORY_KEYS = {*_DATA_KEYS, "size", "pointers", "name", "page_offset", "readable"}
+_COUNTED = (Kind.HANDLES, Kind.SIZES, Kind.STRINGS, Kind.BINARIES, Kind.LENGTHS, Kind.SVMS)
 _MAY_BE_LEFT_OUT = {Kind.ERRCODE: 1, Kind.USER_DATA: None, Kind.OPAQUE: None, Kind.LENGTHS: None}
 
 
@@ -60,9 +62,9 @@ def _ref(text: str) -> Ref:
 
 
 def name(raw: Any) -> str:
-    if not isinstance(raw, str) or _ref(raw).offset:
+    if not isinstance(raw, str) or (ref := _ref(raw)).offset:
         raise wrong("the name of an object", raw)
-    return _ref(raw).name
+    return ref.name
 
 
 def _handle(raw: Any) -> Value:
@@ -150,23 +152,28 @@ class ArgumentDecoder:
     def __init__(self, blobs: BlobDirectory, pointer_bytes: int) -> None:
         self._pointer_bytes = pointer_bytes
         self._blobs = blobs
-        self._decoders: dict[Function, list[tuple[Param, Decoder]]] = {}
+        self._signatures: dict[Function, tuple[_Fields, list[int]]] = {}
 
     def decode(self, function: Function, raw: Any) -> tuple[Value, ...]:
-        if function not in self._decoders:
-            self._decoders[function] = [(param, self._decoder(param)) for param in function.params]
-        args = _fields(self._decoders[function], raw, "argument")
-        for param, value in zip(function.params, args, strict=True):
-            if type(value) is tuple and param.kind not in (Kind.STRUCT, Kind.PROPERTIES):
-                _check_length(function, args, param, len(value))
+        if function not in self._signatures:
+            counted = [index for index, param in enumerate(function.params) if param.kind in _COUNTED]
+            self._signatures[function] = (self._fields(function.params, "argument"), counted)
+        fields, counted = self._signatures[function]
+        args = fields.decode(raw)
+        for index in counted:
+            if type(value := args[index]) is tuple:
+                _check_length(function, args, function.params[index], len(value))
         return args
+
+    def _fields(self, params: Sequence[Param], noun: str) -> "_Fields":
+        return _Fields(params, [self._decoder(param) for param in params], noun)
 
     def _decoder(self, param: Param) -> Decoder:
         if param.kind is Kind.NUMBER:
             return _typed_number(param.ctype)
         if param.kind is Kind.STRUCT:
-            fields = [(field, self._decoder(field)) for field in STRUCTS[param.of]]
-            return lambda raw: _handle(raw) if _is_pointer_only(raw) else _fields(fields, raw, "field")
+            fields = self._fields(STRUCTS[param.of], "field")
+            return lambda raw: _handle(raw) if _is_pointer_only(raw) else fields.decode(raw)
         return {
             Kind.HANDLE: _handle,
             Kind.HANDLES: _array(_handle),
@@ -203,8 +210,7 @@ class ArgumentDecoder:
         size = bounded(raw.get("size", end), (1 << 64) - 1, "size")
         readable = bounded(raw["readable"], size, "readable") if "readable" in raw else None
         length = bounded(size if readable is None else readable, limits.HOST_BYTES, "the size of host memory")
-        targets = {number(at): _ref(_text(to)) for at, to in _mapping(raw, "pointers").items()}
-        pointers = tuple(sorted(targets.items()))
+        pointers = _pointers(raw) if "pointers" in raw else ()
         if end > length or any(not 0 <= at <= length - self._pointer_bytes for at, _ in pointers):
             raise ValueError(f"the data does not fit in {length} bytes")
         page_offset = bounded(raw["page_offset"], 4095, "page_offset") if "page_offset" in raw else None
@@ -224,7 +230,12 @@ class ArgumentDecoder:
             bounded(len(raw["blobs"]), limits.HOST_BYTES // BLOB_BYTES, "the number of blobs")
             names = enumerate(raw["blobs"])
             return tuple((i * BLOB_BYTES, self._blobs.find(_text(blob))) for i, blob in names if blob)
-        return _runs(_mapping(raw, "bytes"))
+        return _runs(_mapping(raw, "bytes")) if "bytes" in raw else ()
+
+
+def _pointers(raw: dict[str, Any]) -> tuple[tuple[int, Ref], ...]:
+    targets = {number(at): _ref(_text(to)) for at, to in _mapping(raw, "pointers").items()}
+    return tuple(sorted(targets.items()))
 
 
 def _runs(raw: dict[str, Any]) -> tuple[tuple[int, bytes], ...]:
@@ -252,7 +263,24 @@ def _is_pointer_only(raw: Any) -> bool:
     return raw is None or (isinstance(raw, dict) and "invalid" in raw)
 
 
-def _fields(decoders: list[tuple[Param, Decoder]], raw: Any, noun: str) -> tuple[Value, ...]:
+class _Fields:
+    """The arguments of a function, or the fields of a struct."""
+
+    def __init__(self, params: Sequence[Param], decoders: Sequence[Decoder], noun: str) -> None:
+        self._params, self._decoders, self._noun = params, decoders, noun
+        self._names = [param.name for param in params]
+
+    def decode(self, raw: Any) -> tuple[Value, ...]:
+        # As recorded, they are all there and in order.
+        if type(raw) is dict and list(raw) == self._names:
+            try:
+                return tuple(map(operator.call, self._decoders, raw.values()))
+            except ValueError:
+                pass  # the search by name says which one it was
+        return _by_name(list(zip(self._params, self._decoders, strict=True)), raw, self._noun)
+
+
+def _by_name(decoders: list[tuple[Param, Decoder]], raw: Any, noun: str) -> tuple[Value, ...]:
     if not isinstance(raw, dict):
         raise wrong(f"an object with named {noun}s", raw)
     values: list[Value] = []

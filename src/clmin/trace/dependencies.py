@@ -1,14 +1,20 @@
 """Which calls need which."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from clmin.api.model import Role
+from clmin.api.table import FUNCTIONS
+from clmin.trace.collector import collector_paused
 from clmin.trace.model import Call, Trace
 
 _LAUNCHES = ("clEnqueueNDRangeKernel", "clEnqueueTask", "clCloneKernel")
 _NEED_A_BUILD = ("clCreateKernel", "clCreateKernelsInProgram", "clLinkProgram", "clGetProgramInfo")
-_SET_ARGUMENT = ("clSetKernelArg", "clSetKernelArgSVMPointer")
+_SET_ARGUMENT = ("clSetKernelArg", "clSetKernelArgSVMPointer", "clSetKernelExecInfo")
+_PAIRED = (
+    *("host.file", "host.callback", "host.write"),
+    *("clEnqueueSVMMap", "clEnqueueSVMUnmap", "clEnqueueUnmapMemObject", "clSetUserEventStatus"),
+)
 
 
 def without(trace: Trace, deleted: Collection[int]) -> Trace:
@@ -35,6 +41,7 @@ class Dependencies:
     rules have the last word; this only makes most candidates valid the first time.
     """
 
+    @collector_paused()
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self.needs: dict[int, list[int]] = {}
@@ -44,44 +51,46 @@ class Dependencies:
         self._retains: dict[str, list[int]] = defaultdict(list)
         self._files: list[int] = []
         self._svm_maps: dict[object, int] = {}
-        makers = self.makers
+        makers, rules, query = self.makers, _RULES, Role.QUERY
         for call in trace.calls:
-            needs = self.needs[call.id] = [makers[name] for name in call.uses]
+            needs = self.needs[call.id] = list(map(makers.__getitem__, call.uses))
             if call.callback:
                 needs.append(makers[call.callback])
-            role = call.function.role
-            if role is not Role.QUERY or call.function.name == "clGetProgramInfo":
-                self._add_state(call, call.function.name, needs)
+            if rule := rules[call.function]:
+                rule(self, call, needs)
             for name in call.defines:
                 # A platform can be looked up many times; the first will do for all its users.
-                if role is not Role.QUERY or name not in makers:
+                if call.function.role is not query or name not in makers:
                     makers[name] = call.id
 
-    def _add_state(self, call: Call, name: str, needs: list[int]) -> None:
-        subject = call.uses[0] if call.uses else ""
-        role = call.function.role
-        if name in _LAUNCHES:
-            needs += self._arguments[call.object("kernel") or subject].values()
-        elif name in _NEED_A_BUILD:
-            needs += (self._builds[used] for used in call.uses if used in self._builds)
-        elif role is Role.BUILD:
-            needs += self._files
+    def _launch(self, call: Call, needs: list[int]) -> None:
+        needs += self._arguments[call.object("kernel") or _subject(call)].values()
+
+    def _use_program(self, call: Call, needs: list[int]) -> None:
+        needs += (self._builds[used] for used in call.uses if used in self._builds)
+
+    def _build(self, call: Call, needs: list[int]) -> None:
+        needs += self._files
+        if not call.failed:
+            self._builds[_subject(call)] = call.id
+
+    def _set_argument(self, call: Call, needs: list[int]) -> None:
+        if not call.failed:
+            is_info = call.function.name == "clSetKernelExecInfo"
+            self._arguments[_subject(call)][is_info, call.args[1]] = call.id
+
+    def _retain(self, call: Call, needs: list[int]) -> None:
+        if not call.failed:
+            self._retains[_subject(call)].append(call.id)
+
+    def _release(self, call: Call, needs: list[int]) -> None:
+        if not call.failed and (retains := self._retains.get(_subject(call))):
+            needs.append(retains.pop())
+
+    def _pair(self, call: Call, needs: list[int]) -> None:
         if call.failed:
             return
-        if name in _SET_ARGUMENT:
-            self._arguments[subject][call.args[1]] = call.id
-        elif name == "clSetKernelExecInfo":
-            self._arguments[subject][name, call.args[1]] = call.id
-        elif role is Role.BUILD:
-            self._builds[subject] = call.id
-        elif role is Role.RETAIN:
-            self._retains[subject].append(call.id)
-        elif role is Role.RELEASE and self._retains.get(subject):
-            needs.append(self._retains[subject].pop())
-        elif role is Role.HOST or role is Role.ENQUEUE or name == "clSetUserEventStatus":
-            self._add_pairing(call, name, needs)
-
-    def _add_pairing(self, call: Call, name: str, needs: list[int]) -> None:
+        name = call.function.name
         if name == "host.file":
             self._files.append(call.id)
         elif name == "host.callback" and call.callback:
@@ -115,3 +124,22 @@ class Dependencies:
     def keeping(self, ids: Iterable[int]) -> Trace:
         kept = self.closure(ids)
         return self.trace.with_calls(call for call in self.trace.calls if call.id in kept)
+
+
+def _subject(call: Call) -> str:
+    return call.uses[0] if call.uses else ""
+
+
+_Rule = Callable[[Dependencies, Call, list[int]], None]
+_BY_NAME: dict[str, _Rule] = {
+    **dict.fromkeys(_LAUNCHES, Dependencies._launch),
+    **dict.fromkeys(_NEED_A_BUILD, Dependencies._use_program),
+    **dict.fromkeys(_SET_ARGUMENT, Dependencies._set_argument),
+    **dict.fromkeys(_PAIRED, Dependencies._pair),
+}
+_BY_ROLE: dict[Role, _Rule] = {
+    Role.BUILD: Dependencies._build,
+    Role.RETAIN: Dependencies._retain,
+    Role.RELEASE: Dependencies._release,
+}
+_RULES = {f: _BY_NAME.get(f.name) or _BY_ROLE.get(f.role) for f in FUNCTIONS.values()}

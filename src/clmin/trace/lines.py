@@ -71,7 +71,7 @@ def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 def read_lines(path: Path) -> Iterator[tuple[int, bytes, Damage]]:
     """Yields each line that is not blank, with its number."""
-    number, total = 0, 0
+    number, total, undamaged = 0, 0, Damage.NONE
     pending: list[bytes] = []
     try:
         with path.open("rb") as file:
@@ -87,10 +87,10 @@ def read_lines(path: Path) -> Iterator[tuple[int, bytes, Damage]]:
                     pending.clear()
                 for line in lines:
                     number += 1
-                    if b"\0" in line:
+                    if 0 in line:
                         yield from ((number, part, Damage.ZEROS) for part in _between_zeros(line))
                     elif line and not line.isspace():
-                        yield number, line, Damage.NONE
+                        yield number, line, undamaged
                 pending.append(b"\0" if rest and not rest.strip(b"\0") else rest)
                 if sum(map(len, pending)) > limits.LINE_BYTES:
                     limit = limits.LINE_BYTES >> 20

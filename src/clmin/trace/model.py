@@ -1,5 +1,6 @@
 """A trace in memory. Calls are immutable, so candidates share all that they do not change."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from dataclasses import replace as replace_fields
@@ -144,20 +145,33 @@ def out_kind(function: Function, query: int) -> str:
     return "program" if function.name == "host.callback" else ""
 
 
+@functools.cache
+def _places(function: Function) -> tuple[list[int], list[int]]:
+    """Of the parameters that can name something: those that take a callback, and the rest."""
+    kinds = [(index, param.kind) for index, param in enumerate(function.params)]
+    callbacks = [index for index, kind in kinds if kind is Kind.CALLBACK]
+    return callbacks, [index for index, kind in kinds if kind not in (Kind.CALLBACK, Kind.NUMBER)]
+
+
 def names_used(function: Function, args: tuple[Value, ...]) -> tuple[str, ...]:
-    pairs = zip(function.params, args, strict=True)
-    return tuple(
-        {ref.name: None for p, value in pairs if p.kind is not Kind.CALLBACK for ref in refs_in(value)}
-    )
+    names: dict[str, None] = {}
+    for index in _places(function)[1]:
+        if type(value := args[index]) is Ref:
+            names[value.name] = None
+        elif type(value) is tuple or (type(value) is Memory and value.pointers):
+            names.update((ref.name, None) for ref in refs_in(value))
+    return tuple(names)
 
 
 def names_in_arguments(function: Function, args: tuple[Value, ...]) -> tuple[str, ...]:
     """Host blocks and callbacks, which get their names where they are first passed."""
+    callbacks = _places(function)[0]
+    if not callbacks and Memory not in map(type, args):
+        return ()
     return tuple(
         value.name
-        for param, value in zip(function.params, args, strict=True)
-        if (isinstance(value, Memory) and value.name)
-        or (param.kind is Kind.CALLBACK and isinstance(value, Ref))
+        for index, value in enumerate(args)
+        if (type(value) is Memory and value.name) or (type(value) is Ref and index in callbacks)
     )
 
 

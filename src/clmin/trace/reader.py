@@ -1,6 +1,5 @@
 """Reads a trace file. Whatever is wrong with it is reported with its line."""
 
-import gc
 import json
 import re
 from pathlib import Path
@@ -16,6 +15,7 @@ from clmin.errors import BadInput
 from clmin.text import one_line
 from clmin.trace import decode, limits, settings
 from clmin.trace.blobs import BlobDirectory
+from clmin.trace.collector import collector_paused
 from clmin.trace.failure import Failure
 from clmin.trace.lines import Damage, read_lines
 from clmin.trace.model import (
@@ -33,6 +33,7 @@ from clmin.trace.model import (
 )
 from clmin.trace.values import Memory, Ref, Value
 
+_HOST = Role.HOST  # looking up an enum's member is slow, for a loop over a million calls
 _NO_ARGS = Raw(b"{}")
 _LONGEST_MESSAGE = 400
 _REMEMBERED_ARGUMENTS = 50_000
@@ -75,7 +76,7 @@ class _Line(msgspec.Struct, gc=False):
 
 _decode_line = msgspec.json.Decoder(_Line).decode
 _decode_json = msgspec.json.Decoder().decode
-_Arguments = tuple[tuple[Value, ...], tuple[str, ...], tuple[str, ...]]
+_Arguments = tuple[Function, tuple[Value, ...], tuple[str, ...], tuple[str, ...]]
 
 
 class _Reader:
@@ -118,7 +119,10 @@ class _Reader:
                 raise ValueError(f"a result for seq {line.seq}, but no such call is waiting for one")
             force_setattr(call, "in_flight", False)
             force_setattr(call, "until", len(self.calls) - 1)
-            self._add_result(call, line)
+            if line.ret == "CL_SUCCESS" and text.count(b",") == 1 and not call.function.creates:
+                force_setattr(call, "status", 0)  # nearly every result, and there is nothing else on its line
+            else:
+                self._add_result(call, line)
         elif line.describe is not None:
             self.descriptions[line.describe] = msgspec.json.decode(text, type=Description)
         elif line.stack is not None:
@@ -135,7 +139,7 @@ class _Reader:
 
     def _add_call(self, number: int, name: str, line: _Line) -> None:
         key = (name, bytes(line.args))
-        args, uses, defines = self.decoded.get(key) or self._decode_arguments(key)
+        function, args, uses, defines = self.decoded.get(key) or self._decode_arguments(key)
         kinds = self.kinds
         for used in uses:
             if used not in kinds:
@@ -143,9 +147,10 @@ class _Reader:
         call_id = len(self.calls)
         if call_id >= limits.CALLS:
             raise ValueError(f"more than the limit of {limits.CALLS:,} calls")
-        call = Call(call_id, FUNCTIONS[name], args, uses, defines, until=call_id, line=number)
+        call = Call(call_id, function, args, uses, defines, until=call_id, line=number)
+        is_host = function.role is _HOST
         self.calls.append(call)
-        if uses and (call.function.role is Role.HOST or name == "clGetProgramInfo"):
+        if uses and (is_host or name == "clGetProgramInfo"):
             self._check_addresses(call)
         for made in defines:
             self._define(made, call.kind_of(made))
@@ -153,7 +158,7 @@ class _Reader:
             self._add_context(call, line)
         if line.ret is not UNSET or line.errcode is not UNSET or line.out or line.answer is not None:
             self._add_result(call, line)
-        elif call.function.role is Role.HOST:
+        elif is_host:
             force_setattr(call, "status", 0)
         elif line.seq is not None or line.in_flight:
             force_setattr(call, "in_flight", True)
@@ -179,7 +184,12 @@ class _Reader:
             raise ValueError(f"{name}: {error}") from None
         if len(self.decoded) > _REMEMBERED_ARGUMENTS:
             self.decoded.clear()
-        decoded = self.decoded[key] = (args, names_used(function, args), names_in_arguments(function, args))
+        decoded = self.decoded[key] = (
+            function,
+            args,
+            names_used(function, args),
+            names_in_arguments(function, args),
+        )
         return decoded
 
     def _add_context(self, call: Call, line: _Line) -> None:
@@ -338,12 +348,10 @@ def _is_cut_off(text: bytes, error: ValueError) -> bool:
     return "truncated" in str(error) or not text.rstrip().endswith(b"}")
 
 
+@collector_paused()
 def read_trace(path: Path) -> Trace:
     reader = None
     number = 0
-    # Millions of new objects and no cycles: the collector would only rescan them.
-    collecting = gc.isenabled()
-    gc.disable()
     try:
         for number, text, damage in read_lines(path):
             if reader is None:
@@ -361,9 +369,6 @@ def read_trace(path: Path) -> Trace:
         raise BadInput(f"{path}:{number}: the JSON is nested too deeply") from None
     except ValueError as error:
         raise BadInput(f"{path}:{number}: {one_line(str(error))[:_LONGEST_MESSAGE]}") from None
-    finally:
-        if collecting:
-            gc.enable()
     if reader is None:
         raise BadInput(f"{path}: the file is empty, so it is not a clmin trace")
     return reader.finish()

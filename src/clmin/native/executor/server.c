@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 enum { MAX_WORDS = 1024, REQUESTS_FD = 110, REPLIES_FD, MAX_PROCESSES = 8192 };
@@ -138,7 +139,7 @@ static void run(struct request *request, struct buffer *reply)
 {
     size_t plan_size = (size_t)(request->data.end - request->data.at);
     int output[2];
-    if (ftruncate(RESULTS_FD, 0) || lseek(PLAN_FD, 0, SEEK_SET) ||
+    if ((lseek(RESULTS_FD, 0, SEEK_END) && ftruncate(RESULTS_FD, 0)) || lseek(PLAN_FD, 0, SEEK_SET) ||
         !transfer(PLAN_FD, (char *)request->data.at, plan_size, true) ||
         ftruncate(PLAN_FD, (off_t)plan_size) || pipe2(output, O_CLOEXEC))
         give_up("cannot prepare a run: %s", strerror(errno));
@@ -184,6 +185,15 @@ static void open_shared_file(int descriptor, int flags, size_t size)
         give_up("cannot write in %s: %s", run_directory, strerror(error ? error : errno));
     unlink(path);
     close(file);
+}
+
+/* Small and rewritten for every run, which on a disk would go through the file system's journal. */
+static void open_shared_memory(int descriptor, size_t size)
+{
+    int file = (int)syscall(SYS_memfd_create, "clmin", 0);
+    bool is_open = file >= 0 && !ftruncate(file, (off_t)size) && dup2(file, descriptor) >= 0;
+    if (file >= 0) close(file);
+    if (!is_open) open_shared_file(descriptor, 0, size);
 }
 
 static void abandon_warm_up(int signal_number)
@@ -236,8 +246,8 @@ static void prepare(const char *directory)
     lower_limit(RLIMIT_CORE, 1);
     mkdir(run_directory = directory, 0700);
     setenv("TMPDIR", directory, 1); /* for what a driver writes as it loads */
-    open_shared_file(PROGRESS_FD, 0, sizeof *progress);
-    open_shared_file(PLAN_FD, 0, 0);
+    open_shared_memory(PROGRESS_FD, sizeof *progress);
+    open_shared_memory(PLAN_FD, 0);
     open_shared_file(RESULTS_FD, O_APPEND, 0);
     progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED, PROGRESS_FD, 0);
     if (progress == MAP_FAILED) give_up("cannot map a file in %s: %s", directory, strerror(errno));

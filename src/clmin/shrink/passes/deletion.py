@@ -1,8 +1,10 @@
 """Deletes calls without guessing which matter."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 
 from clmin.shrink.passes.loops import amplify
 from clmin.shrink.passes.slices import SURROUNDINGS, is_deferred
@@ -18,8 +20,8 @@ _NEARBY = 16  # calls
 def bisect_calls(shrinker: Shrinker) -> None:
     """Finds the last needed call by binary search, keeps it with all that it needs, and repeats.
 
-    That takes about log2(n) replays for each call that nothing else explains. Only the end of the
-    undecided calls is ever cut, so what remains has the history that it had in the application.
+    That takes about log2(n) replays for each call that nothing else explains, and fewer for an unusual one.
+    Only the end of the undecided calls is ever cut, so what remains has the history that it had.
     """
     graph = Dependencies(shrinker.best)
     anchors = () if is_deferred(shrinker.target) else graph.needs.keys() & set(shrinker.anchors)
@@ -55,11 +57,12 @@ def _shortest_prefix(shrinker: Shrinker, graph: Dependencies, needed: set[int], 
             fails = count
         else:
             passes = count
+    suspicion = _suspicion(graph.trace, rest)
     while fails - passes > 1:
         # The probes that a binary search would make next if each in turn were refused.
-        probes = [(passes + fails) // 2]
+        probes = [_middle(suspicion, passes, fails)]
         while len(probes) < shrinker.oracle.jobs and fails - probes[-1] > 1:
-            probes.append((probes[-1] + fails) // 2)
+            probes.append(_middle(suspicion, probes[-1], fails))
         found = shrinker.first(
             (graph.keeping([*needed, *rest[:n]]) for n in probes), speculate=shrinker.replays_are_slow
         )
@@ -68,6 +71,29 @@ def _shortest_prefix(shrinker: Shrinker, graph: Dependencies, needed: set[int], 
         else:
             passes, fails = probes[found - 1] if found else passes, probes[found]
     return fails
+
+
+def _suspicion(trace: Trace, ids: Sequence[int]) -> list[float]:
+    """Running totals of how likely each call is to be a cause; rare functions and sizes count more.
+
+    Half is spread evenly, which limits the cost of a wrong guess to one replay.
+    """
+    calls = {call.id: call for call in trace.calls}
+    functions = [calls[call_id].function for call_id in ids]
+    shapes = [(calls[i].function, *(value for value in calls[i].args if type(value) is int)) for i in ids]
+    by_function, by_shape = Counter(functions), Counter(shapes)
+    shares = (
+        2 / len(ids) + 1 / (len(by_function) * by_function[function]) + 1 / (len(by_shape) * by_shape[shape])
+        for function, shape in zip(functions, shapes, strict=True)
+    )
+    return list(accumulate(shares, initial=0.0))
+
+
+def _middle(totals: Sequence[float], low: int, high: int) -> int:
+    """Strictly between the two, with as near half of their difference on each side as can be."""
+    half = (totals[low] + totals[high]) / 2
+    above = bisect_left(totals, half, low + 1, high - 1)
+    return min(above, max(above - 1, low + 1), key=lambda index: abs(totals[index] - half))
 
 
 def delete_objects(shrinker: Shrinker) -> None:

@@ -27,7 +27,7 @@ AMPLIFICATIONS = (100, 3000)
 
 def _longest_repeat(calls: Sequence[Call]) -> tuple[int, int, int] | None:
     """(start, period, repeats) of the stretch in which the same functions repeat over the most calls."""
-    if len({call.function for call in calls}) > len(calls) - _FEWEST_REPEATS + 1:
+    if max(Counter(call.function for call in calls).values(), default=0) < _FEWEST_REPEATS:
         return None
     import numpy as np
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from clmin.api.model import STRUCTS, Kind
+from clmin.shrink.order import source_tokens
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, Ref, Value
@@ -14,6 +15,7 @@ from clmin.trace.values import Memory, Ref, Value
 _WORK_SIZES = ("global_work_size", "local_work_size")
 _SIZES = ("size", "region", "image_width", "image_height", "image_depth", "image_array_size", *_WORK_SIZES)
 _SMALL_ENOUGH_BYTES, _SMALL_ENOUGH_COUNT = 64, 4
+_QUICK_TO_SIMULATE = 1 << 20  # bytes
 
 
 class _Place(NamedTuple):
@@ -127,3 +129,28 @@ def shrink_sizes(shrinker: Shrinker) -> None:
         for place, value, low in reversed(_sizes(shrinker)):
             if low == least:
                 _lower(shrinker, [place], value, least)
+
+
+def _in_one_group(call: Call) -> Call:
+    items, group = call.get("global_work_size"), call.get("local_work_size")
+    if not isinstance(items, tuple):
+        return call
+    limits = group if isinstance(group, tuple) else (_SMALL_ENOUGH_COUNT,) * len(items)
+    return call.with_args(
+        global_work_size=tuple(min(cast(int, a), cast(int, b)) for a, b in zip(items, limits, strict=True))
+    )
+
+
+def make_kernels_checkable(shrinker: Shrinker) -> None:
+    """Leaps to sizes that Oclgrind can run in time, since no size may change without its check."""
+    best = shrinker.best
+    # Each try may cost Oclgrind's whole time limit, so there is another only once the source has changed.
+    tried = ("checkable", source_tokens(best))
+    if tried in shrinker.settled or not shrinker.has_unchecked_kernels or shrinker.target.address == "stack":
+        return
+    shrinker.settled.add(tried)
+    few_items = best.with_calls(map(_in_one_group, best.calls))
+    large = [place for place, name, value in _numbers(best) if name == "size" and value > _QUICK_TO_SIMULATE]
+    for candidate in ([_with_number(few_items, large, _QUICK_TO_SIMULATE)] if large else []) + [few_items]:
+        if shrinker.adopt_if_clean(candidate):
+            return

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 from clmin.api.model import Role
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.model import Call, Thread, Trace
+from clmin.trace.races import has_races, racers
 
 _MERGED_KINDS = ("context", "queue")
 _SEEN_BY_KERNELS = ("mem", "sampler", "kernel", "program", "svm")
@@ -30,7 +30,7 @@ def remove_threads(shrinker: Shrinker) -> None:
     if shrinker.attempt(_in_turn(shrinker.best)) or not has_races(shrinker.best):
         shrinker.apply_all([partial(_on_main_thread, thread=thread) for thread in threads])
         return
-    racing = {call.thread for call in _racers(shrinker.best)}
+    racing = {call.thread for call in racers(shrinker.best)}
     shrinker.apply_all(
         [partial(_on_main_thread, thread=thread) for thread in threads if thread not in racing]
     )
@@ -43,18 +43,6 @@ def use_default_stacks(shrinker: Shrinker) -> None:
         best = shrinker.best
         if (thread := best.threads.get(number)) and thread.stack:
             shrinker.attempt(replace(best, threads={**best.threads, number: Thread()}), simpler=False)
-
-
-def _racers(trace: Trace) -> Iterator[Call]:
-    calls = [call for call in trace.calls if call.is_opencl and not call.callback]
-    for first, second in pairwise(calls):
-        if first.until >= second.id and first.thread != second.thread:
-            yield from (first, second)
-
-
-def has_races(trace: Trace) -> bool:
-    """Whether calls of two threads overlapped."""
-    return any(_racers(trace))
 
 
 def _merged(trace: Trace, gone: Call, kept: Call) -> Trace:
