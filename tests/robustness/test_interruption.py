@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -117,3 +118,32 @@ def test_failed_run_keeps_the_earlier_result(crash, uninterrupted, place):
     (place.directory / "short.jsonl").write_text("".join(crash[0].read_text().splitlines(True)[:9]))
     assert finish(start(place, ("short.jsonl", crash[1]))) == 1
     assert snapshot(out) == snapshot(uninterrupted[0])
+
+
+@pytest.mark.parametrize(
+    "late_import",
+    [
+        "from clmin.emit.contents import contents_of as use; arguments = [memory_of(b'123456')]",
+        "from clmin.emit.contents import scalar_of as use; arguments = [memory_of(b'1234')]",
+        "from clmin.oracle.comparison import mismatch_type as use; arguments = [b'1234', b'4321', 0.1]",
+        "from clmin.shrink.passes.loops import _longest_repeat as use;"
+        "arguments = [[new_call(0, 'clFlush')] * 4]",
+    ],
+)
+def test_ctrl_c_waits_until_numpy_is_whole(late_import):
+    program = f"""
+import signal, sys
+from clmin.trace.model import new_call
+from clmin.trace.values import memory_of
+{late_import}
+assert "numpy" not in sys.modules
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(
+    lambda event, args: event == "import" and args[0] == "numpy._core" and signal.raise_signal(signal.SIGINT)
+)
+try:
+    use(*arguments)
+except KeyboardInterrupt:
+    print("interrupted", "numpy" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "interrupted True\n"

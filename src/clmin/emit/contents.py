@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import TypeAlias
 
+from clmin.interrupts import interrupts_postponed
 from clmin.trace.values import Memory
 
 # The elements that an Expect compares, by its type.
@@ -75,7 +76,8 @@ def contents_of(memory: Memory, offset: int = 0, element: str = "") -> Contents:
     if not memory.pieces:
         return Contents(plain_element(width, element), memory.length // width, ())
     # Most shrunk data is zeros, and importing numpy would be a twentieth of a short shrink.
-    from clmin.emit.patterns import find_contents
+    with interrupts_postponed():
+        from clmin.emit.patterns import find_contents
 
     return find_contents(memory, width, element)
 
@@ -86,6 +88,7 @@ def scalar_of(memory: Memory) -> tuple[str, str] | None:
         return None
     if not memory.pieces:
         return plain_element(memory.length, ""), "0"
-    from clmin.emit.patterns import find_scalar
+    with interrupts_postponed():
+        from clmin.emit.patterns import find_scalar
 
     return find_scalar(memory)

@@ -7,8 +7,6 @@ import json
 import os
 import re
 import shutil
-import signal
-import threading
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping
@@ -16,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from clmin.errors import BadInput, MachineLacks
+from clmin.interrupts import interrupts_ignored
 
 RESULT = "result.json"
 ALWAYS_WRITTEN = ("repro.c", "repro.py", "trace.jsonl", "report.md", RESULT)
@@ -140,23 +139,11 @@ def _exchange(first: Path, second: Path) -> bool:
     )
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C asks for the best result so far, and that is what is being written."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler or signal.SIG_DFL)
-
-
 def publish(directory: Path, work: Path, files: Mapping[str, bytes]) -> None:
     """The earlier result is kept in `work`/previous."""
     directory, staged, journal = directory.resolve(), work / "staged", work / "writing.json"
-    with _uninterrupted(), explaining_errors(directory):
+    # Ctrl-C asks for the best result so far, and that is what is being written.
+    with interrupts_ignored(), explaining_errors(directory):
         check_destination(directory, work, None, tuple(files))
         ours = _written_earlier(directory, journal)
         shutil.rmtree(staged, ignore_errors=True)

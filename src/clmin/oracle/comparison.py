@@ -1,5 +1,7 @@
 """Compares the data that two drivers returned."""
 
+from clmin.interrupts import interrupts_postponed
+
 DEFAULT_TOLERANCE = 1e-4
 # Any bytes can be read as floats. Values outside this range are taken for integers, which must be equal.
 _PLAUSIBLE = (1e-20, 1e20)
@@ -8,7 +10,8 @@ _TYPES = {"float": "<f4", "double": "<f8"}
 
 def _as_floats(got: bytes, expected: bytes, dtype: str, tolerance: float) -> tuple[bool, bool]:
     """(whether what differs looks like floats of that type, whether it is then close enough)."""
-    import numpy as np
+    with interrupts_postponed():
+        import numpy as np
 
     width = np.dtype(dtype).itemsize
     if len(got) % width:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from clmin.api.model import Role
+from clmin.interrupts import interrupts_postponed
 from clmin.shrink.guard import EXIT_MARKS, Guard
 from clmin.shrink.passes.slices import is_deferred, recent_commands, slices
 from clmin.shrink.shrinker import Shrinker
@@ -29,7 +30,8 @@ def _longest_repeat(calls: Sequence[Call]) -> tuple[int, int, int] | None:
     """(start, period, repeats) of the stretch in which the same functions repeat over the most calls."""
     if max(Counter(call.function for call in calls).values(), default=0) < _FEWEST_REPEATS:
         return None
-    import numpy as np
+    with interrupts_postponed():
+        import numpy as np
 
     shapes = np.array([-1 - i if call.loop else id(call.function) for i, call in enumerate(calls)])
     # A long trace has hundreds of short repeats by accident, and deletion removes those more cheaply.
