@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.workload import bury
-from clmin.shrink.order import source_text
-from clmin.trace.model import Trace
+from clmin.trace.model import Trace, source_text
 
 PROGRAMS = Path(__file__).parent.parent / "tests" / "programs"
 POCL = "/etc/OpenCL/vendors/pocl.icd"

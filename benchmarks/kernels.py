@@ -19,7 +19,7 @@ from pathlib import Path
 
 from benchmarks import cases, peers, table
 from clmin.kernel.tokens import count_tokens
-from clmin.shrink.order import source_text
+from clmin.trace.model import source_text
 from clmin.trace.reader import read_trace
 
 _CLOVER = "/etc/OpenCL/vendors/mesa.icd"

@@ -8,6 +8,11 @@ import sys
 import pytest
 
 import clmin as api
+from clmin.commands import shrink_run
+from clmin.commands.options import ShrinkOptions
+from clmin.commands.shrinking import shrink_trace
+from clmin.replay.machine import MachineOptions
+from clmin.replay.pool import Pool
 from tests.support import ROOT, clmin
 
 CRASH = ROOT / "traces" / "build_option_dangling.jsonl"
@@ -59,6 +64,30 @@ def test_the_result_does_not_depend_on_the_number_of_jobs(tmp_path):
             clmin("shrink", CRASH, "-o", jobs, "-j", jobs, "--no-other-drivers", cwd=tmp_path).returncode == 0
         )
     assert (tmp_path / "1/repro.c").read_text() == (tmp_path / "3/repro.c").read_text()
+
+
+@pytest.mark.parametrize(("is_cpu", "most_at_once"), [(True, 2), (False, 1)])
+def test_a_result_found_with_several_jobs_on_a_gpu_is_confirmed_alone(
+    tmp_path, monkeypatch, is_cpu, most_at_once
+):
+    step, unread, counts = [""], set(), {"confirm_best": [], "verify_repros": []}
+    submit = Pool.submit
+
+    def watched(pool, job):
+        ticket = submit(pool, job)
+        if step[0] in counts:
+            unread.add(ticket)
+            counts[step[0]].append(len(unread))
+            result = ticket.result
+            ticket.result = lambda: unread.discard(ticket) or result()
+        return ticket
+
+    monkeypatch.setattr(Pool, "submit", watched)
+    monkeypatch.setattr(shrink_run, "runs_on_cpu", lambda trace: is_cpu)
+    options = ShrinkOptions(tmp_path / "repro", MachineOptions(jobs=2), other_drivers=False)
+    result = shrink_trace(CRASH, options, lambda progress: step.__setitem__(0, progress.step))
+    assert result.repro_c.failures == result.repro_py.failures == 5
+    assert [min(2, max(seen)) for seen in counts.values()] == [most_at_once] * 2
 
 
 def test_a_spent_budget_still_gives_a_verified_repro(tmp_path):

@@ -8,10 +8,10 @@ import pytest
 
 from benchmarks.fakes import FakeOracle, ids_of, plain_shrinker, plain_trace
 from clmin.offers import Offer, at_most
-from clmin.shrink.order import source_text
 from clmin.shrink.passes import source
 from clmin.shrink.shrinker import Hooks, OutOfTime
 from clmin.trace.dependencies import without
+from clmin.trace.model import source_text
 from tests.check import traces as t
 from tests.shrink.harness import named, shrinker_for
 

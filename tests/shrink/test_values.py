@@ -2,8 +2,9 @@
 
 import pytest
 
-from clmin.shrink.order import data_bytes, source_text
+from clmin.shrink.order import data_bytes
 from clmin.shrink.passes import arguments, data, sizes, source
+from clmin.trace.model import source_text
 from clmin.trace.values import memory_of
 from tests.check import traces as t
 from tests.shrink.harness import has, named, outline, shrinker_for, shrunk
@@ -155,6 +156,16 @@ def test_a_kernel_parameter_goes_with_its_argument():
     )
     assert "unused" not in source_text(last(best, "WithSource"))
     assert [(call["arg_index"], call.uses) for call in named(best, "SetKernelArg")] == [(0, ("k", "b"))]
+
+
+@pytest.mark.parametrize(("is_thorough", "left"), [(False, "p[0] = sqrt(p[1] + 2);"), (True, "sqrt(0);")])
+def test_a_short_kernel_loses_statements_but_is_rewritten_only_on_request(is_thorough, left):
+    text = "kernel void f(global int *p) { p[2] = 1; p[0] = sqrt(p[1] + 2); p[3] = 1; }"
+    trace = t.trace_of([t.kernel(text), t.argument("a"), t.launch()])
+    shrinker = shrinker_for(trace, lambda trace: "sqrt" in source_text(last(trace, "WithSource")))
+    shrinker.is_thorough = is_thorough
+    shrinker.run(source.reduce_source)
+    assert source_text(last(shrinker.best, "WithSource")).splitlines()[1:-1] == [f"    {left}"]
 
 
 def test_a_kernel_gains_no_undefined_behaviour():

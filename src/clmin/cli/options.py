@@ -142,7 +142,7 @@ def shrink_options(
     ] = False,
     zip: Annotated[bool, _how("--zip", help="Also write DIR.zip.")] = False,
     thorough: Annotated[
-        bool, _how("--thorough", help="Reduce kernels fully even under heap corruption.")
+        bool, _how("--thorough", help="Reduce kernels fully, even short ones or under heap corruption.")
     ] = False,
 ) -> ShrinkOptions:
     return ShrinkOptions(

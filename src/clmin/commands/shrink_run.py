@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -20,12 +21,12 @@ from clmin.oracle.signature import matches
 from clmin.plan.includes import relocated
 from clmin.replay.farm import keep_failing
 from clmin.replay.installed import OtherListing
-from clmin.replay.machine import Machine
-from clmin.shrink.order import data_bytes, source_text
+from clmin.replay.machine import Machine, runs_on_cpu
+from clmin.shrink.order import data_bytes
 from clmin.shrink.passes.arguments import forget_unused
 from clmin.shrink.search import DELETING_PASSES, SearchOptions, search
 from clmin.shrink.shrinker import Hooks, OutOfTime, Shrinker, launches_kernels
-from clmin.trace.model import Trace
+from clmin.trace.model import Trace, source_text
 from clmin.trace.races import has_races
 
 _USUAL_STACK = 8 << 20
@@ -82,7 +83,8 @@ class ShrinkRun:
         try:
             self._show("verify_repros")
             case = self._case(shrinker, oracle, is_complete=not stopped)
-            delivery = run_programs(case, self.goal, self.machine, others)
+            with self._confirming():
+                delivery = run_programs(case, self.goal, self.machine, others)
         except KeyboardInterrupt:
             case = case or self._case(shrinker, oracle, is_complete=False)
             delivery, stopped = emit_programs(case)[0], "interrupted"
@@ -102,6 +104,11 @@ class ShrinkRun:
         )
         return write_result(delivery, options, self.work.path, summary)
 
+    def _confirming(self) -> AbstractContextManager[None]:
+        """Where -j has put several replays on one GPU, one may have failed only because of another."""
+        shares_gpu = (self.options.machine.jobs or 1) > 1 and not runs_on_cpu(self.trace)
+        return self.goal.replayer.alone() if shares_gpu else nullcontext()
+
     def _hunt(self) -> Quarry:
         return Hunt(self.trace, self.goal, self.options.goal.timeout, self.work.save_other).find()
 
@@ -119,7 +126,9 @@ class ShrinkRun:
 
         options = self.options
         deadline = None if options.budget is None else self.started + options.budget
-        hooks = Hooks(improved, lambda shrinker: self._show(shrinker.current_pass), deadline)
+        hooks = Hooks(
+            improved, lambda shrinker: self._show(shrinker.current_pass), deadline, self._confirming
+        )
         shrinker = Shrinker(quarry.trace, quarry.target, oracle, quarry.guard, quarry.seen.call_ids, hooks)
         shrinker.is_chancy = quarry.by_chance
         # Under other conditions they might fail after all.

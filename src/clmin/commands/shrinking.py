@@ -45,9 +45,8 @@ def shrink_trace(
             # Imported only now, so that the workers load their drivers meanwhile.
             from clmin.commands.shrink_run import ShrinkRun
 
-            return ShrinkRun(trace, _identity(source, options), options, machine, work, watch, started).run(
-                others
-            )
+            shrink = ShrinkRun(trace, _identity(source, options), options, machine, work, watch, started)
+            return shrink.run(others)
 
 
 def recording_path(options: ShrinkOptions) -> Path:

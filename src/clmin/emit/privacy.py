@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
 
-from clmin.api.model import Role
-from clmin.trace.model import Call, Loop, Trace
-from clmin.trace.values import Memory, Value, as_text
+from clmin.trace.model import Call, Loop, Trace, source_text
+from clmin.trace.values import Memory, Value
 
 
 def stripped(trace: Trace) -> Trace:
@@ -54,11 +53,6 @@ def stripped(trace: Trace) -> Trace:
     )
 
 
-def _sources(trace: Trace) -> list[str]:
-    lists = (call.get("strings") for call in trace.calls if call.function.role is Role.CREATE)
-    return ["".join(map(as_text, strings)) for strings in lists if isinstance(strings, tuple)]
-
-
 def _nonzero_bytes(value: Value) -> int:
     if isinstance(value, tuple):
         return sum(map(_nonzero_bytes, value))
@@ -75,7 +69,7 @@ def _count(number: int, noun: str) -> str:
 
 def remaining(trace: Trace, names_replaced: bool) -> Iterator[str]:
     """What a company should look at before it sends the result."""
-    sources = [source for source in _sources(trace) if source.strip()]
+    sources = [source for source in map(source_text, trace.calls) if source.strip()]
     if sources:
         lines = _count(sum(len(source.strip().splitlines()) for source in sources), "line")
         yield (

@@ -64,7 +64,7 @@ def reduce_with_cvise(text: str, which_fail: Callable[[Sequence[str]], Sequence[
 
 
 def _requests(process: subprocess.Popen[bytes], fifo: int, jobs: int) -> Iterator[dict[Path, str]]:
-    """The tests that are waiting, by directory. One that comes alone waits a moment for company."""
+    """The tests that are waiting, by directory. It waits a moment for `jobs` of them, and no longer."""
     unread = b""
     while process.poll() is None:
         while unread.count(b"\n") < jobs and select([fifo], [], [], _POLL_SECONDS)[0]:
@@ -74,8 +74,7 @@ def _requests(process: subprocess.Popen[bytes], fifo: int, jobs: int) -> Iterato
         for place in (Path(os.fsdecode(line)) for line in lines):
             with contextlib.suppress(OSError):  # C-Vise has lost interest in it
                 asked[place] = (place / _SOURCE).read_bytes().decode(errors="surrogateescape")
-        if asked:
-            yield asked
+        yield asked
 
 
 def _answer(place: Path, fails: bool) -> None:

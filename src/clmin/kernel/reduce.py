@@ -17,25 +17,24 @@ from clmin.kernel.tokens import tokenise
 from clmin.offers import Offer
 
 
-def reductions(text: str, options: str, kernels: Collection[str]) -> Iterator[Offer[Edit]]:
+def reductions(
+    text: str, options: str, kernels: Collection[str], rewrites: bool = True
+) -> Iterator[Offer[Edit]]:
     """Offers ever smaller sources until none is accepted. The `kernels` stay.
 
     With no `kernels`, the program is taken never to run, and may lose initialisers and the ends of loops.
+    Without `rewrites`, a statement either goes or stays as it is.
     """
     search = Search(Program(tokenise(text), frozenset(kernels)), size_of(text), options)
-    return offers(search, (first(declarations.skeletons, 0.2), partial(_round, None)))
+    steps = (partial(_remove_code, None), *_REMOVE_MORE, *(_REWRITE if rewrites else ()), *_REMOVE_TRIMMINGS)
+    return offers(search, (first(declarations.skeletons, 0.2), partial(_round, steps, None)))
 
 
-def _round(size_before: tuple[int, int] | None, search: Search) -> tuple[Search, Agenda]:
+def _round(steps: Agenda, size_before: tuple[int, int] | None, search: Search) -> tuple[Search, Agenda]:
     if search.size == size_before:
         return search, ()
-    steps = (
-        partial(_remove_code, None),
-        *_SIMPLIFY_CODE,
-        *_REMOVE_TRIMMINGS,
-        partial(_if_stuck, search.size),
-    )
-    return search.reconsidering(), (*steps, partial(_round, search.size))
+    again = partial(_round, steps, search.size)
+    return search.reconsidering(), (*steps, partial(_if_stuck, search.size), again)
 
 
 def _remove_code(tokens_before: int | None, search: Search) -> tuple[Search, Agenda]:
@@ -82,9 +81,11 @@ _REMOVE_CODE: Agenda = (
     shorten_deep_nesting,
     _by_levels(statements.statement_levels, 0.4),
 )
-_SIMPLIFY_CODE: Agenda = (
+_REMOVE_MORE: Agenda = (
     each(statements.deletions_that_spare_declarations, 0.3),
     together(declarations.directives, 0.6),
+)
+_REWRITE: Agenda = (
     each(statements.unwrapped_statements, 0.5),
     together(expressions.shorter_initialiser_lists, 0.6),
     each(expressions.simpler_expressions, 0.5),

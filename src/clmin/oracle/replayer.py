@@ -1,12 +1,14 @@
 """Replays traces under given conditions, and counts every execution."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from clmin.errors import MachineLacks
 from clmin.oracle.observation import Observation, observe
 from clmin.plan.lower import Lowering
 from clmin.plan.steps import COLD_CACHE_ENVIRONMENT, MALLOC_CHECK_ENVIRONMENT
+from clmin.replay.alone import OneAtATime
 from clmin.replay.encoding import Encoder, Mode
 from clmin.replay.job import EXECUTOR, NO_CACHE, SHARED_CACHE, Job, Runner, Ticket
 from clmin.trace.model import Trace
@@ -71,6 +73,15 @@ class Replayer:
             return next((call.function.name for call in reversed(trace.calls) if call.id == call_id), "")
 
         return Run(self, self._latest[2], function_of)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Meanwhile, no run overlaps another."""
+        runner, self.runner = self.runner, OneAtATime(self.runner)
+        try:
+            yield
+        finally:
+            self.runner = runner
 
     def start_program(self, job: Job) -> Run:
         return Run(self, job, None)

@@ -9,19 +9,14 @@ import functools
 from collections.abc import Callable
 
 from clmin.kernel.tokens import count_tokens
-from clmin.trace.model import Call, Trace
-from clmin.trace.values import Memory, Ref, Value, as_text
+from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.values import Memory, Ref, Value
 
 
 def memories(value: Value) -> list[Memory]:
     if isinstance(value, tuple):
         return [item for item in value if isinstance(item, Memory)]
     return [value] if isinstance(value, Memory) else []
-
-
-def source_text(call: Call) -> str:
-    strings = call.get("strings")
-    return "".join(map(as_text, strings)) if isinstance(strings, tuple) else ""
 
 
 _tokens = functools.lru_cache(maxsize=256)(count_tokens)

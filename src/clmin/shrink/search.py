@@ -44,7 +44,7 @@ def check_for_flakiness(shrinker: Shrinker) -> None:
 
 
 def confirm_best(shrinker: Shrinker) -> None:
-    with contextlib.suppress(WentBack):
+    with contextlib.suppress(WentBack), shrinker.hooks.confirming():
         shrinker.audit(_RUNS_TO_FINISH)
         shrinker.settled.add(("confirmed", shrinker.judge.key(shrinker.best)))
 

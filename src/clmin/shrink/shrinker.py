@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 
 from clmin.check.launches import LAUNCHES
@@ -42,6 +42,7 @@ class Hooks:
     improved: Callable[[Trace], None] = lambda trace: None
     progressed: Callable[["Shrinker"], None] = lambda shrinker: None
     deadline: float | None = None  # by time.monotonic()
+    confirming: Callable[[], AbstractContextManager[None]] = nullcontext  # around the last check of a result
 
 
 @dataclass
@@ -77,7 +78,7 @@ class Shrinker:
         self.evidence = Evidence()
         self.statistics: dict[str, PassStatistics] = {}
         self.current_pass = ""
-        self.is_thorough = False  # reduce source even where most edits are refused by chance
+        self.is_thorough = False  # spend builds on edits to source that seldom pay
         self.is_chancy = False  # the failure comes by chance, though a loop may now make it certain
         # Once kernels, their data or their sizes can change, each win is checked for undefined behaviour.
         self.watches_kernels = False
@@ -153,6 +154,7 @@ class Shrinker:
         return self.would_each_fail([candidate])[0]
 
     def would_each_fail(self, candidates: Sequence[Trace]) -> list[bool | None]:
+        self._before_run()  # also with nothing to run, so that a caller who waits notices the deadline
         admitted = [self.guard.admit(candidate, self.best) for candidate in candidates]
         trials = [self.judge.start_if_needed(trace) if trace else None for trace in admitted]
         return [
@@ -222,11 +224,9 @@ class Shrinker:
     def adopt_if_clean(self, candidate: Trace) -> bool:
         """For unchecked kernels. With nothing to compare with, the candidate may have no error at all."""
         admitted = self.guard.admit(candidate, self.best)
-        if (
-            not admitted
-            or not self.judge.verdict(admitted)
-            or self.oracle.kernel_errors(admitted) != frozenset()
-        ):
+        # The simulator goes first, so that a kernel which now leaves its buffers never reaches a device.
+        is_clean = admitted and self.oracle.kernel_errors(admitted) == frozenset()
+        if not (admitted and is_clean and self.judge.verdict(admitted)):
             return False
         self._kernel_errors = (frozenset(),)
         self.adopt(admitted)

@@ -133,6 +133,11 @@ def is_status_poll(call: Call) -> bool:
     )
 
 
+def source_text(call: Call) -> str:
+    strings = call.get("strings")
+    return "".join(map(as_text, strings)) if isinstance(strings, tuple) else ""
+
+
 def out_kind(function: Function, query: int) -> str:
     """The kind of thing that comes back through the function's out parameter, or ""."""
     for param in function.params:

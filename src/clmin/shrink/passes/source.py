@@ -8,14 +8,16 @@ from itertools import compress, islice
 from clmin.api.model import Role
 from clmin.kernel.edit import Edit
 from clmin.kernel.signatures import kernel_signatures
+from clmin.kernel.tokens import count_tokens
 from clmin.offers import Offer, at_most, converted
 from clmin.oracle.signature import KERNEL_CODE
-from clmin.shrink.order import source_text
 from clmin.shrink.shrinker import Shrinker
 from clmin.trace.dependencies import without
-from clmin.trace.model import Call, Trace
+from clmin.trace.model import Call, Trace, source_text
 from clmin.trace.values import Memory, as_bytes
 
+# A vendor reads a dozen lines at a glance, and rewriting an expression costs a cold build for a few tokens.
+_SHORT_TOKENS = 100
 # Under heap corruption any edit moves the heap, and most are refused for that alone.
 _EDITS_UNDER_HEAP_CORRUPTION = 2
 
@@ -71,13 +73,13 @@ class _Program:
                     changes[call.id] = None if index in dropped else moved
         return self._trace.with_changes(changes)
 
-    def reductions(self) -> Iterator[Offer[Callable[[Trace], Trace]]]:
+    def reductions(self, rewrites: bool = True) -> Iterator[Offer[Callable[[Trace], Trace]]]:
         from clmin.kernel.reduce import reductions
 
         def making(edit: Edit) -> Callable[[Trace], Trace]:
             return lambda trace: _Program(trace, self.id).edited(edit)
 
-        return converted(reductions(self.text, self.options, self.kernels), making)
+        return converted(reductions(self.text, self.options, self.kernels, rewrites), making)
 
 
 def _program_ids(trace: Trace) -> list[int]:
@@ -158,7 +160,7 @@ def _may_edit_kernels(shrinker: Shrinker) -> bool:
 def reduce_source(shrinker: Shrinker) -> None:
     for program in _programs(shrinker) if _may_edit_kernels(shrinker) else ():
         if (program.text, *sorted(program.kernels)) not in shrinker.settled:
-            offers = program.reductions()
+            offers = program.reductions(shrinker.is_thorough or count_tokens(program.text) > _SHORT_TOKENS)
             if shrinker.target.heap_corruption and not shrinker.is_thorough:
                 offers = at_most(_EDITS_UNDER_HEAP_CORRUPTION, offers)
             shrinker.follow(offers)
