@@ -164,3 +164,11 @@ def test_a_loop_that_does_not_help_is_not_added():
     shrinker = shrinker_for(t.trace_of([t.map_buffer("p"), t.unmap("p")]), lambda trace: 0.3)
     shrinker.become_flaky()
     assert not shrinker.run(loops.amplify)
+
+
+def test_settings_are_not_taken_for_a_loop():
+    names = ("SIGHUP", "SIGINT", "SIGPIPE", "SIGALRM", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGCHLD")
+    settings = [t.call("host.set", what="ignore_signal", name=name, value="") for name in names]
+    shrinker = shrinker_for(t.trace_of([*settings, t.finish()]), lambda trace: True)
+    shrinker.run(loops.roll_repeats)
+    assert len(named(shrinker.best, "host.set")) == len(names)

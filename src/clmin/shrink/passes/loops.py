@@ -23,17 +23,21 @@ _MARGIN = 1.5
 _MANY = 20
 _SLOW = ("clBuildProgram", "clCompileProgram", "clLinkProgram")
 _SETUP_KINDS = ("platform", "device", "context", "queue", "program", "kernel")
+_STATE = ("host.set", "host.file")  # several in a row are no loop
 AMPLIFICATIONS = (100, 3000)
 
 
 def _longest_repeat(calls: Sequence[Call]) -> tuple[int, int, int] | None:
     """(start, period, repeats) of the stretch in which the same functions repeat over the most calls."""
-    if max(Counter(call.function for call in calls).values(), default=0) < _FEWEST_REPEATS:
+    kinds = [
+        -1 - i if call.loop or call.name in _STATE else id(call.function) for i, call in enumerate(calls)
+    ]
+    if max(Counter(kinds).values(), default=0) < _FEWEST_REPEATS:
         return None
     with interrupts_postponed():
         import numpy as np
 
-    shapes = np.array([-1 - i if call.loop else id(call.function) for i, call in enumerate(calls)])
+    shapes = np.array(kinds)
     # A long trace has hundreds of short repeats by accident, and deletion removes those more cheaply.
     found, most = None, min(len(calls) // 10, _WORTH_ROLLING)
     for period in range(1, min(_LONGEST_BODY, len(calls) // _FEWEST_REPEATS) + 1):
