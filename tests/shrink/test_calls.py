@@ -172,3 +172,13 @@ def test_settings_are_not_taken_for_a_loop():
     shrinker = shrinker_for(t.trace_of([*settings, t.finish()]), lambda trace: True)
     shrinker.run(loops.roll_repeats)
     assert len(named(shrinker.best, "host.set")) == len(names)
+
+
+def test_a_narrowed_guard_allows_only_the_findings_of_its_part():
+    trace = t.trace_of([t.release("a"), t.read("a"), t.release("b"), t.read("b")])
+    *_, read_a, _, _ = trace.calls
+    guard = Guard(trace, waits=False)
+    assert not guard.new_findings(trace)
+    guard.narrow_to(without(trace, {read_a.id}))
+    assert not guard.new_findings(without(trace, {read_a.id}))
+    assert {finding.call_id for finding in guard.new_findings(trace)} == {read_a.id}

@@ -145,6 +145,7 @@ class Hunt:
                     self._build_ahead(candidate)
                 seen = pending.result()
                 if seen.failed and matches(across_programs(crash), seen.failure):
+                    self.guard.narrow_to(candidate)
                     return Quarry(candidate, seen.failure, seen, self.conditions, self.guard)
                 if not seen.failed:
                     self.refused.append(candidate)

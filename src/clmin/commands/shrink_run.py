@@ -58,6 +58,7 @@ class ShrinkRun:
         self.trace = relocated(machine.fit(trace))
         self.goal = choose_goal(self.trace, machine, options.goal)
         self._size = (self.trace.call_count, 0)
+        self._shares_gpu = (options.machine.jobs or 1) > 1 and not runs_on_cpu(self.trace)
 
     @property
     def totals(self) -> Checkpoint:
@@ -106,8 +107,7 @@ class ShrinkRun:
 
     def _confirming(self) -> AbstractContextManager[None]:
         """Where -j has put several replays on one GPU, one may have failed only because of another."""
-        shares_gpu = (self.options.machine.jobs or 1) > 1 and not runs_on_cpu(self.trace)
-        return self.goal.replayer.alone() if shares_gpu else nullcontext()
+        return self.goal.replayer.alone() if self._shares_gpu else nullcontext()
 
     def _hunt(self) -> Quarry:
         return Hunt(self.trace, self.goal, self.options.goal.timeout, self.work.save_other).find()

@@ -76,12 +76,13 @@ def loader_path(outcome: Outcome) -> str:
 
 def needed_objects(trace: Trace) -> set[str]:
     """The platforms and devices that the trace works on, and does not merely ask about."""
-    working = [c for c in trace.calls if c.in_flight or (c.function.role is Role.CREATE and not c.failed)]
+    create = Role.CREATE
+    working = [c for c in trace.calls if c.in_flight or (c.function.role is create and not c.failed)]
     used = {name for call in working for name in call.uses}
     if not any(call.function.creates == "context" for call in working):
         used |= {name for call in trace.calls[-1:] for name in call.uses}
     for call in trace.calls:
-        if call.name == "clGetDeviceIDs" and not used.isdisjoint(call.outs):
+        if call.outs and call.name == "clGetDeviceIDs" and not used.isdisjoint(call.outs):
             used.update(call.uses)
     described = trace.descriptions
     used |= {owner for name in used & described.keys() if (owner := described[name].platform)}

@@ -32,6 +32,11 @@ class Guard:
         """Not computed until a candidate has a finding: checking a million calls takes seconds."""
         return {f.key for f in check_trace(self.original) if f.rule not in self._never_allowed}
 
+    def narrow_to(self, part: Trace) -> None:
+        """Allows only the findings of this admitted part, so that the whole need never be checked."""
+        self.original = part
+        vars(self).pop("known", None)
+
     def new_id(self) -> int:
         """An id for a call to be added at the end."""
         self._next_id += 1
