@@ -61,7 +61,7 @@ class Attempt:
 
 def add_options(parser: argparse.ArgumentParser, peers: tuple[str, ...]) -> None:
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--limit", type=float, default=420, help="seconds for each run of a peer")
+    parser.add_argument("--limit", type=float, default=300, help="seconds for each run of a peer")
     parser.add_argument(
         "--patience",
         type=float,

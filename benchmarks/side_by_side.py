@@ -117,7 +117,8 @@ def _compare(
         measure = partial(_measure_peer, peer, program, task, original, leader, options)
         row = peers.remembered(options.keep, f"{peer} -j{options.jobs} {case} {size}", Row, measure)
         table.row(case, size, peer, *row.cells())
-        if row.is_same and row.replays and (not leader or row.seconds < leader.seconds):
+        # One that was stopped might yet have come back to the bug, so its time counts too.
+        if (row.is_same or row.is_short) and row.replays and (not leader or row.seconds < leader.seconds):
             leader = row
     return leader.seconds / ours.seconds if leader else None
 
