@@ -81,9 +81,9 @@ def shrink(trace: Path, output: Path, env: Mapping[str, str], jobs: int, *option
     return Shrunk(time.monotonic() - started, json.loads(printed), output / "trace.jsonl")
 
 
-def median_shrink(trace: Path, output: Path, env: Mapping[str, str], jobs: int) -> Shrunk:
+def median_shrink(trace: Path, output: Path, env: Mapping[str, str], jobs: int, *options: str) -> Shrunk:
     """clmin keeps its kernel caches in a directory of its own, so every run starts cold."""
-    runs = [shrink(trace, output, env, jobs) for _ in range(_RUNS)]
+    runs = [shrink(trace, output, env, jobs, *options) for _ in range(_RUNS)]
     return sorted(runs, key=lambda run: run.seconds)[_RUNS // 2]
 
 

@@ -106,7 +106,8 @@ def _compare(
     trace = cases.record([cases.compile_c(source)], directory, env)
     original = read_trace(trace)
 
-    shrunk = cases.median_shrink(trace, directory / "repro", cases.environment(directory), options.jobs)
+    flags = ["--no-other-drivers"] * options.no_other_drivers
+    shrunk = cases.median_shrink(trace, directory / "repro", env, options.jobs, *flags)
     _, kernel_bytes, is_same = _inspect(directory / "repro" / "repro.c", original)
     ours = Row(shrunk.seconds, shrunk.result["replays"], shrunk.result["calls_after"], kernel_bytes, is_same)
     table.row(case, size, "clmin", *ours.cells())
@@ -128,6 +129,7 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", default=list(cases.USUAL_CASES))
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
     parser.add_argument("--no-race", action="store_true", help="let a peer go on when another has beaten it")
+    parser.add_argument("--no-other-drivers", action="store_true", help="passed on to clmin")
     peers.add_options(parser, peers.PEERS)
     options = parser.parse_args()
     if not shutil.which("oclgrind"):

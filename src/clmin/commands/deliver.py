@@ -136,9 +136,8 @@ def run_programs(case: Case, goal: Goal, machine: Machine, others: Sequence[Othe
     own = (platform.name or "", platform.version or "")
     is_comparable = case.failure.kind not in ("pass", "custom") and not c.could_not_run
     elsewhere = run_on_other_drivers(others if is_comparable else (), goal, c.job, verifier, own)
-    verifier.continue_if_promising(python, case.is_flaky)
+    python = verifier.best_python(python, variants, case.is_flaky, filler=c)
     verifier.continue_runs(c)
-    python = verifier.best_python(python, variants, case.is_flaky)
     verifier.collect(c)
     if python.summary().failures * 4 < python.summary().runs and (patient := _patient_python(delivery)):
         few = Verifier(goal, case.failure, delivery.files, seconds, _RUNS)

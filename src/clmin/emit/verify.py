@@ -98,19 +98,26 @@ class Verifier:
             job = replace(checked.job, environment={"OPENBLAS_NUM_THREADS": "1"})
             checked.pending += (self._goal.start_repro(job) for _ in range(self._runs - 1))
 
-    def continue_if_promising(self, checked: Checked, is_flaky: bool) -> None:
-        if not checked.seen:
-            self.collect(checked)
-        if is_flaky or checked.failed[0]:
-            self.continue_runs(checked)
+    def best_python(
+        self, first: Checked, others: Iterable[Program], is_flaky: bool, filler: Checked | None = None
+    ) -> Checked:
+        """The plainest variant that fails the same way; if none does, the plainest of all.
 
-    def best_python(self, first: Checked, others: Iterable[Program], is_flaky: bool) -> Checked:
-        """The plainest variant that fails the same way; if none does, the plainest of all."""
+        The `filler`'s remaining runs are short, so they go behind Python's and keep the other workers busy.
+        """
+
+        def wait_for(checked: Checked) -> None:
+            if filler and (checked.seen or checked is not first):
+                self.continue_runs(filler)
+            self.collect(checked)
+
         variants = iter(others)
         checked: Checked | None = first
         while checked:
-            self.continue_if_promising(checked, is_flaky)
-            self.collect(checked)
+            wait_for(checked)
+            if is_flaky or checked.failed[0]:
+                self.continue_runs(checked)
+                wait_for(checked)
             if any(checked.failed) or checked.could_not_run:
                 return checked
             program = next(variants, None)

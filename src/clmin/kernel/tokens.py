@@ -25,6 +25,7 @@ class Directive(NamedTuple):
 
 
 _SPLICE = re.compile(r"\\\r?\n")
+# A word is letters, digits, _, $ and all beyond ASCII; said by what it is not, which compiles far sooner.
 _LEXEME = re.compile(
     r"""
       (?P<newline>\n)
@@ -33,7 +34,7 @@ _LEXEME = re.compile(
     | (?P<string>"(?:\\\r\n|\\.|[^"\\\n])*+")
     | (?P<character>'(?:\\.|[^'\\\n])*+')
     | (?P<number>\.?[0-9](?:[eEpP][+-]|[\w.])*+)
-    | (?P<word>[A-Za-z_$\x80-\U0010ffff][0-9A-Za-z_$\x80-\U0010ffff]*)
+    | (?P<word>[^\0-#%-@\[-^`{-\x7f][^\0-#%-/:-@\[-^`{-\x7f]*)
     | (?P<symbol>\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)
     """,
     re.VERBOSE | re.DOTALL,

@@ -4,44 +4,41 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+import msgspec
+
 from clmin.api.model import Function
 from clmin.trace.values import Memory, Ref
 
 # Operands: what is passed for one parameter. None is a null pointer; Ref is a variable plus an offset.
 
 
-@dataclass(frozen=True, slots=True)
-class Number:
+class Number(msgspec.Struct, frozen=True):
     value: int
     ctype: str  # a pointer or handle type means an address that the application made up
     spelled: str | None = None  # as constants joined by "|"
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
+class Text(msgspec.Struct, frozen=True):
     """A string; a zero byte follows it."""
 
     data: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class Array:
+class Array(msgspec.Struct, frozen=True):
     """The address of values that the driver reads, or fills in (the room for binaries)."""
 
     ctype: str
     items: tuple["Operand", ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Struct:
+class Struct(msgspec.Struct, frozen=True):
     """The address of one of `api.model.STRUCTS`."""
 
     ctype: str
     fields: tuple["Operand", ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(msgspec.Struct, frozen=True):
     """The address of host memory. A block in a loop is allocated and filled once.
 
     `memory.name`, if any, becomes a variable. With `memory.readable`, or when the plan has guard
@@ -52,8 +49,7 @@ class Block:
     outlives_call: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Room:
+class Room(msgspec.Struct, frozen=True):
     """The address of `count` zeroed values for the driver to fill in.
 
     Afterwards each of `binds` that is not None becomes a variable holding that element, unless the
@@ -66,8 +62,7 @@ class Room:
     name: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class BinaryRoom:
+class BinaryRoom(msgspec.Struct, frozen=True):
     """Allocates as many bytes as element `index` of the named Room says, for a program binary."""
 
     name: str
@@ -75,23 +70,20 @@ class BinaryRoom:
     index: int
 
 
-@dataclass(frozen=True, slots=True)
-class BinaryLength:
+class BinaryLength(msgspec.Struct, frozen=True):
     """The size of the BinaryRoom with that name."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class CallbackAddress:
+class CallbackAddress(msgspec.Struct, frozen=True):
     """A function that runs the lane of that name, or does nothing if the plan has no such lane."""
 
     signature: str  # a key of `api.model.CALLBACKS`
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class ErrorCode:
+class ErrorCode(msgspec.Struct, frozen=True):
     """The address of the call's error code."""
 
 
@@ -103,8 +95,7 @@ Operand: TypeAlias = (
 # Steps
 
 
-@dataclass(frozen=True, slots=True)
-class Invoke:
+class Invoke(msgspec.Struct, frozen=True):
     """Calls OpenCL. An extension twin is looked up on the first platform variable."""
 
     call_id: int
@@ -115,8 +106,7 @@ class Invoke:
     polls: bool = False  # an event status query, repeated until the event is complete
 
 
-@dataclass(frozen=True, slots=True)
-class FindPlatform:
+class FindPlatform(msgspec.Struct, frozen=True):
     """Sets a variable to the platform with that name, else to the one at `index`, else to the first."""
 
     call_id: int
@@ -125,16 +115,14 @@ class FindPlatform:
     index: int
 
 
-@dataclass(frozen=True, slots=True)
-class Store:
+class Store(msgspec.Struct, frozen=True):
     """Overwrites `data.size` bytes."""
 
     to: Ref
     data: Memory
 
 
-@dataclass(frozen=True, slots=True)
-class Observe:
+class Observe(msgspec.Struct, frozen=True):
     """Data that has been read back. The executor can report it; a repro does nothing here."""
 
     call_id: int
@@ -142,8 +130,7 @@ class Observe:
     size: int
 
 
-@dataclass(frozen=True, slots=True)
-class Expect:
+class Expect(msgspec.Struct, frozen=True):
     """Ends the run with FAILED, printing "wrong result: ...", unless memory holds `data`.
 
     Floats match when |got - expected| <= tolerance * max(1, |expected|), or both are NaN.
@@ -155,8 +142,7 @@ class Expect:
     tolerance: float
 
 
-@dataclass(frozen=True, slots=True)
-class Setting:
+class Setting(msgspec.Struct, frozen=True):
     """Process state: env, locale, ignore_signal, limit or fp_traps; see `trace.settings`."""
 
     what: str
@@ -164,46 +150,39 @@ class Setting:
     value: str
 
 
-@dataclass(frozen=True, slots=True)
-class Sleep:
+class Sleep(msgspec.Struct, frozen=True):
     milliseconds: int
 
 
-@dataclass(frozen=True, slots=True)
-class Unload:
+class Unload(msgspec.Struct, frozen=True):
     """Closes the OpenCL library."""
 
 
-@dataclass(frozen=True, slots=True)
-class Post:
+class Post(msgspec.Struct, frozen=True):
     semaphore: int
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(msgspec.Struct, frozen=True):
     """`bounded` gives up after CALLBACK_WAIT_SECONDS: the driver owes nobody a callback on time."""
 
     semaphore: int
     bounded: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Meet:
+class Meet(msgspec.Struct, frozen=True):
     """Spins until `parties` threads have arrived, so that their next calls start together. Reusable."""
 
     barrier: int
     parties: int
 
 
-@dataclass(frozen=True, slots=True)
-class BindObject:
+class BindObject(msgspec.Struct, frozen=True):
     """Sets a variable to the first argument of the callback that runs this lane."""
 
     variable: str
 
 
-@dataclass(frozen=True, slots=True)
-class Repeat:
+class Repeat(msgspec.Struct, frozen=True):
     times: int
     body: tuple["Step", ...]
 

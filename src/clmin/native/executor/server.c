@@ -163,7 +163,6 @@ static void run(struct request *request, struct buffer *reply)
     add_file_field(reply, 'S', RESULTS_FD);
     free(how->report.data);
     free(how->captured.data);
-    nftw(run_directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 static void get_file(const char *path, struct buffer *reply)
@@ -278,6 +277,7 @@ int serve(const char *directory, bool warm)
             write_file(request.path, request.data.at, (size_t)(request.data.end - request.data.at),
                        strchr(request.options, 'x') ? 0700 : 0600);
         if (is_run || is_get) open = send_reply(&reply);
+        if (is_run) nftw(run_directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
         munmap(message, size ? size : 1);
     }
     /* The driver's exit handlers may be the very thing that crashes. */
