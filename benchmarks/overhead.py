@@ -23,6 +23,7 @@ from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 
 _ROUNDS, _RUNS = 61, 11
+_PAIRS = 3
 _FUNCTIONS = (0, 12)  # that the crashing kernel calls
 
 
@@ -66,14 +67,21 @@ def fork(directory: Path) -> None:
 
 
 def jobs(directory: Path) -> None:
-    table.heading("functions", "jobs", "seconds", "replays", "calls left", "speed-up")
+    table.heading("functions", "-j1, seconds", "-j2, seconds", "replays", "speed-up: median", "range")
+    env = cases.environment(directory)
     for functions in _FUNCTIONS:
-        trace, alone = large.recorded(functions, 64, directory), 0.0
-        for count in (1, 2):
-            shrunk = cases.median_shrink(trace, directory / "repro", cases.environment(directory), count)
-            alone = alone or shrunk.seconds
-            counts = (shrunk.result["replays"], shrunk.result["calls_after"])
-            table.row(functions, count, f"{shrunk.seconds:.1f}", *counts, f"{alone / shrunk.seconds:.2f}")
+        trace = large.recorded(functions, 64, directory)
+        # In turn, as above.
+        pairs = [[cases.shrink(trace, directory / "repro", env, n) for n in (1, 2)] for _ in range(_PAIRS)]
+        seconds = (statistics.median(run.seconds for run in column) for column in zip(*pairs, strict=True))
+        ratios = [one.seconds / two.seconds for one, two in pairs]
+        table.row(
+            functions,
+            *(f"{median:.1f}" for median in seconds),
+            " and ".join(str(run.result["replays"]) for run in pairs[0]),
+            f"{statistics.median(ratios):.2f}",
+            f"{min(ratios):.2f} to {max(ratios):.2f}",
+        )
 
 
 def main() -> None:

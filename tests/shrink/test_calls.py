@@ -182,3 +182,13 @@ def test_a_narrowed_guard_allows_only_the_findings_of_its_part():
     guard.narrow_to(without(trace, {read_a.id}))
     assert not guard.new_findings(without(trace, {read_a.id}))
     assert {finding.call_id for finding in guard.new_findings(trace)} == {read_a.id}
+
+
+def test_a_retain_goes_with_its_release_where_neither_can_go_alone():
+    def is_freed(trace):
+        return len(named(trace, "Release")) - len(named(trace, "Retain")) == 1
+
+    lines = [RETAIN, t.release("a"), RETAIN, t.release("a"), t.release("a"), FLUSH]
+    assert len(named(shrunk(lines, is_freed, deletion.delete_single_calls), "Retain")) == 2
+    best = shrunk(lines, is_freed, deletion.delete_reference_pairs)
+    assert (len(named(best, "Retain")), len(named(best, "Release"))) == (0, 1)

@@ -18,6 +18,7 @@ DELETING_PASSES: tuple[Pass, ...] = (
     deletion.drop_surroundings,
     deletion.bisect_calls,
     deletion.delete_objects,
+    deletion.delete_reference_pairs,
     deletion.delete_chunks,
     deletion.delete_single_calls,
     data.snapshot_buffers,
@@ -97,6 +98,7 @@ def search(shrinker: Shrinker, options: SearchOptions) -> None:
     shrinker.run(sizes.make_kernels_checkable)
     shrinker.run(source.flatten_source)
     detailed = (
+        deletion.delete_reference_pairs,
         deletion.delete_objects,
         structure.merge_objects,
         arguments.simplify_arguments,

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
+from clmin.api.model import Role
 from clmin.shrink.passes.loops import amplify
 from clmin.shrink.passes.slices import SURROUNDINGS, is_deferred
 from clmin.shrink.shrinker import Shrinker
@@ -117,6 +118,15 @@ def delete_objects(shrinker: Shrinker) -> None:
         if found is None:
             return
         below = offers[found][0]
+
+
+def delete_reference_pairs(shrinker: Shrinker) -> None:
+    """A retain with the release that undoes it: either alone changes when the object dies."""
+    best = shrinker.best
+    retains = {call.id for call in best.calls if call.function.role is Role.RETAIN}
+    needs = Dependencies(best).needs if retains else {}
+    pairs = [{call_id, other} for call_id, others in needs.items() for other in retains.intersection(others)]
+    shrinker.apply_all([partial(without, deleted=pair) for pair in pairs])
 
 
 def _keeps_anchors(shrinker: Shrinker, candidate: Trace) -> bool:
