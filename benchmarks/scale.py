@@ -16,6 +16,7 @@ from benchmarks import cases, table
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.reader import read_trace
 
+_ROUNDS = 3  # in turn; the quickest counts
 _CASE, _CALLS_IN_A_ROUND = "subbuffer_copy_rect", 1000
 
 
@@ -51,7 +52,8 @@ def main() -> None:
             directory = Path(name)
             source = cases.buried(_CASE, _CALLS_IN_A_ROUND, directory, size // _CALLS_IN_A_ROUND)
             trace = cases.record([cases.compile_c(source)], directory, cases.environment(directory))
-            (bare, _, _), (seconds, peak, calls) = _measure(_parse_lines, trace), _measure(_load, trace)
+            rounds = [(_measure(_parse_lines, trace), _measure(_load, trace)) for _ in range(_ROUNDS)]
+            (bare, _, _), (seconds, peak, calls) = map(min, zip(*rounds, strict=True))
             table.row(
                 *(f"{calls:,}", trace.stat().st_size >> 20, f"{bare:.2f}", f"{seconds:.2f}"),
                 *(f"{seconds / bare:.2f}", peak, f"{seconds / previous:.1f}" if previous else ""),
