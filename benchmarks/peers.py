@@ -17,6 +17,8 @@ from typing import TypeVar
 
 import msgspec
 
+from clmin.kernel.cvise import stop_group
+
 T = TypeVar("T")
 PEERS = ("picire", "cvise", "shrinkray")
 _POLL_SECONDS, _GRACE_SECONDS = 0.5, 3
@@ -114,15 +116,6 @@ def _arguments(peer: str, test: str, name: str, jobs: int) -> list[str]:
     }[peer]
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    # An interrupt first: peers end their tests, which may be in groups of their own, when they get one.
-    for number in (signal.SIGINT, signal.SIGKILL):
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, number)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_GRACE_SECONDS)
-
-
 def run_peer(
     peer: str,
     program: str,
@@ -177,7 +170,8 @@ def run_peer(
             ):
                 ended = "outrun"
     finally:
-        _stop(process)
+        # An interrupt first: peers end their tests, which may be in groups of their own, when they get one.
+        stop_group(process, signal.SIGINT, _GRACE_SECONDS)
     if ended.startswith("exit"):
         print((place / "log").read_text(errors="replace")[-600:], file=sys.stderr)
     begun = [int(moment) for moment in (place / "started").read_text().split()]

@@ -60,7 +60,7 @@ def reduce_with_cvise(text: str, which_fail: Callable[[Sequence[str]], Sequence[
                     for place, source in asked.items():
                         _answer(place, verdicts[source])
             finally:
-                _stop(process)
+                stop_group(process, signal.SIGTERM, _GRACE_SECONDS)
 
 
 def _requests(process: subprocess.Popen[bytes], fifo: int, jobs: int) -> Iterator[dict[Path, str]]:
@@ -84,9 +84,9 @@ def _answer(place: Path, fails: bool) -> None:
             verdict.write(b"0\n" if fails else b"1\n")
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    for number in (signal.SIGTERM, signal.SIGKILL):
+def stop_group(process: subprocess.Popen[bytes], first_signal: int, grace_seconds: float) -> None:
+    for number in (first_signal, signal.SIGKILL):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, number)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_GRACE_SECONDS)
+            process.wait(grace_seconds)

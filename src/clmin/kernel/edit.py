@@ -29,9 +29,8 @@ Label = TypeVar("Label")
 def first_labelled(
     first_accepted: FirstAccepted,
     offers: Iterable[tuple[Label, Edit]],
-    on_refused: Callable[[Label], None] = lambda label: None,
 ) -> tuple[Label, Edit] | None:
-    """The accepted edit with its label. Offers drawn after it were speculative, so they are not refused."""
+    """The accepted edit with its label."""
     drawn: list[tuple[Label, Edit]] = []
 
     def edits() -> Iterable[Edit]:
@@ -40,8 +39,4 @@ def first_labelled(
             yield offer[1]
 
     accepted = first_accepted(edits())
-    for label, edit in drawn:
-        if edit == accepted:
-            return label, edit
-        on_refused(label)
-    return None
+    return next(((label, edit) for label, edit in drawn if edit == accepted), None)
