@@ -1,12 +1,14 @@
 """Stand-ins for a driver and an application, so that the search can be measured and tested alone."""
 
+import contextlib
 import random
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 
+from clmin.api.table import FUNCTIONS
 from clmin.check.finding import Finding
-from clmin.shrink.guard import Guard
-from clmin.shrink.shrinker import Shrinker
+from clmin.pending import Pending
+from clmin.reduce.guard import Guard
+from clmin.reduce.reducer import Reducer
 from clmin.trace.failure import Failure
 from clmin.trace.model import Trace, new_call
 from clmin.trace.values import Ref
@@ -21,32 +23,23 @@ _CHORES = (
 )
 
 
-@dataclass(frozen=True)
-class _Trial:
-    failed: bool
-
-    def result(self) -> bool:
-        return self.failed
-
-    def cancel(self) -> None:
-        pass
-
-
 class FakeOracle:
     """Fails with the probability that `chance` gives a trace; a predicate makes it deterministic."""
 
     def __init__(self, chance: Callable[[Trace], float], seed: int = 0, jobs: int = 1) -> None:
         self.jobs = jobs
+        self.undisturbed = contextlib.nullcontext
         self._chance = chance
         self._random = random.Random(seed)
         self._latest: tuple[Trace | None, float] = (None, 0)
 
-    def start(self, trace: Trace) -> _Trial:
+    def start(self, trace: Trace) -> Pending[bool]:
         if trace is not self._latest[0]:
             self._latest = (trace, self._chance(trace))
-        return _Trial(self._random.random() < self._latest[1])
+        failed = self._random.random() < self._latest[1]
+        return Pending(lambda: failed)
 
-    def rescue(self, trace: Trace) -> bool:
+    def retry_in_fresh_process(self, trace: Trace) -> bool:
         return False
 
     def read_back(self, trace: Trace) -> Mapping[int, bytes]:
@@ -66,26 +59,28 @@ class _OpenGuard(Guard):
 def plain_trace(length: int, seed: int) -> Trace:
     """The set-up, calls that need nothing but the set-up, and a last clFlush. Ids count from 0."""
     calls = [
-        new_call(0, "clGetPlatformIDs", num_entries=1, platforms=1).changed(outs=("platform",)),
-        new_call(1, "clGetDeviceIDs", platform=Ref("platform"), num_entries=1, devices=1).changed(
+        new_call(0, FUNCTIONS["clGetPlatformIDs"], num_entries=1, platforms=1).changed(outs=("platform",)),
+        new_call(1, FUNCTIONS["clGetDeviceIDs"], platform=Ref("platform"), num_entries=1, devices=1).changed(
             outs=("device",)
         ),
-        new_call(2, "clCreateContext", num_devices=1, devices=(Ref("device"),)).changed(returned="context"),
-        new_call(3, "clCreateCommandQueue", context=Ref("context"), device=Ref("device")).changed(
+        new_call(2, FUNCTIONS["clCreateContext"], num_devices=1, devices=(Ref("device"),)).changed(
+            returned="context"
+        ),
+        new_call(3, FUNCTIONS["clCreateCommandQueue"], context=Ref("context"), device=Ref("device")).changed(
             returned="command_queue"
         ),
     ]
     chores = random.Random(seed).choices(_CHORES, k=length - SETUP_CALLS - 1)
     for function, subject in (*chores, ("clFlush", "command_queue")):
-        calls.append(new_call(len(calls), function, **{subject: Ref(subject)}))
+        calls.append(new_call(len(calls), FUNCTIONS[function], **{subject: Ref(subject)}))
     return Trace(tuple(calls))
 
 
-def plain_shrinker(trace: Trace, oracle: FakeOracle) -> Shrinker:
+def plain_reducer(trace: Trace, oracle: FakeOracle) -> Reducer:
     """For a crash inside the last call of a `plain_trace`."""
     last = trace.calls[-1]
     target = Failure("signal", "SIGSEGV", call=last.name, thread="caller")
-    return Shrinker(trace, target, oracle, _OpenGuard(trace, waits=False), [last.id])
+    return Reducer(trace, target, oracle, _OpenGuard(trace, waits=False), [last.id])
 
 
 def hidden_causes(trace: Trace, count: int, seed: int) -> list[int]:

@@ -12,9 +12,9 @@ import statistics
 from dataclasses import dataclass
 
 from benchmarks import table
-from benchmarks.fakes import FakeOracle, hidden_causes, ids_of, plain_shrinker, plain_trace, with_setup
+from benchmarks.fakes import FakeOracle, hidden_causes, ids_of, plain_reducer, plain_trace, with_setup
 from clmin.errors import DidNotFail
-from clmin.shrink.search import SearchOptions, search
+from clmin.reduce.search import search
 from clmin.trace.model import Trace
 
 
@@ -30,6 +30,7 @@ class Outcome:
     is_exact: bool
     replays: int
     rate: float  # the true rate of the result
+    calls: int
 
 
 DETERMINISTIC = Scenario(1)
@@ -54,12 +55,12 @@ def shrink(scenario: Scenario, trace: Trace, causes: int, seed: int, jobs: int =
         return float(1 - (1 - scenario.rate) ** (tries / len(repeats)))
 
     oracle = FakeOracle(lambda candidate: 1 - (1 - rate(candidate)) * (1 - scenario.false_hits), seed, jobs)
-    shrinker = plain_shrinker(trace, oracle)
+    reducer = plain_reducer(trace, oracle)
     with contextlib.suppress(DidNotFail):
-        search(shrinker, SearchOptions())
-    result, replays = shrinker.best, shrinker.judge.runs
+        search(reducer)
+    result, replays = reducer.best, reducer.judge.runs
     is_exact = rate(result) > 0 and ids_of(result) - repeats == needed and len(ids_of(result) & repeats) <= 1
-    return Outcome(is_exact, replays, rate(result))
+    return Outcome(is_exact, replays, rate(result), result.call_count)
 
 
 def main() -> int:

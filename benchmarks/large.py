@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks import cases, table
 from clmin.kernel.tokens import count_tokens
-from clmin.shrink.order import data_bytes
+from clmin.reduce.order import data_bytes
 from clmin.trace.reader import read_trace
 
 _CASE = cases.PROGRAMS / "goto_barrier_compile.c"

@@ -15,10 +15,10 @@ import time
 from pathlib import Path
 
 from benchmarks import cases, large, table
-from clmin.oracle.replayer import Conditions, Replayer
-from clmin.replay.machine import MachineOptions, open_machine
-from clmin.replay.site import SiteOptions
-from clmin.shrink.guard import Guard
+from clmin.hosts.machine import open_machine
+from clmin.hosts.options import MachineOptions, SiteOptions
+from clmin.pipeline.runner import Conditions, Goal, Runner
+from clmin.reduce.guard import Guard
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 
@@ -27,14 +27,14 @@ _PAIRS = 3
 _FUNCTIONS = (0, 12)  # that the crashing kernel calls
 
 
-def _replay_milliseconds(replayer: Replayer, trace: Trace) -> float:
+def _replay_milliseconds(runner: Runner, trace: Trace) -> float:
     guard, times = Guard(trace, waits=False), []
     for _ in range(_RUNS):
         started = time.perf_counter()
-        # A new object each time, or the replayer would reuse the last plan.
+        # A new object each time, or the runner would reuse the last plan.
         candidate = guard.admit(trace.with_calls(trace.calls), trace)
         assert candidate
-        seen = replayer.start(candidate, Conditions()).result()
+        seen = runner.replay(candidate, Conditions()).result()
         times.append(1000 * (time.perf_counter() - started))
         assert not (seen.failed or seen.trouble or seen.setup_error), seen
     return statistics.median(times)
@@ -51,12 +51,12 @@ def fork(directory: Path) -> None:
     table.heading("sandbox", "bare fork, ms", "clmin, ms", "difference: median", "quartiles")
     for sandbox in (True, False):
         with open_machine(MachineOptions(SiteOptions(sandbox=sandbox), jobs=1), trace) as machine:
-            replayer, fitted = Replayer(machine.runner), machine.fit(trace)
+            runner, fitted = Runner(machine.workers, Goal()), machine.fit(trace)
             # In turn, so that a change in the machine's load falls on both.
             rounds = [
                 (
                     float(subprocess.check_output([program, str(_RUNS)])),
-                    _replay_milliseconds(replayer, fitted),
+                    _replay_milliseconds(runner, fitted),
                 )
                 for _ in range(_ROUNDS)
             ]

@@ -15,9 +15,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import cases, table
-from benchmarks.fakes import FakeOracle, hidden_causes, ids_of, plain_shrinker, plain_trace, with_setup
+from benchmarks.fakes import FakeOracle, hidden_causes, ids_of, plain_reducer, plain_trace, with_setup
 from benchmarks.workload import Workload
-from clmin.shrink.search import DELETING_PASSES, minimise_calls
+from clmin.reduce.search import DELETING_PASSES, DELETION_ALONE, search
 from tests.simulated.build import build_driver
 
 _SEEDS = 5
@@ -63,11 +63,11 @@ def _bits(calls: int, causes: int) -> float:
 def _fake_replays(calls: int, causes: int, seed: int) -> int:
     trace = plain_trace(calls, seed)
     needed = with_setup(trace, hidden_causes(trace, causes, seed))
-    shrinker = plain_shrinker(trace, FakeOracle(lambda candidate: needed <= ids_of(candidate)))
-    minimise_calls(shrinker)
-    assert ids_of(shrinker.best) == needed
+    reducer = plain_reducer(trace, FakeOracle(lambda candidate: needed <= ids_of(candidate)))
+    search(reducer, DELETION_ALONE)
+    assert ids_of(reducer.best) == needed
     deleting = {shrink_pass.__name__ for shrink_pass in DELETING_PASSES}
-    return sum(counts.attempts for name, counts in shrinker.statistics.items() if name in deleting)
+    return sum(counts.attempts for name, counts in reducer.statistics.items() if name in deleting)
 
 
 def fake(calls: int) -> None:

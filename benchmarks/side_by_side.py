@@ -21,7 +21,7 @@ from pathlib import Path
 from benchmarks import cases, peers, table
 from clmin.check.checker import check_trace
 from clmin.check.finding import Severity
-from clmin.oracle.signature import across_programs, matches
+from clmin.failure.target import Target
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 
@@ -72,7 +72,8 @@ def _inspect(source: Path, original: Trace) -> tuple[int, int, bool]:
     """Calls, kernel bytes and whether it is the same bug, from a recording: alike for every tool."""
     place = source.parent
     trace = read_trace(cases.record([cases.compile_c(source)], place, cases.environment(place)))
-    fails_alike = original.ending and trace.ending and matches(across_programs(original.ending), trace.ending)
+    target = original.ending and Target(original.ending).in_another_program()
+    fails_alike = target and trace.ending and target.matches(trace.ending)
     is_same = bool(fails_alike) and _broken_rules(trace) <= _broken_rules(original)
     return trace.call_count, len(cases.kernel_source(trace).encode()), is_same
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
-POCL = "/etc/OpenCL/vendors/pocl.icd"
+POCL = os.environ.get("CLMIN_TEST_POCL", "/etc/OpenCL/vendors/pocl.icd")
 _SECONDS = 600
 
 

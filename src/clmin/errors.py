@@ -23,3 +23,11 @@ class DidNotFail(ClminError):
     """There is no failure to shrink."""
 
     exit_code = 1
+
+
+def require_within(name: str, value: float | None, least: float, most: float, kind: type = float) -> None:
+    """Refuses an option's number, unless it was not given or lies in the range."""
+    if value is not None and not (isinstance(value, int | kind) and least <= value <= most):
+        raise BadInput(
+            f"{name} must be a {'whole ' * (kind is int)}number from {least} to {most}, not {value!r}"
+        )

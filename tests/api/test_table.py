@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from clmin.api.constants import VALUES, parse, spell
-from clmin.api.model import CALLBACKS, STRUCTS, Kind, width_of
+from clmin.api.model import STRUCTS, Kind, c_type, width_of
 from clmin.api.table import CORE, FUNCTIONS, OPENCL
 
 PRELUDE = "".join(f"#define CL_USE_DEPRECATED_OPENCL_{v}_APIS\n" for v in ("1_0", "1_1", "1_2", "2_0", "2_2"))
@@ -24,10 +24,6 @@ def assert_in_c(conditions):
 def declared(version):
     text = compiler("", "-E", "-P", header="cl.h", version=version)
     return dict(re.findall(r"\b(cl[A-Z]\w+)\s*\(([^;]*);", text))
-
-
-def c_type(param):
-    return f"void (*)({', '.join(CALLBACKS[param.of])})" if param.kind is Kind.CALLBACK else param.ctype
 
 
 def test_the_table_has_the_114_core_functions():

@@ -8,10 +8,10 @@ import sys
 import pytest
 
 import clmin as api
-from clmin.commands import shrink_run
-from clmin.commands.options import ShrinkOptions
-from clmin.commands.shrinking import shrink_trace
-from clmin.replay.machine import MachineOptions
+from clmin.hosts.options import MachineOptions
+from clmin.pipeline import shrink as shrink_run
+from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.session import open_session
 from clmin.replay.pool import Pool
 from tests.support import ROOT, clmin
 
@@ -73,19 +73,19 @@ def test_a_result_found_with_several_jobs_on_a_gpu_is_confirmed_alone(
     step, unread, counts = [""], set(), {"confirm_best": [], "verify_repros": []}
     submit = Pool.submit
 
-    def watched(pool, job):
-        ticket = submit(pool, job)
-        if step[0] in counts:
-            unread.add(ticket)
-            counts[step[0]].append(len(unread))
-            result = ticket.result
-            ticket.result = lambda: unread.discard(ticket) or result()
-        return ticket
+    def watched(pool, job, hosts):
+        run = submit(pool, job, hosts)
+        if step[0] not in counts:
+            return run
+        unread.add(run)
+        counts[step[0]].append(len(unread))
+        return run.then(lambda outcome: unread.discard(run) or outcome)
 
     monkeypatch.setattr(Pool, "submit", watched)
     monkeypatch.setattr(shrink_run, "runs_on_cpu", lambda trace: is_cpu)
     options = ShrinkOptions(tmp_path / "repro", MachineOptions(jobs=2), other_drivers=False)
-    result = shrink_trace(CRASH, options, lambda progress: step.__setitem__(0, progress.step))
+    with open_session(CRASH, options) as session:
+        result = shrink_run.shrink(session, lambda progress: step.__setitem__(0, progress.step))
     assert result.repro_c.failures == result.repro_py.failures == 5
     assert [min(2, max(seen)) for seen in counts.values()] == [most_at_once] * 2
 

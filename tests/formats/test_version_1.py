@@ -8,8 +8,8 @@ import pytest
 
 from clmin.api.constants import CL
 from clmin.api.table import FUNCTIONS
-from clmin.commands.work_directory import WorkDirectory
 from clmin.errors import BadInput
+from clmin.pipeline.work_directory import WorkDirectory
 from clmin.trace.failure import Failure
 from clmin.trace.model import UNKNOWN_ERROR, Description, Loop, Thread
 from clmin.trace.reader import read_trace

@@ -6,17 +6,19 @@ import re
 from functools import partial
 from unittest.mock import patch
 
-from clmin.commands import listing
-from clmin.commands.checking import violations_in
-from clmin.commands.deliver import Case, emit_programs, write_result
-from clmin.commands.options import ShrinkOptions
-from clmin.emit import privacy
-from clmin.emit.directory import ALWAYS_WRITTEN
-from clmin.emit.result import Result
+from clmin.check.gaps import without_gaps
+from clmin.check.violations import violations_in
 from clmin.errors import BadInput
-from clmin.oracle.signature import PASS
+from clmin.pipeline.deliver import deliver
+from clmin.pipeline.directory import ALWAYS_WRITTEN
+from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.render import Case, render
+from clmin.pipeline.verify import Verification
 from clmin.plan.lower import lower
+from clmin.render import listing, privacy
+from clmin.render.result import Result
 from clmin.replay.encoding import Encoder, Mode
+from clmin.trace.failure import PASS
 from clmin.trace.reader import read_trace
 from clmin.trace.writer import trace_files
 
@@ -31,6 +33,7 @@ def exercise(path):
         assert not _CONTROL.search(str(error))
         return None
     violations_in(trace)
+    without_gaps(trace)
     shown = listing.numbered(trace, listing.Filter())
     json.dumps(listing.summary(trace, shown[-3:]))
     for _, call in shown:
@@ -40,17 +43,19 @@ def exercise(path):
     case = Case(privacy.stripped(trace), trace.ending or PASS, in_flight)
     files = {}
     try:
-        delivery, variants = emit_programs(case)
-        programs = [delivery.c, delivery.python, *variants]
+        repros = render(case)
+        programs = [repros.c, repros.python, *repros.barer_python]
     except BadInput:
         return plan
-    with patch("clmin.commands.deliver.publish", lambda directory, work, made: files.update(made)):
-        write_result(delivery, ShrinkOptions(), path, partial(Result, calls_before=0, replays=0, seconds=0))
+    with patch("clmin.pipeline.deliver.publish", lambda directory, work, made: files.update(made)):
+        deliver(
+            Verification(repros), ShrinkOptions(), path, partial(Result, calls_before=0, replays=0, seconds=0)
+        )
     for text in (*(program.text for program in programs), *(files[name].decode() for name in ALWAYS_WRITTEN)):
         assert not _CONTROL.search(text), "a control character reached DIR"
     for program in programs[1:]:
         ast.parse(program.text.encode())
-    for name in delivery.files:
+    for name in repros.files:
         assert name.startswith("include/") and ".." not in name.split("/"), "an include file leaves DIR"
     for name, content in trace_files(case.trace, "sent.jsonl").items():
         (path.parent / name).parent.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""Stands in for the shrinker: a predicate on the text takes the place of the driver."""
+"""Stands in for the reducer: a predicate on the text takes the place of the driver."""
 
 from itertools import islice
 
@@ -23,21 +23,14 @@ class Host:
         """Before each answer, draws `at_once - 1` offers deep into the other branch, as speculation would."""
         while offer := next(offers, None):
             list(islice(offer.if_accepted(), self._at_once - 1))
-            if self([offer.proposal]):
+            if self._accepts(offer.proposal):
                 offers = offer.if_accepted()
 
-    def __call__(self, edits):
-        edits = iter(edits)
-        while batch := list(islice(edits, self._at_once)):
-            for edit in batch:
-                if self._only_smaller:
-                    assert (count_tokens(edit.text), len(edit.text)) < (
-                        count_tokens(self.text),
-                        len(self.text),
-                    )
-                self.tried.append(edit)
-                if self._fails(edit.text):
-                    self.text, self.options = edit.text, edit.options
-                    self.accepted.append(edit)
-                    return edit
-        return None
+    def _accepts(self, edit):
+        if self._only_smaller:
+            assert (count_tokens(edit.text), len(edit.text)) < (count_tokens(self.text), len(self.text))
+        self.tried.append(edit)
+        if is_accepted := self._fails(edit.text):
+            self.text, self.options = edit.text, edit.options
+            self.accepted.append(edit)
+        return is_accepted

@@ -1,6 +1,6 @@
 import pytest
 
-from clmin.kernel.anonymise import anonymise, original_words
+from clmin.kernel.anonymise import neutral_versions, original_words
 from tests.kernel.host import Host, containing, words
 
 SECRET = """// secret remark
@@ -18,7 +18,7 @@ secret_label:
 
 def anonymised(text, options="", fails=lambda text: True, kernels=("secret_kernel",), taken=()):
     host = Host(text, fails, options)
-    anonymise(text, options, kernels, host, taken)
+    host.follow(neutral_versions(text, options, kernels, taken))
     return host
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from clmin.kernel.preprocess import flatten
+from clmin.kernel.preprocess import flatter_versions
+from clmin.offers import first_of
 from tests.kernel.host import Host, containing, words
 
 FILES = {
@@ -12,7 +13,7 @@ FILES = {
 
 def flattened(text, options="", fails=lambda text: True):
     host = Host(text, fails, options)
-    flatten(text, options, FILES, host)
+    host.follow(first_of(flatter_versions(text, options, FILES), 1))
     return host
 
 
@@ -78,8 +79,12 @@ def test_malformed_directives_lose_only_comments(text):
     assert "remark" not in flattened(text + "a // remark").text
 
 
-def test_endless_inclusion_ends():
-    assert words(flattened('#include "loop.h"\na').text) == "a"
+DOUBLING = "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
+
+
+@pytest.mark.parametrize("text", ['#include "loop.h"\na', f"{DOUBLING}M40"], ids=["inclusion", "expansion"])
+def test_text_that_never_ends_is_left_to_the_driver(text):
+    assert words(flattened(text).text) == words(text)
 
 
 def test_offers_nothing_for_flat_source():

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
+from clmin.hosts.sandbox import find_sandbox
 from clmin.native.build import binaries
-from clmin.replay.sandbox import find_sandbox
 from clmin.trace.reader import read_trace
 from clmin.trace.values import Ref, Wild
 from tests.record.recordings import assert_replays, calls_to, functions, preloaded, record

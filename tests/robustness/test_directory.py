@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from clmin.commands.work_directory import WorkDirectory
-from clmin.emit import directory as module
-from clmin.emit.directory import bundle, check_destination, publish, write_files
 from clmin.errors import BadInput, MachineLacks
+from clmin.pipeline import directory as module
+from clmin.pipeline.directory import bundle, check_destination, publish, write_files
+from clmin.pipeline.work_directory import WorkDirectory
 
 
 def result(version, *extra):

@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from clmin.commands.work_directory import WorkDirectory
+from clmin.pipeline.work_directory import WorkDirectory
 from clmin.trace.reader import read_trace
 from tests.robustness.watching import Place, wait_until
 
@@ -120,30 +120,15 @@ def test_failed_run_keeps_the_earlier_result(crash, uninterrupted, place):
     assert snapshot(out) == snapshot(uninterrupted[0])
 
 
-@pytest.mark.parametrize(
-    "late_import",
-    [
-        "from clmin.emit.contents import contents_of as use; arguments = [memory_of(b'123456')]",
-        "from clmin.emit.contents import scalar_of as use; arguments = [memory_of(b'1234')]",
-        "from clmin.oracle.comparison import mismatch_type as use; arguments = [b'1234', b'4321', 0.1]",
-        "from clmin.shrink.passes.loops import _longest_repeat as use;"
-        "arguments = [[new_call(0, 'clFlush')] * 4]",
-    ],
-)
-def test_ctrl_c_waits_until_numpy_is_whole(late_import):
+@pytest.mark.parametrize("module", ["typer", "clmin.trace.reader", "structlog", "numpy._core"])
+def test_ctrl_c_during_start_up_is_quiet(module, crash, tmp_path):
     program = f"""
-import signal, sys
-from clmin.trace.model import new_call
-from clmin.trace.values import memory_of
-{late_import}
-assert "numpy" not in sys.modules
+import os, signal, sys
+from clmin.cli.main import main
 signal.signal(signal.SIGINT, signal.default_int_handler)
-sys.addaudithook(
-    lambda event, args: event == "import" and args[0] == "numpy._core" and signal.raise_signal(signal.SIGINT)
-)
-try:
-    use(*arguments)
-except KeyboardInterrupt:
-    print("interrupted", "numpy" in sys.modules)
+sys.addaudithook(lambda event, args: (event, *args[:1]) == ("import", "{module}") and os.kill(os.getpid(), 2))
+main()
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "interrupted True\n"
+    command = [sys.executable, "-c", program, "shrink", crash[0], "--icd", crash[1]]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")

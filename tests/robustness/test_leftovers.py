@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from clmin.oracle.replayer import Conditions, Replayer
-from clmin.replay.machine import MachineOptions, open_machine
-from clmin.replay.site import SiteOptions
+from clmin.hosts.machine import open_machine
+from clmin.hosts.options import MachineOptions, SiteOptions
+from clmin.pipeline.runner import Conditions, Goal, Runner
 from clmin.trace.reader import read_trace
 from tests.robustness.watching import processes_with, wait_until
 from tests.support import compile_c
@@ -71,13 +71,13 @@ def holdings(scratch):
 def test_many_replays(replays, sandbox, crash):
     whole = read_trace(crash[0])
     with open_machine(MachineOptions(SiteOptions(crash[1], sandbox=sandbox), jobs=1), whole) as machine:
-        replayer = Replayer(machine.runner)
+        runner = Runner(machine.workers, Goal())
 
         def replay(times):
             """Forked and fresh, crashing, passing and cancelled."""
             for number in range(times):
                 trace = whole.with_calls(whole.calls[: None if number % 2 else -1])
-                run = replayer.start(trace, Conditions(fresh=number % 5 == 0))
+                run = runner.replay(trace, Conditions(fresh=number % 5 == 0))
                 if number % 7 == 3:
                     run.cancel()
                 seen = run.result()

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from clmin.errors import MachineLacks
-from clmin.oracle.observation import observe
+from clmin.failure.classify import classify
+from clmin.hosts.machine import open_machine
+from clmin.hosts.options import MachineOptions, SiteOptions
+from clmin.hosts.sandbox import find_sandbox
 from clmin.replay.job import Job
-from clmin.replay.machine import MachineOptions, open_machine
-from clmin.replay.sandbox import find_sandbox
-from clmin.replay.site import SiteOptions
 from tests.robustness.watching import processes_with
 from tests.support import clmin
 
@@ -30,7 +30,7 @@ def runner(sandbox=True, **options):
 
         def run(script, *args):
             job = Job(command=("sh", "-c", script, *map(str, args)), total_seconds=120)
-            return observe(machine.runner.submit(job).result())
+            return classify(machine.workers.submit(job).result())
 
         run.scratch = machine.scratch
         yield run
@@ -89,7 +89,7 @@ HOG = "import time; held = b'x' * (128 << 20); time.sleep(100)"
 def test_limits_are_not_the_users_failure(sandbox, script, memory, limit):
     with runner(sandbox, memory_bytes=memory) as run:
         seen = run(script, sys.executable, HOG)
-        assert (seen.outcome.stopped, seen.failed) == (limit, False) and limit in seen.trouble
+        assert (seen.outcome.stopped, seen.failed) == (limit, False) and limit in seen.problem
         assert len(seen.outcome.output) < 1 << 20
         assert run("echo again").outcome.output == "again\n"
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
+from clmin.hosts.options import SiteOptions
 from clmin.replay.job import Job
-from clmin.replay.site import SiteOptions
 from tests.support import POCL, PROGRAMS, clmin, compile_c
 from tests.targets.machines import local_cluster, read_until, start_clmin, wait_for
 
@@ -74,7 +74,7 @@ def test_unlike_workers_are_left_out(driver, poison_trace, tmp_path):
 
 
 def test_a_gpu_gets_one_worker_whose_run_can_be_cancelled():
-    from clmin.replay.cluster import Cluster
+    from clmin.hosts.cluster import Cluster
 
     with cluster_with(POCL, POCL) as (cluster, _):
         runner = Cluster(cluster.scheduler_address, SiteOptions(), may_fork=False, shares_devices=False)

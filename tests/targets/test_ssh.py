@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from clmin.errors import BadInput
-from clmin.replay.transport import open_transport
+from clmin.hosts.transport import open_transport
 from tests.support import clmin, compile_c, shrink_command
 from tests.targets.machines import read_until, start_clmin, wait_for
 

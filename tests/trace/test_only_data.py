@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from clmin.commands.emitting import emit_trace
-from clmin.commands.options import ShrinkOptions
 from clmin.errors import BadInput
+from clmin.pipeline.emit import emit_trace
+from clmin.pipeline.options import ShrinkOptions
 from clmin.plan.lower import lower
 from clmin.text import printable
 from clmin.trace.blobs import content_hash

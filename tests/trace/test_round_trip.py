@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from clmin.api.model import STRUCTS, Kind, Role, width_of
-from clmin.api.table import OPENCL
+from clmin.api.table import FUNCTIONS, OPENCL
 from clmin.trace.blobs import BLOB_BYTES
 from clmin.trace.failure import Failure
 from clmin.trace.model import UNKNOWN_ERROR, Call, Description, Loop, Thread, Trace, new_call
@@ -15,7 +15,7 @@ from clmin.trace.values import Memory, Ref, Wild
 from tests.trace.samples import meaning, rewritten
 
 SEEDED = {"derandomize": True, "database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
-FIRST = new_call(0, "clSVMAlloc").changed(returned="svm1")
+FIRST = new_call(0, FUNCTIONS["clSVMAlloc"]).changed(returned="svm1")
 TEXT = st.text(max_size=8)
 SIZES = st.integers(0, 2**64 - 1)
 NOTHING = st.none() | st.builds(Wild, SIZES)
@@ -109,6 +109,6 @@ def test_every_function(examples, tmp_path):
 @settings(max_examples=60, **SEEDED)
 @given(memory=memories(), width=st.sampled_from([32, 64]))
 def test_memory_from_blobs_is_written_the_same(memory, width, tmp_path):
-    trace = Trace((FIRST, new_call(1, "host.write", to=Ref("svm1"), data=memory)))
+    trace = Trace((FIRST, new_call(1, FUNCTIONS["host.write"], to=Ref("svm1"), data=memory)))
     trace = replace(trace, pointer_width=width)
     assert meaning(rewritten(rewritten(trace, tmp_path), tmp_path)) == meaning(trace)

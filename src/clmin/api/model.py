@@ -51,6 +51,29 @@ class Role(enum.Enum):
     HOST = enum.auto()  # not OpenCL: something the application did between calls
 
 
+class Effect(enum.StrEnum):
+    """What a function does beyond its role. Code outside this package asks for these, and not for names."""
+
+    FINDS_PLATFORMS = enum.auto()
+    FINDS_DEVICES = enum.auto()
+    TAKES_INITIAL_DATA = enum.auto()  # a buffer of `size` bytes, which `flags` and `host_ptr` can fill
+    TAKES_SOURCE = enum.auto()  # in `strings`
+    TAKES_CODE = enum.auto()  # a binary or IL, which cannot be edited as data
+    RETURNS_CODE = enum.auto()
+    COMPILES = enum.auto()
+    NEEDS_BUILD = enum.auto()  # of each program that it is given
+    MAKES_KERNELS = enum.auto()  # the one called `kernel_name`, or without that parameter all
+    SETS_ARGUMENT = enum.auto()  # number `arg_index` of `kernel`
+    SETS_KERNEL_INFO = enum.auto()  # under `param_name`; a launch needs it like an argument
+    COPIES_ARGUMENTS = enum.auto()
+    LAUNCHES = enum.auto()
+    MAPS = enum.auto()  # returns the address, or maps the one in its SVM parameter
+    UNMAPS = enum.auto()  # the address in its MAPPED parameter
+    ORDERS = enum.auto()  # later commands of its queue come after earlier ones, or after its events
+    COMPLETES = enum.auto()  # a user event
+    TELLS_STATUS = enum.auto()  # of an event
+
+
 @dataclass(frozen=True)
 class Extent:
     """How far an access reaches: a rule of `api.extents`, applied to the named parameters."""
@@ -79,6 +102,8 @@ class Function:
     returns: str = "cl_int"
     creates: str = ""  # the kind of object returned; "map" and "svm" are addresses
     version: int = 100
+    extension: str = ""  # the extension that has it; such a function is looked up, and never linked
+    effects: frozenset[Effect] = frozenset()
     twin_of: str = ""  # the core function that this extension function mirrors
     blocking: str = ""  # the parameter that makes the call wait for its command
     note: str = ""  # C statement with which the recorder keeps track of what a successful call did
@@ -96,6 +121,10 @@ class Function:
 
     def param(self, name: str) -> Param:
         return self.params[self.index[name]]
+
+    def param_of(self, kind: Kind) -> str:
+        """The name of its first parameter of that kind, or ""."""
+        return next((param.name for param in self.params if param.kind is kind), "")
 
 
 HANDLE_TYPES = {
@@ -120,6 +149,12 @@ CALLBACKS = {
     "svm_free": ("cl_command_queue object", "cl_uint count", "void **pointers", "void *user_data"),
     "native": ("void *args",),
 }
+
+
+def c_type(param: Param) -> str:
+    if param.kind is Kind.CALLBACK:
+        return f"void (CL_CALLBACK *)({', '.join(CALLBACKS[param.of])})"
+    return param.ctype
 
 
 def _fields(ctype: str, names: str) -> tuple[Param, ...]:

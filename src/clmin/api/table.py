@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from clmin.api import host
 from clmin.api import parameters as p
-from clmin.api.model import HANDLE_TYPES, Access, Function, Kind, Param, Role
+from clmin.api.model import HANDLE_TYPES, Access, Effect, Function, Kind, Param, Role
 
 READ, WRITE = Access.READ, Access.WRITE
-_Params = Param | p.Params
-
-
-def _flat(params: tuple[_Params, ...]) -> p.Params:
-    return tuple(one for item in params for one in (item if isinstance(item, tuple) else (item,)))
+_Params = Param | p.Params | Effect
 
 
 def _plain(role: Role, name: str, *params: _Params, since: int = 100, note: str = "") -> Function:
-    return Function(name, role, _flat(params), version=since, note=note)
+    """Effects may stand anywhere among the parameters."""
+    items = [one for item in params for one in (item if isinstance(item, tuple) else (item,))]
+    effects = frozenset(item for item in items if isinstance(item, Effect))
+    flat = tuple(item for item in items if isinstance(item, Param))
+    return Function(name, role, flat, version=since, note=note, effects=effects)
 
 
 def _create(kind: str, name: str, *params: _Params, since: int = 100, note: str = "") -> Function:
-    return Function(
-        name, Role.CREATE, _flat((*params, p.ERRCODE)), HANDLE_TYPES[kind], kind, since, note=note
-    )
+    plain = _plain(Role.CREATE, name, *params, p.ERRCODE, since=since, note=note)
+    return replace(plain, returns=HANDLE_TYPES.get(kind, "void *"), creates=kind)
 
 
 def _info(name: str, group: str, *subject: _Params, since: int = 100) -> Function:
@@ -29,14 +29,24 @@ def _info(name: str, group: str, *subject: _Params, since: int = 100) -> Functio
 
 
 def _enqueue(name: str, *params: _Params, since: int = 100, note: str = "") -> Function:
-    flat = _flat((p.QUEUE, *params, p.WAIT_LIST, p.NEW_EVENT))
-    blocking = next((param.name for param in flat if param.name.startswith("blocking_")), "")
-    return Function("clEnqueue" + name, Role.ENQUEUE, flat, version=since, blocking=blocking, note=note)
+    plain = _plain(
+        Role.ENQUEUE, "clEnqueue" + name, p.QUEUE, *params, p.WAIT_LIST, p.NEW_EVENT, since=since, note=note
+    )
+    return replace(plain, blocking=next((name for name in plain.index if name.startswith("blocking_")), ""))
 
 
 def _map(name: str, *params: _Params, note: str) -> Function:
-    command = _enqueue(name, *params, note=note)
+    command = _enqueue(name, Effect.MAPS, *params, note=note)
     return replace(command, params=(*command.params, p.ERRCODE), returns="void *", creates="map")
+
+
+def _extension(name: str, *functions: Function) -> Iterator[Function]:
+    return (replace(function, extension=name) for function in functions)
+
+
+def _twin(extension: str, name: str, among: list[Function]) -> Iterator[Function]:
+    core = next(function for function in among if function.name == name)
+    return _extension(extension, replace(core, name=name + "KHR", twin_of=name))
 
 
 def _counted(noun: str, handle: Param, since: int = 100) -> Iterator[Function]:
@@ -90,10 +100,10 @@ _PATTERN = (p.host("pattern", READ, "bytes pattern_size"), *p.sizes("pattern_siz
 
 # fmt: off
 _DISCOVERY = [
-    _plain(Role.QUERY, "clGetPlatformIDs", p.out_handles("platform", "num_entries", "platforms",
-                                                         "num_platforms")),
+    _plain(Role.QUERY, "clGetPlatformIDs", Effect.FINDS_PLATFORMS,
+           p.out_handles("platform", "num_entries", "platforms", "num_platforms")),
     _info("clGetPlatformInfo", "cl_platform_info", p.PLATFORM),
-    _plain(Role.QUERY, "clGetDeviceIDs", p.PLATFORM, _DEVICE_TYPE,
+    _plain(Role.QUERY, "clGetDeviceIDs", Effect.FINDS_DEVICES, p.PLATFORM, _DEVICE_TYPE,
            p.out_handles("device", "num_entries", "devices", "num_devices")),
     _info("clGetDeviceInfo", "cl_device_info", p.DEVICE),
     _plain(Role.CREATE, "clCreateSubDevices", p.handle("device", "in_device"),
@@ -129,9 +139,10 @@ _CONTEXTS_AND_QUEUES = [
 ]
 
 _MEMORY = [
-    _create("mem", "clCreateBuffer", p.CONTEXT, p.MEM_FLAGS, p.SIZE, _host_ptr("bytes size")),
-    _create("mem", "clCreateBufferWithProperties", p.CONTEXT, _MEM_PROPERTIES, p.MEM_FLAGS, p.SIZE,
-            _host_ptr("bytes size"), since=300),
+    _create("mem", "clCreateBuffer", Effect.TAKES_INITIAL_DATA, p.CONTEXT, p.MEM_FLAGS, p.SIZE,
+            _host_ptr("bytes size")),
+    _create("mem", "clCreateBufferWithProperties", Effect.TAKES_INITIAL_DATA, p.CONTEXT, _MEM_PROPERTIES,
+            p.MEM_FLAGS, p.SIZE, _host_ptr("bytes size"), since=300),
     _create("mem", "clCreateSubBuffer", p.mem("buffer"), p.MEM_FLAGS,
             p.number("cl_buffer_create_type", "buffer_create_type"),
             p.struct("cl_buffer_region", "buffer_create_info", "const void *"), since=110,
@@ -170,47 +181,54 @@ _MEMORY = [
 ]
 
 _PROGRAMS = [
-    _create("program", "clCreateProgramWithSource", p.CONTEXT, p.uint("count"), p.strings("strings", "count"),
-            p.lengths("strings", "count"), note="note_source(result, count, strings, lengths)"),
-    _create("program", "clCreateProgramWithBinary", p.CONTEXT, p.DEVICE_LIST,
+    _create("program", "clCreateProgramWithSource", Effect.TAKES_SOURCE, p.CONTEXT, p.uint("count"),
+            p.strings("strings", "count"), p.lengths("strings", "count"),
+            note="note_source(result, count, strings, lengths)"),
+    _create("program", "clCreateProgramWithBinary", Effect.TAKES_CODE, p.CONTEXT, p.DEVICE_LIST,
             p.lengths("binaries", "num_devices"),
             Param("binaries", "const unsigned char **", Kind.BINARIES, count="num_devices"),
             p.out("cl_int", "binary_status", "num_devices")),
     _create("program", "clCreateProgramWithBuiltInKernels", p.CONTEXT, p.DEVICE_LIST,
             p.string("kernel_names"), since=120),
-    _create("program", "clCreateProgramWithIL", p.CONTEXT, p.host("il", READ, "bytes length"),
-            p.sizes("length"), since=210),
+    _create("program", "clCreateProgramWithIL", Effect.TAKES_CODE, p.CONTEXT,
+            p.host("il", READ, "bytes length"), p.sizes("length"), since=210),
     *_counted("Program", p.PROGRAM),
-    _plain(Role.BUILD, "clBuildProgram", p.PROGRAM, p.DEVICE_LIST, _OPTIONS, p.callback("program")),
-    _plain(Role.BUILD, "clCompileProgram", p.PROGRAM, p.DEVICE_LIST, _OPTIONS,
+    _plain(Role.BUILD, "clBuildProgram", Effect.COMPILES, p.PROGRAM, p.DEVICE_LIST, _OPTIONS,
+           p.callback("program")),
+    _plain(Role.BUILD, "clCompileProgram", Effect.COMPILES, p.PROGRAM, p.DEVICE_LIST, _OPTIONS,
            p.handles("program", "num_input_headers", "input_headers"),
            p.strings("header_include_names", "num_input_headers"), p.callback("program"), since=120),
-    _create("program", "clLinkProgram", p.CONTEXT, p.DEVICE_LIST, _OPTIONS,
+    _create("program", "clLinkProgram", Effect.COMPILES, Effect.NEEDS_BUILD, p.CONTEXT, p.DEVICE_LIST,
+            _OPTIONS,
             p.handles("program", "num_input_programs", "input_programs"), p.callback("program"), since=120),
     _plain(Role.CHANGE, "clSetProgramReleaseCallback", p.PROGRAM, p.callback("program"), since=220),
     _plain(Role.CHANGE, "clSetProgramSpecializationConstant", p.PROGRAM, p.uint("spec_id"),
            p.sizes("spec_size"), p.host("spec_value", READ, "bytes spec_size"), since=220),
     _plain(Role.CHANGE, "clUnloadCompiler"),
     _plain(Role.CHANGE, "clUnloadPlatformCompiler", p.PLATFORM, since=120),
-    _info("clGetProgramInfo", "cl_program_info", p.PROGRAM),
+    _info("clGetProgramInfo", "cl_program_info", Effect.NEEDS_BUILD, Effect.RETURNS_CODE, p.PROGRAM),
     _info("clGetProgramBuildInfo", "cl_program_build_info", p.PROGRAM, p.DEVICE),
 ]
 
 _KERNELS = [
-    _create("kernel", "clCreateKernel", p.PROGRAM, p.string("kernel_name")),
-    _plain(Role.CREATE, "clCreateKernelsInProgram", p.PROGRAM,
+    _create("kernel", "clCreateKernel", Effect.NEEDS_BUILD, Effect.MAKES_KERNELS, p.PROGRAM,
+            p.string("kernel_name")),
+    _plain(Role.CREATE, "clCreateKernelsInProgram", Effect.NEEDS_BUILD, Effect.MAKES_KERNELS, p.PROGRAM,
            p.out_handles("kernel", "num_kernels", "kernels", "num_kernels_ret")),
-    _create("kernel", "clCloneKernel", p.handle("kernel", "source_kernel"), since=210,
+    _create("kernel", "clCloneKernel", Effect.COPIES_ARGUMENTS, p.handle("kernel", "source_kernel"),
+            since=210,
             note="note_clone(result, source_kernel)"),
     *_counted("Kernel", p.KERNEL),
-    _plain(Role.CHANGE, "clSetKernelArg", p.KERNEL, p.uint("arg_index"), p.sizes("arg_size"),
+    _plain(Role.CHANGE, "clSetKernelArg", Effect.SETS_ARGUMENT, p.KERNEL, p.uint("arg_index"),
+           p.sizes("arg_size"),
            Param("arg_value", "const void *", Kind.KERNEL_ARG, extent=p.extent("bytes arg_size")),
            note="note_argument(call, kernel, arg_index)"),
-    _plain(Role.CHANGE, "clSetKernelArgSVMPointer", p.KERNEL, p.uint("arg_index"),
+    _plain(Role.CHANGE, "clSetKernelArgSVMPointer", Effect.SETS_ARGUMENT, p.KERNEL, p.uint("arg_index"),
            p.svm("arg_value", ctype="const void *"), since=200,
            note="note_argument(call, kernel, arg_index)"),
-    _plain(Role.CHANGE, "clSetKernelExecInfo", p.KERNEL, p.number("cl_kernel_exec_info", "param_name"),
-           p.sizes("param_value_size"), p.host("param_value", READ, "bytes param_value_size"), since=200),
+    _plain(Role.CHANGE, "clSetKernelExecInfo", Effect.SETS_KERNEL_INFO, p.KERNEL,
+           p.number("cl_kernel_exec_info", "param_name"), p.sizes("param_value_size"),
+           p.host("param_value", READ, "bytes param_value_size"), since=200),
     _info("clGetKernelInfo", "cl_kernel_info", p.KERNEL),
     _info("clGetKernelArgInfo", "cl_kernel_arg_info", p.KERNEL, p.uint("arg_index"), since=120),
     _info("clGetKernelWorkGroupInfo", "cl_kernel_work_group_info", p.KERNEL, p.DEVICE),
@@ -225,12 +243,12 @@ _EVENTS = [
                 "call->waited_event_count = num_events"),
     _create("event", "clCreateUserEvent", p.CONTEXT, since=110),
     *_counted("Event", p.EVENT),
-    _plain(Role.CHANGE, "clSetUserEventStatus", p.EVENT,
+    _plain(Role.CHANGE, "clSetUserEventStatus", Effect.COMPLETES, p.EVENT,
            p.number("cl_int", "execution_status", "execution_status"), since=110),
     _plain(Role.CHANGE, "clSetEventCallback", p.EVENT,
            p.number("cl_int", "command_exec_callback_type", "execution_status"), p.callback("event"),
            since=110),
-    _info("clGetEventInfo", "cl_event_info", p.EVENT),
+    _info("clGetEventInfo", "cl_event_info", Effect.TELLS_STATUS, p.EVENT),
     _info("clGetEventProfilingInfo", "cl_profiling_info", p.EVENT),
 ]
 
@@ -267,55 +285,55 @@ _COMMANDS = [
     _map("MapImage", p.mem("image", READ, "box origin region"), _blocking("map"), _MAP_FLAGS,
          p.triples("origin region"), p.out("size_t", "image_row_pitch"), p.out("size_t", "image_slice_pitch"),
          note="note_map_image(call, image, result, region, image_row_pitch, image_slice_pitch, map_flags)"),
-    _enqueue("UnmapMemObject", p.mem("memobj"), Param("mapped_ptr", "void *", Kind.MAPPED, "memobj"),
-             note="note_unmap(call)"),
+    _enqueue("UnmapMemObject", Effect.UNMAPS, p.mem("memobj"),
+             Param("mapped_ptr", "void *", Kind.MAPPED, "memobj"), note="note_unmap(call)"),
     _enqueue("MigrateMemObjects", p.handles("mem", "num_mem_objects", "mem_objects"), _MIGRATION, since=120),
-    _enqueue("NDRangeKernel", p.KERNEL, p.uint("work_dim"),
+    _enqueue("NDRangeKernel", Effect.LAUNCHES, p.KERNEL, p.uint("work_dim"),
              p.triples("global_work_offset global_work_size local_work_size", "work_dim")),
-    _enqueue("Task", p.KERNEL),
+    _enqueue("Task", Effect.LAUNCHES, p.KERNEL),
     _enqueue("NativeKernel", Param("user_func", "void (*)", Kind.CALLBACK, "native"),
              p.opaque("void *", "args"), p.opaque("size_t", "cb_args"),
              p.opaque("cl_uint", "num_mem_objects"), p.opaque("const cl_mem *", "mem_list"),
              p.opaque("const void **", "args_mem_loc"),
              note='mark_lossy("clEnqueueNativeKernel", "its function is not recorded")'),
     _enqueue("MarkerWithWaitList", since=120),
-    _enqueue("BarrierWithWaitList", since=120),
+    _enqueue("BarrierWithWaitList", Effect.ORDERS, since=120),
     _plain(Role.ENQUEUE, "clEnqueueMarker", p.QUEUE, p.NEW_EVENT),
-    _plain(Role.ENQUEUE, "clEnqueueBarrier", p.QUEUE),
-    _plain(Role.ENQUEUE, "clEnqueueWaitForEvents", p.QUEUE, p.EVENT_LIST),
+    _plain(Role.ENQUEUE, "clEnqueueBarrier", Effect.ORDERS, p.QUEUE),
+    _plain(Role.ENQUEUE, "clEnqueueWaitForEvents", Effect.ORDERS, p.QUEUE, p.EVENT_LIST),
     _enqueue("SVMFree", p.svms("void **"), p.callback("svm_free", "pfn_free_func"), since=200,
              note="if (!pfn_free_func) note_svm_free(num_svm_pointers, svm_pointers)"),
     _enqueue("SVMMemcpy", _blocking("copy"), p.host("dst_ptr", WRITE, "bytes size"),
              p.host("src_ptr", READ, "bytes size"), p.SIZE, since=200),
     _enqueue("SVMMemFill", p.svm("svm_ptr", WRITE, "bytes size"), _PATTERN, p.SIZE, since=200),
-    _enqueue("SVMMap", _blocking("map"), p.number("cl_map_flags", "flags"),
+    _enqueue("SVMMap", Effect.MAPS, _blocking("map"), p.number("cl_map_flags", "flags"),
              p.svm("svm_ptr", READ, "bytes size"), p.SIZE, since=200,
              note="note_svm_map(call, svm_ptr, size, flags)"),
-    _enqueue("SVMUnmap", Param("svm_ptr", "void *", Kind.MAPPED), since=200, note="note_unmap(call)"),
+    _enqueue("SVMUnmap", Effect.UNMAPS, Param("svm_ptr", "void *", Kind.MAPPED), since=200,
+             note="note_unmap(call)"),
     _enqueue("SVMMigrateMem", p.svms("const void **"), p.triples("sizes", "num_svm_pointers"), _MIGRATION,
              since=210),
 ]
 
-# What the application did between calls. Having these as calls lets every pass delete them too.
-_HOST = [
-    _plain(Role.HOST, "host.write", p.svm("to", WRITE), p.host("data", READ, "")),
-    _plain(Role.HOST, "host.read", p.svm("from", READ, "bytes size"), p.SIZE),
-    _plain(Role.HOST, "host.expect", p.svm("from", READ), p.host("data", READ, ""), p.string("type"),
-           p.string("tolerance")),
-    _plain(Role.HOST, "host.file", p.string("path"), p.string("cwd"), p.host("data", READ, "")),
-    _plain(Role.HOST, "host.set", p.string("what"), p.string("name"), p.string("value")),
-    _plain(Role.HOST, "host.sleep", p.uint("milliseconds")),
-    _plain(Role.HOST, "host.callback"),
-    _plain(Role.HOST, "host.unload"),
-    _plain(Role.HOST, "host.exit"),
-    _plain(Role.HOST, "host.teardown"),
+_EXTENSIONS = [
+    *_twin("cl_khr_il_program", "clCreateProgramWithIL", _PROGRAMS),
+    *_twin("cl_khr_create_command_queue", "clCreateCommandQueueWithProperties", _CONTEXTS_AND_QUEUES),
+    *_twin("cl_khr_subgroups", "clGetKernelSubGroupInfo", _KERNELS),
 ]
 # fmt: on
 
 CORE = (*_DISCOVERY, *_CONTEXTS_AND_QUEUES, *_MEMORY, *_PROGRAMS, *_KERNELS, *_EVENTS, *_COMMANDS)
-_TWINNED = ("clCreateProgramWithIL", "clCreateCommandQueueWithProperties", "clGetKernelSubGroupInfo")
-OPENCL = (*CORE, *(replace(f, name=f.name + "KHR", twin_of=f.name) for f in CORE if f.name in _TWINNED))
-FUNCTIONS: dict[str, Function] = {function.name: function for function in (*OPENCL, *_HOST)}
+OPENCL = (*CORE, *_EXTENSIONS)
+FUNCTIONS: dict[str, Function] = {function.name: function for function in (*OPENCL, *host.ALL)}
+# The functions that clmin itself adds to a trace, or takes out of one.
+FINISH, READ_BUFFER = FUNCTIONS["clFinish"], FUNCTIONS["clEnqueueReadBuffer"]
+RELEASES = {f.params[0].of: f for f in CORE if f.role is Role.RELEASE and len(f.params) == 1}
+
+
+def has_effect(name: str | None, effect: Effect) -> bool:
+    """For the function that a Failure names, which may be none or one that the table lacks."""
+    return name in FUNCTIONS and effect in FUNCTIONS[name].effects
+
 
 # Loaders export these too. They are not recorded, but a trace must say that they were called.
 UNRECORDED_EXPORTS = (

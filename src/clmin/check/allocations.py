@@ -2,6 +2,7 @@
 
 from clmin.api import extents
 from clmin.api.constants import CL
+from clmin.api.model import Effect, Function, Kind, Role
 from clmin.check.bounds import live_region, reach_behind_pointer
 from clmin.check.handles import check_handle, report_wild_pointer
 from clmin.check.objects import Context, Mem, Object, Region, Shape
@@ -207,7 +208,8 @@ def block_to_free(state: State, call: Call, param: str, pointer: Value) -> Regio
 
 
 def _free_svm(state: State, call: Call) -> None:
-    block = block_to_free(state, call, "svm_pointer", call["svm_pointer"])
+    param = call.function.param_of(Kind.SVM)
+    block = block_to_free(state, call, param, call[param])
     if block is None:
         return
     context = state.find(call["context"], Context)
@@ -219,14 +221,13 @@ def _free_svm(state: State, call: Call) -> None:
     block.storage.freed_by = call.id
 
 
-RULES: dict[str, Rule] = {
-    "clCreateBuffer": _create_buffer,
-    "clCreateBufferWithProperties": _create_buffer,
-    "clCreateSubBuffer": _create_sub_buffer,
-    "clCreateImage": _create_image,
-    "clCreateImageWithProperties": _create_image,
-    "clCreateImage2D": _create_image,
-    "clCreateImage3D": _create_image,
-    "clSVMAlloc": _allocate_svm,
-    "clSVMFree": _free_svm,
-}
+def rule_for(function: Function) -> Rule | None:
+    if function.creates == "svm":
+        return _allocate_svm
+    if function.role is Role.RELEASE and function.param_of(Kind.SVM):
+        return _free_svm
+    if function.creates == "mem" and "image_format" in function.index:
+        return _create_image
+    if function.creates == "mem" and "buffer_create_info" in function.index:
+        return _create_sub_buffer
+    return _create_buffer if Effect.TAKES_INITIAL_DATA in function.effects else None

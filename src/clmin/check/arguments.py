@@ -1,6 +1,7 @@
 """Setting a kernel's arguments."""
 
 from clmin.api.constants import CL
+from clmin.api.model import Effect, Function, Kind
 from clmin.check.bounds import live_region, reach_behind_pointer
 from clmin.check.handles import check_handle, error_for, report_wild_handle
 from clmin.check.objects import Kernel, Object, Region
@@ -140,8 +141,7 @@ def _set_exec_info(state: State, call: Call) -> None:
         kernel.declared = kernel.declared if call.status else None
 
 
-RULES: dict[str, Rule] = {
-    "clSetKernelArg": _set_argument,
-    "clSetKernelArgSVMPointer": _set_svm_argument,
-    "clSetKernelExecInfo": _set_exec_info,
-}
+def rule_for(function: Function) -> Rule | None:
+    if Effect.SETS_ARGUMENT in function.effects:
+        return _set_svm_argument if function.param_of(Kind.SVM) else _set_argument
+    return _set_exec_info if Effect.SETS_KERNEL_INFO in function.effects else None

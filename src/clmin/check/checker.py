@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from clmin.api.model import Function, Kind, Role
+from clmin.api.model import Effect, Function, Kind, Role
 from clmin.api.table import FUNCTIONS
 from clmin.check import allocations, arguments, events, launches, lifetimes, maps, programs, transfers
 from clmin.check.commands import enqueue_rule
@@ -22,8 +22,6 @@ def _begin_exit(state: State, call: Call) -> None:
 
 
 _RULES: dict[str, Rule] = {
-    **allocations.RULES,
-    **arguments.RULES,
     **events.RULES,
     **lifetimes.RULES,
     **maps.RULES,
@@ -32,7 +30,7 @@ _RULES: dict[str, Rule] = {
     "host.teardown": _begin_exit,
 }
 _ROLE_RULES: dict[Role, Rule] = {Role.RETAIN: lifetimes.retain, Role.RELEASE: lifetimes.release}
-_COMMAND_RULES = launches.RULES | maps.COMMAND_RULES | transfers.RULES
+_COMMAND_RULES = maps.COMMAND_RULES | transfers.RULES
 
 
 class _Checks(NamedTuple):
@@ -46,12 +44,13 @@ class _Checks(NamedTuple):
 
 def _checks_for(function: Function) -> _Checks:
     name, kinds = function.core_name, {param.kind for param in function.params}
-    if function.role is Role.ENQUEUE:
-        rule: Rule | None = enqueue_rule(
-            function, _COMMAND_RULES.get(name) or transfers.transfer_rule(function)
-        )
+    if Effect.LAUNCHES in function.effects:
+        rule: Rule | None = enqueue_rule(function, launches.launch)
+    elif function.role is Role.ENQUEUE:
+        rule = enqueue_rule(function, _COMMAND_RULES.get(name) or transfers.transfer_rule(function))
     else:
-        rule = _RULES.get(name) or _ROLE_RULES.get(function.role)
+        rule = _RULES.get(name) or allocations.rule_for(function) or arguments.rule_for(function)
+        rule = rule or _ROLE_RULES.get(function.role)
     takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG))
     return _Checks(handle_params(function), rule, takes_memory, Kind.CALLBACK in kinds)
 

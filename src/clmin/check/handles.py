@@ -71,10 +71,10 @@ def report_wild_pointer(state: State, call: Call, param: str) -> None:
 
 
 def report_wild_handle(state: State, call: Call, param: str, expected: str) -> None:
-    # A call that the recorder could not follow may have made the object.
-    report = state.caution if state.trace.lossy else state.undefined
     message = f"{param} is not a handle that any recorded call returned."
-    report("wild-handle", call, param, message, "Initialise the handle, and check its creation.", expected)
+    state.undefined(
+        "wild-handle", call, param, message, "Initialise the handle, and check its creation.", expected
+    )
 
 
 def check_handle(state: State, call: Call, param: str, value: Value, kind: str, expected: str) -> None:

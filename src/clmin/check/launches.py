@@ -6,7 +6,6 @@ from itertools import islice
 
 from clmin.api.constants import CL
 from clmin.check.arguments import report_against_signature
-from clmin.check.commands import CommandRule
 from clmin.check.finding import Finding, Severity
 from clmin.check.handles import check_released
 from clmin.check.objects import Kernel, Queue, View
@@ -16,14 +15,13 @@ from clmin.check.state import State
 from clmin.check.storage import Storage, Use
 from clmin.trace.model import Call
 
-LAUNCHES = ("clEnqueueNDRangeKernel", "clEnqueueTask")
 # How many blocks are followed through stored pointers at each launch.
 _BLOCKS_FOLLOWED = 256
 _NON_UNIFORM_GROUPS = re.compile(r"-cl-std=CL(2|3|C)", re.IGNORECASE)
 _READ_ONLY, _WRITE_ONLY = CL.MEM_READ_ONLY, CL.MEM_WRITE_ONLY
 
 
-def _launch(state: State, call: Call, command: Command | None) -> None:
+def launch(state: State, call: Call, command: Command | None) -> None:
     kernel = state.find(call.args[1], Kernel)
     if len(call.args) > 5:
         _check_work_sizes(state, call, kernel)
@@ -137,6 +135,3 @@ def _check_work_sizes(state: State, call: Call, kernel: Kernel | None) -> None:
             state.invalid("work-size", call, "local_work_size", message, error, remedy)
         else:
             state.caution("work-size", call, "local_work_size", message, remedy, error)
-
-
-RULES: dict[str, CommandRule] = dict.fromkeys(LAUNCHES, _launch)

@@ -1,6 +1,7 @@
 """All that the rules know at one point of a trace, and what they have found so far."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from clmin.check.finding import Finding, Severity
@@ -12,6 +13,24 @@ from clmin.trace.values import Memory, Ref, Value
 _Kind = TypeVar("_Kind", bound=Object)
 _GRAVITY = {Severity.CAUTION: 0, Severity.ERROR_CODE: 1, Severity.UNDEFINED: 2}
 _CORRECT_THE_ARGUMENT = "Correct the argument; the driver must refuse it with an error code."
+
+# A call that is not in the trace may have made, retained, set, built, mapped or ordered what these miss.
+_EXPLAINED_BY_A_GAP = frozenset(
+    [
+        "wild-handle",
+        "wild-pointer",
+        "use-after-release",
+        "over-release",
+        "released-argument",
+        "unset-argument",
+        "not-built",
+        "bad-free",
+        "bad-unmap",
+        "not-mapped",
+        "never-completes",
+        "unordered",
+    ]
+)
 
 
 class State:
@@ -38,6 +57,8 @@ class State:
         return made
 
     def report(self, finding: Finding) -> None:
+        if self.trace.lossy and finding.rule in _EXPLAINED_BY_A_GAP:
+            finding = replace(finding, severity=Severity.CAUTION)
         known = self.findings.get(finding.key)
         if known is None or _GRAVITY[known.severity] < _GRAVITY[finding.severity]:
             self.findings[finding.key] = finding

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from clmin.api import host
 from clmin.api.constants import error_name
+from clmin.api.model import Effect
 from clmin.check.finding import Finding, Severity
-from clmin.check.launches import LAUNCHES
 from clmin.check.source import source_of
 from clmin.trace.failure import Failure
 from clmin.trace.model import Call, Trace
@@ -35,7 +36,7 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, kernels: 
     calls = {call.id: call for call in trace.calls}
     invalid = [finding for finding in findings if finding.severity is Severity.ERROR_CODE]
     refused = {finding.call_id for finding in invalid}
-    launches = [c for c in trace.calls if c.name in LAUNCHES and not c.failed and c.id not in refused]
+    launches = [c for c in trace.calls_that(Effect.LAUNCHES) if not c.failed and c.id not in refused]
 
     undefined = [f for f in findings if f.severity is Severity.UNDEFINED or _explains(f, failure)]
     if undefined:
@@ -119,7 +120,7 @@ def _doubts_from_findings(
             continue
         if finding.rule in _ABOUT_DATA and failure.kind != "mismatch":
             call = calls[finding.call_id]
-            in_kernel = runs_kernel and (finding.rule != "uninitialised" or call.name in LAUNCHES)
+            in_kernel = runs_kernel and (finding.rule != "uninitialised" or call.does(Effect.LAUNCHES))
             if is_compiler_like or not in_kernel:
                 continue
         yield _describe(finding, calls)
@@ -136,11 +137,11 @@ def _doubts_about_failure(trace: Trace, failure: Failure) -> Iterator[str]:
         code = "an error code" if failure.status is None else error_name(failure.status)
         yield f"A driver may return {code} for reasons that clmin does not check, such as a device's limits."
     for call in trace.calls:
-        if call.name == "host.set" and call.text("what") == "fp_traps" and call.text("value"):
+        if call.function is host.SET and call.text("what") == "fp_traps" and call.text("value"):
             yield "Floating-point traps are on, and the specification does not say that a driver must cope."
-        elif call.name == "host.set" and call.text("what") == "limit" and call.text("name") != "stack":
+        elif call.function is host.SET and call.text("what") == "limit" and call.text("name") != "stack":
             yield f"The failure needs a lowered {call.text('name')} limit."
-        elif call.name == "host.unload":
+        elif call.function is host.UNLOAD:
             yield "The OpenCL library is unloaded, which the specification does not cover."
         elif call.name == "clEnqueueNativeKernel":
             yield "The repro enqueues a native kernel, whose function was not recorded."
@@ -154,7 +155,7 @@ def _doubts_about_failure(trace: Trace, failure: Failure) -> Iterator[str]:
 def _stacks(trace: Trace, failure: Failure) -> Iterator[int]:
     """The sizes that the application chose for the threads on which the failure may be."""
     for call in trace.calls:
-        if call.name == "host.set" and (call.text("what"), call.text("name")) == ("limit", "stack"):
+        if call.function is host.SET and (call.text("what"), call.text("name")) == ("limit", "stack"):
             yield int(call.text("value"))  # also the default for the threads that a driver starts
         elif (
             call.is_opencl
@@ -170,6 +171,6 @@ def _doubts_about_kernels(trace: Trace, kernels: KernelOpinion) -> Iterator[str]
     if kernels == "unchecked":
         yield "The repro runs a kernel that Oclgrind has not cleared, and the kernel may be at fault."
     for call in trace.calls:
-        source = source_of(call["strings"]) if call.name == "clCreateProgramWithSource" else None
+        source = source_of(call["strings"]) if call.does(Effect.TAKES_SOURCE) else None
         if source and source.mentions("goto"):
             yield "A kernel uses goto, and irreducible control flow is implementation-defined."

@@ -1,320 +1,44 @@
-"""The commands. Each imports what it needs when it runs, so that all of them start quickly."""
+"""The entry point. It imports next to nothing before it can handle Ctrl-C."""
 
-import functools
 import gc
 import os
-import re
 import signal
 import sys
-from collections.abc import Callable
-from dataclasses import replace
-from pathlib import Path
-from typing import Annotated, Any
 
-import typer
-from typer import Argument, Option
+from clmin.errors import ClminError, MachineLacks
+from clmin.text import printable
 
-from clmin.cli import output
-from clmin.cli.options import Json, Output, with_option_groups
-from clmin.commands.options import GoalOptions, ShrinkOptions
-from clmin.errors import BadInput, ClminError, DidNotFail
-from clmin.logs import log
-from clmin.record.launcher import Recording, RecordOptions
-from clmin.replay.machine import MachineOptions
-from clmin.replay.site import SiteOptions
-from clmin.trace.reader import read_trace
-
-FAILED, MACHINE_LACKS, NOT_REPRODUCED, INTERRUPTED = 1, 3, 4, 130
-_LISTED_CALLS = 60
+INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
-app = typer.Typer(
-    help=(
-        "Shrinks an OpenCL driver crash to a small program that a vendor can run.\n\nExample: clmin "
-        "run -- ./app"
-    ),
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-TracePath = Annotated[
-    Path, Argument(metavar="TRACE", help="A trace from `clmin record`.", show_default=False)
-]
-Command = Annotated[list[str], Argument(metavar="-- CMD...", help="The application.", show_default=False)]
-Verbose = Annotated[
-    int,
-    Option(
-        "--verbose", "-v", count=True, metavar="", show_default=False, help="Say more; twice for each replay."
-    ),
-]
 
-
-def _command(function: Callable[..., int]) -> Any:
-    """Registers a function that returns its exit code."""
-
-    @functools.wraps(function)
-    def exiting(**values: Any) -> None:
-        log.verbosity += values["verbose"]
-        raise typer.Exit(function(**values))
-
-    # Everything after the application's name is the application's.
-    takes_command = "command" in function.__annotations__
-    return app.command(context_settings={"allow_interspersed_args": not takes_command})(
-        with_option_groups(exiting)
-    )
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        output.say(f"clmin {version('clmin')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _before_command(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-    verbose: Verbose = 0,
-) -> None:
-    log.verbosity = verbose
-
-
-def _record(command: list[str], path: Path, options: RecordOptions, site: SiteOptions) -> Recording:
-    from clmin.record.launcher import record
-
-    recording = record(command, path, options, site)
-    output.print_recording(recording)
-    return recording
-
-
-def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
-    from clmin.cli.progress import progress_display
-    from clmin.commands.shrinking import shrink_trace
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with progress_display() as watch:
-            result = shrink_trace(trace, options, watch)
-    except DidNotFail as error:
-        if as_json:
-            output.print_json({"failure": None, "message": str(error)})
-        raise
-    if as_json:
-        sys.stdout.write(result.to_json())
-    else:
-        output.print_result(result, options.output)
-    if result.stopped_early == "interrupted":
-        return INTERRUPTED
-    return 0 if result.repro_c.failures else NOT_REPRODUCED
-
-
-@_command
-def run(
-    command: Command,
-    shrinking: ShrinkOptions,
-    recording: RecordOptions,
-    json: Json = False,
-    verbose: Verbose = 0,
-) -> int:
-    """Record an application, then shrink its failure. The recording is kept in DIR.work.
-
-    Example: clmin run -- java -jar app.jar
-    """
-    from clmin.commands.shrinking import recording_path
-
-    path = recording_path(shrinking)
-    if not (shrinking.resume and path.exists()):
-        _record(command, path, replace(recording, stdout_to_stderr=json), shrinking.machine.site)
-    return _shrink(path, shrinking, json)
-
-
-@_command
-def record(
-    command: Command,
-    recording: RecordOptions,
-    site: SiteOptions,
-    trace: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write the trace.")] = Path(
-        "trace.jsonl"
-    ),
-    verbose: Verbose = 0,
-) -> int:
-    """Run an application, and record its OpenCL calls.
-
-    Example: clmin record -o trace.jsonl -- ./app input.png
-    """
-    _record(command, trace, recording, site)
-    return 0
-
-
-@_command
-def shrink(trace: TracePath, shrinking: ShrinkOptions, json: Json = False, verbose: Verbose = 0) -> int:
-    """Shrink a trace, and write verified C and Python repros with a report.
-
-    Example: clmin shrink trace.jsonl -o repro
-    """
-    return _shrink(trace, shrinking, json)
-
-
-@_command
-def replay(
-    trace: TracePath,
-    machine: MachineOptions,
-    goal: GoalOptions,
-    times: Annotated[int, Option(metavar="N", min=1, help="How many runs.")] = 1,
-    verify: Annotated[
-        bool, Option("--verify", help="Compare return codes and data with the recording.")
-    ] = False,
-    json: Json = False,
-    verbose: Verbose = 0,
-) -> int:
-    """Replay a trace, and report how it ends and how often.
-
-    Example: clmin replay trace.jsonl --times 20
-    """
-    from clmin.commands.replaying import replay_trace
-
-    result = replay_trace(read_trace(trace), times, verify, machine, goal)
-    output.print_json(result) if json else output.print_replay(result, verify)
-    return FAILED if result.failures or result.differences or result.stopped_early else 0
-
-
-@_command
-def show(
-    trace: TracePath,
-    object: Annotated[
-        str | None, Option(metavar="NAME", help="Only calls that make or use it, e.g. mem3.")
-    ] = None,
-    function: Annotated[
-        str | None, Option(metavar="NAME", help="Only this function; * matches anything.")
-    ] = None,
-    thread: Annotated[int | None, Option(metavar="N", help="Only this thread; 0 is the main one.")] = None,
-    range: Annotated[
-        str | None, Option(metavar="FIRST:LAST", help="Only these calls, counting from 1.")
-    ] = None,
-    all: Annotated[bool, Option("--all", help="List a long trace whole, not just its end.")] = False,
-    json: Json = False,
-    verbose: Verbose = 0,
-) -> int:
-    """List a trace's calls, with a summary.
-
-    Example: clmin show trace.jsonl --object mem3
-    """
-    from clmin.commands import listing
-
-    bounds = re.fullmatch(r"(\d{0,12})[:-](\d{0,12})", range or ":")
-    if not bounds:
-        raise BadInput(f"--range: expected FIRST:LAST, such as 100:200, got {range!r}")
-    first, last = (int(bound) if bound else None for bound in bounds.groups())
-    loaded = read_trace(trace)
-    found = listing.numbered(loaded, listing.Filter(object, function, thread, first, last))
-    shown = found if all or range else found[-_LISTED_CALLS:]
-    if json:
-        output.print_json(listing.summary(loaded, shown))
-        return 0
-    if len(shown) < len(found):
-        output.say(f"({len(found) - len(shown):,} earlier lines are left out; see --all and --range)")
-    for number, call in shown:
-        output.say(f"{number if call.is_opencl else '':>7}  {listing.call_in_words(call)}")
-    output.say("")
-    output.print_summary(listing.summary(loaded, ()), loaded.ending.headline() if loaded.ending else None)
-    return 0
-
-
-@_command
-def emit(
-    trace: TracePath,
-    machine: MachineOptions,
-    directory: Output = Path("repro"),
-    no_run: Annotated[bool, Option("--no-run", help="Only write the repros.")] = False,
-    zip: Annotated[bool, Option("--zip", help="Also write DIR.zip.")] = False,
-    json: Json = False,
-    verbose: Verbose = 0,
-) -> int:
-    """Write the repros of a whole trace, without shrinking or scrubbing it.
-
-    Example: clmin emit trace.jsonl -o whole
-    """
-    from clmin.commands.emitting import emit_trace
-
-    result = emit_trace(
-        trace, ShrinkOptions(directory, machine, other_drivers=False, zip=zip), run=not no_run
-    )
-    sys.stdout.write(result.to_json()) if json else output.print_result(result, directory, is_shrunk=False)
-    return 0
-
-
-@_command
-def check(trace: TracePath, json: Json = False, verbose: Verbose = 0) -> int:
-    """Say which of OpenCL's rules a trace breaks. No driver is needed.
-
-    Example: clmin check trace.jsonl
-    """
-    from clmin.commands.checking import violations_in
-
-    violations = violations_in(read_trace(trace))
-    if json:
-        output.print_json({"violations": violations})
-    for found in () if json else violations:
-        expected = f" The specification asks for {found.expected}." if found.expected else ""
-        output.say(
-            f"{trace}:{found.line}: {found.call}: {found.message}{expected} {found.remedy} [{found.rule}]"
-        )
-    if not json and not violations:
-        output.say("The trace breaks no rule that clmin knows.")
-    return FAILED if violations else 0
-
-
-@_command
-def doctor(
-    machine: MachineOptions,
-    export: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the C sources with a Makefile instead.")
-    ] = None,
-    verbose: Verbose = 0,
-) -> int:
-    """Show the drivers, the compiler, the sandbox and the recorder's path.
-
-    Example: clmin doctor
-    """
-    from clmin.commands.doctor import examine, export_sources
-
-    if export:
-        export_sources(export)
-        output.say(f"Wrote the recorder's and the executor's sources to {export}; `make` builds them.")
-        return 0
-    items = examine(machine)
-    output.print_table([(item.name, ("" if item.is_fine else "! ") + item.state) for item in items])
-    return MACHINE_LACKS if any(item.is_needed and not item.is_fine for item in items) else 0
-
-
-def _keep_only_the_command_given() -> None:
-    """typer builds a validator for every option of every command, which takes longer than a short replay."""
-    given = [
-        info
-        for info in app.registered_commands
-        if info.callback and [info.callback.__name__] == sys.argv[1:2]
-    ]
-    app.registered_commands = given or app.registered_commands
+def _fail(message: str, exit_code: int) -> None:
+    print(printable(f"clmin: {message}"), file=sys.stderr)
+    sys.exit(exit_code)
 
 
 def main() -> None:
     # Modules and traces are millions of long-lived objects, which the collector would scan again and again.
-    gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    _keep_only_the_command_given()
+    # Raised inside another package's import, KeyboardInterrupt can come out as any error.
+    usual = signal.getsignal(signal.SIGINT)
+    if usual is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda number, frame: os._exit(INTERRUPTED))
     try:
-        app()
+        from clmin.cli.commands import application
+
+        command = application()
+        signal.signal(signal.SIGINT, usual)
+        command()
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
     except ClminError as error:
-        output.say(f"clmin: {error}", to_errors=True)
-        sys.exit(error.exit_code)
+        _fail(str(error), error.exit_code)
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)
     except OSError as error:
-        output.say(f"clmin: {error.filename or 'the system says'}: {error.strerror or error}", to_errors=True)
-        sys.exit(MACHINE_LACKS)
+        _fail(f"{error.filename or 'the system says'}: {error.strerror or error}", MachineLacks.exit_code)
     except MemoryError:
-        output.say("clmin: out of memory", to_errors=True)
-        sys.exit(MACHINE_LACKS)
+        _fail("out of memory", MachineLacks.exit_code)
+    finally:
+        gc.freeze()

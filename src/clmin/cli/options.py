@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import importlib.util
 import inspect
 import shlex
 from collections.abc import Callable
@@ -9,11 +10,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from clmin.commands.options import GoalOptions, ShrinkOptions
-from clmin.errors import BadInput
-from clmin.record.launcher import RecordOptions
-from clmin.replay.machine import MachineOptions
-from clmin.replay.site import SiteOptions
+from clmin.errors import BadInput, MachineLacks
+from clmin.hosts.options import MOST_JOBS, MachineOptions, SiteOptions
+from clmin.pipeline.options import SECONDS, GoalOptions, ShrinkOptions
+from clmin.record.options import RecordOptions
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write the result.")]
@@ -83,7 +83,7 @@ def machine_options(
             "--jobs",
             "-j",
             min=1,
-            max=256,
+            max=MOST_JOBS,
             help="Replays at once: by default one for each core on a CPU driver, and one on a GPU.",
         ),
     ] = None,
@@ -97,7 +97,13 @@ def machine_options(
         str | None, _where(metavar="ADDRESS", help="Run replays on the workers of this Dask scheduler.")
     ] = None,
 ) -> MachineOptions:
-    return MachineOptions(site, jobs, platform, device, scheduler)
+    if not scheduler:
+        return MachineOptions(site, jobs, platform, device)
+    if not importlib.util.find_spec("distributed"):
+        raise MachineLacks("--scheduler needs Dask: pip install 'clmin[cluster]'")
+    from clmin.hosts.cluster import open_cluster
+
+    return MachineOptions(site, jobs, platform, device, functools.partial(open_cluster, scheduler))
 
 
 def goal_options(
@@ -115,7 +121,8 @@ def goal_options(
         float | None, _what(min=0, max=1, help="For floats under --reference; 0.0001 by default.")
     ] = None,
     timeout: Annotated[
-        float | None, _what(metavar="SECONDS", min=0.01, max=1e6, help="A call that takes longer has hung.")
+        float | None,
+        _what(metavar="SECONDS", min=SECONDS[0], max=SECONDS[1], help="A call that takes longer has hung."),
     ] = None,
 ) -> GoalOptions:
     return GoalOptions(error, match, test, reference, tolerance, timeout)
@@ -164,7 +171,9 @@ def shrink_options(
 def record_options(
     app_timeout: Annotated[
         float | None,
-        _recording(metavar="SECONDS", min=0.01, max=1e6, help="End the application then, as hung."),
+        _recording(
+            metavar="SECONDS", min=SECONDS[0], max=SECONDS[1], help="End the application then, as hung."
+        ),
     ] = None,
     sync: Sync = False,
     keep_caches: Annotated[

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from clmin.record.launcher import Recording
-from clmin.text import one_line, printable
+from clmin.record.options import Recording
+from clmin.text import counted, one_line, printable
 
 if TYPE_CHECKING:
-    from clmin.commands.replaying import ReplayResult
-    from clmin.emit.result import Result
+    from clmin.pipeline.replay import ReplayResult
+    from clmin.render.result import Result
 
 _SHOWN_REPRO_LINES = 150
 _SHOWN_DIFFERENCES = 5
@@ -40,11 +40,12 @@ def print_recording(recording: Recording) -> None:
     elif ending.kind == "pass" or (ending.kind == "exit" and not ending.call):
         how = f"the application exited with status {ending.status or 0}"
     else:
-        is_outside = not ending.call and ending.thread != "driver"
+        is_outside = ending.call == ""
         how = f"the application ended with: {ending.headline()}{', outside any OpenCL call' * is_outside}"
-    say(f"Recorded {recording.calls:,} calls in {recording.path}; {how}.", to_errors=True)
+    say(f"Recorded {counted(recording.calls, 'call')} in {recording.path}; {how}.", to_errors=True)
     if recording.cut_short:
-        say("The trace was cut short: there was no room for the rest.", to_errors=True)
+        cure = "Record where there is more room or, if the application changes to another user, as that user."
+        say(f"The trace was cut short: {recording.cut_short}. {cure}", to_errors=True)
     if recording.others:
         say(f"Other processes used OpenCL too: {shlex.join(map(str, recording.others))}", to_errors=True)
 
@@ -60,15 +61,18 @@ def _print_code(code: str) -> None:
 
 
 def print_result(result: "Result", directory: Path, is_shrunk: bool = True) -> None:
-    from clmin.emit.report import rate_in_words, title, warnings
+    from clmin.render.report import rate_in_words, title, warnings
 
     code = (directory / "repro.c").read_text()
     if is_shrunk and code.count("\n") <= _SHOWN_REPRO_LINES:
         _print_code(code)
-    calls = f"{result.calls_before:,} calls" + (f" shrunk to {result.calls_after:,}" if is_shrunk else "")
+    calls = counted(result.calls_before, "call")
+    if is_shrunk:
+        is_fewer = result.calls_after < result.calls_before
+        calls += f"{' shrunk to' if is_fewer else '; the repro has'} {result.calls_after:,}"
     lines = [
         title(result),
-        f"{calls}, with {result.replays:,} replays in {result.seconds:.1f} s",
+        f"{calls}, with {counted(result.replays, 'replay')} in {result.seconds:.1f} s",
         f"  {directory / 'repro.c'}: {rate_in_words(result.repro_c)}",
         f"  {directory / 'repro.py'}: {rate_in_words(result.repro_py)}",
         *(f"  on {other.platform} {other.version}: {other.outcome}" for other in result.other_drivers),
@@ -95,7 +99,7 @@ def print_replay(result: "ReplayResult", verify: bool) -> None:
     if result.output.strip():
         say(result.output.rstrip(), to_errors=True)
     for outcome, count in result.outcomes.items():
-        say(f"{one_line(outcome)}: {count} of {result.runs} runs")
+        say(f"{one_line(outcome)}: {count} of {counted(result.runs, 'run')}")
     if 0 < result.failures < result.runs:
         say(
             f"Fails in {result.rate:.0%} of runs (95% interval: {result.interval[0]:.0%} to "

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from clmin.commands.progress import Progress
+from clmin.pipeline.progress import Progress
+from clmin.text import counted
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 16
@@ -24,9 +25,9 @@ def plot(history: Sequence[Progress]) -> str:
 
 def _in_words(now: Progress) -> str:
     speed = now.replays / now.seconds if now.seconds else 0
-    size = f"{now.calls:,} calls" + (f", {now.bytes:,} bytes" if now.bytes else "")
+    size = counted(now.calls, "call") + (f", {now.bytes:,} bytes" if now.bytes else "")
     return (
-        f"{size} | {now.replays:,} replays, {speed:.0f}/s | {now.seconds:.0f} s | "
+        f"{size} | {counted(now.replays, 'replay')}, {speed:.0f}/s | {now.seconds:.0f} s | "
         f"{now.step.replace('_', ' ')}"
     )
 

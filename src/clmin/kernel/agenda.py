@@ -11,7 +11,7 @@ from clmin.kernel.edit import Edit
 from clmin.kernel.program import Program
 from clmin.kernel.search import Candidate, Search
 from clmin.kernel.tokens import Token
-from clmin.offers import Offer
+from clmin.offers import Offer, halves
 
 Finder = Callable[[Program], Mapping[int, Change]]
 """Changes that can be made together, each under the identity of a token that marks its place."""
@@ -116,7 +116,4 @@ def _halvings(keys: Sequence[int]) -> Iterator[Sequence[int]]:
     while pending:
         group = pending.pop()
         yield group
-        if len(group) == 3 and smallest == 1:  # a pair here would cost more than it saves
-            pending += [group[2:], group[1:2], group[:1]]
-        elif len(group) > smallest:
-            pending += [group[len(group) // 2 :], group[: len(group) // 2]]
+        pending += halves(group)[::-1] if len(group) > smallest else []

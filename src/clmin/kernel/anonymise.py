@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, count
 
-from clmin.kernel.edit import Edit, FirstAccepted, first_labelled
+from clmin.kernel.edit import Edit
 from clmin.kernel.names import Names, Role, find_names
 from clmin.kernel.tokens import Token, comments, flat_tokens, strip_comments
 from clmin.kernel.vocabulary import PRAGMA_WORDS, has_driver_prefix
+from clmin.offers import NEARLY_SURE, Offer, by_halves
 
 _PREFIXES = {"kernel": "k", "function": "f", "type": "t", "macro": "M", "label": "l", "variable": "v"}
 _LETTERS = "abcdeghijmnpqu"
@@ -22,23 +23,18 @@ _COMMENTS = "/**/"
 """Stands for all the comments among the words and strings that are to go."""
 
 
-def anonymise(
-    text: str,
-    options: str,
-    kernels: Collection[str],
-    first_accepted: FirstAccepted,
-    taken: Collection[str] = (),
-) -> None:
-    """Replaces everything in one edit. If that is refused, it replaces all that can be, by halves."""
+def neutral_versions(
+    text: str, options: str, kernels: Collection[str], taken: Collection[str] = ()
+) -> Iterator[Offer[Edit]]:
+    """Offers to replace everything in one edit. If that is refused, all that can be, by halves."""
     stripped = strip_comments(text)
     names = find_names(stripped, options)
     replacements = _new_names(names, kernels, taken) | _new_strings(names)
     # Splices must go with the comments, as they may lie within a name.
     sources = {True: (stripped, names), False: (text, find_names(text, options))}
-    done: set[str] = set()
 
-    def edit(group: Sequence[str]) -> Edit:
-        chosen = {old: new for old, new in replacements.items() if old in done or old in group}
+    def edit(done: Sequence[str], group: Sequence[str]) -> Edit:
+        chosen = {old: replacements[old] for old in (*done, *group) if old in replacements}
         source, found = sources[_COMMENTS in done or _COMMENTS in group]
         return Edit(
             _rewritten(source, found.in_text, chosen),
@@ -50,17 +46,7 @@ def anonymise(
             ),
         )
 
-    groups = list(_halvings([*([_COMMENTS] if stripped != text else []), *replacements]))
-    while groups:
-        offers = ((position, edit(group)) for position, group in enumerate(groups))
-        accepted = first_labelled(first_accepted, offers)
-        if accepted is None:
-            return
-        position = accepted[0]
-        done.update(groups[position])
-        refused = {frozenset(group) - done for group in groups[:position]}
-        later = groups[position + 1 :]
-        groups = [group for group in later if group[0] not in done and frozenset(group) not in refused]
+    return by_halves([*([_COMMENTS] if stripped != text else []), *replacements], edit, NEARLY_SURE)
 
 
 def original_words(text: str, original: str) -> list[str]:
@@ -131,11 +117,3 @@ def _rewritten(text: str, tokens: Sequence[Token], replacements: Mapping[str, st
             parts += [text[position : token.start], replacements[token.text]]
             position = token.end
     return "".join([*parts, text[position:]])
-
-
-def _halvings(words: Sequence[str]) -> Iterator[Sequence[str]]:
-    if words:
-        yield words
-    if len(words) > 1:
-        yield from _halvings(words[: len(words) // 2])
-        yield from _halvings(words[len(words) // 2 :])

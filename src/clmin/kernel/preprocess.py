@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from clmin.kernel.edit import Edit, FirstAccepted
+from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
-from clmin.kernel.macros import PreprocessorError
 from clmin.kernel.options import option_value, split_options
-from clmin.kernel.preprocessor import Preprocessor, Sources
+from clmin.kernel.preprocessor import Preprocessor
 from clmin.kernel.tokens import comments, flat_tokens, strip_comments
 
 _MOST_FLIPS = 6
@@ -28,29 +27,25 @@ _VERSIONS = {
 _DEVICE_VERSION = "__OPENCL_VERSION__"
 
 
-def flatten(text: str, options: str, files: Mapping[str, bytes], first_accepted: FirstAccepted) -> None:
-    """Offers flatter versions of the program, boldest first. `files` are all that it may include.
+def flatter_versions(text: str, options: str, files: Mapping[str, bytes]) -> Iterator[Edit]:
+    """Yields flatter versions of the program, boldest first. `files` are all that it may include.
 
     The driver's own macros are guessed. A wrong guess is either refused, or keeps the failure all the same.
     """
     seen = {(_words(text), options)} if not comments(text) else set()
-
-    def fresh() -> Iterator[Edit]:
-        for edit in _versions(text, options, Sources(text, files)):
-            if (key := (_words(edit.text), edit.options)) not in seen:
-                seen.add(key)
-                yield edit
-
-    first_accepted(fresh())
+    for edit in _versions(text, options, files):
+        if (key := (_words(edit.text), edit.options)) not in seen:
+            seen.add(key)
+            yield edit
 
 
 def _words(text: str) -> tuple[str, ...]:
     return tuple(token.text for token in flat_tokens(text))
 
 
-def _versions(text: str, options: str, sources: Sources) -> Iterator[Edit]:
+def _versions(text: str, options: str, files: Mapping[str, bytes]) -> Iterator[Edit]:
     fallbacks = []
-    for preprocessor, output in _guesses(options, sources):
+    for preprocessor, output in _guesses(text, options, files):
         # A file that was not captured may need any of the macros.
         edit = Edit(output, options if preprocessor.has_includes else _without(options, ("-D", "-U", "-I")))
         if preprocessor.has_error:
@@ -59,21 +54,21 @@ def _versions(text: str, options: str, sources: Sources) -> Iterator[Edit]:
             yield edit
             fallbacks += [] if fallbacks else [Edit(output, options)]
     yield from fallbacks
-    cautious = Preprocessor(sources, options, None)
-    if (certain := _output(cautious)) is not None:
+    cautious = Preprocessor(files, options, None)
+    if (certain := _output(cautious, text)) is not None:
         yield Edit(certain, options if cautious.has_includes else _without(options, ("-I",)))
     yield Edit(tidy(strip_comments(text)), options)
 
 
-def _guesses(options: str, sources: Sources) -> Iterator[tuple[Preprocessor, str]]:
+def _guesses(text: str, options: str, files: Mapping[str, bytes]) -> Iterator[tuple[Preprocessor, str]]:
     """The usual driver first, then those that differ from it in one macro that the program asks about."""
     standard = re.search(r"-cl-std=CL(\d)\.(\d)", options)
     language = int(f"{standard[1]}{standard[2]}0") if standard else 120
     usual = dict.fromkeys(_USUAL_MACROS, 1) | _VERSIONS
     usual |= {"__OPENCL_C_VERSION__": language, _DEVICE_VERSION: language}
     usual["__FAST_RELAXED_MATH__"] = int("-cl-fast-relaxed-math" in options)
-    first = Preprocessor(sources, options, usual)
-    if (output := _output(first)) is not None:
+    first = Preprocessor(files, options, usual)
+    if (output := _output(first, text)) is not None:
         yield first, output
     flips = [
         {name: 300 if name == _DEVICE_VERSION else int(not usual.get(name))}
@@ -83,17 +78,15 @@ def _guesses(options: str, sources: Sources) -> Iterator[tuple[Preprocessor, str
     extensions = {name: 1 for name in first.consulted if name.startswith(("cl_khr_", "__opencl_c_"))}
     outputs = {output}
     for flip in [extensions, *flips[:_MOST_FLIPS]] if flips else []:
-        other = Preprocessor(sources, options, usual | flip)
-        if (output := _output(other)) is not None and output not in outputs:
+        other = Preprocessor(files, options, usual | flip)
+        if (output := _output(other, text)) is not None and output not in outputs:
             outputs.add(output)
             yield other, output
 
 
-def _output(preprocessor: Preprocessor) -> str | None:
-    try:
-        return tidy(preprocessor.run())
-    except PreprocessorError:
-        return None
+def _output(preprocessor: Preprocessor, text: str) -> str | None:
+    output = preprocessor.run(text)
+    return output and tidy(output)
 
 
 def _without(options: str, flags: tuple[str, ...]) -> str:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clmin.errors import MachineLacks
+from clmin.native.generate import api_header, executor_dispatch
+from clmin.native.generate_wrappers import recorder_wrappers
 
 HERE = Path(__file__).parent
 RECORDER, EXECUTOR = "libclmin-recorder.so", "clmin-executor"
@@ -43,9 +45,6 @@ def _written_sources() -> list[Path]:
 
 def source_files() -> dict[str, bytes]:
     """Everything that it takes to build both parts elsewhere, by relative path."""
-    from clmin.native.generate import api_header, executor_dispatch
-    from clmin.native.generate_wrappers import recorder_wrappers
-
     rules = "".join(
         f"\n{name}: api.h $(wildcard */*.c "
         f"*/*.h)\n\t{command.replace('$CC', '$(CC)').replace('$CFLAGS', '$(CFLAGS)')}\n"

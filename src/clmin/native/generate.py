@@ -7,6 +7,7 @@ from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
 BANNER = "/* Generated from clmin's API table. */\n"
 KINDS = (*HANDLE_TYPES, "map", "svm", "host", "binary", "sizes", "callback")
 UNRECORDED_STAND_INS = 128
+CANNOT_RECORD = "clmin: cannot record to "  # how the recorder tells the launcher that it has no file
 
 
 def plain_type(ctype: str) -> str:
@@ -31,6 +32,7 @@ def api_header() -> str:
     lines = [
         "#include <stddef.h>",
         "#include <stdint.h>",
+        f'#define CANNOT_RECORD "{CANNOT_RECORD}"',
         *(f"#define {name} ({value})" for name, value in VALUES.items()),
         f"enum {{ FUNCTION_COUNT = {len(OPENCL)}, EXPORT_COUNT = {len(OPENCL) + len(UNRECORDED_EXPORTS)} }};",
         f"enum {{ UNRECORDED_COUNT = {UNRECORDED_STAND_INS} }};",
@@ -59,7 +61,7 @@ def _executor_entry(function: Function) -> str:
     returns = "RETURNS_STATUS" if function.returns == "cl_int" else "RETURNS_OTHER"
     if function.creates:
         returns = "RETURNS_OBJECT"
-    return f'    {{"{function.name}", {len(function.params)}, {returns}, {int(bool(function.twin_of))}}},'
+    return f'    {{"{function.name}", {len(function.params)}, {returns}, {int(bool(function.extension))}}},'
 
 
 def executor_dispatch() -> str:

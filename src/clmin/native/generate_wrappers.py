@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from clmin.api.constants import BITFIELDS, ENUMS
-from clmin.api.environment import RECORDED_PREFIXES
+from clmin.api.drivers import RECORDED_PREFIXES
 from clmin.api.model import HANDLE_QUERIES, STRUCTS, Function, Kind, Param, Role, width_of
 from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
 from clmin.native.generate import BANNER, KINDS, UNRECORDED_STAND_INS, plain_type, pointer_type

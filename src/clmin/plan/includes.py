@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from clmin.api import host
+from clmin.api.model import Effect, Role
 from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import Memory, Value, as_bytes, as_text, memory_of
 
@@ -26,7 +28,7 @@ class Includes:
     """Whatever path a trace gives, the file lands below DIRECTORY."""
 
     def __init__(self, calls: Sequence[Call]) -> None:
-        file_calls = [call for call in calls if call.function.name == "host.file"]
+        file_calls = [call for call in calls if call.function is host.FILE]
         self._cwd = _normal(file_calls[-1].text("cwd"))
         self._contents = {_normal(call.text("path")): call["data"] for call in file_calls}
         self._directories = {parent for path in self._contents for parent in _parents(path)}
@@ -50,12 +52,12 @@ class Includes:
         }
 
     def redirect(self, call: Call) -> Call:
-        if call.name in ("clBuildProgram", "clCompileProgram"):
+        if call.function.role is Role.BUILD:
             options = _PATH_OPTION.sub(self._redirect_option, call.text("options"))
             if self._searches_cwd:
                 options = f"-I {self._moved(self._cwd)} {options}"
             return call.with_args(options=as_bytes(options)) if options else call
-        if call.name == "clCreateProgramWithSource" and isinstance(strings := call["strings"], tuple):
+        if call.does(Effect.TAKES_SOURCE) and isinstance(strings := call["strings"], tuple):
             return call.with_args(strings=tuple(map(self._redirect_source, strings)))
         return call
 
@@ -86,13 +88,13 @@ def relocated(trace: Trace) -> Trace:
 
     The user's own paths are then gone, and a build that loses a file cannot find it on this machine instead.
     """
-    file_ids = [call.id for call in trace.calls if call.function.name == "host.file"]
+    file_ids = [call.id for call in trace.calls if call.function is host.FILE]
     if not file_ids:
         return trace
     includes = Includes(trace.calls)
     changes: dict[int, Call | None] = dict.fromkeys(file_ids)
     for call_id, (path, content) in zip(file_ids, includes.files().items(), strict=False):
         changes[call_id] = new_call(
-            call_id, "host.file", path=as_bytes("/" + path), cwd=b"/", data=memory_of(content)
+            call_id, host.FILE, path=as_bytes("/" + path), cwd=b"/", data=memory_of(content)
         )
     return trace.with_calls(map(includes.redirect, trace.calls)).with_changes(changes)

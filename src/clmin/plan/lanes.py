@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from clmin.api import host
 from clmin.plan.steps import Meet, Post, Step, Wait
 from clmin.trace.model import Call
 
@@ -39,7 +40,7 @@ def assign_lanes(calls: Sequence[Call]) -> list[str]:
     lanes = []
     torn_down = False
     for call in calls:
-        torn_down = torn_down or call.function.name == "host.teardown"
+        torn_down = torn_down or call.function is host.TEARDOWN
         lanes.append(
             call.callback or (EXIT if torn_down else f"thread {call.thread}" if call.thread else MAIN)
         )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
+from clmin.api import host
 from clmin.plan.includes import Includes
 from clmin.plan.lanes import EXIT, MAIN, Schedule, schedule
 from clmin.plan.operands import lower_call
@@ -22,10 +23,10 @@ class Lowering:
         calls: Sequence[Call] = trace.calls
         host_calls = [call for call in calls if not call.is_opencl]
         files = {}
-        if any(call.name == "host.file" for call in host_calls):
+        if any(call.function is host.FILE for call in host_calls):
             includes = Includes(calls)
             files, calls = includes.files(), [includes.redirect(call) for call in calls]
-        if any(call.name == "host.unload" for call in host_calls):
+        if any(call.function is host.UNLOAD for call in host_calls):
             calls = _without_early_unloads(calls)
         order = schedule(calls)
         steps = self._steps_by_lane(trace, calls, order)
@@ -43,7 +44,7 @@ class Lowering:
                 )
             else:
                 lanes.append(Lane("callback", name, tuple(body), repeats=name in looped))
-        switches = {call.text("what") for call in host_calls if call.name == "host.set"}
+        switches = {call.text("what") for call in host_calls if call.function is host.SET}
         return Plan(
             tuple(lane for lane in lanes if lane.steps or lane.kind == "main"),
             files,
@@ -90,8 +91,8 @@ class Lowering:
 def _without_early_unloads(calls: Sequence[Call]) -> list[Call]:
     """A dlclose that OpenCL calls follow dropped only one of several references to the library."""
     last = max((call.id for call in calls if call.is_opencl), default=-1)
-    final = next((call for call in calls if call.name == "host.unload" and call.id > last), None)
-    return [call for call in calls if call.name != "host.unload" or call is final]
+    final = next((call for call in calls if call.function is host.UNLOAD and call.id > last), None)
+    return [call for call in calls if call.function is not host.UNLOAD or call is final]
 
 
 def lower(trace: Trace, watched_error: int | None = None) -> Plan:

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
+from clmin.api import host
 from clmin.api.constants import CL, spell
-from clmin.api.model import HANDLE_TYPES, STRUCTS, Access, Kind, Param, Role
+from clmin.api.model import HANDLE_TYPES, STRUCTS, Access, Effect, Kind, Param, Role
 from clmin.plan import steps as s
 from clmin.trace.model import Call, Trace, is_status_poll, out_kind
 from clmin.trace.settings import SWITCHES
@@ -12,7 +13,7 @@ from clmin.trace.writer import property_groups
 
 # A size that the application only claimed (to provoke an error, say) must not exhaust memory.
 _LARGEST_ROOM = 1 << 24
-# Addresses above this were valid only in the recorded process; in a replay they could hit anything.
+# For addresses of the recorded process, which in a replay could hit anything.
 _WILD_ADDRESS = 0xDEAD0000
 _READ_AT_ONCE = ("pattern", "fill_color")
 # These can return an object and an error, so an application that asked for no error code may have missed one.
@@ -21,7 +22,7 @@ _OBJECT_DESPITE_ERROR = ("clCreateContextFromType", "clLinkProgram")
 
 def data_read_back(call: Call) -> tuple[Ref, int] | None:
     """Where a call leaves device data for the host, once it has returned."""
-    if call.name == "host.read":
+    if call.function is host.READ:
         source = call["from"]
         return (source, call.number("size")) if isinstance(source, Ref) else None
     if not call.blocks or call.status != 0:
@@ -41,7 +42,7 @@ def read_back_name(call: Call) -> str:
 def lower_call(call: Call, trace: Trace) -> tuple[s.Step, ...]:
     if not call.is_opencl:
         return _host_steps(call)
-    if call.name == "clGetPlatformIDs" and call.defines:
+    if call.does(Effect.FINDS_PLATFORMS) and call.defines:
         return tuple(_find_platform(call, trace, name, i) for i, name in enumerate(call.outs) if name)
     function = call.function
     operands = tuple(
@@ -62,19 +63,19 @@ def _find_platform(call: Call, trace: Trace, variable: str, index: int) -> s.Fin
 
 def _host_steps(call: Call) -> tuple[s.Step, ...]:
     place, data = call.get("to") or call.get("from"), call.get("data")
-    if call.name == "host.write" and isinstance(place, Ref) and isinstance(data, Memory):
+    if call.function is host.WRITE and isinstance(place, Ref) and isinstance(data, Memory):
         return (s.Store(place, data.resized(data.length)),)
-    if call.name == "host.expect" and isinstance(place, Ref) and isinstance(data, Memory):
+    if call.function is host.EXPECT and isinstance(place, Ref) and isinstance(data, Memory):
         return (s.Expect(place, data.resized(data.length), call.text("type"), float(call.text("tolerance"))),)
-    if call.name == "host.read" and isinstance(place, Ref):
+    if call.function is host.READ and isinstance(place, Ref):
         return (s.Observe(call.id, place, call.number("size")),)
-    if call.name == "host.set" and call.text("what") not in SWITCHES:
+    if call.function is host.SET and call.text("what") not in SWITCHES:
         return (s.Setting(call.text("what"), call.text("name"), call.text("value")),)
-    if call.name == "host.sleep":
+    if call.function is host.SLEEP:
         return (s.Sleep(call.number("milliseconds")),)
-    if call.name == "host.unload":
+    if call.function is host.UNLOAD:
         return (s.Unload(),)
-    return tuple(s.BindObject(name) for name in call.defines if call.name == "host.callback")
+    return tuple(s.BindObject(name) for name in call.defines if call.function is host.CALLBACK)
 
 
 def _operand(call: Call, param: Param, value: Value) -> s.Operand:
@@ -108,7 +109,7 @@ def _operand(call: Call, param: Param, value: Value) -> s.Operand:
 
 def _item(value: Value, ctype: str, group: str = "") -> s.Operand:
     if isinstance(value, Wild):
-        return s.Number(value.address if value.address < 1 << 32 else _WILD_ADDRESS, ctype)
+        return s.Number(_WILD_ADDRESS if value.is_made_up else value.address, ctype)
     if isinstance(value, int):
         return s.Number(value, ctype, spell(value, group))
     if isinstance(value, bytes):

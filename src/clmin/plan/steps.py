@@ -96,7 +96,7 @@ Operand: TypeAlias = (
 
 
 class Invoke(msgspec.Struct, frozen=True):
-    """Calls OpenCL. An extension twin is looked up on the first platform variable."""
+    """Calls OpenCL. An extension function is looked up on the first platform variable."""
 
     call_id: int
     function: Function
@@ -239,12 +239,6 @@ MALLOC_CHECK_ENVIRONMENT = {
     "LD_PRELOAD": "libc_malloc_debug.so.0",
     "MALLOC_CHECK_": "3",
     "MALLOC_PERTURB_": "165",
-}
-# Variables that keep drivers from reusing compiled kernels.
-COLD_CACHE_ENVIRONMENT = {
-    "POCL_KERNEL_CACHE": "0",
-    "CUDA_CACHE_DISABLE": "1",
-    "MESA_SHADER_CACHE_DISABLE": "true",
 }
 
 

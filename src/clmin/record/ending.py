@@ -1,22 +1,25 @@
-"""Closes a recording: says how its process ended, without reading the whole trace."""
+"""Closes a recording: says how its process ended, without decoding the trace."""
 
 import json
 import mmap
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
-from clmin.oracle import messages
-from clmin.oracle.signature import PASS, cause_of_death, signal_failure
-from clmin.replay.outcome import ProcessEnd
+from clmin.failure.classify import classify
+from clmin.replay.outcome import Outcome, ThreadProgress
 from clmin.trace.failure import Failure
 
-_TAIL_BYTES = 32 << 20
-_TAIL_LINES = 5000
-_ENTRY = re.compile(rb'\{"seq":(\d+),(?:"call":"(\w+)"(?:,"thread":(\d+))?)?')
+# One match passes over the calls that the next line answers, which are nearly all, and takes one more line.
+_LINES = re.compile(
+    rb'(?:\{"seq":(?P<paired>\d+),"call".*\n\{"seq":(?P=paired),.*\n){0,500}'
+    rb'(?:\{"seq":(?P<seq>\d+)(?:,"call":"(?P<function>\w+)"(?:,"thread":(?P<caller>\d+))?)?'
+    rb'|\{"thread":(?P<thread>\d+),"stack":\d+,"(?P<owner>driver_)?tid":(?P<tid>\d+)'
+    rb'|(?P<exit>\{"call":"host\.exit")|.*?\0\{"lossy":"cut short: (?P<cut>[^"]*))?.*\n?'
+)
 
 
 class RecordedFile:
@@ -24,62 +27,40 @@ class RecordedFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.calls, self.cut_short, self._exiting = 0, "", False
+        self.in_flight: dict[int, tuple[int, str]] = {}  # seq -> the thread's id and the function
         with path.open("rb") as file:
             self.header: dict[str, Any] = json.loads(file.readline())
-            self._text = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self._length = self._text.rfind(b"\n") + 1
-        self.calls = 0
-        self.in_flight: dict[int, str] = {}  # thread -> its innermost call
-        self.exiting = False
-        self.cut_short = False
-        self._read_tail()
+            self._threads = {self.header["pid"]: ThreadProgress(None, is_caller=True)}
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+                self._length = text.rfind(b"\n") + 1
+                self._scan(text)
 
-    def _read_tail(self) -> None:
-        answered = set()
-        tail = self._text[max(0, self._length - _TAIL_BYTES) : self._length]
-        for line in reversed(tail.rsplit(b"\n", _TAIL_LINES)):
-            if entry := _ENTRY.match(line):
-                self.calls = max(self.calls, int(entry[1]))
-                if not entry[2]:
-                    answered.add(entry[1])
-                elif entry[1] not in answered:
-                    self.in_flight.setdefault(int(entry[3] or 0), entry[2].decode())
-            self.exiting |= line.startswith(b'{"call":"host.exit"')
-            self.cut_short |= b'{"lossy":"cut short' in line[-200:]
+    def _scan(self, text: mmap.mmap) -> None:
+        ids = {0: self.header["pid"]}  # a thread's number passes to another once it has ended
+        for found in _LINES.finditer(text, 0, self._length):
+            seq = int(found["seq"] or 0)
+            self.calls = max(self.calls, seq, int(found["paired"] or 0))
+            if found["function"]:
+                self.in_flight[seq] = (ids.get(int(found["caller"] or 0), 0), found["function"].decode())
+            elif seq:
+                self.in_flight.pop(seq, None)
+            elif found["thread"]:
+                ids[int(found["thread"])] = int(found["tid"])
+                self._threads[int(found["tid"])] = ThreadProgress(None, is_caller=not found["owner"])
+            elif found["cut"]:
+                # What was then in flight may well have returned.
+                self.cut_short, self.in_flight = found["cut"].decode(errors="replace"), {}
+            self._exiting |= bool(found["exit"])
 
-    def _thread_number(self, thread_id: int) -> int | None:
-        if thread_id == self.header["pid"]:
-            return 0
-        at = self._text.rfind(b',"tid":%d}' % thread_id)
-        found = (
-            re.match(rb'\{"thread":(\d+)', self._text[self._text.rfind(b"\n", 0, at) + 1 : at])
-            if at > 0
-            else None
-        )
-        return int(found[1]) if found else None
-
-    def ending(self, end: ProcessEnd | None, timed_out: bool, output: str) -> Failure | None:
-        """`output` is the application's too, so only an unmistakable message is taken from it."""
-        call = next(iter(self.in_flight.values()), "")
-        if timed_out:
-            return Failure("hang", call=call)
-        if end is None or (end.exit_status is None and end.signal is None):
-            return None
-        if end.signal is None:
-            return Failure("exit", status=end.exit_status, call=call) if end.exit_status or call else PASS
-        failure = replace(
-            signal_failure(end, output, messages.explicit_message(output)), at_exit=self.exiting
-        )
-        fault = cause_of_death(end, output)
-        if fault is None:
-            return replace(failure, call=call)
-        thread = self._thread_number(fault.thread)
-        if thread is None:
-            return replace(failure, thread="driver")
-        return replace(failure, thread="caller", call=self.in_flight.get(thread, ""))
+    def ending(self, outcome: Outcome) -> Failure:
+        # Of a callback's call and the one around it, the inner comes later.
+        busy = {thread: ThreadProgress(seq, is_caller=True) for seq, (thread, _) in self.in_flight.items()}
+        outcome = replace(outcome, threads=self._threads | busy, exiting=self._exiting)
+        failure = classify(outcome, lambda seq: self.in_flight[seq][1], is_application=True).failure
+        return failure.forgetting("call", "thread") if self.cut_short else failure
 
     def close(self, ending: Failure | None) -> None:
-        self._text.close()
         with self.path.open("r+b") as file:
             file.truncate(self._length)
             file.seek(self._length)

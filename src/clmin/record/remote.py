@@ -12,12 +12,13 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from clmin.errors import MachineLacks
-from clmin.record.launcher import RecordOptions, Supervise, recorder_variables, relay_errors
-from clmin.replay.outcome import REBOOTED, Outcome, parse_report
-from clmin.replay.provision import binaries_for, choose_driver, send_program
-from clmin.replay.site import SiteOptions
-from clmin.replay.target import Target
-from clmin.replay.transport import READY, Unreachable, last_words
+from clmin.hosts.options import SiteOptions
+from clmin.hosts.provision import binaries_for, choose_driver, send_program
+from clmin.hosts.target import Target
+from clmin.hosts.transport import READY, Unreachable, last_words
+from clmin.record.options import RecordOptions
+from clmin.record.supervision import Supervise, recorder_variables, relay_errors
+from clmin.replay.outcome import Outcome, Stop, parse_report
 
 _TRIES = 5
 
@@ -52,7 +53,7 @@ class _Recorder:
         for _ in range(_TRIES):
             with contextlib.suppress(Unreachable):
                 rebooted |= bool(status) and self._target.wait_until_back()
-                outcome = Outcome(stopped=REBOOTED) if rebooted else parse_report(self._report(output))
+                outcome = Outcome(stopped=Stop.REBOOTED) if rebooted else parse_report(self._report(output))
                 self._fetch(trace.parent)
                 if rebooted and not any(trace.parent.glob("*")):
                     raise MachineLacks(f"{self._target.name} rebooted and lost the trace; record with --sync")

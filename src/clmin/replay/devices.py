@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from msgspec.structs import replace as replace_fields
 
 from clmin.api.constants import CL
-from clmin.api.model import Role
+from clmin.api.drivers import CPU_DEVICE_NAMES
+from clmin.api.model import Effect, Role
 from clmin.errors import MachineLacks
 from clmin.plan.steps import Lane, Plan
 from clmin.replay.encoding import Encoder, Mode
 from clmin.replay.job import EXECUTOR, Job
-from clmin.replay.outcome import EXECUTOR_GAVE_UP, Outcome
+from clmin.replay.outcome import EXECUTOR_GAVE_UP, NO_LIBRARY, Outcome
 from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Description, Trace
 
 _LIST_SECONDS = 60
-_INSTALL = "On Debian or Ubuntu, `apt-get install pocl-opencl-icd` gives a driver that needs no GPU."
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Device:
 
     @property
     def is_cpu(self) -> bool:
-        return bool(self.type & CL.DEVICE_TYPE_CPU)
+        return bool(self.type & CL.DEVICE_TYPE_CPU) or any(name in self.name for name in CPU_DEVICE_NAMES)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def parse_listing(outcome: Outcome) -> Listing:
             case ["device", kind, name, version, driver] if platforms:
                 platforms[-1].devices.append(Device(int(kind), name, version, driver))
     loader = loader_path(outcome).rpartition("/")[2]
-    return Listing(platforms, loader, outcome.end.exit_status in (0, EXECUTOR_GAVE_UP))
+    return Listing(platforms, loader, outcome.end.exit_status in (0, EXECUTOR_GAVE_UP, NO_LIBRARY))
 
 
 def loader_path(outcome: Outcome) -> str:
@@ -82,12 +82,17 @@ def needed_objects(trace: Trace) -> set[str]:
     if not any(call.function.creates == "context" for call in working):
         used |= {name for call in trace.calls[-1:] for name in call.uses}
     for call in trace.calls:
-        if call.outs and call.name == "clGetDeviceIDs" and not used.isdisjoint(call.outs):
+        if call.outs and call.does(Effect.FINDS_DEVICES) and not used.isdisjoint(call.outs):
             used.update(call.uses)
     described = trace.descriptions
     used |= {owner for name in used & described.keys() if (owner := described[name].platform)}
     # A context made from a type names no device, and perhaps no platform.
     return (used & described.keys()) or (set(described) if len(described) <= 2 else set())
+
+
+def runs_on_cpu(trace: Trace) -> bool:
+    types = [trace.descriptions[name].type for name in needed_objects(trace)]
+    return all(kind & CL.DEVICE_TYPE_CPU for kind in types if kind is not None)
 
 
 def _pick(names: list[str], wanted: str, is_override: bool) -> int | None:
@@ -177,7 +182,7 @@ def fit_to_machine(
     if not listing.complete:
         return trace
     if not listing.platforms:
-        raise MachineLacks(f"no OpenCL driver was found. {_INSTALL}")
+        raise MachineLacks("no OpenCL driver was found.")
     fitting = _Fitting(trace, listing, platform, device)
     described = [
         name for name, about in trace.descriptions.items() if about.type is None and name not in fitting.kinds
@@ -187,7 +192,7 @@ def fit_to_machine(
     changes: dict[int, Call | None] = {}
     for call in trace.calls:
         if (
-            call.function.name == "clGetDeviceIDs"
+            call.does(Effect.FINDS_DEVICES)
             and call.outs
             and (owner := platforms.get(call.object("platform")))
         ):

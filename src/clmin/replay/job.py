@@ -1,10 +1,8 @@
-"""One run, and the interface of whatever runs it: a local pool, remote targets or a cluster."""
+"""One run, in a form that any host can make."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
-
-from clmin.replay.outcome import Outcome
 
 # Commands that differ from site to site. A word of a command that is one of these is replaced.
 EXECUTOR, COMPILER, PYTHON = "{executor}", "{cc}", "{python}"
@@ -39,29 +37,3 @@ class Job:
     def product(self) -> str:
         """The file that `setup` compiles, if it is a compiler's command."""
         return self.setup[self.setup.index("-o") + 1] if COMPILER in self.setup[:1] else ""
-
-
-class Ticket(Protocol):
-    def result(self) -> Outcome:
-        """Waits for the run. If its `setup` failed, this is that command's outcome, stopped as "setup"."""
-
-    def cancel(self) -> None: ...
-
-
-class Runner(Protocol):
-    @property
-    def jobs(self) -> int:
-        """How many runs it is worth having submitted at once."""
-
-    def submit(self, job: Job) -> Ticket: ...
-
-
-class Farm(Runner, Protocol):
-    """A runner made of named machines."""
-
-    @property
-    def members(self) -> list[str]:
-        """Those in use."""
-
-    def use(self, members: Sequence[str]) -> None:
-        """Jobs submitted from now on run only on these."""

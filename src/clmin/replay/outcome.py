@@ -1,11 +1,27 @@
 """What the supervisor saw, before anyone has judged it."""
 
+import enum
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-EXECUTOR_GAVE_UP = 78
-REBOOTED = "reboot"  # as `stopped`: the run took its machine down, and that is the failure sought
+EXECUTOR_GAVE_UP, NO_LIBRARY = 78, 79  # the executor's exit statuses
+
+
+class Stop(enum.StrEnum):
+    """Why a run did not end by itself. The supervisor reports the first eight, under these names."""
+
+    STALL = enum.auto()
+    TIMEOUT = enum.auto()
+    DEADLOCK = enum.auto()
+    CANCELLED = enum.auto()
+    MEMORY = enum.auto()
+    THREADS = enum.auto()
+    PROCESSES = enum.auto()
+    OUTPUT = enum.auto()
+    SETUP = enum.auto()  # the outcome is that of the job's set-up command, which failed
+    HOST = enum.auto()  # the host cannot run such a job, or went down under it
+    REBOOTED = enum.auto()  # the run took its machine down, and that is the failure sought
 
 
 @dataclass(frozen=True)
@@ -24,6 +40,7 @@ class Fault:
     address: int
     stack_pointer: int
     offset: int
+    jumped_out: bool  # its handler left with a jump; otherwise that never ended, or there was none
     module: str
     frames: list[Frame] = field(default_factory=list)
 
@@ -33,7 +50,7 @@ class ProcessEnd:
     pid: int
     exit_status: int | None = None
     signal: int | None = None
-    faults: list[Fault] = field(default_factory=list)  # of the thread that died, newest first
+    faults: list[Fault] = field(default_factory=list)  # whose handlers did not return, oldest first
 
 
 @dataclass(frozen=True)
@@ -49,9 +66,8 @@ class Outcome:
     traced: bool = False
     seconds: float = 0.0
     longest_call_seconds: float = 0.0
-    # Why the supervisor ended the run: stall, timeout, deadlock, cancelled, or the limit on memory,
-    # threads, processes or output.
-    stopped: str | None = None
+    stopped: Stop | None = None
+    why_stopped: str = ""
     exiting: bool = False
     stopped_at: tuple[int, int] | None = None  # the call whose error ended the run, and that error
     threads: dict[int, ThreadProgress] = field(default_factory=dict)
@@ -61,6 +77,12 @@ class Outcome:
     @property
     def end(self) -> ProcessEnd:
         return self.processes.get(self.pid) or ProcessEnd(self.pid)
+
+    @property
+    def complaint(self) -> str:
+        """What the executor said as it gave up."""
+        _, found, words = self.output.rpartition("clmin-executor: ")
+        return found and words.strip()
 
     def reported(self, kind: str) -> Iterator[tuple[int, bytes]]:
         """(call id, payload) of each result of a kind: S for statuses, H for hashes, D for data."""
@@ -85,14 +107,15 @@ def parse_report(report: str) -> Outcome:
             case "signal":
                 process.signal = int(rest)
             case "fault":
-                *numbers, module = rest.split(" ", 6)
-                thread, signal, code, address, stack_pointer, offset = map(int, numbers)
-                process.faults.append(Fault(thread, signal, code, address, stack_pointer, offset, module))
-            case "frame":
-                place, build_id, symbol, module = rest.split(" ", 3)
-                process.faults[-1].frames.append(
-                    Frame(module, int(place), build_id[1:], symbol.removeprefix("-"))
+                *numbers, module = rest.split(" ", 7)
+                thread, signal, code, address, stack_pointer, offset, jumped = map(int, numbers)
+                process.faults.append(
+                    Fault(thread, signal, code, address, stack_pointer, offset, bool(jumped), module)
                 )
+            case "frame":
+                place, build_id, names = rest.split(" ", 2)
+                symbol, _, module = names.partition("\t")
+                process.faults[-1].frames.append(Frame(module, int(place), build_id[1:], symbol))
             case "main":
                 outcome.pid = int(rest)
             case "traced":
@@ -102,7 +125,7 @@ def parse_report(report: str) -> Outcome:
             case "longest_ms":
                 outcome.longest_call_seconds = int(rest) / 1e3
             case "stopped":
-                outcome.stopped = rest
+                outcome.stopped = Stop(rest)
             case "exiting":
                 outcome.exiting = rest == "1"
             case "stopped_at":

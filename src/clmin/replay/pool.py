@@ -1,147 +1,181 @@
-"""Shares jobs among worker processes, and runs a job again when its worker dies."""
+"""Shares jobs among hosts, and says what a host must be able to do."""
 
+import contextvars
 import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from clmin.errors import MachineLacks
 from clmin.logs import log
+from clmin.pending import Pending
 from clmin.replay.job import Job
-from clmin.replay.outcome import REBOOTED, Outcome
-from clmin.replay.site import SiteGone
-from clmin.replay.worker import Worker, WorkerLost
+from clmin.replay.outcome import Outcome, Stop
 
-_TRIES = 5
+CANCELLED = Outcome(stopped=Stop.CANCELLED, why_stopped="it was cancelled")
 
 
-class _Ticket:
-    def __init__(self, job: Job, sites: Sequence[str]) -> None:
-        self.job = job
-        self.sites = sites  # where it may run
-        self.future: Future[Outcome] = Future()
-        self.cancelled = False
-        self.worker: Worker | None = None
-        self.lock = threading.Lock()
+class HostGone(MachineLacks):
+    """A host did not come back."""
 
-    def result(self) -> Outcome:
-        return self.future.result()
+
+class Slot(Protocol):
+    """Runs one job at a time."""
+
+    def run(self, job: Job, cancelled: threading.Event) -> Outcome:
+        """Waits for the run, or raises HostGone."""
 
     def cancel(self) -> None:
-        # Under the lock, so that the message cannot reach the worker's next job.
+        """Ends the run in progress, from any thread."""
+
+    def close(self) -> None: ...
+
+
+class Host(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def slots(self) -> Sequence[Slot]: ...
+
+    def stop_waiting(self) -> None:
+        """Makes runs that wait for it to come back give up."""
+
+
+@dataclass(eq=False)
+class _Task:
+    job: Job
+    hosts: Sequence[str]  # where it may run
+    done: Future[Outcome] = field(default_factory=Future)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    slot: Slot | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def run(self, slot: Slot) -> Outcome:
+        self.slot = slot
+        try:
+            return slot.run(self.job, self.cancelled)
+        finally:
+            with self.lock:
+                self.slot = None
+
+    def cancel(self) -> None:
+        # Under the lock, so that the message cannot reach the slot's next job.
         with self.lock:
-            self.cancelled = True
-            if self.worker:
-                self.worker.cancel()
+            self.cancelled.set()
+            if self.slot:
+                self.slot.cancel()
 
 
 class Pool:
-    """The workers are the native processes; a thread for each only waits on its pipe."""
+    """The work is done in other processes; a thread for each slot only waits for it."""
 
-    def __init__(self, workers: Sequence[Worker]) -> None:
-        self.workers = workers
-        self._used = list(dict.fromkeys(worker.site.name for worker in workers))
-        self._gone: dict[str, SiteGone] = {}
-        self._waiting: deque[_Ticket] = deque()
+    def __init__(self, hosts: Sequence[Host]) -> None:
+        self.hosts = {host.name: host for host in hosts}
+        self.gone: dict[str, HostGone] = {}
+        self.workers = Workers(self, tuple(self.hosts))
+        self._waiting: deque[_Task] = deque()
         self._changed = threading.Condition()
-        self._running: set[_Ticket] = set()
+        self._running: set[_Task] = set()
         self._closing = False
         self._threads = [
-            threading.Thread(target=self._serve, args=(worker,), daemon=True) for worker in workers
+            threading.Thread(
+                target=contextvars.copy_context().run, args=(self._serve, h.name, slot), daemon=True
+            )
+            for h in hosts
+            for slot in h.slots
         ]
         for thread in self._threads:
             thread.start()
 
-    @property
-    def members(self) -> list[str]:
-        return [name for name in self._used if name not in self._gone] or self._used[:1]
-
-    @property
-    def jobs(self) -> int:
-        members = self.members
-        return sum(worker.site.name in members for worker in self.workers)
-
-    def use(self, members: Sequence[str]) -> None:
-        self._used = list(members)
-
-    def submit(self, job: Job) -> _Ticket:
-        ticket = _Ticket(job, self._used)
-        self._offer(ticket)
-        return ticket
+    def submit(self, job: Job, hosts: Sequence[str]) -> Pending[Outcome]:
+        task = _Task(job, hosts)
+        self._queue(task)
+        return Pending(task.done.result, task.cancel)
 
     def close(self) -> None:
         with self._changed:
             self._closing = True
+            tasks = [*self._running, *self._waiting]
             self._changed.notify_all()
-        for worker in self.workers:
-            worker.site.stop_waiting()
-        for ticket in list(self._running):
-            ticket.cancel()
+        for host in self.hosts.values():
+            host.stop_waiting()
+        for task in tasks:
+            task.cancel()
         for thread in self._threads:
             thread.join(timeout=5)
 
-    def _offer(self, ticket: _Ticket) -> None:
+    def _queue(self, task: _Task) -> None:
         with self._changed:
-            if all(name in self._gone for name in ticket.sites):
-                ticket.future.set_exception(self._gone[ticket.sites[0]])
+            if all(name in self.gone for name in task.hosts):
+                task.done.set_exception(self.gone[task.hosts[0]])
             else:
-                self._waiting.append(ticket)
+                self._waiting.append(task)
                 self._changed.notify_all()
 
-    def _take(self, site: str) -> _Ticket | None:
+    def _take(self, host: str) -> _Task | None:
         with self._changed:
-            while site not in self._gone:
-                if ticket := next((ticket for ticket in self._waiting if site in ticket.sites), None):
-                    self._waiting.remove(ticket)
-                    self._running.add(ticket)
-                    return ticket
+            while host not in self.gone:
+                if task := next((task for task in self._waiting if host in task.hosts), None):
+                    self._waiting.remove(task)
+                    self._running.add(task)
+                    return task
                 if self._closing:
                     break
                 self._changed.wait()
         return None
 
-    def _serve(self, worker: Worker) -> None:
-        while ticket := self._take(worker.site.name):
+    def _serve(self, host: str, slot: Slot) -> None:
+        while task := self._take(host):
             try:
-                ticket.future.set_result(self._run(worker, ticket))
-            except SiteGone as error:
-                self._abandon(worker.site.name, error, ticket)
+                task.done.set_result(task.run(slot))
+            except HostGone as error:
+                self._abandon(host, error, task)
+                break
             except Exception as error:
-                ticket.future.set_exception(error)
-            self._running.discard(ticket)
-        worker.close()
+                task.done.set_exception(error)
+            self._running.discard(task)
+        slot.close()
 
-    def _abandon(self, site: str, error: SiteGone, ticket: _Ticket) -> None:
-        """Its job goes to another site. Jobs that no other may take fail."""
+    def _abandon(self, host: str, error: HostGone, task: _Task) -> None:
+        """Its job goes to another host. Jobs that no other may take fail."""
         with self._changed:
-            is_news = site not in self._gone and not self._closing
-            self._gone[site] = error
-            if is_news and not self._gone.keys() >= set(self._used):
+            is_news = host not in self.gone and not self._closing
+            self.gone[host] = error
+            self._running.discard(task)
+            if is_news and not self.gone.keys() >= set(task.hosts):
                 log.warning(f"going on with the other targets: {error}")
             waiting, self._waiting = self._waiting, deque()
-            for each in (ticket, *waiting):
-                self._offer(each)
+            for each in (task, *waiting):
+                self._queue(each)
 
-    def _run(self, worker: Worker, ticket: _Ticket) -> Outcome:
-        site, reboots = worker.site, 0
-        cause: Exception | None = None
-        for _ in range(_TRIES):
-            with ticket.lock:
-                if ticket.cancelled or self._closing:
-                    return Outcome(stopped="cancelled")
-                ticket.worker = worker
-            boots = site.boots
-            try:
-                return worker.run(ticket.job)
-            except (WorkerLost, OSError) as error:
-                cause = error
-            finally:
-                with ticket.lock:
-                    ticket.worker = None
-            site.recover()
-            reboots += site.boots != boots and worker.had_started_job
-            if reboots and site.reboot_is_failure:
-                return Outcome(stopped=REBOOTED)
-            if reboots > 1:
-                return Outcome(stopped="the target rebooted; if that is the failure, add --reboot-is-failure")
-        raise MachineLacks(f"a worker on {site.name} keeps dying: {cause}")
+
+@dataclass(frozen=True)
+class Workers:
+    """The slots of some of a pool's hosts. Narrowing makes new Workers, and leaves these as they are."""
+
+    pool: Pool
+    hosts: tuple[str, ...]
+    in_turn: deque[Pending[Outcome]] | None = None  # the latest run, where no run may overlap another
+
+    @property
+    def jobs(self) -> int:
+        """How many runs it is worth having submitted at once."""
+        present = [self.pool.hosts[name] for name in self.hosts if name not in self.pool.gone]
+        return 1 if self.in_turn is not None else max(1, sum(len(host.slots) for host in present))
+
+    def on(self, *hosts: str) -> "Workers":
+        return replace(self, hosts=hosts)
+
+    def one_at_a_time(self) -> "Workers":
+        return replace(self, in_turn=deque(maxlen=1))
+
+    def submit(self, job: Job) -> Pending[Outcome]:
+        if self.in_turn:
+            self.in_turn[0].result()
+        pending = self.pool.submit(job, self.hosts)
+        if self.in_turn is not None:
+            self.in_turn.append(pending)
+        return pending

@@ -1,23 +1,18 @@
 """The Python end of one worker process. native/executor/server.c describes the messages."""
 
 import contextlib
-import hashlib
 import os
 import select
 import struct
 import subprocess
 import threading
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import SupportsBytes
+from collections.abc import Callable, Iterable
 
-from clmin.replay.job import EXECUTOR, NO_CACHE, Job
+from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, parse_report
-from clmin.replay.site import Site
 from clmin.trace.values import as_bytes
 
 _START_SECONDS = 30
-_SETUP_SECONDS = 600
 # The worker enforces a job's limits itself; this is for a worker that has stopped answering.
 _GRACE_SECONDS = 60
 
@@ -33,55 +28,59 @@ def _message(fields: Iterable[tuple[str, str | bytes]]) -> bytes:
 
 
 class Worker:
-    def __init__(self, site: Site, number: int, warm: bool) -> None:
-        self.site = site
-        self.system: Mapping[str, bytes] = {}  # K: the kernel's release; M: the processor
-        self._directory = f"{site.scratch}/worker{number}"
-        self._warm = warm and site.can_fork
+    """`start_process` starts `clmin-executor serve`, told whether to load the driver, on unbuffered pipes."""
+
+    def __init__(self, start_process: Callable[[bool], "subprocess.Popen[bytes]"], warm: bool) -> None:
+        self.is_warm = warm  # it has loaded the driver, and runs a plan in a copy of itself
+        self._start_process = start_process
         self._process: subprocess.Popen[bytes] | None = None
         self._sending = threading.Lock()
         self._complaints = b""
-        self.had_started_job = False  # whether the last job got as far as running
 
     def start(self) -> None:
         if self._process:
             return
-        self._process = self.site.start_worker(self._directory, self._warm)
+        self._process = self._start_process(self.is_warm)
         try:
-            self.system = self._receive(_START_SECONDS)
+            self._receive(_START_SECONDS)
         except WorkerLost:
-            if not self._warm:
+            if not self.is_warm:
                 raise
             # Loading the driver crashed, hung or started a thread: each run will load it for itself.
-            self._warm = False
+            self.is_warm = False
             self.start()
 
-    def run(self, job: Job) -> Outcome:
-        self.had_started_job = False
-        if reason := self.site.lacks(job):
-            return Outcome(stopped=reason)
-        self.start()
-        with self.site.lock:
-            self._send_files({f"blobs/{blob.name}": blob for blob in job.blobs})
-            directory, setup = self._prepare(job)
-        if setup and (setup.end.exit_status != 0 or setup.stopped):
-            return replace(setup, stopped="setup")
-        if self.site.reboot_is_failure:
-            # A machine that is down already must not be blamed on this job.
-            self.fetch("")
-        self.had_started_job = True
-        return self._run(job, directory)
+    def run(self, job: Job, directory: str, options: str, memory_bytes: int) -> Outcome:
+        """The job's command and environment are final."""
+        limits = {"M": memory_bytes, "S": job.stall_seconds * 1000, "T": job.total_seconds * 1000}
+        self._send(
+            [
+                *(("O", "run"), ("D", job.plan), ("W", directory), ("F", options + "b" * job.backtrace)),
+                *((tag, str(int(limit))) for tag, limit in limits.items()),
+                *(("A", word) for word in job.command),
+                *(
+                    ("E", name if value is None else f"{name}={value}")
+                    for name, value in job.environment.items()
+                ),
+            ]
+        )
+        reply = self._receive(job.total_seconds + _GRACE_SECONDS if job.total_seconds else None)
+        outcome = parse_report(reply["R"].decode(errors="replace"))
+        outcome.output, outcome.results = reply["D"].decode(errors="replace"), reply.get("S", b"")
+        return outcome
+
+    def put(self, path: str, content: bytes, is_program: bool) -> None:
+        self._send([("O", "put"), ("P", path), ("F", "x" * is_program), ("D", content)])
+
+    def wait_until_idle(self) -> None:
+        self._send([("O", "get"), ("P", "")])
+        self._receive(_GRACE_SECONDS)
 
     def cancel(self) -> None:
         """Ends the run in progress, if any; it then returns as stopped. Safe from any thread."""
         with contextlib.suppress(OSError, ValueError), self._sending:
             if (process := self._process) and process.stdin:
                 process.stdin.write(_message([("O", "cancel")]))
-
-    def fetch(self, path: str) -> bytes | None:
-        self.start()
-        self._send([("O", "get"), ("P", path)])
-        return self._receive(_GRACE_SECONDS).get("D")
 
     def close(self) -> None:
         with self._sending:
@@ -94,70 +93,6 @@ class Worker:
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
-
-    def _send_files(self, files: Mapping[str, SupportsBytes], options: str = "") -> None:
-        fresh = [path for path in files if path not in self.site.sent]
-        for path in fresh:
-            place = f"{self.site.scratch}/{path}"
-            self._send([("O", "put"), ("P", place), ("F", options), ("D", bytes(files[path]))])
-        if fresh:
-            # Another worker may need them next, so wait until they are written.
-            self.fetch("")
-            self.site.sent.update(fresh)
-
-    def _prepare(self, job: Job) -> tuple[str, Outcome | None]:
-        if job.cache != NO_CACHE:
-            self._send_files({f"cache/{job.cache}/.keep": b""})
-        if not job.files:
-            return self._directory, None
-        digest = hashlib.sha256(repr((sorted(job.files.items()), job.setup)).encode()).hexdigest()[:16]
-        self._send_files({f"programs/{digest}/{name}": content for name, content in job.files.items()})
-        directory = f"{self.site.scratch}/programs/{digest}"
-        if job.setup and digest not in self.site.setups:
-            outcome = self._set_up(job, f"programs/{digest}")
-            if outcome.stopped == "cancelled":
-                return directory, outcome
-            self.site.setups[digest] = outcome
-        return directory, self.site.setups.get(digest)
-
-    def _set_up(self, job: Job, directory: str) -> Outcome:
-        built = job.product and self.site.build_elsewhere(
-            job, lambda other: self._run(other, self._directory)
-        )
-        if not built:
-            setup = Job(command=job.setup, total_seconds=_SETUP_SECONDS)
-            return self._run(setup, f"{self.site.scratch}/{directory}")
-        outcome, program = built
-        if program:
-            self._send_files({f"{directory}/{job.product}": program}, "x")
-        return outcome
-
-    def _run(self, job: Job, directory: str) -> Outcome:
-        site = self.site
-        words = job.command or (() if self._warm else (EXECUTOR, "run"))
-        cache = self._directory if job.cache == NO_CACHE else f"{site.scratch}/cache/{job.cache}"
-        environment = {
-            **site.cache_environment(cache),
-            "TMPDIR": self._directory,
-            "CLMIN_BLOBS": f"{site.scratch}/blobs",
-            **job.environment,
-        }
-        options = "d" + "b" * job.backtrace + "n" * (not site.can_trace) + "p" * site.limits_processes
-        fields: list[tuple[str, str | bytes]] = [
-            ("O", "run"),
-            ("D", job.plan),
-            ("W", directory),
-            ("F", options),
-        ]
-        limits = {"M": site.memory_bytes, "S": job.stall_seconds * 1000, "T": job.total_seconds * 1000}
-        fields += ((tag, str(int(limit))) for tag, limit in limits.items())
-        fields += (("A", part) for part in site.command(words))
-        fields += (("E", name if value is None else f"{name}={value}") for name, value in environment.items())
-        self._send(fields)
-        reply = self._receive(job.total_seconds + _GRACE_SECONDS if job.total_seconds else None)
-        outcome = parse_report(reply["R"].decode(errors="replace"))
-        outcome.output, outcome.results = reply["D"].decode(errors="replace"), reply.get("S", b"")
-        return outcome
 
     def _send(self, fields: Iterable[tuple[str, str | bytes]]) -> None:
         rest = memoryview(_message(fields))

@@ -3,18 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
-from clmin.api.model import Role
+from clmin.api import host
+from clmin.api.model import Effect, Kind, Role
 from clmin.api.table import FUNCTIONS
 from clmin.trace.collector import collector_paused
 from clmin.trace.model import Call, Trace
-
-_LAUNCHES = ("clEnqueueNDRangeKernel", "clEnqueueTask", "clCloneKernel")
-_NEED_A_BUILD = ("clCreateKernel", "clCreateKernelsInProgram", "clLinkProgram", "clGetProgramInfo")
-_SET_ARGUMENT = ("clSetKernelArg", "clSetKernelArgSVMPointer", "clSetKernelExecInfo")
-_PAIRED = (
-    *("host.file", "host.callback", "host.write"),
-    *("clEnqueueSVMMap", "clEnqueueSVMUnmap", "clEnqueueUnmapMemObject", "clSetUserEventStatus"),
-)
 
 
 def without(trace: Trace, deleted: Collection[int]) -> Trace:
@@ -76,8 +69,7 @@ class Dependencies:
 
     def _set_argument(self, call: Call, needs: list[int]) -> None:
         if not call.failed:
-            is_info = call.function.name == "clSetKernelExecInfo"
-            self._arguments[_subject(call)][is_info, call.args[1]] = call.id
+            self._arguments[_subject(call)][call.get("arg_index"), call.get("param_name")] = call.id
 
     def _retain(self, call: Call, needs: list[int]) -> None:
         if not call.failed:
@@ -87,28 +79,33 @@ class Dependencies:
         if not call.failed and (retains := self._retains.get(_subject(call))):
             needs.append(retains.pop())
 
-    def _pair(self, call: Call, needs: list[int]) -> None:
-        if call.failed:
-            return
-        name = call.function.name
-        if name == "host.file":
-            self._files.append(call.id)
-        elif name == "host.callback" and call.callback:
+    def _store_file(self, call: Call, needs: list[int]) -> None:
+        self._files.append(call.id)
+
+    def _enter_callback(self, call: Call, needs: list[int]) -> None:
+        if call.callback:
             self.makers[call.callback] = call.id
-        elif name == "clEnqueueSVMMap":
-            self._svm_maps[call.object("svm_ptr")] = call.id
-        elif name == "host.write" and call.object("to") in self._svm_maps:
+
+    def _map(self, call: Call, needs: list[int]) -> None:
+        if not call.failed and (block := call.object(call.function.param_of(Kind.SVM))):
+            self._svm_maps[block] = call.id
+
+    def _write(self, call: Call, needs: list[int]) -> None:
+        if call.object("to") in self._svm_maps:
             needs.append(self._svm_maps[call.object("to")])
-        elif (
-            name == "clEnqueueSVMUnmap"
-            and (mapping := self._svm_maps.pop(call.object("svm_ptr"), None)) is not None
-        ):
+
+    def _unmap(self, call: Call, needs: list[int]) -> None:
+        param = call.function.param(call.function.param_of(Kind.MAPPED))
+        if call.failed or not (address := call.object(param.name)):
+            return
+        # A memory object's map makes its address; a map of SVM only opens one that exists.
+        if (mapping := self.makers[address] if param.of else self._svm_maps.pop(address, None)) is not None:
             needs.append(mapping)
             self.needs[mapping].append(call.id)
-        elif name in ("clEnqueueUnmapMemObject", "clSetUserEventStatus"):
-            opened = call.object("mapped_ptr" if name == "clEnqueueUnmapMemObject" else "event")
-            if opened:
-                self.needs[self.makers[opened]].append(call.id)
+
+    def _complete(self, call: Call, needs: list[int]) -> None:
+        if not call.failed and call.uses:
+            self.needs[self.makers[_subject(call)]].append(call.id)
 
     def closure(self, ids: Iterable[int], known: Collection[int] = ()) -> set[int]:
         """The calls and all that they need. `known` is already closed."""
@@ -131,15 +128,24 @@ def _subject(call: Call) -> str:
 
 
 _Rule = Callable[[Dependencies, Call, list[int]], None]
-_BY_NAME: dict[str, _Rule] = {
-    **dict.fromkeys(_LAUNCHES, Dependencies._launch),
-    **dict.fromkeys(_NEED_A_BUILD, Dependencies._use_program),
-    **dict.fromkeys(_SET_ARGUMENT, Dependencies._set_argument),
-    **dict.fromkeys(_PAIRED, Dependencies._pair),
-}
-_BY_ROLE: dict[Role, _Rule] = {
+# The first of a function's effects, itself and its role that has a rule decides.
+_RULE_FOR: dict[object, _Rule] = {
+    Effect.LAUNCHES: Dependencies._launch,
+    Effect.COPIES_ARGUMENTS: Dependencies._launch,
+    Effect.NEEDS_BUILD: Dependencies._use_program,
+    Effect.SETS_ARGUMENT: Dependencies._set_argument,
+    Effect.SETS_KERNEL_INFO: Dependencies._set_argument,
+    Effect.MAPS: Dependencies._map,
+    Effect.UNMAPS: Dependencies._unmap,
+    Effect.COMPLETES: Dependencies._complete,
+    host.FILE: Dependencies._store_file,
+    host.CALLBACK: Dependencies._enter_callback,
+    host.WRITE: Dependencies._write,
     Role.BUILD: Dependencies._build,
     Role.RETAIN: Dependencies._retain,
     Role.RELEASE: Dependencies._release,
 }
-_RULES = {f: _BY_NAME.get(f.name) or _BY_ROLE.get(f.role) for f in FUNCTIONS.values()}
+_RULES = {
+    f: next((_RULE_FOR[key] for key in (*f.effects, f, f.role) if key in _RULE_FOR), None)
+    for f in FUNCTIONS.values()
+}

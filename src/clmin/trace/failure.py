@@ -1,6 +1,6 @@
-"""How a process ended: the record that a trace stores and that the oracle compares."""
+"""How a process ended: the record that a trace stores and that a Target compares."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -8,7 +8,7 @@ FailureKind = Literal["pass", "signal", "exit", "hang", "error", "mismatch", "cu
 
 
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A field that is None was not observed, or varies between runs, and matches anything."""
+    """A field that is None was not observed, and matches anything, unless `inapplicable` lists it."""
 
     kind: FailureKind
     signal: str | None = None
@@ -22,6 +22,27 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     message: str | None = None  # assertion or last words, without paths; alternatives are a line each
     at_exit: bool | None = None
     heap_corruption: bool | None = None
+    calls: tuple[str, ...] = ()  # of a hang: every function in flight; `call` is the one that began first
+    inapplicable: tuple[str, ...] = ()  # fields that were looked for and have no value, which is a fact
+
+    @classmethod
+    def seen(cls, kind: FailureKind, **facts: Any) -> "Failure":
+        """Makes one from what was observed: None says that a field does not apply."""
+        return cls(kind, **facts, inapplicable=tuple(sorted(name for name in facts if facts[name] is None)))
+
+    def facts(self) -> dict[str, Any]:
+        """Returns the fields that were observed, as `seen` takes them."""
+        fields = msgspec.structs.asdict(self)
+        inapplicable = fields.pop("inapplicable")
+        return {name: v for name, v in fields.items() if v not in (None, ()) or name in inapplicable}
+
+    def forgetting(self, *names: str) -> "Failure":
+        return Failure.seen(**{name: value for name, value in self.facts().items() if name not in names})
+
+    @property
+    def is_deferred(self) -> bool:
+        """Whether it can come after the guilty call has returned."""
+        return self.thread == "driver" or self.kind == "custom" or (self.kind == "signal" and not self.thread)
 
     def headline(self) -> str:
         """One phrase, such as "SIGSEGV in clBuildProgram"."""
@@ -41,3 +62,6 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         elif self.thread == "driver":
             what += " on a driver's thread"
         return what + (" during exit" if self.at_exit else "")
+
+
+PASS = Failure("pass")

@@ -9,6 +9,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import zstandard
+
 from clmin.errors import BadInput
 from clmin.trace import limits
 
@@ -25,8 +27,6 @@ class Damage(enum.Enum):
 
 def _zstd_blocks(file: io.BufferedReader) -> Iterator[bytes]:
     """The library's own reader takes a file that was cut short for a whole one."""
-    import zstandard
-
     decompressor = zstandard.ZstdDecompressor()
     frame = None
     rest = b""

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from clmin.api import host
 from clmin.api.constants import CL
-from clmin.api.model import HANDLE_QUERIES, Function, Kind, Role
-from clmin.api.table import FUNCTIONS
+from clmin.api.model import HANDLE_QUERIES, Effect, Function, Kind, Role
 from clmin.trace.failure import Failure
 from clmin.trace.values import Memory, Ref, Value, as_bytes, as_text, refs_in, rename_in
 
@@ -67,6 +67,9 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
     def event(self) -> str | None:
         """The event that an enqueue returned."""
         return self.outs[0] if self.outs and self.function.role is Role.ENQUEUE else None
+
+    def does(self, effect: Effect) -> bool:
+        return effect in self.function.effects
 
     def __getitem__(self, param: str) -> Value:
         return self.args[self.function.index[param]]
@@ -124,7 +127,7 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
 
 def is_status_poll(call: Call) -> bool:
     """Whether the application saw an event complete here, and so went on to use its results."""
-    is_query = call.name == "clGetEventInfo" and call["param_name"] == CL.EVENT_COMMAND_EXECUTION_STATUS
+    is_query = call.does(Effect.TELLS_STATUS) and call["param_name"] == CL.EVENT_COMMAND_EXECUTION_STATUS
     return (
         is_query
         and call.answer == CL.COMPLETE
@@ -147,7 +150,7 @@ def out_kind(function: Function, query: int) -> str:
             binaries = {CL.PROGRAM_BINARY_SIZES: "sizes", CL.PROGRAM_BINARIES: "binary"}
             return binaries.get(query) or HANDLE_QUERIES.get(query, "")
     # clLinkProgram's callback can run before the call has returned its program.
-    return "program" if function.name == "host.callback" else ""
+    return "program" if function is host.CALLBACK else ""
 
 
 @functools.cache
@@ -184,15 +187,14 @@ def names_made(call: Call, outs: Iterable[str]) -> tuple[str, ...]:
     return (*filter(None, [call.returned]), *outs, *names_in_arguments(call.function, call.args))
 
 
-def new_call(call_id: int, function: str, /, **values: Value) -> Call:
+def new_call(call_id: int, function: Function, /, **values: Value) -> Call:
     """A successful call that no application made; arguments not given are null or 0."""
-    entry = FUNCTIONS[function]
-    args = tuple(values.get(p.name, 0 if p.kind is Kind.NUMBER else None) for p in entry.params)
-    return Call(call_id, entry, args, status=0).changed()
+    args = tuple(values.get(p.name, 0 if p.kind is Kind.NUMBER else None) for p in function.params)
+    return Call(call_id, function, args, status=0).changed()
 
 
 def new_setting(call_id: int, what: str, name: str = "", value: str = "") -> Call:
-    return new_call(call_id, "host.set", what=as_bytes(what), name=as_bytes(name), value=as_bytes(value))
+    return new_call(call_id, host.SET, what=as_bytes(what), name=as_bytes(name), value=as_bytes(value))
 
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -239,8 +241,24 @@ class Trace:
         """OpenCL calls, a loop's body counted once."""
         return sum(call.function.role is not Role.HOST for call in self.calls)
 
+    def calls_to(self, *functions: Function) -> list[Call]:
+        return [call for call in self.calls if call.function in functions]
+
+    def calls_that(self, effect: Effect) -> list[Call]:
+        return [call for call in self.calls if effect in call.function.effects]
+
+    @property
+    def launches_kernels(self) -> bool:
+        return not all(call.failed for call in self.calls_that(Effect.LAUNCHES))
+
     def setting(self, what: str) -> Call | None:
-        return next((c for c in self.calls if c.function.name == "host.set" and c.text("what") == what), None)
+        return next((call for call in self.calls_to(host.SET) if call.text("what") == what), None)
+
+    def with_switch(self, what: str) -> "Trace":
+        """Returns the trace with a setting turned on. Its id is negative, as no recorded call's is."""
+        # -1 stands for the whole trace in findings.
+        first = min([-1, *(call.id for call in self.calls[:1])])
+        return self if self.setting(what) else self.with_calls([new_setting(first - 1, what), *self.calls])
 
     def kinds(self) -> dict[str, str]:
         return {name: call.kind_of(name) for call in self.calls for name in call.defines}

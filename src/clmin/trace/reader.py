@@ -9,7 +9,8 @@ import msgspec
 from msgspec import UNSET, Raw
 from msgspec.structs import force_setattr
 
-from clmin.api.model import Function, Kind, Role
+from clmin.api import host
+from clmin.api.model import Effect, Function, Kind, Role
 from clmin.api.table import FUNCTIONS
 from clmin.errors import BadInput
 from clmin.text import one_line
@@ -150,7 +151,7 @@ class _Reader:
         call = Call(call_id, function, args, uses, defines, until=call_id, line=number)
         is_host = function.role is _HOST
         self.calls.append(call)
-        if uses and (is_host or name == "clGetProgramInfo"):
+        if uses and (is_host or Effect.RETURNS_CODE in function.effects):
             self._check_addresses(call)
         for made in defines:
             self._define(made, call.kind_of(made))
@@ -291,19 +292,19 @@ def _check_host_call(call: Call) -> None:
             raise ValueError(f"argument {param} must name mapped, shared or host memory")
     if "data" in call.function.index and not isinstance(call["data"], Memory):
         raise ValueError("argument data must hold the bytes")
-    if call.name == "host.set" and not settings.is_allowed(
+    if call.function is host.SET and not settings.is_allowed(
         *(call.text(p) for p in ("what", "name", "value"))
     ):
         raise ValueError(
             f"a trace may not set {call.text('what')[:20]} {call.text('name')[:60]} to that value"
         )
-    if call.name == "host.file":
+    if call.function is host.FILE:
         _check_file(call)
-    if call.name == "host.sleep":
+    if call.function is host.SLEEP:
         decode.bounded(call["milliseconds"], limits.SLEEP_MILLISECONDS, "milliseconds")
-    if call.name == "host.read":
+    if call.function is host.READ:
         decode.bounded(call["size"], limits.HOST_BYTES, "size")
-    if call.name == "host.expect" and not (
+    if call.function is host.EXPECT and not (
         call.text("type") in ("byte", "int", "float", "double")
         and re.fullmatch(r"\d{1,9}(\.\d{1,20})?(e-\d{1,2})?", call.text("tolerance"), re.ASCII)
     ):

@@ -2,7 +2,7 @@
 
 import re
 
-from clmin.api.environment import may_restore
+from clmin.api.drivers import may_restore
 
 _NUMBER = r"\d{1,19}"
 # what -> (pattern of the name, pattern of the value)

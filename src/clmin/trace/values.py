@@ -26,6 +26,11 @@ class Wild(msgspec.Struct, frozen=True, gc=False):
 
     address: int
 
+    @property
+    def is_made_up(self) -> bool:
+        """Whether a replay passes another address: this one was valid, if at all, in the recorded process."""
+        return self.address >= 1 << 32
+
 
 class Memory(msgspec.Struct, frozen=True, gc=False):
     """A block of host memory: zero, except for its pieces and the pointers stored in it."""

@@ -3,9 +3,9 @@
 /* Where there is no SVM, ordinary memory stands in so that the remaining calls are still made. */
 static void *svm_block(cl_svm_mem_flags flags)
 {
-    static _Alignas(128) char stand_in[SIZE];
     void *block = clSVMAlloc(context, CL_MEM_READ_WRITE | flags, SIZE, 128);
-    return succeeded(block ? CL_SUCCESS : CL_OUT_OF_RESOURCES, "clSVMAlloc") ? block : stand_in;
+    succeeded(block ? CL_SUCCESS : CL_OUT_OF_RESOURCES, "clSVMAlloc");
+    return block;
 }
 
 static void CL_CALLBACK free_blocks(cl_command_queue from, cl_uint count, void *blocks[], void *user_data)

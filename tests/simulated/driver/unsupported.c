@@ -1,6 +1,8 @@
 /* The functions that the simulated driver only refuses. */
 #include "driver.h"
 
+#include <stdlib.h>
+
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 #define REFUSE(function, ...) \
@@ -80,7 +82,11 @@ REFUSE(clReleaseSampler, cl_sampler sampler)
 REFUSE_QUERY(clGetSamplerInfo, cl_sampler sampler, cl_sampler_info name)
 
 /* Shared virtual memory */
-void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment) { return NULL; }
+/* It allocates, so that a caller's later calls have an address that a recording can name. */
+void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment)
+{
+    return aligned_alloc(128, size);
+}
 void clSVMFree(cl_context context, void *pointer) {}
 REFUSE_ENQUEUE(clEnqueueSVMFree, cl_uint count, void *pointers[],
                void(CL_CALLBACK *notify)(cl_command_queue, cl_uint, void *[], void *), void *user_data)

@@ -40,6 +40,16 @@ static bool load_libdw(void)
 /* The standard search can go to a debuginfod server. */
 static int no_debug_file(void) { return -1; }
 
+/* NULL for a name that is not C++'s. A driver written in C++ has brought the library for it. */
+static char *demangled(const char *symbol)
+{
+    static char *(*demangle)(const char *, char *, size_t *, int *);
+    if (!symbol || strncmp(symbol, "_Z", 2)) return NULL;
+    void *library = demangle ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
+    if (library) *(void **)&demangle = dlsym(library, "__cxa_demangle");
+    return demangle ? demangle(symbol, NULL, NULL, &(int){0}) : NULL;
+}
+
 static int add_frame(void *frame, void *context)
 {
     struct walk *walk = context;
@@ -53,7 +63,10 @@ static int add_frame(void *frame, void *context)
     add_text(walk->text, "frame %llu x", (unsigned long long)(counter - start));
     for (int i = 0, size = module ? dwfl.module_build_id(module, &id, &unused) : 0; i < size; i++)
         add_text(walk->text, "%02x", id[i]);
-    add_text(walk->text, " %.300s %.500s\n", symbol && *symbol ? symbol : "-", path ? path : "[anonymous]");
+    char *readable = demangled(symbol);
+    add_text(walk->text, " %.400s\t%.500s\n", readable ? readable : symbol ? symbol : "",
+             path ? path : "[anonymous]");
+    free(readable);
     return ++walk->frames >= MAX_FRAMES;
 }
 

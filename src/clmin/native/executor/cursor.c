@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 /* The run could not be made; that says nothing about the driver. */
-_Noreturn void give_up(const char *format, ...)
+_Noreturn void leave(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -12,7 +12,7 @@ _Noreturn void give_up(const char *format, ...)
     vfprintf(stderr, format, arguments);
     fputs("\n", stderr);
     va_end(arguments);
-    _exit(EXIT_BROKEN);
+    _exit(status);
 }
 
 const unsigned char *take(struct cursor *cursor, uint64_t size)

@@ -15,7 +15,7 @@
 
 /* A run inherits these three from its supervisor, through fork and exec alike. */
 enum { PROGRESS_FD = 100, PLAN_FD, RESULTS_FD };
-enum { EXIT_FAILED = 1, EXIT_SETUP_FAILED = 77, EXIT_BROKEN = 78 };
+enum { EXIT_FAILED = 1, EXIT_SETUP_FAILED = 77, EXIT_BROKEN, EXIT_NO_LIBRARY };
 enum { MAX_PROGRESS_THREADS = 1100, NO_CALL = -1, UNKNOWN_ERROR = -9999 };
 
 /* Shared with the supervisor, which reads it after the run has died. */
@@ -49,7 +49,8 @@ void list_devices(void);
 struct cursor {
     const unsigned char *at, *end;
 };
-_Noreturn void give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void leave(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define give_up(...) leave(EXIT_BROKEN, __VA_ARGS__)
 const unsigned char *take(struct cursor *cursor, uint64_t size);
 uint8_t take_u8(struct cursor *cursor);
 uint32_t take_u32(struct cursor *cursor);
@@ -130,6 +131,7 @@ struct supervision {
     uint64_t memory_bytes;
     int output, cancel; /* descriptors, or -1 */
     pid_t owner;        /* if set, the run ends when this is no longer the supervisor's parent */
+    const char *traces; /* the directory in which the command is being recorded, or NULL */
     const struct progress *progress;
     struct buffer report, captured;
 };
@@ -141,7 +143,9 @@ void supervise(pid_t child, struct supervision *how);
 /* faults.c and health.c */
 void forget_faults(void);
 void note_signal(pid_t thread, int signal_number, bool with_backtrace);
-void report_faults(struct buffer *report, pid_t process, int signal_number);
+void note_system_call(pid_t thread);
+bool is_handling_fault(pid_t thread);
+void report_faults(struct buffer *report, pid_t process);
 pid_t process_of(pid_t thread);
 pid_t parent_of(pid_t process);
 bool is_waiting_for_ever(pid_t process);
@@ -155,6 +159,9 @@ struct census {
 struct census count_offspring(int signal_number);
 bool has_offspring(void);
 void end_offspring(void);
+
+/* daemons.c */
+bool may_still_record(const pid_t *processes, size_t count, const char *traces);
 
 /* backtrace.c */
 void add_backtrace(struct buffer *text, pid_t process, pid_t thread);

@@ -1,23 +1,31 @@
-/* Remembers where threads were when signals reached them. Runtimes handle faults and go on, so only a
- * process's death shows which of them mattered. */
+/* Remembers the faults that a process has not recovered from.
+ *
+ * Runtimes fault on purpose, handle it and go on, while crash handlers exit, abort or jump out. So a thread is
+ * watched from each fault until its stack pointer shows that the handler has ended, and how. */
 #include "executor.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-enum { REMEMBERED = 256, REPORTED = 128, UNWOUND = 4, PATH_BYTES = 512 };
+/* A handler that makes this many system calls has become the program. */
+enum { REMEMBERED = 256, UNWOUND = 4, PATH_BYTES = 512, MOST_WATCHED_STOPS = 400000 };
+enum handler { RUNNING, JUMPED_OUT, RETURNED };
 
 static struct fault {
     pid_t process, thread;
-    int signal_number, code;
-    unsigned long long address, stack_pointer, offset;
+    int signal_number, code, stops;
+    enum handler handler;
+    unsigned long long address, stack_pointer, stack_end, offset;
     char module[PATH_BYTES];
     struct buffer frames;
-} faults[REMEMBERED];
+} faults[REMEMBERED]; /* the oldest first */
 static size_t fault_count;
 
-void forget_faults(void) { fault_count = 0; }
+void forget_faults(void)
+{
+    while (fault_count) free(faults[--fault_count].frames.data);
+}
 
 static void read_registers(pid_t thread, unsigned long long *counter, unsigned long long *stack_pointer)
 {
@@ -37,25 +45,48 @@ static void read_registers(pid_t thread, unsigned long long *counter, unsigned l
     }
 }
 
-static void find_module(struct fault *fault, unsigned long long counter)
+static void find_mappings(struct fault *fault, unsigned long long counter)
 {
-    char line[PATH_BYTES + 128];
+    char line[PATH_BYTES + 128], access[5];
     snprintf(line, sizeof line, "/proc/%d/maps", (int)fault->thread);
     FILE *maps = fopen(line, "re");
     strcpy(fault->module, "[unmapped]");
     while (maps && fgets(line, sizeof line, maps)) {
         unsigned long long start, end, offset;
         int name = 0;
-        if (sscanf(line, "%llx-%llx %*s %llx %*s %*s %n", &start, &end, &offset, &name) < 3 ||
-            counter < start || counter >= end)
-            continue;
+        if (sscanf(line, "%llx-%llx %4s %llx %*s %*s %n", &start, &end, access, &offset, &name) < 4) continue;
+        /* After an overflow the stack pointer lies below the stack. */
+        if (!fault->stack_end && end > fault->stack_pointer && access[1] == 'w') fault->stack_end = end;
+        if (counter < start || counter >= end) continue;
         line[strcspn(line, "\n")] = 0;
         snprintf(fault->module, sizeof fault->module, "%.500s",
                  (size_t)name < strlen(line) ? line + name : "[anonymous]");
         fault->offset = counter - start + offset;
-        break;
     }
     if (maps) fclose(maps);
+}
+
+/* When all places are taken, the oldest of the faults that matter least gives up its own. */
+static struct fault *new_fault(void)
+{
+    if (fault_count == REMEMBERED) {
+        struct fault *least = faults;
+        for (struct fault *fault = faults; fault < faults + fault_count; fault++)
+            if (fault->handler > least->handler) least = fault;
+        free(least->frames.data);
+        memmove(least, least + 1, (size_t)(faults + --fault_count - least) * sizeof *least);
+    }
+    return &faults[fault_count++];
+}
+
+/* A handler that raises its own signal again may have returned by the time that arrives. */
+static void reopen_fault(pid_t process, int signal_number)
+{
+    for (struct fault *fault = faults + fault_count; fault-- > faults;) {
+        if (fault->process != process || fault->signal_number != signal_number || fault->code <= 0) continue;
+        if (fault->handler == RETURNED) fault->handler = RUNNING;
+        return;
+    }
 }
 
 void note_signal(pid_t thread, int signal_number, bool with_backtrace)
@@ -65,31 +96,46 @@ void note_signal(pid_t thread, int signal_number, bool with_backtrace)
     while (index < COUNT_OF(fatal) && fatal[index] != signal_number) index++;
     siginfo_t details;
     if (index == COUNT_OF(fatal) || ptrace(PTRACE_GETSIGINFO, thread, NULL, &details)) return;
-    struct fault *fault = &faults[fault_count++ % REMEMBERED];
-    *fault =
-        (struct fault){process_of(thread), thread, signal_number, details.si_code, .frames = fault->frames};
+    pid_t process = process_of(thread);
+    if (details.si_code <= 0 && details.si_pid == process) reopen_fault(process, signal_number);
+    struct fault *fault = new_fault();
+    *fault = (struct fault){process, thread, signal_number, details.si_code, .handler = RUNNING};
     fault->address = details.si_code > 0 ? (uintptr_t)details.si_addr : 0;
-    fault->frames.length = 0;
     unsigned long long counter;
     read_registers(thread, &counter, &fault->stack_pointer);
-    find_module(fault, counter);
+    find_mappings(fault, counter);
     /* A handler that lets the fault happen again would only repeat the same frames. */
-    if (with_backtrace && fault_count <= UNWOUND) add_backtrace(&fault->frames, fault->process, thread);
+    if (with_backtrace && fault_count <= UNWOUND) add_backtrace(&fault->frames, process, thread);
 }
 
-/* The last signals of the thread that the fatal one reached, newest first. */
-void report_faults(struct buffer *report, pid_t process, int signal_number)
+/* A handler runs below the interrupted code, or on another stack. Returning restores the very same stack
+ * pointer, and a jump lands above it. */
+void note_system_call(pid_t thread)
 {
-    pid_t thread = 0;
-    for (size_t age = 1, reported = 0; age <= fault_count && age <= REMEMBERED && reported < REPORTED;
-         age++) {
-        const struct fault *fault = &faults[(fault_count - age) % REMEMBERED];
-        if (!thread && fault->process == process && fault->signal_number == signal_number)
-            thread = fault->thread;
-        if (fault->thread != thread) continue;
-        add_text(report, "fault %d %d %d %llu %llu %llu %s\n", (int)thread, fault->signal_number, fault->code,
-                 fault->address, fault->stack_pointer, fault->offset, fault->module);
+    unsigned long long counter, stack_pointer;
+    read_registers(thread, &counter, &stack_pointer);
+    for (struct fault *fault = faults; fault < faults + fault_count; fault++) {
+        if (fault->thread != thread || fault->handler != RUNNING) continue;
+        bool is_above = stack_pointer > fault->stack_pointer && stack_pointer < fault->stack_end;
+        if (stack_pointer == fault->stack_pointer) fault->handler = RETURNED;
+        else if (is_above || ++fault->stops > MOST_WATCHED_STOPS) fault->handler = JUMPED_OUT;
+    }
+}
+
+bool is_handling_fault(pid_t thread)
+{
+    for (const struct fault *fault = faults; fault < faults + fault_count; fault++)
+        if (fault->thread == thread && fault->handler == RUNNING) return true;
+    return false;
+}
+
+void report_faults(struct buffer *report, pid_t process)
+{
+    for (const struct fault *fault = faults; fault < faults + fault_count; fault++) {
+        if (fault->process != process || fault->handler == RETURNED) continue;
+        add_text(report, "fault %d %d %d %llu %llu %llu %d %s\n", (int)fault->thread, fault->signal_number,
+                 fault->code, fault->address, fault->stack_pointer, fault->offset,
+                 fault->handler == JUMPED_OUT, fault->module);
         add_bytes(report, fault->frames.data, fault->frames.length);
-        reported++;
     }
 }

@@ -35,7 +35,8 @@ void load_library(void)
     loaded = true;
     const char *chosen = getenv("CLMIN_LIBRARY");
     if (chosen && *chosen) {
-        if (!(library = dlopen(chosen, RTLD_NOW | RTLD_GLOBAL))) give_up("no OpenCL library: %s", dlerror());
+        if (!(library = dlopen(chosen, RTLD_NOW | RTLD_GLOBAL)))
+            leave(EXIT_NO_LIBRARY, "no OpenCL library: %s", dlerror());
         return;
     }
     /* A preloaded implementation, such as Oclgrind, comes first, as it would for a linked program. */
@@ -44,7 +45,7 @@ void load_library(void)
     library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_GLOBAL);
     if (!library) library = dlopen("libOpenCL.so", RTLD_NOW | RTLD_GLOBAL);
     if (!library) library = open_vendor_library();
-    if (!library) give_up("no OpenCL library: libOpenCL.so.1 was not found");
+    if (!library) leave(EXIT_NO_LIBRARY, "no OpenCL library: libOpenCL.so.1 was not found");
 }
 
 void unload_library(void)
@@ -58,7 +59,7 @@ static void *symbol(const char *name)
 {
     load_library();
     void *address = dlsym(library, name);
-    if (!address) give_up("no OpenCL library: the one in use lacks %s", name);
+    if (!address) leave(EXIT_NO_LIBRARY, "no OpenCL library: the one in use lacks %s", name);
     return address;
 }
 
@@ -91,7 +92,7 @@ void *find_platform(const char *name, size_t index)
 {
     void *platforms[MAX_PLATFORMS];
     uint32_t count = get_platforms(platforms);
-    if (!count) give_up("no OpenCL library: no platform was found");
+    if (!count) leave(EXIT_NO_LIBRARY, "no OpenCL library: no platform was found");
     void *found = platforms[index < count ? index : 0];
     for (uint32_t i = 0; *name && i < count; i++) {
         char actual[256] = "";

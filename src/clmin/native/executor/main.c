@@ -2,6 +2,7 @@
 #include "executor.h"
 
 #include <errno.h>
+#include <libgen.h>
 
 static const char USAGE[] =
     "usage: clmin-executor serve DIRECTORY [warm]      answer requests on standard input\n"
@@ -15,6 +16,8 @@ static int watch(const char *report, long milliseconds, char **words)
     struct supervision how = {.follow_children = true, .total_ms = milliseconds, .output = -1, .cancel = -1};
     how.no_ptrace = getenv("CLMIN_NO_PTRACE");
     how.owner = getppid();
+    for (char **word = words; *word && strcmp(*word, "--"); word++)
+        if (strstr(*word, "CLMIN_TRACE=") == *word) how.traces = dirname(strdup(strchr(*word, '=') + 1));
     pid_t child = fork_supervised(&how);
     if (!child) {
         for (; *words && strcmp(*words, "--"); words++) putenv(*words);

@@ -1,6 +1,7 @@
 /* Runs the steps of one lane. plan/steps.py says what each means. */
 #include "executor.h"
 
+#include <errno.h>
 #include <math.h>
 #include <sched.h>
 #include <sys/uio.h>
@@ -14,7 +15,8 @@ static void report(uint32_t kind, int32_t call, const void *data, size_t size)
 {
     uint32_t head[3] = {kind, (uint32_t)call, (uint32_t)size};
     struct iovec parts[] = {{head, sizeof head}, {(void *)data, size}};
-    if (writev(RESULTS_FD, parts, 2) != (ssize_t)(sizeof head + size)) give_up("out of space for results");
+    if (writev(RESULTS_FD, parts, 2) != (ssize_t)(sizeof head + size))
+        give_up("cannot write results: %s", strerror(ENOSPC));
 }
 
 static _Noreturn void stop_at(int32_t call, int32_t status, int exit_status)

@@ -14,8 +14,12 @@
 #include <time.h>
 
 enum { TICK_MS = 40, QUIET_TICKS = 5, KEPT_OUTPUT = 256 << 10, MAX_OUTPUT = 256 << 20, MAX_THREADS = 4096 };
-enum { MAX_FOLLOWED = 4096, EVENT_STOP = 128, MAX_PROCESSES = 512, CENSUS_MS = 400 };
+enum { MAX_FOLLOWED = 4096, EVENT_STOP = 128, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
+enum { MAX_PROCESSES = 512, CENSUS_MS = 400 };
 
+enum { NOT_ENDED = -1 };
+
+static volatile sig_atomic_t interrupts;
 static bool is_traced;
 static int child_events = -1;
 static pid_t followed[MAX_FOLLOWED];
@@ -70,7 +74,7 @@ pid_t fork_supervised(struct supervision *how)
         sigprocmask(SIG_SETMASK, &original_mask, NULL);
         return 0;
     }
-    long options = PTRACE_O_TRACECLONE |
+    long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD |
                    (how->follow_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : PTRACE_O_EXITKILL);
     if (!how->follow_children) setpgid(child, child);
     is_traced = !how->no_ptrace && !ptrace(PTRACE_SEIZE, child, NULL, (void *)options);
@@ -88,10 +92,14 @@ static void resume(pid_t thread, int status, const struct supervision *how)
     if ((event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) && followed_count < MAX_FOLLOWED &&
         !ptrace(PTRACE_GETEVENTMSG, thread, NULL, &born))
         followed[followed_count++] = (pid_t)born;
-    if (!event) note_signal(thread, signal_number, how->backtrace);
+    bool is_signal = !event && signal_number != SYSTEM_CALL_STOP;
+    if (is_signal) note_signal(thread, signal_number, how->backtrace);
+    else if (!event) note_system_call(thread);
     /* A process that job control has stopped must stay stopped. */
     if (event == EVENT_STOP && signal_number != SIGTRAP) ptrace(PTRACE_LISTEN, thread, NULL, NULL);
-    else ptrace(PTRACE_CONT, thread, NULL, (void *)(long)(event ? 0 : signal_number));
+    else
+        ptrace(is_handling_fault(thread) ? PTRACE_SYSCALL : PTRACE_CONT, thread, NULL,
+               (void *)(long)(is_signal ? signal_number : 0));
 }
 
 static void report_end(pid_t process, int status, struct supervision *how)
@@ -103,11 +111,10 @@ static void report_end(pid_t process, int status, struct supervision *how)
     add_text(&how->report, "process %d\n", (int)process);
     if (WIFEXITED(status)) add_text(&how->report, "exit %d\n", WEXITSTATUS(status));
     else add_text(&how->report, "signal %d\n", WTERMSIG(status));
-    if (WIFSIGNALED(status)) report_faults(&how->report, process, WTERMSIG(status));
+    report_faults(&how->report, process);
 }
 
-/* True once the child has ended. */
-static bool collect(pid_t child, struct supervision *how)
+static void collect(pid_t child, struct supervision *how, int *child_status)
 {
     struct signalfd_siginfo event;
     while (read(child_events, &event, sizeof event) > 0) {}
@@ -115,9 +122,29 @@ static bool collect(pid_t child, struct supervision *how)
     for (pid_t who; (who = waitpid(-1, &status, __WALL | WNOHANG)) > 0;) {
         if (WIFSTOPPED(status)) resume(who, status, how);
         else report_end(who, status, how);
-        if (who == child && !WIFSTOPPED(status)) return true;
+        if (who == child && !WIFSTOPPED(status)) *child_status = status;
     }
-    return false;
+}
+
+static void count_interrupt(int signal_number) { interrupts += signal_number == SIGINT; }
+
+/* A daemon has left the terminal, so Ctrl-C is passed on to it; a second one kills it. */
+static bool goes_on(int child_status, const struct supervision *how, const char *stopped)
+{
+    static int passed_on = -1;
+    if (child_status == NOT_ENDED) return true;
+    if (child_status || !how->traces || !followed_count) return false;
+    if (!stopped && !may_still_record(followed, followed_count, how->traces)) return false;
+    if (passed_on < 0) {
+        fputs("clmin: the command left a process in the background; recording until it ends, or Ctrl-C\n",
+              stderr);
+        signal(SIGINT, count_interrupt);
+        passed_on = 0;
+    }
+    for (size_t i = 0; passed_on < interrupts && i < followed_count; i++)
+        kill(followed[i], interrupts > 1 ? SIGKILL : SIGINT);
+    passed_on = interrupts;
+    return true;
 }
 
 /* Keeps the end of the output, where the last words are. Returns what read returned. */
@@ -192,7 +219,7 @@ void supervise(pid_t child, struct supervision *how)
     const char *stopped = NULL;
     struct pollfd sources[] = {{child_events, POLLIN, 0}, {how->output, POLLIN, 0}, {how->cancel, POLLIN, 0}};
     forget_faults();
-    while (!collect(child, how)) {
+    for (int status = NOT_ENDED; collect(child, how, &status), goes_on(status, how, stopped);) {
         poll(sources, COUNT_OF(sources), TICK_MS);
         ssize_t captured = sources[1].revents ? capture(how) : -1;
         if (!captured) sources[1].fd = -1;

@@ -87,10 +87,8 @@ static void introduce_thread(void)
     PUT(",\"stack\":");
     put_unsigned(stack);
     /* A thread first seen in a callback is the driver's. */
-    if (!self.callback) {
-        PUT(",\"tid\":");
-        put_unsigned((uint64_t)id);
-    }
+    put_text(self.callback ? ",\"driver_tid\":" : ",\"tid\":");
+    put_unsigned((uint64_t)id);
     store_line();
 }
 

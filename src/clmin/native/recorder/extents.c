@@ -53,6 +53,8 @@ size_t pixel_size(const void *pointer)
     }
 }
 
+static void mark_unknown_format(void) { mark_lossy("a vendor's image format", "its pixels are not recorded"); }
+
 static bool is_triple(const size_t *values) { return values && is_readable(values, 3 * sizeof *values); }
 
 size_t extent_bytes(bool *has_gaps, size_t size)
@@ -83,8 +85,7 @@ size_t extent_pixels(bool *has_gaps, const void *image, const size_t *region, si
     if (!object || !is_triple(region)) return 0;
     if (object->image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice) row = slice;
     size_t bytes[3] = {region[0] * object->pixel_size, region[1], region[2]};
-    if (!object->pixel_size && object->channel_order)
-        mark_lossy("a vendor's image format", "its pixels are not recorded");
+    if (!object->pixel_size && object->channel_order) mark_unknown_format();
     return end_of_box(has_gaps, (size_t[3]){0}, bytes, row, slice);
 }
 
@@ -97,6 +98,8 @@ size_t extent_color(bool *has_gaps, const void *image)
 size_t extent_image3d(bool *has_gaps, const void *format, size_t width, size_t height, size_t depth,
                       size_t row, size_t slice)
 {
+    if (!pixel_size(format) && format && is_readable(format, sizeof(struct cl_image_format)))
+        mark_unknown_format();
     if (!row) row = width * pixel_size(format);
     return extent_bytes(has_gaps, (slice ? slice : row * height) * depth);
 }

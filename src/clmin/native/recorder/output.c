@@ -97,7 +97,7 @@ bool open_trace(void)
         trace.descriptor = claim(trace_file);
     }
     if (trace.descriptor < 0) {
-        dprintf(STDERR_FILENO, "clmin: cannot record to %s: %s\n", wanted, strerror(errno));
+        dprintf(STDERR_FILENO, CANNOT_RECORD "%s: %s\n", wanted, strerror(errno));
         trace.state = STOPPED;
         return false;
     }

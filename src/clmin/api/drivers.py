@@ -1,0 +1,105 @@
+"""The one table of facts about drivers: their variables, caches, device nodes and messages."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Driver:
+    """Each text is a list of words. The words of `tuning` are regular expressions."""
+
+    name: str
+    prefixes: str = ""  # of the variables that the recorder keeps; it stores none of the rest
+    tuning: str = ""  # the variables that a trace may set: none names a file, a program or a device
+    cache_directory: str = ""  # the variables that say where compiled kernels are kept
+    cache_off: Mapping[str, str] = field(default_factory=dict)
+    device_choice: str = ""  # the variables that choose among a machine's GPUs
+    cpu_device_on: Mapping[str, str] = field(default_factory=dict)  # shows a device that it hides
+    cpu_device: str = ""  # part of the name of a device that is a CPU, whatever type it claims
+    nodes: str = ""  # patterns below /dev
+    fatal_messages: tuple[str, ...] = ()  # regular expressions
+
+
+DRIVERS = (
+    Driver(
+        "PoCL",
+        prefixes="POCL_",
+        tuning="""POCL_(WORK_GROUP_METHOD|WORK_GROUP_SPECIALIZATION|MAX_WORK_GROUP_SIZE|MEMORY_LIMIT)
+            POCL_(MAX_PTHREAD|PTHREAD_MIN|CPU_MAX_CU|CPU_MIN_CU)_(COUNT|THREADS)
+            POCL_(AFFINITY|CPU_LOCAL_MEM_SIZE|FULL_REPLICATION_THRESHOLD|WILOOPS_MAX_UNROLL_COUNT)
+            POCL_(KERNEL_CACHE|SIGFPE_HANDLER|IGNORE_CL_STD|OFFLINE_COMPILE)""",
+        cache_directory="POCL_CACHE_DIR",
+        cache_off={"POCL_KERNEL_CACHE": "0"},
+        fatal_messages=(r"PTHREAD ERROR .*",),
+    ),
+    Driver(
+        "Mesa",
+        prefixes="RUSTICL_ CLOVER_ LP_ GALLIUM_ MESA_",
+        tuning="""RUSTICL_(FEATURES|CL_VERSION|DEVICE_TYPE|MAX_WORK_GROUPS)
+            CLOVER_(PLATFORM_VERSION|DEVICE_VERSION|DEVICE_CLC_VERSION)_OVERRIDE
+            LP_(NUM_THREADS|NATIVE_VECTOR_WIDTH)""",
+        cache_directory="MESA_SHADER_CACHE_DIR",
+        cache_off={"MESA_SHADER_CACHE_DISABLE": "true"},
+        cpu_device_on={"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"},
+        cpu_device="llvmpipe",
+        nodes="dri",
+        fatal_messages=(r"panicked at .*",),
+    ),
+    Driver(
+        "NVIDIA",
+        prefixes="CUDA_",
+        tuning="CUDA_(CACHE_DISABLE|CACHE_MAXSIZE|LAUNCH_BLOCKING|DEVICE_MAX_CONNECTIONS)",
+        cache_directory="CUDA_CACHE_PATH",
+        cache_off={"CUDA_CACHE_DISABLE": "1"},
+        device_choice="CUDA_VISIBLE_DEVICES",
+        nodes="nvidia*",
+    ),
+    Driver(
+        "Intel",
+        prefixes="CL_CONFIG_ IGC_ NEO ZE_ cl_cache_dir OverrideDefaultFP64Settings",
+        tuning="""CL_CONFIG_(USE_VECTORIZER|CPU_VECTORIZER_MODE|CPU_FORCE_(PRIVATE|LOCAL|GLOBAL)_MEM_SIZE)
+            NEO_CACHE_(PERSISTENT|MAX_SIZE) OverrideDefaultFP64Settings IGC_EnableDPEmulation""",
+        cache_directory="NEO_CACHE_DIR cl_cache_dir",
+        cache_off={"NEO_CACHE_PERSISTENT": "0"},
+        device_choice="ZE_AFFINITY_MASK",
+        nodes="accel",
+    ),
+    Driver(
+        "AMD",
+        prefixes="GPU_ AMD_ HSA_ ROCR_ ROC_ OCL_CODE_CACHE_",
+        tuning="""GPU_(MAX_HEAP_SIZE|MAX_ALLOC_PERCENT|SINGLE_ALLOC_PERCENT|MAX_WORKGROUP_SIZE)
+            GPU_(FORCE_64BIT_PTR|USE_SYNC_OBJECTS|MAX_HW_QUEUES) HSA_(OVERRIDE_GFX_VERSION|ENABLE_SDMA)
+            AMD_(COMGR_CACHE|SERIALIZE_KERNEL|SERIALIZE_COPY) OCL_CODE_CACHE_ENABLE""",
+        cache_directory="AMD_COMGR_CACHE_DIR",
+        cache_off={"AMD_COMGR_CACHE": "0", "OCL_CODE_CACHE_ENABLE": "0"},
+        device_choice="ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL",
+        nodes="kfd",
+        fatal_messages=(r"Memory access fault by GPU .*",),
+    ),
+    Driver("phones, boards and WSL", nodes="mali* kgsl* dxg galcore dma_heap ion"),
+    Driver(
+        "any driver: the loader, LLVM and the C library",
+        prefixes="OCL_ICD_ MALLOC_",
+        tuning="MALLOC_(PERTURB_|ARENA_MAX|MMAP_THRESHOLD_|TRIM_THRESHOLD_|TOP_PAD_)",
+        cache_directory="XDG_CACHE_HOME",
+        fatal_messages=(r"LLVM ERROR: .*", r"UNREACHABLE executed.*"),
+    ),
+)
+
+RECORDED_PREFIXES = tuple(word for driver in DRIVERS for word in driver.prefixes.split())
+CACHE_DIRECTORY_VARIABLES = tuple(word for driver in DRIVERS for word in driver.cache_directory.split())
+DEVICE_CHOICE_VARIABLES = tuple(word for driver in DRIVERS for word in driver.device_choice.split())
+DEVICE_NODES = tuple(word for driver in DRIVERS for word in driver.nodes.split())
+CPU_DEVICE_NAMES = tuple(driver.cpu_device for driver in DRIVERS if driver.cpu_device)
+FATAL_MESSAGES = tuple(pattern for driver in DRIVERS for pattern in driver.fatal_messages)
+CACHES_OFF = {name: value for driver in DRIVERS for name, value in driver.cache_off.items()}
+CPU_DEVICES_ON = {name: value for driver in DRIVERS for name, value in driver.cpu_device_on.items()}
+# With these caches on, an application loads binaries, and its kernels' source never reaches the trace.
+PROGRAM_CACHES_OFF = {"PYOPENCL_NO_CACHE": "1", "OPENCV_OPENCL_CACHE_ENABLE": "0"}
+_TUNING = re.compile("|".join(word for driver in DRIVERS for word in driver.tuning.split()))
+
+
+def may_restore(name: str, value: str) -> bool:
+    """Whether a trace may set the variable to that value."""
+    return bool(_TUNING.fullmatch(name) and re.fullmatch(r"[\w.,+-]{0,64}", value, re.ASCII))

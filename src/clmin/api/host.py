@@ -1,0 +1,21 @@
+"""What the application did between calls. Having these as calls lets every pass delete them too."""
+
+from clmin.api import parameters as p
+from clmin.api.model import Access, Function, Param, Role
+
+
+def _step(name: str, *params: Param) -> Function:
+    return Function(f"host.{name}", Role.HOST, params)
+
+
+_DATA = p.host("data", Access.READ, "")
+WRITE = _step("write", p.svm("to", Access.WRITE), _DATA)
+READ = _step("read", p.svm("from", Access.READ, "bytes size"), p.SIZE)
+EXPECT = _step("expect", p.svm("from", Access.READ), _DATA, p.string("type"), p.string("tolerance"))
+FILE = _step("file", p.string("path"), p.string("cwd"), _DATA)
+SET = _step("set", p.string("what"), p.string("name"), p.string("value"))
+SLEEP = _step("sleep", p.uint("milliseconds"))
+CALLBACK, UNLOAD, EXIT, TEARDOWN = map(_step, ("callback", "unload", "exit", "teardown"))
+
+EXIT_MARKS = (UNLOAD, EXIT, TEARDOWN)
+ALL = (WRITE, READ, EXPECT, FILE, SET, SLEEP, CALLBACK, *EXIT_MARKS)

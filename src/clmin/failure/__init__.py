@@ -1,0 +1,1 @@
+"""What a run ended in, whether it is the same failure, and how often it comes."""

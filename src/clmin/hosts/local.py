@@ -1,0 +1,135 @@
+"""This machine as a host, plain or with an emulator for another processor."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from clmin.errors import BadInput, ClminError, MachineLacks
+from clmin.hosts.options import SiteOptions
+from clmin.hosts.sandbox import Sandbox, find_sandbox
+from clmin.hosts.scratch import Scratch, executable_temporary_directory
+from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, cross_compiler
+from clmin.native.build import binaries
+from clmin.replay.job import COMPILER, EXECUTOR, PYTHON, Job
+
+
+def emulator(options: SiteOptions) -> tuple[str, ...]:
+    """The runner's command, in a form that works from any directory."""
+    if not options.runner:
+        return ()
+    if not (program := shutil.which(options.runner[0])):
+        raise MachineLacks(f"--runner: {options.runner[0]} was not found")
+    words = (os.path.abspath(word) if os.path.exists(word) else word for word in options.runner[1:])
+    return (os.path.abspath(program), *words)
+
+
+def icd_environment(icd: Path, directory: Path) -> dict[str, str | None]:
+    """Makes loaders see that driver alone. A directory is the one form that all of them accept."""
+    try:
+        with icd.open("rb") as file:
+            text = file.read(4096)
+    except OSError as error:
+        raise BadInput(f"{icd}: {error.strerror}") from None
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        (directory / "driver.icd").write_bytes(
+            bytes(icd.resolve()) + b"\n" if text.startswith(b"\x7fELF") else text
+        )
+    except OSError as error:
+        raise MachineLacks(f"cannot write in {directory}: {error.strerror}; set TMPDIR") from None
+    return {"OCL_ICD_VENDORS": f"{directory}/", "OCL_ICD_FILENAMES": None, "CLMIN_LIBRARY": None}
+
+
+class LocalSite(Site):
+    def __init__(self, options: SiteOptions, jobs: int, may_fork: bool) -> None:
+        self.sandbox: Sandbox = find_sandbox(options.sandbox)
+        compiler = tuple(shlex.split(options.cc or os.environ.get("CC") or "cc"))
+        programs = {EXECUTOR: (str(binaries().executor),), COMPILER: compiler, PYTHON: (sys.executable,)}
+        self._scratch = Scratch(executable_temporary_directory())
+        super().__init__("this machine", str(self._scratch.path), programs, jobs, may_fork)
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        self.memory_bytes = options.memory_bytes or int(memory * MEMORY_SHARE / jobs)
+        # Outside a user namespace the limit would count the user's other processes too.
+        self.limits_processes = bool(self.sandbox.command)
+        self.can_trace = not os.environ.get("CLMIN_NO_PTRACE")
+        try:
+            self.environment = self._environment(options)
+        except ClminError:
+            self.close()
+            raise
+
+    def _environment(self, options: SiteOptions) -> dict[str, str]:
+        cache = self._scratch.path / "cache" / "shared"
+        cache.mkdir(parents=True)
+        changes: dict[str, str | None] = {**cache_environment(str(cache)), "CLMIN_LIBRARY": None}
+        # Workers change directory, and a relative path would lose the driver.
+        if (vendors := os.environ.get("OCL_ICD_VENDORS")) and os.path.exists(vendors):
+            changes["OCL_ICD_VENDORS"] = os.path.abspath(vendors) + "/" * os.path.isdir(vendors)
+        if options.icd:
+            changes |= icd_environment(options.icd, self._scratch.path / "vendors")
+        if options.library:
+            changes |= self._library_environment(options.library)
+        return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+
+    def _library_environment(self, library: Path) -> dict[str, str | None]:
+        """The library stands in for the loader, so the repros' usual build line finds it."""
+        if not library.is_file():
+            raise BadInput(f"{library}: no such file")
+        directory = self._scratch.path / "library"
+        changes = icd_environment(library, directory)
+        for name in ("libOpenCL.so", "libOpenCL.so.1"):
+            (directory / name).symlink_to(library.resolve())
+        search = [
+            str(directory),
+            str(library.resolve().parent),
+            *filter(None, [os.environ.get("LD_LIBRARY_PATH")]),
+        ]
+        paths = {"LD_LIBRARY_PATH": ":".join(search), "LIBRARY_PATH": str(directory)}
+        return changes | paths | {"CLMIN_LIBRARY": str(library.resolve())}
+
+    def start_worker(self, directory: str, warm: bool) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [
+                *self.sandbox.wrap(self._scratch.path),
+                binaries().executor,
+                "serve",
+                directory,
+                *["warm"] * warm,
+            ],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=self.environment,
+            cwd=self.scratch,
+            start_new_session=True,
+        )
+
+    def close(self) -> None:
+        self._scratch.close()
+
+
+class EmulatedSite(LocalSite):
+    """The worker stays native, and starts the emulator for each run."""
+
+    def __init__(self, options: SiteOptions, jobs: int) -> None:
+        self._emulator, self._executor = emulator(options), str(binaries(options.cc).executor)
+        super().__init__(options, jobs, may_fork=False)
+        self.can_trace = False  # it would show the emulator's faults, and not its guest's
+        self.programs[COMPILER] = cross_compiler(options.cc, f"{self.scratch}/library")
+
+    def command(self, words: tuple[str, ...]) -> tuple[str, ...]:
+        # Under a wrapper such as Oclgrind, which is native, the executor is native too.
+        if words[0] == EXECUTOR:
+            return (*self._emulator, self._executor, *words[1:])
+        return (*(self._emulator if words[0].startswith("./") else ()), *super().command(words))
+
+    def lacks(self, job: Job) -> str | None:
+        return "there is no pyopencl under the emulator" if PYTHON in job.command else None
+
+
+def local_site(options: SiteOptions, jobs: int, may_fork: bool) -> LocalSite:
+    return EmulatedSite(options, jobs) if options.runner else LocalSite(options, jobs, may_fork)

@@ -1,0 +1,125 @@
+"""A target as a site: its workers are the same executor, at the far end of ssh or adb."""
+
+import contextlib
+import shlex
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from clmin.errors import MachineLacks
+from clmin.hosts.options import SiteOptions
+from clmin.hosts.provision import binaries_for, choose_driver, send_program
+from clmin.hosts.scratch import Scratch
+from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, cross_compiler
+from clmin.hosts.target import Target
+from clmin.hosts.transport import READY, Unreachable
+from clmin.logs import log
+from clmin.replay.devices import listing_job, loader_path
+from clmin.replay.job import COMPILER, EXECUTOR, PYTHON, Job
+from clmin.replay.outcome import Outcome, ProcessEnd, Stop
+
+_MOST_JOBS_BY_DEFAULT = 8  # sshd allows ten channels on a connection
+_FIND_PYOPENCL = "import importlib.util as u, sys; sys.exit(not u.find_spec('pyopencl'))"
+
+
+class RemoteSite(Site):
+    def __init__(self, address: str, options: SiteOptions, jobs: int | None, may_fork: bool) -> None:
+        """Without `jobs`, one for each of its processors."""
+        self.target = target = Target(address, options.reconnect_seconds)
+        facts = target.facts
+        jobs = jobs or min(int(facts.processors or 1), _MOST_JOBS_BY_DEFAULT)
+        programs = {COMPILER: (facts.compiler,), PYTHON: ("python3",)}
+        super().__init__(address, target.directory, programs, jobs, may_fork)
+        memory = int(facts.memory_kib or 0) << 10
+        self.memory_bytes = options.memory_bytes or int(memory * MEMORY_SHARE / jobs)
+        self.reboot_is_failure = options.reboot_is_failure
+        self._options = options
+        self._installed = False
+        self._has_pyopencl: bool | None = None
+        self._library: bytes | None = None
+        self._built: dict[tuple[object, ...], tuple[Outcome, bytes]] = {}
+        try:
+            self._binaries = binaries_for(target, options.cc)
+            self._install()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, Unreachable):
+                raise MachineLacks(f"lost {address}: {error}") from None
+            raise
+
+    def _install(self) -> None:
+        self.programs[EXECUTOR] = (send_program(self.target, self._binaries.executor),)
+        self._driver = choose_driver(self.target, self._options)
+        self._installed = True
+
+    def start_worker(self, directory: str, warm: bool) -> "subprocess.Popen[bytes]":
+        caches = cache_environment(f"{self.scratch}/cache/shared")
+        return self.target.transport.start(
+            f"cd {shlex.quote(self.scratch)} && mkdir -p cache/shared || exit; {self._driver}; "
+            f"export {shlex.join(f'{name}={value}' for name, value in caches.items())}; echo {READY}; "
+            f"exec {shlex.join([*self.programs[EXECUTOR], 'serve', directory, *['warm'] * warm])}"
+        )
+
+    def lacks(self, job: Job) -> str | None:
+        if PYTHON not in job.command:
+            return None
+        if self._has_pyopencl is None:
+            found = self.target.transport.run(shlex.join([*self.programs[PYTHON], "-c", _FIND_PYOPENCL]))
+            self._has_pyopencl = found.returncode == 0
+        return None if self._has_pyopencl else "the target has no pyopencl"
+
+    def build_elsewhere(self, job: Job, run: Callable[[Job], Outcome]) -> tuple[Outcome, bytes] | None:
+        """--cc is a compiler of this machine. It links with a copy of the target's OpenCL library."""
+        if not self._options.cc:
+            return None
+        key = (job.setup, *sorted(job.files.items()))
+        if key not in self._built:
+            if self._library is None:
+                listed = run(listing_job())
+                if listed.stopped is Stop.CANCELLED:
+                    return listed, b""
+                path = shlex.quote(loader_path(listed) or "libOpenCL.so")
+                self._library = self.target.transport.run(f"cat {path}").stdout
+            self._built[key] = _cross_build(job, self._options.cc, self._library)
+        return self._built[key]
+
+    def recover(self) -> None:
+        with self.lock:
+            while True:
+                if self.target.wait_until_back():
+                    (log.info if self.reboot_is_failure else log.warning)(f"{self.name} has rebooted")
+                    self.boots += 1
+                    self._installed = False
+                with contextlib.suppress(Unreachable):
+                    if not self._installed:
+                        # What was written just before a crash may be there, and empty.
+                        self.target.run("rm -rf ./*")
+                        self.sent.clear()
+                        self.setups.clear()
+                        self._install()
+                    return
+
+    def stop_waiting(self) -> None:
+        self.target.closing.set()
+
+    def close(self) -> None:
+        self.target.close()
+
+
+def _cross_build(job: Job, cc: str, library: bytes) -> tuple[Outcome, bytes]:
+    # Android has no libpthread.
+    arguments = ["-pthread" if word == "-lpthread" else word for word in job.setup[1:]]
+    with Scratch() as scratch:
+        linked = {"libOpenCL.so": library} if library else {}
+        for name, content in {**job.files, **linked}.items():
+            Path(scratch.path, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(scratch.path, name).write_bytes(content)
+        done = subprocess.run(
+            [*cross_compiler(cc, "."), *arguments],
+            cwd=scratch.path,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        built = b"" if done.returncode else Path(scratch.path, job.product).read_bytes()
+    return Outcome({0: ProcessEnd(0, done.returncode)}, output=done.stderr), built

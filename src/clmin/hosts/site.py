@@ -1,0 +1,160 @@
+"""A host whose slots are workers that clmin starts there, and whose files it sends through them."""
+
+import hashlib
+import shlex
+import subprocess
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import SupportsBytes
+
+from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES
+from clmin.errors import MachineLacks
+from clmin.replay.job import EXECUTOR, NO_CACHE, Job
+from clmin.replay.outcome import Outcome, Stop
+from clmin.replay.pool import CANCELLED
+from clmin.replay.worker import Worker, WorkerLost
+
+MEMORY_SHARE = 0.75
+_SETUP_SECONDS = 600
+_TRIES = 5
+
+
+def cross_compiler(cc: str, libraries: str) -> tuple[str, ...]:
+    """It has no OpenCL of its own. This machine's headers do, but what the library needs is not here."""
+    return (*shlex.split(cc), "-idirafter", "/usr/include", f"-L{libraries}", "-Wl,--allow-shlib-undefined")
+
+
+def cache_environment(directory: str) -> dict[str, str]:
+    return dict.fromkeys(CACHE_DIRECTORY_VARIABLES, directory)
+
+
+class Site(ABC):
+    """Workers on one site share its scratch directory, so each file is sent to it once."""
+
+    def __init__(
+        self, name: str, scratch: str, programs: Mapping[str, tuple[str, ...]], jobs: int, may_fork: bool
+    ) -> None:
+        self.name, self.scratch = name, scratch
+        self.programs = dict(programs)  # what EXECUTOR, COMPILER and PYTHON stand for
+        self.slots = [_Slot(self, number, may_fork) for number in range(jobs)]
+        self.memory_bytes = 0
+        self.can_trace = True
+        self.limits_processes = self.reboot_is_failure = False
+        self.boots = 0  # how often it has been found rebooted
+        self.lock = threading.Lock()
+        self.sent: set[str] = set()
+        self.setups: dict[str, Outcome] = {}
+
+    @abstractmethod
+    def start_worker(self, directory: str, warm: bool) -> "subprocess.Popen[bytes]":
+        """Starts `clmin-executor serve` with unbuffered pipes for its three standard streams."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Removes everything that was put on the machine."""
+
+    def command(self, words: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(part for word in words for part in self.programs.get(word, (word,)))
+
+    def lacks(self, job: Job) -> str | None:
+        """Why the job cannot run here."""
+        return None
+
+    def build_elsewhere(self, job: Job, run: Callable[[Job], Outcome]) -> tuple[Outcome, bytes] | None:
+        """How the job's compiler ended and what it made, for a site that does not compile for itself."""
+        return None
+
+    def recover(self) -> None:
+        """After a worker was lost: returns when another can start, or raises HostGone."""
+        return
+
+    def stop_waiting(self) -> None:
+        """Makes `recover` give up."""
+        return
+
+
+class _Slot:
+    def __init__(self, site: Site, number: int, may_fork: bool) -> None:
+        self._site, self._directory = site, f"{site.scratch}/worker{number}"
+        self._worker = Worker(partial(site.start_worker, self._directory), may_fork)
+        self.cancel, self.close = self._worker.cancel, self._worker.close
+
+    def run(self, job: Job, cancelled: threading.Event) -> Outcome:
+        """Runs the job again when its worker dies, which says nothing about the job."""
+        site, reboots, cause = self._site, 0, ""
+        for _ in range(_TRIES):
+            if cancelled.is_set():
+                return CANCELLED
+            boots, has_begun = site.boots, False
+            try:
+                if reason := site.lacks(job):
+                    return Outcome(stopped=Stop.HOST, why_stopped=reason)
+                self._worker.start()
+                with site.lock:
+                    directory, setup = self._prepare(job)
+                if setup and (setup.end.exit_status != 0 or setup.stopped):
+                    return replace(setup, stopped=Stop.SETUP, why_stopped="it did not build")
+                if site.reboot_is_failure:
+                    # A machine that is down already must not be blamed on this job.
+                    self._worker.wait_until_idle()
+                has_begun = True
+                return CANCELLED if cancelled.is_set() else self._run(job, directory)
+            except (WorkerLost, OSError) as error:
+                cause = str(error)
+            site.recover()
+            reboots += site.boots != boots and has_begun
+            if reboots and site.reboot_is_failure:
+                return Outcome(stopped=Stop.REBOOTED)
+            if reboots > 1:
+                reason = "the target rebooted; if that is the failure, add --reboot-is-failure"
+                return Outcome(stopped=Stop.HOST, why_stopped=reason)
+        raise MachineLacks(f"a worker on {site.name} keeps dying: {cause}")
+
+    def _send_files(self, files: Mapping[str, SupportsBytes], are_programs: bool = False) -> None:
+        fresh = [path for path in files if path not in self._site.sent]
+        for path in fresh:
+            self._worker.put(f"{self._site.scratch}/{path}", bytes(files[path]), are_programs)
+        if fresh:
+            # Another worker may need them next.
+            self._worker.wait_until_idle()
+            self._site.sent.update(fresh)
+
+    def _prepare(self, job: Job) -> tuple[str, Outcome | None]:
+        site = self._site
+        self._send_files({f"blobs/{blob.name}": blob for blob in job.blobs})
+        if job.cache != NO_CACHE:
+            self._send_files({f"cache/{job.cache}/.keep": b""})
+        if not job.files:
+            return self._directory, None
+        digest = hashlib.sha256(repr((sorted(job.files.items()), job.setup)).encode()).hexdigest()[:16]
+        self._send_files({f"programs/{digest}/{name}": content for name, content in job.files.items()})
+        directory = f"{site.scratch}/programs/{digest}"
+        if job.setup and digest not in site.setups:
+            outcome = self._set_up(job, f"programs/{digest}")
+            if outcome.stopped is Stop.CANCELLED:
+                return directory, outcome
+            site.setups[digest] = outcome
+        return directory, site.setups.get(digest)
+
+    def _set_up(self, job: Job, directory: str) -> Outcome:
+        built = job.product and self._site.build_elsewhere(job, partial(self._run, directory=self._directory))
+        if not built:
+            setup = Job(command=job.setup, total_seconds=_SETUP_SECONDS)
+            return self._run(setup, f"{self._site.scratch}/{directory}")
+        outcome, program = built
+        if program:
+            self._send_files({f"{directory}/{job.product}": program}, are_programs=True)
+        return outcome
+
+    def _run(self, job: Job, directory: str) -> Outcome:
+        site = self._site
+        words = job.command or (() if self._worker.is_warm else (EXECUTOR, "run"))
+        cache = self._directory if job.cache == NO_CACHE else f"{site.scratch}/cache/{job.cache}"
+        places = {"TMPDIR": self._directory, "CLMIN_BLOBS": f"{site.scratch}/blobs"}
+        environment = {**cache_environment(cache), **places, **job.environment}
+        options = "d" + "n" * (not site.can_trace) + "p" * site.limits_processes
+        final = replace(job, command=site.command(words), environment=environment)
+        return self._worker.run(final, directory, options, site.memory_bytes)

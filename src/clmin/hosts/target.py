@@ -1,0 +1,125 @@
+"""A directory of clmin's on another machine: what that machine has, and waiting for it to come back."""
+
+import os
+import shlex
+import subprocess
+import threading
+import time
+from dataclasses import dataclass, fields
+
+from clmin.errors import MachineLacks
+from clmin.hosts.transport import Unreachable, last_words, open_transport
+from clmin.logs import log
+from clmin.replay.pool import HostGone
+
+_FIRST_SECONDS, _PROBE_SECONDS, _REMOVE_SECONDS = 300, 30, 30  # the first may wait for a password
+_LONGEST_PAUSE = 3.0
+_BOOT = "cat /proc/sys/kernel/random/boot_id"
+_FACTS = {
+    "boot": _BOOT,
+    "system": "uname -s",
+    "processors": "nproc || grep -c ^processor /proc/cpuinfo",
+    "memory_kib": "read name size rest < /proc/meminfo; echo $size",
+    "compiler": "command -v cc || command -v gcc || command -v clang",
+    "preload": 'echo "$LD_PRELOAD"',
+    # Binaries built on one target serve any other for which this is the same.
+    "toolchain": "uname -m; cc -dumpmachine; cc --version; getconf GNU_LIBC_VERSION; cksum /etc/os-release",
+}
+# Waits for its input to close, which happens however clmin ends, and then runs its arguments.
+_JANITOR = 'trap "" INT TERM HUP; read line; exec "$@"'
+
+
+@dataclass(frozen=True)
+class Facts:
+    boot: str
+    system: str
+    processors: str
+    memory_kib: str
+    compiler: str
+    preload: str
+    toolchain: str
+    directory: str
+
+
+class Target:
+    def __init__(self, address: str, patience: float, lasting: bool = False) -> None:
+        """With `lasting`, the directory is one that a reboot does not empty."""
+        self.name, self._patience = address, patience
+        self.transport = open_transport(address)
+        self.closing = threading.Event()
+        self._farewell = "it is closed"
+        try:
+            self.facts = self._probe(lasting)
+        except BaseException:
+            self.transport.close()
+            raise
+        self.boot = self.facts.boot
+        self.directory = f"{self.facts.directory.rstrip('/')}/clmin-{os.urandom(8).hex()}"
+        # The second try is for files that dying replays were still writing.
+        remove = f"rm -rf -- {shlex.quote(self.directory)}"
+        removal = self.transport.command(f"{remove} || {{ sleep 1; {remove}; }}")
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", _JANITOR, "clmin-janitor", *removal],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def _probe(self, lasting: bool) -> Facts:
+        place = self.transport.lasting_directory if lasting else self.transport.temporary_directory
+        questions = _FACTS | {"directory": f'cd "{place}" && pwd'}
+        script = "; ".join(f"({questions[fact.name]}) 2>/dev/null; printf '\\0'" for fact in fields(Facts))
+        try:
+            done = self.transport.run(script, connects=True, seconds=_FIRST_SECONDS)
+        except Unreachable as error:
+            raise MachineLacks(f"cannot reach {self.name}: {error}") from None
+        answers = [answer.strip() for answer in done.stdout.decode(errors="replace").split("\0")[:-1]]
+        if len(answers) != len(questions):
+            raise MachineLacks(f"the shell of {self.name} did not answer: {last_words(done.stderr)}")
+        facts = Facts(*answers)
+        if facts.system != "Linux":
+            raise MachineLacks(f"{self.name} runs {facts.system}; only Linux and Android are supported")
+        if not facts.directory:
+            raise MachineLacks(f"{self.name} has no directory {place}")
+        return facts
+
+    def run(self, script: str, data: bytes = b"", failure: str = "a command failed") -> bytes:
+        """Runs the script in clmin's directory, and returns what it printed."""
+        place = shlex.quote(self.directory)
+        done = self.transport.run(f"mkdir -p -m 700 {place} && cd {place} && {{ {script}; }}", data)
+        if done.returncode:
+            raise MachineLacks(f"{self.name}: {failure}: {last_words(done.stderr)}")
+        return done.stdout
+
+    def wait_until_back(self) -> bool:
+        """Whether it has rebooted since it was last seen."""
+        deadline, pause = time.monotonic() + self._patience, 0.0
+        while not self.closing.wait(pause):
+            try:
+                answer = self.transport.run(_BOOT, connects=True, seconds=_PROBE_SECONDS)
+            except Unreachable as error:
+                if time.monotonic() > deadline:
+                    # Its other workers need not wait all over again.
+                    self._farewell = f"it was away for over {self._patience:g} s ({error})"
+                    self.closing.set()
+                    break
+                if not pause:
+                    log.warning(f"lost {self.name}; waiting up to {self._patience:g} s for it")
+                pause = min(2 * pause + 0.1, _LONGEST_PAUSE)
+                continue
+            before, self.boot = self.boot, answer.stdout.decode(errors="replace").strip() or self.boot
+            return before != self.boot
+        raise HostGone(f"lost {self.name}: {self._farewell}")
+
+    def close(self) -> None:
+        self.closing.set()
+        if self._janitor.returncode is not None:
+            return
+        try:
+            self._janitor.communicate(timeout=_REMOVE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._janitor.kill()
+        if self._janitor.wait():
+            log.warning(f"could not remove {self.directory} from {self.name}")
+        self.transport.close()

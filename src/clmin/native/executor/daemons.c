@@ -1,0 +1,33 @@
+/* Whether a recorded command's work goes on in the background, after the command itself has ended. */
+#include "executor.h"
+
+#include <dirent.h>
+
+static bool is_empty(const char *path)
+{
+    DIR *directory = opendir(path);
+    size_t entries = 0;
+    while (directory && readdir(directory)) entries++;
+    if (directory) closedir(directory);
+    return entries == 2;
+}
+
+static bool uses_opencl(pid_t process, const char *traces)
+{
+    char line[4400];
+    snprintf(line, sizeof line, "/proc/%d/maps", (int)process);
+    FILE *maps = fopen(line, "re");
+    bool found = false;
+    while (maps && !found && fgets(line, sizeof line, maps))
+        found = strstr(line, "/libOpenCL") || strstr(line, traces);
+    if (maps) fclose(maps);
+    return found;
+}
+
+/* Once there is a trace, helpers that have nothing to do with OpenCL are not waited for. */
+bool may_still_record(const pid_t *processes, size_t count, const char *traces)
+{
+    for (size_t i = 0; i < count; i++)
+        if (uses_opencl(processes[i], traces)) return true;
+    return count && is_empty(traces);
+}

@@ -1,1 +1,0 @@
-"""Decides whether a run failed, and whether it is the same failure."""

@@ -1,0 +1,19 @@
+"""The one kind of future: a run that has been started, as seen from any layer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Generic, TypeVar
+
+T = TypeVar("T", covariant=True)
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Pending(Generic[T]):
+    result: Callable[[], T]  # waits for it
+    cancel: Callable[[], object] = lambda: None
+
+    def then(self, convert: Callable[[T], U]) -> "Pending[U]":
+        """Returns the same run with its result converted, once, by the thread that waits for it."""
+        return Pending(cache(lambda: convert(self.result())), self.cancel)

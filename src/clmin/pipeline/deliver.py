@@ -1,0 +1,92 @@
+"""The last stage: writes DIR, with the report and result.json."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from clmin.api import host
+from clmin.pipeline.directory import RESULT, bundle, publish
+from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.render import RATE_LINE, Case
+from clmin.pipeline.verify import Verification
+from clmin.render import privacy
+from clmin.render.program import Program, assignments
+from clmin.render.report import render_report
+from clmin.render.result import Result, Runs
+from clmin.text import counted
+from clmin.trace import settings
+from clmin.trace.failure import Failure
+from clmin.trace.writer import trace_files
+
+
+def _with_rate(program: Program, runs: Runs, failure: Failure) -> str:
+    line = f"Failed this way in {runs.failures} of {counted(runs.runs, 'run')}."
+    if not runs.failures:
+        line = (
+            "DOES NOT REPRODUCE: it was run, and did not fail this way."
+            if runs.runs
+            else "NOT RUN, so not known to reproduce."
+        )
+    return program.text.replace(
+        RATE_LINE, "It was run once." if failure.kind == "pass" and runs.runs else line, 1
+    )
+
+
+def _conditions(case: Case) -> Iterator[str]:
+    for call in case.trace.calls if case.scrubbed else ():
+        if call.function is host.SET:
+            yield (
+                f"It needs {settings.describe(*map(call.text, ('what', 'name', 'value')))}; the repro "
+                "arranges that."
+            )
+        elif call.function is host.TEARDOWN:
+            yield "It needs the calls to be made in an exit handler that runs after the driver's own."
+        elif call.function is host.UNLOAD:
+            yield "It needs the OpenCL library to be unloaded."
+    if case.environment:
+        yield f"It needs {assignments(case.environment)} in its environment; the repro does not set that."
+    yield from case.conditions
+
+
+def deliver(
+    verified: Verification, options: ShrinkOptions, work: Path, summary: Callable[..., Result]
+) -> Result:
+    """`summary` makes the Result, and adds what only its caller knows."""
+    repros, case = verified.repros, verified.repros.case
+    platform, device = case.driver
+    facts = {"Platform": platform.name, "Platform version": platform.version, "Device": device.name}
+    facts |= {"Device version": device.version, "Driver version": device.driver_version}
+    remaining = privacy.remaining(case.trace, case.scrubbed and not options.keep_names)
+    repro_c = _with_rate(repros.c, verified.c, case.failure)
+    files = {
+        "repro.c": repro_c.encode(),
+        "repro.py": _with_rate(repros.python, verified.python, case.failure).encode(),
+        **repros.c.data_files,
+        **repros.python.data_files,
+        **repros.files,
+        **trace_files(replace(case.trace, ending=case.failure)),
+    }
+    result = summary(
+        calls_after=case.trace.call_count,
+        failure=case.failure,
+        fault=repros.verdict.fault,
+        reasons=repros.verdict.reasons,
+        expected=repros.verdict.expected,
+        repro_c=verified.c,
+        repro_py=verified.python,
+        conditions=tuple(_conditions(case)),
+        scrubbed=case.scrubbed,
+        remaining=(*remaining, *(f"the variable {name}" for name in case.environment)),
+        environment=dict(case.environment),
+        lossy=case.trace.lossy,
+        observed_with_ptrace=verified.traced,
+        system={name: value for name, value in facts.items() if value} | verified.system,
+        backtrace=verified.backtrace,
+        other_drivers=verified.other_drivers,
+        files=(*files, "report.md", RESULT),
+    )
+    files |= {"report.md": render_report(result, repro_c).encode(), RESULT: result.to_json().encode()}
+    publish(options.output, work, files)
+    if options.zip:
+        bundle(options.output, files)
+    return result

@@ -1,0 +1,61 @@
+"""The repros of a whole trace, without shrinking."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+from clmin.errors import MachineLacks
+from clmin.hosts.machine import open_machine
+from clmin.logs import log
+from clmin.pipeline.deliver import deliver
+from clmin.pipeline.directory import check_destination
+from clmin.pipeline.goal_choice import choose_goal, watched_error
+from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.render import Case, render
+from clmin.pipeline.replay import replay_conditions, replayable
+from clmin.pipeline.runner import Runner
+from clmin.pipeline.surroundings import survey
+from clmin.pipeline.verify import Verification, verify
+from clmin.pipeline.work_directory import WorkDirectory
+from clmin.render import privacy
+from clmin.render.result import Result
+from clmin.trace.failure import PASS
+from clmin.trace.model import Trace
+from clmin.trace.reader import read_trace
+
+
+def _verified(trace: Trace, options: ShrinkOptions) -> tuple[Verification, int]:
+    with open_machine(options.machine, trace) as machine:
+        trace = machine.fit(trace)
+        runner = Runner(machine.workers, choose_goal(trace, machine, options.goal))
+        seen = runner.test(trace, replay_conditions(trace, options.goal.timeout)).result()
+        case = Case(
+            privacy.stripped(trace),
+            seen.failure,
+            seen.call_ids,
+            replay_seconds=seen.outcome.seconds,
+            watched_error=runner.goal.watched_error,
+        )
+        return verify(
+            render(case), runner, survey(machine, machine.workers).result()
+        ), runner.executions.total()
+
+
+def emit_trace(source: Path | Trace, options: ShrinkOptions, run: bool = True) -> Result:
+    started = time.monotonic()
+    trace = replayable(source if isinstance(source, Trace) else read_trace(source))
+    with WorkDirectory(options.output) as work:
+        check_destination(options.output, work.path, source if isinstance(source, Path) else None)
+        try:
+            verification, replays = _verified(trace, options) if run else (None, 0)
+        except MachineLacks as lack:
+            log.warning(f"the repros were not run: {lack}")
+            verification, replays = None, 0
+        if verification is None:
+            in_flight = tuple(call.id for call in trace.calls if call.in_flight)
+            error = watched_error(trace, options.goal)
+            case = Case(privacy.stripped(trace), trace.ending or PASS, in_flight, watched_error=error)
+            verification = Verification(render(case))
+        seconds = round(time.monotonic() - started, 2)
+        summary = partial(Result, calls_before=trace.call_count, replays=replays, seconds=seconds)
+        return deliver(verification, options, work.path, summary)

@@ -1,0 +1,99 @@
+"""The third stage: judges whose fault it is, and turns the final trace into the repros. It runs nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from clmin.check.checker import check_trace
+from clmin.check.finding import Finding, Severity
+from clmin.check.verdict import KernelOpinion, Verdict, judge
+from clmin.failure.rate import Rate
+from clmin.pipeline.runner import HANG_SECONDS
+from clmin.plan.lower import lower
+from clmin.render.c.program import emit_c
+from clmin.render.program import Program, Subject, assignments
+from clmin.render.python.program import python_variants
+from clmin.replay.devices import needed_objects
+from clmin.trace.failure import Failure
+from clmin.trace.model import Description, Trace
+
+# Stands in the opening comment while a repro runs; only this line differs in what is sent.
+RATE_LINE = "Not run yet."
+_HERE = {
+    "hang": "hangs here",
+    "error": "returns the error here",
+    "exit": "exits here",
+    "mismatch": "reads the wrong result",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A trace and its failure, ready to be sent."""
+
+    trace: Trace
+    failure: Failure
+    failing_ids: tuple[int, ...] = ()
+    kernels: KernelOpinion = "unchecked"
+    rate: Rate = field(default_factory=Rate)
+    hang_seconds: float = HANG_SECONDS
+    replay_seconds: float = 0.0
+    conditions: tuple[str, ...] = ()
+    scrubbed: bool = False
+    watched_error: int | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)  # as it may be shown
+
+    @property
+    def driver(self) -> tuple[Description, Description]:
+        """Its platform and its device."""
+        needed = needed_objects(self.trace) or self.trace.descriptions.keys()
+        described = [about for name, about in self.trace.descriptions.items() if name in needed]
+        platform = next((about for about in described if about.type is None), Description())
+        return platform, next((about for about in described if about.type is not None), Description())
+
+
+@dataclass(frozen=True)
+class Repros:
+    case: Case
+    verdict: Verdict
+    c: Program
+    python: Program
+    barer_python: Iterator[Program]  # to fall back on, each with more `ctypes`
+    files: Mapping[str, bytes]  # include files
+
+
+def render(case: Case) -> Repros:
+    findings = check_trace(case.trace)
+    verdict = judge(case.trace, findings, case.failure, case.kernels)
+    if case.failure.kind == "pass":
+        verdict = Verdict("unknown", ("No failure was seen.",))
+    note = _HERE.get(case.failure.kind, "crashes here")
+    if case.failure.thread == "driver":
+        note = "a driver's thread fails during this call"
+    notes = dict.fromkeys(case.failing_ids[:1], note) if case.failure.kind not in ("pass", "custom") else {}
+    plan = lower(_expecting_success(case.trace, findings), case.watched_error)
+    subject = Subject(plan, case.trace.kinds(), tuple(_header(case, verdict)), notes)
+    variants = python_variants(subject, case.failing_ids)
+    return Repros(case, verdict, emit_c(subject), next(variants), variants, plan.files)
+
+
+def _expecting_success(trace: Trace, findings: Sequence[Finding]) -> Trace:
+    """Has the repro check the valid calls that never returned: a driver that refuses one has not passed."""
+    if any(finding.rule == "failed-event" for finding in findings):
+        return trace
+    doubtful = {f.call_id for f in findings if f.expected or f.severity is not Severity.CAUTION}
+    unfinished = (call for call in trace.calls if call.in_flight and call.id not in doubtful)
+    return trace.with_changes({call.id: call.changed(status=0) for call in unfinished})
+
+
+def _header(case: Case, verdict: Verdict) -> Iterator[str]:
+    (platform, device), failure = case.driver, case.failure
+    yield failure.headline() + (f"; expected {verdict.expected}." if verdict.expected else ".")
+    if failure.message and failure.kind != "error":
+        yield from failure.message.splitlines()
+    if driver := ", ".join(filter(None, (platform.name, device.name, device.driver_version))):
+        yield f"Seen on {driver}."
+    if case.environment:
+        yield f"Run it with {assignments(case.environment)} in the environment."
+    yield RATE_LINE
+    if not case.scrubbed:
+        yield "Not scrubbed: this may hold the application's own source, names and data."

@@ -1,0 +1,84 @@
+"""Checks a shrink's input, and opens its work directory and its machine."""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from clmin.errors import BadInput, MachineLacks
+from clmin.hosts.machine import Machine, open_machine
+from clmin.hosts.other_drivers import OtherListing, list_other_drivers
+from clmin.logs import events_written_to
+from clmin.pipeline.directory import check_destination
+from clmin.pipeline.options import GoalOptions, ShrinkOptions
+from clmin.pipeline.work_directory import WorkDirectory
+from clmin.replay.devices import runs_on_cpu
+from clmin.trace.model import Trace
+from clmin.trace.races import has_races
+from clmin.trace.reader import read_trace
+from clmin.trace.writer import trace_files
+
+
+@dataclass(frozen=True)
+class Session:
+    trace: Trace
+    identities: Sequence[str]  # what a checkpoint of this trace and goal may be called; the first is written
+    options: ShrinkOptions
+    machine: Machine
+    work: WorkDirectory
+    others: Sequence[OtherListing]
+    started: float
+
+
+@contextmanager
+def open_session(source: Path | Trace, options: ShrinkOptions) -> Iterator[Session]:
+    """Returns while the workers still load their drivers."""
+    started = time.monotonic()
+    trace = source if isinstance(source, Trace) else read_trace(source)
+    if options.use_cvise and not shutil.which("cvise"):
+        raise MachineLacks(
+            "--kernel-reducer cvise: C-Vise is not installed; on Debian or Ubuntu: apt-get install cvise"
+        )
+    for icd in options.also:
+        if not icd.is_file():
+            raise BadInput(f"--also: {icd}: no such file")
+    machine_options = options.machine
+    # Threads that are to race need the processors to themselves.
+    if machine_options.jobs is None and trace.threads and has_races(trace):
+        machine_options = replace(machine_options, jobs=1)
+    with WorkDirectory(options.output, options.sync or not runs_on_cpu(trace)) as work:
+        check_destination(options.output, work.path, source if isinstance(source, Path) else None)
+        events = events_written_to(work.path / "events.jsonl", append=options.resume)
+        with events, open_machine(machine_options, trace) as machine:
+            others = list_other_drivers(machine, options.other_drivers, options.also)
+            yield Session(
+                trace, _identities(source, trace, options.goal), options, machine, work, others, started
+            )
+
+
+def recording_path(options: ShrinkOptions) -> Path:
+    """Returns where `clmin run` keeps its recording: beside DIR, since it is not for sending."""
+    with WorkDirectory(options.output) as work:
+        check_destination(options.output, work.path, None)
+        return Path(os.path.relpath(work.path / "trace.jsonl"))
+
+
+def _identities(source: Path | Trace, trace: Trace, goal: GoalOptions) -> list[str]:
+    # Only what was given, so that a release with more options still knows the checkpoint.
+    given = {
+        name: str(value) for name, value in vars(goal).items() if value is not None and name != "timeout"
+    }
+    digest = hashlib.sha256(repr(sorted(given.items())).encode())
+    if isinstance(source, Path) and source.is_file():
+        with source.open("rb") as file:
+            return [hashlib.file_digest(file, lambda: digest).hexdigest()[:12]]
+    # Released checkpoints of a trace in memory go by its calls' outline, and those of a pipe by nothing.
+    outline = digest.copy()
+    if source is trace:
+        outline.update(repr([(call.function.name, call.uses) for call in trace.calls]).encode())
+    digest.update(trace_files(trace)["trace.jsonl"])
+    return [digest.hexdigest()[:12], outline.hexdigest()[:12]]

@@ -1,0 +1,97 @@
+"""The main job: takes a trace through the stages, and keeps the checkpoint and the user up to date."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from clmin.logs import log, stage
+from clmin.pipeline.deliver import deliver
+from clmin.pipeline.goal_choice import choose_goal
+from clmin.pipeline.progress import Progress
+from clmin.pipeline.reduce import ReplayOracle, reduce
+from clmin.pipeline.render import render
+from clmin.pipeline.reproduce import reproduce
+from clmin.pipeline.runner import Runner
+from clmin.pipeline.session import Session
+from clmin.pipeline.surroundings import survey
+from clmin.pipeline.verify import Verification, verify
+from clmin.pipeline.work_directory import CHECKPOINT_VERSION, Checkpoint
+from clmin.plan.includes import relocated
+from clmin.reduce.order import data_bytes
+from clmin.reduce.reducer import Hooks
+from clmin.reduce.search import DELETING_PASSES
+from clmin.render.result import PassResult, Result, Runs
+from clmin.replay.devices import runs_on_cpu
+from clmin.trace.model import Trace, source_text
+
+
+def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress: None) -> Result:
+    options, machine, work, timeout = (
+        session.options,
+        session.machine,
+        session.work,
+        session.options.goal.timeout,
+    )
+    trace, earlier = session.trace, Checkpoint(CHECKPOINT_VERSION, session.identities[0])
+    if options.resume and (saved := work.load(*session.identities)):
+        trace, earlier = saved
+        log.info("resuming", calls=trace.call_count)
+    trace = relocated(machine.fit(trace))
+    runner = Runner(machine.workers, choose_goal(trace, machine, options.goal))
+    size = (trace.call_count, 0)
+
+    def totals() -> Checkpoint:
+        seconds = earlier.seconds + time.monotonic() - session.started
+        return Checkpoint(
+            CHECKPOINT_VERSION, earlier.input, earlier.replays + runner.executions.total(), seconds
+        )
+
+    def show(step: str) -> None:
+        watch(Progress(step, *size, totals().replays, totals().seconds))
+
+    def save(best: Trace, force: bool = False) -> None:
+        nonlocal size
+        size = (best.call_count, data_bytes(best) + sum(len(source_text(call)) for call in best.calls))
+        work.save(replace(best, ending=oracle.target.failure), totals(), force)
+
+    with stage("reproduce"):
+        show("find_failure")
+        baseline, runner = reproduce(trace, runner, timeout, work.save_other)
+        log.info("found the failure", failure=baseline.target.failure.headline())
+    surroundings = survey(machine, runner.workers)
+    # Where -j has put several replays on one GPU, one may have failed only because of another.
+    shares_gpu = (options.machine.jobs or 1) > 1 and not runs_on_cpu(trace)
+    quiet = runner.using(runner.workers.one_at_a_time()) if shares_gpu else runner
+    oracle = ReplayOracle(baseline, runner, quiet, work, timeout)
+    with stage("reduce"):
+        deadline = None if options.budget is None else session.started + options.budget
+        reduction = reduce(baseline, oracle, options, Hooks(save, show, deadline))
+        if reduction.stopped:
+            save(reduction.reducer.best, force=True)
+    case = None
+    try:
+        with stage("render"):
+            show("verify_repros")
+            repros = render(case := reduction.case(timeout))
+        with stage("verify"):
+            verification = verify(repros, quiet, surroundings.result(), session.others)
+    except KeyboardInterrupt:
+        reduction = replace(reduction, stopped="interrupted")
+        verification = Verification(render(case or reduction.case(timeout)))
+    statistics, original = reduction.reducer.statistics, baseline.rate.original
+    deleting = sum(statistics[p.__name__].attempts for p in DELETING_PASSES if p.__name__ in statistics)
+    summary = partial(
+        Result,
+        calls_before=session.trace.call_count,
+        replays=totals().replays,
+        call_replays=baseline.slice_replays + deleting,
+        seconds=round(totals().seconds, 2),
+        original_rate=Runs(original.runs, original.failures, original.interval())
+        if original and original.rate < 1
+        else None,
+        stopped_early=reduction.stopped,
+        passes={name: PassResult(s.attempts, s.wins, round(s.seconds, 3)) for name, s in statistics.items()},
+    )
+    with stage("deliver"):
+        return deliver(verification, options, work.path, summary)

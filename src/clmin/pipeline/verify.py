@@ -1,0 +1,224 @@
+"""The fourth stage: builds and runs each repro on its own, in a clean environment, as a vendor would."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from clmin.failure.classify import Observation
+from clmin.failure.faults import KERNEL_CODE, module_name
+from clmin.failure.messages import neutral
+from clmin.failure.rate import Tally
+from clmin.failure.target import Target
+from clmin.hosts.other_drivers import OtherListing
+from clmin.pending import Pending
+from clmin.pipeline.render import Repros, render
+from clmin.pipeline.runner import Runner, judged
+from clmin.pipeline.surroundings import Surroundings, Variables, as_shown, needed_variables
+from clmin.render.program import BUILD, Program
+from clmin.render.result import Frame, OtherDriver, Runs
+from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
+from clmin.replay.outcome import EXECUTOR_GAVE_UP, Stop
+from clmin.trace.races import has_races
+
+_RUNS, _RUNS_WHEN_FLAKY = 5, 20
+_PYTHON_RACE_ROUNDS = 100_000
+_LEAST_SECONDS, _SECONDS_FOR_MORE_RUNS, _OTHER_DRIVER_SECONDS = 60.0, 20.0, 30.0
+_NO_COMPILER = (
+    "there is no C compiler; on Debian or Ubuntu: apt-get install build-essential ocl-icd-opencl-dev"
+)
+_Verdict = tuple[Observation, bool]
+
+
+@dataclass(frozen=True)
+class Verification:
+    repros: Repros
+    c: Runs = field(default_factory=lambda: Runs(note="not run"))
+    python: Runs = field(default_factory=lambda: Runs(note="not run"))
+    system: dict[str, str] = field(default_factory=dict)
+    backtrace: tuple[Frame, ...] = ()
+    other_drivers: tuple[OtherDriver, ...] = ()
+    traced: bool = True
+
+
+@dataclass
+class _Series:
+    """One program, and its runs so far. The first has a cold kernel cache and the rest a warm one."""
+
+    program: Program
+    job: Job
+    runs: list[Pending[_Verdict]]
+
+    @property
+    def first(self) -> Observation:
+        return self.runs[0].result()[0]
+
+    @property
+    def failed(self) -> list[bool]:
+        return [run.result()[1] for run in self.runs]
+
+    def summary(self) -> Runs:
+        first, tally = self.first, Tally(len(self.runs), sum(self.failed))
+        if first.outcome.stopped is Stop.SETUP:
+            is_missing = first.outcome.end.exit_status == EXECUTOR_GAVE_UP
+            cause = _NO_COMPILER if is_missing else f"it did not build: {neutral(first.outcome.output[:600])}"
+            return Runs(note=f"not run: {cause}")
+        if first.trouble:
+            return Runs(note=f"not run: {neutral(first.problem)}")
+        low, high = tally.interval()
+        note = "" if tally.failures else f"it ended with: {first}"
+        return Runs(tally.runs, tally.failures, (round(low, 3), round(high, 3)), note)
+
+    def backtrace(self) -> Iterator[Frame]:
+        for frame in self.first.fault.frames if self.first.fault and self.runs[0].result()[1] else ():
+            # A compiled kernel's symbols are the user's names.
+            is_private = (module := module_name(frame.module)) == KERNEL_CODE
+            yield Frame(module, frame.offset, *(("", "") if is_private else (frame.build_id, frame.symbol)))
+
+
+class _Verifier:
+    def __init__(self, repros: Repros, runner: Runner, surroundings: Surroundings, needed: Variables) -> None:
+        self._repros, self._runner, case = repros, runner, repros.case
+        self._target = Target(case.failure).in_another_program()
+        self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
+        self._needed = needed
+        self.is_flaky = case.rate.is_flaky or bool(case.failure.heap_corruption)
+        self._seconds = (
+            case.hang_seconds
+            if case.failure.kind == "hang"
+            else max(_LEAST_SECONDS, 20 * case.replay_seconds)
+        )
+        self.runs = 1 if case.failure.kind == "pass" else _RUNS
+        if self.is_flaky:
+            self.runs = max(
+                _RUNS, min(_RUNS_WHEN_FLAKY, int(_SECONDS_FOR_MORE_RUNS / max(case.replay_seconds, 0.01)))
+            )
+
+    def _start(self, job: Job, **fields: object) -> Pending[_Verdict]:
+        run = self._runner.test_program(job)
+        return judged(
+            run, lambda seen: self._target.matches(seen.failure), "ran", program=job.command[-1], **fields
+        )
+
+    def _begin(
+        self, program: Program, name: str, command: tuple[str, ...], setup: tuple[str, ...] = ()
+    ) -> _Series:
+        job = Job(
+            command=command,
+            files={name: program.text.encode(), **program.data_files, **self._repros.files},
+            setup=setup,
+            environment={**self._clean, **self._needed},
+            cache=f"repro-{os.urandom(8).hex()}",
+            total_seconds=self._seconds,
+        )
+        return _Series(program, job, [self._start(replace(job, backtrace=bool(setup)))])
+
+    def begin_c(self) -> _Series:
+        return self._begin(self._repros.c, "repro.c", ("./repro",), (COMPILER, *BUILD))
+
+    def begin_python(self, program: Program) -> _Series:
+        return self._begin(program, "repro.py", (PYTHON, "repro.py"))
+
+    def complete(self, series: _Series, runs: int = 0) -> _Series:
+        """Starts the remaining runs, once the first has filled the cache."""
+        if not series.first.trouble:
+            # numpy would start a thread for each processor, and they spin while other runs wait.
+            job = replace(series.job, environment={**series.job.environment, "OPENBLAS_NUM_THREADS": "1"})
+            series.runs += [self._start(job) for _ in range(len(series.runs), runs or self.runs)]
+        return series
+
+    def fails_with(self, c: _Series, variables: Variables) -> bool:
+        job = replace(c.job, environment={**self._clean, **variables}, cache=NO_CACHE)
+        runs = (self._start(job, variables=len(variables)) for _ in range(self.runs if self.is_flaky else 1))
+        return any(run.result()[1] for run in runs)
+
+    def best_python(self, first: _Series, c: _Series) -> _Series:
+        """Returns the plainest variant that fails the same way; if none does, the plainest of all."""
+        series: _Series | None = first
+        while series:
+            if self.is_flaky or series.failed[0]:
+                self.complete(series)
+                # C's remaining runs are short, so they go behind Python's and keep the other workers busy.
+                self.complete(c)
+            if series.first.trouble or any(series.failed):
+                return series
+            program = next(self._repros.barer_python, None)
+            series = self.begin_python(program) if program else None
+            self.complete(c)
+        return first
+
+    def patient_python(self, python: _Series) -> _Series:
+        """Gives a race far more rounds: Python's threads take turns, so their calls seldom collide."""
+        case = self._repros.case
+        is_looped_race = any(call.loop for call in case.trace.calls) and has_races(case.trace)
+        if not is_looped_race or python.first.trouble or sum(python.failed) * 4 >= len(python.runs):
+            return python
+        longer = render(
+            replace(case, trace=case.trace.with_loop_times(lambda times: max(times, _PYTHON_RACE_ROUNDS)))
+        )
+        retried = self.complete(self.begin_python([longer.python, *longer.barer_python][-1]), _RUNS)
+        return retried if any(retried.failed) else python
+
+    def on_other_drivers(self, c: _Series, others: Sequence[OtherListing]) -> Iterator[Pending[OtherDriver]]:
+        """Starts repro.c on each: "passes on a newer one" may end the user's search."""
+        case = self._repros.case
+        own = (case.driver[0].name or "", case.driver[0].version or "")
+        for other in () if case.failure.kind in ("pass", "custom") or c.first.trouble else others:
+            for platform in other.listing.result().platforms[:1]:
+                # The repro takes whichever device comes first, so all of them must be harmless to crash.
+                is_harmless = all(device.is_cpu for device in platform.devices)
+                if (
+                    platform.devices
+                    and (platform.name, platform.version) != own
+                    and (is_harmless or other.is_asked_for)
+                ):
+                    environment = {**c.job.environment, **other.environment}
+                    job = replace(
+                        c.job, environment=environment, cache=NO_CACHE, total_seconds=_OTHER_DRIVER_SECONDS
+                    )
+                    row = (platform.name, platform.devices[0].name, platform.devices[0].driver_version)
+                    yield self._start(job, platform=platform.name).then(partial(_row, row))
+
+
+def _row(driver: tuple[str, str, str], verdict: _Verdict) -> OtherDriver:
+    seen, is_same = verdict
+    if seen.problem:
+        return OtherDriver(*driver, f"did not run: {seen.problem}")
+    if is_same:
+        return OtherDriver(*driver, "fails the same way")
+    return OtherDriver(*driver, f"fails otherwise: {seen}" if seen.failed else "passes")
+
+
+def verify(
+    repros: Repros,
+    runner: Runner,
+    surroundings: Surroundings,
+    others: Sequence[OtherListing] = (),
+    needed: Variables | None = None,
+) -> Verification:
+    """Renders them again where a run shows that they need a variable or a cold cache."""
+    verifier, case = _Verifier(repros, runner, surroundings, needed or {}), repros.case
+    # The longest runs go first, so that the workers finish together.
+    python, c = verifier.begin_python(repros.python), verifier.begin_c()
+    is_silent = case.failure.kind != "pass" and not c.first.trouble and not c.failed[0]
+    if needed is None and is_silent and not any(verifier.complete(c).failed):
+        needed = needed_variables(surroundings.variables, partial(verifier.fails_with, c), verifier.is_flaky)
+        if needed:
+            return verify(
+                render(replace(case, environment=as_shown(needed))), runner, surroundings, others, needed
+            )
+    elsewhere = list(verifier.on_other_drivers(c, others))
+    python = verifier.patient_python(verifier.best_python(python, c))
+    first, *warm = verifier.complete(c).failed
+    if first and warm and not any(warm) and not verifier.is_flaky and not case.trace.setting("cold_cache"):
+        cold = render(replace(case, trace=case.trace.with_switch("cold_cache")))
+        return verify(cold, runner, surroundings, others, needed)
+    return Verification(
+        replace(repros, python=python.program),
+        c.summary(),
+        python.summary(),
+        surroundings.system,
+        tuple(c.backtrace()),
+        tuple(row.result() for row in elsewhere),
+        bool(c.first.trouble) or c.first.outcome.traced,
+    )

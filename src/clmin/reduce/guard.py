@@ -1,0 +1,139 @@
+"""Keeps the search on the user's bug: a candidate may break no rule that the original keeps."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from clmin.api import host
+from clmin.api.constants import CL
+from clmin.api.model import Effect, Role
+from clmin.api.table import FINISH, RELEASES
+from clmin.check.checker import check_trace
+from clmin.check.finding import Finding
+from clmin.trace.dependencies import Dependencies, without
+from clmin.trace.model import Call, Trace, is_status_poll, new_call
+from clmin.trace.values import Memory, Ref
+
+_REPAIRS = 4
+
+
+class Guard:
+    """`waits` says that the failure needs commands to have run, so a candidate must wait for them."""
+
+    def __init__(self, original: Trace, waits: bool, never_allowed: Collection[str] = ()) -> None:
+        self.original = original
+        self.waits = waits
+        # Without them a damaged heap may still be noticed, but by luck, which one replay would not show.
+        self.keeps_malloc_checks = False
+        self._never_allowed = {"unfinished", *never_allowed}
+        self._next_id = original.calls[-1].id + 1 if original.calls else 0
+        self._finishes: dict[tuple[str, int], Call] = {}
+
+    @cached_property
+    def known(self) -> set[tuple[str, int, str]]:
+        """Not computed until a candidate has a finding: checking a million calls takes seconds."""
+        return {f.key for f in check_trace(self.original) if f.rule not in self._never_allowed}
+
+    def narrow_to(self, part: Trace) -> None:
+        """Allows only the findings of this admitted part, so that the whole need never be checked."""
+        self.original = part
+        vars(self).pop("known", None)
+
+    def new_id(self) -> int:
+        """An id for a call to be added at the end."""
+        self._next_id += 1
+        return self._next_id - 1
+
+    def new_findings(self, trace: Trace) -> list[Finding]:
+        return [
+            finding
+            for finding in check_trace(trace)
+            if (self.waits if finding.rule == "unfinished" else finding.key not in self.known)
+        ]
+
+    def admit(self, candidate: Trace, parent: Trace) -> Trace | None:
+        """The candidate, mended if it needs only a wait or a zero fill; None if it stays invalid."""
+        if self.keeps_malloc_checks and not candidate.setting("malloc_checks"):
+            return None
+        for _ in range(_REPAIRS):
+            findings = self.new_findings(candidate)
+            if not findings:
+                return candidate
+            mended = self._mend(candidate, parent, findings)
+            if mended.calls == candidate.calls:
+                return None
+            candidate = mended
+        return None
+
+    def _mend(self, candidate: Trace, parent: Trace, findings: Sequence[Finding]) -> Trace:
+        if races := [finding for finding in findings if finding.rule == "unordered"]:
+            return _with_waits(candidate, parent, races)
+        if any(finding.rule not in ("uninitialised", "unfinished") for finding in findings):
+            return candidate
+        candidate = zero_filled(candidate, {f.object for f in findings if f.rule == "uninitialised"})
+        return self.finished(candidate, [f.object for f in findings if f.rule == "unfinished"])
+
+    def finished(self, trace: Trace, queues: Sequence[str]) -> Trace:
+        """Ends with clFinish on each queue, which therefore stays alive. Nothing may follow an exit."""
+        if not queues:
+            return trace
+        endings = (c for c in trace.calls_to(RELEASES["queue"]) if c.uses and c.uses[0] in queues)
+        trace = without(trace, {*(c.id for c in endings), *(c.id for c in trace.calls_to(*host.EXIT_MARKS))})
+        thread = next((call.thread for call in reversed(trace.calls) if not call.callback), 0)
+        calls = list(trace.calls)
+        for queue in queues:
+            # The same call each time, so that candidates which were judged before are recognised.
+            finish = self._finishes.get((queue, thread))
+            if finish is None or finish.id <= calls[-1].id:
+                finish = new_call(self.new_id(), FINISH, command_queue=Ref(queue)).changed(thread=thread)
+            calls.append(finish)
+            self._finishes[queue, thread] = finish
+        return trace.with_calls(calls)
+
+
+def waiting_for_commands(trace: Trace, guard: Guard) -> Trace:
+    """If a driver's thread died while the application went on, keeps a replay from leaving before it does."""
+    if trace.ending is None or trace.ending.thread != "driver" or trace.ending.at_exit:
+        return trace
+    return guard.finished(trace, [f.object for f in check_trace(trace) if f.rule == "unfinished"])
+
+
+def with_initial_data(call: Call, data: Memory) -> Call | None:
+    """The buffer's creation, with that content; None if the call cannot take it."""
+    if not call.does(Effect.TAKES_INITIAL_DATA) or call.failed:
+        return None
+    flags, given = call.number("flags"), call["host_ptr"]
+    if flags & CL.MEM_USE_HOST_PTR:
+        if not isinstance(given, Memory) or given.readable is not None:
+            return None
+        return call.with_args(host_ptr=Memory(given.size, data.pieces, (), given.name, given.page_offset))
+    return call.with_args(flags=flags | CL.MEM_COPY_HOST_PTR, host_ptr=data)
+
+
+def zero_filled(trace: Trace, buffers: Collection[str]) -> Trace:
+    creations = (call for call in trace.calls if call.returned in buffers and call.get("host_ptr") is None)
+    filled = ((call.id, with_initial_data(call, Memory(call.number("size")))) for call in creations)
+    return trace.with_changes({call_id: call for call_id, call in filled if call})
+
+
+def _with_waits(candidate: Trace, parent: Trace, races: Sequence[Finding]) -> Trace:
+    """Puts back, for each race, the first call of the parent that ordered the two commands."""
+    positions = {call.id: i for i, call in enumerate(parent.calls)}
+    present = {call.id: call for call in candidate.calls}
+    wanted: set[int] = set()
+    for race in races:
+        if race.related not in positions or race.call_id not in positions:
+            return candidate
+        first = parent.calls[positions[race.related or 0]]
+        between = parent.calls[positions[first.id] + 1 : positions[race.call_id]]
+        waits = [call for call in between if call.id not in present and _can_order(call)]
+        handles = {first.object("command_queue"), first.event}
+        direct = next((call for call in waits if not handles.isdisjoint(call.uses)), None)
+        wanted.update([direct.id] if direct else (call.id for call in waits))
+    added = Dependencies(parent).closure(wanted, known=present)
+    calls = (present.get(call_id) or parent.calls[positions[call_id]] for call_id in sorted(added))
+    return without(candidate.with_calls(calls), ())
+
+
+def _can_order(call: Call) -> bool:
+    is_fence = call.does(Effect.ORDERS) or call.function is host.CALLBACK
+    return call.function.role is Role.WAIT or call.blocks or is_fence or is_status_poll(call)

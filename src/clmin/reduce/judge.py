@@ -1,0 +1,146 @@
+"""Decides whether a candidate still fails: by one run, or by a sequential test once runs disagree."""
+
+import time
+from collections.abc import Callable
+
+from structlog.contextvars import bound_contextvars
+
+from clmin.errors import DidNotFail
+from clmin.failure.rate import Rate, Tally
+from clmin.pending import Pending
+from clmin.reduce.oracle import Oracle
+from clmin.text import counted
+from clmin.trace.model import Call, Trace
+
+_FAILURES_FOR_AN_ESTIMATE = 16
+_MOST_RUNS_FOR_AN_ESTIMATE = 600
+_FAILURES_FOR_A_GLANCE = 8
+_RUNS_TO_BE_CERTAIN = 32
+_RUNS_TO_COMPARE, _MORE_RUNS_TO_COMPARE = (10, 20, 30), (60, 120)
+_QUICK_SECONDS = 0.25
+
+
+class Judge:
+    def __init__(self, oracle: Oracle, rate: Rate, before_run: Callable[[], None]) -> None:
+        self.oracle, self.rate = oracle, rate
+        self.runs = 0
+        self.seconds = 0.0
+        self._before_run = before_run
+        self._tallies: dict[int, Tally] = {}
+        self._dropped: dict[int, bool] = {}
+        self._hashes: dict[Call, int] = {}
+        self._numbers: dict[int, int] = {}
+
+    def key(self, trace: Trace) -> int:
+        known = self._hashes
+        for call in trace.calls:
+            if call not in known:
+                place = (call.thread, call.callback, call.until, call.loop)
+                known[call] = hash((call.id, call.function.name, call.args, call.outs, call.status, place))
+        return hash((*map(known.__getitem__, trace.calls), *trace.threads.items()))
+
+    def note_pass(self, trace: Trace) -> None:
+        """A run that was made before the search began."""
+        self._tallies[self.key(trace)] = Tally().add(False)
+
+    def name(self, trace: Trace) -> int:
+        """Returns the number under which the candidate appears in the run's events."""
+        return self._numbers.setdefault(self.key(trace), len(self._numbers) + 1)
+
+    def forget(self) -> None:
+        self._tallies.clear()
+        self._dropped.clear()
+
+    def _start(self, trace: Trace, name: int) -> Pending[bool]:
+        self._before_run()
+        self.runs += 1
+        with bound_contextvars(candidate=name):
+            return self.oracle.start(trace)
+
+    def _finish(self, trial: Pending[bool]) -> bool:
+        started = time.monotonic()
+        failed = trial.result()
+        self.seconds += time.monotonic() - started
+        return failed
+
+    def known(self, trace: Trace) -> bool | None:
+        tally = self._tallies.get(self.key(trace))
+        return None if tally is None else bool(tally.failures)
+
+    def start_ahead(self, trace: Trace) -> Pending[bool]:
+        """Starts a run for `verdict`, where one run will decide."""
+        return self._start(trace, self.name(trace))
+
+    def verdict(self, trace: Trace, trial: Pending[bool] | None, reject: float) -> bool:
+        if self.rate.bound is not None:
+            return self._holds(trace, reject, for_candidate=True)
+        if trial:
+            self._tallies.setdefault(self.key(trace), Tally().add(self._finish(trial)))
+        return bool(self.known(trace))
+
+    def sample(self, trace: Trace, is_enough: Callable[[Tally], bool], tally: Tally | None = None) -> Tally:
+        tally, name = tally or Tally(), self.name(trace)
+        while not is_enough(tally):
+            for trial in [self._start(trace, name) for _ in range(self.oracle.jobs)]:
+                tally = tally.add(self._finish(trial))
+        return tally
+
+    def _holds(self, trace: Trace, reject: float, for_candidate: bool = False) -> bool:
+        test, key = self.rate.standard(for_candidate), self.key(trace)
+        tally = self.sample(trace, lambda t: test.verdict(t, reject) is not None, self._tallies.get(key))
+        self._tallies[key] = tally
+        return bool(test.verdict(tally, reject))
+
+    def still_fails(self, trace: Trace, most_runs: int, reject: float) -> bool:
+        """Judges afresh, since what was accepted may have been luck. Quick runs are repeated."""
+        if self.rate.bound is not None:
+            self._tallies.pop(self.key(trace), None)
+            return self._holds(trace, reject)
+        deadline = time.monotonic() + _QUICK_SECONDS
+
+        def is_enough(t: Tally) -> bool:
+            return t.failures < t.runs or t.runs >= most_runs or (t.runs > 0 and time.monotonic() > deadline)
+
+        tally = self.sample(trace, is_enough)
+        return tally.failures == tally.runs
+
+    def estimate(self, original: Trace) -> None:
+        """Measures the rate that candidates are held to, adding to what was measured before."""
+        start = self.rate.original or Tally()
+        failures, runs = start.failures + _FAILURES_FOR_AN_ESTIMATE, start.runs + _MOST_RUNS_FOR_AN_ESTIMATE
+        tally = self.sample(original, lambda t: t.failures >= failures or t.runs >= runs, start)
+        tally = self.sample(original, lambda t: t.rate < 1 or t.runs >= _RUNS_TO_BE_CERTAIN, tally)
+        if tally.failures < 2:
+            again = counted(tally.failures, "more time")
+            raise DidNotFail(f"the failure came {again} in {tally.runs} replays: too rare to shrink")
+        self.rate.estimated(tally)
+
+    def rate_dropped(self, trace: Trace) -> bool:
+        bound, is_certain = self.rate.bound, self.rate.is_certain
+        if bound is None:
+            return False
+        if (key := self.key(trace)) not in self._dropped:
+            enough = _RUNS_TO_BE_CERTAIN if is_certain else _FAILURES_FOR_A_GLANCE
+            runs = 2 * enough / bound
+            tally = self.sample(
+                trace, lambda t: t.runs >= runs or t.failures >= enough, self._tallies.get(key)
+            )
+            self._dropped[key] = tally.rate < (1 if is_certain else bound)
+        return self._dropped[key]
+
+    def if_likelier(self, candidate: Trace, rival: Trace) -> Tally | None:
+        """Returns the candidate's runs, if it fails clearly more often than its rival."""
+        new = old = Tally()
+        for runs in (*_RUNS_TO_COMPARE, *_MORE_RUNS_TO_COMPARE):
+            # Telling "always" from "nearly always" takes longer.
+            if runs in _MORE_RUNS_TO_COMPARE and new.rate < 1:
+                break
+            new, old = self._sample_to(runs, candidate, new), self._sample_to(runs, rival, old)
+            if new.interval()[0] > old.interval()[1]:
+                return new
+            if new.rate <= old.rate and (new.rate < 1 or runs >= _RUNS_TO_COMPARE[-1]):
+                break
+        return None
+
+    def _sample_to(self, runs: int, trace: Trace, tally: Tally) -> Tally:
+        return self.sample(trace, lambda t: t.runs >= runs, tally)

@@ -1,0 +1,28 @@
+"""What the search needs to know from the world."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from clmin.pending import Pending
+from clmin.trace.model import Trace
+
+
+class Oracle(Protocol):
+    @property
+    def jobs(self) -> int: ...
+
+    def start(self, trace: Trace) -> Pending[bool]:
+        """Starts a run, whose result is whether it showed the target failure."""
+
+    def retry_in_fresh_process(self, trace: Trace) -> bool:
+        """Returns whether other conditions make a trace that has just passed fail every time."""
+
+    def undisturbed(self) -> AbstractContextManager[None]:
+        """Meanwhile, no run can fail because of another."""
+
+    def read_back(self, trace: Trace) -> Mapping[int, bytes]:
+        """Returns the data that the trace's reads give, by call id."""
+
+    def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
+        """Returns the kinds of undefined behaviour in its kernels; None if that cannot be told."""

@@ -1,0 +1,1 @@
+"""Passes: plain functions that propose candidates. `contract.Search` is all that they know."""

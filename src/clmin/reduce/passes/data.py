@@ -1,0 +1,130 @@
+"""Less data: zeroed, cut down to the bytes that matter, or taken as a snapshot from the device."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from clmin.api import host
+from clmin.api.model import Effect, Role
+from clmin.api.table import FINISH, READ_BUFFER
+from clmin.reduce.contract import Search, Terms
+from clmin.reduce.guard import with_initial_data
+from clmin.reduce.passes.arguments import edit_call
+from clmin.reduce.passes.slices import SURROUNDINGS, last_launch
+from clmin.trace.dependencies import Dependencies
+from clmin.trace.model import Call, Trace, new_call
+from clmin.trace.values import Memory, Ref, memory_of
+
+_WORD = 4
+SYNTHETIC_WORDS = (b"\x01\0\0\0", b"\xff\xff\xff\x7f", b"\xff\xff\xff\xff")
+_MOST_SPLITS = 64  # for one block: data that matters all over is not worth a replay for each word
+_LARGEST_COPY = 256 << 20
+
+
+def _blocks(trace: Trace) -> Iterator[tuple[int, str, Memory]]:
+    for call in trace.calls:
+        # Programs and include files are not data that can be thinned out, and an expected result is not ours.
+        is_data = not call.does(Effect.TAKES_CODE) and call.function not in (host.FILE, host.EXPECT)
+        for param, value in zip(call.function.params, call.args, strict=True):
+            if isinstance(value, Memory) and value.pieces and is_data:
+                yield call.id, param.name, value
+
+
+def _changing(call_id: int, param: str, change: Callable[[Memory], Memory]) -> Callable[[Trace], Trace]:
+    def changed(call: Call) -> Call:
+        memory = call[param]
+        return call.with_args(**{param: change(memory)}) if isinstance(memory, Memory) else call
+
+    return edit_call(call_id, changed)
+
+
+def _thin_out(search: Search, call_id: int, param: str, memory: Memory) -> bytes:
+    data = memory.content()
+    spans = [(0, len(data))]
+    for _ in range(_MOST_SPLITS):
+        if not spans:
+            break
+        start, end = spans.pop(0)
+        if end - start <= _WORD:
+            continue
+        middle = start + -(-(end - start) // (2 * _WORD)) * _WORD
+        halves = [(a, b) for a, b in ((middle, end), (start, middle)) if data[a:b].strip(b"\0")]
+        versions = [data[:a] + bytes(b - a) + data[b:] for a, b in halves] if len(halves) == 2 else []
+        edits = (
+            _changing(call_id, param, partial(Memory.with_content, data=version)) for version in versions
+        )
+        # Runs with short gaps are stored whole, so fewer bytes need not look simpler.
+        if (found := search.first((edit(search.best) for edit in edits), Terms.ANY_SIZE)) is not None:
+            data = versions[found]
+            del halves[found]
+        spans += halves
+    return data
+
+
+def _trimmed_write(call: Call) -> Call:
+    to, memory = call["to"], call["data"]
+    if not isinstance(to, Ref) or not isinstance(memory, Memory) or memory.pointers or not memory.pieces:
+        return call
+    if memory.content_size > _LARGEST_COPY:
+        return call
+    data = memory.content()
+    start = (len(data) - len(data.lstrip(b"\0"))) // 8 * 8
+    kept = data[start:].ljust(min(-(-(len(data) - start) // 8) * 8, memory.size - start), b"\0")
+    return call.with_args(to=Ref(to.name, to.offset + start), data=memory_of(kept))
+
+
+def shrink_data(search: Search) -> None:
+    zeroed = partial(replace, pieces=())
+    search.apply_all([_changing(call_id, param, zeroed) for call_id, param, _ in _blocks(search.best)])
+    for call_id, param, memory in list(_blocks(search.best)):
+        if (call_id, param, memory) in search.settled or memory.content_size > _LARGEST_COPY:
+            continue
+        # Made-up bytes give nothing away, however many the failure needs.
+        is_large = memory.stored_bytes > 16 * _WORD
+        data = _thin_out(search, call_id, param, memory)
+        if is_large and len(data.replace(b"\0", b"")) > 4 * _WORD:
+            fills = (
+                partial(Memory.with_content, data=word * -(-len(data) // _WORD)) for word in SYNTHETIC_WORDS
+            )
+            search.first((_changing(call_id, param, fill)(search.best) for fill in fills), Terms.ANY_SIZE)
+    search.settled.update(_blocks(search.best))
+    search.apply_all([edit_call(c.id, _trimmed_write) for c in search.best.calls if c.function is host.WRITE])
+
+
+def snapshot_buffers(search: Search) -> None:
+    """Gives the last kernel's buffers the content that they had, so that what computed it can go."""
+    best, launch = search.best, last_launch(search.best)
+    if launch is None or launch.loop:
+        return
+    graph = Dependencies(best)
+    roots = graph.closure([launch.id])
+    earlier = [call for call in best.calls if call.id < launch.id]
+    commands = [call for call in earlier if call.function.role is Role.ENQUEUE]
+    buffers = [
+        c
+        for c in earlier
+        if c.id in roots and with_initial_data(c, Memory(0)) and c.number("size") <= _LARGEST_COPY
+    ]
+    if not buffers or all(call.id in roots for call in commands):
+        return
+    queues = dict.fromkeys(call["command_queue"] for call in commands)
+    probe = [
+        *earlier,
+        *(new_call(search.new_id(), FINISH, command_queue=queue) for queue in queues),
+    ]
+    reads = [_read_whole(search.new_id(), launch, buffer) for buffer in buffers]
+    contents = search.read_back(best.with_calls([*probe, *reads]))
+    if all(read.id in contents for read in reads):
+        filled = {
+            b.id: with_initial_data(b, memory_of(contents[read.id]))
+            for b, read in zip(buffers, reads, strict=True)
+        }
+        kept = (call.id for call in best.calls if call.id >= launch.id or call.function in SURROUNDINGS)
+        search.attempt(graph.keeping(kept).with_changes(filled))
+
+
+def _read_whole(call_id: int, launch: Call, creation: Call) -> Call:
+    size = creation.number("size")
+    source = {"command_queue": launch["command_queue"], "buffer": Ref(creation.returned)}
+    return new_call(call_id, READ_BUFFER, **source, blocking_read=1, size=size, ptr=Memory(size))

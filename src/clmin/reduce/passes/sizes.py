@@ -1,0 +1,157 @@
+"""Smaller numbers. Equal values move together first, since a buffer and its transfers must agree."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, cast
+
+from msgspec.structs import replace
+
+from clmin.api import host
+from clmin.api.model import STRUCTS, Kind
+from clmin.offers import NEARLY_SURE, Offer, bisection
+from clmin.reduce.contract import Edit, Search, Terms
+from clmin.reduce.order import source_tokens
+from clmin.trace.model import Call, Trace
+from clmin.trace.values import Memory, Ref, Value
+
+_WORK_SIZES = ("global_work_size", "local_work_size")
+_SIZES = ("size", "region", "image_width", "image_height", "image_depth", "image_array_size", *_WORK_SIZES)
+_SMALL_ENOUGH_BYTES, _SMALL_ENOUGH_COUNT = 64, 4
+_QUICK_TO_SIMULATE = 1 << 20  # bytes
+
+
+class _Place(NamedTuple):
+    call_id: int
+    param: str
+    item: int | None  # within an array or a struct
+
+
+def _numbers(trace: Trace) -> Iterator[tuple[_Place, str, int]]:
+    for call in trace.calls:
+        for param, value in zip(call.function.params, call.args, strict=True):
+            if isinstance(value, int) and param.ctype == "size_t":
+                yield _Place(call.id, param.name, None), param.name, value
+            elif isinstance(value, Memory) and call.function is host.WRITE:
+                yield _Place(call.id, param.name, None), "size", value.size
+            elif isinstance(value, tuple) and param.kind in (Kind.SIZES, Kind.STRUCT):
+                names = (
+                    [f.name for f in STRUCTS[param.of]]
+                    if param.kind is Kind.STRUCT
+                    else [param.name] * len(value)
+                )
+                items = enumerate(zip(names, value, strict=True))
+                yield from (
+                    (_Place(call.id, param.name, i), name, n) for i, (name, n) in items if isinstance(n, int)
+                )
+
+
+def _changed_call(call: Call, place: _Place, number: int) -> Call:
+    old = call[place.param]
+    if isinstance(old, tuple) and place.item is not None:
+        return call.with_args(**{place.param: (*old[: place.item], number, *old[place.item + 1 :])})
+    if isinstance(old, Memory):
+        return call.with_args(**{place.param: old.resized(number)})
+    values: dict[str, Value] = {place.param: number}
+    for param, value in zip(call.function.params, call.args, strict=True):
+        if isinstance(value, Memory) and param.extent and param.extent.operands == (place.param,):
+            values[param.name] = _resized(value, number)
+    return call.with_args(**values)
+
+
+def _resized(memory: Memory, size: int) -> Memory:
+    """Memory that was too short stays too short, by the same proportion."""
+    if memory.readable is None or not memory.size:
+        return memory.resized(size)
+    readable = memory.readable * size // memory.size
+    return replace(memory.resized(readable), size=size, readable=readable)
+
+
+def _with_number(trace: Trace, places: Collection[_Place], number: int) -> Trace:
+    calls = {call.id: call for call in trace.calls}
+    for place in places:
+        calls[place.call_id] = _changed_call(calls[place.call_id], place, number)
+    return trace.with_calls(calls.values())
+
+
+def _lower(search: Search, places: Sequence[_Place], value: int, least: int) -> None:
+    """Searches the powers of two. Where the failure itself needs a size, one power more is kept."""
+
+    def setting(power: int) -> Edit:
+        return partial(_with_number, places=places, number=1 << power)
+
+    low, high = least.bit_length() - 1, (value - 1).bit_length()
+    answers = search.offer(iter([Offer(setting(low), None, label=low)]))
+    if not answers.get(low):
+        answers |= search.offer(bisection(low, high, setting, lambda a, b: (a + b) // 2), Terms.PROBE)
+    high = min(filter(answers.get, answers), default=high)
+    has_threshold = high - 1 in answers  # it was valid, and passed
+    if not answers.get(low) and (chosen := 1 << high + has_threshold) < value:
+        search.attempt(_with_number(search.best, places, chosen))
+
+
+def _sizes(search: Search) -> list[tuple[_Place, int, int]]:
+    """(place, value, the least worth trying)."""
+    # How much stack a launch takes differs from machine to machine, so its sizes are all margin.
+    fixed = _WORK_SIZES if search.target.address == "stack" else ()
+    return [
+        (place, value, 4 if name == "size" else 1)
+        for place, name, value in _numbers(search.best)
+        if name in _SIZES
+        and name not in fixed
+        and value > (_SMALL_ENOUGH_BYTES if name == "size" else _SMALL_ENOUGH_COUNT)
+    ]
+
+
+def _at_start(trace: Trace, call_id: int) -> Trace:
+    call = next(call for call in trace.calls if call.id == call_id)
+    return trace.with_changes({call_id: call.with_args(to=Ref(call.object("to")))})
+
+
+def shrink_sizes(search: Search) -> None:
+    if search.has_unchecked_kernels():
+        return
+    zeroable = [
+        p
+        for p, name, value in _numbers(search.best)
+        if value and name.endswith(("offset", "origin", "pitch"))
+    ]
+    search.apply_all([partial(_with_number, places=[place], number=0) for place in zeroable])
+    search.apply_all(
+        [partial(_at_start, call_id=c.id) for c in search.best.calls if c.function is host.WRITE]
+    )
+    # Work sizes go first: until they are small, a kernel needs its buffers whole.
+    for least in (1, 4):
+        for value in sorted({value for _, value, low in _sizes(search) if low == least}, reverse=True):
+            _lower(
+                search,
+                [p for p, same, low in _sizes(search) if (same, low) == (value, least)],
+                value,
+                least,
+            )
+        for place, value, low in reversed(_sizes(search)):
+            if low == least:
+                _lower(search, [place], value, least)
+
+
+def _in_one_group(call: Call) -> Call:
+    items, group = call.get("global_work_size"), call.get("local_work_size")
+    if not isinstance(items, tuple):
+        return call
+    limits = group if isinstance(group, tuple) else (_SMALL_ENOUGH_COUNT,) * len(items)
+    return call.with_args(
+        global_work_size=tuple(min(cast(int, a), cast(int, b)) for a, b in zip(items, limits, strict=True))
+    )
+
+
+def make_kernels_checkable(search: Search) -> None:
+    """Leaps to sizes that Oclgrind can run in time, since no size may change without its check."""
+    best = search.best
+    # Each try may cost Oclgrind's whole time limit, so there is another only once the source has changed.
+    tried = ("checkable", source_tokens(best))
+    if tried in search.settled or not search.has_unchecked_kernels() or search.target.address == "stack":
+        return
+    search.settled.add(tried)
+    few_items = best.with_calls(map(_in_one_group, best.calls))
+    large = [place for place, name, value in _numbers(best) if name == "size" and value > _QUICK_TO_SIMULATE]
+    small = [_with_number(few_items, large, _QUICK_TO_SIMULATE)] if large else []
+    search.first([*small, few_items], Terms.CLEAN | Terms.ANY_SIZE, NEARLY_SURE)

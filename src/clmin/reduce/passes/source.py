@@ -1,0 +1,173 @@
+"""Kernel source: lets the kernel package edit each program, and makes the calls follow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+
+from clmin.api import host
+from clmin.api.model import Effect, Role
+from clmin.failure.faults import KERNEL_CODE
+from clmin.kernel.anonymise import neutral_versions
+from clmin.kernel.cvise import reduce_with_cvise
+from clmin.kernel.edit import Edit
+from clmin.kernel.layout import tidy
+from clmin.kernel.preprocess import flatter_versions
+from clmin.kernel.reduce import reductions
+from clmin.kernel.search import size_of
+from clmin.kernel.signatures import kernel_signatures
+from clmin.kernel.tokens import count_tokens
+from clmin.offers import NEARLY_SURE, Offer, at_most, converted, first_of
+from clmin.reduce.contract import Search, Terms
+from clmin.trace.dependencies import without
+from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.values import Memory, as_bytes
+
+# A vendor reads a dozen lines at a glance, and rewriting an expression costs a cold build for a few tokens.
+_SHORT_TOKENS = 100
+# Under heap corruption any edit moves the heap, and most are refused for that alone.
+_EDITS_UNDER_HEAP_CORRUPTION = 2
+
+
+class _Program:
+    """One program made from source, as it stands in a trace."""
+
+    def __init__(self, trace: Trace, creation_id: int) -> None:
+        self._trace = trace
+        self._creation = next(call for call in trace.calls if call.id == creation_id)
+        self.id, self.text = creation_id, source_text(self._creation)
+        self._builds = [
+            call
+            for call in trace.calls
+            if call.function.role is Role.BUILD and call.object("program") == self._creation.returned
+        ]
+        self.options = next((call.text("options") for call in self._builds), "")
+
+    def _kernel_creations(self) -> list[Call]:
+        """Kernels of a linked or reloaded program may come from this source too."""
+        calls = self._trace.calls
+        others = {c.returned for c in calls if c.does(Effect.TAKES_SOURCE) and c.id != self.id}
+        makers = self._trace.calls_that(Effect.MAKES_KERNELS)
+        return [call for call in makers if call.object("program") not in others]
+
+    @property
+    def kernels(self) -> set[str]:
+        creations = self._kernel_creations()
+        if any("kernel_name" not in call.function.index and call.defines for call in creations):
+            return set(kernel_signatures(self.text))
+        return {
+            name
+            for call in creations
+            if (name := call.text("kernel_name")) and (name in self.text or self.options)
+        }
+
+    def edited(self, edit: Edit) -> Trace:
+        changes: dict[int, Call | None] = {
+            self.id: self._creation.with_args(count=1, strings=(as_bytes(edit.text),), lengths=None)
+        }
+        for call in self._builds:
+            if call.text("options") == self.options != edit.options:
+                changes[call.id] = call.with_args(options=as_bytes(edit.options))
+        for creation in self._kernel_creations():
+            name = creation.text("kernel_name")
+            if new_name := dict(edit.renamed).get(name):
+                changes[creation.id] = creation.with_args(kernel_name=as_bytes(new_name))
+            dropped = [index for kernel, index in edit.dropped if kernel == name]
+            for call in self._trace.calls if dropped else ():
+                if call.does(Effect.SETS_ARGUMENT) and call.object("kernel") == creation.returned:
+                    index = call.number("arg_index")
+                    moved = call.with_args(arg_index=index - sum(gone < index for gone in dropped))
+                    changes[call.id] = None if index in dropped else moved
+        return self._trace.with_changes(changes)
+
+    def following(self, offers: Iterator[Offer[Edit]]) -> Iterator[Offer[Callable[[Trace], Trace]]]:
+        """Turns edits of the source into edits of a trace."""
+        return converted(offers, lambda edit: lambda trace: _Program(trace, self.id).edited(edit))
+
+    def reductions(self, rewrites: bool = True) -> Iterator[Offer[Callable[[Trace], Trace]]]:
+        return self.following(reductions(self.text, self.options, self.kernels, rewrites))
+
+
+def _program_ids(trace: Trace) -> list[int]:
+    return [call.id for call in trace.calls if call.does(Effect.TAKES_SOURCE) and source_text(call)]
+
+
+def _programs(search: Search) -> Iterator[_Program]:
+    """Each as it stands when its turn comes."""
+    return (_Program(search.best, program_id) for program_id in _program_ids(search.best))
+
+
+def boldest_edit(trace: Trace) -> Trace | None:
+    """What `reduce_source` will try first, where that is known already."""
+    for program in (_Program(trace, program_id) for program_id in _program_ids(trace)[:1]):
+        if not _needs_flattening(program) and (offer := next(program.reductions(), None)):
+            return offer.proposal(trace)
+    return None
+
+
+def _needs_flattening(program: _Program) -> bool:
+    return "#" in program.text or "-D" in program.options
+
+
+def flatten_source(search: Search) -> None:
+    """Inlines includes and resolves the preprocessor. The trace's files have been `relocated`."""
+    stored = ((call.text("path"), call["data"]) for call in search.best.calls if call.function is host.FILE)
+    files = {path.lstrip("/"): data.content() for path, data in stored if isinstance(data, Memory)}
+    for program in _programs(search):
+        if _needs_flattening(program):
+            versions = first_of(flatter_versions(program.text, program.options, files), NEARLY_SURE)
+            search.offer(program.following(versions), Terms.ANY_SIZE)
+    search.attempt(
+        without(search.best, {call.id for call in search.best.calls if call.function is host.FILE})
+    )
+
+
+def _may_edit_kernels(search: Search) -> bool:
+    """Where the failure is in what a kernel does, any undefined behaviour could stand in for it."""
+    target = search.target
+    in_running_kernel = target.kind != "signal" or target.module == KERNEL_CODE or target.heap_corruption
+    in_running_kernel = in_running_kernel or (target.thread == "driver" and target.address == "stack")
+    return not in_running_kernel or not search.has_unchecked_kernels()
+
+
+def reduce_source(search: Search) -> None:
+    for program in _programs(search) if _may_edit_kernels(search) else ():
+        if (program.text, *sorted(program.kernels)) not in search.settled:
+            offers = program.reductions(search.options.thorough or count_tokens(program.text) > _SHORT_TOKENS)
+            if search.target.heap_corruption and not search.options.thorough:
+                offers = at_most(_EDITS_UNDER_HEAP_CORRUPTION, offers)
+            search.offer(offers, Terms.ANY_SIZE)
+            reduced = _Program(search.best, program.id)
+            search.settled.add((reduced.text, *sorted(reduced.kernels)))
+
+
+def reduce_source_with_cvise(search: Search) -> None:
+    def which_fail(program_id: int, texts: Sequence[str]) -> list[bool]:
+        program = _Program(search.best, program_id)
+        probes = (Offer(Edit(text, program.options), None, label=i) for i, text in enumerate(texts))
+        answers = search.offer(program.following(probes), Terms.PROBE)
+        verdicts = [answers.get(i, False) for i in range(len(texts))]
+        # C-Vise also takes steps that lead to a larger source, and those are not adopted.
+        smallest = min((program.text, *compress(texts, verdicts)), key=size_of)
+        if smallest != program.text:
+            search.attempt(program.edited(Edit(smallest, program.options)), Terms.ANY_SIZE)
+        return verdicts
+
+    for program in _programs(search) if _may_edit_kernels(search) else ():
+        reduce_with_cvise(program.text, partial(which_fail, program.id), search.jobs)
+
+
+def anonymise_source(search: Search) -> None:
+    taken: set[str] = set()
+    for program in _programs(search):
+        versions = neutral_versions(program.text, program.options, program.kernels, taken)
+        # Laying each out as well saves the build that doing so afterwards would cost.
+        tidied = converted(versions, lambda edit: replace(edit, text=tidy(edit.text)))
+        search.offer(program.following(tidied), Terms.ANY_SIZE)
+        taken |= _Program(search.best, program.id).kernels
+
+
+def tidy_source(search: Search) -> None:
+    for program in _programs(search):
+        if (text := tidy(program.text)) != program.text:
+            search.attempt(program.edited(Edit(text, program.options)), Terms.ANY_SIZE)

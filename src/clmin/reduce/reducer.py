@@ -1,0 +1,210 @@
+"""Owns the best trace so far, and everything that a pass should not have to think about."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from structlog.contextvars import bound_contextvars
+
+from clmin.failure.rate import REJECT, REJECT_FINALLY, Rate, Tally
+from clmin.logs import log
+from clmin.offers import Offer
+from clmin.reduce.contract import Edit, Search, SearchOptions, Terms
+from clmin.reduce.guard import Guard
+from clmin.reduce.judge import Judge
+from clmin.reduce.oracle import Oracle
+from clmin.reduce.order import is_simpler
+from clmin.reduce.speculation import Walk
+from clmin.trace.dependencies import is_well_formed
+from clmin.trace.failure import Failure
+from clmin.trace.model import Trace
+
+_REFUSALS_BEFORE_AUDIT = 12
+_RUNS_TO_START, _RUNS_TO_FINISH = 3, 20
+
+
+class OutOfTime(Exception):
+    """The budget is spent; the best trace so far stands."""
+
+
+class Backtracked(Exception):
+    """The best trace had stopped failing, so what the running pass knew is out of date."""
+
+
+@dataclass
+class PassStatistics:
+    attempts: int = 0  # replays
+    wins: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Hooks:
+    improved: Callable[[Trace], None] = lambda trace: None
+    progressed: Callable[[str], None] = lambda current_pass: None
+    deadline: float | None = None  # by time.monotonic()
+
+
+class Reducer(Search):
+    def __init__(
+        self,
+        start: Trace,
+        target: Failure,
+        oracle: Oracle,
+        guard: Guard,
+        anchors: Collection[int] = (),
+        rate: Rate | None = None,
+        options: SearchOptions | None = None,
+        hooks: Hooks | None = None,
+    ) -> None:
+        self.best, self.target, self.anchors = start, target, anchors
+        self.rate, self.options, self.hooks = rate or Rate(), options or SearchOptions(), hooks or Hooks()
+        self.oracle, self.guard, self.jobs, self.new_id = oracle, guard, oracle.jobs, guard.new_id
+        self.judge = Judge(oracle, self.rate, self._before_run)
+        self.settled, self.thresholds = set(), {}
+        self.statistics: dict[str, PassStatistics] = {}
+        self.watches_kernels = False  # whether each win is checked for undefined behaviour
+        self.confirmed: set[int] = set()
+        self._current_pass = ""
+        self._history = [start]
+        self._refusals = 0
+        self._kernel_errors: tuple[frozenset[str] | None] | None = None
+
+    def _before_run(self) -> None:
+        if self.hooks.deadline is not None and time.monotonic() > self.hooks.deadline:
+            raise OutOfTime
+        self.hooks.progressed(self._current_pass)
+
+    def run(self, step: Callable[["Reducer"], None]) -> bool:
+        """Runs a pass to its end; True if it changed the best trace."""
+        self._current_pass = step.__name__
+        statistics = self.statistics.setdefault(self._current_pass, PassStatistics())
+        before, runs, started = self.best, self.judge.runs, time.monotonic()
+        with bound_contextvars(**{"pass": self._current_pass}):
+            try:
+                while True:
+                    with suppress(Backtracked):
+                        step(self)
+                        return self.best is not before
+            finally:
+                seconds = time.monotonic() - started
+                statistics.attempts += self.judge.runs - runs
+                statistics.seconds += seconds
+                log.debug("pass ended", calls=self.best.call_count, seconds=round(seconds, 3))
+
+    def offer(self, offers: Iterator[Offer[Edit]], terms: Terms = Terms.USUAL) -> dict[int, bool]:
+        self._before_run()  # also with nothing to run, so that a caller who waits notices the deadline
+        self._audit_if_due()
+        answers, adopts = {}, Terms.PROBE not in terms
+        reject = REJECT_FINALLY if Terms.FINAL in terms else REJECT
+        with closing(Walk(self.best, offers, self.judge, partial(self._admit, terms), adopts)) as walk:
+            while question := walk.current:
+                self._refusals += self.judge.known(question.candidate) is None
+                fails = walk.fails(reject)
+                is_accepted = fails and self._keeps_kernels_defined(question.candidate)
+                if is_accepted == fails:
+                    answers[question.offer.label] = fails
+                if is_accepted and adopts:
+                    self._kernel_errors = (frozenset(),) if Terms.CLEAN in terms else self._kernel_errors
+                    self._adopt(question.candidate)
+                walk.advance(is_accepted)
+                if walk.current:
+                    self._audit_if_due()
+        return answers
+
+    def _admit(self, terms: Terms, candidate: Trace, base: Trace) -> Trace | None:
+        assert len(candidate.calls) > 1000 or is_well_formed(candidate), self._current_pass
+        any_size = bool(terms & (Terms.ANY_SIZE | Terms.PROBE))
+        if not (any_size or is_simpler(candidate, base)) or not (mended := self.guard.admit(candidate, base)):
+            return None
+        # The simulator goes first, so that a kernel which now leaves its buffers never reaches a device.
+        if Terms.CLEAN in terms and self.oracle.kernel_errors(mended) != frozenset():
+            return None
+        return mended if mended is candidate or any_size or is_simpler(mended, base) else None
+
+    def _adopt(self, trace: Trace) -> None:
+        self._history.append(trace)
+        self.best, self._refusals = trace, 0
+        self.statistics.setdefault(self._current_pass, PassStatistics()).wins += 1
+        log.debug("adopted", candidate=self.judge.name(trace), calls=trace.call_count)
+        self.hooks.improved(trace)
+
+    def breaks_no_rule(self, candidate: Trace) -> bool:
+        return not self.guard.new_findings(candidate)
+
+    def read_back(self, probe: Trace) -> Mapping[int, bytes]:
+        admitted = self.guard.admit(probe, self.best)
+        return self.oracle.read_back(admitted) if admitted else {}
+
+    def sample(self, candidate: Trace, runs: int) -> Tally:
+        admitted = self.guard.admit(candidate, self.best)
+        return self.judge.sample(admitted, lambda tally: tally.runs >= runs) if admitted else Tally()
+
+    def rate_dropped(self) -> bool:
+        return self.judge.rate_dropped(self.best)
+
+    def adopt_if_likelier(self, candidate: Trace) -> None:
+        admitted = self.guard.admit(candidate, self.best)
+        if admitted and (tally := self.judge.if_likelier(admitted, self.best)):
+            self.rate.raised(tally)
+            self.rate.is_flaky = True
+            self._adopt(admitted)
+
+    def _first_kernel_errors(self) -> frozenset[str] | None:
+        """Returns those that the kernels had before anything in them was changed."""
+        if self._kernel_errors is None:
+            self._kernel_errors = (
+                self.oracle.kernel_errors(self.best) if self.best.launches_kernels else frozenset(),
+            )
+        return self._kernel_errors[0]
+
+    def has_unchecked_kernels(self) -> bool:
+        return self.best.launches_kernels and self._first_kernel_errors() is None
+
+    def _keeps_kernels_defined(self, candidate: Trace) -> bool:
+        if (
+            not (self.watches_kernels and candidate.launches_kernels)
+            or (before := self._first_kernel_errors()) is None
+        ):
+            return True
+        after = self.oracle.kernel_errors(candidate)
+        if not (is_defined := after is not None and after <= before):
+            log.debug("refused for its kernels", candidate=self.judge.name(candidate), errors=after)
+        return is_defined
+
+    def check_for_flakiness(self) -> None:
+        # Whether damage to the heap is noticed depends on its layout, so one failing run proves little.
+        if self.target.heap_corruption and not self.guard.keeps_malloc_checks:
+            self.judge.estimate(self._history[0])
+        if self.rate.bound is None:
+            with suppress(Backtracked):
+                self.audit(_RUNS_TO_START)
+
+    def confirm_best(self) -> None:
+        with suppress(Backtracked), self.oracle.undisturbed():
+            self.audit(_RUNS_TO_FINISH)
+            self.confirmed.add(self.judge.key(self.best))
+
+    def _audit_if_due(self) -> None:
+        if self._refusals >= _REFUSALS_BEFORE_AUDIT:
+            self.audit(1)
+
+    def audit(self, most_runs: int) -> None:
+        """Makes sure that the best trace still fails. If not, goes back and raises Backtracked."""
+        self._refusals = -_REFUSALS_BEFORE_AUDIT * (3 if self.rate.bound else 1)
+        if self.judge.still_fails(self.best, most_runs, REJECT_FINALLY):
+            return
+        self.judge.forget()
+        history = self._history
+        if self.rate.bound is not None:
+            del history[max(1, len(history) - 1) :]
+        if self.rate.bound is not None or not self.oracle.retry_in_fresh_process(self.best):
+            self.judge.estimate(history[0])
+        while len(history) > 1 and not self.judge.still_fails(history[-1], 1, REJECT):
+            history.pop()
+        self.best = history[-1]
+        log.debug("went back", calls=self.best.call_count, bound=self.rate.bound)
+        self.hooks.improved(self.best)
+        raise Backtracked

@@ -1,0 +1,89 @@
+"""The order of the passes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from clmin.reduce.contract import Pass
+from clmin.reduce.passes import arguments, data, deletion, loops, sizes, slices, source, structure
+from clmin.reduce.reducer import Reducer
+
+# Some passes offer a candidate for each call or object, which pays only once few are left.
+_FEW_CALLS = 200
+
+
+@dataclass(frozen=True)
+class Phase:
+    passes: Sequence[Callable[[Reducer], None]]
+    when: Callable[[Reducer], object] = lambda reducer: True
+    repeats: bool = False  # until no pass changes anything, and the result is confirmed
+    changes_kernels: bool = False  # or their data or sizes, so that each win is checked by the simulator
+    if_few_calls: Sequence[Pass] = ()  # of its passes, those that are otherwise left out
+
+
+_DETAILED = (
+    deletion.delete_reference_pairs,
+    deletion.delete_objects,
+    structure.merge_objects,
+    arguments.simplify_arguments,
+    sizes.shrink_sizes,
+)
+# The boldest and cheapest ways to lose calls; most of a trace goes here.
+_BOLD = (
+    Phase([Reducer.check_for_flakiness]),
+    Phase([loops.loop_slices], when=lambda reducer: reducer.rate.bound is not None),
+    Phase([slices.slice_to_failure, loops.roll_repeats, slices.cut_after_failure]),
+    Phase([deletion.drop_surroundings, data.snapshot_buffers, loops.loop_slices, loops.remove_loops]),
+    Phase([deletion.bisect_calls, deletion.delete_chunks]),
+)
+DELETION_ALONE = (*_BOLD, Phase([deletion.delete_single_calls], repeats=True))
+PHASES = (
+    *_BOLD,
+    Phase([structure.remove_threads, loops.amplify, deletion.delete_single_calls]),
+    Phase(
+        [deletion.delete_single_calls, loops.roll_repeats],
+        when=lambda reducer: reducer.best.call_count > _FEW_CALLS,
+        repeats=True,
+    ),
+    Phase([sizes.make_kernels_checkable, source.flatten_source], changes_kernels=True),
+    Phase(
+        [
+            *(source.reduce_source, data.shrink_data, sizes.make_kernels_checkable, *_DETAILED),
+            *(structure.remove_threads, loops.roll_repeats, loops.remove_loops, deletion.delete_single_calls),
+        ],
+        repeats=True,
+        changes_kernels=True,
+        if_few_calls=_DETAILED,
+    ),
+    Phase([loops.amplify], changes_kernels=True),
+    Phase([source.reduce_source_with_cvise], lambda reducer: reducer.options.use_cvise, changes_kernels=True),
+    Phase([structure.use_default_stacks, loops.search_loop_counts]),
+    Phase([deletion.delete_single_calls], when=lambda reducer: reducer.thresholds),
+    Phase([source.anonymise_source], when=lambda reducer: not reducer.options.keep_names),
+    Phase([source.tidy_source]),
+)
+# Their replays are the result's `call_replays`.
+DELETING_PASSES: tuple[Pass, ...] = (
+    *(slices.cut_after_failure, slices.slice_to_failure, data.snapshot_buffers, structure.merge_objects),
+    *(deletion.drop_surroundings, deletion.bisect_calls, deletion.delete_objects, deletion.delete_chunks),
+    *(deletion.delete_reference_pairs, deletion.delete_single_calls, loops.roll_repeats, loops.loop_slices),
+)
+
+
+def search(reducer: Reducer, phases: Sequence[Phase] = PHASES) -> None:
+    for phase in phases:
+        if not phase.when(reducer):
+            continue
+        reducer.watches_kernels = phase.changes_kernels
+        left_out = phase.if_few_calls if reducer.best.call_count > _FEW_CALLS else ()
+        passes = [each for each in phase.passes if each not in left_out]
+        while True:
+            has_changed = sum(map(reducer.run, passes))
+            if not phase.repeats or (not has_changed and _is_confirmed(reducer)):
+                break
+
+
+def _is_confirmed(reducer: Reducer) -> bool:
+    key = reducer.judge.key(reducer.best)
+    if key not in reducer.confirmed:
+        reducer.run(Reducer.confirm_best)
+    return key in reducer.confirmed

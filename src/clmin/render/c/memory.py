@@ -1,0 +1,154 @@
+"""Host memory: its storage, its contents, and the checks on it."""
+
+from dataclasses import dataclass
+
+from clmin.plan import steps as s
+from clmin.render import layout
+from clmin.render.c import syntax
+from clmin.render.c.routines import Scope
+from clmin.render.c.unit import Unit
+from clmin.render.contents import (
+    EXPECTED_ELEMENTS,
+    Contents,
+    DataFile,
+    Pattern,
+    Values,
+)
+from clmin.render.patterns import contents_of, scalar_of
+from clmin.render.placement import Placement, placement_of
+from clmin.trace.values import Memory, Ref
+
+_LARGEST_STATIC = 16 << 20
+_ALL_STATIC = 256 << 20  # well within what a linker can address
+_LARGEST_INITIALISED = 64 << 10  # an initialiser puts the whole array in the executable
+_MOST_ASSIGNMENTS = 3
+
+
+@dataclass(frozen=True)
+class Argument:
+    text: str
+    size: tuple[int, str] | None = None  # the bytes behind it, and a way to say that with sizeof
+
+
+def block(unit: Unit, operand: s.Block, stem: str, as_scalar: bool) -> Argument:
+    memory = operand.memory
+    variable = memory.name if memory.name in unit.shown else ""
+    placement = placement_of(memory, unit.plan.guard_pages)
+    scalar = scalar_of(memory) if as_scalar and not (variable or placement or operand.outlives_call) else None
+    if scalar:
+        ctype, name = syntax.ELEMENT_TYPES[scalar[0]], unit.names.fresh(stem)
+        unit.add(f"{ctype} {name} = {syntax.element(scalar[1], ctype)};")
+        return Argument(f"&{name}", (memory.size, f"sizeof {name}"))
+    is_own_variable = unit.survey.made[variable] == 1 and not unit.is_declared(variable)
+    if variable and unit.survey.reach[variable] > memory.length:
+        placement = placement or Placement()  # a compiler refuses an overrun that it can see
+    name = unit.names.of(variable) if is_own_variable else unit.names.fresh(stem)
+    contents = contents_of(memory)
+    is_shared = is_own_variable and unit.scopes[variable] is Scope.FILE
+    is_array = _storage(unit, name, contents, placement, is_shared)
+    if is_own_variable:
+        unit.adopt(variable, syntax.ELEMENT_TYPES[contents.element], is_array)
+    elif variable:
+        unit.add(f"{unit.assignee(variable)} = (void *){name};")
+    _store_pointers(unit, name, memory)
+    return Argument(name, (memory.length, f"sizeof {name}") if is_array and memory.length else None)
+
+
+def fits_static(unit: Unit, size: int) -> bool:
+    if size > _LARGEST_STATIC or (size > 4096 and unit.static_bytes + size > _ALL_STATIC):
+        return False
+    unit.static_bytes += size
+    return True
+
+
+def _storage(unit: Unit, name: str, contents: Contents, placement: Placement | None, is_shared: bool) -> bool:
+    """Declares and fills a block; says whether it became an array."""
+    ctype, size, parts = (
+        syntax.ELEMENT_TYPES[contents.element],
+        contents.count * contents.width,
+        contents.parts,
+    )
+    is_array = not placement and fits_static(unit, size)
+    if is_array:
+        declaration = f"static {ctype} {name}[{contents.count or 1}]"
+        first = parts[0] if parts else None
+        if isinstance(first, Values) and first.start <= 4 and size <= _LARGEST_INITIALISED:
+            values = ["0"] * first.start + list(first.values)
+            unit.declare_once(layout.listed(declaration + " = {", values, "};"), is_shared)
+            parts = parts[1:]
+        else:
+            unit.declare_once([declaration + ";"], is_shared)
+    elif is_shared or unit.body.repeats:
+        unit.file_scope.append(f"static {ctype} *{name};")
+        unit.run_once([f"{name} = {_allocation(size, placement)};"])
+    else:
+        unit.run_once([f"{ctype} *{name} = {_allocation(size, placement)};"])
+    unit.run_once([line for part in parts for line in _fill(unit, name, ctype, part)])
+    return is_array
+
+
+def _allocation(size: int, placement: Placement | None) -> str:
+    placement = placement or Placement()
+    total = syntax.size(placement.before + size + placement.after)
+    pages = f"allocate_guarded({total}, {placement.guard})" if placement.guard else f"allocate({total})"
+    return f"(void *)((char *){pages} + {placement.before})" if placement.before else pages
+
+
+def _fill(unit: Unit, name: str, ctype: str, part: Values | Pattern | DataFile) -> list[str]:
+    if isinstance(part, DataFile):
+        unit.data_files[part.name] = part.content
+        return [f'load_file({_at(name, part.offset)}, {len(part.content)}, "{part.name}");']
+    if isinstance(part, Values) and len(part.values) <= _MOST_ASSIGNMENTS:
+        return [f"{name}[{part.start + i}] = {value};" for i, value in enumerate(part.values)]
+    if isinstance(part, Values):
+        source = unit.names.fresh("values")
+        to = f"&{name}[{part.start}]" if part.start else name
+        copy = f"memcpy({to}, {source}, sizeof {source});"
+        return [*layout.listed(f"static const {ctype} {source}[] = {{", part.values, "};"), copy]
+    lines, value = [], part.values[0]
+    if len(part.values) > 1:
+        source = unit.names.fresh("pattern")
+        lines = layout.listed(f"static const {ctype} {source}[] = {{", part.values, "};")
+        value = f"{source}[i % {len(part.values)}]"
+    index = f"{part.start} + i" if part.start else "i"
+    return [*lines, f"for (size_t i = 0; i < {syntax.size(part.count)}; i++) {name}[{index}] = {value};"]
+
+
+def _at(name: str, offset: int) -> str:
+    return f"(char *){name} + {syntax.size(offset)}" if offset else name
+
+
+def _store_pointers(unit: Unit, name: str, memory: Memory) -> None:
+    for offset, ref in memory.pointers:
+        address = unit.reference(ref)
+        source = f"&(void *){{{address}}}" if ref.offset or ref.name in unit.arrays else f"&{address}"
+        # A 32-bit trace can end a block with a pointer that would not fit here.
+        size = "sizeof(void *)" if offset + 8 <= memory.length else "4"
+        unit.add(*layout.listed("memcpy(", [_at(name, offset), source, size], ");"))
+
+
+def store(unit: Unit, step: s.Store) -> None:
+    if not step.data.size:
+        unit.add(f"(void){unit.reference(Ref(step.to.name))};")
+        return
+    contents = contents_of(step.data, step.to.offset)
+    ctype, name = syntax.ELEMENT_TYPES[contents.element], unit.reference(step.to)
+    if contents.parts or step.data.pointers:
+        address, name = name, unit.names.fresh("contents")
+        unit.add(f"{ctype} *{name} = (void *){f'({address})' if step.to.offset else address};")
+    if not contents.leaves_no_zeros:
+        unit.add(f"memset({name}, 0, {syntax.size(step.data.size)});")
+    unit.add(*(line for part in contents.parts for line in _fill(unit, name, ctype, part)))
+    _store_pointers(unit, name, step.data)
+
+
+def expect(unit: Unit, step: s.Expect) -> None:
+    kind = step.type if step.type in EXPECTED_ELEMENTS else "byte"
+    contents = contents_of(step.data, element=EXPECTED_ELEMENTS[kind])
+    name = unit.names.fresh("expected")
+    _storage(unit, name, contents, None, is_shared=False)
+    count = step.data.size // {"byte": 1, "double": 8}.get(kind, 4)
+    arguments = [unit.reference(step.at), name, syntax.size(count)]
+    if kind in ("float", "double"):
+        arguments.append(syntax.real(step.tolerance))
+    unit.add(*layout.listed(f"expect_{kind}s(", arguments, ");"))

@@ -1,0 +1,227 @@
+"""Plan to repro.c."""
+
+from collections.abc import Sequence
+
+from clmin.api.constants import error_name
+from clmin.api.drivers import CACHES_OFF
+from clmin.api.model import CALLBACKS
+from clmin.plan import steps as s
+from clmin.render import layout
+from clmin.render.c import calls, helpers, memory, syntax
+from clmin.render.c.routines import Item, Loop, Routine
+from clmin.render.c.unit import Body, Unit
+from clmin.render.program import Program, Subject, build_line
+from clmin.render.survey import callbacks_in, leading_settings
+from clmin.trace.values import as_bytes
+
+# The last version in which each function was current.
+_DEPRECATED = {
+    "1_0": "clSetCommandQueueProperty",
+    "1_1": "clCreateImage2D clCreateImage3D clEnqueueMarker clEnqueueBarrier clEnqueueWaitForEvents "
+    "clUnloadCompiler clGetExtensionFunctionAddress",
+    "1_2": "clCreateCommandQueue clCreateSampler clEnqueueTask",
+    "2_2": "clSetProgramReleaseCallback",
+}
+
+
+def emit_c(subject: Subject) -> Program:
+    unit = Unit(subject)
+    code = "\n\n".join("\n".join(section) for section in _code(unit) if section)
+    words = helpers.words_in(code)
+    support = helpers.helpers_for(words, unit.survey.unloads)
+    lines = [*_opening(unit, words), *support, "", code]
+    return Program("\n".join(lines) + "\n", unit.data_files)
+
+
+def _opening(unit: Unit, words: set[str]) -> list[str]:
+    header = unit.subject.header
+    includes, needs_gnu = helpers.includes_for(words)
+    deprecated = [version for version, names in _DEPRECATED.items() if not words.isdisjoint(names.split())]
+    statuses = {"FAILED": s.FAILED, "SETUP_FAILED": s.SETUP_FAILED}
+    constants = {name: value for name, value in statuses.items() if name in words} | unit.constants
+    lines = [
+        *syntax.comment([*header, build_line({})], layout.WIDTH),
+        *["#define _GNU_SOURCE"] * needs_gnu,
+        "#define CL_TARGET_OPENCL_VERSION 300",
+        *(f"#define CL_USE_DEPRECATED_OPENCL_{version}_APIS" for version in deprecated),
+        "#include <CL/cl.h>",
+        *includes,
+    ]
+    if constants:
+        items = [f"{name} = {value}" for name, value in constants.items()]
+        lines += ["", *layout.listed("enum { ", items, " };", layout.WIDTH)]
+    if "WATCHED_ERROR" in words and unit.plan.watched_error is not None:
+        name = error_name(unit.plan.watched_error)
+        lines += [f"#define WATCHED_ERROR {name}", f'#define WATCHED_ERROR_NAME "{name}"']
+    return lines
+
+
+def _code(unit: Unit) -> list[list[str]]:
+    main, *others = unit.routines
+    # Main is written first, so that names are numbered in the order in which things happen.
+    bodies = {routine: _body(unit, routine) for whole in unit.routines for routine in (*whole.parts, whole)}
+    bodies[main] = _main_body(unit, bodies[main])
+    nested = {
+        address.name for lane in unit.survey.callback_lanes.values() for address in callbacks_in(lane.steps)
+    }
+    prototypes = [
+        line
+        for name, routine in unit.callbacks.items()
+        if name in nested
+        for line in _callback_head(routine.name, unit.survey.signatures[name], ";")
+    ]
+    functions = [
+        [*_callback_head(name, signature), "{", *layout.indented(_unused(signature, False)), "}"]
+        for signature, name in unit.idle_callbacks.items()
+    ]
+    for whole in (*sorted(others, key=lambda routine: routine not in unit.callbacks.values()), main):
+        functions += (_function(unit, routine, bodies[routine]) for routine in (*whole.parts, whole))
+    return [unit.strings, [*unit.file_scope, *_synchronisation(unit), *prototypes], *functions]
+
+
+def _synchronisation(unit: Unit) -> list[str]:
+    meets = any(isinstance(step, s.Meet) for step in unit.survey.steps)
+    return [
+        *[f"static sem_t done[{unit.plan.semaphores}];"] * bool(unit.plan.semaphores),
+        *[f"static atomic_ulong arrivals[{unit.plan.barriers}];"] * meets,
+    ]
+
+
+def _function(unit: Unit, routine: Routine, body: list[str]) -> list[str]:
+    lane = routine.lane
+    if lane is None or lane.kind == "exit":
+        head = [f"static void {routine.name}(void)"]
+    elif lane.kind == "main":
+        head = ["int main(int argc, char **argv)" if unit.plan.malloc_checks else "int main(void)"]
+    elif lane.kind == "thread":
+        head, body = [f"static void *{routine.name}(void *unused)"], [*body, "return unused;"]
+    else:
+        signature = unit.survey.signatures[lane.name]
+        binds = any(isinstance(step, s.BindObject) and step.variable in unit.shown for step in lane.steps)
+        once = [
+            "static atomic_flag called = ATOMIC_FLAG_INIT;",
+            "if (atomic_flag_test_and_set(&called)) return;",
+        ]
+        head = _callback_head(routine.name, signature)
+        body = [*_unused(signature, binds), *([] if lane.repeats else once), *body]
+    return [*head, "{", *layout.indented(body), "}"]
+
+
+def _callback_head(name: str, signature: str, ending: str = "") -> list[str]:
+    return layout.listed(f"static void CL_CALLBACK {name}(", CALLBACKS[signature], ")" + ending, layout.WIDTH)
+
+
+def _parameters(signature: str) -> list[str]:
+    return [parameter.split()[-1].lstrip("*") for parameter in CALLBACKS[signature]]
+
+
+def _unused(signature: str, uses_first: bool) -> list[str]:
+    names = _parameters(signature)[uses_first:]
+    return [", ".join(f"(void){name}" for name in names) + ";"] if names else []
+
+
+def _main_body(unit: Unit, body: list[str]) -> list[str]:
+    plan, lines = unit.plan, []
+    if plan.malloc_checks:
+        restart = [
+            *(_setenv(unit, name, value) for name, value in s.MALLOC_CHECK_ENVIRONMENT.items()),
+            'require(execv("/proc/self/exe", argv) == 0, "execv");',
+        ]
+        lines += [
+            "/* The heap checks of glibc can be turned on only when a process starts. */",
+            'if (argc > 0 && !getenv("MALLOC_CHECK_")) {',
+            *layout.indented(restart),
+            "}",
+        ]
+    if plan.cold_cache:
+        lines += (_setenv(unit, name, value) for name, value in CACHES_OFF.items())
+    if plan.semaphores:
+        lines.append(f"for (int i = 0; i < {plan.semaphores}; i++) sem_init(&done[i], 0, 0);")
+    starts, joins = [], []
+    for routine in unit.routines:
+        if routine.lane and routine.lane.kind == "exit":
+            lines.append(f"atexit({routine.name});")
+        elif routine.lane and routine.lane.kind == "thread":
+            thread = unit.names.fresh("thread")
+            stack = unit.constant("STACK_SIZE", routine.lane.stack) if routine.lane.stack else "0"
+            starts.append(f"pthread_t {thread} = start_thread({routine.name}, {stack});")
+            joins.append(f"pthread_join({thread}, NULL);")
+    settings = leading_settings(plan.lanes[0])  # each is one item of `body`
+    return [*lines, *body[:settings], *unit.at_start, *starts, *body[settings:], *joins, "return 0;"]
+
+
+def _body(unit: Unit, routine: Routine) -> list[str]:
+    unit.body = Body(routine.repeats)
+    _write(unit, routine, routine.items)
+    return unit.body.lines
+
+
+def _write(unit: Unit, routine: Routine, items: Sequence[Item]) -> None:
+    for item in items:
+        if isinstance(item, Loop):
+            outer = unit.body
+            inner = unit.body = Body(outer.repeats, outer)
+            _write(unit, routine, item.body)
+            unit.body = outer
+            rounds = unit.constant("ROUNDS", item.times)
+            unit.add(f"for (int pass = 0; pass < {rounds}; pass++) {{", *layout.indented(inner.lines), "}")
+        elif isinstance(item, Routine):
+            unit.add(f"{item.name}();")
+        else:
+            _step(unit, routine, item)
+
+
+def _step(unit: Unit, routine: Routine, step: s.Step) -> None:
+    match step:
+        case s.Invoke():
+            calls.invoke(unit, step)
+        case s.FindPlatform():
+            opening = f"{unit.assignee(step.variable)} = " if step.variable in unit.shown else ""
+            arguments = [unit.string(as_bytes(step.name), "platform_name"), str(step.index)]
+            lines = layout.listed(opening + "find_platform(", arguments, ");")
+            unit.add(*layout.with_remark(lines, calls.remark(unit, step.call_id)))
+        case s.Store():
+            memory.store(unit, step)
+        case s.Expect():
+            memory.expect(unit, step)
+        case s.Setting():
+            unit.add(_setting(unit, step))
+        case s.Sleep():
+            seconds, rest = divmod(step.milliseconds, 1000)
+            unit.add(
+                f"nanosleep(&(struct timespec){{.tv_sec = {seconds}, .tv_nsec = {rest * 10**6}}}, NULL);"
+            )
+        case s.Unload():
+            unit.add("unload_opencl();")
+        case s.Post():
+            unit.add(f"sem_post(&done[{step.semaphore}]);")
+        case s.Wait():
+            unit.add(f"{'wait_briefly_for' if step.bounded else 'wait_for'}(&done[{step.semaphore}]);")
+        case s.Meet():
+            unit.add(f"meet(&arrivals[{step.barrier}], {step.parties});")
+        case s.BindObject() if step.variable in unit.shown:
+            signature = unit.survey.signatures.get(routine.lane.name) if routine.lane else None
+            ctype, value = unit.type_of(step.variable), _parameters(signature)[0] if signature else "NULL"
+            fits = not signature or CALLBACKS[signature][0].startswith(ctype)
+            unit.add(f"{unit.assignee(step.variable)} = {'' if fits else f'({ctype})'}{value};")
+
+
+def _setenv(unit: Unit, name: str, value: str) -> str:
+    return f"setenv({unit.string(as_bytes(name))}, {unit.string(as_bytes(value))}, 1);"
+
+
+def _setting(unit: Unit, step: s.Setting) -> str:
+    """The reader has checked the names against `trace.settings`."""
+    if step.what == "env":
+        return _setenv(unit, step.name, step.value)
+    if step.what == "locale":
+        return f"setlocale(LC_ALL, {unit.string(as_bytes(step.value), 'locale_name')});"
+    if step.what == "ignore_signal":
+        return f"signal({step.name}, SIG_IGN);"
+    if step.what == "limit":
+        value = syntax.unsigned(int(step.value))
+        if step.name == "stack":
+            return f"set_stack_limit({value});"
+        return f"set_limit(RLIMIT_{step.name.upper()}, {value});"
+    traps = dict.fromkeys(f"FE_{name.upper()}" for name in step.value.split(",") if name)
+    return f"fedisableexcept(FE_ALL_EXCEPT), feenableexcept({'|'.join(traps) or 0});"

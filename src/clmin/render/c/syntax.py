@@ -1,0 +1,95 @@
+"""C's literals, comments and declarations."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from clmin.api.model import HANDLE_TYPES
+from clmin.plan.steps import Number
+from clmin.render import layout
+
+ELEMENT_TYPES = {
+    "uint8": "cl_uchar",
+    "uint16": "cl_ushort",
+    "int32": "cl_int",
+    "uint32": "cl_uint",
+    "int64": "cl_long",
+    "uint64": "cl_ulong",
+    "float32": "cl_float",
+    "float64": "cl_double",
+}
+
+_NAMED_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+# Octal, because a hexadecimal escape swallows the digits that follow it.
+_ESCAPES = [
+    _NAMED_ESCAPES.get(chr(byte)) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
+    for byte in range(256)
+]
+_PIECE_WIDTH = layout.WIDTH - 8
+_QUESTION_MARK = ord("?")
+
+
+def string_lines(data: bytes) -> list[str]:
+    """Adjacent literals. A second question mark is escaped, since it could start a trigraph."""
+    units = (
+        "\\?" if byte == _QUESTION_MARK and i and data[i - 1] == byte else _ESCAPES[byte]
+        for i, byte in enumerate(data)
+    )
+    return [f'"{piece}"' for piece in layout.string_pieces(units, _PIECE_WIDTH)]
+
+
+def comment(paragraphs: Sequence[str], width: int = layout.STATEMENT_WIDTH) -> list[str]:
+    lines = []
+    for paragraph in paragraphs:
+        harmless = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", layout.printable(paragraph))
+        # A backslash at the end would join two lines.
+        lines += [re.sub(r"\\$", r"\\.", line) for line in layout.wrapped(harmless, width - 7)]
+    if lines:
+        lines[-1] += " */"
+    return [f"{' *' if i else '/*'} {line}".rstrip() for i, line in enumerate(lines)]
+
+
+def is_pointer(ctype: str) -> bool:
+    return "*" in ctype or ctype in HANDLE_TYPES.values()
+
+
+def declaration(ctype: str, name: str) -> str:
+    return ctype + name if ctype.endswith("*") else f"{ctype} {name}"
+
+
+def pointer_to(ctype: str) -> str:
+    return declaration(ctype, "*")
+
+
+def unsigned(value: int) -> str:
+    text = layout.integer(value)
+    return text + "u" if value >= 1 << 63 and text.isdigit() else text
+
+
+def size(value: int) -> str:
+    """With a cast where a 32-bit compiler would warn."""
+    return number(Number(value, "size_t"))
+
+
+def number(operand: Number) -> str:
+    value, ctype = operand.value, operand.ctype
+    if is_pointer(ctype):
+        return f"({'void *' if '(' in ctype else ctype}){value:#x}"
+    if operand.spelled:
+        return operand.spelled.replace("|", " | ")
+    if -(1 << 31) <= value < 1 << 32:
+        return layout.integer(value, ctype == "size_t")
+    return f"({ctype})-1" if value == (1 << 64) - 1 else f"({ctype}){unsigned(value % (1 << 64))}"
+
+
+def element(literal: str, ctype: str) -> str:
+    """One of the values that `emit.contents` spells."""
+    return literal + "u" if ctype == "cl_ulong" and literal.isdigit() and int(literal) >> 63 else literal
+
+
+def real(value: float) -> str:
+    return (
+        repr(value)
+        if math.isfinite(value)
+        else {"inf": "INFINITY", "-inf": "-INFINITY"}.get(str(value), "NAN")
+    )

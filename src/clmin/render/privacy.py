@@ -1,0 +1,106 @@
+"""Strips from a trace what no replay needs, and says what of the user's is left in it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec.structs import replace as replace_fields
+
+from clmin.api import host
+from clmin.api.model import Effect
+from clmin.kernel.anonymise import original_words
+from clmin.text import counted
+from clmin.trace.model import Call, Loop, Trace, source_text
+from clmin.trace.values import Memory, Value
+
+
+def stripped(trace: Trace) -> Trace:
+    """No command line, variable, timing, checksum or name of the user's choosing."""
+    counts: Counter[str] = Counter()
+    names: dict[str, str] = {}
+    kinds = trace.kinds()
+    devices = [name for name in kinds if name in trace.descriptions]
+    owners = {owner: "platform" for name in devices if (owner := trace.descriptions[name].platform)}
+    # With a context made from a type, only the descriptions say which platform it was.
+    described = {name: "device" if about.type else "platform" for name, about in trace.descriptions.items()}
+    for name, kind in (kinds | (owners if devices else described)).items():
+        counts[kind] += 1
+        names[name] = f"{kind}{counts[kind]}"
+    threads = {
+        number: i for i, number in enumerate(sorted({0, *(c.thread for c in trace.calls if not c.callback)}))
+    }
+    loops = {
+        loop: Loop(f"loop{i}", loop.times)
+        for i, loop in enumerate(dict.fromkeys(c.loop for c in trace.calls if c.loop), 1)
+    }
+    keeps_pauses = trace.setting("recorded_pauses") is not None
+
+    def plain(call: Call) -> Call:
+        return call.renamed(lambda name: names.get(name, "")).changed(
+            answer=call.answer if isinstance(call.answer, int) else None,
+            pause=call.pause * keeps_pauses,
+            thread=0 if call.callback else threads[call.thread],
+            loop=call.loop and loops[call.loop],
+            outs=tuple(names.get(name or "") for name in call.outs) if call.defines else (),
+        )
+
+    return replace(
+        trace.with_calls(map(plain, trace.calls)),
+        command=(),
+        environment={},
+        descriptions={
+            names[name]: replace_fields(about, platform=names.get(about.platform or ""))
+            for name, about in trace.descriptions.items()
+            if name in names
+        },
+        threads={threads[number]: thread for number, thread in trace.threads.items() if number in threads},
+    )
+
+
+def _nonzero_bytes(value: Value) -> int:
+    if isinstance(value, tuple):
+        return sum(map(_nonzero_bytes, value))
+    return (
+        sum(len(bytes(piece).replace(b"\0", b"")) for _, piece in value.pieces)
+        if isinstance(value, Memory)
+        else 0
+    )
+
+
+def remaining(trace: Trace, names_replaced: bool) -> Iterator[str]:
+    """What a company should look at before it sends the result."""
+    sources = [source for source in map(source_text, trace.calls) if source.strip()]
+    if sources:
+        lines = counted(sum(len(source.strip().splitlines()) for source in sources), "line")
+        yield (
+            f"{lines} of kernel source, "
+            f"{_names_left(sources) if names_replaced else 'with the original names'}"
+        )
+    totals: Counter[object] = Counter()
+    for call in trace.calls:
+        totals[Effect.TAKES_CODE if call.does(Effect.TAKES_CODE) else call.function] += sum(
+            map(_nonzero_bytes, call.args)
+        )
+        if options := call.text("options").strip():
+            yield f"the build options {options}"
+        if call.function is host.FILE:
+            yield f"the include file {call.text('path').lstrip('/')}"
+    if size := totals.pop(Effect.TAKES_CODE, 0):
+        yield f"a program binary or IL with {counted(size, 'non-zero byte')}, which cannot be scrubbed"
+    if size := totals.pop(host.EXPECT, 0):
+        yield f"{counted(size, 'non-zero byte')} of expected results"
+    totals.pop(host.FILE, 0)
+    if size := totals.total():
+        yield f"{counted(size, 'non-zero byte')} of data and kernel arguments"
+    if not sources and (names := sorted({call.text("kernel_name") for call in trace.calls} - {""})):
+        yield f"the kernel names {', '.join(names)}"
+
+
+def _names_left(sources: list[str]) -> str:
+    # Whatever is not yet a neutral name came from the user, be it from the source or from an include.
+    words = sorted({word for source in sources for word in original_words(source, source)})
+    return (
+        f"in which these names could not be replaced: {', '.join(words[:40])}"
+        if words
+        else "with names replaced"
+    )

@@ -1,0 +1,33 @@
+"""What the emitters are given, and what they give back."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from clmin.plan.steps import Plan
+
+# More non-zero data than this in one block goes to a file beside the repro.
+INLINE_BYTES = 4096
+BUILD = ("repro.c", "-o", "repro", "-lOpenCL", "-lpthread", "-lm")  # the compiler's arguments
+
+
+def assignments(environment: Mapping[str, str]) -> str:
+    return " ".join(f"{shlex.quote(name)}={shlex.quote(value)}" for name, value in environment.items())
+
+
+def build_line(environment: Mapping[str, str]) -> str:
+    return " ".join(filter(None, ("cc", *BUILD, "&&", assignments(environment), "./repro")))
+
+
+@dataclass(frozen=True)
+class Subject:
+    plan: Plan
+    kinds: Mapping[str, str]  # variable -> "mem", "kernel", "map", "svm", "host", "sizes", "binary", ...
+    header: tuple[str, ...] = ()  # lines for the opening comment; untrusted text
+    notes: Mapping[int, str] = field(default_factory=dict)  # call id -> a remark such as "crashes here"
+
+
+@dataclass(frozen=True)
+class Program:
+    text: str
+    data_files: Mapping[str, bytes] = field(default_factory=dict)  # `data_file_name` -> content

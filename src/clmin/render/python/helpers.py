@@ -1,0 +1,200 @@
+"""The functions that a repro may need, and the imports for what it uses."""
+
+import re
+
+from clmin.render import layout
+
+# A helper comes after those that it uses.
+_HELPERS = {
+    "fail": """
+def fail(message):
+    print(message, file=sys.stderr, flush=True)
+    os._exit(FAILED)""",
+    "check": """
+def check(status):
+    if status != 0:
+        raise RuntimeError(f"error {status}")""",
+    "require": """
+def require(function, result):
+    if not result:
+        raise RuntimeError(f"{function} returned null")
+    return result""",
+    "watch": """
+def watch(function, status):
+    if status == WATCHED_ERROR:
+        fail(f"{function} returned {WATCHED_ERROR_NAME}")
+    return status""",
+    "watching": """
+@contextlib.contextmanager
+def watching(function, may_fail=False):
+    try:
+        yield
+    except cl.Error as error:
+        watch(function, error.code)
+        if not may_fail:
+            raise""",
+    "keep": '''
+def keep(value):
+    """pyopencl would release it, or wait for it, as soon as nothing refers to it."""
+    kept.append(value)
+    return value''',
+    "declare": """
+def declare(name, result, *parameters):
+    return CFUNCTYPE(result, *parameters)((name, opencl))""",
+    "declare_extension": """
+def declare_extension(name, result, *parameters):
+    look_up = declare("clGetExtensionFunctionAddressForPlatform", c_void_p, c_void_p, c_char_p)
+    prototype = CFUNCTYPE(result, *parameters)
+    return lambda platform: prototype(require(name, look_up(platform, name.encode())))""",
+    "unload_opencl": """
+def unload_opencl():
+    if libraries:
+        libc.dlclose(c_void_p(libraries.pop()._handle))""",
+    "array": """
+def array(kind, *items):
+    return (kind * len(items))(*items)""",
+    "address": """
+def address(data):
+    return data.__array_interface__["data"][0]""",
+    "memory_at": """
+def memory_at(start, size):
+    return np.frombuffer((c_char * size).from_address(start), np.uint8)""",
+    "store_pointer": """
+def store_pointer(data, offset, target):
+    pointer = np.array([target], np.uintp).view(np.uint8)
+    place = data.view(np.uint8)[offset : offset + len(pointer)]
+    place[:] = pointer[: len(place)]""",
+    "allocate": '''
+def allocate(size):
+    """Zeroed bytes at the start of a page."""
+    return np.frombuffer(mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE), np.uint8)[:size]''',
+    "allocate_guarded": '''
+def allocate_guarded(size, guard):
+    """Zeroed bytes that are followed by `guard` unreadable ones, or more. Python has no mprotect."""
+    readable = size + -size % mmap.PAGESIZE
+    pages = allocate(readable + guard)
+    check(libc.mprotect(c_void_p(address(pages) + readable), c_size_t(guard), 0))
+    return pages[readable - size : readable]''',
+    "expect_equal": """
+def expect_equal(result, expected):
+    got = result.view(expected.dtype)
+    for i in np.flatnonzero(got != expected):
+        fail(f"wrong result: element {i} is {got[i]}, expected {expected[i]}")""",
+    "expect_close": """
+def expect_close(result, expected, tolerance):
+    digits = 9 if expected.itemsize == 4 else 17
+    with np.errstate(all="ignore"):
+        got, wanted = result.view(expected.dtype).astype(float), expected.astype(float)
+        close = abs(got - wanted) <= tolerance * np.fmax(1, abs(wanted))
+    for i in np.flatnonzero(~(close | (got == wanted) | (np.isnan(got) & np.isnan(wanted)))):
+        fail(f"wrong result: element {i} is {got[i]:.{digits}g}, expected {wanted[i]:.{digits}g}")""",
+    "set_limit": """
+def set_limit(which, value):
+    hard = resource.getrlimit(which)[1]
+    resource.setrlimit(which, (value if hard == resource.RLIM_INFINITY else min(value, hard), hard))""",
+    "set_default_stack": '''
+def set_default_stack(size):
+    """New threads take their stack size from the limit that the process started with, unless told."""
+    attributes = (c_size_t * 32)()
+    libc.pthread_attr_init(attributes)
+    libc.pthread_attr_setstacksize(attributes, c_size_t(size))
+    if hasattr(libc, "pthread_setattr_default_np"):
+        libc.pthread_setattr_default_np(attributes)''',
+    "trap": '''
+def trap(*exceptions):
+    """Python has no feenableexcept. Its bits differ between x86 and ARM."""
+    unused = [""] if os.uname().machine.endswith(("86", "86_64")) else []
+    bits = ["invalid", *unused, "divbyzero", "overflow", "underflow", "inexact"]
+    libm = CDLL("libm.so.6")
+    libm.fedisableexcept(-1)
+    libm.feenableexcept(sum(1 << bits.index(name) for name in exceptions))''',
+    "start_thread": """
+def start_thread(run, stack_size=0):
+    threading.stack_size(stack_size)
+    thread = threading.Thread(target=run)
+    thread.start()
+    return thread""",
+    "Meeting": """
+class Meeting:
+    # Threads spin, each on its own processor: waking from a sleep takes longer than a race lasts.
+    processors, placed = sorted(os.sched_getaffinity(0)), {}
+
+    def __init__(self, threads):
+        self.threads, self.tickets, self.arrived = threads, iter(range(1, sys.maxsize)), 0
+
+    def wait(self):
+        if threading.get_ident() not in self.placed:
+            index = self.placed.setdefault(threading.get_ident(), len(self.placed))
+            os.sched_setaffinity(0, [self.processors[index % len(self.processors)]])
+        ticket = next(self.tickets)
+        if ticket % self.threads == 0:
+            self.arrived = ticket
+        while self.arrived < ticket:
+            libc.sched_yield()""",
+    "once": """
+def once(function):
+    first = threading.Lock()
+    return lambda *arguments: function(*arguments) if first.acquire(blocking=False) else None""",
+    "find_platform": """
+def find_platform(name, fallback):
+    platforms = cl.get_platforms()
+    named = [platform for platform in platforms if platform.name == name]
+    platform = (named or platforms[fallback:] or platforms)[0]
+    print("platform:", platform.name, file=sys.stderr)
+    return platform""",
+}
+
+FIND_PLATFORM_DIRECTLY = """
+def find_platform(name, fallback):
+    platforms, count, names = (c_void_p * 16)(), c_uint(), []
+    check(clGetPlatformIDs(16, platforms, byref(count)))
+    for platform in platforms[: count.value]:
+        text = create_string_buffer(128)
+        clGetPlatformInfo(platform, 0x902, 127, text, None)  # CL_PLATFORM_NAME
+        names.append(text.value)
+    chosen = names.index(name) if name in names else fallback if fallback < len(names) else 0
+    print("platform:", names[chosen].decode(errors="replace"), file=sys.stderr)
+    return platforms[chosen]"""
+
+DECLARE_LAZILY = '''
+def declare(name, result, *parameters):
+    """Looks the function up at each call, because the library is unloaded on the way."""
+
+    def call(*arguments):
+        if not libraries:
+            libraries.append(CDLL("libOpenCL.so.1"))
+        return CFUNCTYPE(result, *parameters)((name, libraries[0]))(*arguments)
+
+    return call'''
+
+_MODULES = "contextlib gc locale mmap os resource signal sys threading time traceback warnings"
+_FROM_CTYPES = """CDLL CFUNCTYPE Structure addressof byref c_char c_char_p c_int c_size_t c_uint
+c_uint64 c_void_p cast create_string_buffer"""
+_TEXT_OR_WORD = re.compile(
+    r'"""(?:[^"\\]|\\.|"(?!""))*+"""|"(?:[^"\\]|\\.)*+"|#[^\n]*|\.\w+|(\w+)', re.DOTALL
+)
+# Formatted strings hold code, which the scan for words takes for text.
+_HIDDEN_WORDS = {"watch": {"WATCHED_ERROR_NAME"}}
+
+
+def words_in(code: str) -> set[str]:
+    """Names, but not attributes, nor what strings and comments say."""
+    return set(_TEXT_OR_WORD.findall(code))
+
+
+def helpers_for(words: set[str], replaced: dict[str, str]) -> list[str]:
+    """The helpers that the code uses. Adds their words to `words`."""
+    found = []
+    for name, code in reversed((_HELPERS | replaced).items()):
+        if name in words:
+            found.append(code.lstrip("\n"))
+            words |= words_in(code) | _HIDDEN_WORDS.get(name, set())
+    return found[::-1]
+
+
+def standard_imports(words: set[str]) -> list[str]:
+    lines = [f"import {module}" for module in _MODULES.split() if module in words]
+    names = [name for name in _FROM_CTYPES.split() if name in words]
+    if len(", ".join(names)) > layout.WIDTH - 20:
+        return lines + layout.listed("from ctypes import (", names, ")", layout.WIDTH)
+    return lines + [f"from ctypes import {', '.join(names)}"] * bool(names)

@@ -1,0 +1,178 @@
+"""Each lane's steps, and the function that holds them."""
+
+from collections.abc import Sequence
+
+from clmin.api.model import CALLBACKS
+from clmin.api.table import FUNCTIONS
+from clmin.plan import steps as s
+from clmin.render import layout
+from clmin.render.python import direct, memory, ordinary, syntax
+from clmin.render.python.unit import Body, Inexpressible, Style, Unit
+from clmin.render.survey import leading_settings
+from clmin.trace.values import as_bytes
+
+_SMALLEST_STACK = 32 << 10  # that Python accepts
+_LARGEST_DEFAULT_STACK = 1 << 30
+
+
+def write_lanes(unit: Unit) -> tuple[list[list[str]], list[str]]:
+    """The functions, and the statements of the main lane."""
+    main, *others = unit.survey.lanes
+    settings = leading_settings(main)
+    leading = _body(unit, main, main.steps[:settings]).lines
+    statements = _body(unit, main, main.steps[settings:]).lines
+    bodies = {lane.name: _function_body(_body(unit, lane, lane.steps)) for lane in others}
+    functions, before, starts, joins = [], [], [], []
+    for lane in others:
+        if lane.kind == "thread":
+            name, thread = unit.names.fresh("run_thread"), unit.names.fresh("thread")
+            stack = f", {unit.constant('STACK_SIZE', max(lane.stack, _SMALLEST_STACK))}" if lane.stack else ""
+            functions.append([f"def {name}():", *bodies[lane.name]])
+            starts.append(f"{thread} = start_thread({name}{stack})")
+            joins.append(f"{thread}.join()")
+        elif lane.kind == "exit":
+            unit.needs_ctypes("Python's exit handlers run before the driver's")
+            functions.append(["@CFUNCTYPE(None, c_void_p)", "def run_at_exit(argument):", *bodies[lane.name]])
+            before += [
+                "# ctypes, because Python's own exit handlers would run before the driver's, not after them.",
+                "libc.__cxa_atexit(run_at_exit, None, None)",
+            ]
+    for (lane_name, signature), name in unit.callbacks.items():
+        body = bodies.get(lane_name, [layout.INDENT + "pass"])
+        functions.append(
+            _callback_head(unit, name, signature, unit.survey.callback_lanes.get(lane_name)) + body
+        )
+    return functions, [*_synchronisation(unit), *before, *leading, *unit.data, *starts, *statements, *joins]
+
+
+def _synchronisation(unit: Unit) -> list[str]:
+    parties = {step.barrier: step.parties for step in unit.survey.steps if isinstance(step, s.Meet)}
+    lines = [f"done = [threading.Semaphore(0) for _ in range({unit.plan.semaphores})]"] * bool(
+        unit.plan.semaphores
+    )
+    if parties:
+        counts = [str(parties.get(barrier, 1)) for barrier in range(max(parties) + 1)]
+        barrier = "Meeting" if unit.style is Style.CTYPES else "threading.Barrier"
+        lines += layout.listed(f"meetings = [{barrier}(threads) for threads in [", counts, "]]")
+    return lines
+
+
+def _callback_head(unit: Unit, name: str, signature: str, lane: s.Lane | None) -> list[str]:
+    once = ["@once"] if lane and not lane.repeats else []
+    if unit.style is Style.PYOPENCL:
+        return [*once, f"def {name}(status):"]
+    return [
+        f"@{direct.callback_type(signature)}",
+        *once,
+        f"def {name}(subject{', *rest' * (len(CALLBACKS[signature]) > 1)}):",
+    ]
+
+
+def _function_body(body: Body) -> list[str]:
+    shared = [f"global {line}" for line in layout.wrapped(" ".join(body.assigned), 60) if line]
+    lines = [line[:7] + line[7:].replace(" ", ", ") for line in shared] + body.lines
+    return layout.indented(lines or ["pass"])
+
+
+def _body(unit: Unit, lane: s.Lane, steps: Sequence[s.Step]) -> Body:
+    body = unit.body = Body(lane)
+    for step in steps:
+        _step(unit, step)
+    return body
+
+
+def _remark(unit: Unit, call_id: int) -> list[str]:
+    note = unit.subject.notes.get(call_id)
+    return syntax.comment(note) if note else []
+
+
+def _step(unit: Unit, step: s.Step) -> None:
+    match step:
+        case s.Invoke():
+            _invoke(unit, step)
+        case s.Repeat():
+            _repeat(unit, step)
+        case s.FindPlatform():
+            _find_platform(unit, step)
+        case s.Store():
+            memory.store(unit, step)
+        case s.Expect():
+            memory.expect(unit, step)
+        case s.Setting():
+            unit.add(*_setting(unit, step))
+        case s.Sleep():
+            unit.add(f"time.sleep({step.milliseconds / 1000})")
+        case s.Unload():
+            unit.add("unload_opencl()")
+        case s.Post():
+            unit.add(f"done[{step.semaphore}].release()")
+        case s.Wait():
+            timeout = f"timeout={s.CALLBACK_WAIT_SECONDS}" if step.bounded else ""
+            unit.add(f"done[{step.semaphore}].acquire({timeout})")
+        case s.Meet():
+            unit.add(f"meetings[{step.barrier}].wait()")
+        case s.BindObject() if step.variable in unit.survey.used:
+            unit.needs_ctypes("pyopencl does not pass an object to a callback")
+            value = direct.wrapped(unit, step.variable, "subject", retain=True)
+            unit.add(
+                f"{unit.assignee(step.variable)} = {value if unit.body.lane.kind == 'callback' else None}"
+            )
+
+
+def _invoke(unit: Unit, step: s.Invoke) -> None:
+    if unit.is_direct(step):
+        direct.invoke(unit, step, _remark(unit, step.call_id))
+        return
+    try:
+        ordinary.invoke(unit, step, _remark(unit, step.call_id))
+    except Inexpressible as refusal:
+        unit.needs_ctypes(str(refusal))
+        unit.refused[step.call_id] = str(refusal)
+
+
+def _repeat(unit: Unit, step: s.Repeat) -> None:
+    outer = unit.body
+    inner = unit.body = Body(outer.lane, outer, assigned=outer.assigned)
+    for item in step.body:
+        _step(unit, item)
+    unit.body = outer
+    rounds = unit.constant("ROUNDS", step.times)
+    unit.add(f"for _ in range({rounds}):", *layout.indented(inner.lines or ["pass"]))
+
+
+def _find_platform(unit: Unit, step: s.FindPlatform) -> None:
+    is_direct = unit.style is Style.CTYPES
+    if is_direct:
+        for name in ("clGetPlatformIDs", "clGetPlatformInfo"):
+            direct.declare(unit, FUNCTIONS[name])
+    arguments = [unit.string(as_bytes(step.name), "platform_name", is_direct), str(step.index)]
+    lines = syntax.call(f"{unit.assignee(step.variable)} = find_platform", arguments)
+    unit.add(*layout.with_remark(lines, _remark(unit, step.call_id), "  "))
+
+
+def _setting(unit: Unit, step: s.Setting) -> list[str]:
+    """The reader has checked the names against `trace.settings`."""
+    name, value = (
+        unit.string(as_bytes(text)) for text in (step.name, step.value * (step.what != "fp_traps"))
+    )
+    if step.what == "env":
+        return [f"os.environ[{name}] = {value}"]
+    if step.what == "locale":
+        return ["with contextlib.suppress(locale.Error):", f"    locale.setlocale(locale.LC_ALL, {value})"]
+    if step.what == "ignore_signal":
+        # Python lets only its main thread do this.
+        if unit.body.lane.kind == "main":
+            return [f"signal.signal(signal.{step.name}, signal.SIG_IGN)"]
+        unit.needs_ctypes("the signal is ignored from another thread")
+        return [f"libc.signal(signal.{step.name}, c_void_p(1))  # SIG_IGN"]
+    if step.what == "limit":
+        limit = min(int(step.value), (1 << 63) - 1)
+        sets_default = (
+            step.name == "stack" and unit.style is not Style.PYOPENCL and limit <= _LARGEST_DEFAULT_STACK
+        )
+        return [
+            f"set_limit(resource.RLIMIT_{step.name.upper()}, {limit})",
+            *[f"set_default_stack({limit})"] * sets_default,
+        ]
+    unit.needs_ctypes("Python cannot turn on floating-point traps")
+    return syntax.call("trap", [f'"{name}"' for name in dict.fromkeys(step.value.split(",")) if name])

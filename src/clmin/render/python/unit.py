@@ -1,0 +1,185 @@
+"""The file being written: its style, its variables, and the places where lines can go."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from clmin.api.model import HANDLE_TYPES, Role
+from clmin.plan import steps as s
+from clmin.render.names import Names
+from clmin.render.program import Subject
+from clmin.render.python import syntax
+from clmin.render.python.references import References
+from clmin.render.survey import Survey, flattened, variables_made
+from clmin.trace.values import Ref
+
+_LONGEST_INLINE_STRING = 60
+
+
+class Style(enum.Enum):
+    PYOPENCL = enum.auto()
+    MIXED = enum.auto()
+    CTYPES = enum.auto()
+
+
+class Inexpressible(Exception):
+    """pyopencl cannot say this. The message ends the sentence "ctypes, because ..."."""
+
+
+@dataclass
+class Body:
+    """The statements of a lane, or of a loop in it."""
+
+    lane: s.Lane
+    outer: "Body | None" = None  # set for a loop
+    lines: list[str] = field(default_factory=list)
+    assigned: dict[str, None] = field(default_factory=dict)  # the globals that a function declares
+    has_error_code: bool = False
+
+
+class Unit:
+    def __init__(self, subject: Subject, survey: Survey, style: Style, direct: Mapping[int, str]) -> None:
+        self.subject = subject
+        self.plan = subject.plan
+        self.survey = survey
+        self.style = style
+        self.direct = direct  # the calls of a mixed file that go through ctypes, and why
+        self.refused: dict[int, str] = {}  # more such calls, found while writing
+        self.names = Names(subject, survey.made.keys() | survey.used)
+        self.body = Body(self.plan.lanes[0])
+        self.constants: dict[str, str] = {}
+        self.declarations: dict[str, list[str]] = {}  # C functions and structures
+        self.strings: list[str] = []
+        self.data: list[str] = []  # the blocks that functions use
+        self.data_files: dict[str, bytes] = {}
+        self.callbacks: dict[tuple[str, str], str] = {}  # (lane, signature) -> function
+        self.svm_maps: dict[Ref, str] = {}
+        self.hides_warnings = False
+        self._constants: dict[tuple[str, int], str] = {}
+        self._strings: dict[tuple[bytes, bool], str] = {}
+        calls = [step for step in survey.steps if isinstance(step, s.Invoke)]
+        self.made_directly = {name for step in calls if self.is_direct(step) for name in variables_made(step)}
+        self.references = References(survey)
+        self.makers = {step.result: step.function.name for step in calls if not self.is_direct(step)}
+        self.one_dimensional = {step.result for step in calls if _makes_1d_image(step)}
+        self.mapped_objects = {
+            step.result: step.operands[1] for step in calls if step.function.creates == "map"
+        }
+        self.svm_mapped_directly = {
+            operand.name
+            for step in calls
+            if step.function.name == "clEnqueueSVMMap" and self.is_direct(step)
+            for operand in step.operands
+            if isinstance(operand, Ref)
+        }
+        self._reference_names: dict[int, str] = {}
+        self._remade = {name for name, count in survey.made.items() if count > 1} | _made_repeatedly(survey)
+        self._released = {
+            operand.name
+            for step in calls
+            if step.function.role is Role.RELEASE and not self.is_direct(step)
+            for operand in step.operands[-1:]
+            if isinstance(operand, Ref)
+        }
+
+    def is_direct(self, step: s.Invoke) -> bool:
+        return self.style is Style.CTYPES or step.call_id in self.direct
+
+    def needs_ctypes(self, reason: str) -> None:
+        if self.style is Style.PYOPENCL:
+            raise Inexpressible(reason)
+
+    def add(self, *lines: str) -> None:
+        self.body.lines += lines
+
+    def run_once(self, lines: list[str]) -> None:
+        """Puts statements at module level and outside any loop, where what they make lives on."""
+        (self.data if self.body.lane.kind != "main" else (self.body.outer or self.body).lines).extend(lines)
+
+    def kind(self, variable: str) -> str:
+        return self.subject.kinds.get(variable, "")
+
+    def name(self, variable: str) -> str:
+        return self.names.of(variable) if variable in self.survey.made else "None"
+
+    def assigned(self, name: str) -> str:
+        self.body.assigned[name] = None
+        return name
+
+    def assignee(self, variable: str) -> str:
+        return self.assigned(self.names.of(variable))
+
+    def reference_name(self, retain_id: int) -> str:
+        if retain_id not in self._reference_names:
+            self._reference_names[retain_id] = self.names.fresh("reference")
+        return self._reference_names[retain_id]
+
+    def would_be_collected(self, variable: str) -> bool:
+        """Whether the next assignment would release an object that the plan does not release."""
+        is_counted = self.kind(variable) not in ("platform", "device", "sizes", "binary")
+        return is_counted and variable in self._remade and variable not in self._released
+
+    def is_array(self, variable: str) -> bool:
+        """Whether the variable is a numpy array; memory that ctypes obtained is a bare address."""
+        kind = self.kind(variable)
+        is_memory = kind == "host" or (kind in ("map", "svm") and variable not in self.made_directly)
+        return is_memory and variable in self.survey.made
+
+    def address(self, ref: Ref) -> str:
+        """The handle or the pointer, as an integer."""
+        name, kind = self.name(ref.name), self.kind(ref.name)
+        if name == "None" or kind == "callback":
+            return str(ref.offset)
+        if self.is_array(ref.name):
+            name = f"address({name})"
+        elif kind in ("binary", "sizes"):
+            self.needs_ctypes("pyopencl hides the address of a binary")
+            holder = (
+                name if kind == "binary" or ref.name in self.made_directly else f"array(c_size_t, *{name})"
+            )
+            name = f"cast({holder}, c_void_p).value"
+        elif kind in HANDLE_TYPES and self.style is not Style.CTYPES:
+            self.hides_warnings |= kind == "program"
+            name += ".int_ptr"
+        return f"{name} + {ref.offset}" if ref.offset else name
+
+    def constant(self, stem: str, value: int) -> str:
+        if (stem, value) not in self._constants:
+            name = self._constants[stem, value] = self.names.fresh(stem)
+            self.constants[name] = str(value)
+        return self._constants[stem, value]
+
+    def string(self, data: bytes, stem: str = "text", is_bytes: bool = False) -> str:
+        """A literal or a name; of type bytes if asked, or if the data is not UTF-8."""
+        is_bytes = is_bytes or syntax.as_str(data) is None
+        if (data, is_bytes) not in self._strings:
+            lines = syntax.string_lines(data, is_bytes)
+            if len(lines) == 1 and len(lines[0]) <= _LONGEST_INLINE_STRING and stem != "source":
+                return lines[0]
+            name = self._strings[data, is_bytes] = self.names.fresh(stem.upper())
+            self.strings += syntax.string_assignment(name, data, is_bytes)
+        return self._strings[data, is_bytes]
+
+    def callback(self, address: s.CallbackAddress) -> str:
+        has_lane = address.name in self.survey.callback_lanes
+        key = (address.name if has_lane else "", address.signature)
+        if key not in self.callbacks:
+            self.callbacks[key] = self.names.fresh(f"{'on' if has_lane else 'ignore'}_{address.signature}")
+        return self.callbacks[key]
+
+
+def _makes_1d_image(step: s.Invoke) -> bool:
+    return any(
+        isinstance(kind := operand.fields[0], s.Number) and "IMAGE1D" in (kind.spelled or "")
+        for operand in step.operands
+        if isinstance(operand, s.Struct)
+    )
+
+
+def _made_repeatedly(survey: Survey) -> set[str]:
+    return {
+        name
+        for lane in survey.lanes
+        for step in flattened(step for step in lane.steps if lane.repeats or isinstance(step, s.Repeat))
+        for name in variables_made(step)
+    }

@@ -1,0 +1,138 @@
+"""report.md: what vendors' bug forms ask for, ready to paste."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from clmin.render.program import build_line
+from clmin.render.result import Result, Runs
+from clmin.text import counted, one_line, printable
+
+_INLINE_LINES = 150
+# An underscore inside a word is harmless.
+# A zero-width space keeps trackers from linking to people and issues.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+_LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)")
+_VERDICTS = {
+    "driver": "The driver's fault",
+    "application": "The application's fault",
+    "unknown": "Fault not established",
+}
+
+
+def _text(text: str) -> str:
+    return _LINKED.sub("&#8203;", _MARKUP.sub(r"\\\g<0>", one_line(text)))
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(item)}" for item in items)
+
+
+def _table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [head, ("---",) * len(head), *(tuple(map(_text, row)) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def rate_in_words(runs: Runs) -> str:
+    if not runs.runs:
+        return runs.note or "not run"
+    low, high = runs.interval
+    interval = f" (95% interval: {low:.0%} to {high:.0%})" if 0 < runs.failures < runs.runs else ""
+    return f"fails in {runs.failures} of {counted(runs.runs, 'run')}{interval}{runs.note and '; '}{runs.note}"
+
+
+def warnings(result: Result) -> Iterator[str]:
+    """What a reader must know first."""
+    for name, runs in (("repro.c", result.repro_c), ("repro.py", result.repro_py)):
+        if not runs.failures:
+            yield f"{name} was not seen to reproduce the failure: {rate_in_words(runs)}."
+    if not result.scrubbed:
+        yield "Not scrubbed: this may hold the application's own source, names and data."
+    if result.stopped_early:
+        yield f"Shrinking stopped early ({result.stopped_early}), so a smaller repro may exist."
+    if result.lossy:
+        yield f"The recording was incomplete: {'; '.join(result.lossy)}."
+
+
+def title(result: Result) -> str:
+    driver = " ".join(filter(None, (result.system.get("Platform"), result.system.get("Driver version"))))
+    return (f"{driver}: " if driver else "") + result.failure.headline()
+
+
+def _expected(result: Result) -> str:
+    if result.expected:
+        return f"the call returns {result.expected}."
+    return {
+        "hang": "the call returns.",
+        "mismatch": "the reference driver's values, which the repro holds; it then exits with status 0.",
+        "error": "every call succeeds.",
+    }.get(result.failure.kind, "the program runs to its end and exits with status 0.")
+
+
+def _actual(result: Result) -> Iterator[str]:
+    failure = result.failure
+    place = failure.module and failure.module + (f"+{failure.site:#x}" if failure.site else "")
+    details = ", ".join(
+        filter(None, (failure.code, "null pointer" * (failure.address == "null"), place and f"in {place}"))
+    )
+    yield f"**Actual:** {_text(failure.headline() + (f' ({details})' if details else ''))}."
+    if failure.message and failure.kind != "error":
+        yield _fenced(failure.message)
+
+
+def _backtrace(result: Result) -> str:
+    return "\n".join(
+        f"#{number:<2} {frame.module}+{frame.offset:#x}  {frame.symbol}".rstrip()
+        for number, frame in enumerate(result.backtrace)
+    )
+
+
+def _sections(result: Result, repro_c: str) -> Iterator[str]:
+    yield f"# {_text(title(result))}"
+    yield from (f"> **{_text(warning)}**" for warning in warnings(result))
+    yield f"**Expected:** {_text(_expected(result))}"
+    yield from _actual(result)
+    yield from ("## To reproduce", _fenced(build_line(result.environment), "sh"))
+    rates = [("repro.c", result.repro_c), ("repro.py (needs pyopencl and numpy)", result.repro_py)]
+    rates += [("before shrinking", result.original_rate)] if result.original_rate else []
+    yield _table(("program", "result"), ((name, rate_in_words(runs)) for name, runs in rates))
+    yield "Each program's first run had an empty kernel cache, and the later ones a warm cache."
+    is_short = repro_c.count("\n") <= _INLINE_LINES
+    yield _fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
+    if result.conditions:
+        yield from ("## Conditions that matter", _bullets(result.conditions))
+    yield from (f"## {_VERDICTS[result.fault]}", _bullets(result.reasons))
+    yield from ("## System", _table(("item", "value"), result.system.items()))
+    if result.backtrace:
+        builds = dict.fromkeys((frame.module, frame.build_id) for frame in result.backtrace if frame.build_id)
+        yield from (
+            "## Backtrace of repro.c",
+            _fenced(_backtrace(result)),
+            _table(("module", "build id"), builds),
+        )
+    if not result.observed_with_ptrace:
+        yield (
+            "ptrace was not available, so failures were compared only by status, output and the call "
+            "in flight."
+        )
+    if result.other_drivers:
+        rows = (
+            (other.platform, other.device, other.version, other.outcome) for other in result.other_drivers
+        )
+        yield from (
+            "## Other drivers",
+            _table(("platform", "device", "driver version", "repro.c, one run"), rows),
+        )
+    yield "## What is left of the application"
+    calls = f"{result.calls_after:,} of its {counted(result.calls_before, 'OpenCL call')}"
+    if (added := result.calls_after - result.calls_before) > 0:
+        calls = f"its {counted(result.calls_before, 'OpenCL call')}, and {added} that clmin added"
+    yield _bullets([calls, *result.remaining])
+
+
+def render_report(result: Result, repro_c: str) -> str:
+    return "\n\n".join(filter(None, _sections(result, repro_c))) + "\n"

@@ -1,0 +1,71 @@
+"""What a shrink found. result.json is this, field for field; docs/commands.md describes it."""
+
+import json
+from typing import Literal
+
+import msgspec
+
+from clmin.trace.failure import Failure
+
+EarlyStop = Literal["interrupted", "budget"]
+
+
+class Runs(msgspec.Struct, frozen=True):
+    runs: int = 0
+    failures: int = 0
+    interval: tuple[float, float] = (0.0, 1.0)  # 95%, for the rate
+    note: str = ""  # why it was not run, or what it did instead
+
+
+class PassResult(msgspec.Struct, frozen=True):
+    attempts: int
+    wins: int
+    seconds: float
+
+
+class OtherDriver(msgspec.Struct, frozen=True):
+    platform: str
+    device: str
+    version: str
+    outcome: str
+
+
+class Frame(msgspec.Struct, frozen=True):
+    module: str
+    offset: int
+    build_id: str
+    symbol: str
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    calls_before: int
+    calls_after: int
+    replays: int
+    call_replays: int = 0
+    seconds: float
+    failure: Failure
+    fault: str
+    reasons: tuple[str, ...] = ()
+    expected: str | None = None
+    repro_c: Runs
+    repro_py: Runs
+    original_rate: Runs | None = None  # only for a flaky failure
+    conditions: tuple[str, ...] = ()
+    environment: dict[str, str] = {}  # the variables that the repros need
+    stopped_early: EarlyStop | None = None
+    scrubbed: bool = False
+    remaining: tuple[str, ...] = ()  # what is left of the user's own material
+    lossy: tuple[str, ...] = ()
+    observed_with_ptrace: bool = True
+    system: dict[str, str] = {}
+    backtrace: tuple[Frame, ...] = ()
+    other_drivers: tuple[OtherDriver, ...] = ()
+    passes: dict[str, PassResult] = {}
+    files: tuple[str, ...] = ()
+
+    def to_json(self) -> str:
+        fields = msgspec.to_builtins(self)
+        # Scripts can rely on these three being present.
+        fields["failure"] = {"kind": None, "signal": None, "call": None} | fields["failure"]
+        fields["failure"]["call"] = self.failure.call or None
+        return json.dumps(fields, indent=2) + "\n"

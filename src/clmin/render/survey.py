@@ -1,0 +1,95 @@
+"""What both emitters need to know about a whole plan before they write its first line."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from clmin.plan import steps as s
+from clmin.trace.values import Ref
+
+
+def flattened(steps: Iterable[s.Step]) -> Iterator[s.Step]:
+    for step in steps:
+        yield from flattened(step.body) if isinstance(step, s.Repeat) else (step,)
+
+
+def operands_of(step: s.Step) -> Iterator[s.Operand]:
+    if isinstance(step, s.Invoke):
+        for operand in step.operands:
+            yield from s.operands_in(operand)
+
+
+def callbacks_in(steps: Iterable[s.Step]) -> Iterator[s.CallbackAddress]:
+    for step in flattened(steps):
+        if isinstance(step, s.Invoke):
+            yield from (operand for operand in step.operands if isinstance(operand, s.CallbackAddress))
+
+
+def variables_made(step: s.Step) -> Iterator[str]:
+    if isinstance(step, s.FindPlatform | s.BindObject):
+        yield step.variable
+    for operand in operands_of(step):
+        if isinstance(operand, s.Room):
+            yield from filter(None, (*operand.binds, operand.name))
+        elif isinstance(operand, s.BinaryRoom):
+            yield operand.name
+        elif isinstance(operand, s.Block) and operand.memory.name:
+            yield operand.memory.name
+    if isinstance(step, s.Invoke) and step.result:
+        yield step.result
+
+
+def leading_settings(lane: s.Lane) -> int:
+    """How many steps the main lane takes before it starts the threads."""
+    return next((i for i, step in enumerate(lane.steps) if not isinstance(step, s.Setting)), len(lane.steps))
+
+
+class Survey:
+    def __init__(self, plan: s.Plan) -> None:
+        self.signatures: dict[str, str] = {}  # callback -> the signature with which it is first registered
+        self.lanes = self._reachable(plan)
+        self.callback_lanes = {lane.name: lane for lane in self.lanes if lane.kind == "callback"}
+        self.steps = [step for lane in self.lanes for step in flattened(lane.steps)]
+        self.platform = next((step.variable for step in self.steps if isinstance(step, s.FindPlatform)), "")
+        self.binaries = {
+            operand.name: operand
+            for step in self.steps
+            for operand in operands_of(step)
+            if isinstance(operand, s.BinaryRoom)
+        }
+        self.sizes_needed: Counter[str] = Counter()  # an answer of binary sizes -> how many are read
+        for room in self.binaries.values():
+            self.sizes_needed[room.sizes] = max(self.sizes_needed[room.sizes], room.index + 1)
+        self.made = Counter(name for step in self.steps for name in variables_made(step))
+        self.used = {name for step in self.steps for name in self.variables_read(step)}
+        self.unloads = any(isinstance(step, s.Unload) for step in self.steps)
+        self.reach: Counter[str] = Counter()  # named memory -> how far the host writes or reads it
+        for step in self.steps:
+            if isinstance(step, s.Store | s.Expect):
+                place = step.to if isinstance(step, s.Store) else step.at
+                self.reach[place.name] = max(self.reach[place.name], place.offset + step.data.size)
+
+    def variables_read(self, step: s.Step) -> Iterator[str]:
+        for operand in operands_of(step):
+            if isinstance(operand, Ref):
+                yield operand.name
+            elif isinstance(operand, s.BinaryRoom):
+                yield operand.sizes
+            elif isinstance(operand, s.BinaryLength) and operand.name in self.binaries:
+                yield self.binaries[operand.name].sizes
+        if isinstance(step, s.Invoke) and step.function.extension and self.platform:
+            yield self.platform
+        elif isinstance(step, s.Store):
+            yield from (step.to.name, *(ref.name for _, ref in step.data.pointers))
+        elif isinstance(step, s.Expect):
+            yield step.at.name
+
+    def _reachable(self, plan: s.Plan) -> list[s.Lane]:
+        """A callback that nothing registers never runs, and would be dead code in a repro."""
+        lanes = [lane for lane in plan.lanes if lane.kind != "callback"]
+        waiting = {lane.name: lane for lane in plan.lanes if lane.kind == "callback"}
+        for lane in lanes:  # grows as callbacks are found
+            for callback in callbacks_in(lane.steps):
+                self.signatures.setdefault(callback.name, callback.signature)
+                if callback.name in waiting:
+                    lanes.append(waiting.pop(callback.name))
+        return lanes

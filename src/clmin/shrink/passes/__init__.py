@@ -1,1 +1,0 @@
-"""Passes: plain functions that propose candidates. The Shrinker's docstring gives their contract."""
