@@ -3,11 +3,11 @@ BIN := .venv/bin
 POCL := /etc/OpenCL/vendors/pocl.icd
 
 PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubblewrap libdw1 oclgrind
-TEST_PACKAGES := clinfo mesa-opencl-icd default-jdk-headless libjna-java openssh-client openssh-server \
+TEST_PACKAGES := clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java openssh-client openssh-server \
 	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise
 
-.PHONY: demo install test test-slow lint fuzz development
+.PHONY: demo install test test-slow test-lowest lint fuzz development
 
 # Records a program that really crashes PoCL, shrinks it and prints the repro.
 demo: install
@@ -29,6 +29,13 @@ test: lint
 test-slow: development
 	@scripts/install-packages $(SLOW_TEST_PACKAGES)
 	$(BIN)/pytest -q -m slow
+
+# The floors in pyproject.toml are promises too.
+test-lowest: development
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install -q --python build/lowest --resolution lowest-direct -e '.[cluster]' 'pytest>=8' 'hypothesis>=6.100'
+	build/lowest/bin/pytest -q tests/cli tests/kernel tests/trace tests/render tests/targets/test_cluster.py
 
 lint: development
 	$(BIN)/ruff check .

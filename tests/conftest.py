@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -11,3 +12,9 @@ def on_pocl(tmp_path_factory):
     os.environ["OCL_ICD_VENDORS"] = POCL
     os.environ["POCL_CACHE_DIR"] = str(tmp_path_factory.mktemp("pocl-cache"))
     os.environ.pop("OCL_ICD_FILENAMES", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def with_ctrl_c():
+    """A shell starts a background job with SIGINT ignored, and the tests' children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

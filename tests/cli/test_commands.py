@@ -1,7 +1,9 @@
 """The contract: commands, exit codes and JSON fields."""
 
 import json
+import math
 import os
+import re
 import subprocess
 import sys
 
@@ -95,6 +97,57 @@ def test_a_spent_budget_still_gives_a_verified_repro(tmp_path):
     result = json.loads(done.stdout)
     assert (done.returncode, result["stopped_early"], result["scrubbed"]) == (0, "budget", False)
     assert result["repro_c"]["failures"] == 5
+    assert not any(each["attempts"] for each in result["passes"].values())
+
+
+def test_the_events_say_what_was_run_and_what_came_of_it(tmp_path):
+    result = json.loads(clmin("shrink", CRASH, "--json", "--no-other-drivers", cwd=tmp_path).stdout)
+    events = [json.loads(line) for line in (tmp_path / "repro.work/events.jsonl").read_text().splitlines()]
+    stages = [event["stage"] for event in events if event["event"] == "stage ended"]
+    assert stages == ["reproduce", "reduce", "render", "verify", "deliver"]
+    replays = [event for event in events if (event["event"], event["stage"]) == ("replayed", "reduce")]
+    assert all(event.keys() >= {"pass", "candidate", "verdict", "seconds"} for event in replays)
+    failing = {event["candidate"] for event in replays if event["verdict"] == "the failure"}
+    adopted = [event["candidate"] for event in events if event["event"] == "adopted"]
+    assert failing >= set(adopted) and len(adopted) == sum(each["wins"] for each in result["passes"].values())
+
+
+def test_a_missing_compiler_is_named_with_its_cure(tmp_path):
+    done = clmin("shrink", CRASH, "--cc", "absent-cc", "--no-other-drivers", cwd=tmp_path)
+    assert done.returncode == 4 and "no C compiler; on Debian or Ubuntu: apt-get install" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"jobs": -1},
+        {"jobs": 0},
+        {"jobs": 1.5},
+        {"timeout": -3},
+        {"timeout": math.nan},
+        {"timeout": "1"},
+        {"budget": -1},
+    ],
+    ids=str,
+)
+def test_the_python_api_refuses_what_the_command_would(option, tmp_path):
+    with pytest.raises(api.BadInput, match=f"^{next(iter(option))} must be"):
+        api.shrink(CRASH, tmp_path / "out", **option)
+    assert not any(tmp_path.iterdir())
+
+
+def test_traces_in_memory_that_differ_only_in_source_do_not_share_a_checkpoint(tmp_path):
+    first, second = api.load(CRASH), api.load(rewritten(tmp_path, "kernel void", "kernel  void"))
+    api.shrink(first, tmp_path / "out", other_drivers=False, budget=0)
+    assert api.shrink(first, tmp_path / "out", other_drivers=False, budget=0, resume=True).repro_c.failures
+    with pytest.raises(api.BadInput, match="another trace"):
+        api.shrink(second, tmp_path / "out", resume=True)
+
+
+def test_counts_read_as_english(tmp_path):
+    clmin("shrink", CRASH, "-o", "small", "--no-other-drivers", cwd=tmp_path)
+    assert "5 calls; the repro has 5," in clmin("shrink", "small/trace.jsonl", cwd=tmp_path).stdout
+    assert clmin("replay", CRASH).stdout.endswith(": 1 of 1 run\n")
 
 
 def test_a_repro_that_cannot_be_built_is_exit_4_and_says_so_at_the_top(tmp_path):
@@ -185,10 +238,9 @@ def test_a_command_that_is_missing_or_uses_no_opencl(tmp_path):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(command):
-    assert (
-        f"Example: clmin {command}"
-        in clmin(command, "--help", env={"NO_COLOR": "1", "COLUMNS": "200"}).stdout
-    )
+    text = clmin(command, "--help", env={"NO_COLOR": "1", "COLUMNS": "200"}).stdout
+    assert f"Example: clmin {command}" in text
+    assert not re.search(r"<(bool|int|str|float)\w*>", text)
 
 
 def test_the_python_api(tmp_path):

@@ -1,5 +1,6 @@
 import functools
 import json
+import re
 import subprocess
 
 import pytest
@@ -10,13 +11,16 @@ from tests.support import clmin
 
 @functools.cache
 def pocl_version():
-    return next(line for line in clmin("doctor").stdout.splitlines() if line.startswith("drivers"))
+    return float(re.search(r"\(driver (\d+\.\d)", clmin("doctor").stdout)[1])
 
 
 @pytest.fixture
-def pocl_3_1():
-    if "driver 3.1" not in pocl_version():
-        pytest.skip("this failure is known on PoCL 3.1; later versions have fixed or changed it")
+def fails_until():
+    def require(last):
+        if pocl_version() > last:
+            pytest.skip(f"this failure is known up to PoCL {last}; later versions have fixed or changed it")
+
+    return require
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Real failures of PoCL, from `clmin run` to two verified repros."""
 
+import math
 import os
 import shutil
 import signal
@@ -18,6 +19,7 @@ from tests.support import PROGRAMS, compile_c, shrink_command
 
 RUSTICL = Path("/etc/OpenCL/vendors/rusticl.icd")
 MESA_ON_CPU = {"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"}
+ANY_POCL = math.inf
 
 
 class Case(NamedTuple):
@@ -27,6 +29,7 @@ class Case(NamedTuple):
     call: str | None  # None: on a driver's thread
     faults: tuple[str, ...]
     buried: bool = False
+    until: float = ANY_POCL  # the last version on which it is known to fail so
 
 
 def case(*fields, slow=False, **named):
@@ -35,24 +38,26 @@ def case(*fields, slow=False, **named):
 
 DRIVER, APPLICATION, UNKNOWN = ("driver",), ("application",), ("unknown",)
 CASES = [
-    case("subbuffer_copy_rect", 8, "SIGSEGV", "clEnqueueCopyBufferRect", DRIVER, buried=True),
+    case("subbuffer_copy_rect", 8, "SIGSEGV", "clEnqueueCopyBufferRect", DRIVER, buried=True, until=6.0),
     case("build_option_dangling", 5, "SIGSEGV", "clBuildProgram", DRIVER, buried=True),
-    case("binary_rebuild", 10, "SIGABRT", "clBuildProgram", DRIVER),
+    case("binary_rebuild", 10, "SIGABRT", "clBuildProgram", DRIVER, until=3.1),
+    case("compiler_fatal_error", 5, "SIGABRT", "clBuildProgram", DRIVER),
     case("use_after_release", 11, "SIGABRT", "clEnqueueNDRangeKernel", APPLICATION),
-    case("callback_releases_event", 7, "SIGABRT", "clSetUserEventStatus", DRIVER),
+    case("callback_releases_event", 7, "SIGABRT", "clSetUserEventStatus", DRIVER, until=6.0),
     case("short_host_buffer", 6, "SIGSEGV", None, APPLICATION),
     case("small_stack_build", 5, "SIGSEGV", "clBuildProgram", UNKNOWN),
-    case("goto_barrier_compile", 11, "SIGABRT", None, UNKNOWN, buried=True, slow=True),
-    case("build_at_exit", 7, "SIGSEGV", "clBuildProgram", UNKNOWN, slow=True),
+    case("goto_barrier_compile", 11, "SIGABRT", None, UNKNOWN, buried=True, until=3.1, slow=True),
+    case("build_at_exit", 7, "SIGSEGV", "clBuildProgram", UNKNOWN, until=3.1, slow=True),
     case("mapped_index_oob", 15, "SIGSEGV", None, APPLICATION, slow=True),
     case("private_array_stack", 12, "SIGSEGV", None, DRIVER + UNKNOWN, slow=True),
     case("svm_stale_link", 16, "SIGSEGV", None, APPLICATION, slow=True),
-    case("cancel_long_chain", 8, "SIGSEGV", "clSetUserEventStatus", DRIVER, slow=True),
+    case("cancel_long_chain", 8, "SIGSEGV", "clSetUserEventStatus", DRIVER, until=3.1, slow=True),
 ]
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_crash_is_shrunk_and_reproduced(case, tmp_path, pocl_3_1, built_repro):
+def test_crash_is_shrunk_and_reproduced(case, tmp_path, fails_until, built_repro):
+    fails_until(case.until)
     source = PROGRAMS / f"{case.name}.c"
     app = compile_c(bury(source, 1000) if case.buried else source, tmp_path)
     result = shrink_command(tmp_path, app, env={"POCL_CACHE_DIR": tmp_path / "cache"})
@@ -74,13 +79,15 @@ def test_crash_is_shrunk_and_reproduced(case, tmp_path, pocl_3_1, built_repro):
         assert len((tmp_path / "repro/repro.c").read_text().splitlines()) < 60
 
 
-def test_a_valid_program_gives_a_repro_that_oclgrind_accepts(tmp_path, pocl_3_1, built_repro):
+def test_a_valid_program_gives_a_repro_that_oclgrind_accepts(tmp_path, fails_until, built_repro):
+    fails_until(6.0)
     shrink_command(tmp_path, compile_c(PROGRAMS / "subbuffer_copy_rect.c", tmp_path))
     done = subprocess.run(["oclgrind", "--check-api", built_repro()], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "platform: Oclgrind\n")
 
 
-def test_a_hang_keeps_the_call_that_should_end_it(tmp_path, pocl_3_1, calls_left):
+def test_a_hang_keeps_the_call_that_should_end_it(tmp_path, fails_until, calls_left):
+    fails_until(6.0)
     app = compile_c(PROGRAMS / "failed_event_hang.c", tmp_path)
     result = shrink_command(tmp_path, app, options=["--app-timeout", "3"])
     assert (result["failure"]["kind"], result["failure"]["call"]) == ("hang", "clEnqueueReadBuffer")
@@ -95,14 +102,16 @@ def test_without_ptrace_the_report_says_so(tmp_path):
 
 
 @pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
-def test_other_drivers_are_in_the_report(tmp_path, pocl_3_1):
+def test_other_drivers_are_in_the_report(tmp_path, fails_until):
+    fails_until(6.0)
     app = compile_c(PROGRAMS / "subbuffer_copy_rect.c", tmp_path)
     result = shrink_command(tmp_path, app, options=["--also", RUSTICL])
     assert [(row["platform"], row["outcome"]) for row in result["other_drivers"]] == [("rusticl", "passes")]
 
 
 @pytest.mark.slow
-def test_a_long_kernel_and_a_large_buffer_go(tmp_path, pocl_3_1, calls_left):
+def test_a_long_kernel_and_a_large_buffer_go(tmp_path, fails_until, calls_left):
+    fails_until(3.1)
     result = shrink_command(tmp_path, compile_c(large.application(16, 100 << 20), tmp_path))
     assert result["repro_c"]["failures"] == 5
     assert count_tokens(kernel_source(read_trace(tmp_path / "repro/trace.jsonl"))) <= 60
@@ -111,15 +120,16 @@ def test_a_long_kernel_and_a_large_buffer_go(tmp_path, pocl_3_1, calls_left):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cvise"), reason="C-Vise is not installed")
-def test_cvise_gets_the_kernel_and_stops_with_the_budget(tmp_path, pocl_3_1):
+def test_cvise_gets_the_kernel_and_stops_with_the_budget(tmp_path):
     app = compile_c(PROGRAMS / "goto_barrier_compile.c", tmp_path)
     result = shrink_command(tmp_path, app, options=["--kernel-reducer", "cvise", "--budget", "45"])
     assert result["passes"]["reduce_source_with_cvise"]["attempts"]
+    assert result["stopped_early"] == "budget"
     assert result["repro_c"]["failures"] == 5
 
 
-@pytest.mark.slow
-def test_a_race_keeps_its_threads_and_gains_a_loop(tmp_path, pocl_3_1, calls_left):
+def test_a_race_keeps_its_threads_and_gains_a_loop(tmp_path, fails_until, calls_left):
+    fails_until(3.1)
     app = compile_c(PROGRAMS / "flaky_double_cancel.c", tmp_path)
     result = shrink_command(tmp_path, app, options=["--attempts", "100"])
     racing = calls_left()[-2:]
@@ -130,9 +140,9 @@ def test_a_race_keeps_its_threads_and_gains_a_loop(tmp_path, pocl_3_1, calls_lef
     assert result["repro_c"]["failures"] and result["repro_py"]["failures"]
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
-def test_a_wrong_result_gives_a_repro_that_knows_the_right_one(tmp_path, pocl_3_1, built_repro):
+def test_a_wrong_result_gives_a_repro_that_knows_the_right_one(tmp_path, fails_until, built_repro):
+    fails_until(3.1)
     app = compile_c(PROGRAMS / "wrong_result_loop.c", tmp_path)
     result = shrink_command(tmp_path, app, options=["--reference", RUSTICL], env=MESA_ON_CPU)
     assert (result["failure"]["kind"], result["fault"]) == ("mismatch", "driver")

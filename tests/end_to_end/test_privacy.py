@@ -14,7 +14,7 @@ HEADER = """
 #define HUSHHUSH_STEP 2
 typedef struct { int hushhush_field; } hushhush_type;
 """
-# The jump into a loop with barriers makes PoCL 3.1 abort, so most of this kernel has to stay.
+# The jump into a loop with barriers crashes PoCL (3.1 to 7.1 at least), so most of this kernel has to stay.
 APPLICATION = r"""
 #include "setup.h"
 static char secret[64] = "hushhush_data hushhush_data hushhush_data";
@@ -74,7 +74,7 @@ def files_in(directory):
     }
 
 
-def test_nothing_private_is_in_the_result(tmp_path, pocl_3_1):
+def test_nothing_private_is_in_the_result(tmp_path):
     home = tmp_path / "hushhush_directory"
     (home / "hushhush_include").mkdir(parents=True)
     (home / "hushhush_include/hushhush_file.h").write_text(HEADER)
@@ -102,7 +102,7 @@ def test_nothing_private_is_in_the_result(tmp_path, pocl_3_1):
         assert b"Not scrubbed" in whole[name][:1000]
 
 
-def test_names_can_be_kept(tmp_path, pocl_3_1):
+def test_names_can_be_kept(tmp_path):
     source = (PROGRAMS / "use_after_release.c").read_text()
     name = re.search(r'create_kernel\("(\w+)"\)', source)[1]
     app = compile_c(re.sub(rf'(void |"){name}\b', r"\1hushhush", source), tmp_path, "-I", PROGRAMS)

@@ -22,12 +22,10 @@ def phones(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def pocl_crash(tmp_path_factory):
-    """A program that crashes PoCL, its trace, and the result of shrinking that on this machine."""
+    """A program that crashes any PoCL, its trace, and the result of shrinking that on this machine."""
     directory = tmp_path_factory.mktemp("local")
-    program = compile_c(PROGRAMS / "subbuffer_copy_rect.c", directory)
+    program = compile_c(PROGRAMS / "compiler_trap.c", directory)
     done = clmin("run", "--json", "--no-other-drivers", "--", program, cwd=directory)
-    if done.returncode == 1:
-        pytest.skip("this PoCL does not have 3.1's crash in clEnqueueCopyBufferRect")
     assert done.returncode == 0, done.stderr
     return program, directory / "repro.work" / "trace.jsonl", json.loads(done.stdout), directory / "repro"
 

@@ -7,11 +7,13 @@ import pytest
 
 from clmin.hosts.options import SiteOptions
 from clmin.replay.job import Job
+from clmin.replay.outcome import Stop
+from clmin.replay.pool import Pool
 from tests.support import POCL, PROGRAMS, clmin, compile_c
 from tests.targets.machines import local_cluster, read_until, start_clmin, wait_for
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.slow
+slow = pytest.mark.slow
 UPLOADS = """
 #include "setup.h"
 static int data[1200000];
@@ -50,7 +52,7 @@ def with_one_worker(pocl_crash, tmp_path_factory):
     return shrunk(directory)
 
 
-@pytest.mark.parametrize("is_one_killed", [False, True])
+@pytest.mark.parametrize("is_one_killed", [False, pytest.param(True, marks=slow)])
 def test_two_workers_give_the_result_of_one(pocl_crash, with_one_worker, is_one_killed, tmp_path):
     with cluster_with(POCL, POCL) as (cluster, client):
         options = ("-vv", "--scheduler", cluster.scheduler_address)
@@ -64,6 +66,7 @@ def test_two_workers_give_the_result_of_one(pocl_crash, with_one_worker, is_one_
     assert shrunk(tmp_path) == with_one_worker == shrunk(pocl_crash[3].parent)
 
 
+@slow
 def test_unlike_workers_are_left_out(driver, poison_trace, tmp_path):
     with cluster_with(POCL, driver("none").icd, driver("poison").icd) as (cluster, _):
         addresses = [cluster.workers[number].worker_address for number in range(3)]
@@ -73,21 +76,25 @@ def test_unlike_workers_are_left_out(driver, poison_trace, tmp_path):
     assert f"{addresses[1]} is left out: the original does not fail" in done.stderr
 
 
+@slow
 def test_a_gpu_gets_one_worker_whose_run_can_be_cancelled():
-    from clmin.hosts.cluster import Cluster
+    from clmin.hosts.cluster import open_cluster
 
-    with cluster_with(POCL, POCL) as (cluster, _):
-        runner = Cluster(cluster.scheduler_address, SiteOptions(), may_fork=False, shares_devices=False)
-        with contextlib.closing(runner):
-            assert runner.jobs == 1
-            # If it were not stopped, the next job would wait for it.
-            endless = runner.submit(Job(command=("sleep", "3600")))
-            wait_for(lambda: any(cluster.scheduler.workers[a].executing for a in cluster.scheduler.workers))
-            endless.cancel()
-            assert endless.result().stopped == "cancelled"
-            assert runner.submit(Job(command=("echo", "next"))).result().output == "next\n"
+    with (
+        cluster_with(POCL, POCL) as (cluster, _),
+        open_cluster(cluster.scheduler_address, SiteOptions(), may_fork=False, shares_devices=False) as hosts,
+        contextlib.closing(Pool(hosts)) as pool,
+    ):
+        assert pool.workers.jobs == 1
+        # If it were not stopped, the next job would wait for it.
+        endless = pool.workers.submit(Job(command=("sleep", "3600")))
+        wait_for(lambda: any(cluster.scheduler.workers[a].executing for a in cluster.scheduler.workers))
+        endless.cancel()
+        assert endless.result().stopped is Stop.CANCELLED
+        assert pool.workers.submit(Job(command=("echo", "next"))).result().output == "next\n"
 
 
+@slow
 def test_blobs_reach_the_workers(driver, tmp_path):
     assert (
         clmin(

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperGroup
 
 from clmin.cli import output
 from clmin.cli.main import INTERRUPTED
@@ -26,7 +27,25 @@ from clmin.trace.reader import read_trace
 FAILED, MACHINE_LACKS, NOT_REPRODUCED = 1, 3, 4
 _LISTED_CALLS = 60
 
+
+class _PlainHelp:
+    """typer shows a flag as if it took a `<bool>`."""
+
+    def get_params(self, context: Any) -> Any:
+        params = super().get_params(context)  # type: ignore[misc]
+        for flag in (param for param in params if getattr(param, "is_flag", False)):
+            flag.metavar = ""
+        return params
+
+
+class _Group(_PlainHelp, TyperGroup): ...
+
+
+class _Command(_PlainHelp, TyperCommand): ...
+
+
 app = typer.Typer(
+    cls=_Group,
     help=(
         "Shrinks an OpenCL driver crash to a small program that a vendor can run.\n\nExample: clmin "
         "run -- ./app"
@@ -64,7 +83,7 @@ def _command(function: Callable[..., int]) -> Any:
 
     # Everything after the application's name is the application's.
     takes_command = "command" in function.__annotations__
-    return app.command(context_settings={"allow_interspersed_args": not takes_command})(
+    return app.command(cls=_Command, context_settings={"allow_interspersed_args": not takes_command})(
         with_option_groups(exiting)
     )
 

@@ -139,12 +139,15 @@ def _faulted(
 ) -> Observation:
     where = place_of(fault) if fault.signal != signal.SIGABRT else {}
     thread = outcome.threads.get(fault.thread)
+    # An exit that a handler began came after the fault.
+    if function_of and not (outcome.exiting and (fault.jumped_out or outcome.end.signal is None)):
+        where["at_exit"] = outcome.exiting
     if not function_of:
         where |= {"thread": "caller"} if fault.thread == outcome.pid else {}
     elif thread is None or (thread.call_id is None and not thread.is_caller):
-        where |= {"thread": "driver", "call": None, "at_exit": outcome.exiting}
+        where |= {"thread": "driver", "call": None}
     else:
         call = "" if thread.call_id is None else function_of(thread.call_id)
-        where |= {"thread": "caller", "call": call, "at_exit": outcome.exiting}
+        where |= {"thread": "caller", "call": call}
         in_flight = tuple(sorted(in_flight, key=lambda call_id: call_id != thread.call_id))
     return Observation(_signalled(fault.signal, outcome, words, where), outcome, in_flight, fault)

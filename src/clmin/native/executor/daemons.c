@@ -27,7 +27,11 @@ static bool uses_opencl(pid_t process, const char *traces)
 /* Once there is a trace, helpers that have nothing to do with OpenCL are not waited for. */
 bool may_still_record(const pid_t *processes, size_t count, const char *traces)
 {
-    for (size_t i = 0; i < count; i++)
-        if (uses_opencl(processes[i], traces)) return true;
+    static pid_t awaited; /* a dying process has lost its mappings some time before its end is reported */
+    for (size_t i = 0; i < count; i++) {
+        if (processes[i] != awaited && !uses_opencl(processes[i], traces)) continue;
+        awaited = processes[i];
+        return true;
+    }
     return count && is_empty(traces);
 }

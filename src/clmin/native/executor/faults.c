@@ -1,21 +1,25 @@
 /* Remembers the faults that a process has not recovered from.
  *
  * Runtimes fault on purpose, handle it and go on, while crash handlers exit, abort or jump out. So a thread is
- * watched from each fault until its stack pointer shows that the handler has ended, and how. */
+ * watched from each fault until its stack shows that the handler has ended, and how. */
 #include "executor.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "../common/hash.h"
+
 /* A handler that makes this many system calls has become the program. */
-enum { REMEMBERED = 256, UNWOUND = 4, PATH_BYTES = 512, MOST_WATCHED_STOPS = 400000 };
+enum { REMEMBERED = 256, UNWOUND = 4, PATH_BYTES = 512, SPARED_BYTES = 384, MOST_WATCHED_STOPS = 400000 };
 enum handler { RUNNING, JUMPED_OUT, RETURNED };
 
 static struct fault {
     pid_t process, thread;
     int signal_number, code, stops;
     enum handler handler;
+    uint64_t spared_hash;
     unsigned long long address, stack_pointer, stack_end, offset;
     char module[PATH_BYTES];
     struct buffer frames;
@@ -89,6 +93,20 @@ static void reopen_fault(pid_t process, int signal_number)
     }
 }
 
+/* A handler runs on another stack, or below a frame of saved registers, and leaves the bytes just under the
+ * interrupted code alone. The code that it jumps to runs among or above them, or writes over them. */
+static bool has_jumped_out(struct fault *fault, unsigned long long stack_pointer)
+{
+    char bytes[SPARED_BYTES] = "";
+    unsigned long long lowest = fault->stack_pointer - sizeof bytes;
+    struct iovec here = {bytes, sizeof bytes}, there = {(void *)(uintptr_t)lowest, sizeof bytes};
+    syscall(SYS_process_vm_readv, fault->thread, &here, 1, &there, 1, 0);
+    uint64_t hash = content_hash(bytes, sizeof bytes);
+    if (!fault->stops++) fault->spared_hash = hash;
+    return (stack_pointer > lowest && stack_pointer < fault->stack_end) || hash != fault->spared_hash ||
+           fault->stops > MOST_WATCHED_STOPS;
+}
+
 void note_signal(pid_t thread, int signal_number, bool with_backtrace)
 {
     static const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
@@ -98,27 +116,29 @@ void note_signal(pid_t thread, int signal_number, bool with_backtrace)
     if (index == COUNT_OF(fatal) || ptrace(PTRACE_GETSIGINFO, thread, NULL, &details)) return;
     pid_t process = process_of(thread);
     if (details.si_code <= 0 && details.si_pid == process) reopen_fault(process, signal_number);
+    unsigned long long counter, stack_pointer;
+    read_registers(thread, &counter, &stack_pointer);
+    for (struct fault *old = faults; old < faults + fault_count; old++)
+        if (old->thread == thread && old->handler == RUNNING && old->stack_pointer != stack_pointer &&
+            has_jumped_out(old, stack_pointer))
+            old->handler = JUMPED_OUT;
     struct fault *fault = new_fault();
     *fault = (struct fault){process, thread, signal_number, details.si_code, .handler = RUNNING};
     fault->address = details.si_code > 0 ? (uintptr_t)details.si_addr : 0;
-    unsigned long long counter;
-    read_registers(thread, &counter, &fault->stack_pointer);
+    fault->stack_pointer = stack_pointer;
     find_mappings(fault, counter);
     /* A handler that lets the fault happen again would only repeat the same frames. */
     if (with_backtrace && fault_count <= UNWOUND) add_backtrace(&fault->frames, process, thread);
 }
 
-/* A handler runs below the interrupted code, or on another stack. Returning restores the very same stack
- * pointer, and a jump lands above it. */
 void note_system_call(pid_t thread)
 {
     unsigned long long counter, stack_pointer;
     read_registers(thread, &counter, &stack_pointer);
     for (struct fault *fault = faults; fault < faults + fault_count; fault++) {
         if (fault->thread != thread || fault->handler != RUNNING) continue;
-        bool is_above = stack_pointer > fault->stack_pointer && stack_pointer < fault->stack_end;
         if (stack_pointer == fault->stack_pointer) fault->handler = RETURNED;
-        else if (is_above || ++fault->stops > MOST_WATCHED_STOPS) fault->handler = JUMPED_OUT;
+        else if (has_jumped_out(fault, stack_pointer)) fault->handler = JUMPED_OUT;
     }
 }
 

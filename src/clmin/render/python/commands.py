@@ -102,7 +102,7 @@ def _svm_copy(call: Arguments) -> Expression:
 def svm_map_name(call: Arguments) -> str:
     """pyopencl unmaps through the object that its map returned."""
     pointer, names = call["svm_ptr"], call.unit.svm_maps
-    if not isinstance(pointer, Ref) or pointer.name in call.unit.svm_mapped_directly:
+    if not isinstance(pointer, Ref) or pointer.name in call.unit.svm_without_map_object:
         raise call.refusal("svm_ptr")
     if pointer not in names:
         names[pointer] = call.unit.names.fresh("svm_map")
@@ -111,7 +111,8 @@ def svm_map_name(call: Arguments) -> str:
 
 def _svm_free(call: Arguments) -> Expression:
     pointers: tuple[s.Operand, ...] = call.items("svm_pointers")
-    if len(pointers) != 1:
+    # pyopencl takes this for a clean-up, and crashes if it fails.
+    if len(pointers) != 1 or not call.step.checked:
         raise call.refusal("list of pointers")
     return call.command(f"{whole_array(call, pointers[0], 'svm')}.base.enqueue_release")
 

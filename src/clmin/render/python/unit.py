@@ -65,10 +65,10 @@ class Unit:
         self.mapped_objects = {
             step.result: step.operands[1] for step in calls if step.function.creates == "map"
         }
-        self.svm_mapped_directly = {
+        self.svm_without_map_object = {
             operand.name
             for step in calls
-            if step.function.name == "clEnqueueSVMMap" and self.is_direct(step)
+            if step.function.name == "clEnqueueSVMMap" and (self.is_direct(step) or not step.checked)
             for operand in step.operands
             if isinstance(operand, Ref)
         }

@@ -1,0 +1,87 @@
+import itertools
+import random
+
+import pytest
+from msgspec.structs import replace as changed
+
+from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.reduce import ReplayOracle, reduce
+from clmin.pipeline.reproduce import reproduce
+from clmin.pipeline.work_directory import WorkDirectory
+from clmin.reduce import reducer
+from clmin.reduce.reducer import Hooks
+from clmin.replay.pool import HostGone
+from tests.check import traces as t
+from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
+
+TRACE = crashed_trace(t.write(), t.finish(), t.call("clUnloadCompiler"), *[t.read("b"), t.marker()] * 10)
+SMALLEST = 6
+
+
+def has_cause(trace):
+    return {"clUnloadCompiler", "clFlush"} <= {call.name for call in trace.calls}
+
+
+@pytest.fixture
+def reduced(tmp_path):
+    def run(replays, **hooks):
+        with WorkDirectory(tmp_path / "repro") as work:
+            baseline, runner = reproduce(TRACE, FakeRunner(replays), None, work.save_other)
+            oracle = ReplayOracle(baseline, runner, runner, work, None)
+            return reduce(baseline, oracle, ShrinkOptions(), Hooks(**hooks))
+
+    return run
+
+
+def test_another_failure_is_saved_and_not_followed(reduced, tmp_path):
+    other = changed(CRASH, site=32, address="other")
+    case = reduced(lambda trace, *_: CRASH if has_cause(trace) else other).case(None)
+    assert (case.trace.call_count, case.failure, case.scrubbed) == (SMALLEST, CRASH, True)
+    assert len(list(tmp_path.glob("repro.work/other-failures/*.jsonl"))) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flaky_failure_has_its_rate_measured(reduced, seed):
+    chance = random.Random(seed).random
+    case = reduced(lambda trace, *_: CRASH if has_cause(trace) and chance() < 0.4 else None).case(None)
+    assert has_cause(case.trace) and case.trace.call_count == SMALLEST
+    low, high = case.rate.original.interval()
+    assert case.rate.is_flaky and low < 0.4 < high
+
+
+def test_slow_replays_stop_at_the_deadline(reduced, monkeypatch):
+    """Each takes a second of a clock that is the test's own."""
+    clock = [0]
+
+    def replays(trace, *_):
+        clock[0] += 1
+        return CRASH if has_cause(trace) else None
+
+    monkeypatch.setattr(reducer, "time", type("Time", (), {"monotonic": lambda: clock[0]}))
+    reduction = reduced(replays, deadline=10)
+    case = reduction.case(None)
+    assert (reduction.stopped, clock[0], case.scrubbed) == ("budget", 11, False)
+    assert has_cause(case.trace) and SMALLEST < case.trace.call_count < TRACE.call_count
+
+
+def failing_at(run, error):
+    runs = itertools.count()
+
+    def replays(trace, *_):
+        if next(runs) == run:
+            raise error
+        return CRASH if has_cause(trace) else None
+
+    return replays
+
+
+def test_ctrl_c_leaves_the_best_so_far(reduced):
+    reduction = reduced(failing_at(12, KeyboardInterrupt))
+    assert reduction.stopped == "interrupted" and has_cause(reduction.case(None).trace)
+
+
+def test_a_lost_host_ends_it_after_every_gain_was_saved(reduced):
+    saved = []
+    with pytest.raises(HostGone):
+        reduced(failing_at(12, HostGone("lost")), improved=saved.append)
+    assert saved and all(map(has_cause, saved))

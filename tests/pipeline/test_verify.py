@@ -1,0 +1,131 @@
+"""Rendering, verifying and delivering, with fakes for the compiler and the repros."""
+
+import json
+import random
+from functools import partial
+
+import pytest
+
+from clmin.failure.classify import classify
+from clmin.failure.rate import Rate
+from clmin.hosts.other_drivers import OtherListing
+from clmin.pending import Pending
+from clmin.pipeline.deliver import deliver
+from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.render import Case, render
+from clmin.pipeline.surroundings import Surroundings
+from clmin.pipeline.verify import verify
+from clmin.render.result import Result
+from clmin.replay.devices import Device, Listing, Platform
+from clmin.replay.outcome import Outcome, ProcessEnd, Stop
+from clmin.replay.pool import HostGone
+from tests.check import traces as t
+from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
+
+CASE = Case(crashed_trace(), CRASH, scrubbed=True)
+AMBIENT = {"POCL_EXTRA_BUILD_FLAGS": "-I/secret -DCRASH", "LP_CL": "1", "TOKEN": "secret", "DEBUG": "1"}
+
+
+def verified(programs, case=CASE, others=()):
+    return verify(render(case), FakeRunner(programs=programs), Surroundings({}, AMBIENT), others)
+
+
+def exited(status, output, **fields):
+    return classify(Outcome({0: ProcessEnd(0, status)}, output=output, **fields))
+
+
+@pytest.fixture
+def delivered(tmp_path):
+    def write(verification):
+        summary = partial(Result, calls_before=5, replays=0, seconds=0)
+        deliver(verification, ShrinkOptions(tmp_path / "out"), tmp_path / "work", summary)
+        return {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
+
+    return write
+
+
+def test_every_run_has_a_clean_environment():
+    jobs = []
+    result = verified(lambda job: jobs.append(job) or CRASH)
+    assert (result.c.failures, result.python.failures, result.repros.case.environment) == (5, 5, {})
+    assert len(jobs) == 10 and all(job.environment[name] is None for job in jobs for name in AMBIENT)
+
+
+@pytest.mark.parametrize(
+    ("needs", "shown"),
+    [
+        ({"POCL_EXTRA_BUILD_FLAGS": "-DCRASH"}, {"POCL_EXTRA_BUILD_FLAGS": "-DCRASH"}),
+        ({"LP_CL": "1", "DEBUG": "1"}, {"LP_CL": "1", "DEBUG": "1"}),
+        ({"TOKEN": "secret"}, {"TOKEN": "…"}),
+    ],
+)
+def test_only_what_is_needed_is_named(needs, shown, delivered):
+    def programs(job):
+        return CRASH if all(word in (job.environment[name] or "") for name, word in needs.items()) else None
+
+    files = delivered(verified(programs))
+    result = json.loads(files["result.json"])
+    assert (result["environment"], result["repro_c"]["failures"]) == (shown, 5)
+    assert all(f"{name}=" in files[file] for name in needs for file in ("repro.c", "repro.py", "report.md"))
+    assert "secret" not in "".join(files.values())
+
+
+def test_a_flaky_repro_gets_more_runs_and_names_no_variable_by_luck():
+    chance = random.Random(0).random
+    case = Case(CASE.trace, CRASH, rate=Rate(is_flaky=True))
+    result = verified(lambda job: CRASH if chance() < 0.3 else None, case)
+    assert result.c.runs == 20 and 0 < result.c.failures < 20 and not result.repros.case.environment
+
+
+@pytest.mark.parametrize(
+    ("status", "words"), [(1, "it did not build: repro.c:1: error: no"), (78, "there is no C compiler")]
+)
+def test_a_broken_compiler_is_said_and_python_still_runs(status, words, delivered):
+    broken = exited(status, "repro.c:1: error: no", stopped=Stop.SETUP)
+    result = verified(lambda job: broken if job.setup else CRASH)
+    assert (result.c.runs, result.python.failures) == (0, 5) and words in result.c.note
+    assert "NOT RUN" in delivered(result)["repro.c"][:300]
+
+
+def test_a_repro_that_does_not_fail_says_so(delivered):
+    assert "DOES NOT REPRODUCE" in delivered(verified(lambda job: None))["repro.c"][:300]
+
+
+def test_a_failure_that_a_warm_cache_hides_turns_the_cache_off():
+    warm = set()
+
+    def programs(job):
+        is_cold = job.cache not in warm or b"POCL_KERNEL_CACHE" in b"".join(job.files.values())
+        return warm.add(job.cache) or (CRASH if is_cold else None)
+
+    result = verified(programs)
+    assert result.c.failures == 5 and result.repros.case.trace.setting("cold_cache")
+
+
+def test_python_falls_back_to_ctypes_where_pyopencl_hides_the_failure():
+    result = verified(lambda job: None if b"import pyopencl" in job.files.get("repro.py", b"") else CRASH)
+    assert result.python.failures == 5 and "ctypes" in result.repros.python.text
+
+
+def test_a_lost_host_is_not_taken_for_a_pass():
+    def programs(job):
+        raise HostGone("lost")
+
+    with pytest.raises(HostGone):
+        verified(programs)
+
+
+def test_another_driver_that_refuses_a_call_did_not_run():
+    listing = Listing([Platform("other", "1", [Device(2, "cpu", "1", "1")])])
+    others = [OtherListing({"OTHER": "1"}, Pending(lambda: listing), is_asked_for=False)]
+    refusal = exited(77, "setup failed: error -55 at line 40")
+    (row,) = verified(
+        lambda job: refusal if "OTHER" in job.environment else CRASH, others=others
+    ).other_drivers
+    assert row.outcome == "did not run: setup failed: error -55 (CL_INVALID_WORK_ITEM_SIZE) at line 40"
+
+
+@pytest.mark.parametrize(("size", "is_checked"), [(1024, True), (4096, False)], ids=["valid", "invalid"])
+def test_the_failing_call_is_checked_unless_it_ought_to_return_an_error(size, is_checked):
+    text = render(Case(t.trace_of([t.read(size=size, in_flight=True)]), CRASH)).c.text
+    assert ("CHECK(clEnqueueReadBuffer" in text) == is_checked
