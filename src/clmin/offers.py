@@ -39,7 +39,7 @@ def halves(group: Sequence[T]) -> list[Sequence[T]]:
 
 
 def by_halves(
-    items: Sequence[T], propose: Callable[[Sequence[T], Sequence[T]], U], chance: float = 0.5
+    items: Sequence[T], propose: Callable[[Sequence[T], Sequence[T]], U], chance: float = NEARLY_SURE
 ) -> Iterator[Offer[U]]:
     """Offers all items at once, then by halves. `propose` gets those accepted so far, and the next group."""
 

@@ -1,5 +1,7 @@
 """Takes out of a trace the calls that a replay could make only with a value that clmin made up."""
 
+from itertools import chain
+
 from clmin.api.model import Kind
 from clmin.check.checker import check_trace
 from clmin.check.finding import Finding
@@ -10,13 +12,14 @@ from clmin.trace.values import Value, Wild
 _SHARED_MEMORY = (Kind.SVM, Kind.SVMS, Kind.MAPPED)
 
 
-def _wilds(values: tuple[Value, ...]) -> list[Wild]:
-    items = (item for value in values for item in (value if type(value) is tuple else (value,)))
-    return [item for item in items if type(item) is Wild]
+def _wilds(*groups: tuple[Value, ...]) -> list[Wild]:
+    values = list(chain.from_iterable(groups))
+    values += chain.from_iterable([value for value in values if type(value) is tuple])
+    return [value for value in values if type(value) is Wild]
 
 
 def has_made_up_values(trace: Trace) -> bool:
-    return any(wild.is_made_up for call in trace.calls for wild in _wilds(call.args))
+    return any(wild.is_made_up for wild in _wilds(*(call.args for call in trace.calls)))
 
 
 def _is_gap(finding: Finding, call: Call, is_lossy: bool) -> bool:
@@ -40,7 +43,7 @@ def _without_unknown_events(call: Call) -> Call | None:
 
 def without_gaps(trace: Trace) -> Trace:
     """Returns the trace without the calls that use what an unrecorded call made, and all that needs them."""
-    has_gaps = bool(trace.lossy or any(_wilds(call.args) for call in trace.calls))
+    has_gaps = bool(trace.lossy or _wilds(*(call.args for call in trace.calls)))
     while has_gaps:
         calls = {call.id: call for call in trace.calls}
         findings = ((finding, calls.get(finding.call_id)) for finding in check_trace(trace))

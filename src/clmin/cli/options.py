@@ -82,6 +82,7 @@ def machine_options(
         _where(
             "--jobs",
             "-j",
+            metavar="N",
             min=1,
             max=MOST_JOBS,
             help="Replays at once: by default one for each core on a CPU driver, and one on a GPU.",
@@ -118,7 +119,8 @@ def goal_options(
         Path | None, _what(metavar="ICD_FILE", help="Data read back differs from this driver's.")
     ] = None,
     tolerance: Annotated[
-        float | None, _what(min=0, max=1, help="For floats under --reference; 0.0001 by default.")
+        float | None,
+        _what(metavar="FRACTION", min=0, max=1, help="For floats under --reference; 0.0001 by default."),
     ] = None,
     timeout: Annotated[
         float | None,

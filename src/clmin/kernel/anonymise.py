@@ -8,7 +8,7 @@ from clmin.kernel.edit import Edit
 from clmin.kernel.names import Names, Role, find_names
 from clmin.kernel.tokens import Token, comments, flat_tokens, strip_comments
 from clmin.kernel.vocabulary import PRAGMA_WORDS, has_driver_prefix
-from clmin.offers import NEARLY_SURE, Offer, by_halves
+from clmin.offers import Offer, by_halves
 
 _PREFIXES = {"kernel": "k", "function": "f", "type": "t", "macro": "M", "label": "l", "variable": "v"}
 _LETTERS = "abcdeghijmnpqu"
@@ -46,7 +46,7 @@ def neutral_versions(
             ),
         )
 
-    return by_halves([*([_COMMENTS] if stripped != text else []), *replacements], edit, NEARLY_SURE)
+    return by_halves([*([_COMMENTS] if stripped != text else []), *replacements], edit)
 
 
 def original_words(text: str, original: str) -> list[str]:

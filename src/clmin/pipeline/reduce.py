@@ -158,7 +158,7 @@ def reduce(baseline: Baseline, oracle: ReplayOracle, options: ShrinkOptions, hoo
         for refused in baseline.refused:
             reducer.judge.note_pass(refused)
     try:
-        if baseline.slice_replays > len(baseline.refused):
+        if baseline.is_smaller:
             hooks.improved(start)
         search(reducer)
     except (KeyboardInterrupt, OutOfTime) as stop:

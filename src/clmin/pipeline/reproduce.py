@@ -53,6 +53,7 @@ class Baseline:
     rate: Rate
     slice_replays: int = 0
     refused: tuple[Trace, ...] = ()  # slices that did not fail
+    is_smaller: bool = False  # than the input, and so worth a checkpoint
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,8 @@ class Reproducer:
         baseline = self._sharpened(baseline)
         self.guard.waits = baseline.target.failure.is_deferred
         self.guard.keeps_malloc_checks = baseline.trace.setting("malloc_checks") is not None
-        return replace(baseline, slice_replays=self._slice_replays, refused=tuple(self._refused))
+        is_smaller, refused = baseline.trace.call_count < self.trace.call_count, tuple(self._refused)
+        return replace(baseline, slice_replays=self._slice_replays, refused=refused, is_smaller=is_smaller)
 
     def _try_slices(self) -> Baseline | None:
         """If a few calls already fail exactly as the application did, the rest need never be built or run."""
