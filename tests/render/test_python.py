@@ -15,13 +15,14 @@ from clmin.render.program import Program, Subject
 from clmin.render.python import syntax
 from clmin.render.python.arguments import NAMESPACES, constant
 from clmin.render.python.program import python_variants
+from clmin.render.survey import Survey
 from tests.render import repro_cases as cases
 from tests.render.repro_cases import Script, run_python
 
 
 def variants(subject: Subject) -> list[Program]:
     """With the last call as the failing one."""
-    last = max(step.call_id for step in subject.plan.steps() if isinstance(step, Invoke))
+    last = max(step.call_id for step in Survey(subject.plan).steps if isinstance(step, Invoke))
     return list(python_variants(subject, [last]))
 
 

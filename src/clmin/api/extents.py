@@ -5,12 +5,8 @@ from collections.abc import Sequence
 from clmin.api.constants import CL, spell
 
 _CHANNELS = {"INTENSITY": 1, "LUMINANCE": 1, "DEPTH": 1}
-_PACKED_PIXELS = {
-    CL.UNORM_SHORT_565: 2,
-    CL.UNORM_SHORT_555: 2,
-    CL.UNORM_INT_101010: 4,
-    CL.UNORM_INT_101010_2: 4,
-}
+_PACKED_PIXELS = {CL.UNORM_SHORT_565: 2, CL.UNORM_SHORT_555: 2}
+_PACKED_PIXELS |= {CL.UNORM_INT_101010: 4, CL.UNORM_INT_101010_2: 4}
 
 
 def pixel_size(order: int, data_type: int) -> int | None:

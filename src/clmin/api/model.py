@@ -127,17 +127,9 @@ class Function:
         return next((param.name for param in self.params if param.kind is kind), "")
 
 
-HANDLE_TYPES = {
-    "platform": "cl_platform_id",
-    "device": "cl_device_id",
-    "context": "cl_context",
-    "queue": "cl_command_queue",
-    "mem": "cl_mem",
-    "sampler": "cl_sampler",
-    "program": "cl_program",
-    "kernel": "cl_kernel",
-    "event": "cl_event",
-}
+_KINDS = ("platform", "device", "context", "queue", "mem", "sampler", "program", "kernel", "event")
+_ODD_NAMES = {"platform": "cl_platform_id", "device": "cl_device_id", "queue": "cl_command_queue"}
+HANDLE_TYPES = {kind: _ODD_NAMES.get(kind, f"cl_{kind}") for kind in _KINDS}
 
 # The parameters of each kind of callback; `user_data` comes last, except for native kernels.
 CALLBACKS = {
@@ -179,21 +171,13 @@ STRUCTS: dict[str, tuple[Param, ...]] = {
 # Queries whose answer is one object, or a list of them.
 HANDLE_QUERIES: dict[int, str] = {
     CL.DEVICE_PLATFORM: "platform",
-    CL.DEVICE_PARENT_DEVICE: "device",
-    CL.CONTEXT_DEVICES: "device",
-    CL.QUEUE_CONTEXT: "context",
-    CL.QUEUE_DEVICE: "device",
-    CL.QUEUE_DEVICE_DEFAULT: "queue",
-    CL.MEM_CONTEXT: "context",
-    CL.MEM_ASSOCIATED_MEMOBJECT: "mem",
-    CL.IMAGE_BUFFER: "mem",
-    CL.SAMPLER_CONTEXT: "context",
-    CL.PROGRAM_CONTEXT: "context",
-    CL.PROGRAM_DEVICES: "device",
-    CL.KERNEL_CONTEXT: "context",
+    **dict.fromkeys((CL.DEVICE_PARENT_DEVICE, CL.QUEUE_DEVICE), "device"),
+    **dict.fromkeys((CL.CONTEXT_DEVICES, CL.PROGRAM_DEVICES), "device"),
+    **dict.fromkeys((CL.QUEUE_CONTEXT, CL.MEM_CONTEXT, CL.SAMPLER_CONTEXT), "context"),
+    **dict.fromkeys((CL.PROGRAM_CONTEXT, CL.KERNEL_CONTEXT, CL.EVENT_CONTEXT), "context"),
+    **dict.fromkeys((CL.QUEUE_DEVICE_DEFAULT, CL.EVENT_COMMAND_QUEUE), "queue"),
+    **dict.fromkeys((CL.MEM_ASSOCIATED_MEMOBJECT, CL.IMAGE_BUFFER), "mem"),
     CL.KERNEL_PROGRAM: "program",
-    CL.EVENT_COMMAND_QUEUE: "queue",
-    CL.EVENT_CONTEXT: "context",
 }
 
 _ALWAYS_64 = {"cl_ulong", "cl_queue_properties", "cl_mem_properties", "cl_sampler_properties", *BITFIELDS}

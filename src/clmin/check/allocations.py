@@ -55,11 +55,8 @@ def _new_mem(state: State, call: Call, size: int, host_bytes: int, shape: Shape 
     if flags & _TAKES_DATA:
         reach = reach_behind_pointer(state, call, "host_ptr", pointer, Span(0, host_bytes))
     shares = bool(flags & CL.MEM_USE_HOST_PTR)
-    if (
-        shares
-        and isinstance(pointer, Memory)
-        and (pointer.page_offset or 0) % _base_alignment(state, context)
-    ):
+    page_offset = pointer.page_offset if shares and isinstance(pointer, Memory) else None
+    if page_offset and page_offset % _base_alignment(state, context):
         message = "host_ptr is less aligned than the device's buffers, which a kernel may rely on."
         remedy = "Align the memory to CL_DEVICE_MEM_BASE_ADDR_ALIGN."
         state.caution("misaligned-host-memory", call, "host_ptr", message, remedy)

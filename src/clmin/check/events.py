@@ -160,18 +160,8 @@ def enter_callback(state: State, call: Call) -> None:
         message = f"{call.callback} never runs: {obstacle}."
         remedy = "Keep what triggers the callback, or drop the calls inside it."
         related = callback.registration.id if callback else None
-        state.report(
-            Finding(
-                "callback-never-runs",
-                call.id,
-                call.callback,
-                Severity.CAUTION,
-                message,
-                None,
-                remedy,
-                related,
-            )
-        )
+        rule = "callback-never-runs"
+        state.report(Finding(rule, call.id, call.callback, Severity.CAUTION, message, None, remedy, related))
     elif callback and isinstance(callback.subject, Event):
         trigger = callback.registration.number("command_exec_callback_type")
         if trigger == CL.COMPLETE:

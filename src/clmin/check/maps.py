@@ -78,12 +78,8 @@ def _unmap_object(state: State, call: Call, command: Command | None) -> None:
         start = mapping.span.start
         twins = (m for m in _newest(mapping.storage) if m.owner == mem.name and m.span.start == start)
         mapping = next(twins, mapping)
-    if (
-        mapping
-        and mapping.active
-        and mapping.owner == mem.name
-        and not (isinstance(pointer, Ref) and pointer.offset)
-    ):
+    is_inside = isinstance(pointer, Ref) and pointer.offset
+    if mapping and mapping.active and mapping.owner == mem.name and not is_inside:
         if command and region:
             record_use(state, region.storage, Use(command, 0, region.size, True, True, False))
             _end(state, command, mapping)

@@ -143,7 +143,7 @@ def _create_kernel(state: State, call: Call) -> None:
     program, function = _executable(state, call), call.text("kernel_name")
     if call["kernel_name"] is None:
         state.invalid("null-pointer", call, "kernel_name", "kernel_name is null.", "CL_INVALID_VALUE")
-    elif program and program.built and program.source and not program.source.mentions(function):
+    elif program and program.built and program.source and function not in program.source.words:
         message, remedy = f"The source of {program.name} has no kernel of this name.", "Correct the name."
         if program.source.is_literal(program.options):
             state.invalid("unknown-kernel", call, program.name, message, "CL_INVALID_KERNEL_NAME", remedy)

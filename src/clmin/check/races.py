@@ -105,16 +105,14 @@ def check_not_mapped(state: State, storage: Storage, use: Use) -> None:
         if (use.writes or mapping.writable) and span.start < use.end and use.start < span.end:
             certain = _surely_overlap(use, span.start, span.solid) and not use.command.blockers
             purpose = "writing" if mapping.writable else "reading"
+            severity = Severity.UNDEFINED if certain else Severity.CAUTION
+            message, remedy = (
+                f"{storage.name} is still mapped for {purpose}.",
+                "Unmap it before this command.",
+            )
+            user, by = use.command.call.id, mapping.command.call.id
             state.report(
-                Finding(
-                    "used-while-mapped",
-                    use.command.call.id,
-                    storage.name,
-                    Severity.UNDEFINED if certain else Severity.CAUTION,
-                    f"{storage.name} is still mapped for {purpose}.",
-                    remedy="Unmap it before this command.",
-                    related=mapping.command.call.id,
-                )
+                Finding("used-while-mapped", user, storage.name, severity, message, None, remedy, by)
             )
 
 

@@ -1,7 +1,7 @@
 """What the rules need to know about a program's text. Cached: most candidates share their sources."""
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from clmin.kernel.signatures import Parameter, kernel_signatures
@@ -33,12 +33,10 @@ class Source:
         self.code = _COMMENT_OR_STRING.sub(" ", text)
         self.is_preprocessed = bool(_RESHAPING_DIRECTIVE.search(self.code)) or "\\\n" in text
         self._signatures: dict[str, tuple[Argument, ...] | None] = {}
-        self._words: frozenset[str] | None = None
 
-    def mentions(self, word: str) -> bool:
-        if self._words is None:
-            self._words = frozenset(re.findall(r"[\w$]+", self.code))
-        return word in self._words
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"[\w$]+", self.code))
 
     def is_literal(self, options: str | None) -> bool:
         """Whether the compiler sees the text as it stands."""

@@ -15,22 +15,10 @@ _GRAVITY = {Severity.CAUTION: 0, Severity.ERROR_CODE: 1, Severity.UNDEFINED: 2}
 _CORRECT_THE_ARGUMENT = "Correct the argument; the driver must refuse it with an error code."
 
 # A call that is not in the trace may have made, retained, set, built, mapped or ordered what these miss.
-_EXPLAINED_BY_A_GAP = frozenset(
-    [
-        "wild-handle",
-        "wild-pointer",
-        "use-after-release",
-        "over-release",
-        "released-argument",
-        "unset-argument",
-        "not-built",
-        "bad-free",
-        "bad-unmap",
-        "not-mapped",
-        "never-completes",
-        "unordered",
-    ]
-)
+_EXPLAINED_BY_A_GAP = {
+    *("wild-handle", "wild-pointer", "use-after-release", "over-release", "released-argument", "bad-free"),
+    *("unset-argument", "not-built", "bad-unmap", "not-mapped", "never-completes", "unordered"),
+}
 
 
 class State:

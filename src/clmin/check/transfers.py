@@ -112,11 +112,8 @@ def _check_copy(state: State, call: Call, source: Reach, target: Reach) -> None:
         return
     overlap = (source.span.solid and target.span.solid) or _rectangles_overlap(call, source, target)
     message, remedy = "The source and the destination overlap.", "Copy through a second buffer."
-    if (
-        overlap
-        and len(shapes) != 1
-        and (one is other or isinstance(one.parent, Mem) or isinstance(other.parent, Mem))
-    ):
+    is_one_buffer = one is other or isinstance(one.parent, Mem) or isinstance(other.parent, Mem)
+    if overlap and len(shapes) != 1 and is_one_buffer:
         state.invalid("copy-overlap", call, one.storage.name, message, "CL_MEM_COPY_OVERLAP", remedy)
     elif overlap is not False:
         state.caution("copy-overlap", call, one.storage.name, message, remedy, "CL_MEM_COPY_OVERLAP")

@@ -98,11 +98,8 @@ def _blame_driver(
         return Verdict("driver", (problem, duty, *cleared), first.expected, first.call_id)
     valid = ("The repro breaks none of the rules that clmin checks.", *cleared)
     for finding in reversed(findings):
-        if (
-            finding.expected
-            and finding.rule == "failed-event"
-            and calls[finding.call_id].name == failure.call
-        ):
+        is_due = finding.expected and finding.rule == "failed-event"
+        if is_due and calls[finding.call_id].name == failure.call:
             duty = f"{finding.message} The specification requires it to return {finding.expected}."
             return Verdict("driver", (*valid, duty), finding.expected, finding.call_id)
     return Verdict("driver", valid)
@@ -172,5 +169,5 @@ def _doubts_about_kernels(trace: Trace, kernels: KernelOpinion) -> Iterator[str]
         yield "The repro runs a kernel that Oclgrind has not cleared, and the kernel may be at fault."
     for call in trace.calls:
         source = source_of(call["strings"]) if call.does(Effect.TAKES_SOURCE) else None
-        if source and source.mentions("goto"):
+        if source and "goto" in source.words:
             yield "A kernel uses goto, and irreducible control flow is implementation-defined."

@@ -46,10 +46,6 @@ class _Command(_PlainHelp, TyperCommand): ...
 
 app = typer.Typer(
     cls=_Group,
-    help=(
-        "Shrinks an OpenCL driver crash to a small program that a vendor can run.\n\nExample: clmin "
-        "run -- ./app"
-    ),
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -103,6 +99,10 @@ def _before_command(
     ] = False,
     verbose: Verbose = 0,
 ) -> None:
+    """Shrinks an OpenCL driver crash to a small program that a vendor can run.
+
+    Example: clmin run -- ./app
+    """
     _say_more(verbose)
 
 
@@ -165,13 +165,8 @@ def run(
 
     path = recording_path(shrinking)
     if not (shrinking.resume and path.exists()):
-        _record(
-            command,
-            path,
-            replace(recording, stdout_to_stderr=json),
-            shrinking.machine.site,
-            _import_the_stages_meanwhile,
-        )
+        recording = replace(recording, stdout_to_stderr=json)
+        _record(command, path, recording, shrinking.machine.site, _import_the_stages_meanwhile)
     return _shrink(path, shrinking, json)
 
 
@@ -283,9 +278,8 @@ def emit(
     """
     from clmin.pipeline.emit import emit_trace
 
-    result = emit_trace(
-        trace, ShrinkOptions(directory, machine, other_drivers=False, zip=zip), run=not no_run
-    )
+    options = ShrinkOptions(directory, machine, other_drivers=False, zip=zip)
+    result = emit_trace(trace, options, run=not no_run)
     sys.stdout.write(result.to_json()) if json else output.print_result(result, directory, is_shrunk=False)
     return 0
 
@@ -336,10 +330,6 @@ def doctor(
 
 def application() -> Callable[[], object]:
     # typer builds a validator for every option of every command, which takes longer than a short replay.
-    given = [
-        info
-        for info in app.registered_commands
-        if info.callback and [info.callback.__name__] == sys.argv[1:2]
-    ]
+    given = [c for c in app.registered_commands if c.callback and [c.callback.__name__] == sys.argv[1:2]]
     app.registered_commands = given or app.registered_commands
     return app

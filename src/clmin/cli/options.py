@@ -188,13 +188,8 @@ def record_options(
     return RecordOptions(app_timeout, sync, keep_caches, attempts)
 
 
-_GROUPS: dict[object, Callable[..., object]] = {
-    SiteOptions: site_options,
-    MachineOptions: machine_options,
-    GoalOptions: goal_options,
-    ShrinkOptions: shrink_options,
-    RecordOptions: record_options,
-}
+_MAKERS: tuple[Callable[..., object], ...] = (site_options, machine_options, goal_options, shrink_options)
+_GROUPS = {maker.__annotations__["return"]: maker for maker in (*_MAKERS, record_options)}
 
 
 def _flat_parameters(function: Callable[..., object]) -> dict[str, inspect.Parameter]:

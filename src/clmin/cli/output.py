@@ -85,14 +85,9 @@ def print_result(result: "Result", directory: Path, is_shrunk: bool = True) -> N
     ]
     if result.failure.kind != "pass":
         lines += [f"Fault: {result.fault}", *(f"  {reason}" for reason in result.reasons)]
-        lines.append(
-            _NEXT_STEPS[result.fault].format(report=directory / "report.md", directory=f"{directory}/")
-        )
-    say(
-        "\n".join(
-            line[:2] + one_line(line[2:]) if line.startswith("  ") else one_line(line) for line in lines
-        )
-    )
+        step = _NEXT_STEPS[result.fault]
+        lines.append(step.format(report=directory / "report.md", directory=f"{directory}/"))
+    say("\n".join("  " * line.startswith("  ") + one_line(line) for line in lines))
 
 
 def print_replay(result: "ReplayResult", verify: bool) -> None:
@@ -101,20 +96,16 @@ def print_replay(result: "ReplayResult", verify: bool) -> None:
     for outcome, count in result.outcomes.items():
         say(f"{one_line(outcome)}: {count} of {counted(result.runs, 'run')}")
     if 0 < result.failures < result.runs:
-        say(
-            f"Fails in {result.rate:.0%} of runs (95% interval: {result.interval[0]:.0%} to "
-            f"{result.interval[1]:.0%})."
-        )
+        low, high = result.interval
+        say(f"Fails in {result.rate:.0%} of runs (95% interval: {low:.0%} to {high:.0%}).")
     for difference in result.differences[:_SHOWN_DIFFERENCES]:
         say(
             f"line {difference.line}: {difference.call} gave {difference.replayed}; the recording "
             f"has {difference.recorded}"
         )
     if verify:
-        say(
-            f"{len(result.differences):,} of {result.compared:,} return codes and reads differ "
-            "from the recording."
-        )
+        differing = len(result.differences)
+        say(f"{differing:,} of {result.compared:,} return codes and reads differ from the recording.")
 
 
 def print_summary(summary: dict[str, Any], ending: str | None) -> None:

@@ -63,10 +63,8 @@ class _Member:
                 return outcome
             if time.monotonic() - checked > _CHECK_SECONDS:
                 # Dask would wait for ever for it to return. That is worth a while only if no other is left.
-                alive = {
-                    found.name
-                    for found in self._client.run(cluster_node.identify, on_error="ignore").values()
-                }
+                answers = self._client.run(cluster_node.identify, on_error="ignore")
+                alive = {found.name for found in answers.values()}
                 checked = time.monotonic()
                 if self._worker in alive:
                     last_seen = checked

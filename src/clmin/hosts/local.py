@@ -14,6 +14,7 @@ from clmin.hosts.scratch import Scratch, executable_temporary_directory
 from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, cross_compiler
 from clmin.native.build import binaries
 from clmin.replay.job import COMPILER, EXECUTOR, PYTHON, Job
+from clmin.replay.worker import start_piped
 
 
 def emulator(options: SiteOptions) -> tuple[str, ...]:
@@ -82,31 +83,13 @@ class LocalSite(Site):
         changes = icd_environment(library, directory)
         for name in ("libOpenCL.so", "libOpenCL.so.1"):
             (directory / name).symlink_to(library.resolve())
-        search = [
-            str(directory),
-            str(library.resolve().parent),
-            *filter(None, [os.environ.get("LD_LIBRARY_PATH")]),
-        ]
+        search = filter(None, (str(directory), str(library.resolve().parent), os.getenv("LD_LIBRARY_PATH")))
         paths = {"LD_LIBRARY_PATH": ":".join(search), "LIBRARY_PATH": str(directory)}
         return changes | paths | {"CLMIN_LIBRARY": str(library.resolve())}
 
     def start_worker(self, directory: str, warm: bool) -> "subprocess.Popen[bytes]":
-        return subprocess.Popen(
-            [
-                *self.sandbox.wrap(self._scratch.path),
-                binaries().executor,
-                "serve",
-                directory,
-                *["warm"] * warm,
-            ],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=self.environment,
-            cwd=self.scratch,
-            start_new_session=True,
-        )
+        command = [*self.sandbox.wrap(self._scratch.path), str(binaries().executor), "serve", directory]
+        return start_piped(command + ["warm"] * warm, self.environment, self.scratch)
 
     def close(self) -> None:
         self._scratch.close()

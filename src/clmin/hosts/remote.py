@@ -114,12 +114,7 @@ def _cross_build(job: Job, cc: str, library: bytes) -> tuple[Outcome, bytes]:
         for name, content in {**job.files, **linked}.items():
             Path(scratch.path, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch.path, name).write_bytes(content)
-        done = subprocess.run(
-            [*cross_compiler(cc, "."), *arguments],
-            cwd=scratch.path,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
+        command = [*cross_compiler(cc, "."), *arguments]
+        done = subprocess.run(command, cwd=scratch.path, capture_output=True, text=True, errors="replace")
         built = b"" if done.returncode else Path(scratch.path, job.product).read_bytes()
     return Outcome({0: ProcessEnd(0, done.returncode)}, output=done.stderr), built

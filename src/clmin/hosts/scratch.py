@@ -4,15 +4,21 @@ import os
 import subprocess
 import tempfile
 from pathlib import Path
+from subprocess import PIPE
 from typing import Self
 
 from clmin.errors import MachineLacks
 
-# Waits for its input to close, which the kernel does for us however clmin ends. The second try is for
-# files that dying replays were still writing.
-_JANITOR = """trap "" INT TERM HUP
-remove() { rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }; }
-read line; remove "$1"; [ "$line" ] || { sleep 0.5; remove "$1"; }"""
+# The second try is for files that dying replays were still writing.
+_REMOVAL = """remove() { rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }; }
+remove "$1"; [ "$line" ] || { sleep 0.5; remove "$1"; }"""
+
+
+def start_janitor(script: str, *arguments: str) -> "subprocess.Popen[bytes]":
+    """Runs the script once its input closes, which the kernel sees to however clmin ends."""
+    waiting = f'trap "" INT TERM HUP; PATH="$PATH:{os.defpath}"; read line; {script}'
+    command, quiet = ["/bin/sh", "-c", waiting, "clmin-janitor", *arguments], subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def executable_temporary_directory() -> str:
@@ -28,15 +34,7 @@ class Scratch:
     def __init__(self, parent: str | None = None) -> None:
         try:
             self.path = Path(parent or tempfile.gettempdir(), f"clmin-{os.urandom(8).hex()}").resolve()
-            self._janitor = subprocess.Popen(
-                ["/bin/sh", "-c", _JANITOR, "clmin-janitor", self.path],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd="/",
-                env={"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}".rstrip(":")},
-                start_new_session=True,
-            )
+            self._janitor = start_janitor(_REMOVAL, str(self.path))
             self.path.mkdir(mode=0o700)
         except OSError as error:
             raise MachineLacks(f"cannot make a temporary directory: {error.strerror}; set TMPDIR") from None

@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass, fields
 
 from clmin.errors import MachineLacks
+from clmin.hosts.scratch import start_janitor
 from clmin.hosts.transport import Unreachable, last_words, open_transport
 from clmin.logs import log
 from clmin.replay.pool import HostGone
@@ -25,8 +26,6 @@ _FACTS = {
     # Binaries built on one target serve any other for which this is the same.
     "toolchain": "uname -m; cc -dumpmachine; cc --version; getconf GNU_LIBC_VERSION; cksum /etc/os-release",
 }
-# Waits for its input to close, which happens however clmin ends, and then runs its arguments.
-_JANITOR = 'trap "" INT TERM HUP; read line; exec "$@"'
 
 
 @dataclass(frozen=True)
@@ -58,13 +57,7 @@ class Target:
         # The second try is for files that dying replays were still writing.
         remove = f"rm -rf -- {shlex.quote(self.directory)}"
         removal = self.transport.command(f"{remove} || {{ sleep 1; {remove}; }}")
-        self._janitor = subprocess.Popen(
-            ["/bin/sh", "-c", _JANITOR, "clmin-janitor", *removal],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._janitor = start_janitor('exec "$@"', *removal)
 
     def _probe(self, lasting: bool) -> Facts:
         place = self.transport.lasting_directory if lasting else self.transport.temporary_directory

@@ -6,10 +6,10 @@ import shlex
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from typing import IO
 
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.scratch import Scratch
+from clmin.replay.worker import start_piped
 
 # A login script may print a greeting, so what counts is what follows this line.
 READY = "clmin-ready"
@@ -61,17 +61,10 @@ class Transport(ABC):
 
     def start(self, script: str) -> "subprocess.Popen[bytes]":
         """Returns once the script has printed READY. Its three streams are unbuffered pipes."""
-        pipe = subprocess.PIPE
-        process = subprocess.Popen(
-            self.command(script), bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
-        if not _skip_greeting(process.stdout):
+        process = start_piped(self.command(script))
+        if not any(line.endswith(f"{READY}\n".encode()) for line in process.stdout or ()):
             raise Unreachable(last_words(process.communicate()[1]))
         return process
-
-
-def _skip_greeting(output: IO[bytes] | None) -> bool:
-    return any(line.endswith(f"{READY}\n".encode()) for line in output or ())
 
 
 def last_words(errors: bytes) -> str:

@@ -36,15 +36,9 @@ def neutral_versions(
     def edit(done: Sequence[str], group: Sequence[str]) -> Edit:
         chosen = {old: replacements[old] for old in (*done, *group) if old in replacements}
         source, found = sources[_COMMENTS in done or _COMMENTS in group]
-        return Edit(
-            _rewritten(source, found.in_text, chosen),
-            _rewritten(options, found.in_options, chosen),
-            renamed=tuple(
-                (old, replacements[old])
-                for old in group
-                if old in replacements and _is_kernel(names, kernels, old)
-            ),
-        )
+        renamed = ((old, chosen[old]) for old in group if old in chosen and _is_kernel(names, kernels, old))
+        new_text = _rewritten(source, found.in_text, chosen)
+        return Edit(new_text, _rewritten(options, found.in_options, chosen), renamed=tuple(renamed))
 
     return by_halves([*([_COMMENTS] if stripped != text else []), *replacements], edit)
 

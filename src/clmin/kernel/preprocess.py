@@ -11,15 +11,8 @@ from clmin.kernel.tokens import comments, flat_tokens, strip_comments
 
 _MOST_FLIPS = 6
 _USUAL_MACROS = (
-    "__ENDIAN_LITTLE__",
-    "__IMAGE_SUPPORT__",
-    "__clang__",
-    "cl_khr_byte_addressable_store",
-    "cl_khr_fp64",
-    "cl_khr_global_int32_base_atomics",
-    "cl_khr_global_int32_extended_atomics",
-    "cl_khr_local_int32_base_atomics",
-    "cl_khr_local_int32_extended_atomics",
+    *("__ENDIAN_LITTLE__", "__IMAGE_SUPPORT__", "__clang__", "cl_khr_byte_addressable_store", "cl_khr_fp64"),
+    *(f"cl_khr_{at}_int32_{kind}_atomics" for at in ("global", "local") for kind in ("base", "extended")),
 )
 _VERSIONS = {
     f"CL_VERSION_{version // 100}_{version // 10 % 10}": version for version in (100, 110, 120, 200, 300)

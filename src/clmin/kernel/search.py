@@ -88,22 +88,16 @@ class Search:
         return attempt, removed
 
     def refusing(self, candidate: Candidate) -> "Search":
-        return replace(
-            self,
-            refused=(*self.refused, *filter(None, [candidate.attempt])),
-            refused_texts=self.refused_texts | {hash(candidate.edit.text)},
-        )
+        refused = (*self.refused, *filter(None, [candidate.attempt]))
+        return replace(self, refused=refused, refused_texts=self.refused_texts | {hash(candidate.edit.text)})
 
     def accepting(self, candidate: Candidate) -> "Search":
         alive = {token.start for token in candidate.tokens}
         # What was needed among a refused deletion's tokens lies among those that are left.
         narrowed = (replace(attempt, removed=attempt.removed & alive) for attempt in self.refused)
-        return replace(
-            self,
-            program=Program(candidate.tokens, self.program.kernels, self.program.frozen),
-            size=candidate.size,
-            refused=tuple(attempt for attempt in narrowed if attempt.removed),
-        )
+        program = Program(candidate.tokens, self.program.kernels, self.program.frozen)
+        refused = tuple(attempt for attempt in narrowed if attempt.removed)
+        return replace(self, program=program, size=candidate.size, refused=refused)
 
     def freezing(self, run: frozenset[int]) -> "Search":
         program = self.program
@@ -128,12 +122,8 @@ class Search:
 
 def _context(program: Program, removed: set[int]) -> frozenset[int]:
     """The other uses of the variables that the removed code writes, and the code that it jumps over."""
-    written = {
-        symbol
-        for index in removed
-        if index in program.used_at and program.writer(index)
-        for symbol in program.used_at[index]
-    }
+    writes = (index for index in removed if index in program.used_at and program.writer(index))
+    written = {symbol for index in writes for symbol in program.used_at[index]}
     context = {use for symbol in written for use in symbol.uses}
     jumps = [index for index in removed if program.text_at(index) in ("return", "break", "continue")]
     for function, _ in program.functions() if jumps else ():

@@ -1,11 +1,12 @@
 """The parameters of a program's kernels, read from its tokens without a preprocessor."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
 
+from clmin.kernel.outline import outline
 from clmin.kernel.tokens import Token, defined_macros, match_brackets, split_at_commas, tokenise
 
 
@@ -40,7 +41,8 @@ def kernel_signatures(text: str) -> Mapping[str, tuple[Parameter, ...]]:
     macros = defined_macros(tokens)
     typedefs = _value_typedefs(tokens, partners)
     readings: dict[str, set[tuple[Parameter | None, ...]]] = {}
-    for opening in _kernel_parameter_lists(tokens, partners):
+    kernels = (item for item in outline(tokens, partners) if item.is_kernel and item.body is not None)
+    for opening in filter(None, (kernel.parameters for kernel in kernels)):
         items = split_at_commas(tokens, partners, opening + 1, partners[opening])
         declarations = [_without_attributes(tokens, partners, item) for item in items]
         reading = tuple(
@@ -53,24 +55,6 @@ def kernel_signatures(text: str) -> Mapping[str, tuple[Parameter, ...]]:
         if not others and None not in reading and name not in macros:
             signatures[name] = tuple(parameter for parameter in reading if parameter)
     return MappingProxyType(signatures)
-
-
-def _kernel_parameter_lists(tokens: Sequence[Token], partners: dict[int, int]) -> Iterator[int]:
-    """The opening parenthesis of each kernel definition."""
-    is_kernel = False
-    opening = None
-    index = 0
-    while index < len(tokens):
-        text = tokens[index].text
-        if text in ("kernel", "__kernel"):
-            is_kernel = True
-        elif text == "(" and index in partners and not tokens[index - 1].text.startswith("__attribute"):
-            opening = index
-        elif text in (";", "{"):
-            if text == "{" and is_kernel and opening and tokens[opening - 1].kind == "word":
-                yield opening
-            is_kernel, opening = False, None
-        index = max(index, partners.get(index, index)) + 1
 
 
 def _value_typedefs(tokens: Sequence[Token], partners: dict[int, int]) -> dict[str, bool]:

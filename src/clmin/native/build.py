@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -45,11 +46,8 @@ def _written_sources() -> list[Path]:
 
 def source_files() -> dict[str, bytes]:
     """Everything that it takes to build both parts elsewhere, by relative path."""
-    rules = "".join(
-        f"\n{name}: api.h $(wildcard */*.c "
-        f"*/*.h)\n\t{command.replace('$CC', '$(CC)').replace('$CFLAGS', '$(CFLAGS)')}\n"
-        for name, command in _COMMANDS.items()
-    )
+    recipes = {name: re.sub(r"\$(\w+)", r"$(\1)", command) for name, command in _COMMANDS.items()}
+    rules = "".join(f"\n{name}: api.h $(wildcard */*.c */*.h)\n\t{recipes[name]}\n" for name in recipes)
     generated = {
         "api.h": api_header(),
         "recorder/wrappers.c": recorder_wrappers(),

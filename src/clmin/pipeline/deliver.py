@@ -22,23 +22,17 @@ from clmin.trace.writer import trace_files
 def _with_rate(program: Program, runs: Runs, failure: Failure) -> str:
     line = f"Failed this way in {runs.failures} of {counted(runs.runs, 'run')}."
     if not runs.failures:
-        line = (
-            "DOES NOT REPRODUCE: it was run, and did not fail this way."
-            if runs.runs
-            else "NOT RUN, so not known to reproduce."
-        )
-    return program.text.replace(
-        RATE_LINE, "It was run once." if failure.kind == "pass" and runs.runs else line, 1
-    )
+        line = "DOES NOT REPRODUCE: it was run, and did not fail this way."
+    if failure.kind == "pass":
+        line = "It was run once."
+    return program.text.replace(RATE_LINE, line if runs.runs else "NOT RUN, so not known to reproduce.", 1)
 
 
 def _conditions(case: Case) -> Iterator[str]:
     for call in case.trace.calls if case.scrubbed else ():
         if call.function is host.SET:
-            yield (
-                f"It needs {settings.describe(*map(call.text, ('what', 'name', 'value')))}; the repro "
-                "arranges that."
-            )
+            setting = settings.describe(*map(call.text, ("what", "name", "value")))
+            yield f"It needs {setting}; the repro arranges that."
         elif call.function is host.TEARDOWN:
             yield "It needs the calls to be made in an exit handler that runs after the driver's own."
         elif call.function is host.UNLOAD:

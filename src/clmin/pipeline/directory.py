@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import stat
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping
@@ -91,13 +92,8 @@ def _listed(manifest: Path, mark: str) -> set[str]:
 def _written_earlier(directory: Path, journal: Path | None = None) -> set[str]:
     """By the result's own list, and by the list of a write that a kill interrupted."""
     names = _listed(directory / RESULT, "calls_before") | (_listed(journal, "files") if journal else set())
-    return {
-        name
-        for name in _present(directory)
-        if (name in names or _PARTIAL.fullmatch(name))
-        and (directory / name).is_file()
-        and not (directory / name).is_symlink()
-    }
+    listed = (name for name in _present(directory) if name in names or _PARTIAL.fullmatch(name))
+    return {name for name in listed if stat.S_ISREG((directory / name).lstat().st_mode)}
 
 
 def _in_the_way(directory: Path, names: Collection[str], ours: set[str]) -> set[str]:
@@ -105,11 +101,7 @@ def _in_the_way(directory: Path, names: Collection[str], ours: set[str]) -> set[
     foreign = _present(directory) - ours
     folders = {str(parent) for name in names for parent in Path(name).parents}
     occupied = {str(path) for name in foreign for path in (name, *Path(name).parents)}.intersection(names)
-    return occupied | {
-        name
-        for name in folders & foreign
-        if (directory / name).is_symlink() or not (directory / name).is_dir()
-    }
+    return occupied | {n for n in folders & foreign if not stat.S_ISDIR((directory / n).lstat().st_mode)}
 
 
 def check_destination(
@@ -133,10 +125,7 @@ def check_destination(
 
 def _exchange(first: Path, second: Path) -> bool:
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    return (
-        rename is not None
-        and rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0
-    )
+    return bool(rename and rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0)
 
 
 def publish(directory: Path, work: Path, files: Mapping[str, bytes]) -> None:

@@ -44,11 +44,7 @@ def export_sources(directory: Path) -> None:
 
 def _examine_host(machine: Machine, workers: Workers) -> list[Item]:
     listing = parse_listing(workers.submit(listing_job()).result())
-    devices = [
-        f"{platform.name}: {device.name} (driver {device.driver_version})"
-        for platform in listing.platforms
-        for device in platform.devices
-    ]
+    found = [f"{p.name}: {d.name} (driver {d.driver_version})" for p in listing.platforms for d in p.devices]
     idle = [f"{platform.name}: no device" for platform in listing.platforms if not platform.devices]
     no_driver = (
         "none; apt-get install pocl-opencl-icd" if listing.complete else "a driver crashes while it loads"
@@ -59,7 +55,7 @@ def _examine_host(machine: Machine, workers: Workers) -> list[Item]:
     is_traced = _run(workers, Job(command=("true",))).traced
     return [
         Item("system", ", ".join(survey(machine, workers).result().system.values())),
-        _present("drivers", bool(devices), "\n".join(devices + idle), no_driver, is_needed=True),
+        _present("drivers", bool(found), "\n".join(found + idle), no_driver, is_needed=True),
         _present("compiler", compiled.end.exit_status == 0, "builds OpenCL programs",
                  "cannot build repro.c; apt-get install build-essential ocl-icd-opencl-dev", is_needed=True),
         _present("pyopencl", has_pyopencl, "installed", "not installed, so repro.py cannot be run"),
@@ -76,11 +72,8 @@ def examine(options: MachineOptions) -> list[Item]:
             if options.site.targets or len(members) > 1:
                 items.append(Item("machine", member))
             items += _examine_host(machine, machine.workers.on(member))
-    items += (
-        Item("machine", f"{target}: left out", False, True)
-        for target in options.site.targets
-        if target not in members
-    )
+    missing = (target for target in options.site.targets if target not in members)
+    items += (Item("machine", f"{target}: left out", False, True) for target in missing)
     if options.site.cc and machine.scratch is None:
         items.append(Item("recorder", str(binaries(options.site.cc).recorder)))
     if machine.scratch is None:

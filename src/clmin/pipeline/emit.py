@@ -1,6 +1,7 @@
 """The repros of a whole trace, without shrinking."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -29,16 +30,9 @@ def _verified(trace: Trace, options: ShrinkOptions) -> tuple[Verification, int]:
         trace = machine.fit(trace)
         runner = Runner(machine.workers, choose_goal(trace, machine, options.goal))
         seen = runner.test(trace, replay_conditions(trace, options.goal.timeout)).result()
-        case = Case(
-            privacy.stripped(trace),
-            seen.failure,
-            seen.call_ids,
-            replay_seconds=seen.outcome.seconds,
-            watched_error=runner.goal.watched_error,
-        )
-        return verify(
-            render(case), runner, survey(machine, machine.workers).result()
-        ), runner.executions.total()
+        case = Case(privacy.stripped(trace), seen.failure, seen.call_ids, replay_seconds=seen.outcome.seconds)
+        repros = render(replace(case, watched_error=runner.goal.watched_error))
+        return verify(repros, runner, survey(machine, machine.workers).result()), runner.executions.total()
 
 
 def emit_trace(source: Path | Trace, options: ShrinkOptions, run: bool = True) -> Result:

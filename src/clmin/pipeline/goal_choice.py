@@ -32,10 +32,8 @@ def watched_error(trace: Trace, options: GoalOptions) -> int | None:
 
 
 def choose_goal(trace: Trace, machine: Machine, options: GoalOptions) -> Goal:
-    if (
-        sum(value is not None for value in (options.error, options.match, options.test, options.reference))
-        > 1
-    ):
+    goals = (options.error, options.match, options.test, options.reference)
+    if sum(goal is not None for goal in goals) > 1:
         raise BadInput("give only one of --error, --match, --test and --reference")
     watched = watched_error(trace, options)
     if options.match is not None:

@@ -37,16 +37,10 @@ def _about_application(trace: Trace) -> str:
     ending = trace.ending
     if ending is None:
         calls = [call.function.name for call in trace.calls if call.in_flight]
-        return (
-            f"The recording ends inside {calls[-1]}."
-            if calls
-            else "The recording ends outside any OpenCL call."
-        )
+        return f"The recording ends {f'inside {calls[-1]}' if calls else 'outside any OpenCL call'}."
     if crash_of(trace) is None:
-        return (
-            f"The application did not crash: it exited with status {ending.status or 0}, outside any "
-            "OpenCL call."
-        )
+        status = ending.status or 0
+        return f"The application did not crash: it exited with status {status}, outside any OpenCL call."
     if ending.call:
         return f"The application died inside an OpenCL call: {ending.headline()}."
     if ending.thread == "driver":

@@ -94,11 +94,8 @@ class ReplayOracle:
         fresh = replace(before, fresh=True)
         if not before.fresh and not before.cold and self._always_fails(trace, fresh):
             return True
-        if (
-            trace.calls_that(Effect.COMPILES)
-            and not before.cold
-            and self._always_fails(trace, replace(fresh, cold=True))
-        ):
+        may_be_cached = trace.calls_that(Effect.COMPILES) and not before.cold
+        if may_be_cached and self._always_fails(trace, replace(fresh, cold=True)):
             return True
         self.conditions = fresh
         return False
@@ -180,9 +177,7 @@ def _conditions(reducer: Reducer) -> Iterator[str]:
         yield "It needs calls from two threads at the same moment."
     for loop in dict.fromkeys(call.loop for call in best.calls if call.loop):
         if threshold := reducer.thresholds.get(loop.name):
-            yield (
-                f"It needs about {threshold:,} rounds of the loop here; the repro makes "
-                f"{loop.times:,}, as a margin."
-            )
+            margin = f"the repro makes {loop.times:,}, as a margin"
+            yield f"It needs about {threshold:,} rounds of the loop here; {margin}."
         else:
             yield f"It comes by chance, so the repro makes {loop.times:,} rounds to bring it out."

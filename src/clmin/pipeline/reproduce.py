@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from msgspec.structs import replace as replace_fields
@@ -19,6 +19,7 @@ from clmin.failure.rate import Rate
 from clmin.failure.target import Target
 from clmin.hosts.farm import leave_out
 from clmin.logs import log
+from clmin.pending import Pending
 from clmin.pipeline.no_failure import crash_of, explanation
 from clmin.pipeline.runner import Conditions, Runner, judged, stall_seconds
 from clmin.reduce.guard import Guard, waiting_for_commands, zero_filled
@@ -66,9 +67,7 @@ class Attempt:
     cold: bool = False
     seconds: float = 0
     is_flaky: bool = False  # a failure that it finds comes by chance
-    exposes: Callable[[Failure], object] | None = (
-        None  # what it brings out, in place of the application's crash
-    )
+    exposes: Callable[[Failure], object] | None = None  # what it brings out in place of the crash
 
 
 def _is_guard_page_fault(failure: Failure) -> bool:
@@ -221,13 +220,7 @@ class Reproducer:
             run = self._runner.test(candidate, self._conditions)
             if self._slice_replays == 1:
                 self._build_ahead(candidate)
-            seen, is_same = judged(
-                run,
-                lambda seen: exact.matches(seen.failure),
-                "replayed",
-                attempt="slice",
-                calls=candidate.call_count,
-            ).result()
+            seen, is_same = _judged(run, exact.matches, "slice", candidate)
             if is_same:
                 self.guard.narrow_to(candidate)
                 return Baseline(
@@ -249,15 +242,8 @@ class Reproducer:
             log.info("the replay has not failed yet", trying=attempt.name)
         self._tried[attempt] += 1
         conditions = replace(self._conditions, fresh=attempt.fresh, cold=attempt.cold)
-        seen, is_wanted = judged(
-            self._runner.test(trace, replace(conditions, total_seconds=attempt.seconds)),
-            lambda seen: (
-                seen.outcome.stopped is not Stop.TIMEOUT and self._is_wanted(attempt, trace, seen.failure)
-            ),
-            "replayed",
-            attempt=attempt.name or "whole",
-            calls=trace.call_count,
-        ).result()
+        run = self._runner.test(trace, replace(conditions, total_seconds=attempt.seconds))
+        seen, is_wanted = _judged(run, partial(self._is_wanted, attempt, trace), attempt.name, trace)
         if seen.trouble is Trouble.NO_LIBRARY:
             raise MachineLacks(seen.problem)
         if seen.problem:
@@ -319,6 +305,15 @@ class Reproducer:
             if sum(baseline.target.matches(run.result().failure) for run in runs) == len(runs):
                 return replace(baseline, trace=checked)
         return baseline
+
+
+def _judged(
+    run: Pending[Observation], is_wanted: Callable[[Failure], bool], attempt: str, trace: Trace
+) -> tuple[Observation, bool]:
+    def shows(seen: Observation) -> bool:
+        return seen.outcome.stopped is not Stop.TIMEOUT and is_wanted(seen.failure)
+
+    return judged(run, shows, "replayed", attempt=attempt or "whole", calls=trace.call_count).result()
 
 
 def _first_to_hang(trace: Trace, stuck: list[Call]) -> Call:

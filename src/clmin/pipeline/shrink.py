@@ -27,12 +27,8 @@ from clmin.trace.model import Trace, source_text
 
 
 def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress: None) -> Result:
-    options, machine, work, timeout = (
-        session.options,
-        session.machine,
-        session.work,
-        session.options.goal.timeout,
-    )
+    options, machine, work = session.options, session.machine, session.work
+    timeout = options.goal.timeout
     trace, earlier = session.trace, Checkpoint(CHECKPOINT_VERSION, session.identities[0])
     if options.resume and (saved := work.load(*session.identities)):
         trace, earlier = saved

@@ -30,9 +30,7 @@ Variables = Mapping[str, str]
 @dataclass(frozen=True)
 class Surroundings:
     system: dict[str, str] = field(default_factory=dict)
-    variables: Variables = field(
-        default_factory=dict
-    )  # those that replays have, and a clean environment lacks
+    variables: Variables = field(default_factory=dict)  # those of replays that a clean environment lacks
 
 
 def survey(machine: Machine, workers: Workers) -> Pending[Surroundings]:

@@ -16,9 +16,9 @@ from clmin.pipeline.render import Repros, render
 from clmin.pipeline.runner import Runner, judged
 from clmin.pipeline.surroundings import Surroundings, Variables, as_shown, needed_variables
 from clmin.render.program import BUILD, Program
-from clmin.render.result import Frame, OtherDriver, Runs
+from clmin.render.result import OtherDriver, Runs
 from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
-from clmin.replay.outcome import EXECUTOR_GAVE_UP, Stop
+from clmin.replay.outcome import EXECUTOR_GAVE_UP, Frame, Stop
 from clmin.trace.races import has_races
 
 _RUNS, _RUNS_WHEN_FLAKY = 5, 20
@@ -83,11 +83,8 @@ class _Verifier:
         self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
         self._needed = needed
         self.is_flaky = case.rate.is_flaky or bool(case.failure.heap_corruption)
-        self._seconds = (
-            case.hang_seconds
-            if case.failure.kind == "hang"
-            else max(_LEAST_SECONDS, 20 * case.replay_seconds)
-        )
+        ample = max(_LEAST_SECONDS, 20 * case.replay_seconds)
+        self._seconds = case.hang_seconds if case.failure.kind == "hang" else ample
         self.runs = 1 if case.failure.kind == "pass" else _RUNS
         if self.is_flaky:
             self.runs = max(
@@ -167,11 +164,8 @@ class _Verifier:
             for platform in other.listing.result().platforms[:1]:
                 # The repro takes whichever device comes first, so all of them must be harmless to crash.
                 is_harmless = all(device.is_cpu for device in platform.devices)
-                if (
-                    platform.devices
-                    and (platform.name, platform.version) != own
-                    and (is_harmless or other.is_asked_for)
-                ):
+                is_other = platform.devices and (platform.name, platform.version) != own
+                if is_other and (is_harmless or other.is_asked_for):
                     environment = {**c.job.environment, **other.environment}
                     job = replace(
                         c.job, environment=environment, cache=NO_CACHE, total_seconds=_OTHER_DRIVER_SECONDS

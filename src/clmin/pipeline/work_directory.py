@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import os
 import re
 import time
 from dataclasses import replace
@@ -73,11 +72,8 @@ class WorkDirectory:
         self._lock.close()
 
     def save(self, best: Trace, checkpoint: Checkpoint, force: bool = False) -> None:
-        if (
-            force
-            or len(best.calls) <= _SHORT_TRACE
-            or time.monotonic() > self._last_save + _SECONDS_BETWEEN_LONG_SAVES
-        ):
+        is_due = time.monotonic() > self._last_save + _SECONDS_BETWEEN_LONG_SAVES
+        if force or is_due or len(best.calls) <= _SHORT_TRACE:
             # Each input has its own file, so a kill between the two writes cannot mismatch them.
             *blobs, (name, text) = trace_files(best, f"best-{checkpoint.input}.jsonl").items()
             files = {path: data for path, data in blobs if not (self.path / path).exists()}
@@ -134,7 +130,4 @@ class WorkDirectory:
         words = re.sub(r"\W+", "-", failure.headline()).strip("-")[:60]
         name = f"{words}-{hashlib.sha256(msgspec.json.encode(failure)).hexdigest()[:6]}.jsonl"
         write_files(self.path / "other-failures", trace_files(replace(trace, ending=failure), name))
-        log.info(
-            "another failure was saved, and is not followed",
-            path=os.fspath(self.path / "other-failures" / name),
-        )
+        log.info("another failure was saved, and is not followed", path=f"{self.path}/other-failures/{name}")

@@ -32,11 +32,8 @@ class Includes:
         self._cwd = _normal(file_calls[-1].text("cwd"))
         self._contents = {_normal(call.text("path")): call["data"] for call in file_calls}
         self._directories = {parent for path in self._contents for parent in _parents(path)}
-        named = {
-            self._absolute(found[3])
-            for call in calls
-            for found in _PATH_OPTION.finditer(call.text("options"))
-        }
+        options = (found for call in calls for found in _PATH_OPTION.finditer(call.text("options")))
+        named = {self._absolute(option[3]) for option in options}
         named &= self._directories
         # Builds also search the working directory; that matters only for files that no option leads to.
         unreached = [path for path in self._contents if named.isdisjoint(_parents(path))]

@@ -140,11 +140,8 @@ class _Ordering:
             return
         other = self.calls[previous]
         lanes = self.result.lanes
-        if (
-            other.until >= call.id
-            and lanes[previous] != lanes[position]
-            and not (other.callback or call.callback)
-        ):
+        overlaps = other.until >= call.id and lanes[previous] != lanes[position]
+        if overlaps and not (other.callback or call.callback):
             barrier = self.result.new_barrier(2)
             self.result.before[previous].append(barrier)
             self.result.before[position].append(barrier)

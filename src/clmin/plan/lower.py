@@ -39,9 +39,8 @@ class Lowering:
             if name == EXIT:
                 lanes.append(Lane("exit", name, tuple(body)))
             elif name in threads:
-                lanes.append(
-                    Lane("thread", name, tuple(body), trace.threads.get(threads[name], Thread()).stack)
-                )
+                stack = trace.threads.get(threads[name], Thread()).stack
+                lanes.append(Lane("thread", name, tuple(body), stack))
             else:
                 lanes.append(Lane("callback", name, tuple(body), repeats=name in looped))
         switches = {call.text("what") for call in host_calls if call.function is host.SET}
@@ -72,10 +71,8 @@ class Lowering:
                     steps = (Sleep(call.pause), *steps)
                 if is_ordered:
                     lanes[lane] += order.before_loop.get(position, ())
-                    after = [
-                        *order.after.get(position, ()),
-                        *(() if loop else order.after_loop.get(position, ())),
-                    ]
+                    after_loop = () if loop else order.after_loop.get(position, ())
+                    after = (*order.after.get(position, ()), *after_loop)
                     steps = (*order.before.get(position, ()), *steps, *after)
                 bodies[lane] += steps
             if loop:

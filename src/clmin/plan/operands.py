@@ -166,13 +166,12 @@ def _lengths(call: Call, param: Param, recorded: Value) -> s.Operand:
     """Lengths follow the data, so that an edited source or a fresh binary needs no second edit."""
     items = call[param.of]
     if not isinstance(items, tuple):
-        return _recorded_lengths(recorded)
+        if not isinstance(recorded, tuple):
+            return None
+        return s.Array("size_t", tuple(_item(length, "size_t") for length in recorded))
     needed = param.of == "binaries" and call.status == 0
-    if (
-        not isinstance(recorded, tuple)
-        and not needed
-        and not any(isinstance(i, bytes) and 0 in i for i in items)
-    ):
+    has_zeros = any(isinstance(item, bytes) and 0 in item for item in items)
+    if not (isinstance(recorded, tuple) or needed or has_zeros):
         return None
     lengths: list[s.Operand] = []
     for i, item in enumerate(items):
@@ -185,11 +184,3 @@ def _lengths(call: Call, param: Param, recorded: Value) -> s.Operand:
             )
             lengths.append(_item(given and actual, "size_t"))
     return s.Array("size_t", tuple(lengths))
-
-
-def _recorded_lengths(recorded: Value) -> s.Operand:
-    return (
-        s.Array("size_t", tuple(_item(n, "size_t") for n in recorded))
-        if isinstance(recorded, tuple)
-        else None
-    )

@@ -208,6 +208,11 @@ class Lane:
     stack: int = 0  # a thread's stack size; 0 is the default
     repeats: bool = False
 
+    @property
+    def leading_settings(self) -> int:
+        """How many steps the main lane takes before it starts the threads."""
+        return next((i for i, step in enumerate(self.steps) if type(step) is not Setting), len(self.steps))
+
 
 FAILED = 1  # exit status of a run that saw the wrong result or the watched error code
 SETUP_FAILED = 77  # exit status of a run that could not get as far as the failure
@@ -225,14 +230,6 @@ class Plan:
     cold_cache: bool = False  # the driver must start with no cached kernels
     # Any call that returns this code prints "<function> returned <code's name>" and exits with FAILED.
     watched_error: int | None = None
-
-    def steps(self) -> Iterator[Step]:
-        """Every step of every lane; a Repeat is followed by its body."""
-        for lane in self.lanes:
-            for step in lane.steps:
-                yield step
-                if isinstance(step, Repeat):
-                    yield from step.body
 
 
 MALLOC_CHECK_ENVIRONMENT = {

@@ -164,10 +164,8 @@ class Reducer(Search):
         return self.best.launches_kernels and self._first_kernel_errors() is None
 
     def _keeps_kernels_defined(self, candidate: Trace) -> bool:
-        if (
-            not (self.watches_kernels and candidate.launches_kernels)
-            or (before := self._first_kernel_errors()) is None
-        ):
+        is_watched = self.watches_kernels and candidate.launches_kernels
+        if not is_watched or (before := self._first_kernel_errors()) is None:
             return True
         after = self.oracle.kernel_errors(candidate)
         if not (is_defined := after is not None and after <= before):

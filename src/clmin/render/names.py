@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from clmin.plan import steps as s
 from clmin.render.program import Subject
+from clmin.render.survey import flattened
 from clmin.trace.blobs import content_hash
 
 _STEMS = {"map": "mapped", "host": "host_data", "sizes": "binary_sizes"}
@@ -20,7 +21,7 @@ class Names:
 
     def __init__(self, subject: Subject, shown: Collection[str]) -> None:
         stems = {name: _STEMS.get(kind, kind) for name, kind in subject.kinds.items() if name in shown}
-        for step in subject.plan.steps():
+        for step in flattened(step for lane in subject.plan.lanes for step in lane.steps):
             if isinstance(step, s.Invoke) and step.function.creates == "mem" and step.result in stems:
                 stems[step.result] = "image" if "Image" in step.function.name else "buffer"
         totals = Counter(stems.values())

@@ -60,11 +60,8 @@ def stripped(trace: Trace) -> Trace:
 def _nonzero_bytes(value: Value) -> int:
     if isinstance(value, tuple):
         return sum(map(_nonzero_bytes, value))
-    return (
-        sum(len(bytes(piece).replace(b"\0", b"")) for _, piece in value.pieces)
-        if isinstance(value, Memory)
-        else 0
-    )
+    pieces = value.pieces if isinstance(value, Memory) else ()
+    return sum(len(piece) - bytes(piece).count(0) for _, piece in pieces)
 
 
 def remaining(trace: Trace, names_replaced: bool) -> Iterator[str]:
@@ -72,10 +69,8 @@ def remaining(trace: Trace, names_replaced: bool) -> Iterator[str]:
     sources = [source for source in map(source_text, trace.calls) if source.strip()]
     if sources:
         lines = counted(sum(len(source.strip().splitlines()) for source in sources), "line")
-        yield (
-            f"{lines} of kernel source, "
-            f"{_names_left(sources) if names_replaced else 'with the original names'}"
-        )
+        names_left = _names_left(sources) if names_replaced else "with the original names"
+        yield f"{lines} of kernel source, {names_left}"
     totals: Counter[object] = Counter()
     for call in trace.calls:
         totals[Effect.TAKES_CODE if call.does(Effect.TAKES_CODE) else call.function] += sum(
@@ -99,8 +94,5 @@ def remaining(trace: Trace, names_replaced: bool) -> Iterator[str]:
 def _names_left(sources: list[str]) -> str:
     # Whatever is not yet a neutral name came from the user, be it from the source or from an include.
     words = sorted({word for source in sources for word in original_words(source, source)})
-    return (
-        f"in which these names could not be replaced: {', '.join(words[:40])}"
-        if words
-        else "with names replaced"
-    )
+    left = ", ".join(words[:40])
+    return f"in which these names could not be replaced: {left}" if words else "with names replaced"

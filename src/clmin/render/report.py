@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import astuple
+
 from clmin.render.program import build_line
 from clmin.render.result import Result, Runs
 from clmin.text import counted, one_line, printable
@@ -109,24 +111,15 @@ def _sections(result: Result, repro_c: str) -> Iterator[str]:
     yield from ("## System", _table(("item", "value"), result.system.items()))
     if result.backtrace:
         builds = dict.fromkeys((frame.module, frame.build_id) for frame in result.backtrace if frame.build_id)
-        yield from (
-            "## Backtrace of repro.c",
-            _fenced(_backtrace(result)),
-            _table(("module", "build id"), builds),
-        )
+        yield from ("## Backtrace of repro.c", _fenced(_backtrace(result)))
+        yield _table(("module", "build id"), builds)
     if not result.observed_with_ptrace:
-        yield (
-            "ptrace was not available, so failures were compared only by status, output and the call "
-            "in flight."
-        )
+        compared = "status, output and the call in flight"
+        yield f"ptrace was not available, so failures were compared only by {compared}."
     if result.other_drivers:
-        rows = (
-            (other.platform, other.device, other.version, other.outcome) for other in result.other_drivers
-        )
-        yield from (
-            "## Other drivers",
-            _table(("platform", "device", "driver version", "repro.c, one run"), rows),
-        )
+        rows = map(astuple, result.other_drivers)
+        yield "## Other drivers"
+        yield _table(("platform", "device", "driver version", "repro.c, one run"), rows)
     yield "## What is left of the application"
     calls = f"{result.calls_after:,} of its {counted(result.calls_before, 'OpenCL call')}"
     if (added := result.calls_after - result.calls_before) > 0:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from clmin.replay.outcome import Frame
 from clmin.trace.failure import Failure
 
 EarlyStop = Literal["interrupted", "budget"]
@@ -28,13 +29,6 @@ class OtherDriver(msgspec.Struct, frozen=True):
     device: str
     version: str
     outcome: str
-
-
-class Frame(msgspec.Struct, frozen=True):
-    module: str
-    offset: int
-    build_id: str
-    symbol: str
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):

@@ -38,11 +38,6 @@ def variables_made(step: s.Step) -> Iterator[str]:
         yield step.result
 
 
-def leading_settings(lane: s.Lane) -> int:
-    """How many steps the main lane takes before it starts the threads."""
-    return next((i for i, step in enumerate(lane.steps) if not isinstance(step, s.Setting)), len(lane.steps))
-
-
 class Survey:
     def __init__(self, plan: s.Plan) -> None:
         self.signatures: dict[str, str] = {}  # callback -> the signature with which it is first registered
@@ -50,12 +45,8 @@ class Survey:
         self.callback_lanes = {lane.name: lane for lane in self.lanes if lane.kind == "callback"}
         self.steps = [step for lane in self.lanes for step in flattened(lane.steps)]
         self.platform = next((step.variable for step in self.steps if isinstance(step, s.FindPlatform)), "")
-        self.binaries = {
-            operand.name: operand
-            for step in self.steps
-            for operand in operands_of(step)
-            if isinstance(operand, s.BinaryRoom)
-        }
+        operands = (operand for step in self.steps for operand in operands_of(step))
+        self.binaries = {room.name: room for room in operands if isinstance(room, s.BinaryRoom)}
         self.sizes_needed: Counter[str] = Counter()  # an answer of binary sizes -> how many are read
         for room in self.binaries.values():
             self.sizes_needed[room.sizes] = max(self.sizes_needed[room.sizes], room.index + 1)

@@ -191,11 +191,8 @@ def fit_to_machine(
     platforms = {name: fitting.fit_platform(name) for name in variables}
     changes: dict[int, Call | None] = {}
     for call in trace.calls:
-        if (
-            call.does(Effect.FINDS_DEVICES)
-            and call.outs
-            and (owner := platforms.get(call.object("platform")))
-        ):
+        owner = call.does(Effect.FINDS_DEVICES) and platforms.get(call.object("platform"))
+        if owner and call.outs:
             changes[call.id] = fitting.fit_query(call, owner)
     fitted = replace(trace.with_changes(changes), descriptions=fitting.descriptions)
     if not fitting.missing:

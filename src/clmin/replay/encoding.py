@@ -64,12 +64,8 @@ class Encoder:
 
     def _lane(self, lane: s.Lane, blobs: set[Blob]) -> bytes:
         if lane.kind == "main":
-            settings = next(
-                (i for i, step in enumerate(lane.steps) if not isinstance(step, s.Setting)), len(lane.steps)
-            )
-            body = (
-                self._steps(lane.steps[:settings], blobs) + b"T" + self._steps(lane.steps[settings:], blobs)
-            )
+            at = lane.leading_settings
+            body = self._steps(lane.steps[:at], blobs) + b"T" + self._steps(lane.steps[at:], blobs)
         else:
             body = self._steps(lane.steps, blobs)
         head = struct.pack("<BBQ", _LANE_KINDS.index(lane.kind), lane.repeats, lane.stack)
@@ -103,13 +99,8 @@ class Encoder:
             case s.Invoke():
                 return self._invoke(step)
             case s.FindPlatform():
-                return (
-                    b"F"
-                    + _u32(step.call_id)
-                    + self._slot(step.variable)
-                    + _u32(step.index)
-                    + _string(step.name)
-                )
+                head = b"F" + _u32(step.call_id) + self._slot(step.variable)
+                return head + _u32(step.index) + _string(step.name)
             case s.Store():
                 return b"S" + self._address(step.to) + _u64(step.data.size) + self._content(step.data)
             case s.Observe():

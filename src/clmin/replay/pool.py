@@ -1,10 +1,10 @@
 """Shares jobs among hosts, and says what a host must be able to do."""
 
-import contextvars
 import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -81,11 +81,9 @@ class Pool:
         self._running: set[_Task] = set()
         self._closing = False
         self._threads = [
-            threading.Thread(
-                target=contextvars.copy_context().run, args=(self._serve, h.name, slot), daemon=True
-            )
-            for h in hosts
-            for slot in h.slots
+            threading.Thread(target=copy_context().run, args=(self._serve, host.name, slot), daemon=True)
+            for host in hosts
+            for slot in host.slots
         ]
         for thread in self._threads:
             thread.start()

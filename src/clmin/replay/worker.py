@@ -6,7 +6,8 @@ import select
 import struct
 import subprocess
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from subprocess import PIPE, Popen
 
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, parse_report
@@ -19,6 +20,13 @@ _GRACE_SECONDS = 60
 
 class WorkerLost(Exception):
     """The worker died or went silent. That says nothing about the job."""
+
+
+def start_piped(
+    command: list[str], env: Mapping[str, str] | None = None, cwd: str | None = None
+) -> Popen[bytes]:
+    """Starts it in a session of its own, with unbuffered pipes for its three streams."""
+    return Popen(command, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, start_new_session=True)
 
 
 def _message(fields: Iterable[tuple[str, str | bytes]]) -> bytes:
@@ -53,17 +61,12 @@ class Worker:
     def run(self, job: Job, directory: str, options: str, memory_bytes: int) -> Outcome:
         """The job's command and environment are final."""
         limits = {"M": memory_bytes, "S": job.stall_seconds * 1000, "T": job.total_seconds * 1000}
-        self._send(
-            [
-                *(("O", "run"), ("D", job.plan), ("W", directory), ("F", options + "b" * job.backtrace)),
-                *((tag, str(int(limit))) for tag, limit in limits.items()),
-                *(("A", word) for word in job.command),
-                *(
-                    ("E", name if value is None else f"{name}={value}")
-                    for name, value in job.environment.items()
-                ),
-            ]
-        )
+        fields: list[tuple[str, str | bytes]] = [("O", "run"), ("D", job.plan), ("W", directory)]
+        fields.append(("F", options + "b" * job.backtrace))
+        fields += ((tag, str(int(limit))) for tag, limit in limits.items())
+        fields += (("A", word) for word in job.command)
+        fields += (("E", name if v is None else f"{name}={v}") for name, v in job.environment.items())
+        self._send(fields)
         reply = self._receive(job.total_seconds + _GRACE_SECONDS if job.total_seconds else None)
         outcome = parse_report(reply["R"].decode(errors="replace"))
         outcome.output, outcome.results = reply["D"].decode(errors="replace"), reply.get("S", b"")

@@ -175,20 +175,14 @@ class ArgumentDecoder:
             fields = self._fields(STRUCTS[param.of], "field")
             return lambda raw: _handle(raw) if _is_pointer_only(raw) else fields.decode(raw)
         return {
-            Kind.HANDLE: _handle,
+            **dict.fromkeys((Kind.HANDLE, Kind.CALLBACK), _handle),
+            **dict.fromkeys((Kind.SIZES, Kind.LENGTHS), _array(_typed_number("size_t"))),
+            **dict.fromkeys((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG), self._pointer),
+            **dict.fromkeys((Kind.BINARIES, Kind.SVMS), _array(self._pointer)),
             Kind.HANDLES: _array(_handle),
-            Kind.SIZES: _array(_typed_number("size_t")),
             Kind.PROPERTIES: _properties,
             Kind.STRING: _string,
             Kind.STRINGS: _array(_string),
-            Kind.BINARIES: _array(self._pointer),
-            Kind.LENGTHS: _array(_typed_number("size_t")),
-            Kind.HOST: self._pointer,
-            Kind.SVM: self._pointer,
-            Kind.SVMS: _array(self._pointer),
-            Kind.MAPPED: self._pointer,
-            Kind.KERNEL_ARG: self._pointer,
-            Kind.CALLBACK: _handle,
             Kind.INFO: _answer,
             Kind.OPAQUE: lambda raw: None,
         }.get(param.kind, _given)

@@ -4,6 +4,7 @@ import codecs
 import enum
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -54,13 +55,7 @@ def _blocks(file: io.BufferedReader) -> Iterator[bytes]:
 
 def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(blocks, b"")
-    marks = {
-        codecs.BOM_UTF16_LE: "utf-16",
-        codecs.BOM_UTF16_BE: "utf-16",
-        b"{\0": "utf-16-le",
-        b"\0{": "utf-16-be",
-    }
-    if encoding := marks.get(first[:2]):
+    if (encoding := json.detect_encoding(first)).startswith("utf-16"):
         decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
         yield decoder.decode(first).encode()
         yield from (decoder.decode(block).encode() for block in blocks)

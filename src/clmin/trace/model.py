@@ -128,12 +128,8 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
 def is_status_poll(call: Call) -> bool:
     """Whether the application saw an event complete here, and so went on to use its results."""
     is_query = call.does(Effect.TELLS_STATUS) and call["param_name"] == CL.EVENT_COMMAND_EXECUTION_STATUS
-    return (
-        is_query
-        and call.answer == CL.COMPLETE
-        and call["param_value"] == 1
-        and call.number("param_value_size") >= 4
-    )
+    has_room = call.get("param_value") == 1 and call.number("param_value_size") >= 4
+    return is_query and has_room and call.answer == CL.COMPLETE
 
 
 def source_text(call: Call) -> str:

@@ -185,13 +185,8 @@ class _Reader:
             raise ValueError(f"{name}: {error}") from None
         if len(self.decoded) > _REMEMBERED_ARGUMENTS:
             self.decoded.clear()
-        decoded = self.decoded[key] = (
-            function,
-            args,
-            names_used(function, args),
-            names_in_arguments(function, args),
-        )
-        return decoded
+        self.decoded[key] = (function, args, names_used(function, args), names_in_arguments(function, args))
+        return self.decoded[key]
 
     def _add_context(self, call: Call, line: _Line) -> None:
         force_setattr(call, "thread", decode.bounded(line.thread, limits.THREADS, "the thread"))
@@ -292,12 +287,9 @@ def _check_host_call(call: Call) -> None:
             raise ValueError(f"argument {param} must name mapped, shared or host memory")
     if "data" in call.function.index and not isinstance(call["data"], Memory):
         raise ValueError("argument data must hold the bytes")
-    if call.function is host.SET and not settings.is_allowed(
-        *(call.text(p) for p in ("what", "name", "value"))
-    ):
-        raise ValueError(
-            f"a trace may not set {call.text('what')[:20]} {call.text('name')[:60]} to that value"
-        )
+    what, name, value = map(call.text, ("what", "name", "value"))
+    if call.function is host.SET and not settings.is_allowed(what, name, value):
+        raise ValueError(f"a trace may not set {what[:20]} {name[:60]} to that value")
     if call.function is host.FILE:
         _check_file(call)
     if call.function is host.SLEEP:

@@ -69,7 +69,7 @@ class Memory(msgspec.Struct, frozen=True, gc=False):
 
     def chunks(self, size: int) -> dict[int, bytes | Blob]:
         """The data in aligned chunks, by index. Gaps take no memory, and a blob that fits is not read."""
-        end = max((offset + len(piece) for offset, piece in self.pieces), default=0)
+        end = self.content_size
         parts: dict[int, list[tuple[int, bytes | Blob]]] = {}
         for offset, piece in self.pieces:
             for index in range(offset // size, -(-(offset + len(piece)) // size)):

@@ -70,11 +70,8 @@ class CallEncoder:
             fields["bytes"] = {str(at): bytes(piece).hex() for at, piece in memory.pieces}
         if memory.pointers:
             fields["pointers"] = {str(at): str(ref) for at, ref in memory.pointers}
-        optional = {
-            "name": memory.name or None,
-            "page_offset": memory.page_offset,
-            "readable": memory.readable,
-        }
+        name = memory.name or None
+        optional = {"name": name, "page_offset": memory.page_offset, "readable": memory.readable}
         return fields | {key: value for key, value in optional.items() if value is not None}
 
     def _blob(self, data: bytes | Blob) -> str | None:
@@ -125,12 +122,8 @@ def _lines(trace: Trace, encoder: CallEncoder) -> Iterator[dict[str, Any]]:
             "loop": call.loop and call.loop.name,
             "times": call.loop and call.loop.times,
         }
-        yield (
-            {"call": call.function.name}
-            | {key: value for key, value in context.items() if value}
-            | {"args": encoder.arguments(call)}
-            | result_fields(call)
-        )
+        given = {key: value for key, value in context.items() if value}
+        yield {"call": call.function.name, **given, "args": encoder.arguments(call), **result_fields(call)}
     if trace.ending:
         yield {"end": msgspec.to_builtins(trace.ending)}
 
@@ -140,11 +133,8 @@ def trace_files(trace: Trace, name: str = "trace.jsonl") -> dict[str, bytes]:
     encoder = CallEncoder()
     body = list(_lines(trace, encoder))
     header: dict[str, Any] = {"clmin": FORMAT_VERSION, "pointer_width": trace.pointer_width}
-    optional = {
-        "command": trace.command,
-        "env": dict(trace.environment),
-        "blobs": encoder.blobs and name + ".blobs",
-    }
+    optional = {"command": trace.command, "env": dict(trace.environment)}
+    optional["blobs"] = name + ".blobs" if encoder.blobs else ""
     header |= {key: value for key, value in optional.items() if value}
     text = "".join(json.dumps(line) + "\n" for line in (header, *body))
     blobs = {f"{name}.blobs/{blob}": bytes(data) for blob, data in encoder.blobs.items()}

@@ -114,10 +114,8 @@ def _single_cases(program: Program, switch: Node, body: Node) -> Iterator[Change
             node for node in case.children if node.role != "value" and node.kind != "break_statement"
         ]
         if case.kind == "case_statement" and statements:
-            before, after = (
-                range(body.start + 1, statements[0].start),
-                range(statements[-1].stop, body.stop - 1),
-            )
+            before = range(body.start + 1, statements[0].start)
+            after = range(statements[-1].stop, body.stop - 1)
             yield Change([range(switch.start, body.start), before, after])
 
 

@@ -15,6 +15,7 @@ from clmin.trace.values import Memory, Ref, Value, as_bytes
 Change = Callable[[Call], Call]
 _HOST_POINTER_FLAGS = CL.MEM_USE_HOST_PTR | CL.MEM_COPY_HOST_PTR
 _KEPT_FLAGS = _HOST_POINTER_FLAGS | CL.MEM_READ_WRITE
+_OPTIONAL = ("global_work_offset", "binary_status")
 
 
 def edit_call(call_id: int, change: Change) -> Edit:
@@ -117,10 +118,7 @@ def _changes(call: Call, used: set[str], keeps_launches: bool) -> Iterator[Chang
             and call.function.role is not Role.CHANGE
         ):
             yield _setting(**{name: None, "user_data": None})
-        elif kind in (Kind.PROPERTIES, Kind.USER_DATA, Kind.LENGTHS) or name in (
-            "global_work_offset",
-            "binary_status",
-        ):
+        elif kind in (Kind.PROPERTIES, Kind.USER_DATA, Kind.LENGTHS) or name in _OPTIONAL:
             yield _setting(**{name: None})
         elif name == "local_work_size" and not keeps_launches:
             yield _setting(local_work_size=None)

@@ -101,18 +101,12 @@ def snapshot_buffers(search: Search) -> None:
     roots = graph.closure([launch.id])
     earlier = [call for call in best.calls if call.id < launch.id]
     commands = [call for call in earlier if call.function.role is Role.ENQUEUE]
-    buffers = [
-        c
-        for c in earlier
-        if c.id in roots and with_initial_data(c, Memory(0)) and c.number("size") <= _LARGEST_COPY
-    ]
+    fillable = (call for call in earlier if call.id in roots and with_initial_data(call, Memory(0)))
+    buffers = [call for call in fillable if call.number("size") <= _LARGEST_COPY]
     if not buffers or all(call.id in roots for call in commands):
         return
     queues = dict.fromkeys(call["command_queue"] for call in commands)
-    probe = [
-        *earlier,
-        *(new_call(search.new_id(), FINISH, command_queue=queue) for queue in queues),
-    ]
+    probe = [*earlier, *(new_call(search.new_id(), FINISH, command_queue=queue) for queue in queues)]
     reads = [_read_whole(search.new_id(), launch, buffer) for buffer in buffers]
     contents = search.read_back(best.with_calls([*probe, *reads]))
     if all(read.id in contents for read in reads):

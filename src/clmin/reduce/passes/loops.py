@@ -159,14 +159,9 @@ def _round_ending(body: Sequence[Call], new_id: Callable[[], int]) -> list[Call]
         call.object("command_queue") for call in body if call.function.role is Role.ENQUEUE
     )
     buffers = [call.returned for call in body if call.function.creates == "mem" and call.returned]
-    return [
-        *(new_call(new_id(), FINISH, command_queue=Ref(queue)) for queue in queues if queue),
-        *(
-            new_call(new_id(), RELEASES["mem"], memobj=Ref(mem))
-            for mem in buffers[::-1]
-            if mem not in released
-        ),
-    ]
+    waits = [new_call(new_id(), FINISH, command_queue=Ref(queue)) for queue in queues if queue]
+    leaked = (mem for mem in buffers[::-1] if mem not in released)
+    return [*waits, *(new_call(new_id(), RELEASES["mem"], memobj=Ref(mem)) for mem in leaked)]
 
 
 def looped_slices(

@@ -110,24 +110,15 @@ def _at_start(trace: Trace, call_id: int) -> Trace:
 def shrink_sizes(search: Search) -> None:
     if search.has_unchecked_kernels():
         return
-    zeroable = [
-        p
-        for p, name, value in _numbers(search.best)
-        if value and name.endswith(("offset", "origin", "pitch"))
-    ]
+    starts = ("offset", "origin", "pitch")
+    zeroable = [place for place, name, value in _numbers(search.best) if value and name.endswith(starts)]
     search.apply_all([partial(_with_number, places=[place], number=0) for place in zeroable])
-    search.apply_all(
-        [partial(_at_start, call_id=c.id) for c in search.best.calls if c.function is host.WRITE]
-    )
+    search.apply_all([partial(_at_start, call_id=call.id) for call in search.best.calls_to(host.WRITE)])
     # Work sizes go first: until they are small, a kernel needs its buffers whole.
     for least in (1, 4):
         for value in sorted({value for _, value, low in _sizes(search) if low == least}, reverse=True):
-            _lower(
-                search,
-                [p for p, same, low in _sizes(search) if (same, low) == (value, least)],
-                value,
-                least,
-            )
+            equal = [place for place, same, low in _sizes(search) if (same, low) == (value, least)]
+            _lower(search, equal, value, least)
         for place, value, low in reversed(_sizes(search)):
             if low == least:
                 _lower(search, [place], value, least)

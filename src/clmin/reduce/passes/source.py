@@ -36,11 +36,8 @@ class _Program:
         self._trace = trace
         self._creation = next(call for call in trace.calls if call.id == creation_id)
         self.id, self.text = creation_id, source_text(self._creation)
-        self._builds = [
-            call
-            for call in trace.calls
-            if call.function.role is Role.BUILD and call.object("program") == self._creation.returned
-        ]
+        builds = (call for call in trace.calls if call.function.role is Role.BUILD)
+        self._builds = [call for call in builds if call.object("program") == self._creation.returned]
         self.options = next((call.text("options") for call in self._builds), "")
 
     def _kernel_creations(self) -> list[Call]:
@@ -55,11 +52,8 @@ class _Program:
         creations = self._kernel_creations()
         if any("kernel_name" not in call.function.index and call.defines for call in creations):
             return set(kernel_signatures(self.text))
-        return {
-            name
-            for call in creations
-            if (name := call.text("kernel_name")) and (name in self.text or self.options)
-        }
+        names = (call.text("kernel_name") for call in creations)
+        return {name for name in names if name and (name in self.text or self.options)}
 
     def edited(self, edit: Edit) -> Trace:
         changes: dict[int, Call | None] = {
@@ -117,9 +111,7 @@ def flatten_source(search: Search) -> None:
         if _needs_flattening(program):
             versions = first_of(flatter_versions(program.text, program.options, files), NEARLY_SURE)
             search.offer(program.following(versions), Terms.ANY_SIZE)
-    search.attempt(
-        without(search.best, {call.id for call in search.best.calls if call.function is host.FILE})
-    )
+    search.attempt(without(search.best, {call.id for call in search.best.calls_to(host.FILE)}))
 
 
 def _may_edit_kernels(search: Search) -> bool:

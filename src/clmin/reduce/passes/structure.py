@@ -66,11 +66,8 @@ def merge_objects(search: Search) -> None:
             call for call in best.calls if call.function.creates in kinds and call.defines == (call.returned,)
         ]
         for index, gone in reversed(list(enumerate(made))):
-            partners = [
-                c
-                for c in made[:index]
-                if c.function.creates == gone.function.creates and c.returned != gone.returned
-            ]
+            alike = (call for call in made[:index] if call.function.creates == gone.function.creates)
+            partners = [call for call in alike if call.returned != gone.returned]
             yield from (_merged(best, gone, kept) for kept in partners[:_MOST_PARTNERS])
 
     while search.first(candidates(search.best)) is not None:

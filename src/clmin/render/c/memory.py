@@ -7,13 +7,7 @@ from clmin.render import layout
 from clmin.render.c import syntax
 from clmin.render.c.routines import Scope
 from clmin.render.c.unit import Unit
-from clmin.render.contents import (
-    EXPECTED_ELEMENTS,
-    Contents,
-    DataFile,
-    Pattern,
-    Values,
-)
+from clmin.render.contents import EXPECTED_ELEMENTS, Contents, DataFile, Pattern, Values
 from clmin.render.patterns import contents_of, scalar_of
 from clmin.render.placement import Placement, placement_of
 from clmin.trace.values import Memory, Ref
@@ -63,11 +57,8 @@ def fits_static(unit: Unit, size: int) -> bool:
 
 def _storage(unit: Unit, name: str, contents: Contents, placement: Placement | None, is_shared: bool) -> bool:
     """Declares and fills a block; says whether it became an array."""
-    ctype, size, parts = (
-        syntax.ELEMENT_TYPES[contents.element],
-        contents.count * contents.width,
-        contents.parts,
-    )
+    ctype, parts = syntax.ELEMENT_TYPES[contents.element], contents.parts
+    size = contents.count * contents.width
     is_array = not placement and fits_static(unit, size)
     if is_array:
         declaration = f"static {ctype} {name}[{contents.count or 1}]"

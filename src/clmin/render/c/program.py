@@ -11,7 +11,7 @@ from clmin.render.c import calls, helpers, memory, syntax
 from clmin.render.c.routines import Item, Loop, Routine
 from clmin.render.c.unit import Body, Unit
 from clmin.render.program import Program, Subject, build_line
-from clmin.render.survey import callbacks_in, leading_settings
+from clmin.render.survey import callbacks_in
 from clmin.trace.values import as_bytes
 
 # The last version in which each function was current.
@@ -146,7 +146,7 @@ def _main_body(unit: Unit, body: list[str]) -> list[str]:
             stack = unit.constant("STACK_SIZE", routine.lane.stack) if routine.lane.stack else "0"
             starts.append(f"pthread_t {thread} = start_thread({routine.name}, {stack});")
             joins.append(f"pthread_join({thread}, NULL);")
-    settings = leading_settings(plan.lanes[0])  # each is one item of `body`
+    settings = plan.lanes[0].leading_settings  # each is one item of `body`
     return [*lines, *body[:settings], *unit.at_start, *starts, *body[settings:], *joins, "return 0;"]
 
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from clmin.plan import steps as s
 from clmin.render.names import Names
-from clmin.render.survey import Survey, leading_settings, variables_made
+from clmin.render.survey import Survey, variables_made
 
 # Compilers take more than linear time over one long function.
 _MOST_STEPS = 250
@@ -50,7 +50,7 @@ def routine_of(lane: s.Lane, name: str, names: Names) -> Routine:
     def item(step: s.Step) -> Item:
         return Loop(step.times, divided(step.body, True)) if isinstance(step, s.Repeat) else step
 
-    settings = leading_settings(lane)
+    settings = lane.leading_settings
     items = [*lane.steps[:settings], *divided(lane.steps[settings:], lane.repeats)]
     return Routine(name, items, lane.repeats, lane, parts)
 

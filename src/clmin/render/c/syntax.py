@@ -1,6 +1,5 @@
 """C's literals, comments and declarations."""
 
-import math
 import re
 from collections.abc import Sequence
 
@@ -8,16 +7,8 @@ from clmin.api.model import HANDLE_TYPES
 from clmin.plan.steps import Number
 from clmin.render import layout
 
-ELEMENT_TYPES = {
-    "uint8": "cl_uchar",
-    "uint16": "cl_ushort",
-    "int32": "cl_int",
-    "uint32": "cl_uint",
-    "int64": "cl_long",
-    "uint64": "cl_ulong",
-    "float32": "cl_float",
-    "float64": "cl_double",
-}
+ELEMENT_TYPES = {"uint8": "cl_uchar", "uint16": "cl_ushort", "uint32": "cl_uint", "uint64": "cl_ulong"}
+ELEMENT_TYPES |= {"int32": "cl_int", "int64": "cl_long", "float32": "cl_float", "float64": "cl_double"}
 
 _NAMED_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 # Octal, because a hexadecimal escape swallows the digits that follow it.
@@ -88,8 +79,4 @@ def element(literal: str, ctype: str) -> str:
 
 
 def real(value: float) -> str:
-    return (
-        repr(value)
-        if math.isfinite(value)
-        else {"inf": "INFINITY", "-inf": "-INFINITY"}.get(str(value), "NAN")
-    )
+    return {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}.get(repr(value), repr(value))

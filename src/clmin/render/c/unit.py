@@ -6,7 +6,7 @@ from clmin.api.model import HANDLE_TYPES
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.c import syntax
-from clmin.render.c.routines import Routine, Scope, routine_of, scopes_of
+from clmin.render.c.routines import Scope, routine_of, scopes_of
 from clmin.render.names import Names
 from clmin.render.program import Subject
 from clmin.render.survey import Survey
@@ -39,11 +39,7 @@ class Unit:
         self.names = Names(subject, self.shown)
         self.routines = [routine_of(lane, self._function_name(lane), self.names) for lane in survey.lanes]
         self.scopes = scopes_of(self.routines, survey)
-        self.callbacks: dict[str, Routine] = {
-            routine.lane.name: routine
-            for routine in self.routines
-            if routine.lane and routine.lane.kind == "callback"
-        }
+        self.callbacks = {r.lane.name: r for r in self.routines if r.lane and r.lane.kind == "callback"}
         self.idle_callbacks: dict[str, str] = {}  # signature -> a function that does nothing
         self.constants: dict[str, int] = {}
         self.strings: list[str] = []
@@ -139,10 +135,8 @@ class Unit:
         """The object or the address, cast if the application passed it as something that it is not."""
         text, actual = self.declared(ref.name), self.type_of(ref.name)
         if ref.offset:
-            text, actual = (
-                f"{text if actual == 'char *' else f'(char *){text}'} + {syntax.size(ref.offset)}",
-                "char *",
-            )
+            as_bytes = text if actual == "char *" else f"(char *){text}"
+            text, actual = f"{as_bytes} + {syntax.size(ref.offset)}", "char *"
         if ctype in ("void *", "const void *", actual, f"const {actual}"):
             return text
         through_integer = not syntax.is_pointer(ctype) and ctype != "cl_context_properties"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from clmin.api.constants import CL
-from clmin.api.model import STRUCTS, Kind, Param
+from clmin.api.model import HANDLE_TYPES, STRUCTS, Kind, Param
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.patterns import scalar_of
@@ -11,17 +11,7 @@ from clmin.render.python import memory, syntax
 from clmin.render.python.unit import Inexpressible, Unit
 from clmin.trace.values import Ref
 
-CLASSES = {
-    "platform": "Platform",
-    "device": "Device",
-    "context": "Context",
-    "queue": "CommandQueue",
-    "mem": "MemoryObject",
-    "sampler": "Sampler",
-    "program": "Program",
-    "kernel": "Kernel",
-    "event": "Event",
-}
+CLASSES = {kind: kind.title() for kind in HANDLE_TYPES} | {"queue": "CommandQueue", "mem": "MemoryObject"}
 
 # group of constants -> (pyopencl's class, the prefix that its members lack)
 NAMESPACES = {
@@ -124,14 +114,10 @@ class Arguments:
         return self.handle_of(self[name], self.function.param(name).of, name)
 
     def handle_of(self, operand: s.Operand, kind: str, name: str) -> str:
-        is_made = isinstance(operand, Ref) and operand.name in self.unit.survey.made
-        if (
-            not (isinstance(operand, Ref) and is_made)
-            or operand.offset
-            or self.unit.kind(operand.name) != kind
-        ):
+        made = operand.name if isinstance(operand, Ref) and not operand.offset else ""
+        if made not in self.unit.survey.made or self.unit.kind(made) != kind:
             raise self.refusal(name)
-        return self.unit.name(operand.name)
+        return self.unit.name(made)
 
     def was_made_by(self, name: str, prefix: str) -> bool:
         """Whether pyopencl made the object with such a function, which decides its class."""
@@ -235,11 +221,8 @@ class Arguments:
         return [] if self.value(self.function.blocking) else ["is_blocking=False"]
 
     def wait_for(self) -> list[str]:
-        return (
-            self.optional_handles("wait_for", "event_wait_list")
-            if "event_wait_list" in self.function.index
-            else []
-        )
+        can_wait = "event_wait_list" in self.function.index
+        return self.optional_handles("wait_for", "event_wait_list") if can_wait else []
 
     def command(self, function: str, *arguments: str, waits_when_dropped: bool = False) -> Expression:
         names = {operand.name for operand in self.step.operands if isinstance(operand, Ref)}

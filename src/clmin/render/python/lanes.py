@@ -8,7 +8,6 @@ from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.python import direct, memory, ordinary, syntax
 from clmin.render.python.unit import Body, Inexpressible, Style, Unit
-from clmin.render.survey import leading_settings
 from clmin.trace.values import as_bytes
 
 _SMALLEST_STACK = 32 << 10  # that Python accepts
@@ -18,7 +17,7 @@ _LARGEST_DEFAULT_STACK = 1 << 30
 def write_lanes(unit: Unit) -> tuple[list[list[str]], list[str]]:
     """The functions, and the statements of the main lane."""
     main, *others = unit.survey.lanes
-    settings = leading_settings(main)
+    settings = main.leading_settings
     leading = _body(unit, main, main.steps[:settings]).lines
     statements = _body(unit, main, main.steps[settings:]).lines
     bodies = {lane.name: _function_body(_body(unit, lane, lane.steps)) for lane in others}

@@ -101,10 +101,8 @@ def expect(unit: Unit, step: s.Expect) -> None:
     contents = contents_of(data, element=element)
     name = unit.names.fresh("expected")
     unit.run_once(_array(unit, name, contents, None))
-    arguments = [
-        _bytes_at(unit, step.at, data.size),
-        name + f".view(np.{element})" * (contents.element != element),
-    ]
+    expected = name + f".view(np.{element})" * (contents.element != element)
+    arguments = [_bytes_at(unit, step.at, data.size), expected]
     if element.startswith("float"):
         unit.add(*syntax.call("expect_close", [*arguments, syntax.real(step.tolerance)]))
     else:

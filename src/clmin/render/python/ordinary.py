@@ -98,11 +98,8 @@ def _statement(call: Arguments, expression: Expression) -> tuple[list[str], list
         return _lines(expression, f"{found} = ", keeps), [
             f"{unit.assignee(name)} = {found}[{i}]" for i, name in made
         ]
-    if (
-        made
-        and function.role is Role.QUERY
-        and call.value("param_name") not in (*HANDLE_QUERIES, CL.PROGRAM_BINARY_SIZES)
-    ):
+    is_query = made and function.role is Role.QUERY
+    if is_query and call.value("param_name") not in (*HANDLE_QUERIES, CL.PROGRAM_BINARY_SIZES):
         raise call.refusal("query")
     variable = step.result or next((name for _, name in made), "")
     keeps = expression.waits_when_dropped or _must_keep(unit, variable)
