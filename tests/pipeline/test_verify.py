@@ -77,6 +77,15 @@ def test_a_flaky_repro_gets_more_runs_and_names_no_variable_by_luck():
     assert result.c.runs == 20 and 0 < result.c.failures < 20 and not result.repros.case.environment
 
 
+def test_a_repro_that_only_seemed_certain_names_no_variable_by_luck():
+    for seed in range(20):
+        chance, early = random.Random(seed).random, iter(range(6))
+        result = verified(
+            lambda job, c=chance, e=early: CRASH if next(e, None) is None and c() < 0.7 else None
+        )
+        assert not result.repros.case.environment
+
+
 @pytest.mark.parametrize(
     ("status", "words"), [(1, "it did not build: repro.c:1: error: no"), (78, "there is no C compiler")]
 )

@@ -57,9 +57,12 @@ class _Member:
 
     def _wait(self, future: Any, cancelled: threading.Event) -> Outcome:
         checked = last_seen = time.monotonic()
+        is_done = threading.Event()
+        future.add_done_callback(lambda _: is_done.set())
         while not cancelled.is_set():
-            with contextlib.suppress(TimeoutError):
-                outcome: Outcome = future.result(timeout=_CANCEL_SECONDS)
+            # Dask's own `result(timeout=…)` can fail when the result and the limit come together.
+            if is_done.wait(_CANCEL_SECONDS):
+                outcome: Outcome = future.result()
                 return outcome
             if time.monotonic() - checked > _CHECK_SECONDS:
                 # Dask would wait for ever for it to return. That is worth a while only if no other is left.

@@ -20,6 +20,7 @@ _SCRIPT = (
     "printf '\\0'; cat /proc/self/environ"
 )
 _SECONDS = 30
+_PAIRS_OF_RUNS = 5  # at any rate of failure, luck passes them all once in 1,000 times or less
 # A clean environment keeps what finds programs, the driver, its device and its cache, as a vendor's would.
 _KEPT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", *CACHE_DIRECTORY_VARIABLES, *DEVICE_CHOICE_VARIABLES)
 _KEPT_PREFIXES = ("OCL_ICD_", "OPENCL_VENDOR_", "CLMIN_", "PYTHON", "OPENBLAS_", "QEMU_", "ANDROID_")
@@ -80,7 +81,9 @@ def needed_variables(
         needed = drop([name for name in needed if _is_drivers(name) == are_drivers], without_names)
     for name in [name for name, value in needed.items() if " " in value.strip()]:
         needed = drop(needed[name].split(), partial(without_words, name))
-    return needed
+    # A repro that is taken to be certain may not be. Then luck chose these, and runs in turns show that.
+    is_proved = is_flaky or all(fails_with(needed) and not fails_with({}) for _ in range(_PAIRS_OF_RUNS))
+    return needed if is_proved else {}
 
 
 def as_shown(variables: Variables) -> dict[str, str]:

@@ -51,7 +51,6 @@ cl_int clReleaseMemObject(cl_mem buffer)
 {
     if (!is(buffer, BUFFER)) return CL_INVALID_MEM_OBJECT;
     if (!release_is_last(buffer)) return CL_SUCCESS;
-    fault_on_free(buffer);
     while (buffer->mappings) {
         struct mapping *mapping = buffer->mappings;
         buffer->mappings = mapping->next;
@@ -135,7 +134,7 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pa
     if (status) return status;
     if (!pattern || __builtin_popcountll(pattern_size) != 1 || pattern_size > 128) return CL_INVALID_VALUE;
     if (offset % pattern_size || size % pattern_size) return CL_INVALID_VALUE;
-    fault_on_fill(buffer, pattern_size);
+    fault_on_fill(pattern_size);
     void *kept = duplicate(pattern, pattern_size);
     struct command fill = {CL_COMMAND_FILL_BUFFER, {buffer}, .target = buffer->data + offset, .source = kept,
                            .size = size, .source_size = pattern_size, .owned = kept};

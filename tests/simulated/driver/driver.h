@@ -61,7 +61,6 @@ struct _cl_mem {
     size_t size;
     unsigned char *data;
     struct mapping *mappings;
-    atomic_bool was_filled;
 };
 
 /* What a command does when its turn comes: it repeats `source_size` bytes until `size` are written. */
@@ -110,9 +109,8 @@ void fault_on_lookup(void);
 void fault_on_build(void);
 void fault_on_unbuilt_binary(void);
 bool fault_is_out_of_quota(void);
-void fault_on_free(cl_mem buffer);
 size_t fault_read_size(cl_mem buffer, size_t offset, size_t size);
-void fault_on_fill(cl_mem buffer, size_t pattern_size);
+void fault_on_fill(size_t pattern_size);
 void fault_on_copy(cl_command_queue queue, bool within_buffer);
 void fault_on_unmap(cl_mem buffer, cl_map_flags flags, struct command *command);
 void fault_on_finish(cl_command_queue queue);

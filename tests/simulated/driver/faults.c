@@ -93,12 +93,7 @@ void fault_on_unbuilt_binary(void)
     if (fault == FAULT_unbuilt_binary) read_null_field(0x18);
 }
 
-/* leak: a buffer that was filled keeps its quota when it is freed, and three of them use it all up. */
-void fault_on_free(cl_mem buffer)
-{
-    if (fault == FAULT_leak && buffer->was_filled) leaks++;
-}
-
+/* leak: each fill keeps a part of the quota for good, and three of them use it all up. */
 bool fault_is_out_of_quota(void)
 {
     return leaks >= LEAKS_ALLOWED;
@@ -113,9 +108,9 @@ size_t fault_read_size(cl_mem buffer, size_t offset, size_t size)
 }
 
 /* poison: after a fill with a 16-byte pattern, SIGSEGV in clEnqueueCopyBuffer on any buffers. */
-void fault_on_fill(cl_mem buffer, size_t pattern_size)
+void fault_on_fill(size_t pattern_size)
 {
-    buffer->was_filled = true;
+    if (fault == FAULT_leak) leaks++;
     if (fault == FAULT_poison && pattern_size == POISON_PATTERN_SIZE) poisoned = true;
 }
 
