@@ -3,12 +3,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static void reboot(int number)
 {
-    dprintf(open(getenv("BOOT_ID_FILE"), O_WRONLY | O_APPEND), "%d", number);
+    dprintf(open(BOOT_ID_FILE, O_WRONLY | O_APPEND), "%d", number);
     kill(getppid(), SIGKILL);
     _exit(0);
 }

@@ -16,13 +16,9 @@ def targets(*serials):
 
 @pytest.fixture
 def rebooting_phone(phones, driver, tmp_path):
-    shim = compile_c(HERE / "reboot_on_fault.c", tmp_path, "-shared", "-fPIC")
-    return phones.plug_in(
-        "A",
-        OCL_ICD_VENDORS=driver("poison").icd,
-        LD_PRELOAD=shim,
-        BOOT_ID_FILE=phones.directory / "devices/A/boot_id",
-    )
+    boot_id = f'-DBOOT_ID_FILE="{phones.directory}/devices/A/boot_id"'
+    shim = compile_c(HERE / "reboot_on_fault.c", tmp_path, "-shared", "-fPIC", boot_id)
+    return phones.plug_in("A", OCL_ICD_VENDORS=driver("poison").icd, LD_PRELOAD=shim)
 
 
 def test_a_crash_is_recorded_and_shrunk_on_a_phone(phones, driver, poison_client, tmp_path):
@@ -85,7 +81,7 @@ def test_a_target_that_goes_away_loses_nothing(phones, driver, poison_trace, tmp
     lost, _ = (phones.plug_in(serial, OCL_ICD_VENDORS=driver("poison").icd) for serial in "AB")
     options = ("--json", "-vv", "-j1", "--reconnect-timeout", 0, *targets("A", "B"))
     shrink = start_clmin("shrink", poison_trace, *options, cwd=tmp_path, env=phones.env)
-    read_until(shrink, "replayed")
+    read_until(shrink, "pass ended")
     phones.unplug(lost)
     output, errors = shrink.communicate(timeout=300)
     assert shrink.returncode == 0, errors

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import tempfile
 from pathlib import Path
 from subprocess import PIPE
 from typing import Self
@@ -21,9 +20,14 @@ def start_janitor(script: str, *arguments: str) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(command, stdin=PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
+def _temporary_directory() -> str:
+    # tempfile would test it with a file, which a kill at that moment leaves behind.
+    return os.environ.get("TMPDIR") or "/tmp"
+
+
 def executable_temporary_directory() -> str:
     """Returns TMPDIR, or another place if that is mounted noexec: drivers load the kernels they build."""
-    places = (tempfile.gettempdir(), "/var/tmp", os.path.expanduser("~/.cache"))
+    places = (_temporary_directory(), "/var/tmp", os.path.expanduser("~/.cache"))
     for place in places:
         if os.access(place, os.W_OK | os.X_OK) and not os.statvfs(place).f_flag & os.ST_NOEXEC:
             return place
@@ -33,7 +37,7 @@ def executable_temporary_directory() -> str:
 class Scratch:
     def __init__(self, parent: str | None = None) -> None:
         try:
-            self.path = Path(parent or tempfile.gettempdir(), f"clmin-{os.urandom(8).hex()}").resolve()
+            self.path = Path(parent or _temporary_directory(), f"clmin-{os.urandom(8).hex()}").resolve()
             self._janitor = start_janitor(_REMOVAL, str(self.path))
             self.path.mkdir(mode=0o700)
         except OSError as error:

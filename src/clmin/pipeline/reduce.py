@@ -29,6 +29,7 @@ from clmin.trace.races import has_races
 
 _SLOWER = 10  # how many times longer than the slowest call seen a call may take
 _LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 1.0, 15.0
+_LONGER_LOOP = 5  # a failure that strikes at random takes this many times its mean once in 150 runs
 _RUNS_TO_BE_SURE = 4
 _USUAL_STACK = 8 << 20
 
@@ -42,6 +43,7 @@ class ReplayOracle:
         self.runner, self._quiet, self._work = runner, quiet, work
         self.target, self._original = baseline.target, baseline.trace
         self.latest = baseline.seen  # the last run that showed the failure
+        self._longest_failing_seconds = baseline.seen.outcome.seconds
         failure, found = self.target.failure, baseline.conditions
         least = _LEAST_HANG_SECONDS if failure.kind == "hang" else _LEAST_STALL_SECONDS
         self.conditions = replace(
@@ -61,7 +63,7 @@ class ReplayOracle:
         ticket = self._work.note_running(trace)
         if ticket is None:
             return Pending(lambda: False)
-        run = self.runner.test(trace, self.conditions)
+        run = self.runner.test(trace, self._limited(trace))
         verdict = judged(run, lambda seen: self._is_target(trace, seen), "replayed", calls=trace.call_count)
 
         def result() -> bool:
@@ -75,11 +77,19 @@ class ReplayOracle:
 
         return Pending(result, cancel)
 
+    def _limited(self, trace: Trace) -> Conditions:
+        """A loop that passes makes all its rounds, which on a slow machine takes minutes."""
+        if self.target.failure.kind == "hang" or not any(call.loop for call in trace.calls):
+            return self.conditions
+        seconds = max(_LEAST_STALL_SECONDS, _LONGER_LOOP * self._longest_failing_seconds)
+        return replace(self.conditions, total_seconds=seconds)
+
     def _is_target(self, trace: Trace, seen: Observation) -> bool:
         if trace is self._original and self.target.is_variation(seen.failure):
             self.target = self.target.widened(seen.failure)
         if is_target := self.target.matches(seen.failure):
             self.latest = seen
+            self._longest_failing_seconds = max(self._longest_failing_seconds, seen.outcome.seconds)
         elif seen.outcome.stopped not in (Stop.STALL, Stop.TIMEOUT):
             self._work.save_other(trace, seen.failure)
         return is_target
