@@ -45,6 +45,9 @@ class FakeOracle:
     def read_back(self, trace: Trace) -> Mapping[int, bytes]:
         return {}
 
+    def passes_on_control(self, trace: Trace) -> bool:
+        return True
+
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
         return frozenset()
 

@@ -54,7 +54,12 @@ def shrink(
     options = ShrinkOptions(
         Path(output),
         MachineOptions(SiteOptions(icd=_path(icd)), jobs=jobs, platform=platform, device=device),
-        GoalOptions(error=error, match=match, reference=_path(reference), timeout=timeout),
+        GoalOptions(
+            error=error,
+            match=match,
+            reference=None if reference is None else os.fspath(reference),
+            timeout=timeout,
+        ),
         budget=budget,
         resume=resume,
         keep_names=keep_names,

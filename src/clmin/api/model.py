@@ -92,6 +92,7 @@ class Param:
     extent: Extent | None = None
     access: Access = Access.NONE
     count_ret: str = ""  # the parameter through which the driver says how many it wrote
+    is_optional: bool = False  # a trace may leave it out
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,6 +55,10 @@ def string(name: str) -> Param:
     return Param(name, "const char *", Kind.STRING)
 
 
+def optional_string(name: str) -> Param:
+    return Param(name, "const char *", Kind.STRING, is_optional=True)
+
+
 def strings(name: str, count: str) -> Param:
     return Param(name, "const char **", Kind.STRINGS, count=count)
 

@@ -327,6 +327,8 @@ OPENCL = (*CORE, *_EXTENSIONS)
 FUNCTIONS: dict[str, Function] = {function.name: function for function in (*OPENCL, *host.ALL)}
 # The functions that clmin itself adds to a trace, or takes out of one.
 FINISH, READ_BUFFER = FUNCTIONS["clFinish"], FUNCTIONS["clEnqueueReadBuffer"]
+WRITE_BUFFER, CREATE_KERNEL = FUNCTIONS["clEnqueueWriteBuffer"], FUNCTIONS["clCreateKernel"]
+KERNEL_INFO = FUNCTIONS["clGetKernelInfo"]
 RELEASES = {f.params[0].of: f for f in CORE if f.role is Role.RELEASE and len(f.params) == 1}
 
 

@@ -1,5 +1,7 @@
 """The creation of buffers, images and SVM blocks, and the freeing of the last."""
 
+import math
+
 from clmin.api import extents
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Function, Kind, Role
@@ -135,6 +137,14 @@ def _image_description(call: Call) -> list[int]:
     image_type = CL.MEM_OBJECT_IMAGE3D if "image_depth" in call.function.index else CL.MEM_OBJECT_IMAGE2D
     fields = ("width", "height", "depth", "array_size", "row_pitch", "slice_pitch")
     return [image_type, *(call.number(f"image_{field}") for field in fields), 0]
+
+
+def packed_image_bytes(call: Call) -> int:
+    """Returns the size of the image that the call makes; 0 if it is unknown, or lies over other memory."""
+    image_format, description = _numbers(call["image_format"]), _image_description(call)
+    if not image_format or not description or any(description[5:]) or call.objects("image_desc"):
+        return 0
+    return (extents.pixel_size(*image_format) or 0) * math.prod(extents.image_shape(*description[:5]))
 
 
 def _create_image(state: State, call: Call) -> None:

@@ -1,5 +1,6 @@
 """Programs, their builds, and the kernels made from them."""
 
+import posixpath
 import re
 
 from clmin.api.constants import CL
@@ -9,10 +10,12 @@ from clmin.check.objects import Kernel, Object, Program
 from clmin.check.source import linked, source_of
 from clmin.check.state import Rule, State
 from clmin.check.storage import Span
+from clmin.kernel.options import option_value, split_options
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Wild
 
 _DANGLING_OPTION = re.compile(r"(?:^|\s)(-[ID])\s*\Z")
+_INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">\n]*)', re.MULTILINE)
 _OPTION_ERRORS = {
     "clBuildProgram": "CL_INVALID_BUILD_OPTIONS",
     "clCompileProgram": "CL_INVALID_COMPILER_OPTIONS",
@@ -89,10 +92,23 @@ def _check_options(state: State, call: Call) -> str:
     return options
 
 
+def _check_headers(state: State, call: Call, program: Program, options: str) -> None:
+    if not program.source or "include" not in program.source.words or call.get("input_headers"):
+        return
+    directories = ["", *filter(None, (option_value(option, "-I") for option in split_options(options)))]
+    known = {posixpath.normpath(file.text("path")) for file in state.files}
+    starts = {posixpath.join(file.text("cwd"), place) for file in state.files for place in directories}
+    for name in _INCLUDE.findall(program.source.text):
+        if known.isdisjoint(posixpath.normpath(posixpath.join(start, name)) for start in starts):
+            message = "A header that the source includes is not among the trace's files."
+            state.caution("missing-header", call, program.name, message, "Give its directory with -I.")
+
+
 def _build(state: State, call: Call) -> None:
     options, program = _check_options(state, call), state.find(call.args[0], Program)
     if program is None:
         return
+    _check_headers(state, call, program, options)
     if program.holders:
         message = f"{program.name} is built again while kernels made from it exist."
         remedy = "Release its kernels first."
@@ -170,6 +186,7 @@ def _clone_kernel(state: State, call: Call) -> None:
 
 
 RULES: dict[str, Rule] = {
+    "host.file": lambda state, call: state.files.append(call),
     "clCreateProgramWithSource": _from_source,
     "clCreateProgramWithBinary": _from_binary,
     "clCreateProgramWithIL": _from_il,

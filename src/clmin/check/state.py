@@ -32,6 +32,7 @@ class State:
         # Both are keyed by a command that a user event holds back, and settled when that is set.
         self.stalled_waits: dict[Command, list[Call]] = {}
         self.possible_races: dict[Command, list[tuple[Command, Finding]]] = {}
+        self.files: list[Call] = []
         self.has_failed_event = False
         self.exiting = False
 

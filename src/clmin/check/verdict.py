@@ -1,14 +1,15 @@
 """Whose fault a failure is. A wrong accusation costs more than no answer, so doubt gives "unknown"."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from clmin.api import host
-from clmin.api.constants import error_name
+from clmin.api.constants import ENUMS, error_name
 from clmin.api.model import Effect
 from clmin.check.finding import Finding, Severity
 from clmin.check.source import source_of
+from clmin.check.testimony import Testimony, doubts_about_status, doubts_about_values
 from clmin.trace.failure import Failure
 from clmin.trace.model import Call, Trace
 
@@ -18,7 +19,7 @@ KernelOpinion = Literal["cleared", "faulty", "unchecked"]
 _USUAL_STACK = 8 << 20
 _MEMORY_FAULTS = ("SIGSEGV", "SIGBUS")
 # The cautions that valid programs earn. Any other one may be the application's bug.
-_HARMLESS = ("unfinished", "failed-event", "callback-never-runs", "empty-transfer")
+_HARMLESS = ("unfinished", "failed-event", "callback-never-runs", "empty-transfer", "missing-header")
 # These matter only to a running kernel, or to the data that comes back.
 _ABOUT_DATA = ("uninitialised", "misaligned-host-memory", "undeclared-svm")
 
@@ -31,8 +32,23 @@ class Verdict:
     call_id: int | None = None  # that call, or the application's call at fault
 
 
-def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, kernels: KernelOpinion) -> Verdict:
+def judge(
+    trace: Trace,
+    findings: Sequence[Finding],
+    failure: Failure,
+    kernels: KernelOpinion,
+    testimony: Testimony = Testimony(),  # noqa: B008
+) -> Verdict:
     """For a shrunk trace, in which every call is taken to matter. `kernels` is Oclgrind's opinion."""
+    verdict = _judge(trace, findings, failure, kernels, testimony)
+    if verdict.fault == "application":
+        return verdict
+    return replace(verdict, reasons=(*verdict.reasons, *testimony.reasons()))
+
+
+def _judge(
+    trace: Trace, findings: Sequence[Finding], failure: Failure, kernels: KernelOpinion, testimony: Testimony
+) -> Verdict:
     calls = {call.id: call for call in trace.calls}
     invalid = [finding for finding in findings if finding.severity is Severity.ERROR_CODE]
     refused = {finding.call_id for finding in invalid}
@@ -44,12 +60,17 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, kernels: 
     if launches and kernels == "faulty":
         reason = "Oclgrind finds an error in a kernel that the repro launches. Mend the kernel first."
         return Verdict("application", (reason,), call_id=launches[-1].id)
-    if answered := [finding for finding in invalid if _is_answered(finding, calls[finding.call_id], failure)]:
+    demanded = {finding.expected for finding in invalid if finding.call_id == testimony.call_id}
+    is_wrong_code = failure.kind == "mismatch" and testimony.call_id is not None
+    is_wrong_code = is_wrong_code and error_name(testimony.got) not in demanded
+    answered = [finding for finding in invalid if _is_answered(finding, calls[finding.call_id], failure)]
+    if answered and not is_wrong_code:
         return _blame_application(answered, calls)
 
     doubts = [
         *_doubts_from_findings(findings, calls, failure, bool(launches)),
         *_doubts_about_failure(trace, failure),
+        *(() if demanded else _doubts_about_answer(trace, findings, failure, testimony)),
         *(_doubts_about_kernels(trace, kernels) if launches else ()),
     ]
     if len(refused) > 1:
@@ -92,7 +113,7 @@ def _blame_driver(
     if invalid:
         first = invalid[0]
         problem = f"One call is invalid, with no stale or wild handle. {_describe(first, calls)}"
-        if calls[first.call_id].failed and failure.call != calls[first.call_id].name:
+        if calls[first.call_id].failed and failure.call != calls[first.call_id].function.name:
             return Verdict("driver", (problem, "The driver refused it, so it must have no effect.", *cleared))
         duty = f"The specification requires the driver to return {first.expected or 'without effect'}."
         return Verdict("driver", (problem, duty, *cleared), first.expected, first.call_id)
@@ -125,14 +146,24 @@ def _doubts_from_findings(
         yield "The process exits while commands may still be running."
 
 
+def _doubts_about_answer(
+    trace: Trace, findings: Sequence[Finding], failure: Failure, testimony: Testimony
+) -> Iterator[str]:
+    if failure.kind == "error" or testimony.call_id is not None:
+        code = (
+            testimony.got if testimony.call_id is not None else ENUMS["error"].get(failure.message or "", -1)
+        )
+        has_headers = all(finding.rule != "missing-header" for finding in findings)
+        yield from doubts_about_status(trace, replace(testimony, got=code), has_headers)
+    elif failure.kind == "mismatch":
+        yield from doubts_about_values(trace, testimony)
+
+
 def _doubts_about_failure(trace: Trace, failure: Failure) -> Iterator[str]:
     if failure.kind == "pass":
         yield "The repro does not fail."
     elif failure.kind == "custom":
-        yield "The failure is defined by a test of your own, which clmin cannot judge."
-    elif failure.kind == "error":
-        code = "an error code" if failure.status is None else error_name(failure.status)
-        yield f"A driver may return {code} for reasons that clmin does not check, such as a device's limits."
+        yield "The failure is defined by the reporter's own pattern or script, which clmin cannot judge."
     for call in trace.calls:
         if call.function is host.SET and call.text("what") == "fp_traps" and call.text("value"):
             yield "Floating-point traps are on, and the specification does not say that a driver must cope."

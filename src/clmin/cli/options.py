@@ -116,11 +116,12 @@ def goal_options(
         str | None, _what(metavar="CMD", help="CMD, given the candidate's trace, exits with 0.")
     ] = None,
     reference: Annotated[
-        Path | None, _what(metavar="ICD_FILE", help="Data read back differs from this driver's.")
+        str | None,
+        _what(metavar="ICD_FILE", help="What says the right answer; also `oclgrind` or `unoptimised`."),
     ] = None,
     tolerance: Annotated[
         float | None,
-        _what(metavar="FRACTION", min=0, max=1, help="For floats under --reference; 0.0001 by default."),
+        _what(metavar="FRACTION", min=0, max=1, help="For floats; by default 0.0001, and for doubles 1e-12."),
     ] = None,
     timeout: Annotated[
         float | None,
@@ -144,10 +145,10 @@ def shrink_options(
         Literal["builtin", "cvise"], _how(help="cvise lets C-Vise finish the kernel.")
     ] = "builtin",
     also: Annotated[
-        list[Path] | None, _how(metavar="ICD_FILE", help="Run the repro on this driver too.")
+        list[Path] | None, _how(metavar="ICD_FILE", help="Run the repro on this driver too, as a control.")
     ] = None,
     no_other_drivers: Annotated[
-        bool, _how("--no-other-drivers", help="Skip the other installed CPU drivers.")
+        bool, _how("--no-other-drivers", help="Use no driver and no control that was not asked for.")
     ] = False,
     zip: Annotated[bool, _how("--zip", help="Also write DIR.zip.")] = False,
     thorough: Annotated[

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from clmin.render.result import Result
 
 _SHOWN_REPRO_LINES = 150
-_SHOWN_DIFFERENCES = 5
+_SHOWN_DIFFERENCES = _SHOWN_LOG_LINES = 5
 _NEXT_STEPS = {
     "driver": "Next: paste {report} into the vendor's tracker, and attach the rest of {directory}.",
     "application": "Next: mend the application as above; {report} has the details.",
@@ -60,8 +60,20 @@ def _print_code(code: str) -> None:
     Console().print(Syntax(printable(code), "c", theme="ansi_dark", word_wrap=True))
 
 
+def _about_answer(result: "Result") -> list[str]:
+    if result.mismatch:
+        return [f"{result.mismatch}, according to {result.mismatch.reference}", *_log_lines(result)]
+    return (
+        [result.failure.message] if result.failure.pattern and result.failure.message else _log_lines(result)
+    )
+
+
+def _log_lines(result: "Result") -> list[str]:
+    return (result.build_log or "").splitlines()[:_SHOWN_LOG_LINES]
+
+
 def print_result(result: "Result", directory: Path, is_shrunk: bool = True) -> None:
-    from clmin.render.report import rate_in_words, title, warnings
+    from clmin.render.report import control_in_words, rate_in_words, title, warnings
 
     code = (directory / "repro.c").read_text()
     if is_shrunk and code.count("\n") <= _SHOWN_REPRO_LINES:
@@ -72,6 +84,7 @@ def print_result(result: "Result", directory: Path, is_shrunk: bool = True) -> N
         calls += f"{' shrunk to' if is_fewer else '; the repro has'} {result.calls_after:,}"
     lines = [
         title(result),
+        *(f"  {line}" for line in _about_answer(result)),
         f"{calls}, with {counted(result.replays, 'replay')} in {result.seconds:.1f} s",
         f"  {directory / 'repro.c'}: {rate_in_words(result.repro_c)}",
         f"  {directory / 'repro.py'}: {rate_in_words(result.repro_py)}",
@@ -84,6 +97,7 @@ def print_result(result: "Result", directory: Path, is_shrunk: bool = True) -> N
         ),
     ]
     if result.failure.kind != "pass":
+        lines += [control_in_words(result)] if is_shrunk else []
         lines += [f"Fault: {result.fault}", *(f"  {reason}" for reason in result.reasons)]
         step = _NEXT_STEPS[result.fault]
         lines.append(step.format(report=directory / "report.md", directory=f"{directory}/"))

@@ -4,10 +4,12 @@ import enum
 import re
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from clmin.api.constants import error_name
+from clmin.api.model import Effect
+from clmin.api.table import has_effect
 from clmin.failure import messages
 from clmin.failure.faults import first_fault, place_of
 from clmin.plan.steps import FAILED, SETUP_FAILED
@@ -41,7 +43,7 @@ _SYSTEM_ERRORS = {
 @dataclass(frozen=True)
 class Observation:
     failure: Failure
-    outcome: Outcome
+    outcome: Outcome = field(default_factory=Outcome)
     call_ids: tuple[int, ...] = ()  # the calls in flight, the failing one first
     fault: Fault | None = None
     trouble: Trouble | None = None
@@ -50,6 +52,11 @@ class Observation:
     @property
     def failed(self) -> bool:
         return self.failure.kind != "pass"
+
+    @property
+    def build_log(self) -> str | None:
+        """The last that the run printed."""
+        return next(reversed(messages.build_logs(self.outcome.output)), None)
 
     def __str__(self) -> str:
         return self.problem or self.failure.headline()
@@ -118,7 +125,10 @@ def _own_exit(outcome: Outcome, function_of: FunctionOf | None) -> Observation |
     if status == FAILED and _WRONG_RESULT in output:
         return Observation(Failure("mismatch"), outcome)
     if status == FAILED and (watched := _WATCHED_ERROR.search(output)):
-        return Observation(Failure("error", call=watched[1], message=watched[2]), outcome, stopped_at)
+        logs = messages.build_logs(output) if has_effect(watched[1], Effect.COMPILES) else []
+        diagnostic = messages.diagnostic(logs[-1]) if logs else None
+        failure = Failure("error", call=watched[1], message=watched[2], diagnostic=diagnostic)
+        return Observation(failure, outcome, stopped_at)
     return None
 
 

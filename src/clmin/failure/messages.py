@@ -2,7 +2,8 @@
 
 import re
 
-from clmin.api.drivers import FATAL_MESSAGES
+from clmin.api.drivers import FATAL_MESSAGES, SOURCE_POSITION
+from clmin.plan.steps import BUILD_LOG_MARKS
 
 _HEAP = re.compile(
     r"(?:(?:free|malloc|realloc|calloc|munmap_chunk|mremap_chunk|malloc_consolidate"
@@ -31,7 +32,9 @@ _ADDRESS = re.compile(r"0x[0-9a-fA-F]{5,}")
 # A hash in a cache file's name, or a name of hundreds of characters that would crowd out the rest.
 _LONG_WORD = re.compile(r"(?<![\w.])(?:[\w.]*[A-Z\d]{32,}[\w.]*|\w{128,})")
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_TAIL, _LONGEST = 16 << 10, 400
+_TAIL, _LONGEST, _LONGEST_LOG = 16 << 10, 400, 4000
+_BUILD_LOG = re.compile("^{}\n(.*?)\n{}$".format(*BUILD_LOG_MARKS), re.MULTILINE | re.DOTALL)
+_NAME_IN_LOG = re.compile(r"""'[^']*'|"[^"]*"|`[^']*'|\S+\.(?:cl|bc|o|so)\b""")
 
 
 def neutral(text: str) -> str:
@@ -66,3 +69,18 @@ def last_words(output: str) -> str | None:
     lines = [neutral(line) for line in _lines(output) if not _NOT_THE_DRIVER.match(line)]
     lines = [line for line in lines if not _TRAILER.match(line)] or lines
     return explicit_message(output) or (without_numbers(lines[-1]) if lines else None)
+
+
+def build_logs(output: str) -> list[str]:
+    """Returns those that a replay or a repro printed, without directories and terminal codes."""
+    logs = (_DIRECTORIES.sub("", _CONTROL.sub("", log[:_TAIL])) for log in _BUILD_LOG.findall(output))
+    return [log.strip()[:_LONGEST_LOG] for log in logs]
+
+
+def first_error(log: str) -> str:
+    return next((line for line in log.splitlines() if "error" in line.lower()), log.partition("\n")[0])
+
+
+def diagnostic(log: str) -> str:
+    """Returns the log's first error in a form that editing and renaming leave the same."""
+    return without_numbers(neutral(_NAME_IN_LOG.sub("…", SOURCE_POSITION.sub("", first_error(log)))))

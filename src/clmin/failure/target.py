@@ -60,7 +60,8 @@ class Target:
         wanted = self.failure
         in_same_place = (wanted.call, wanted.thread) == (seen.call, seen.thread)
         is_heap = wanted.heap_corruption or seen.heap_corruption
-        return wanted.kind == seen.kind == "signal" and bool(in_same_place or is_heap)
+        is_same_code = wanted.kind == seen.kind == "error" and in_same_place
+        return is_same_code or (wanted.kind == seen.kind == "signal" and bool(in_same_place or is_heap))
 
     def widened(self, seen: Failure) -> "Target":
         """Returns the target without the fields in which `seen` differs."""

@@ -1,30 +1,86 @@
-"""The machine's other drivers, listed while there is nothing else for the workers to do."""
+"""What else can run a trace: other drivers, Oclgrind, and the same driver without optimisation."""
 
+import os
+import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from clmin.api.drivers import CPU_DEVICES_ON
+from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.local import icd_environment
 from clmin.hosts.machine import INSTALLED_DRIVERS, Machine
 from clmin.pending import Pending
 from clmin.replay.devices import Listing, listing_job, parse_listing
 
+OCLGRIND, UNOPTIMISED = "oclgrind", "unoptimised"
+NO_OPTIMISATION = "-cl-opt-disable"
+OCLGRIND_COMMAND = (
+    *(OCLGRIND, "--max-wgsize", "4096"),
+    *("--local-mem-size", str(4 << 20), "--global-mem-size", str(2 << 30)),
+)
+
 
 @dataclass(frozen=True)
 class OtherListing:
-    environment: Mapping[str, str | None]  # selects the driver
     listing: Pending[Listing]
-    is_asked_for: bool
+    environment: Mapping[str, str | None] = field(default_factory=dict)  # selects the driver
+    wrapper: tuple[str, ...] = ()
+    build_option: str = ""
 
 
-def list_other_drivers(machine: Machine, installed: bool, also: Sequence[Path]) -> list[OtherListing]:
+@dataclass(frozen=True)
+class OtherDrivers:
+    reference: OtherListing | None = None
+    asked_for: Sequence[OtherListing] = ()
+    installed: Sequence[OtherListing] = ()
+    stand_ins: Sequence[OtherListing] = ()  # Oclgrind, and no optimisation
+
+
+def _listed(machine: Machine, environment: Mapping[str, str | None], *wrapper: str) -> OtherListing:
+    listing = machine.workers.submit(listing_job(environment, wrapper)).then(parse_listing)
+    return OtherListing(listing, environment, wrapper)
+
+
+def _of_icd(machine: Machine, icd: Path) -> OtherListing:
+    assert machine.scratch
+    environment = {
+        **CPU_DEVICES_ON,
+        **icd_environment(icd, machine.scratch / f"driver-{os.urandom(4).hex()}"),
+    }
+    # A driver with a prefix of its own, such as conda's, keeps its linker there.
+    prefix = next((above for above in icd.resolve().parents[3:4] if (above / "conda-meta").is_dir()), None)
+    return _listed(machine, environment | ({"PATH": f"{os.getenv('PATH')}:{prefix}/bin"} if prefix else {}))
+
+
+def _oclgrind(machine: Machine) -> OtherListing:
+    return _listed(machine, {"CLMIN_LIBRARY": None}, *OCLGRIND_COMMAND)
+
+
+def list_reference(machine: Machine, reference: str) -> OtherListing:
+    if reference == UNOPTIMISED:
+        return OtherListing(machine.listing, build_option=NO_OPTIMISATION)
     if machine.scratch is None:
-        return []
-    files = dict.fromkeys(sorted(INSTALLED_DRIVERS.glob("*.icd")) if installed else (), False)
-    listings = []
-    for number, (icd, is_asked_for) in enumerate((files | dict.fromkeys(also, True)).items()):
-        environment = {**CPU_DEVICES_ON, **icd_environment(icd, machine.scratch / f"other-driver-{number}")}
-        listing = machine.workers.submit(listing_job(environment)).then(parse_listing)
-        listings.append(OtherListing(environment, listing, is_asked_for))
-    return listings
+        raise BadInput(f"on a target, the only reference is {UNOPTIMISED}")
+    if reference == OCLGRIND and not shutil.which(OCLGRIND):
+        raise MachineLacks("Oclgrind is not installed; on Debian or Ubuntu: apt-get install oclgrind")
+    if reference != OCLGRIND and not Path(reference).exists():
+        raise BadInput(
+            f"--reference: {reference}: no such file; give an .icd file, {OCLGRIND} or {UNOPTIMISED}"
+        )
+    return _oclgrind(machine) if reference == OCLGRIND else _of_icd(machine, Path(reference))
+
+
+def list_other_drivers(
+    machine: Machine, reference: str | None, also: Sequence[Path] = (), installed: bool = False
+) -> OtherDrivers:
+    """Starts to list their devices, while there is nothing else for the workers to do."""
+    is_local = machine.scratch is not None
+    files = sorted(INSTALLED_DRIVERS.glob("*.icd")) if installed and is_local else []
+    stand_ins = [OCLGRIND] if is_local and shutil.which(OCLGRIND) else []
+    return OtherDrivers(
+        None if reference is None else list_reference(machine, reference),
+        [_of_icd(machine, icd) for icd in also if is_local],
+        [_of_icd(machine, icd) for icd in files],
+        [list_reference(machine, name) for name in (*stand_ins, UNOPTIMISED)],
+    )

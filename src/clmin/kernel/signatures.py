@@ -66,7 +66,7 @@ def _value_typedefs(tokens: Sequence[Token], partners: dict[int, int]) -> dict[s
             stop = max(stop, partners.get(stop, stop)) + 1
         words = _without_attributes(tokens, partners, range(start + 1, min(stop, len(tokens))))
         if len(words) > 1:
-            base = _base_type(words[:-1])
+            base = base_type(words[:-1])
             is_value = words[0] in ("struct", "union", "enum") or _PLAIN_TYPE.fullmatch(base) is not None
             is_value &= not base.endswith("_t") or " " in base
             plain[words[-1]] = plain.get(words[-1], True) and is_value and "*" not in words
@@ -87,7 +87,7 @@ def _without_attributes(tokens: Sequence[Token], partners: dict[int, int], span:
     return words
 
 
-def _base_type(words: Sequence[str]) -> str:
+def base_type(words: Sequence[str]) -> str:
     if words and _INTEGER_WORDS.issuperset(words):
         size = next((word for word in words if word in ("char", "short", "long")), "int")
         return "u" + size if "unsigned" in words else size
@@ -103,7 +103,7 @@ def _parameter(words: list[str], typedefs: Mapping[str, bool]) -> Parameter | No
     is_pointer = "*" in declaration
     star = declaration.index("*") if is_pointer else len(declaration)
     pointee = declaration[:star]
-    base = _base_type([word for word in pointee if word not in _QUALIFIERS])
+    base = base_type([word for word in pointee if word not in _QUALIFIERS])
     is_plain = _PLAIN_TYPE.fullmatch(base) is not None
     space = next((word for word in pointee if word in _SPACES), "private")
     if name == "*" or not (is_plain or base.isidentifier()):

@@ -77,6 +77,9 @@ def deliver(
         system={name: value for name, value in facts.items() if value} | verified.system,
         backtrace=verified.backtrace,
         other_drivers=verified.other_drivers,
+        control=verified.control,
+        mismatch=case.mismatch,
+        build_log=case.testimony.build_log,
         files=(*files, "report.md", RESULT),
     )
     files |= {"report.md": render_report(result, repro_c).encode(), RESULT: result.to_json().encode()}

@@ -2,15 +2,12 @@
 
 import re
 
-from clmin.api import constants
-from clmin.errors import BadInput, MachineLacks
-from clmin.failure.comparison import DEFAULT_TOLERANCE
-from clmin.hosts.local import icd_environment
+from clmin.api import constants, host
+from clmin.errors import BadInput
 from clmin.hosts.machine import Machine
-from clmin.pipeline.goals import CommandSucceeds, DiffersFromReference, OutputMatches
+from clmin.pipeline.goals import CommandSucceeds, OutputLacks, OutputMatches
 from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.runner import Goal
-from clmin.replay.devices import listing_job, parse_listing
 from clmin.trace.decode import suggestion
 from clmin.trace.model import Trace
 
@@ -32,24 +29,22 @@ def watched_error(trace: Trace, options: GoalOptions) -> int | None:
 
 
 def choose_goal(trace: Trace, machine: Machine, options: GoalOptions) -> Goal:
-    goals = (options.error, options.match, options.test, options.reference)
-    if sum(goal is not None for goal in goals) > 1:
-        raise BadInput("give only one of --error, --match, --test and --reference")
+    """A reference is no goal yet: what it disagrees on has first to be found."""
+    if sum(goal is not None for goal in (options.error, options.match, options.test)) > 1:
+        raise BadInput("give only one of --error, --match and --test")
+    if options.test is not None and options.reference is not None:
+        raise BadInput("--test judges the trace itself, so it takes no --reference")
     watched = watched_error(trace, options)
-    if options.match is not None:
+    if options.test is not None:
+        if machine.scratch is None:
+            raise BadInput("--test works only on this machine, not on a target")
+        return CommandSucceeds(watched, options.test, machine.scratch)
+    # A shrunk trace remembers its pattern too.
+    stored = None if options.error or not trace.ending else trace.ending.pattern
+    if (pattern := stored if options.match is None else options.match) is not None:
         try:
-            return OutputMatches(watched, re.compile(options.match, re.MULTILINE))
-        except re.error as error:
+            return OutputMatches(watched, re.compile(pattern, re.MULTILINE))
+        except (re.error, OverflowError) as error:
             raise BadInput(f"--match: {error}") from None
-    if options.test is None and options.reference is None:
-        return Goal(watched)
-    if machine.scratch is None:
-        raise BadInput("--test and --reference work only on this machine, not on a target")
-    if options.reference is None:
-        return CommandSucceeds(watched, options.test or "", machine.scratch)
-    environment = icd_environment(options.reference, machine.scratch / "reference")
-    listing = parse_listing(machine.workers.submit(listing_job(environment)).result())
-    if not any(platform.devices for platform in listing.platforms):
-        raise MachineLacks(f"the reference driver {options.reference} has no device:\n{listing}")
-    tolerance = DEFAULT_TOLERANCE if options.tolerance is None else options.tolerance
-    return DiffersFromReference(watched, environment, listing, tolerance)
+    lines = [call.text("line") for call in trace.calls_to(host.EXPECT_OUTPUT)]
+    return OutputLacks(lines[0]) if lines and not watched else Goal(watched)

@@ -1,13 +1,13 @@
 """What to tell the user when no replay fails as the application did."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from clmin.api.constants import error_name
+from clmin.api.model import Role
 from clmin.hosts.machine import lacking_variables
 from clmin.text import counted
 from clmin.trace.failure import Failure
-from clmin.trace.model import UNKNOWN_ERROR, Trace
+from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
 
 
 def crash_of(trace: Trace) -> Failure | None:
@@ -17,9 +17,7 @@ def crash_of(trace: Trace) -> Failure | None:
     return None if ending is None or ending.kind == "pass" or is_own_choice else ending
 
 
-def explanation(
-    trace: Trace, replayed: Trace, tried: Iterable[str], instead: Iterable[str], offers: bool
-) -> str:
+def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: Iterable[str]) -> str:
     lines = [f"the trace does not fail when replayed. Tried: {', '.join(tried)}.", _about_application(trace)]
     lines += (*instead, lacking_variables(trace))
     if trace.lossy:
@@ -30,7 +28,7 @@ def explanation(
             f"Replays leave out {counted(len(left_out), 'call')}, the last {left_out[-1].function.name}, for "
             "using an object that no recorded call made."
         )
-    return "\n".join(filter(None, (*lines, *(_offers(trace) if offers else ()))))
+    return "\n".join(filter(None, lines))
 
 
 def _about_application(trace: Trace) -> str:
@@ -50,12 +48,18 @@ def _about_application(trace: Trace) -> str:
     return f"The application died outside any OpenCL call ({how}), so the fault may be its own."
 
 
-def _offers(trace: Trace) -> Iterator[str]:
-    errors = Counter(
-        (c.function.name, c.status) for c in trace.calls if c.failed and c.status != UNKNOWN_ERROR
-    )
-    for function, status in list(errors)[-3:]:
-        name = error_name(status or 0)
+def came_just_before_exit(trace: Trace, call: Call) -> bool:
+    """Whether the application did nothing after the call but ask what went wrong, and tidy up."""
+    tidying = (Role.QUERY, Role.RELEASE, Role.WAIT, Role.HOST)
+    return all(other.function.role in tidying for other in trace.calls if other.id > call.id)
+
+
+def error_offers(trace: Trace, contradicted: Iterable[Call]) -> Iterator[str]:
+    """Suggests --error for codes that a reference contradicts, and for one just before the exit."""
+    refused = [call for call in trace.calls if call.failed and call.status != UNKNOWN_ERROR]
+    has_failed = trace.ending is None or trace.ending.kind != "pass"
+    last = [call for call in refused[-1:] if has_failed and came_just_before_exit(trace, call)]
+    codes = dict.fromkeys((c.function.name, c.status) for c in (*contradicted, *last) if c.status)
+    for function, status in list(codes)[-3:]:
+        name = error_name(status)
         yield f"{function} returned {name}; if that is the failure, add --error {name}."
-    if trace.ending and trace.ending.kind == "exit" and not errors:
-        yield "If its results were wrong, compare with another driver: --reference ICD_FILE."

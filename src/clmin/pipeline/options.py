@@ -15,7 +15,7 @@ class GoalOptions:
     error: str | None = None
     match: str | None = None
     test: str | None = None
-    reference: Path | None = None
+    reference: str | None = None  # an .icd file, "oclgrind" or "unoptimised"
     tolerance: float | None = None
     timeout: float | None = None  # a call that takes longer has hung
 

@@ -1,7 +1,7 @@
 """The second stage: runs the search, with real replays for its oracle."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from msgspec.structs import replace as replace_fields
@@ -11,17 +11,21 @@ from clmin.api.table import has_effect
 from clmin.failure.classify import Observation
 from clmin.pending import Pending
 from clmin.pipeline import simulator
+from clmin.pipeline.control import Controls
 from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.peers import Peer, votes
 from clmin.pipeline.render import Case
 from clmin.pipeline.reproduce import Baseline
 from clmin.pipeline.runner import HANG_SECONDS, Conditions, Runner, judged
 from clmin.pipeline.work_directory import WorkDirectory
 from clmin.reduce.contract import SearchOptions
+from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
 from clmin.reduce.reducer import Hooks, OutOfTime, Reducer
 from clmin.reduce.search import search
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
+from clmin.replay.devices import Listing, for_any_device_type
 from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Stop
 from clmin.trace.model import Trace
@@ -38,8 +42,16 @@ class ReplayOracle:
     """`quiet` is a runner on which no run disturbs another."""
 
     def __init__(
-        self, baseline: Baseline, runner: Runner, quiet: Runner, work: WorkDirectory, timeout: float | None
+        self,
+        baseline: Baseline,
+        runner: Runner,
+        quiet: Runner,
+        work: WorkDirectory,
+        timeout: float | None,
+        controls: Controls | None = None,
     ) -> None:
+        self.controls = controls or Controls(baseline, runner)
+        self.passes_on_control = self.controls.accept
         self.runner, self._quiet, self._work = runner, quiet, work
         self.target, self._original = baseline.target, baseline.trace
         self.latest = baseline.seen  # the last run that showed the failure
@@ -129,15 +141,24 @@ class Reduction:
     oracle: ReplayOracle
     stopped: EarlyStop | None
 
-    def case(self, timeout: float | None) -> Case:
-        """Returns the best trace, ready to be rendered."""
+    def case(self, timeout: float | None, witnesses: Sequence[Peer] = (), own: Listing | None = None) -> Case:
+        """Returns the best trace, ready to be rendered. `own` lists the failing driver's devices."""
         reducer, oracle, is_complete = self.reducer, self.oracle, not self.stopped
         best, seen, runner = reducer.best, oracle.latest, oracle.runner
         # An error that Oclgrind could not have seen before the kernels' data changed may be of our making.
         is_checkable = is_complete and best.launches_kernels and not reducer.has_unchecked_kernels()
         kernels = simulator.opinion(oracle.kernel_errors(best) if is_checkable else None)
-        final = runner.goal.made_self_contained(runner, best, oracle.conditions, reducer.new_id())
+        concluded = runner.goal.conclude(runner, best, oracle.conditions, reducer.new_id())
+        controls = [] if self.stopped == "interrupted" else oracle.controls.peers
+        final = for_any_device_type(concluded.trace, own) if controls and own else concluded.trace
         failure, calls = oracle.target.failure, {call.id: call for call in final.calls}
+        testimony = replace(concluded.testimony, build_log=concluded.build_log)
+        if failure.kind in ("error", "mismatch") and self.stopped != "interrupted":
+            limits = oracle.controls.conditions
+            runs = {peer: runner.goal.test_on(runner, peer, best, limits) for peer in witnesses}
+            testimony = votes(testimony, {peer: run.result() for peer, run in runs.items()})
+        if said := concluded.matched or concluded.mismatch:
+            failure = replace_fields(failure, message=str(said))
         failing = [calls[call_id] for call_id in seen.call_ids if call_id in calls]
         failing.sort(key=lambda call: call.function.name != failure.call)
         return Case(
@@ -152,6 +173,9 @@ class Reduction:
             conditions=tuple(_conditions(reducer)) if is_complete else (),
             scrubbed=is_complete,
             watched_error=runner.goal.watched_error,
+            mismatch=concluded.mismatch,
+            testimony=testimony,
+            control=next(iter(controls), None),
         )
 
 
@@ -168,8 +192,12 @@ def reduce(baseline: Baseline, oracle: ReplayOracle, options: ShrinkOptions, hoo
         if baseline.is_smaller:
             hooks.improved(start)
         search(reducer)
-    except (KeyboardInterrupt, OutOfTime) as stop:
-        return Reduction(reducer, oracle, "budget" if isinstance(stop, OutOfTime) else "interrupted")
+    except OutOfTime:
+        with suppress(Drifted):
+            reducer.check_on_control()
+        return Reduction(reducer, oracle, "budget")
+    except KeyboardInterrupt:
+        return Reduction(reducer, oracle, "interrupted")
     return Reduction(reducer, oracle, None)
 
 

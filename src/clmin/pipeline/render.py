@@ -1,12 +1,15 @@
 """The third stage: judges whose fault it is, and turns the final trace into the repros. It runs nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from clmin.check.checker import check_trace
-from clmin.check.finding import Finding, Severity
+from clmin.check.duties import expecting_success
+from clmin.check.testimony import Testimony
 from clmin.check.verdict import KernelOpinion, Verdict, judge
+from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
+from clmin.pipeline.peers import Peer
 from clmin.pipeline.runner import HANG_SECONDS
 from clmin.plan.lower import lower
 from clmin.render.c.program import emit_c
@@ -41,6 +44,9 @@ class Case:
     scrubbed: bool = False
     watched_error: int | None = None
     environment: Mapping[str, str] = field(default_factory=dict)  # as it may be shown
+    mismatch: Mismatch | None = None
+    testimony: Testimony = field(default_factory=Testimony)
+    control: Peer | None = None
 
     @property
     def driver(self) -> tuple[Description, Description]:
@@ -63,26 +69,19 @@ class Repros:
 
 def render(case: Case) -> Repros:
     findings = check_trace(case.trace)
-    verdict = judge(case.trace, findings, case.failure, case.kernels)
+    verdict = judge(case.trace, findings, case.failure, case.kernels, case.testimony)
     if case.failure.kind == "pass":
         verdict = Verdict("unknown", ("No failure was seen.",))
     note = _HERE.get(case.failure.kind, "crashes here")
+    if case.mismatch and case.mismatch.of == "status":
+        note = f"returns {case.mismatch.got} here"
     if case.failure.thread == "driver":
         note = "a driver's thread fails during this call"
     notes = dict.fromkeys(case.failing_ids[:1], note) if case.failure.kind not in ("pass", "custom") else {}
-    plan = lower(_expecting_success(case.trace, findings), case.watched_error)
+    plan = lower(expecting_success(case.trace, case.watched_error), case.watched_error)
     subject = Subject(plan, case.trace.kinds(), tuple(_header(case, verdict)), notes)
     variants = python_variants(subject, case.failing_ids)
     return Repros(case, verdict, emit_c(subject), next(variants), variants, plan.files)
-
-
-def _expecting_success(trace: Trace, findings: Sequence[Finding]) -> Trace:
-    """Has the repro check the valid calls that never returned: a driver that refuses one has not passed."""
-    if any(finding.rule == "failed-event" for finding in findings):
-        return trace
-    doubtful = {f.call_id for f in findings if f.expected or f.severity is not Severity.CAUTION}
-    unfinished = (call for call in trace.calls if call.in_flight and call.id not in doubtful)
-    return trace.with_changes({call.id: call.changed(status=0) for call in unfinished})
 
 
 def _header(case: Case, verdict: Verdict) -> Iterator[str]:
@@ -90,6 +89,8 @@ def _header(case: Case, verdict: Verdict) -> Iterator[str]:
     yield failure.headline() + (f"; expected {verdict.expected}." if verdict.expected else ".")
     if failure.message and failure.kind != "error":
         yield from failure.message.splitlines()
+    if case.mismatch:
+        yield f"The expected answer is that of {case.mismatch.reference}."
     if driver := ", ".join(filter(None, (platform.name, device.name, device.driver_version))):
         yield f"Seen on {driver}."
     if case.environment:

@@ -10,11 +10,14 @@ from clmin.check.gaps import without_gaps
 from clmin.errors import MachineLacks
 from clmin.failure.classify import Observation
 from clmin.failure.rate import Tally
-from clmin.hosts.machine import open_machine
+from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.options import MachineOptions
+from clmin.hosts.other_drivers import list_other_drivers
 from clmin.logs import log
+from clmin.pipeline.disagreement import Comparer
 from clmin.pipeline.goal_choice import choose_goal
 from clmin.pipeline.options import GoalOptions
+from clmin.pipeline.peers import Peers
 from clmin.pipeline.runner import Conditions, Runner, stall_seconds
 from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.replay.encoding import Mode
@@ -76,12 +79,27 @@ def _comparisons(calls: dict[int, Call], seen: Observation) -> Iterator[tuple[Ca
             yield calls[call_id], f"data {recorded}", f"data {payload[::-1].hex()}"
 
 
+def _against_reference(
+    trace: Trace, runner: Runner, machine: Machine, options: GoalOptions
+) -> tuple[Trace, Runner]:
+    """Returns the part of the trace that leads to the first wrong answer, if there is one."""
+    references = Peers(list_other_drivers(machine, options.reference), trace).asked_for
+    comparer = Comparer(trace, runner, references, stall_seconds(trace, options.timeout), options.tolerance)
+    if found := comparer.find(references, is_trusted=True):
+        return found.trace, runner.pursuing(found.goal)
+    for note in comparer.notes:
+        log.warning(note)
+    return trace, runner
+
+
 def replay_trace(
     trace: Trace, times: int, verify: bool, machine_options: MachineOptions, goal_options: GoalOptions
 ) -> ReplayResult:
     with open_machine(machine_options, trace) as machine:
         trace = replayable(machine.fit(trace))
         runner = Runner(machine.workers, choose_goal(trace, machine, goal_options))
+        if goal_options.reference and not runner.goal.kind:
+            trace, runner = _against_reference(trace, runner, machine, goal_options)
         mode = Mode.REAL_EXIT | (Mode.KEEP_GOING | Mode.REPORT_HASHES if verify else 0)
         conditions = replay_conditions(trace, goal_options.timeout, mode)
         batch = machine.workers.jobs * 4

@@ -13,7 +13,7 @@ from clmin.api import host
 from clmin.api.model import Role
 from clmin.check.checker import check_trace
 from clmin.check.gaps import has_made_up_values, without_gaps
-from clmin.errors import BadInput, DidNotFail, MachineLacks
+from clmin.errors import DidNotFail, MachineLacks
 from clmin.failure.classify import Observation, Trouble
 from clmin.failure.rate import Rate
 from clmin.failure.target import Target
@@ -22,7 +22,7 @@ from clmin.logs import log
 from clmin.pending import Pending
 from clmin.pipeline.no_failure import crash_of, explanation
 from clmin.pipeline.runner import Conditions, Runner, judged, stall_seconds
-from clmin.reduce.guard import Guard, waiting_for_commands, zero_filled
+from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.reduce.passes.loops import looped_slices
 from clmin.reduce.passes.slices import slices
 from clmin.reduce.passes.source import boldest_edit
@@ -166,17 +166,13 @@ def reproduce(
 class Reproducer:
     def __init__(self, trace: Trace, runner: Runner, timeout: float | None, met: OtherFailure) -> None:
         self._runner, self._met, self.kind = runner, met, runner.goal.kind
-        if self.kind == "mismatch":
-            trace = _fully_initialised(trace)
-        elif trace.calls_to(host.EXPECT):
-            raise BadInput("this trace holds expected values; shrinking it again needs --reference")
         self.trace, self.crash = trace, None if self.kind else crash_of(trace)
         self._stuck = [call for call in trace.calls if call.in_flight]
         self.in_flight = [call.id for call in self._stuck]
         if self.crash and self.crash.kind == "hang" and self._stuck:
             self.crash = replace_fields(self.crash, call=_first_to_hang(trace, self._stuck).function.name)
         waits = self.crash.is_deferred if self.crash else self.kind == "custom"
-        self.guard = Guard(trace, waits, ["uninitialised"] if self.kind == "mismatch" else [])
+        self.guard = Guard(trace, waits, fills=self.kind == "mismatch")
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, timeout))
         self._tried: Counter[Attempt] = Counter()
         self._instead: dict[str, None] = {}
@@ -199,7 +195,7 @@ class Reproducer:
             tried = [
                 counted(n, a.name) if a is _REPEATED else a.name for a, n in self._tried.items() if a.name
             ]
-            raise DidNotFail(explanation(self.trace, self.whole, tried, self._instead, offers=not self.kind))
+            raise DidNotFail(explanation(self.trace, self.whole, tried, self._instead))
         baseline = self._sharpened(baseline)
         self.guard.waits = baseline.target.failure.is_deferred
         self.guard.keeps_malloc_checks = baseline.trace.setting("malloc_checks") is not None
@@ -321,9 +317,3 @@ def _first_to_hang(trace: Trace, stuck: list[Call]) -> Call:
     has_gates = len(stuck) > 1 and any(call.function.creates == "event" for call in trace.calls)
     waiting = {f.call_id for f in check_trace(trace) if f.rule == "never-completes"} if has_gates else set()
     return min(stuck, key=lambda call: call.id in waiting)
-
-
-def _fully_initialised(trace: Trace) -> Trace:
-    """Two drivers rightly disagree about memory that nobody filled."""
-    trace = trace.with_calls(call for call in trace.calls if call.function is not host.EXPECT)
-    return zero_filled(trace, {call.returned for call in trace.calls if call.function.creates == "mem"})

@@ -4,13 +4,18 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from structlog.contextvars import get_contextvars
 
 from clmin.api import host
 from clmin.api.drivers import CACHES_OFF
+from clmin.api.model import Effect
+from clmin.check.duties import expecting_success
+from clmin.check.testimony import Testimony
 from clmin.errors import MachineLacks
 from clmin.failure.classify import FunctionOf, Observation, Trouble, classify
+from clmin.failure.mismatch import Mismatch
 from clmin.logs import log
 from clmin.pending import Pending
 from clmin.plan.lower import Lowering
@@ -20,6 +25,9 @@ from clmin.replay.job import EXECUTOR, NO_CACHE, SHARED_CACHE, Job
 from clmin.replay.pool import Workers
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
+
+if TYPE_CHECKING:
+    from clmin.pipeline.peers import Peer
 
 DEFAULT_STALL_SECONDS = 120.0
 HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
@@ -46,10 +54,20 @@ def stall_seconds(trace: Trace, timeout: float | None) -> float:
     return timeout or (HANG_SECONDS if has_hung else DEFAULT_STALL_SECONDS)
 
 
+@dataclass(frozen=True)
+class Conclusion:
+    trace: Trace
+    mismatch: Mismatch | None = None
+    build_log: str | None = None
+    testimony: Testimony = field(default_factory=Testimony)
+    matched: str | None = None  # the output that matched the user's pattern
+
+
 class Goal:
     """What counts as failing: here a crash, an exit or a hang, or else the watched error code."""
 
     kind: FailureKind | None = None  # the only kind of failure that counts, if the user has said
+    runs_elsewhere = True  # whether a run on another driver can be judged
 
     def __init__(self, watched_error: int | None = None) -> None:
         self.watched_error = watched_error
@@ -61,11 +79,20 @@ class Goal:
     def test_program(self, runner: "Runner", job: Job) -> Pending[Observation]:
         return runner.run(job)
 
-    def made_self_contained(
-        self, runner: "Runner", trace: Trace, conditions: Conditions, new_id: int
-    ) -> Trace:
+    def test_on(
+        self, runner: "Runner", peer: "Peer", trace: Trace, conditions: Conditions
+    ) -> Pending[Observation]:
+        """Runs the trace on another driver, which must also accept the calls that fail on this one."""
+        return peer.replay(runner, expecting_success(trace, self.watched_error), conditions)
+
+    def conclude(self, runner: "Runner", trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
         """Returns the trace with whatever a repro needs in order to notice the failure on its own."""
-        return trace
+        refused = [call for call in trace.calls if self.watched_error and call.status == self.watched_error]
+        if not refused or not self.watched_error:
+            return Conclusion(trace)
+        is_build = refused[0].does(Effect.COMPILES)
+        build_log = runner.replay(trace, conditions).result().build_log if is_build else None
+        return Conclusion(trace, None, build_log, Testimony(refused[0].id, self.watched_error))
 
 
 class Runner:
@@ -81,6 +108,12 @@ class Runner:
         """Returns a runner that shares this one's count."""
         other = copy.copy(self)
         other.workers = workers
+        return other
+
+    def pursuing(self, goal: Goal) -> "Runner":
+        """The goal must watch the same error code, since lowered calls are shared."""
+        other = copy.copy(self)
+        other.goal = goal
         return other
 
     def test(self, trace: Trace, conditions: Conditions) -> Pending[Observation]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.machine import Machine, open_machine
-from clmin.hosts.other_drivers import OtherListing, list_other_drivers
+from clmin.hosts.other_drivers import OtherDrivers, list_other_drivers
 from clmin.logs import events_written_to
 from clmin.pipeline.directory import check_destination
 from clmin.pipeline.options import GoalOptions, ShrinkOptions
@@ -30,7 +30,7 @@ class Session:
     options: ShrinkOptions
     machine: Machine
     work: WorkDirectory
-    others: Sequence[OtherListing]
+    others: OtherDrivers
     started: float
 
 
@@ -54,7 +54,7 @@ def open_session(source: Path | Trace, options: ShrinkOptions) -> Iterator[Sessi
         check_destination(options.output, work.path, source if isinstance(source, Path) else None)
         events = events_written_to(work.path / "events.jsonl", append=options.resume)
         with events, open_machine(machine_options, trace) as machine:
-            others = list_other_drivers(machine, options.other_drivers, options.also)
+            others = list_other_drivers(machine, options.goal.reference, options.also, options.other_drivers)
             yield Session(
                 trace, _identities(source, trace, options.goal), options, machine, work, others, started
             )
@@ -70,7 +70,9 @@ def recording_path(options: ShrinkOptions) -> Path:
 def _identities(source: Path | Trace, trace: Trace, goal: GoalOptions) -> list[str]:
     # Only what was given, so that a release with more options still knows the checkpoint.
     given = {
-        name: str(value) for name, value in vars(goal).items() if value is not None and name != "timeout"
+        name: str(Path(value) if name == "reference" else value)
+        for name, value in vars(goal).items()
+        if value is not None and name != "timeout"
     }
     digest = hashlib.sha256(repr(sorted(given.items())).encode())
     if isinstance(source, Path) and source.is_file():

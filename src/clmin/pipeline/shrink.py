@@ -6,12 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 from clmin.logs import log, stage
+from clmin.pipeline.control import Controls
 from clmin.pipeline.deliver import deliver
 from clmin.pipeline.goal_choice import choose_goal
+from clmin.pipeline.locate import locate
+from clmin.pipeline.peers import Peers
 from clmin.pipeline.progress import Progress
 from clmin.pipeline.reduce import ReplayOracle, reduce
 from clmin.pipeline.render import render
-from clmin.pipeline.reproduce import reproduce
 from clmin.pipeline.runner import Runner
 from clmin.pipeline.session import Session
 from clmin.pipeline.surroundings import survey
@@ -34,7 +36,8 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
         trace, earlier = saved
         log.info("resuming", calls=trace.call_count)
     trace = relocated(machine.fit(trace))
-    runner = Runner(machine.workers, choose_goal(trace, machine, options.goal))
+    runner = Runner(machine.workers, choose_goal(trace.without_expectations(), machine, options.goal))
+    peers = Peers(session.others, trace)
     size = (trace.call_count, 0)
 
     def totals() -> Checkpoint:
@@ -53,13 +56,16 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
 
     with stage("reproduce"):
         show("find_failure")
-        baseline, runner = reproduce(trace, runner, timeout, work.save_other)
+        located = locate(trace, runner, peers, options.goal, work.save_other)
+        baseline, runner = located.baseline, located.runner
         log.info("found the failure", failure=baseline.target.failure.headline())
     surroundings = survey(machine, runner.workers)
     # Where -j has put several replays on one GPU, one may have failed only because of another.
     shares_gpu = (options.machine.jobs or 1) > 1 and not runs_on_cpu(trace)
     quiet = runner.using(runner.workers.one_at_a_time()) if shares_gpu else runner
-    oracle = ReplayOracle(baseline, runner, quiet, work, timeout)
+    others = peers.all if options.other_drivers else peers.asked_for
+    controls = Controls(baseline, runner, peers.asked_for, others, located.controls)
+    oracle = ReplayOracle(baseline, runner, quiet, work, timeout, controls)
     with stage("reduce"):
         deadline = None if options.budget is None else session.started + options.budget
         reduction = reduce(baseline, oracle, options, Hooks(save, show, deadline))
@@ -69,9 +75,13 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     try:
         with stage("render"):
             show("verify_repros")
-            repros = render(case := reduction.case(timeout))
+            repros = render(
+                case := reduction.case(
+                    timeout, peers.all if located.controls else others, machine.listing.result()
+                )
+            )
         with stage("verify"):
-            verification = verify(repros, quiet, surroundings.result(), session.others)
+            verification = verify(repros, quiet, surroundings.result(), peers.drivers)
     except KeyboardInterrupt:
         reduction = replace(reduction, stopped="interrupted")
         verification = Verification(render(case or reduction.case(timeout)))

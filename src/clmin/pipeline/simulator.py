@@ -2,9 +2,16 @@
 
 import re
 import shutil
+from dataclasses import replace
 from typing import Literal
 
+from clmin.failure.classify import Observation
+from clmin.failure.messages import neutral
+from clmin.hosts.other_drivers import NO_OPTIMISATION, OCLGRIND, OCLGRIND_COMMAND
+from clmin.pending import Pending
 from clmin.pipeline.runner import Conditions, Runner
+from clmin.replay.encoding import Mode
+from clmin.trace.failure import PASS
 from clmin.trace.model import Trace
 
 _SECONDS, _ROUNDS, _SLOWER = 5, 3, 6
@@ -15,9 +22,38 @@ _ERRORS = re.compile(
     re.MULTILINE,
 )
 # Oclgrind's tracking of uninitialised values has false alarms, and so accuses nobody.
-_DOUBTFUL = ("Uninitialized", "Controlflow")
-_COMMAND = ("oclgrind", "--data-races", "--uninitialized", "--max-errors", "200", "--max-wgsize", "4096")
-_ROOM = ("--local-mem-size", str(4 << 20), "--global-mem-size", str(2 << 30))
+_WARNING = "warning: "
+_DOUBTFUL = ("Uninitialized", "Controlflow", _WARNING)
+# Edits make these, and what the kernel then does is undefined. Like the doubtful errors, they accuse nobody.
+_WARNINGS = re.compile(
+    r"warning: .*?(format specifies|conversions than data|invalid conversion specifier|by zero is undefined"
+    r"|shift count|does not return a value|is uninitialized|unsequenced|out of range value)"
+)
+_CHECKS = ("--data-races", "--uninitialized", "--max-errors", "200")
+# Optimisation makes instructions that Oclgrind lacks. Without it, an `inline` function needs a definition.
+OCLGRIND_FALLBACK = ("--build-options", f"{NO_OPTIMISATION} -fgnu89-inline")
+_GAVE_UP = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
+
+
+def with_simulators_trouble(seen: Observation) -> Observation:
+    """Oclgrind says on standard error that it cannot run a kernel, and carries on."""
+    found = _GAVE_UP.search(seen.outcome.output)
+    return replace(seen, failure=PASS, problem=f"Oclgrind gave up: {neutral(found[1])}") if found else seen
+
+
+def has_given_up(seen: Observation) -> bool:
+    return _GAVE_UP.search(seen.outcome.output) is not None
+
+
+def simulated(runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Observation]:
+    def settled(seen: Observation) -> Observation:
+        if has_given_up(seen):
+            seen = runner.replay(
+                trace, replace(conditions, wrapper=conditions.wrapper + OCLGRIND_FALLBACK)
+            ).result()
+        return with_simulators_trouble(seen)
+
+    return runner.replay(trace, conditions).then(settled)
 
 
 class Simulator:
@@ -32,22 +68,26 @@ class Simulator:
             (c.function, c.args, c.thread, c.loop and min(c.loop.times, _ROUNDS)) for c in trace.calls
         )
         if key not in self._known:
-            self._known[key] = self._simulate(trace) if shutil.which(_COMMAND[0]) else None
+            self._known[key] = self._simulate(trace) if shutil.which(OCLGRIND) else None
         return self._known[key]
 
     def _simulate(self, trace: Trace) -> frozenset[str] | None:
         conditions = Conditions(
-            wrapper=(*_COMMAND, *_ROOM), environment={"CLMIN_LIBRARY": None}, total_seconds=self._seconds
+            mode=Mode.PRINT_BUILD_LOGS,
+            wrapper=(*OCLGRIND_COMMAND, *_CHECKS),
+            environment={"CLMIN_LIBRARY": None},
+            total_seconds=self._seconds,
         )
         # Simulation is slow, and a few rounds of a loop show what the rest would.
         trace = trace.with_loop_times(lambda times: min(times, _ROUNDS))
-        seen = self._runner.replay(trace, conditions).result()
+        seen = simulated(self._runner, trace, conditions).result()
         errors = frozenset(re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output))
         is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.problem)
         if is_whole and not any(errors is not None for errors in self._known.values()):
             # Candidates do less than this trace. One that takes far longer has gained an endless loop.
             self._seconds = min(_SECONDS, max(1, _SLOWER * seen.outcome.seconds))
-        return errors if errors or (is_whole and "FATAL ERROR" not in seen.outcome.output) else None
+        warnings = {f"{_WARNING}{warning}" for warning in _WARNINGS.findall(seen.outcome.output)}
+        return errors | warnings if errors or is_whole else None
 
 
 def opinion(errors: frozenset[str] | None) -> Literal["cleared", "faulty", "unchecked"]:

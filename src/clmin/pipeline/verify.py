@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from clmin.check.verdict import Verdict
 from clmin.failure.classify import Observation
 from clmin.failure.faults import KERNEL_CODE, module_name
 from clmin.failure.messages import neutral
 from clmin.failure.rate import Tally
 from clmin.failure.target import Target
-from clmin.hosts.other_drivers import OtherListing
 from clmin.pending import Pending
+from clmin.pipeline.peers import Peer
 from clmin.pipeline.render import Repros, render
 from clmin.pipeline.runner import Runner, judged
+from clmin.pipeline.simulator import OCLGRIND_FALLBACK, has_given_up, with_simulators_trouble
 from clmin.pipeline.surroundings import Surroundings, Variables, as_shown, needed_variables
 from clmin.render.program import BUILD, Program
-from clmin.render.result import OtherDriver, Runs
+from clmin.render.result import Control, OtherDriver, Runs
 from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Frame, Stop
 from clmin.trace.races import has_races
@@ -27,6 +29,7 @@ _LEAST_SECONDS, _SECONDS_FOR_MORE_RUNS, _OTHER_DRIVER_SECONDS = 60.0, 20.0, 30.0
 _NO_COMPILER = (
     "there is no C compiler; on Debian or Ubuntu: apt-get install build-essential ocl-icd-opencl-dev"
 )
+_PASSES = "passes"
 _Verdict = tuple[Observation, bool]
 
 
@@ -39,6 +42,7 @@ class Verification:
     backtrace: tuple[Frame, ...] = ()
     other_drivers: tuple[OtherDriver, ...] = ()
     traced: bool = True
+    control: Control | None = None
 
 
 @dataclass
@@ -80,6 +84,8 @@ class _Verifier:
     def __init__(self, repros: Repros, runner: Runner, surroundings: Surroundings, needed: Variables) -> None:
         self._repros, self._runner, case = repros, runner, repros.case
         self._target = Target(case.failure).in_another_program()
+        if case.failure.kind in ("mismatch", "custom"):
+            self._target = Target(case.failure.forgetting("message"))
         self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
         self._needed = needed
         self.is_flaky = case.rate.is_flaky or bool(case.failure.heap_corruption)
@@ -156,38 +162,53 @@ class _Verifier:
         retried = self.complete(self.begin_python([longer.python, *longer.barer_python][-1]), _RUNS)
         return retried if any(retried.failed) else python
 
-    def on_other_drivers(self, c: _Series, others: Sequence[OtherListing]) -> Iterator[Pending[OtherDriver]]:
-        """Starts repro.c on each: "passes on a newer one" may end the user's search."""
+    def on_peer(self, c: _Series, peer: Peer) -> Pending[str]:
+        """Starts repro.c there, and says how it ends."""
+        case, job = self._repros.case, c.job
+        if peer.how.build_option:
+            program = render(replace(case, trace=peer.fitted(case.trace))).c
+            job = replace(job, files={**job.files, "repro.c": program.text.encode()})
+        # Whatever the repro compares must not depend on what memory held before.
+        perturbed = {"MALLOC_PERTURB_": "165"} if case.mismatch else {}
+        environment = {**job.environment, **perturbed, **peer.how.environment}
+        job = replace(job, environment=environment, cache=NO_CACHE, total_seconds=_OTHER_DRIVER_SECONDS)
+
+        def start(*wrapper: str) -> Pending[_Verdict]:
+            return self._start(replace(job, command=(*wrapper, *job.command)), driver=peer.name)
+
+        def in_words(verdict: _Verdict) -> str:
+            seen, is_same = (
+                start(*peer.how.wrapper, *OCLGRIND_FALLBACK).result() if has_given_up(verdict[0]) else verdict
+            )
+            if problem := with_simulators_trouble(seen).problem:
+                return f"did not run: {problem}"
+            return "fails the same way" if is_same else f"fails otherwise: {seen}" if seen.failed else _PASSES
+
+        return start(*peer.how.wrapper).then(in_words)
+
+    def on_peers(self, c: _Series, others: Sequence[Peer]) -> dict[Peer, Pending[str]]:
         case = self._repros.case
-        own = (case.driver[0].name or "", case.driver[0].version or "")
-        for other in () if case.failure.kind in ("pass", "custom") or c.first.trouble else others:
-            for platform in other.listing.result().platforms[:1]:
-                # The repro takes whichever device comes first, so all of them must be harmless to crash.
-                is_harmless = all(device.is_cpu for device in platform.devices)
-                is_other = platform.devices and (platform.name, platform.version) != own
-                if is_other and (is_harmless or other.is_asked_for):
-                    environment = {**c.job.environment, **other.environment}
-                    job = replace(
-                        c.job, environment=environment, cache=NO_CACHE, total_seconds=_OTHER_DRIVER_SECONDS
-                    )
-                    row = (platform.name, platform.devices[0].name, platform.devices[0].driver_version)
-                    yield self._start(job, platform=platform.name).then(partial(_row, row))
+        if case.failure.kind == "pass" or not self._runner.goal.runs_elsewhere or c.first.trouble:
+            return {}
+        return {peer: self.on_peer(c, peer) for peer in dict.fromkeys(filter(None, [case.control, *others]))}
 
 
-def _row(driver: tuple[str, str, str], verdict: _Verdict) -> OtherDriver:
-    seen, is_same = verdict
-    if seen.problem:
-        return OtherDriver(*driver, f"did not run: {seen.problem}")
-    if is_same:
-        return OtherDriver(*driver, "fails the same way")
-    return OtherDriver(*driver, f"fails otherwise: {seen}" if seen.failed else "passes")
+def _row(peer: Peer, outcome: str) -> OtherDriver:
+    device = peer.platform.devices[0]
+    return OtherDriver(peer.platform.name, device.name, device.driver_version, outcome)
+
+
+def _doubting(verdict: Verdict, control: Control | None) -> Verdict:
+    if control is None or control.passes or verdict.fault != "driver":
+        return verdict
+    return Verdict("unknown", (f"repro.c does not pass on {control.driver}, though the original does.",))
 
 
 def verify(
     repros: Repros,
     runner: Runner,
     surroundings: Surroundings,
-    others: Sequence[OtherListing] = (),
+    others: Sequence[Peer] = (),
     needed: Variables | None = None,
 ) -> Verification:
     """Renders them again where a run shows that they need a variable or a cold cache."""
@@ -201,18 +222,22 @@ def verify(
             return verify(
                 render(replace(case, environment=as_shown(needed))), runner, surroundings, others, needed
             )
-    elsewhere = list(verifier.on_other_drivers(c, others))
+    elsewhere = verifier.on_peers(c, others)
     python = verifier.patient_python(verifier.best_python(python, c))
     first, *warm = verifier.complete(c).failed
     if first and warm and not any(warm) and not verifier.is_flaky and not case.trace.setting("cold_cache"):
         cold = render(replace(case, trace=case.trace.with_switch("cold_cache")))
         return verify(cold, runner, surroundings, others, needed)
+    control = None
+    if case.control in elsewhere:
+        control = Control(case.control.name, elsewhere[case.control].result() == _PASSES)
     return Verification(
-        replace(repros, python=python.program),
+        replace(repros, python=python.program, verdict=_doubting(repros.verdict, control)),
         c.summary(),
         python.summary(),
         surroundings.system,
         tuple(c.backtrace()),
-        tuple(row.result() for row in elsewhere),
+        tuple(_row(peer, elsewhere[peer].result()) for peer in others if peer in elsewhere),
         bool(c.first.trouble) or c.first.outcome.traced,
+        control,
     )

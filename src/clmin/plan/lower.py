@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from clmin.api import host
+from clmin.api.answers import BUILD_ERRORS
+from clmin.api.model import Effect
 from clmin.plan.includes import Includes
 from clmin.plan.lanes import EXIT, MAIN, Schedule, schedule
 from clmin.plan.operands import lower_call
@@ -53,6 +55,8 @@ class Lowering:
             malloc_checks="malloc_checks" in switches,
             cold_cache="cold_cache" in switches,
             watched_error=self._watched_error,
+            prints_build_logs=self._watched_error in BUILD_ERRORS
+            or any(call.expected is not None and call.does(Effect.COMPILES) for call in calls[-1:]),
         )
 
     def _steps_by_lane(self, trace: Trace, calls: Sequence[Call], order: Schedule) -> dict[str, list[Step]]:

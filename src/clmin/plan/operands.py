@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from clmin.api import host
+from clmin.api.answers import FLOATS
 from clmin.api.constants import CL, spell
 from clmin.api.model import HANDLE_TYPES, STRUCTS, Access, Effect, Kind, Param, Role
 from clmin.plan import steps as s
@@ -25,6 +26,8 @@ def data_read_back(call: Call) -> tuple[Ref, int] | None:
     if call.function is host.READ:
         source = call["from"]
         return (source, call.number("size")) if isinstance(source, Ref) else None
+    if call.function.role is Role.QUERY and isinstance(room := call.get("param_value"), Memory):
+        return (Ref(room.name), room.length) if room.name else None
     if not call.blocks or call.status != 0:
         return None
     if call.name == "clEnqueueMapBuffer" and call.returned and call.number("map_flags") == CL.MAP_READ:
@@ -50,8 +53,11 @@ def lower_call(call: Call, trace: Trace) -> tuple[s.Step, ...]:
     )
     # A query's error is harmless unless later calls need the objects that it returns.
     matters = function.role is not Role.QUERY or bool(call.defines)
-    checked = call.status == 0 and matters and function.returns != "void"
-    invoke = s.Invoke(call.id, function, operands, call.returned, checked, is_status_poll(call))
+    matters = matters or isinstance(call.get("param_value"), Memory)
+    checked = call.status == 0 and matters and function.returns != "void" and call.expected is None
+    invoke = s.Invoke(
+        call.id, function, operands, call.returned, checked, is_status_poll(call), call.expected
+    )
     read = data_read_back(call)
     return (invoke, s.Observe(call.id, *read)) if read else (invoke,)
 
@@ -66,7 +72,9 @@ def _host_steps(call: Call) -> tuple[s.Step, ...]:
     if call.function is host.WRITE and isinstance(place, Ref) and isinstance(data, Memory):
         return (s.Store(place, data.resized(data.length)),)
     if call.function is host.EXPECT and isinstance(place, Ref) and isinstance(data, Memory):
-        return (s.Expect(place, data.resized(data.length), call.text("type"), float(call.text("tolerance"))),)
+        return (_expectation(call, place, data.resized(data.length)),)
+    if call.function is host.EXPECT_OUTPUT:
+        return (s.ExpectOutput(call.text("line"), call.text("pattern")),)
     if call.function is host.READ and isinstance(place, Ref):
         return (s.Observe(call.id, place, call.number("size")),)
     if call.function is host.SET and call.text("what") not in SWITCHES:
@@ -78,9 +86,20 @@ def _host_steps(call: Call) -> tuple[s.Step, ...]:
     return tuple(s.BindObject(name) for name in call.defines if call.function is host.CALLBACK)
 
 
+def _expectation(call: Call, place: Ref, data: Memory) -> s.Expect:
+    kind = call.text("type")
+    tolerance = float(call.text("tolerance")) if kind in FLOATS else 0.0
+    spelled = None
+    if data.size in (4, 8):
+        value = int.from_bytes(data.content().ljust(data.size, b"\0"), "little", signed=kind == "int")
+        spelled = spell(value, call.text("constants"))
+    return s.Expect(place, data, kind, tolerance, float(call.text("slack") or tolerance), spelled)
+
+
 def _operand(call: Call, param: Param, value: Value) -> s.Operand:
     kind = param.kind
-    if kind is Kind.ERRCODE and call.status is not None and (value or call.name not in _OBJECT_DESPITE_ERROR):
+    may_ask = value or call.expected is not None or call.name not in _OBJECT_DESPITE_ERROR
+    if kind is Kind.ERRCODE and call.status is not None and may_ask:
         return s.ErrorCode()
     if kind is Kind.OPAQUE:
         return None if "*" in param.ctype else s.Number(0, param.ctype)

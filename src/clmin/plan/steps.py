@@ -104,6 +104,7 @@ class Invoke(msgspec.Struct, frozen=True):
     result: str = ""  # the variable for what it returns
     checked: bool = False  # an error ends the run with SETUP_FAILED
     polls: bool = False  # an event status query, repeated until the event is complete
+    expected: int | None = None  # any other status ends the run with FAILED, printing "wrong result: ..."
 
 
 class FindPlatform(msgspec.Struct, frozen=True):
@@ -133,13 +134,25 @@ class Observe(msgspec.Struct, frozen=True):
 class Expect(msgspec.Struct, frozen=True):
     """Ends the run with FAILED, printing "wrong result: ...", unless memory holds `data`.
 
-    Floats match when |got - expected| <= tolerance * max(1, |expected|), or both are NaN.
+    Values match if equal, both NaN, or finite with |got - expected| <= max(tolerance * |expected|, slack).
     """
 
     at: Ref
     data: Memory
-    type: str  # byte, int, float or double
+    type: str  # one of `api.answers.ELEMENTS`
     tolerance: float
+    slack: float
+    spelled: str | None = None  # the one value, as constants
+
+
+class ExpectOutput(msgspec.Struct, frozen=True):
+    """Ends a repro with FAILED if its output matches `pattern`, or without one, if it lacks `line`.
+
+    With a pattern, `line` is what matched. The executor does nothing here, as its output is judged outside.
+    """
+
+    line: str
+    pattern: str
 
 
 class Setting(msgspec.Struct, frozen=True):
@@ -189,7 +202,7 @@ class Repeat(msgspec.Struct, frozen=True):
 
 Step: TypeAlias = (
     "Invoke | FindPlatform | Store | Observe | Expect | Setting | Sleep | Unload | Post | Wait | Meet"
-    " | BindObject | Repeat"
+    " | ExpectOutput | BindObject | Repeat"
 )
 
 
@@ -217,6 +230,7 @@ class Lane:
 FAILED = 1  # exit status of a run that saw the wrong result or the watched error code
 SETUP_FAILED = 77  # exit status of a run that could not get as far as the failure
 CALLBACK_WAIT_SECONDS = 5
+BUILD_LOG_MARKS = ("build log:", "end of build log")
 
 
 @dataclass(frozen=True)
@@ -230,6 +244,7 @@ class Plan:
     cold_cache: bool = False  # the driver must start with no cached kernels
     # Any call that returns this code prints "<function> returned <code's name>" and exits with FAILED.
     watched_error: int | None = None
+    prints_build_logs: bool = False  # after each build, between the lines of BUILD_LOG_MARKS
 
 
 MALLOC_CHECK_ENVIRONMENT = {

@@ -7,6 +7,7 @@ from clmin.api import host
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Role
 from clmin.api.table import FINISH, RELEASES
+from clmin.check.allocations import packed_image_bytes
 from clmin.check.checker import check_trace
 from clmin.check.finding import Finding
 from clmin.trace.dependencies import Dependencies, without
@@ -14,24 +15,28 @@ from clmin.trace.model import Call, Trace, is_status_poll, new_call
 from clmin.trace.values import Memory, Ref
 
 _REPAIRS = 4
+_LARGEST_PATTERN = 64 << 20
 
 
 class Guard:
-    """`waits` says that the failure needs commands to have run, so a candidate must wait for them."""
+    """`waits` says that the failure needs commands to have run, so a candidate must wait for them.
 
-    def __init__(self, original: Trace, waits: bool, never_allowed: Collection[str] = ()) -> None:
+    With `fills`, every buffer and image is made with content: a kernel may cease to write what it did.
+    """
+
+    def __init__(self, original: Trace, waits: bool, fills: bool = False) -> None:
         self.original = original
         self.waits = waits
         # Without them a damaged heap may still be noticed, but by luck, which one replay would not show.
         self.keeps_malloc_checks = False
-        self._never_allowed = {"unfinished", *never_allowed}
+        self._fills = fills
         self._next_id = original.calls[-1].id + 1 if original.calls else 0
         self._finishes: dict[tuple[str, int], Call] = {}
 
     @cached_property
     def known(self) -> set[tuple[str, int, str]]:
         """Not computed until a candidate has a finding: checking a million calls takes seconds."""
-        return {f.key for f in check_trace(self.original) if f.rule not in self._never_allowed}
+        return {f.key for f in check_trace(self.original) if f.rule != "unfinished"}
 
     def narrow_to(self, part: Trace) -> None:
         """Allows only the findings of this admitted part, so that the whole need never be checked."""
@@ -54,6 +59,7 @@ class Guard:
         """The candidate, mended if it needs only a wait or a zero fill; None if it stays invalid."""
         if self.keeps_malloc_checks and not candidate.setting("malloc_checks"):
             return None
+        candidate = filled(candidate) if self._fills else candidate
         for _ in range(_REPAIRS):
             findings = self.new_findings(candidate)
             if not findings:
@@ -113,6 +119,25 @@ def zero_filled(trace: Trace, buffers: Collection[str]) -> Trace:
     creations = (call for call in trace.calls if call.returned in buffers and call.get("host_ptr") is None)
     filled = ((call.id, with_initial_data(call, Memory(call.number("size")))) for call in creations)
     return trace.with_changes({call_id: call for call_id, call in filled if call})
+
+
+def filled(trace: Trace, byte: int = 0) -> Trace:
+    """Returns the trace with that content in each buffer and image that was made with none."""
+
+    def fill(call: Call) -> Call:
+        is_bare = call.function.creates == "mem" and call.returned and "host_ptr" in call.function.index
+        if not is_bare or call["host_ptr"] is not None or not (size := _bytes_in(call)):
+            return call
+        data = Memory(size, ((0, bytes([byte]) * min(size, _LARGEST_PATTERN)),) if byte else ())
+        return call.with_args(flags=call.number("flags") | CL.MEM_COPY_HOST_PTR, host_ptr=data)
+
+    return trace.with_calls(map(fill, trace.calls))
+
+
+def _bytes_in(creation: Call) -> int:
+    return (
+        packed_image_bytes(creation) if "image_format" in creation.function.index else creation.number("size")
+    )
 
 
 def _with_waits(candidate: Trace, parent: Trace, races: Sequence[Finding]) -> Trace:

@@ -26,3 +26,6 @@ class Oracle(Protocol):
 
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
         """Returns the kinds of undefined behaviour in its kernels; None if that cannot be told."""
+
+    def passes_on_control(self, trace: Trace) -> bool:
+        """Returns whether it passes where the original does; True if that is nowhere."""

@@ -12,6 +12,7 @@ from clmin.failure.rate import REJECT, REJECT_FINALLY, Rate, Tally
 from clmin.logs import log
 from clmin.offers import Offer
 from clmin.reduce.contract import Edit, Search, SearchOptions, Terms
+from clmin.reduce.drift import Drifted, DriftWatch
 from clmin.reduce.guard import Guard
 from clmin.reduce.judge import Judge
 from clmin.reduce.oracle import Oracle
@@ -69,6 +70,7 @@ class Reducer(Search):
         self.confirmed: set[int] = set()
         self._current_pass = ""
         self._history = [start]
+        self._drift = DriftWatch(oracle)
         self._refusals = 0
         self._kernel_errors: tuple[frozenset[str] | None] | None = None
 
@@ -104,6 +106,7 @@ class Reducer(Search):
                 self._refusals += self.judge.known(question.candidate) is None
                 fails = walk.fails(reject)
                 is_accepted = fails and self._keeps_kernels_defined(question.candidate)
+                is_accepted = is_accepted and self._drift.allows(question.candidate)
                 if is_accepted == fails:
                     answers[question.offer.label] = fails
                 if is_accepted and adopts:
@@ -147,7 +150,11 @@ class Reducer(Search):
 
     def adopt_if_likelier(self, candidate: Trace) -> None:
         admitted = self.guard.admit(candidate, self.best)
-        if admitted and (tally := self.judge.if_likelier(admitted, self.best)):
+        if (
+            admitted
+            and (tally := self.judge.if_likelier(admitted, self.best))
+            and self._drift.allows(admitted)
+        ):
             self.rate.raised(tally)
             self.rate.is_flaky = True
             self._adopt(admitted)
@@ -185,7 +192,20 @@ class Reducer(Search):
             self.audit(_RUNS_TO_FINISH)
             self.confirmed.add(self.judge.key(self.best))
 
+    def check_on_control(self) -> None:
+        """If the best trace fails on the control too, goes back to one that does not and raises Drifted."""
+        if (length := self._drift.sound_length(self._history)) < len(self._history):
+            del self._history[length:]
+            self.best = self._history[-1]
+            self.settled.clear()
+            self.thresholds.clear()
+            log.debug("drifted", calls=self.best.call_count)
+            self.hooks.improved(self.best)
+            raise Drifted
+
     def _audit_if_due(self) -> None:
+        if self._drift.is_due:
+            self.check_on_control()
         if self._refusals >= _REFUSALS_BEFORE_AUDIT:
             self.audit(1)
 

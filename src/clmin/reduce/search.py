@@ -1,10 +1,12 @@
 """The order of the passes."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from clmin.reduce.contract import Pass
-from clmin.reduce.passes import arguments, data, deletion, loops, sizes, slices, source, structure
+from clmin.reduce.drift import Drifted
+from clmin.reduce.passes import arguments, data, deletion, headers, loops, sizes, slices, source, structure
 from clmin.reduce.reducer import Reducer
 
 # Some passes offer a candidate for each call or object, which pays only once few are left.
@@ -47,7 +49,13 @@ PHASES = (
     Phase([sizes.make_kernels_checkable, source.flatten_source], changes_kernels=True),
     Phase(
         [
-            *(source.reduce_source, data.shrink_data, sizes.make_kernels_checkable, *_DETAILED),
+            *(
+                source.reduce_source,
+                headers.empty_headers,
+                data.shrink_data,
+                sizes.make_kernels_checkable,
+                *_DETAILED,
+            ),
             *(structure.remove_threads, loops.roll_repeats, loops.remove_loops, deletion.delete_single_calls),
         ],
         repeats=True,
@@ -58,8 +66,11 @@ PHASES = (
     Phase([source.reduce_source_with_cvise], lambda reducer: reducer.options.use_cvise, changes_kernels=True),
     Phase([structure.use_default_stacks, loops.search_loop_counts]),
     Phase([deletion.delete_single_calls], when=lambda reducer: reducer.thresholds),
-    Phase([source.anonymise_source], when=lambda reducer: not reducer.options.keep_names),
-    Phase([source.tidy_source]),
+    Phase(
+        [source.anonymise_source, headers.anonymise_headers],
+        when=lambda reducer: not reducer.options.keep_names,
+    ),
+    Phase([source.tidy_source, Reducer.check_on_control]),
 )
 # Their replays are the result's `call_replays`.
 DELETING_PASSES: tuple[Pass, ...] = (
@@ -70,6 +81,13 @@ DELETING_PASSES: tuple[Pass, ...] = (
 
 
 def search(reducer: Reducer, phases: Sequence[Phase] = PHASES) -> None:
+    """After a drift it starts again, which is cheap: the verdicts so far are remembered."""
+    while True:
+        with suppress(Drifted):
+            return _run_phases(reducer, phases)
+
+
+def _run_phases(reducer: Reducer, phases: Sequence[Phase]) -> None:
     for phase in phases:
         if not phase.when(reducer):
             continue

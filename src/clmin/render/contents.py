@@ -4,9 +4,6 @@ from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import TypeAlias
 
-# The elements that an Expect compares, by its type.
-EXPECTED_ELEMENTS = {"byte": "uint8", "int": "int32", "float": "float32", "double": "float64"}
-
 
 @dataclass(frozen=True)
 class Values:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clmin.api.answers import ELEMENTS
+from clmin.plan.steps import Expect
 from clmin.render.contents import Contents, DataFile, Part, Pattern, Values
 from clmin.render.layout import integer
 from clmin.render.names import data_file_name
 from clmin.render.program import INLINE_BYTES
-from clmin.trace.values import Memory
+from clmin.trace.values import Memory, Ref
 
 _SEGMENT_GAP = 1 << 16  # bytes of zeros that are never put in a file
 _RUN_GAP = 4  # zero elements that are never put in a list
@@ -44,6 +46,15 @@ def contents_of(memory: Memory, offset: int = 0, element: str = "") -> Contents:
             values = _literals(run[: period or None].view(element))
             parts.append(Pattern(start + at, len(run), values) if period else Values(start + at, values))
     return Contents(element, count, tuple(parts))
+
+
+def expected_contents(step: Expect) -> tuple[Contents, int, Ref]:
+    """Returns the expected values, the index of the first, and the address from which that counts."""
+    element = ELEMENTS[step.type].replace("float16", "uint16")
+    width = np.dtype(element).itemsize
+    first, rest = divmod(step.at.offset, width)
+    data = step.data.resized(step.data.size // width * width)
+    return contents_of(data, element=element), first, Ref(step.at.name, rest)
 
 
 def scalar_of(memory: Memory) -> tuple[str, str] | None:

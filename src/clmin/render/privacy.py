@@ -78,6 +78,8 @@ def remaining(trace: Trace, names_replaced: bool) -> Iterator[str]:
         )
         if options := call.text("options").strip():
             yield f"the build options {options}"
+        if call.function is host.EXPECT_OUTPUT:
+            yield f"this output: {call.text('line')}"
         if call.function is host.FILE:
             yield f"the include file {call.text('path').lstrip('/')}"
     if size := totals.pop(Effect.TAKES_CODE, 0):

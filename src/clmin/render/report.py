@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import astuple
 
+from clmin.failure.mismatch import Mismatch
 from clmin.render.program import build_line
 from clmin.render.result import Result, Runs
 from clmin.text import counted, one_line, printable
@@ -52,6 +53,8 @@ def warnings(result: Result) -> Iterator[str]:
     for name, runs in (("repro.c", result.repro_c), ("repro.py", result.repro_py)):
         if not runs.failures:
             yield f"{name} was not seen to reproduce the failure: {rate_in_words(runs)}."
+    if result.control and not result.control.passes:
+        yield f"repro.c does not pass on {result.control.driver}, though the original does."
     if not result.scrubbed:
         yield "Not scrubbed: this may hold the application's own source, names and data."
     if result.stopped_early:
@@ -66,11 +69,16 @@ def title(result: Result) -> str:
 
 
 def _expected(result: Result) -> str:
+    if mismatch := result.mismatch:
+        what = {"status": "the call returns", "output": "the kernel prints"}.get(mismatch.of, "the value is")
+        return (
+            f"{what} {mismatch.expected}, as on {mismatch.reference}; the program then exits with status 0."
+        )
     if result.expected:
         return f"the call returns {result.expected}."
     return {
         "hang": "the call returns.",
-        "mismatch": "the reference driver's values, which the repro holds; it then exits with status 0.",
+        "mismatch": "the values that the repro holds; it then exits with status 0.",
         "error": "every call succeeds.",
     }.get(result.failure.kind, "the program runs to its end and exits with status 0.")
 
@@ -84,6 +92,28 @@ def _actual(result: Result) -> Iterator[str]:
     yield f"**Actual:** {_text(failure.headline() + (f' ({details})' if details else ''))}."
     if failure.message and failure.kind != "error":
         yield _fenced(failure.message)
+    if result.mismatch and result.mismatch.of == "data":
+        yield _table(("item", "value"), _about_data(result.mismatch))
+    if result.build_log is not None:
+        yield from ("The build log:", _fenced(result.build_log or "(empty)"))
+
+
+def _about_data(mismatch: Mismatch) -> Iterator[tuple[str, str]]:
+    if source := mismatch.query or mismatch.kernel:
+        yield "query" if mismatch.query else "kernel", source
+    yield "element", f"{mismatch.index}, of type {mismatch.type}"
+    yield from (("got", str(mismatch.got)), ("expected", f"{mismatch.expected}, from {mismatch.reference}"))
+    yield "wrong values", f"{mismatch.differing:,} of the {mismatch.compared:,} that are read"
+    limits = [f"{mismatch.tolerance:g} of the expected value"] if mismatch.tolerance else []
+    limits += [f"an absolute {mismatch.slack:g}"] if mismatch.slack else []
+    yield "tolerance", " or ".join(limits) or "none"
+
+
+def control_in_words(result: Result) -> str:
+    if result.control is None:
+        return "There is no control: no other driver was seen to pass both the original and repro.c."
+    outcome = "passes there too" if result.control.passes else "does not pass there"
+    return f"The control is {result.control.driver}: the original passes there, and repro.c {outcome}."
 
 
 def _backtrace(result: Result) -> str:
@@ -103,6 +133,7 @@ def _sections(result: Result, repro_c: str) -> Iterator[str]:
     rates += [("before shrinking", result.original_rate)] if result.original_rate else []
     yield _table(("program", "result"), ((name, rate_in_words(runs)) for name, runs in rates))
     yield "Each program's first run had an empty kernel cache, and the later ones a warm cache."
+    yield _text(control_in_words(result)) if result.failure.kind != "pass" else ""
     is_short = repro_c.count("\n") <= _INLINE_LINES
     yield _fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
     if result.conditions:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from clmin.failure.mismatch import Mismatch
 from clmin.replay.outcome import Frame
 from clmin.trace.failure import Failure
 
@@ -31,6 +32,11 @@ class OtherDriver(msgspec.Struct, frozen=True):
     outcome: str
 
 
+class Control(msgspec.Struct, frozen=True):
+    driver: str
+    passes: bool  # repro.c, in one run
+
+
 class Result(msgspec.Struct, frozen=True, kw_only=True):
     calls_before: int
     calls_after: int
@@ -41,6 +47,9 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     fault: str
     reasons: tuple[str, ...] = ()
     expected: str | None = None
+    mismatch: Mismatch | None = None
+    build_log: str | None = None
+    control: Control | None = None
     repro_c: Runs
     repro_py: Runs
     original_rate: Runs | None = None  # only for a flaky failure

@@ -53,6 +53,7 @@ class Survey:
         self.made = Counter(name for step in self.steps for name in variables_made(step))
         self.used = {name for step in self.steps for name in self.variables_read(step)}
         self.unloads = any(isinstance(step, s.Unload) for step in self.steps)
+        self.expected_output = next((step for step in self.steps if isinstance(step, s.ExpectOutput)), None)
         self.reach: Counter[str] = Counter()  # named memory -> how far the host writes or reads it
         for step in self.steps:
             if isinstance(step, s.Store | s.Expect):

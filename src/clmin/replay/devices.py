@@ -50,9 +50,9 @@ class Listing:
         return "\n".join(rows) or "  (none)"
 
 
-def listing_job(environment: Mapping[str, str | None] | None = None) -> Job:
+def listing_job(environment: Mapping[str, str | None] | None = None, wrapper: tuple[str, ...] = ()) -> Job:
     plan, _ = Encoder().encode(Plan((Lane("main", "main", ()),), {}), Mode.LIST_DEVICES)
-    command = (EXECUTOR, "run") if environment else ()
+    command = (*wrapper, EXECUTOR, "run") if environment else ()
     return Job(plan, command=command, environment=environment or {}, total_seconds=_LIST_SECONDS)
 
 
@@ -173,6 +173,20 @@ class _Fitting:
         outs = tuple(places.get(index) for index in range(max(places) + 1))
         self.missing.update(name for name in call.outs if name and name not in outs)
         return call.with_args(device_type=CL.DEVICE_TYPE_ALL, num_entries=len(outs)).changed(outs=outs)
+
+
+def for_any_device_type(trace: Trace, listing: Listing | None = None) -> Trace:
+    """Returns the trace asking for devices of every type; with a listing, only if that finds the same."""
+    names = {trace.descriptions[name].name for name in needed_objects(trace)}
+    devices = [d for p in (listing.platforms if listing else ()) if p.name in names for d in p.devices]
+
+    def widened(call: Call) -> Call:
+        wanted = call.number("device_type")
+        is_same = listing is None or (devices and all(device.type & wanted for device in devices))
+        is_lookup = wanted and call.status == 0 and call.defines and call.expected is None
+        return call.with_args(device_type=CL.DEVICE_TYPE_ALL) if is_lookup and is_same else call
+
+    return trace.with_calls(map(widened, trace.calls))
 
 
 def fit_to_machine(

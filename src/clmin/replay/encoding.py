@@ -3,9 +3,11 @@
 import enum
 import struct
 from collections.abc import Iterable
+from string import ascii_lowercase
 
+from clmin.api.answers import ELEMENTS
 from clmin.api.constants import error_name
-from clmin.api.model import CALLBACKS, STRUCTS, Kind, width_of
+from clmin.api.model import CALLBACKS, STRUCTS, Effect, Kind, width_of
 from clmin.api.table import OPENCL
 from clmin.plan import steps as s
 from clmin.trace.blobs import Blob
@@ -25,6 +27,7 @@ class Mode(enum.IntFlag):
     REPORT_DATA = 8
     REAL_EXIT = 16  # run the driver's exit handlers
     LIST_DEVICES = 32
+    PRINT_BUILD_LOGS = 64
 
 
 def _u64(value: int) -> bytes:
@@ -52,8 +55,9 @@ class Encoder:
         blobs: set[Blob] = set()
         lanes = b"".join(self._lane(lane, blobs) for lane in plan.lanes)
         error = plan.watched_error or 0
+        mode |= Mode.GUARD_PAGES * plan.guard_pages | Mode.PRINT_BUILD_LOGS * plan.prints_build_logs
         parts = [
-            struct.pack("<IIi", _MAGIC, mode | (Mode.GUARD_PAGES if plan.guard_pages else 0), error),
+            struct.pack("<IIi", _MAGIC, mode, error),
             _string(error_name(error)),
             struct.pack("<IIII", len(self._slots), plan.semaphores, plan.barriers, len(plan.files)),
             *(_string(path) + _section(content) for path, content in plan.files.items()),
@@ -106,10 +110,12 @@ class Encoder:
             case s.Observe():
                 return b"O" + _u32(step.call_id) + self._address(step.at) + _u64(step.size)
             case s.Expect():
-                how = struct.pack(
-                    "<QBd", step.data.size, {"float": 4, "double": 8}.get(step.type, 0), step.tolerance
-                )
+                element = ELEMENTS[step.type]
+                form = element[0].encode(), int(element.lstrip(ascii_lowercase)) // 8
+                how = struct.pack("<QcBdd", step.data.size, *form, step.tolerance, step.slack)
                 return b"X" + self._address(step.at) + how + self._content(step.data)
+            case s.ExpectOutput():
+                return b""
             case s.Setting():
                 return b"G" + _string(step.what) + _string(step.name) + _string(step.value)
             case s.Sleep():
@@ -127,10 +133,11 @@ class Encoder:
         raise AssertionError(step)
 
     def _invoke(self, step: s.Invoke) -> bytes:
-        head = struct.pack(
-            "<cIIB", b"I", step.call_id, _FUNCTION_NUMBERS[step.function], step.checked | step.polls << 1
-        )
-        parts = [head, self._slot(step.result)]
+        flags = step.checked | step.polls << 1 | (Effect.COMPILES in step.function.effects) << 2
+        flags |= (step.expected is not None) << 3
+        head = struct.pack("<cIIB", b"I", step.call_id, _FUNCTION_NUMBERS[step.function], flags)
+        parts = [head, b"" if step.expected is None else struct.pack("<i", step.expected)]
+        parts.append(self._slot(step.result))
         has_callback = False
         for param, operand in zip(step.function.params, step.operands, strict=True):
             # The executor's callbacks find their lane through the user data.

@@ -85,7 +85,7 @@ class Outcome:
         return found and words.strip()
 
     def reported(self, kind: str) -> Iterator[tuple[int, bytes]]:
-        """(call id, payload) of each result of a kind: S for statuses, H for hashes, D for data."""
+        """(call id, payload) of each result of a kind: S status, H hash, D data or P printed."""
         at = 0
         while at + 12 <= len(self.results):
             tag, call_id, size = struct.unpack_from("<III", self.results, at)

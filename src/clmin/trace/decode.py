@@ -104,11 +104,6 @@ def _given(raw: Any) -> Value:
     raise wrong("true or null", raw)
 
 
-def _answer(raw: Any) -> Value:
-    """Room for program binaries is as large as an earlier query said, and names that query's answer."""
-    return _ref(raw) if isinstance(raw, str) else _given(raw)
-
-
 def _array(item: Decoder) -> Decoder:
     def decode(raw: Any) -> Value:
         if isinstance(raw, list):
@@ -183,9 +178,13 @@ class ArgumentDecoder:
             Kind.PROPERTIES: _properties,
             Kind.STRING: _string,
             Kind.STRINGS: _array(_string),
-            Kind.INFO: _answer,
+            Kind.INFO: self._answer,
             Kind.OPAQUE: lambda raw: None,
         }.get(param.kind, _given)
+
+    def _answer(self, raw: Any) -> Value:
+        """Room for binaries names the query that gave their sizes. An answer that is checked is memory."""
+        return self._pointer(raw) if isinstance(raw, str | dict) else _given(raw)
 
     def _pointer(self, raw: Any) -> Value:
         if isinstance(raw, dict) and "invalid" not in raw:
@@ -288,6 +287,8 @@ def _by_name(decoders: list[tuple[Param, Decoder]], raw: Any, noun: str) -> tupl
                 raise ValueError(f"{noun} {param.name}: {error}") from None
         elif param.kind in _MAY_BE_LEFT_OUT:
             values.append(_MAY_BE_LEFT_OUT[param.kind])
+        elif param.is_optional:
+            values.append(None)
         else:
             strangers = raw.keys() - {known.name for known, _ in decoders}
             misspelt = difflib.get_close_matches(param.name, [key[:80] for key in strangers][:50], n=1)

@@ -118,6 +118,14 @@ class Dependencies:
                 pending += self.needs[call_id]
         return found
 
+    def lacking(self, ids: Collection[int]) -> Trace:
+        """Returns the trace without those calls, and without all that needs them."""
+        gone = set(ids)
+        for call_id, needs in self.needs.items():
+            if not gone.isdisjoint(needs):
+                gone.add(call_id)
+        return without(self.trace, gone)
+
     def keeping(self, ids: Iterable[int]) -> Trace:
         kept = self.closure(ids)
         return self.trace.with_calls(call for call in self.trace.calls if call.id in kept)

@@ -7,6 +7,9 @@ import msgspec
 FailureKind = Literal["pass", "signal", "exit", "hang", "error", "mismatch", "custom"]
 
 
+_OWN_TEST = "a failure that the reporter's own script detects"
+
+
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     """A field that is None was not observed, and matches anything, unless `inapplicable` lists it."""
 
@@ -22,6 +25,8 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     message: str | None = None  # assertion or last words, without paths; alternatives are a line each
     at_exit: bool | None = None
     heap_corruption: bool | None = None
+    diagnostic: str | None = None  # of a failed build: the first error of its log, less places and names
+    pattern: str | None = None  # what the output matches, if that is the failure
     calls: tuple[str, ...] = ()  # of a hang: every function in flight; `call` is the one that began first
     inapplicable: tuple[str, ...] = ()  # fields that were looked for and have no value, which is a fact
 
@@ -42,7 +47,8 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_deferred(self) -> bool:
         """Whether it can come after the guilty call has returned."""
-        return self.thread == "driver" or self.kind == "custom" or (self.kind == "signal" and not self.thread)
+        is_output = self.kind in ("custom", "mismatch") and not self.call
+        return self.thread == "driver" or is_output or (self.kind == "signal" and not self.thread)
 
     def headline(self) -> str:
         """One phrase, such as "SIGSEGV in clBuildProgram"."""
@@ -53,7 +59,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
             "hang": "hang",
             "error": self.message or "an error code",
             "mismatch": "wrong result",
-            "custom": "the given test holds",
+            "custom": f"output that matches /{self.pattern}/" if self.pattern else _OWN_TEST,
         }[self.kind]
         if self.address == "stack":
             what += " (stack overflow)"

@@ -1,7 +1,8 @@
 """A trace in memory. Calls are immutable, so candidates share all that they do not change."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as replace_fields
 from typing import Any
@@ -44,6 +45,7 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
     loop: Loop | None = None
     pause: int = 0  # milliseconds for which the application made no call before this one
     line: int = 0
+    expected: int | None = None  # the status that a repro demands of it
 
     @property
     def name(self) -> str:
@@ -255,6 +257,26 @@ class Trace:
         # -1 stands for the whole trace in findings.
         first = min([-1, *(call.id for call in self.calls[:1])])
         return self if self.setting(what) else self.with_calls([new_setting(first - 1, what), *self.calls])
+
+    def without_expectations(self) -> "Trace":
+        calls = (call for call in self.calls if call.function not in host.EXPECTATIONS)
+        return self.with_calls(
+            call if call.expected is None else call.changed(expected=None) for call in calls
+        )
+
+    def with_additions(self, added: Mapping[int, Sequence[Call]]) -> "Trace":
+        """Puts those calls, on the same thread, in the place of the one with that id. All get new ids."""
+        old_ids, calls = list[int](), list[Call]()
+        for call in self.calls:
+            place = {"thread": call.thread, "callback": call.callback, "loop": call.loop, "until": call.until}
+            new = [replace(each, **place) for each in added[call.id]] if call.id in added else [call]
+            calls += new
+            old_ids += [call.id] * len(new)
+        ends = (bisect_right(old_ids, call.until) - 1 for call in calls)
+        return self.with_calls(
+            replace(call, id=i, until=max(i, end))
+            for i, (call, end) in enumerate(zip(calls, ends, strict=True))
+        )
 
     def kinds(self) -> dict[str, str]:
         return {name: call.kind_of(name) for call in self.calls for name in call.defines}

@@ -10,6 +10,7 @@ from msgspec import UNSET, Raw
 from msgspec.structs import force_setattr
 
 from clmin.api import host
+from clmin.api.answers import ELEMENTS
 from clmin.api.model import Effect, Function, Kind, Role
 from clmin.api.table import FUNCTIONS
 from clmin.errors import BadInput
@@ -69,6 +70,7 @@ class _Line(msgspec.Struct, gc=False):
     loop: str | None = None
     times: int | None = None
     in_flight: bool = False
+    expected: Any = None
     describe: str | None = None
     stack: int | None = None
     lossy: str | None = None
@@ -157,6 +159,8 @@ class _Reader:
             self._define(made, call.kind_of(made))
         if line.thread or line.callback or line.overlaps or line.loop or line.pause:
             self._add_context(call, line)
+        if line.expected is not None:
+            force_setattr(call, "expected", _status(decode.number(line.expected)))
         if line.ret is not UNSET or line.errcode is not UNSET or line.out or line.answer is not None:
             self._add_result(call, line)
         elif is_host:
@@ -169,7 +173,7 @@ class _Reader:
     def _check_addresses(self, call: Call) -> None:
         """The executor follows these itself, so a wrong one would pass for a crash of the driver."""
         for param, kinds in (("to", _HOST_MEMORY), ("from", _HOST_MEMORY), ("param_value", ("sizes",))):
-            if (name := call.object(param)) and self.kinds[name] not in kinds:
+            if isinstance(call.get(param), Ref) and self.kinds[name := call.object(param)] not in kinds:
                 raise ValueError(f"{call.name}: argument {param} cannot be {name}, a {self.kinds[name]}")
 
     def _decode_arguments(self, key: tuple[str, bytes]) -> _Arguments:
@@ -216,9 +220,7 @@ class _Reader:
             status = 0 if line.ret == "CL_SUCCESS" else decode.number(line.ret)
         else:
             status = UNKNOWN_ERROR if function.creates and not line.ret else 0
-        if not -(1 << 31) <= status < 1 << 31:
-            raise ValueError(f"{status} is not an error code")
-        force_setattr(call, "status", status)
+        force_setattr(call, "status", _status(status))
         if line.answer is not None:
             force_setattr(call, "answer", line.answer)
         if function.creates and line.ret:
@@ -271,6 +273,12 @@ class _Reader:
         )
 
 
+def _status(number: int) -> int:
+    if not -(1 << 31) <= number < 1 << 31:
+        raise ValueError(f"{number} is not an error code")
+    return number
+
+
 def _parse_arguments(text: bytes) -> Any:
     try:
         return _decode_json(text)
@@ -296,11 +304,21 @@ def _check_host_call(call: Call) -> None:
         decode.bounded(call["milliseconds"], limits.SLEEP_MILLISECONDS, "milliseconds")
     if call.function is host.READ:
         decode.bounded(call["size"], limits.HOST_BYTES, "size")
-    if call.function is host.EXPECT and not (
-        call.text("type") in ("byte", "int", "float", "double")
-        and re.fullmatch(r"\d{1,9}(\.\d{1,20})?(e-\d{1,2})?", call.text("tolerance"), re.ASCII)
-    ):
-        raise ValueError("type must be byte, int, float or double, and tolerance a number in quotes")
+    if call.function is host.EXPECT:
+        _check_expectation(call)
+    if call.function is host.EXPECT_OUTPUT:
+        try:
+            re.compile(call.text("pattern"))
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"pattern: {error}") from None
+
+
+def _check_expectation(call: Call) -> None:
+    numbers = (call.text("tolerance"), call.text("slack") or "0")
+    if not all(re.fullmatch(r"\d{1,9}(\.\d{1,20})?(e-\d{1,3})?", number, re.ASCII) for number in numbers):
+        raise ValueError("tolerance and slack must be numbers in quotes")
+    if call.text("type") not in ELEMENTS:
+        raise ValueError(f"type must be one of {', '.join(ELEMENTS)}")
 
 
 def _check_file(call: Call) -> None:

@@ -34,6 +34,7 @@ class CallEncoder:
             param.name: self._value(param, value)
             for param, value in zip(call.function.params, call.args, strict=True)
             if param.kind is not Kind.OPAQUE and (param.kind, value) != (Kind.ERRCODE, 1)
+            if value or not param.is_optional
         }
 
     def _value(self, param: Param, value: Value, group: str | None = None) -> Any:
@@ -100,6 +101,8 @@ def result_fields(call: Call) -> dict[str, Any]:
     if call.outs:
         param = next((p.name for p in function.params if p.kind in (Kind.OUT_HANDLES, Kind.INFO)), "object")
         fields["out"] = {param: call.outs[0] if call.event else list(call.outs)}
+    if call.expected is not None:
+        fields["expected"] = spell(call.expected, "error") or call.expected
     if call.answer is not None:
         fields["answer"] = call.answer
     return fields

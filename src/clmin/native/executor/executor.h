@@ -44,6 +44,7 @@ void *function_address(unsigned function);
 uint32_t count_platforms(void);
 void *find_platform(const char *name, size_t index);
 void list_devices(void);
+void print_build_log(void *program);
 
 /* cursor.c */
 struct cursor {
@@ -92,7 +93,8 @@ enum {
     REPORT_HASHES = 4,
     REPORT_DATA = 8,
     REAL_EXIT = 16,
-    LIST_DEVICES = 32
+    LIST_DEVICES = 32,
+    PRINT_BUILD_LOGS = 64
 };
 extern struct plan {
     bool dry; /* decode everything and do nothing */
@@ -112,6 +114,14 @@ struct thread_progress *this_thread(bool is_caller);
 _Noreturn void end_run(int status);
 void decode_plan(const void *bytes, size_t size);
 _Noreturn void run_plan(void);
+
+/* answers.c */
+enum { RESULT_STATUS = 'S', RESULT_HASH = 'H', RESULT_DATA = 'D', RESULT_PRINTED = 'P' };
+void report(uint32_t kind, int32_t call, const void *data, size_t size);
+void observe(struct cursor *step);
+void expect(struct cursor *step, struct scratch *scratch);
+void keep_printed_apart(void);
+void report_printed(void);
 
 /* steps.c */
 void run_steps(struct cursor steps, void *callback_object);

@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 
 #define VENDOR_LIB (sizeof(void *) == 8 ? "lib64" : "lib")
-enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
+enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64, LONGEST_LOG = 32 << 10 };
 
 typedef int32_t (*list_platforms)(uint32_t, void **, uint32_t *);
 typedef int32_t (*list_platform_devices)(void *, uint64_t, uint32_t, void **, uint32_t *);
@@ -104,6 +104,21 @@ void *find_platform(const char *name, size_t index)
     }
     if (!latest_platform) latest_platform = found;
     return found;
+}
+
+void print_build_log(void *program)
+{
+    typedef int32_t (*get_build_info)(void *, void *, uint32_t, size_t, void *, size_t *);
+    get_build_info ask = (get_build_info)symbol("clGetProgramBuildInfo");
+    void *devices[MAX_DEVICES] = {0};
+    size_t size = 0;
+    if (!program ||
+        ((get_info)symbol("clGetProgramInfo"))(program, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL) ||
+        ask(program, devices[0], CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
+        return;
+    char *log = map_zeroed(size + 1);
+    ask(program, devices[0], CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    fprintf(stderr, "build log:\n%.*s\nend of build log\n", LONGEST_LOG, log);
 }
 
 static void print_text(const char *function, void *object, uint32_t query)

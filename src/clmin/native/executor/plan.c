@@ -152,6 +152,7 @@ void run_exit_lane(void) { run_lanes(EXIT_LANE); }
 _Noreturn void end_run(int status)
 {
     fflush(NULL);
+    report_printed();
     _exit(status);
 }
 
@@ -209,10 +210,13 @@ _Noreturn void run_plan(void)
     this_thread(true);
     read_plan((struct cursor){bytes, bytes + size});
     if (plan.flags & LIST_DEVICES) list_devices();
+    if (plan.flags & REPORT_DATA) keep_printed_apart();
     run_lanes(MAIN_LANE);
     for (uint32_t i = 0; threads_started && i < lane_count; i++)
         if (lanes[i].kind == THREAD_LANE) pthread_join(lanes[i].thread, NULL);
     if (!(plan.flags & REAL_EXIT)) end_run(0);
+    fflush(stdout);
+    report_printed();
     plan.progress->exiting = true;
     exit(0);
 }

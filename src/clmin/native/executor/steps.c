@@ -1,23 +1,9 @@
 /* Runs the steps of one lane. plan/steps.py says what each means. */
 #include "executor.h"
 
-#include <errno.h>
-#include <math.h>
 #include <sched.h>
-#include <sys/uio.h>
 
-#include "../common/hash.h"
-
-enum { CHECKED = 1, POLLS = 2 };
-enum { RESULT_STATUS = 'S', RESULT_HASH = 'H', RESULT_DATA = 'D' };
-
-static void report(uint32_t kind, int32_t call, const void *data, size_t size)
-{
-    uint32_t head[3] = {kind, (uint32_t)call, (uint32_t)size};
-    struct iovec parts[] = {{head, sizeof head}, {(void *)data, size}};
-    if (writev(RESULTS_FD, parts, 2) != (ssize_t)(sizeof head + size))
-        give_up("cannot write results: %s", strerror(ENOSPC));
-}
+enum { CHECKED = 1, POLLS = 2, BUILDS = 4, EXPECTS = 8 };
 
 static _Noreturn void stop_at(int32_t call, int32_t status, int exit_status)
 {
@@ -43,6 +29,7 @@ static void invoke(struct cursor *step, struct scratch *scratch)
     if (number >= FUNCTION_COUNT) give_up("unknown function %u", number);
     const struct function *function = &FUNCTIONS[number];
     uint8_t flags = take_u8(step);
+    int32_t expected = flags & EXPECTS ? (int32_t)take_u32(step) : 0;
     struct cursor result_slot = {take(step, 4), step->at};
     uint64_t arguments[MAX_PARAMETERS], result = 0;
     clear_scratch(scratch);
@@ -66,7 +53,14 @@ static void invoke(struct cursor *step, struct scratch *scratch)
                      : scratch->error                    ? *scratch->error
                                                          : 0;
     if (function->returns == RETURNS_OBJECT && !result && !status) status = UNKNOWN_ERROR;
-    if (!plan.dry) judge_status(call, function->name, status, flags & CHECKED);
+    if (plan.dry) return;
+    if (flags & BUILDS && plan.flags & PRINT_BUILD_LOGS)
+        print_build_log((void *)(uintptr_t)(function->returns == RETURNS_OBJECT ? result : arguments[0]));
+    judge_status(call, function->name, status, flags & CHECKED);
+    if (flags & EXPECTS && status != expected) {
+        fprintf(stderr, "wrong result: %s gave %d\n", function->name, status);
+        stop_at(call, status, EXIT_FAILED);
+    }
 }
 
 static void pick_platform(struct cursor *step)
@@ -87,49 +81,6 @@ static void store(struct cursor *step)
     uint64_t size = take_u64(step);
     if (!plan.dry) memset(to, 0, (size_t)size);
     take_content(step, plan.dry ? NULL : to, size);
-}
-
-static void observe(struct cursor *step)
-{
-    int32_t call = (int32_t)take_u32(step);
-    const char *data = take_address(step);
-    uint64_t size = take_u64(step);
-    if (plan.dry || !data) return;
-    if (plan.flags & REPORT_DATA)
-        report(RESULT_DATA, call, data, size < INT32_MAX / 2 ? (size_t)size : INT32_MAX / 2);
-    if (plan.flags & REPORT_HASHES)
-        report(RESULT_HASH, call, &(uint64_t){content_hash(data, (size_t)size)}, 8);
-}
-
-static bool is_close(const char *got, const char *expected, size_t width, double tolerance)
-{
-    float floats[2] = {0};
-    double values[2] = {0};
-    memcpy(width == sizeof(float) ? (void *)&floats[0] : &values[0], got, width);
-    memcpy(width == sizeof(float) ? (void *)&floats[1] : &values[1], expected, width);
-    double actual = values[0] + floats[0], wanted = values[1] + floats[1];
-    return (isnan(actual) && isnan(wanted)) || fabs(actual - wanted) <= tolerance * fmax(1, fabs(wanted));
-}
-
-static void expect(struct cursor *step, struct scratch *scratch)
-{
-    const char *got = take_address(step);
-    uint64_t size = take_u64(step);
-    uint8_t width = take_u8(step); /* of a floating-point value; 0 compares exactly */
-    double tolerance;
-    memcpy(&tolerance, take(step, sizeof tolerance), sizeof tolerance);
-    if (width && width != sizeof(float) && width != sizeof(double))
-        give_up("no float is %u bytes wide", width);
-    char *expected = plan.dry ? NULL : temporary(scratch, size);
-    take_content(step, expected, size);
-    size_t stride = width ? width : 1;
-    for (size_t at = 0; expected && at + stride <= size; at += stride) {
-        if (!memcmp(got + at, expected + at, stride) ||
-            (width && is_close(got + at, expected + at, width, tolerance)))
-            continue;
-        fprintf(stderr, "wrong result: at byte %zu\n", at);
-        end_run(EXIT_FAILED);
-    }
 }
 
 static void run_body(struct cursor steps, struct scratch *scratch, void *callback_object, bool in_loop)

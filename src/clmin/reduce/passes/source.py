@@ -7,6 +7,7 @@ from itertools import compress
 
 from clmin.api import host
 from clmin.api.model import Effect, Role
+from clmin.check.flow import include_files
 from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.anonymise import neutral_versions
 from clmin.kernel.cvise import reduce_with_cvise
@@ -21,7 +22,7 @@ from clmin.offers import NEARLY_SURE, Offer, at_most, converted, first_of
 from clmin.reduce.contract import Search, Terms
 from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Trace, source_text
-from clmin.trace.values import Memory, as_bytes
+from clmin.trace.values import as_bytes
 
 # A vendor reads a dozen lines at a glance, and rewriting an expression costs a cold build for a few tokens.
 _SHORT_TOKENS = 100
@@ -105,8 +106,7 @@ def _needs_flattening(program: _Program) -> bool:
 
 def flatten_source(search: Search) -> None:
     """Inlines includes and resolves the preprocessor. The trace's files have been `relocated`."""
-    stored = ((call.text("path"), call["data"]) for call in search.best.calls if call.function is host.FILE)
-    files = {path.lstrip("/"): data.content() for path, data in stored if isinstance(data, Memory)}
+    files = include_files(search.best)
     for program in _programs(search):
         if _needs_flattening(program):
             versions = first_of(flatter_versions(program.text, program.options, files), NEARLY_SURE)

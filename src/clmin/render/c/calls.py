@@ -1,6 +1,7 @@
 """One OpenCL call, with the declarations that its arguments need."""
 
-from clmin.api.model import HANDLE_TYPES, STRUCTS, Kind, Param, c_type
+from clmin.api.constants import error_name
+from clmin.api.model import HANDLE_TYPES, STRUCTS, Effect, Kind, Param, c_type
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.c import memory, syntax
@@ -58,7 +59,7 @@ class _Call:
         arguments = self._arguments()
         closing, check = ")", ""
         if self.function.returns == "cl_int":
-            before, after = self._around_status()
+            before, after = self._around_status(arguments[0] if arguments else "")
             opening, closing = before + opening, closing + after
             if self.status:
                 opening, closing = f"while ({opening}", f"{closing} == CL_SUCCESS"
@@ -66,8 +67,10 @@ class _Call:
             result = unit.names.of(step.result) if step.result in unit.shown else ""
             if result:
                 opening = f"{unit.assignee(step.result)} = {opening}"
-            if s.ErrorCode() in step.operands and any(self._around_status()):
-                check = "err".join(self._around_status()) + ";"
+            elif self._prints_log:
+                opening = f"cl_program {(result := unit.names.fresh('linked'))} = {opening}"
+            if s.ErrorCode() in step.operands and any(self._around_status(result)):
+                check = "err".join(self._around_status(result)) + ";"
             elif result and is_checked_by_result(step):
                 check = f'require({result} != NULL, "{self.function.name}");'
         lines = layout.listed(opening, arguments, closing + (" &&" if self.status else ";"))
@@ -80,11 +83,20 @@ class _Call:
             else:
                 unit.add(f"{unit.assignee(variable)} = {element};")
 
-    def _around_status(self) -> tuple[str, str]:
-        before = "CHECK(" if self.step.checked and not self.status else ""
+    @property
+    def _prints_log(self) -> bool:
+        has_status = self.function.returns == "cl_int" or s.ErrorCode() in self.step.operands
+        return self.unit.plan.prints_build_logs and Effect.COMPILES in self.function.effects and has_status
+
+    def _around_status(self, program: str) -> tuple[str, str]:
+        calls = ["CHECK("] if self.step.checked and not self.status else []
+        if self.step.expected is not None and not self.status:
+            calls = [f"EXPECT({error_name(self.step.expected)}, "]
         if self.unit.plan.watched_error is not None:
-            before += f'watch("{self.function.name}", '
-        return before, ")" * before.count("(")
+            calls.append(f'watch("{self.function.name}", ')
+        if self._prints_log:
+            calls.append(f"with_log({program}, ")
+        return "".join(calls), ")" * len(calls)
 
     def _look_up(self) -> str:
         unit, function = self.unit, self.function

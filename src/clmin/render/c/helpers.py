@@ -3,27 +3,34 @@
 import re
 from collections.abc import Iterable
 
-from clmin.plan.steps import CALLBACK_WAIT_SECONDS
+from clmin.api.answers import ELEMENTS, FLOATS
+from clmin.plan.steps import BUILD_LOG_MARKS, CALLBACK_WAIT_SECONDS
 
 
-def _expect(kind: str, ctype: str, shown: str, matches: str, extra: str = "") -> str:
+def _expect(kind: str, is_near: bool) -> str:
+    ctype, load = (
+        ("cl_ushort", "from_half") if kind == "half" else (f"cl_{kind}".replace("byte", "uchar"), "")
+    )
+    wide, shown = ("long long", "%lld") if ELEMENTS[kind][0] == "i" else ("unsigned long long", "%llu")
+    if kind in FLOATS:
+        wide, shown = "double", "%.17g" if kind == "double" else "%.9g"
+    head = f"static void expect_{kind}s{'_near' * is_near}("
+    limits = f",\n{' ' * len(head)}double tolerance, double slack" * is_near
+    got, wanted = (f"{load}({value})" if load else value for value in ("pair[0]", "pair[1]"))
     return f"""
-static void expect_{kind}s(const void *result, const void *expected, size_t count{extra})
+{head}const void *result, size_t first, const void *expected, size_t count{limits})
 {{
     for (size_t i = 0; i < count; i++) {{
-        {ctype} got, wanted;
-        memcpy(&got, (const char *)result + i * sizeof got, sizeof got);
-        memcpy(&wanted, (const char *)expected + i * sizeof wanted, sizeof wanted);
-        {matches}
-        fprintf(stderr, "wrong result: element %zu is {shown}, expected {shown}\\n", i, got, wanted);
+        {ctype} pair[2];
+        memcpy(&pair[0], (const char *)result + (first + i) * sizeof *pair, sizeof *pair);
+        memcpy(&pair[1], (const char *)expected + i * sizeof *pair, sizeof *pair);
+        {wide} got = {got}, wanted = {wanted};
+        if ({"is_near(got, wanted, tolerance, slack)" if is_near else "got == wanted"}) continue;
+        fprintf(stderr, "wrong result: element %zu is {shown}, expected {shown}\\n", first + i, got, wanted);
         _Exit(FAILED);
     }}
 }}"""
 
-
-_EQUAL = "if (got == wanted) continue;"
-_CLOSE = """if (got == wanted || (isnan(got) && isnan(wanted))) continue;
-        if (fabs((double)got - wanted) <= tolerance * fmax(1, fabs(wanted))) continue;"""
 
 # A helper comes after those that it uses. They leave through _Exit, because exit handlers can crash.
 _HELPERS = {
@@ -113,10 +120,84 @@ static void load_file(void *to, size_t size, const char *path)
     }
     close(file);
 }""",
-    "expect_bytes": _expect("byte", "cl_uchar", "%d", _EQUAL),
-    "expect_ints": _expect("int", "cl_int", "%d", _EQUAL),
-    "expect_floats": _expect("float", "cl_float", "%.9g", _CLOSE, ", double tolerance"),
-    "expect_doubles": _expect("double", "cl_double", "%.17g", _CLOSE, ", double tolerance"),
+    "is_near": """
+static int is_near(double got, double wanted, double tolerance, double slack)
+{
+    if (!isfinite(wanted)) return got == wanted || (isnan(got) && isnan(wanted));
+    return fabs(got - wanted) <= fmax(tolerance * fabs(wanted), slack);
+}""",
+    "from_half": """
+static double from_half(cl_ushort bits)
+{
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double size = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+    return (bits >> 15 ? -1 : 1) * (exponent < 31 ? size : fraction ? NAN : INFINITY);
+}""",
+    **{f"expect_{kind}s": _expect(kind, False) for kind in ELEMENTS if kind not in FLOATS},
+    **{f"expect_{kind}s_near": _expect(kind, True) for kind in ELEMENTS},
+    "EXPECT": r"""
+#define EXPECT(expected, status) expect_status(status, expected, #expected)
+static void expect_status(cl_int status, cl_int expected, const char *name)
+{
+    if (status == expected) return;
+    fprintf(stderr, "wrong result: the call gave %d, expected %s (%d)\n", status, name, expected);
+    _Exit(FAILED);
+}""",
+    "with_log": rf"""
+static cl_int with_log(cl_program program, cl_int status)
+{{
+    cl_device_id devices[64] = {{NULL}};
+    size_t size = 0;
+    if (status == CL_SUCCESS || !program) return status;
+    clGetProgramInfo(program, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL);
+    if (clGetProgramBuildInfo(program, devices[0], CL_PROGRAM_BUILD_LOG, 0, NULL, &size)) return status;
+    char *log = calloc(size + 1, 1);
+    clGetProgramBuildInfo(program, devices[0], CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    fprintf(stderr, "{BUILD_LOG_MARKS[0]}\n%s\n{BUILD_LOG_MARKS[1]}\n", log);
+    free(log);
+    return status;
+}}""",
+    "capture_output": r"""
+/* The output goes to a file, so that it can be checked. */
+static FILE *captured;
+static int real_output, real_errors;
+static void capture_output(int errors_too)
+{
+    require((captured = tmpfile()) != NULL, "tmpfile");
+    real_output = dup(1), real_errors = dup(2);
+    dup2(fileno(captured), 1);
+    if (errors_too) dup2(1, 2);
+}
+
+/* Prints it after all, and returns it between two newlines. */
+static char *end_capture(void)
+{
+    fflush(NULL);
+    size_t size = (size_t)lseek(1, 0, SEEK_END);
+    char *text = calloc(size + 3, 1);
+    dup2(real_output, 1), dup2(real_errors, 2);
+    require(text && pread(fileno(captured), text + 1, size, 0) == (ssize_t)size, "pread");
+    fwrite(text + 1, 1, size, stdout);
+    fflush(stdout);
+    text[0] = text[size + 1] = '\n';
+    return text;
+}""",
+    "expect_line": r"""
+static void expect_line(const char *output, const char *line)
+{
+    if (strstr(output, line)) return;
+    fprintf(stderr, "wrong result: the output lacks this line:%s", line);
+    _Exit(FAILED);
+}""",
+    "fail_if_matches": r"""
+static void fail_if_matches(const char *output, const char *pattern)
+{
+    regex_t compiled;
+    require(regcomp(&compiled, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB) == 0, "regcomp");
+    if (regexec(&compiled, output, 0, NULL, 0) != 0) return;
+    fprintf(stderr, "wrong result: the output matches\n");
+    _Exit(FAILED);
+}""",
     "set_limit": """
 static void set_limit(int resource, unsigned long long value)
 {
@@ -194,8 +275,8 @@ _ISO_HEADERS = {
     "stdatomic.h": "atomic_ulong atomic_flag",
     "stdint.h": "uintptr_t",
     "stdio.h": "fprintf",
-    "stdlib.h": "_Exit atexit",
-    "string.h": "memcpy memset strcmp strlen",
+    "stdlib.h": "_Exit atexit calloc",
+    "string.h": "memcpy memset strcmp strlen strstr",
 }
 # A strict compiler hides these unless it is asked for them.
 _SYSTEM_HEADERS = {
@@ -203,6 +284,7 @@ _SYSTEM_HEADERS = {
     "fcntl.h": "O_RDONLY",
     "fenv.h": "feenableexcept",
     "pthread.h": "pthread_t pthread_attr_t",
+    "regex.h": "regcomp",
     "sched.h": "sched_yield",
     "semaphore.h": "sem_t",
     "signal.h": "SIG_IGN",
@@ -210,7 +292,7 @@ _SYSTEM_HEADERS = {
     "sys/mman.h": "mmap",
     "sys/resource.h": "setrlimit",
     "time.h": "timespec",
-    "unistd.h": "sysconf execv getpid O_RDONLY",
+    "unistd.h": "sysconf execv getpid O_RDONLY dup2",
 }
 _TEXT_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|/\*.*?\*/|([A-Za-z_]\w*)', re.DOTALL)
 

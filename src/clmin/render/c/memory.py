@@ -1,14 +1,15 @@
 """Host memory: its storage, its contents, and the checks on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from clmin.api.answers import FLOATS
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.c import syntax
 from clmin.render.c.routines import Scope
 from clmin.render.c.unit import Unit
-from clmin.render.contents import EXPECTED_ELEMENTS, Contents, DataFile, Pattern, Values
-from clmin.render.patterns import contents_of, scalar_of
+from clmin.render.contents import Contents, DataFile, Pattern, Values
+from clmin.render.patterns import contents_of, expected_contents, scalar_of
 from clmin.render.placement import Placement, placement_of
 from clmin.trace.values import Memory, Ref
 
@@ -134,12 +135,12 @@ def store(unit: Unit, step: s.Store) -> None:
 
 
 def expect(unit: Unit, step: s.Expect) -> None:
-    kind = step.type if step.type in EXPECTED_ELEMENTS else "byte"
-    contents = contents_of(step.data, element=EXPECTED_ELEMENTS[kind])
+    contents, first, at = expected_contents(step)
+    if step.spelled:
+        contents = replace(contents, parts=(Values(0, (step.spelled.replace("|", " | "),)),))
     name = unit.names.fresh("expected")
     _storage(unit, name, contents, None, is_shared=False)
-    count = step.data.size // {"byte": 1, "double": 8}.get(kind, 4)
-    arguments = [unit.reference(step.at), name, syntax.size(count)]
-    if kind in ("float", "double"):
-        arguments.append(syntax.real(step.tolerance))
-    unit.add(*layout.listed(f"expect_{kind}s(", arguments, ");"))
+    is_near = step.type in FLOATS or step.slack > 0
+    arguments = [unit.reference(at), syntax.size(first), name, syntax.size(contents.count)]
+    arguments += map(syntax.real, (step.tolerance, step.slack) if is_near else ())
+    unit.add(*layout.listed(f"expect_{step.type}s{'_near' * is_near}(", arguments, ");"))

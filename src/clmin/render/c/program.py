@@ -135,6 +135,8 @@ def _main_body(unit: Unit, body: list[str]) -> list[str]:
         ]
     if plan.cold_cache:
         lines += (_setenv(unit, name, value) for name, value in CACHES_OFF.items())
+    if output := unit.survey.expected_output:
+        lines.append(f"capture_output({int(bool(output.pattern))});")
     if plan.semaphores:
         lines.append(f"for (int i = 0; i < {plan.semaphores}; i++) sem_init(&done[i], 0, 0);")
     starts, joins = [], []
@@ -184,6 +186,12 @@ def _step(unit: Unit, routine: Routine, step: s.Step) -> None:
             memory.store(unit, step)
         case s.Expect():
             memory.expect(unit, step)
+        case s.ExpectOutput():
+            check = "fail_if_matches" if step.pattern else "expect_line"
+            text = syntax.posix_pattern(step.pattern, step.line) if step.pattern else f"\n{step.line}\n"
+            unit.add(
+                *layout.listed(f"{check}(", ["end_capture()", unit.string(as_bytes(text), "line")], ");")
+            )
         case s.Setting():
             unit.add(_setting(unit, step))
         case s.Sleep():

@@ -8,6 +8,7 @@ from clmin.plan.steps import Number
 from clmin.render import layout
 
 ELEMENT_TYPES = {"uint8": "cl_uchar", "uint16": "cl_ushort", "uint32": "cl_uint", "uint64": "cl_ulong"}
+ELEMENT_TYPES |= {"int8": "cl_char", "int16": "cl_short"}
 ELEMENT_TYPES |= {"int32": "cl_int", "int64": "cl_long", "float32": "cl_float", "float64": "cl_double"}
 
 _NAMED_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
@@ -17,6 +18,12 @@ _ESCAPES = [
     for byte in range(256)
 ]
 _PIECE_WIDTH = layout.WIDTH - 8
+_PATTERN_PART = re.compile(
+    r"\\[dDwWsSnt]|\\[][.*+?(){}|^$\\]|\[\^?[^]\\[]+\]|\(\?:|\((?!\?)|[*+?]\??(?!\+)|\{\d+,?\d*\}|[^][\\({*+?]"
+)
+_POSIX_PARTS = {r"\d": "[0-9]", r"\w": "[[:alnum:]_]", r"\s": "[[:space:]]", r"\n": "\n", r"\t": "\t"}
+_POSIX_PARTS |= {r"\D": "[^0-9]", r"\W": "[^[:alnum:]_]", r"\S": "[^[:space:]]"}
+_POSIX_PARTS |= {"(?:": "(", "*?": "*", "+?": "+", "??": "?"}
 _QUESTION_MARK = ord("?")
 
 
@@ -74,8 +81,16 @@ def number(operand: Number) -> str:
 
 
 def element(literal: str, ctype: str) -> str:
-    """One of the values that `emit.contents` spells."""
+    """One of the values that `render.patterns` spells."""
     return literal + "u" if ctype == "cl_ulong" and literal.isdigit() and int(literal) >> 63 else literal
+
+
+def posix_pattern(pattern: str, matched: str) -> str:
+    """Returns Python's regular expression as POSIX's; if that would not mean the same, what it matched."""
+    parts = _PATTERN_PART.findall(pattern)
+    if "".join(parts) != pattern:
+        return re.sub(r"[][.*+?(){}|^$\\]", r"\\\g<0>", matched)
+    return "".join(_POSIX_PARTS.get(part, part) for part in parts)
 
 
 def real(value: float) -> str:

@@ -1,6 +1,6 @@
 """One OpenCL call through ctypes, from the API table alone."""
 
-from clmin.api.constants import VALUES
+from clmin.api.constants import VALUES, spell
 from clmin.api.model import CALLBACKS, HANDLE_TYPES, STRUCTS, Function, Kind, width_of
 from clmin.plan import steps as s
 from clmin.render import layout
@@ -87,6 +87,9 @@ class _Call:
 
     def _around_status(self) -> tuple[str, str]:
         before = "check(" if self.step.checked and not self.status else ""
+        if self.step.expected is not None and not self.status:
+            name = spell(self.step.expected, "error")
+            before = f"expect_status({self._constant(name) if name else self.step.expected}, "
         if self.unit.plan.watched_error is not None:
             before += f'watch("{self.step.function.name}", '
         return before, ")" * before.count("(")

@@ -30,6 +30,7 @@ def watching(function, may_fail=False):
     try:
         yield
     except cl.Error as error:
+        print(error, file=sys.stderr)
         watch(function, error.code)
         if not may_fail:
             raise""",
@@ -76,18 +77,40 @@ def allocate_guarded(size, guard):
     check(libc.mprotect(c_void_p(address(pages) + readable), c_size_t(guard), 0))
     return pages[readable - size : readable]''',
     "expect_equal": """
-def expect_equal(result, expected):
-    got = result.view(expected.dtype)
+def expect_equal(result, first, expected):
+    got = result.view(expected.dtype)[first:]
     for i in np.flatnonzero(got != expected):
-        fail(f"wrong result: element {i} is {got[i]}, expected {expected[i]}")""",
+        fail(f"wrong result: element {first + i} is {got[i]}, expected {expected[i]}")""",
     "expect_close": """
-def expect_close(result, expected, tolerance):
-    digits = 9 if expected.itemsize == 4 else 17
+def expect_close(result, first, expected, tolerance, slack):
+    digits = 17 if expected.itemsize == 8 else 9
     with np.errstate(all="ignore"):
-        got, wanted = result.view(expected.dtype).astype(float), expected.astype(float)
-        close = abs(got - wanted) <= tolerance * np.fmax(1, abs(wanted))
+        got, wanted = result.view(expected.dtype)[first:].astype(float), expected.astype(float)
+        close = np.isfinite(wanted) & (abs(got - wanted) <= np.fmax(tolerance * abs(wanted), slack))
     for i in np.flatnonzero(~(close | (got == wanted) | (np.isnan(got) & np.isnan(wanted)))):
-        fail(f"wrong result: element {i} is {got[i]:.{digits}g}, expected {wanted[i]:.{digits}g}")""",
+        fail(f"wrong result: element {first + i} is {got[i]:.{digits}g}, expected {wanted[i]:.{digits}g}")""",
+    "expect_status": """
+def expect_status(expected, status):
+    if status != expected:
+        fail(f"wrong result: the call gave {status}, expected {expected}")""",
+    "Capture": '''
+class Capture:
+    """Sends output to a file, so that it can be checked."""
+
+    def __init__(self, *descriptors):
+        self.file = tempfile.TemporaryFile()
+        self.real = {descriptor: os.dup(descriptor) for descriptor in descriptors}
+        for descriptor in descriptors:
+            os.dup2(self.file.fileno(), descriptor)
+
+    def end(self):
+        libc.fflush(None)
+        for descriptor, real in self.real.items():
+            os.dup2(real, descriptor)
+        self.file.seek(0)
+        text = self.file.read().decode(errors="replace")
+        print(text, end="", flush=True)
+        return text''',
     "set_limit": """
 def set_limit(which, value):
     hard = resource.getrlimit(which)[1]
@@ -167,7 +190,7 @@ def declare(name, result, *parameters):
 
     return call'''
 
-_MODULES = "contextlib gc locale mmap os resource signal sys threading time traceback warnings"
+_MODULES = "contextlib gc locale mmap os re resource signal sys tempfile threading time traceback warnings"
 _FROM_CTYPES = """CDLL CFUNCTYPE Structure addressof byref c_char c_char_p c_int c_size_t c_uint
 c_uint64 c_void_p cast create_string_buffer"""
 _TEXT_OR_WORD = re.compile(

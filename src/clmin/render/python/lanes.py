@@ -22,6 +22,8 @@ def write_lanes(unit: Unit) -> tuple[list[list[str]], list[str]]:
     statements = _body(unit, main, main.steps[settings:]).lines
     bodies = {lane.name: _function_body(_body(unit, lane, lane.steps)) for lane in others}
     functions, before, starts, joins = [], [], [], []
+    if output := unit.survey.expected_output:
+        before.append(f"capture = Capture({'1, 2' if output.pattern else '1'})")
     for lane in others:
         if lane.kind == "thread":
             name, thread = unit.names.fresh("run_thread"), unit.names.fresh("thread")
@@ -97,6 +99,8 @@ def _step(unit: Unit, step: s.Step) -> None:
             memory.store(unit, step)
         case s.Expect():
             memory.expect(unit, step)
+        case s.ExpectOutput():
+            _expect_output(unit, step)
         case s.Setting():
             unit.add(*_setting(unit, step))
         case s.Sleep():
@@ -127,6 +131,14 @@ def _invoke(unit: Unit, step: s.Invoke) -> None:
     except Inexpressible as refusal:
         unit.needs_ctypes(str(refusal))
         unit.refused[step.call_id] = str(refusal)
+
+
+def _expect_output(unit: Unit, step: s.ExpectOutput) -> None:
+    text = unit.string(as_bytes(step.pattern or step.line).decode(errors="replace").encode(), "line")
+    test, what = f'{text} not in capture.end().split("\\n")', "lacks a line"
+    if step.pattern:
+        test, what = f"re.search({text}, capture.end(), re.MULTILINE)", "matches"
+    unit.add(f"if {test}:", f'{layout.INDENT}fail("wrong result: the output {what}")')
 
 
 def _repeat(unit: Unit, step: s.Repeat) -> None:

@@ -1,9 +1,10 @@
 """Host memory, as numpy arrays."""
 
+from clmin.api.answers import ELEMENTS, FLOATS
 from clmin.plan import steps as s
 from clmin.render import layout
-from clmin.render.contents import EXPECTED_ELEMENTS, Contents, DataFile, Part, Values
-from clmin.render.patterns import contents_of
+from clmin.render.contents import Contents, DataFile, Part, Values
+from clmin.render.patterns import contents_of, expected_contents
 from clmin.render.placement import Placement, placement_of
 from clmin.render.python import syntax
 from clmin.render.python.unit import Style, Unit
@@ -96,14 +97,13 @@ def store(unit: Unit, step: s.Store) -> None:
 
 
 def expect(unit: Unit, step: s.Expect) -> None:
-    element = EXPECTED_ELEMENTS.get(step.type, "uint8")
-    data = step.data.resized(step.data.size - step.data.size % {"uint8": 1, "float64": 8}.get(element, 4))
-    contents = contents_of(data, element=element)
-    name = unit.names.fresh("expected")
+    contents, first, at = expected_contents(step)
+    name, element = unit.names.fresh("expected"), ELEMENTS[step.type]
     unit.run_once(_array(unit, name, contents, None))
     expected = name + f".view(np.{element})" * (contents.element != element)
-    arguments = [_bytes_at(unit, step.at, data.size), expected]
-    if element.startswith("float"):
-        unit.add(*syntax.call("expect_close", [*arguments, syntax.real(step.tolerance)]))
+    arguments = [_bytes_at(unit, at, (first + contents.count) * contents.width), str(first), expected]
+    unit.add(*(syntax.comment(f"Expected: {step.spelled}") if step.spelled else ()))
+    if step.type in FLOATS or step.slack:
+        unit.add(*syntax.call("expect_close", [*arguments, *map(syntax.real, (step.tolerance, step.slack))]))
     else:
         unit.add(*syntax.call("expect_equal", arguments))

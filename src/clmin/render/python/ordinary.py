@@ -34,6 +34,11 @@ def invoke(unit: Unit, step: s.Invoke, remark: list[str]) -> None:
 
 
 def _refuse_odd_operands(call: Arguments) -> None:
+    is_checked_query = call.function.role is Role.QUERY and any(
+        isinstance(operand, s.Block) and operand.memory.name for operand in call.step.operands
+    )
+    if call.step.expected is not None or is_checked_query:
+        raise Inexpressible("it is the driver's own answer that is checked, and not pyopencl's")
     for param, operand in zip(call.function.params, call.step.operands, strict=True):
         if isinstance(operand, s.Number) and param.kind not in (Kind.NUMBER, Kind.USER_DATA, Kind.OPAQUE):
             raise call.refusal(param.name)

@@ -1,0 +1,160 @@
+"""Where the data that a trace reads back comes from, and of what type it is."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from clmin.api import host
+from clmin.api.answers import channel_element
+from clmin.api.constants import CL
+from clmin.api.model import Access, Effect, Role
+from clmin.kernel.elements import Element, coarsest_arithmetic, element_behind
+from clmin.kernel.preprocess import flatter_versions
+from clmin.kernel.signatures import kernel_signatures
+from clmin.trace.dependencies import Dependencies
+from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.values import Memory, refs_in
+
+_Files = tuple[tuple[str, bytes], ...]
+
+
+@dataclass(frozen=True)
+class Content:
+    element: Element = Element()  # noqa: RUF009
+    kernel: str = ""  # the one that last could write it
+    arithmetic: str = ""  # the least exact floating-point type in that kernel
+    is_rounded: bool = False  # a normalised channel of an image
+
+
+@dataclass(frozen=True)
+class _Binding:
+    program: str
+    kernel: str
+    index: int
+
+
+@lru_cache(maxsize=32)
+def _flattened(text: str, options: str, files: _Files) -> str:
+    versions = flatter_versions(text, options, dict(files)) if "#" in text or "-D" in options else iter(())
+    return next((edit.text for edit in versions), text)
+
+
+class Flow:
+    """Views of one piece of memory (sub-buffers, maps, host blocks) go by the name of its first."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self.reads: dict[int, set[str]] = {}
+        self.writes: dict[int, set[str]] = {}
+        self._roots: dict[str, str] = {}
+        self._read_only: set[str] = set()
+        self._formats: dict[str, int] = {}
+        self._sources: dict[str, str] = {}
+        self._options: dict[str, str] = defaultdict(str)
+        self._kernels: dict[str, tuple[str, str, dict[int, str]]] = {}  # program, name and arguments
+        self._bindings: dict[str, dict[_Binding, None]] = defaultdict(dict)  # the latest last
+        self._origins: dict[int, tuple[str, tuple[_Binding, ...]]] = {}
+        self._files = tuple(include_files(trace).items())
+        for call in trace.calls:
+            if not call.failed:
+                self._follow_programs(call)
+                self._follow_memory(call)
+
+    def root(self, name: str) -> str:
+        return self._roots.get(name, name)
+
+    def _follow_programs(self, call: Call) -> None:
+        program, kernel = call.object("program"), call.object("kernel")
+        if call.does(Effect.TAKES_SOURCE):
+            self._sources[call.returned] = source_text(call)
+        elif call.function.role is Role.BUILD:
+            self._options[program] = call.text("options")
+        elif call.function.creates == "program" or call.does(Effect.RETURNS_CODE):
+            # A linked program, or one loaded from a binary that the trace made, has its parts' source.
+            for name in call.defines:
+                self._sources[name] = "\n".join(self._sources.get(used, "") for used in call.uses)
+                self._options[name] = " ".join(self._options[used] for used in call.uses)
+        elif call.does(Effect.MAKES_KERNELS):
+            self._kernels |= {name: (program, call.text("kernel_name"), {}) for name in call.defines}
+        elif call.does(Effect.COPIES_ARGUMENTS) and (original := self._kernels.get("".join(call.uses))):
+            self._kernels[call.returned] = (*original[:2], dict(original[2]))
+        elif call.does(Effect.SETS_ARGUMENT) and kernel in self._kernels:
+            self._kernels[kernel][2][call.number("arg_index")] = call.object("arg_value")
+
+    def _follow_memory(self, call: Call) -> None:
+        if call.function.creates in ("mem", "map"):
+            shared = call.object("host_ptr") if call.number("flags") & CL.MEM_USE_HOST_PTR else ""
+            parents = (call.object("buffer"), call.object("image"), *call.objects("image_desc"), shared)
+            self._roots[call.returned] = self.root(next(filter(None, parents), call.returned))
+            if call.number("flags") & CL.MEM_READ_ONLY:
+                self._read_only.add(call.returned)
+            if isinstance(form := call.get("image_format"), tuple) and isinstance(form[1], int):
+                self._formats[self.root(call.returned)] = form[1]
+        named = [(p.access, self.root(call.object(p.name))) for p in call.function.params if p.access]
+        reads = {root for access, root in named if root and access is Access.READ}
+        writes = {root for access, root in named if root and access is Access.WRITE}
+        if len(reads) == 1:
+            (source,) = reads
+            self._origins[call.id] = (source, tuple(self._bindings[source]))
+            for target in writes - reads:
+                self._bindings[target] = dict(self._bindings[source] or self._bindings[target])
+                if source in self._formats and target not in self._roots:
+                    self._formats[target] = self._formats[source]
+        if call.does(Effect.LAUNCHES) and (launched := self._kernels.get(call.object("kernel"))):
+            for index, name in launched[2].items():
+                if name:
+                    reads.add(root := self.root(name))
+                    writes |= set() if name in self._read_only else {root}
+                    self._bindings[root].pop(binding := _Binding(*launched[:2], index), None)
+                    self._bindings[root][binding] = None
+        self.reads[call.id], self.writes[call.id] = reads, writes
+
+    def _content(self, root: str, bindings: tuple[_Binding, ...]) -> Content:
+        found = Content()
+        for binding in reversed(bindings):
+            options = self._options[binding.program]
+            text = _flattened(self._sources.get(binding.program, ""), options, self._files)
+            declared = kernel_signatures(text).get(binding.kernel, ())[binding.index :]
+            element = element_behind(text, binding.kernel, binding.index)
+            if not (declared and declared[0].read_only):
+                found = Content(element, binding.kernel, coarsest_arithmetic(text, options, binding.kernel))
+                break
+            found = Content(element)
+        if root in self._formats:
+            kind, is_rounded = channel_element(self._formats[root])
+            return Content(Element(kind), found.kernel, found.arithmetic, is_rounded)
+        return found
+
+    def read_by(self, call_id: int) -> Content:
+        return self._content(*self._origins.get(call_id, ("", ())))
+
+    def inputs(self) -> Iterator[tuple[Call, str, Memory, str]]:
+        """Yields the data that the host gives to memory which kernels use: call, parameter, data and type."""
+        for call in self._trace.calls:
+            root = next(iter(self.writes.get(call.id) or [self.root(call.returned)]))
+            for param, value in zip(call.function.params, call.args, strict=True):
+                if isinstance(value, Memory) and value.pieces and self._bindings.get(root):
+                    yield (
+                        call,
+                        param.name,
+                        value,
+                        self._content(root, tuple(self._bindings[root])).element.type,
+                    )
+
+    def slice_for(self, call_id: int) -> Trace:
+        """Returns the call with all that can have written what it reads, and what those need."""
+        live, kept = set(self.reads.get(call_id, ())), {call_id}
+        for call in reversed(self._trace.calls):
+            if call.id < call_id and not live.isdisjoint(self.writes.get(call.id, ())):
+                kept.add(call.id)
+                live |= self.reads[call.id]
+                live.update(self.root(ref.name) for ref in refs_in(call.get("data")))
+        settings = (call.id for call in self._trace.calls_to(host.SET))
+        return Dependencies(self._trace).keeping([*kept, *settings])
+
+
+def include_files(trace: Trace) -> dict[str, bytes]:
+    """Returns them by relative path. The trace has been `relocated`."""
+    stored = ((call.text("path"), call["data"]) for call in trace.calls_to(host.FILE))
+    return {path.lstrip("/"): data.content() for path, data in stored if isinstance(data, Memory)}

@@ -1,0 +1,154 @@
+"""A wrong answer: what a run answered, which answer is followed, and how that is reported."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+
+from clmin.api.answers import FLOATS
+from clmin.api.constants import error_name
+from clmin.failure.classify import Observation
+from clmin.failure.comparison import Yardstick, missing_lines, printed_instead
+
+_GROSS = 10  # an error may become this many times smaller, and no more
+
+
+class Mismatch(msgspec.Struct, frozen=True, omit_defaults=True):
+    """result.json's `mismatch`."""
+
+    of: Literal["data", "status", "output"]
+    got: int | float | str
+    expected: int | float | str
+    index: int | None = None
+    type: str | None = None
+    differing: int | None = None
+    compared: int | None = None
+    tolerance: float | None = None
+    slack: float | None = None
+    kernel: str | None = None
+    query: str | None = None
+    reference: str = ""
+
+    def __str__(self) -> str:
+        if self.of == "output":
+            return f"a kernel prints {self.got!r} where {self.expected!r} is expected"
+        if self.of == "status":
+            return f"the call returns {self.got} where {self.expected} is expected"
+        what = f"{self.type} {self.index}" if self.compared != 1 else f"the {self.type}"
+        source = self.query or (f"the result of kernel {self.kernel}" if self.kernel else "the data")
+        return f"{what} of {source} is {self.got} where {self.expected} is expected"
+
+
+@dataclass(frozen=True)
+class Answers:
+    seen: Observation
+    statuses: dict[int, int]  # by call; in a loop, the first error
+    data: dict[int, list[bytes]]  # by call, for each round
+    lines: list[str]  # that kernels printed
+
+    @classmethod
+    def of(cls, seen: Observation) -> "Answers":
+        statuses: dict[int, int] = {}
+        data: dict[int, list[bytes]] = defaultdict(list)
+        for call_id, payload in seen.outcome.reported("S"):
+            statuses[call_id] = statuses.get(call_id) or int.from_bytes(payload, "little", signed=True)
+        for call_id, payload in seen.outcome.reported("D"):
+            data[call_id] += [] if statuses.get(call_id) else [payload]
+        printed = b"".join(payload for _, payload in seen.outcome.reported("P")).replace(b"\0", b"")
+        return cls(
+            seen, statuses, dict(data), list(filter(None, printed.decode(errors="replace").split("\n")))
+        )
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.seen.failed or self.seen.problem)
+
+
+def _plain(value: Any) -> int | float | str:
+    if value.dtype.kind != "f":
+        return int(value)
+    return float(str(value)) if math.isfinite(value) else str(value)
+
+
+@dataclass(frozen=True)
+class WrongData:
+    call_id: int
+    yardstick: Yardstick
+    index: int | None = None  # None: any, as when the wrong one moves from run to run
+    least_error: float = 0.0
+    is_finite: bool = False  # a wrong number may not turn into an infinity or a NaN
+
+    def is_answered(self, answers: Answers) -> bool:
+        return bool(answers.data.get(self.call_id))
+
+    def errors(self, got: Answers, expected: Answers, others: Sequence[Answers]) -> tuple[bytes, Any]:
+        """Returns the first round with a wrong value, and the error of each value in it."""
+        wanted, *later = expected.data[self.call_id]
+        variants = [*later, *(data for other in others for data in other.data.get(self.call_id, ()))]
+        for data in got.data[self.call_id]:
+            if data != wanted and (errors := self.yardstick.errors(data, wanted, variants)).any():
+                return data, errors
+        return wanted, np.zeros(0)
+
+    def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
+        stick, (data, errors) = self.yardstick, self.errors(got, expected, others)
+        actual, wanted = stick.values(data), stick.values(expected.data[self.call_id][0])
+        counts = errors > self.least_error
+        if self.is_finite and errors.size:
+            counts &= np.isfinite(actual) & np.isfinite(wanted)
+        wrong = np.flatnonzero(counts)
+        if not wrong.size or (self.index is not None and self.index not in wrong):
+            return None
+        at = int(wrong[0]) if self.index is None else self.index
+        sizes = (int(np.count_nonzero(errors)), len(errors), stick.tolerance, stick.slack)
+        return Mismatch("data", _plain(actual[at]), _plain(wanted[at]), at, stick.type, *sizes)
+
+    def narrowed(self, got: Answers, expected: Answers, others: Sequence[Answers]) -> "WrongData | None":
+        """Returns the first value that is grossly wrong, by the measure of the worst."""
+        errors = self.errors(got, expected, others)[1]
+        least = float(errors.max(initial=0)) / _GROSS if self.yardstick.type in FLOATS else 0
+        found = WrongData(self.call_id, self.yardstick, None, least).find(got, expected, others)
+        if found is None:
+            return None
+        is_finite = not isinstance(found.got, str) and not isinstance(found.expected, str)
+        return WrongData(self.call_id, self.yardstick, found.index, least, is_finite)
+
+
+@dataclass(frozen=True)
+class WrongStatus:
+    call_id: int
+    got: int
+    expected: int
+
+    def is_answered(self, answers: Answers) -> bool:
+        return self.call_id in answers.statuses
+
+    def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
+        found = (got.statuses[self.call_id], expected.statuses[self.call_id])
+        if found != (self.got, self.expected):
+            return None
+        return Mismatch("status", error_name(self.got), error_name(self.expected))
+
+
+@dataclass(frozen=True)
+class WrongOutput:
+    is_replaced: bool = False  # another line is printed in its place; it may not simply go missing
+    call_id: None = field(default=None, init=False)
+
+    def is_answered(self, answers: Answers) -> bool:
+        return answers.is_complete
+
+    def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
+        for line in missing_lines(got.lines, expected.lines):
+            instead = printed_instead(line, got.lines, expected.lines)
+            is_defined = all(line in other.lines for other in others if other.is_complete)
+            if is_defined and (instead or not self.is_replaced):
+                return Mismatch("output", instead, line)
+        return None
+
+
+Focus: TypeAlias = WrongData | WrongStatus | WrongOutput

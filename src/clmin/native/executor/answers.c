@@ -1,0 +1,92 @@
+/* What the driver answered: reported for comparison, or checked against what the plan expects. */
+#include "executor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "../common/hash.h"
+
+void report(uint32_t kind, int32_t call, const void *data, size_t size)
+{
+    uint32_t head[3] = {kind, (uint32_t)call, (uint32_t)size};
+    struct iovec parts[] = {{head, sizeof head}, {(void *)data, size}};
+    if (writev(RESULTS_FD, parts, 2) != (ssize_t)(sizeof head + size))
+        give_up("cannot write results: %s", strerror(ENOSPC));
+}
+
+void observe(struct cursor *step)
+{
+    int32_t call = (int32_t)take_u32(step);
+    const char *data = take_address(step);
+    uint64_t size = take_u64(step);
+    if (plan.dry || !data) return;
+    if (plan.flags & REPORT_DATA)
+        report(RESULT_DATA, call, data, size < INT32_MAX / 2 ? (size_t)size : INT32_MAX / 2);
+    if (plan.flags & REPORT_HASHES)
+        report(RESULT_HASH, call, &(uint64_t){content_hash(data, (size_t)size)}, 8);
+}
+
+/* `kind` is i, u or f. */
+static double value_at(const char *place, char kind, size_t width)
+{
+    union {
+        uint64_t bits;
+        float single;
+        double wide;
+    } value = {0};
+    memcpy(&value, place, width);
+    unsigned unused = 64 - 8 * (unsigned)width;
+    if (kind == 'u') return (double)value.bits;
+    if (kind == 'i') return (double)((int64_t)(value.bits << unused) >> unused);
+    if (width != 2) return width == sizeof(float) ? value.single : value.wide;
+    int exponent = value.bits >> 10 & 31, fraction = value.bits & 1023;
+    double size = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+    return (value.bits >> 15 ? -1 : 1) * (exponent < 31 ? size : fraction ? NAN : INFINITY);
+}
+
+static double take_double(struct cursor *step)
+{
+    double value;
+    return *(double *)memcpy(&value, take(step, sizeof value), sizeof value);
+}
+
+void expect(struct cursor *step, struct scratch *scratch)
+{
+    const char *result = take_address(step);
+    uint64_t size = take_u64(step);
+    char kind = (char)take_u8(step);
+    size_t width = take_u8(step);
+    double tolerance = take_double(step), slack = take_double(step);
+    if (!width || width > 8) give_up("no value is %zu bytes wide", width);
+    char *expected = plan.dry ? NULL : temporary(scratch, size);
+    take_content(step, expected, size);
+    for (size_t at = 0; expected && at + width <= size; at += width) {
+        if (!memcmp(result + at, expected + at, width)) continue;
+        double got = value_at(result + at, kind, width), wanted = value_at(expected + at, kind, width);
+        bool is_close = isfinite(wanted) && fabs(got - wanted) <= fmax(tolerance * fabs(wanted), slack);
+        if ((isnan(got) && isnan(wanted)) || (is_close && (kind == 'f' || slack > 0))) continue;
+        fprintf(stderr, "wrong result: at byte %zu\n", at);
+        end_run(EXIT_FAILED);
+    }
+}
+
+static int printed = -1;
+
+/* Kernels print to standard output, and drivers' own remarks go to standard error. */
+void keep_printed_apart(void)
+{
+    char name[] = "printed-XXXXXX";
+    if ((printed = mkstemp(name)) < 0 || unlink(name) || dup2(printed, STDOUT_FILENO) < 0)
+        give_up("cannot keep the output: %s", strerror(errno));
+}
+
+void report_printed(void)
+{
+    off_t size = printed < 0 ? 0 : lseek(printed, 0, SEEK_END);
+    void *text = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, printed, 0) : MAP_FAILED;
+    printed = -1; /* giving up ends the run too, and would come back here */
+    if (text != MAP_FAILED) report(RESULT_PRINTED, 0, text, (size_t)size);
+}

@@ -1,0 +1,232 @@
+"""Turns a trace into one that two drivers can both run, and that means the same to both."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace as replace_fields
+
+from clmin.api.answers import ELEMENTS, FIXED_ANSWERS
+from clmin.api.constants import CL, error_name
+from clmin.api.model import Effect, Role
+from clmin.api.table import CREATE_KERNEL, FINISH, KERNEL_INFO, READ_BUFFER, WRITE_BUFFER
+from clmin.check.checker import check_trace
+from clmin.check.flow import Flow
+from clmin.check.gaps import without_gaps
+from clmin.failure.comparison import Yardstick
+from clmin.failure.messages import first_error, neutral
+from clmin.failure.mismatch import Answers
+from clmin.kernel.elements import only_kernels
+from clmin.plan.operands import read_back_name
+from clmin.reduce.guard import Guard
+from clmin.replay.outcome import Stop
+from clmin.trace.dependencies import Dependencies
+from clmin.trace.model import Call, Trace, new_call, source_text
+from clmin.trace.values import Memory, Ref, as_bytes, memory_of
+
+Ask = Callable[[Trace], Answers]
+
+_ROUNDS = 8
+_MOST_KERNELS_TRIED, _MOST_STAND_IN_BYTES = 32, 256 << 20
+_LONGEST_NAME = 1024
+_SHARED_KINDS = ("platform", "device", "context", "queue")
+_BINARY_CURE = (
+    " A binary runs only on the driver that made it. Clear or turn off the application's cache of programs,"
+    " and record it again."
+)
+
+
+def answer_yardstick(call: Call, trace: Trace) -> Yardstick:
+    kind = FIXED_ANSWERS[call.number("param_name")].type
+    return Yardstick(kind if kind in ELEMENTS else "ulong" if trace.pointer_width == 64 else "uint")
+
+
+def _observed(call: Call, trace: Trace) -> Call:
+    """Gives a query room that is reported, if the specification fixes its answer."""
+    answer, size = FIXED_ANSWERS.get(call.number("param_name")), call.number("param_value_size")
+    if not answer or call.function.role is not Role.QUERY or call.get("param_value") != 1 or call.status != 0:
+        return call
+    width = answer_yardstick(call, trace).values(b"").itemsize
+    size = min(size, width * answer.length or _LONGEST_NAME)
+    return call.with_args(param_value_size=size, param_value=Memory(size, name=read_back_name(call)))
+
+
+def _with_named_kernels(trace: Trace, ask: Ask) -> Trace:
+    """A driver returns a program's kernels in an order of its own, so each is made by its name."""
+    makers = [c for c in trace.calls_that(Effect.MAKES_KERNELS) if not c.returned and len(c.defines) > 1]
+    if not makers:
+        return trace
+    how = {"param_name": CL.KERNEL_FUNCTION_NAME, "param_value_size": _LONGEST_NAME}
+
+    def query(name: str) -> Call:
+        return new_call(
+            0, KERNEL_INFO, kernel=Ref(name), param_value=Memory(_LONGEST_NAME, name="name"), **how
+        )
+
+    probe = Dependencies(trace).keeping(call.id for call in makers)
+    probe = probe.with_additions({call.id: [call, *map(query, call.defines)] for call in makers})
+    data = ask(probe).data
+    names = {c.object("kernel"): data[c.id][0].partition(b"\0")[0] for c in probe.calls if data.get(c.id)}
+
+    def creations(call: Call) -> Iterator[Call]:
+        for made in call.defines:
+            creation = new_call(
+                0, CREATE_KERNEL, program=call["program"], kernel_name=names[made], errcode_ret=1
+            )
+            yield creation.changed(returned=made)
+
+    return trace.with_additions({c.id: list(creations(c)) for c in makers if names.keys() >= set(c.defines)})
+
+
+def observable(trace: Trace, ask: Ask) -> Trace:
+    """Returns the trace with every answer in view. `ask` runs it on the driver in doubt."""
+    trace = _with_named_kernels(without_gaps(trace.without_expectations()), ask)
+    trace = trace.with_calls(_observed(call, trace) for call in trace.calls if not call.in_flight)
+    if any("printf" in source_text(call) for call in trace.calls):
+        trace = Guard(trace, True).finished(
+            trace, [f.object for f in check_trace(trace) if f.rule == "unfinished"]
+        )
+    return trace
+
+
+@dataclass(frozen=True)
+class Round:
+    """A trace with what both drivers answered. The refusals are those that no earlier one explains."""
+
+    trace: Trace
+    got: Answers
+    expected: Answers
+    refusals: tuple[Call, ...] = ()
+    notes: tuple[str, ...] = ()  # what stopped the reference
+
+
+def _matters(call: Call) -> bool:
+    return call.function.role is not Role.QUERY or bool(call.outs)
+
+
+def _disputed(trace: Trace, got: Answers, expected: Answers) -> Iterator[Call]:
+    """Yields the calls on whose status the drivers differ, or that the recording needs and both refuse."""
+    kinds, spoiled = trace.kinds(), set[str]()
+    for call in trace.calls:
+        if call.id not in got.statuses or call.id not in expected.statuses:
+            continue
+        mine, theirs = got.statuses[call.id], expected.statuses[call.id]
+        if not spoiled.isdisjoint(call.uses):
+            spoiled.update(call.defines)
+        elif mine != theirs or (mine and call.status == 0 and _matters(call)):
+            yield call
+            if _matters(call) and not (mine and theirs and call.failed):
+                spoiled.update(call.defines, (name for name in call.uses if kinds[name] not in _SHARED_KINDS))
+
+
+def _died_in(trace: Trace, answers: Answers) -> Call | None:
+    """Returns the call that ended the reference. A wait stands for the last launch before it."""
+    if not answers.seen.failed or answers.seen.outcome.stopped is Stop.TIMEOUT:
+        return None
+    begun = [c for c in trace.calls if c.id in answers.statuses or c.id in answers.seen.call_ids]
+    if not begun or not (
+        begun[-1].blocks or begun[-1].function.role is Role.WAIT or answers.seen.failure.is_deferred
+    ):
+        return begun[-1] if begun else None
+    return next((call for call in reversed(begun) if call.does(Effect.LAUNCHES)), begun[-1])
+
+
+def _buildable_part(trace: Trace, build: Call, ask: Ask) -> Trace | None:
+    """Returns the trace with only those kernels of the program that the reference can build."""
+    program = build.object("program")
+    creation = next((c for c in trace.calls_that(Effect.TAKES_SOURCE) if c.returned == program), None)
+    makers = [call for call in trace.calls_that(Effect.MAKES_KERNELS) if call.object("program") == program]
+    if creation is None:
+        return None
+
+    def with_kernels(whole: Trace, names: Collection[str]) -> Trace:
+        text = as_bytes(only_kernels(source_text(creation), names))
+        return whole.with_changes({creation.id: creation.with_args(count=1, strings=(text,), lengths=None)})
+
+    alone = Dependencies(trace).keeping([build.id])
+    used = list(dict.fromkeys(call.text("kernel_name") for call in makers))[:_MOST_KERNELS_TRIED]
+    good = [name for name in used if ask(with_kernels(alone, [name])).statuses.get(build.id) == 0]
+    return with_kernels(trace, good) if good else None
+
+
+def _with_stand_ins(trace: Trace, kept: Trace, ask: Ask) -> Trace:
+    """Returns `kept`, in which each launch that it lacks is a write of what the driver in doubt computed."""
+    calls, flow = {call.id: call for call in kept.calls}, Flow(trace)
+    sizes = {c.returned: c.number("size") for c in kept.calls_that(Effect.TAKES_INITIAL_DATA)}
+    needed = {
+        root for call in kept.calls if call.does(Effect.LAUNCHES) for root in flow.reads.get(call.id, ())
+    }
+    reads: dict[int, list[Call]] = {}
+    room = _MOST_STAND_IN_BYTES
+    for launch in (call for call in trace.calls_that(Effect.LAUNCHES) if call.id not in calls):
+        for name in sorted(flow.writes.get(launch.id, set()) & needed & sizes.keys()):
+            if (room := room - sizes[name]) >= 0:
+                what = {"command_queue": launch["command_queue"], "buffer": Ref(name), "size": sizes[name]}
+                read = new_call(
+                    0, READ_BUFFER, **what, blocking_read=1, ptr=Memory(sizes[name], name="stand_in")
+                )
+                reads.setdefault(launch.id, []).append(read)
+    if not reads:
+        return kept
+    launches = {call.id: call for call in trace.calls if call.id in reads}
+    waits = {i: new_call(0, FINISH, command_queue=call["command_queue"]) for i, call in launches.items()}
+    probe = trace.with_additions({i: [launches[i], waits[i], *reads[i]] for i in reads})
+    data = ask(probe).data
+    contents = iter([data.get(call.id) for call in probe.calls if call.object("ptr") == "stand_in"])
+    writes: dict[int, list[Call]] = {launch_id: [waits[launch_id]] for launch_id in reads}
+    for launch_id, read in ((launch_id, read) for launch_id, each in reads.items() for read in each):
+        if content := next(contents):
+            write = replace_fields(read, function=WRITE_BUFFER).with_args(ptr=memory_of(content[0]))
+            writes[launch_id].append(write)
+    both = trace.with_calls(calls.get(c.id, c) for c in trace.calls if c.id in calls or c.id in writes)
+    return both.with_additions(writes)
+
+
+def _why(call: Call, expected: Answers, reference: str) -> str:
+    status = expected.statuses.get(call.id)
+    what = (
+        f"returned {error_name(status)} from {call.function.name}"
+        if status
+        else f"ended with {expected.seen}"
+    )
+    log = expected.seen.build_log if status and call.does(Effect.COMPILES) else None
+    place = f" (line {call.line} of the trace)" * bool(call.line)
+    cure = _BINARY_CURE * call.does(Effect.TAKES_CODE)
+    said = f": {neutral(first_error(log))}" if log else ""
+    return f"{reference} {what}{place}{said}. What needs that call was not compared.{cure}"
+
+
+def rounds(trace: Trace, suspect: Ask, reference: Ask, name: str) -> Iterator[Round]:
+    """Runs both, takes out what either cannot do, and runs both again. The last round is the cleanest."""
+    for _ in range(_ROUNDS):
+        got, expected = suspect(trace), reference(trace)
+        disputed = tuple(_disputed(trace, got, expected))
+        gone = [
+            call
+            for call in disputed
+            if _matters(call) and not (got.statuses[call.id] and expected.statuses[call.id] and call.failed)
+        ]
+        if not gone and (fatal := _died_in(trace, expected)):
+            gone = [fatal]
+        lacks = [call for call in gone if not got.statuses.get(call.id)]
+        notes = [_why(call, expected, name) for call in lacks]
+        if not gone and not expected.is_complete:
+            is_slow = expected.seen.outcome.stopped is Stop.TIMEOUT
+            notes.append(f"{name} did not get to the end: {'it is too slow' if is_slow else expected.seen}.")
+        yield Round(trace, got, expected, disputed, tuple(notes))
+        if not gone:
+            return
+        trace = _without(trace, gone, lacks, suspect, reference)
+
+
+def _without(trace: Trace, gone: list[Call], lacks: list[Call], suspect: Ask, reference: Ask) -> Trace:
+    ids, edited = {call.id for call in gone}, trace
+    for build in (call for call in lacks if call.function.role is Role.BUILD):
+        if part := _buildable_part(edited, build, reference):
+            edited, ids = part, ids - {build.id}
+    if edited is not trace:
+        made = reference(Dependencies(edited).keeping(c.id for c in edited.calls_that(Effect.MAKES_KERNELS)))
+        ids |= {
+            c.id for c in edited.calls_that(Effect.MAKES_KERNELS) if made.statuses.get(c.id) and not c.failed
+        }
+    kept = Dependencies(edited).lacking(ids)
+    return _with_stand_ins(trace, kept, suspect)

@@ -1,0 +1,196 @@
+"""The goal that one answer differs from the reference's."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from msgspec.structs import replace as replace_fields
+
+from clmin.api import host
+from clmin.api.answers import FIXED_ANSWERS, FLOATS
+from clmin.api.constants import spell
+from clmin.api.model import Access, Effect, Role
+from clmin.check.checker import check_trace
+from clmin.check.finding import Severity
+from clmin.check.flow import Flow
+from clmin.check.testimony import Testimony
+from clmin.errors import DidNotFail
+from clmin.failure.classify import Observation
+from clmin.failure.messages import diagnostic
+from clmin.failure.mismatch import Answers, Focus, Mismatch, WrongData, WrongOutput, WrongStatus
+from clmin.pending import Pending
+from clmin.pipeline.peers import Peer
+from clmin.pipeline.runner import Conclusion, Conditions, Goal, Runner
+from clmin.pipeline.variants import Variant, variants
+from clmin.plan.operands import data_read_back, read_back_name
+from clmin.replay.encoding import Mode
+from clmin.trace.failure import PASS, Failure
+from clmin.trace.model import Call, Trace, new_call
+from clmin.trace.values import Memory, Ref, as_bytes, memory_of
+
+ANSWERS = Mode.REPORT_DATA | Mode.REPORT_HASHES
+_RUNS_TO_CONCLUDE = 40
+
+
+def rule_broken_by(trace: Trace, call_id: int) -> set[str | None]:
+    """Returns the error codes that the specification asks of the call."""
+    findings = check_trace(trace)
+    return {f.expected for f in findings if f.call_id == call_id and f.severity is Severity.ERROR_CODE}
+
+
+def answers_of_variants(
+    runner: Runner, peer: Peer, changed: Iterable[Variant], conditions: Conditions
+) -> list[Answers]:
+    runs = [peer.replay(runner, v.trace, replace(conditions, environment=v.environment)) for v in changed]
+    return [Answers.of(run.result()) for run in runs]
+
+
+class DiffersFromReference(Goal):
+    kind = "mismatch"
+
+    def __init__(self, reference: Peer, focus: Focus, trace: Trace) -> None:
+        super().__init__()
+        self.reference, self.focus = reference, focus
+        call = next((call for call in trace.calls if call.id == focus.call_id), None)
+        self._function = call.function.name if call else None
+        is_status = isinstance(focus, WrongStatus)
+        self._is_build = is_status and call is not None and call.does(Effect.COMPILES)
+        self._rule = rule_broken_by(trace, focus.call_id) if isinstance(focus, WrongStatus) else None
+
+    def _asking(self, conditions: Conditions) -> Conditions:
+        return replace(conditions, mode=ANSWERS | Mode.PRINT_BUILD_LOGS * self._is_build)
+
+    def _on_reference(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers]:
+        return self.reference.replay(runner, trace, replace(conditions, cold=False)).then(Answers.of)
+
+    def _compare(
+        self, runner: Runner, trace: Trace, conditions: Conditions
+    ) -> Pending[tuple[Observation, Mismatch | None, Answers]]:
+        conditions, focus = self._asking(conditions), self.focus
+        suspect, reference = runner.replay(trace, conditions), self._on_reference(runner, trace, conditions)
+
+        def result() -> tuple[Observation, Mismatch | None, Answers]:
+            got = Answers.of(seen := suspect.result())
+            if not focus.is_answered(got) or seen.failed:
+                reference.cancel()
+                return seen, None, got
+            if not focus.is_answered(expected := reference.result()) or expected.seen.failed:
+                return replace(seen, problem=f"on {self.reference.name}: {expected.seen}"), None, expected
+            found = focus.find(got, expected)
+            if found and isinstance(focus, WrongStatus):
+                found = found if rule_broken_by(trace, focus.call_id) == self._rule else None
+            elif found:
+                others = answers_of_variants(runner, self.reference, variants(trace), conditions)
+                found = focus.find(got, expected, others)
+            return self._mismatched(seen) if found else seen, found, expected
+
+        return Pending(result, lambda: (suspect.cancel(), reference.cancel()))
+
+    def _mismatched(self, seen: Observation) -> Observation:
+        said = diagnostic(seen.build_log) if self._is_build and seen.build_log is not None else None
+        failure = Failure("mismatch", call=self._function, diagnostic=said)
+        anchors = () if self.focus.call_id is None else (self.focus.call_id,)
+        return replace(seen, failure=failure, call_ids=anchors, problem="")
+
+    def test(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Observation]:
+        if self.focus.call_id is not None and all(call.id != self.focus.call_id for call in trace.calls):
+            return Pending(lambda: Observation(PASS))
+        return self._compare(runner, trace, conditions).then(lambda compared: compared[0])
+
+    def test_on(
+        self, runner: Runner, peer: Peer, trace: Trace, conditions: Conditions
+    ) -> Pending[Observation]:
+        """Holds the peer's answer against the reference's."""
+        conditions, focus = self._asking(conditions), self.focus
+        if peer is self.reference:
+            return Pending(lambda: Observation(PASS))
+        theirs, reference = (
+            peer.replay(runner, trace, conditions),
+            self._on_reference(runner, trace, conditions),
+        )
+
+        def judged(seen: Observation) -> Observation:
+            got, expected = Answers.of(seen), reference.result()
+            if not (focus.is_answered(got) and focus.is_answered(expected)):
+                return replace(seen, failure=PASS, problem=str(seen))
+            if isinstance(focus, WrongStatus):
+                agrees = got.statuses[focus.call_id] == focus.expected
+            else:
+                any_error = (
+                    replace(focus, least_error=0, is_finite=False) if isinstance(focus, WrongData) else None
+                )
+                agrees = not (any_error or WrongOutput()).find(got, expected)
+            return Observation(PASS, seen.outcome) if agrees else self._mismatched(seen)
+
+        return theirs.then(judged)
+
+    def conclude(self, runner: Runner, trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
+        runs = (self._compare(runner, trace, conditions).result() for _ in range(_RUNS_TO_CONCLUDE))
+        for seen, found, expected in runs:
+            if found:
+                found = replace_fields(found, reference=self.reference.name)
+                return self._concluded(trace, seen, found, expected, new_id)
+        raise DidNotFail(f"the driver and {self.reference.name} no longer disagree on the shrunk trace")
+
+    def _concluded(
+        self, trace: Trace, seen: Observation, found: Mismatch, expected: Answers, new_id: int
+    ) -> Conclusion:
+        focus = self.focus
+        if isinstance(focus, WrongOutput):
+            check = new_call(new_id, host.EXPECT_OUTPUT, line=as_bytes(str(found.expected)))
+            return Conclusion(trace.with_calls([*trace.calls, check]), found)
+        before = [call for call in trace.calls if call.id < focus.call_id]
+        call = trace.calls[len(before)]
+        if isinstance(focus, WrongStatus):
+            demanded = trace.with_calls([*before, call.changed(expected=focus.expected, status=focus.got)])
+            log = seen.build_log if self._is_build and focus.got else None
+            return Conclusion(demanded, found, log, Testimony(call.id, focus.got, focus.expected))
+        return _expecting_data(trace.with_calls([*before, call]), focus, found, expected, new_id)
+
+
+def _expecting_data(
+    trace: Trace, focus: WrongData, found: Mismatch, expected: Answers, new_id: int
+) -> Conclusion:
+    """The repro checks the one value, which alone is known to be defined, unless the wrong one moves."""
+    *before, read = trace.calls
+    stick, content = focus.yardstick, Flow(trace).read_by(read.id)
+    values = stick.values(expected.data[read.id][0])
+    is_whole = focus.index is None and not stick.is_padded
+    first, count = (0, len(values)) if is_whole else (found.index or 0, 1)
+    start = (data_read_back(read) or (Ref(""), 0))[0]
+    is_query = read.function.role is Role.QUERY
+    constants = FIXED_ANSWERS[read.number("param_name")].constants if is_query else ""
+    how = {"type": stick.type, "tolerance": f"{stick.tolerance:.3g}", "slack": f"{stick.slack:.3g}"}
+    check = new_call(
+        new_id,
+        host.EXPECT,
+        data=memory_of(values[first : first + count].tobytes()),
+        **{name: as_bytes(text) for name, text in (how | {"constants": constants}).items()},
+        **{"from": Ref(start.name, start.offset + first * values.itemsize)},
+    )
+    found = replace_fields(found, kernel=content.kernel or None)
+    if is_query:
+        query = spell(read.number("param_name"), read.function.param("param_name").of)
+        got, wanted = (
+            spell(n, constants) or n if isinstance(n, int) else n for n in (found.got, found.expected)
+        )
+        found = replace_fields(found, query=query, got=got, expected=wanted)
+    is_near = (
+        isinstance(found.got, int)
+        and isinstance(found.expected, int)
+        and abs(found.got - found.expected) <= 1
+    )
+    may_be_rounding = (
+        bool(content.arithmetic) and stick.type not in FLOATS and (stick.type == "byte" or is_near)
+    )
+    final = [*before, _with_named_target(read), check.changed(thread=read.thread, loop=read.loop)]
+    testimony = Testimony(
+        may_be_rounding=may_be_rounding, may_be_padding=stick.type == "byte" and bool(content.kernel)
+    )
+    return Conclusion(trace.with_calls(final), found, testimony=testimony)
+
+
+def _with_named_target(read: Call) -> Call:
+    for param, value in zip(read.function.params, read.args, strict=True):
+        if isinstance(value, Memory) and not value.name and param.access is Access.WRITE:
+            return read.with_args(**{param.name: replace_fields(value, name=read_back_name(read))})
+    return read

@@ -1,0 +1,85 @@
+"""Changes that must not alter a defined answer. What they do alter on the reference decides nothing."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from clmin.api.answers import FLOATS
+from clmin.api.model import Effect
+from clmin.check.flow import Flow
+from clmin.failure.comparison import nudged
+from clmin.reduce.guard import filled
+from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.values import as_bytes
+
+_PATTERN = 0x4B  # as any type a large number, and neither an infinity nor a NaN
+_LARGEST_GROUP = 64  # that every device is likely to allow
+_LARGEST_NUDGED = 64 << 20
+_IN_REVERSE = """#define get_local_id(d) (get_local_size(d) - 1 - get_local_id(d))
+#define get_group_id(d) (get_num_groups(d) - 1 - get_group_id(d))
+#define get_global_id(d) (2 * get_global_offset(d) + get_global_size(d) - 1 - get_global_id(d))
+"""
+# These know a work-item's place by other means, which the macros would contradict.
+_KNOWS_ITS_PLACE = re.compile(r"sub_group|work_group_(?:scan|broadcast)|linear_id|enqueued_local")
+
+
+@dataclass(frozen=True)
+class Variant:
+    change: str  # completes "they change with ..."
+    trace: Trace
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def with_local_sizes(trace: Trace, most: int = _LARGEST_GROUP) -> Trace:
+    """Returns the trace with the largest groups of at most that size, where it left them to the driver."""
+
+    def pinned(call: Call) -> Call:
+        items = call.get("global_work_size")
+        if call.failed or not isinstance(items, tuple) or not items or call["local_work_size"] is not None:
+            return call
+        sizes: list[int] = []
+        for count in items:
+            room = most // math.prod(sizes)
+            sizes.append(max(n for n in range(1, room + 1) if not isinstance(count, int) or count % n == 0))
+        return call.with_args(local_work_size=tuple(sizes))
+
+    return trace.with_calls(map(pinned, trace.calls))
+
+
+def _nudged(trace: Trace) -> Trace:
+    changes: dict[int, Call | None] = {
+        call.id: call.with_args(**{param: data.with_content(nudged(data.content(), kind))})
+        for call, param, data, kind in Flow(trace).inputs()
+        if kind in FLOATS and data.content_size <= _LARGEST_NUDGED
+    }
+    return trace.with_changes(changes)
+
+
+def _in_reverse(trace: Trace) -> Trace:
+    texts = ((call, source_text(call)) for call in trace.calls_that(Effect.TAKES_SOURCE))
+    return trace.with_changes(
+        {
+            call.id: call.with_args(count=1, strings=(as_bytes(_IN_REVERSE + text),), lengths=None)
+            for call, text in texts
+            if text and not _KNOWS_ITS_PLACE.search(text)
+        }
+    )
+
+
+def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:
+    """With `unfilled`, the application's own trace, all of them; otherwise those that an edit can upset."""
+    yield Variant("a second run", trace, {"MALLOC_PERTURB_": str(_PATTERN)})
+    changed = {
+        "the last place of the input": _nudged(trace),
+        "the size of a work-group, which is left to the driver": with_local_sizes(trace, 1),
+        "a larger work-group, whose size is left to the driver": with_local_sizes(trace),
+    }
+    if unfilled:
+        changed["the content of memory that the application never filled"] = filled(unfilled, _PATTERN)
+    # That costs a build. Oclgrind finds the races that an edit makes, but not what depends on atomics' order.
+    if unfilled or any("atom" in source_text(call) for call in trace.calls):
+        changed["the order of the work-items"] = _in_reverse(trace)
+    for change, other in changed.items():
+        if any(new.args != old.args for new, old in zip(other.calls, trace.calls, strict=True)):
+            yield Variant(change, other)

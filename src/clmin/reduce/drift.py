@@ -1,0 +1,51 @@
+"""Keeps the best trace passing on the control, at a small share of the search's time."""
+
+import math
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from clmin.reduce.oracle import Oracle
+from clmin.trace.model import Trace
+
+_SEARCH_SECONDS_PER_CHECK_SECOND = 4
+_FIRST_CHECK_SECONDS = 4.0  # until a check has been timed, one is taken to cost a cold build
+
+
+class Drifted(Exception):
+    """The best trace failed on the control too, and was taken back."""
+
+
+class DriftWatch:
+    """Checks the best trace now and then. After one drift, every win is checked before it is adopted."""
+
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle = oracle
+        self._is_strict = False
+        self._due = time.monotonic() + _FIRST_CHECK_SECONDS
+        self._sound: Trace | None = None
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() > self._due
+
+    def allows(self, win: Trace) -> bool:
+        if self._is_strict and (is_sound := self._oracle.passes_on_control(win)):
+            self._sound = win
+        return not self._is_strict or is_sound
+
+    def sound_length(self, history: Sequence[Trace]) -> int:
+        """Returns how much of the history passes on the control. Its first trace does."""
+        if len(history) == 1 or history[-1] is self._sound:
+            return len(history)
+        started = time.monotonic()
+        if self._oracle.passes_on_control(history[-1]):
+            self._sound, now = history[-1], time.monotonic()
+            self._due = now + _SEARCH_SECONDS_PER_CHECK_SECOND * (now - started)
+            return len(history)
+        known = next((i for i, trace in enumerate(history) if trace is self._sound), 0)
+        length = bisect_left(
+            history, True, known + 1, len(history) - 1, key=lambda t: not self._oracle.passes_on_control(t)
+        )
+        self._is_strict, self._due, self._sound = True, math.inf, history[length - 1]
+        return length
