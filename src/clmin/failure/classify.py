@@ -58,6 +58,12 @@ class Observation:
         """The last that the run printed."""
         return next(reversed(messages.build_logs(self.outcome.output)), None)
 
+    @property
+    def wrong_result(self) -> str:
+        """What a repro said as it found one."""
+        _, found, rest = self.outcome.output.rpartition(_WRONG_RESULT)
+        return messages.neutral(found and found + rest.partition("\n")[0])
+
     def __str__(self) -> str:
         return self.problem or self.failure.headline()
 
@@ -123,7 +129,7 @@ def _own_exit(outcome: Outcome, function_of: FunctionOf | None) -> Observation |
             said = f"{function_of(outcome.stopped_at[0])} returned {error_name(outcome.stopped_at[1])}"
         return Observation(PASS, outcome, stopped_at, problem=said or "a call failed")
     if status == FAILED and _WRONG_RESULT in output:
-        return Observation(Failure("mismatch"), outcome)
+        return Observation(Failure("mismatch"), outcome, stopped_at)
     if status == FAILED and (watched := _WATCHED_ERROR.search(output)):
         logs = messages.build_logs(output) if has_effect(watched[1], Effect.COMPILES) else []
         diagnostic = messages.diagnostic(logs[-1]) if logs else None

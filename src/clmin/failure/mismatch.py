@@ -38,9 +38,11 @@ class Mismatch(msgspec.Struct, frozen=True, omit_defaults=True):
             return f"a kernel prints {self.got!r} where {self.expected!r} is expected"
         if self.of == "status":
             return f"the call returns {self.got} where {self.expected} is expected"
-        what = f"{self.type} {self.index}" if self.compared != 1 else f"the {self.type}"
-        source = self.query or (f"the result of kernel {self.kernel}" if self.kernel else "the data")
-        return f"{what} of {source} is {self.got} where {self.expected} is expected"
+        what = self.query or (
+            f"the {self.type} output of kernel {self.kernel}" if self.kernel else "the data"
+        )
+        place = "" if self.query and self.compared == 1 else f"element {self.index} of "
+        return f"{place}{what} is {self.got} where {self.expected} is expected"
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ _WARNINGS = re.compile(
     r"warning: .*?(format specifies|conversions than data|invalid conversion specifier|by zero is undefined"
     r"|shift count|does not return a value|is uninitialized|unsequenced|out of range value)"
 )
+# Work-items that all write one value race harmlessly. That is no error, but no edit may bring it in.
+_WRITES_RACE, _SAME_VALUE = "Write-write data race", "Writes of the same value"
 _CHECKS = ("--data-races", "--uninitialized", "--max-errors", "200")
 # Optimisation makes instructions that Oclgrind lacks. Without it, an `inline` function needs a definition.
 OCLGRIND_FALLBACK = ("--build-options", f"{NO_OPTIMISATION} -fgnu89-inline")
@@ -71,26 +73,33 @@ class Simulator:
             self._known[key] = self._simulate(trace) if shutil.which(OCLGRIND) else None
         return self._known[key]
 
-    def _simulate(self, trace: Trace) -> frozenset[str] | None:
+    def _run(self, trace: Trace, *checks: str) -> tuple[Observation, set[str]]:
         conditions = Conditions(
             mode=Mode.PRINT_BUILD_LOGS,
-            wrapper=(*OCLGRIND_COMMAND, *_CHECKS),
+            wrapper=(*OCLGRIND_COMMAND, *_CHECKS, *checks),
             environment={"CLMIN_LIBRARY": None},
             total_seconds=self._seconds,
         )
+        seen = simulated(self._runner, trace, conditions).result()
+        return seen, {re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output)}
+
+    def _simulate(self, trace: Trace) -> frozenset[str] | None:
         # Simulation is slow, and a few rounds of a loop show what the rest would.
         trace = trace.with_loop_times(lambda times: min(times, _ROUNDS))
-        seen = simulated(self._runner, trace, conditions).result()
-        errors = frozenset(re.sub(r"\(\d+\) ", "", error) for error in _ERRORS.findall(seen.outcome.output))
+        seen, errors = self._run(trace, "--uniform-writes")
+        if _WRITES_RACE in errors:
+            seen, errors = self._run(trace)
+            errors.add(_SAME_VALUE)
         is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.problem)
         if is_whole and not any(errors is not None for errors in self._known.values()):
             # Candidates do less than this trace. One that takes far longer has gained an endless loop.
             self._seconds = min(_SECONDS, max(1, _SLOWER * seen.outcome.seconds))
         warnings = {f"{_WARNING}{warning}" for warning in _WARNINGS.findall(seen.outcome.output)}
-        return errors | warnings if errors or is_whole else None
+        return frozenset(errors | warnings) if errors - {_SAME_VALUE} or is_whole else None
 
 
 def opinion(errors: frozenset[str] | None) -> Literal["cleared", "faulty", "unchecked"]:
-    if errors and any(not error.startswith(_DOUBTFUL) for error in errors):
+    counted = None if errors is None else errors - {_SAME_VALUE}
+    if counted and any(not error.startswith(_DOUBTFUL) for error in counted):
         return "faulty"
-    return "cleared" if errors == frozenset() else "unchecked"
+    return "cleared" if counted == frozenset() else "unchecked"

@@ -182,6 +182,8 @@ class _Verifier:
             )
             if problem := with_simulators_trouble(seen).problem:
                 return f"did not run: {problem}"
+            if is_same and case.mismatch and not self.is_flaky and seen.wrong_result != c.first.wrong_result:
+                return f"fails otherwise: {seen.wrong_result}"
             return "fails the same way" if is_same else f"fails otherwise: {seen}" if seen.failed else _PASSES
 
         return start(*peer.how.wrapper).then(in_words)

@@ -129,8 +129,20 @@ def _parameter_removals(
 
 
 def unused_fields(program: Program) -> dict[int, Change]:
-    fields = [symbol for symbol in program.symbols if symbol.kind == "field" and not symbol.uses]
-    return {program.identity(symbol.at): Change([symbol.extent]) for symbol in fields}
+    """A field that is only assigned goes with those statements, since without them it would be undefined."""
+    assignments = {
+        index: node.span
+        for node in program.nodes
+        if node.kind == "expression_statement" and node.parent.kind == "compound_statement"
+        for child in node.children[:1]
+        if child.kind == "assignment_expression"
+        for index in child.children[0].span
+    }
+    return {
+        program.identity(symbol.at): Change([symbol.extent, *{assignments[use]: None for use in symbol.uses}])
+        for symbol in program.symbols
+        if symbol.kind == "field" and all(use in assignments for use in symbol.uses)
+    }
 
 
 def unused_enumerators(program: Program) -> dict[int, Change]:

@@ -87,7 +87,7 @@ def _program(unit: Unit, reason: str = "") -> Program:
 _SETUP_FAILED = """\
 def setup_failed(kind, error, trace):
     traceback.print_exception(kind, error, trace)
-    print(f"setup failed: {kind.__name__}", file=sys.stderr, flush=True)
+    print("setup failed:", f"{kind.__name__}: {error}".splitlines()[0], file=sys.stderr, flush=True)
     os._exit(SETUP_FAILED)"""
 
 
