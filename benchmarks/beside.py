@@ -19,7 +19,7 @@ OPTIONS = {
     "flaky_double_cancel": ("--attempts", "100"),
     "wrong_result_loop": ("--reference", "/etc/OpenCL/vendors/rusticl.icd"),
 }
-NOT_CASES = ("every_function", "crash_handlers")
+NOT_CASES = ("every_function", "crash_handlers", "launch_kernels")
 
 
 def run(python: str, program: Path) -> tuple[float, str]:

@@ -30,7 +30,7 @@ from clmin.trace.reader import read_trace
 
 _TEST_SECONDS, _CLMIN_SECONDS = 20, 1200
 _RUNS = 5
-FIT, EXPLAINED, WRONG = "fit to send", "explained", "wrong"
+CLASSES = FIT, UNPROVED, EXPLAINED, WRONG = "fit to send", "sound, fault unknown", "explained", "wrong"
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def judged(test: Test, icd: Path, judges: Sequence[Path], result: Path) -> tuple
     if sound := [judge for judge in failing if status(test.command, judge) == 0]:
         return WRONG, f"repro.c fails on {sound[0]}, where the test passes"
     if {0} in ends.values():
-        return FIT, f"fault: {fault}"
+        return FIT if fault == "driver" else UNPROVED, ""
     return (
         WRONG if fault == "driver" and failing else EXPLAINED
     ), f"fault: {fault}; repro.c passes on no judge"
@@ -105,7 +105,7 @@ def shrunk(test: Test, icd: Path, judges: Sequence[Path], directory: Path) -> tu
     )
     (directory / "clmin.log").write_text(done.stderr)
     if done.returncode == 1 and done.stdout:
-        return EXPLAINED, "", json.loads(done.stdout)["message"].splitlines()[-1]
+        return EXPLAINED, "", " ".join(json.loads(done.stdout)["message"].splitlines()[2:4])
     if done.returncode:
         return WRONG, "", f"exit {done.returncode}"
     result = json.loads(done.stdout)
@@ -138,7 +138,7 @@ def main() -> None:
                 verdict, left, remark = shrunk(test, icd, arguments.judge, directory)
                 tally[verdict] += 1
                 table.row(test.name, verdict, left, f"{time.monotonic() - started:.0f}", remark)
-            counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in (FIT, EXPLAINED, WRONG))
+            counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in CLASSES)
             slow = f"{ends.count(None)} took over {_TEST_SECONDS} s and are left out"
             print(f"\n{tally.total()} of {len(tests)} tests fail: {counts}. {slow}.")
 

@@ -1,11 +1,12 @@
 """Failures from the field whose drivers are not at hand, on the simulated driver."""
 
 import shutil
+import subprocess
 
 import pytest
 
 from tests.simulated.build import build_client, build_java_client, has_java
-from tests.support import ROOT, clmin, compile_c, shrink_command
+from tests.support import POCL, ROOT, clmin, compile_c, shrink_command
 
 needs_java = pytest.mark.skipif(not has_java(), reason="Java and JNA are not installed")
 needs_clinfo = pytest.mark.skipif(not shutil.which("clinfo"), reason="clinfo is not installed")
@@ -154,3 +155,31 @@ def test_a_replay_that_fails_otherwise_is_saved_and_not_followed(tmp_path, simul
 def test_the_example_traces_still_fail(fault, tmp_path, simulated):
     trace = ROOT / "traces" / f"simulated_{fault}.jsonl"
     assert clmin("shrink", trace, "--no-other-drivers", cwd=tmp_path, env=simulated(fault)).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "of", "got", "expected"),
+    [
+        ("wrong_type", "data", "CL_MEM_OBJECT_PIPE", "CL_MEM_OBJECT_BUFFER"),
+        ("lenient", "status", "CL_SUCCESS", "CL_INVALID_VALUE"),
+    ],
+)
+def test_a_wrong_answer_of_the_api_is_named(fault, of, got, expected, tmp_path, simulated, built_repro):
+    app, env = build_client("self_test", tmp_path), simulated(fault)
+    result = shrink_command(tmp_path, app, options=["--reference", POCL], env=env)
+    assert_reproduced(result)
+    assert [result["mismatch"][name] for name in ("of", "got", "expected")] == [of, got, expected]
+    assert (result["fault"], result["control"]["passes"]) == ("driver", True)
+    assert expected in (tmp_path / "repro/repro.c").read_text().partition("int main")[2]
+    for driver, status in ((env, 1), (simulated("none"), 0)):
+        assert subprocess.run([built_repro()], env=driver).returncode == status
+        replayed = clmin("replay", "repro/trace.jsonl", cwd=tmp_path, env=driver)
+        assert replayed.returncode == status
+
+
+def test_a_crash_has_a_control_only_where_the_original_passes(tmp_path, simulated):
+    app, env = build_client("clear_and_copy", tmp_path), simulated("poison")
+    result = shrink_command(tmp_path, app, options=["--also", POCL], env=env)
+    assert result["control"]["passes"] and "Portable" in result["control"]["driver"]
+    result = shrink_command(tmp_path, app, options=["--reference", "unoptimised"], env=env)
+    assert result["control"] is None and result["failure"]["kind"] == "signal"

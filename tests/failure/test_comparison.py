@@ -1,21 +1,94 @@
-import struct
+import math
+import random
 
+import numpy as np
 import pytest
 
-from clmin.failure.comparison import mismatch_type
+from clmin.api.answers import ELEMENTS
+from clmin.failure.classify import Observation
+from clmin.failure.comparison import Yardstick, missing_lines, nudged
+from clmin.failure.messages import diagnostic
+from clmin.failure.mismatch import Answers, WrongData
+from clmin.trace.failure import PASS
+
+FLOAT = Yardstick("float", 1e-4, 1e-4)
+NAN, INF = math.nan, math.inf
+
+
+def packed(stick, values):
+    return np.array(values, ELEMENTS[stick.type]).tobytes()
+
+
+def wrong(stick, got, expected, *others):
+    data = [packed(stick, values) for values in (got, expected, *others)]
+    return np.flatnonzero(stick.errors(data[0], data[1], data[2:])).tolist()
 
 
 @pytest.mark.parametrize(
-    ("form", "got", "expected", "verdict"),
+    ("stick", "got", "expected", "places"),
     [
-        ("<2f", (1.0, 2.0), (1.0, 2.00001), None),
-        ("<2f", (1.0, 2.0), (1.0, 2.1), "float"),
-        ("<f", (float("nan"),), (1.0,), "float"),
-        ("<2d", (1 / 3, 2.0), (1 / 3 + 1e-12, 2.0), None),
-        ("<2i", (1, 1), (1, 3), "int"),
-        ("<i", (-1,), (-2,), "int"),
-        ("<3B", (1, 2, 3), (1, 2, 4), "byte"),
+        (FLOAT, [999, 1], [1, 1], [0]),
+        (FLOAT, [1.00001, 1.001, 1e-5], [1, 1, 0], [1]),
+        (FLOAT, [NAN, NAN, 1, INF, 1, -INF, -0.0], [-NAN, 1, NAN, INF, INF, INF, 0], [1, 2, 4, 5]),
+        (Yardstick("float", 1e-4, 1e-10), [2e-6], [1e-6], [0]),
+        (Yardstick("double", 1e-12, 1e-12), [1 + 1e-9, 1 + 1e-14], [1, 1], [0]),
+        (Yardstick("half", 1e-2, 1e-2), [1.001, 1.5], [1, 1], [1]),
+        (Yardstick("int"), [0, 5], [-(2**31), 5], [0]),
+        (Yardstick("ulong"), [2**63 + 1], [2**63], [0]),
+        (Yardstick("uchar", 0, 1), [4, 5, 255], [3, 3, 0], [1, 2]),
+        (Yardstick("int", is_padded=True), [1, 1, 2, 9], [1, 1, 1, 0], [2]),
     ],
 )
-def test_only_floats_get_a_tolerance(form, got, expected, verdict):
-    assert mismatch_type(struct.pack(form, *got), struct.pack(form, *expected), 1e-4) == verdict
+def test_values_are_compared_in_their_own_type(stick, got, expected, places):
+    assert wrong(stick, got, expected) == places
+
+
+def test_zeroing_any_one_of_many_floats_is_noticed():
+    chance = random.Random(0)
+    values = [chance.uniform(0.01, 100) for _ in range(1024)]
+    for at in range(len(values)):
+        assert wrong(FLOAT, [*values[:at], 0, *values[at + 1 :]], values) == [at]
+
+
+def test_what_the_reference_itself_varies_in_decides_nothing():
+    assert wrong(Yardstick("int"), [9, 9], [1, 1], [2, 1]) == [1]
+    assert wrong(FLOAT, [1.01, 1.01, 5], [1, 1, 1], [1.005, 1, 1.005]) == [1, 2]
+
+
+def test_only_inexact_floats_are_nudged():
+    before = np.array([2.5, 0, INF, 0.1], "f4")
+    after = np.frombuffer(nudged(before.tobytes(), "float"), "f4")
+    assert (before != after).tolist() == [False, False, False, True] and abs(after[3] - 0.1) < 1e-7
+
+
+def answers(*values):
+    return Answers(Observation(PASS), {1: 0}, {1: [packed(FLOAT, values)]}, [])
+
+
+def test_the_failure_stays_the_same_value_and_stays_gross():
+    right = answers(1, 1, 1)
+    focus = WrongData(1, FLOAT).narrowed(answers(1.001, 3, 3), right, [])
+    found = focus.find(answers(1, 2, 3), right)
+    assert (found.index, found.got, found.expected, found.differing) == (1, 2, 1, 2)
+    for drifted in (answers(1, 1, 3), answers(1, 1.001, 3), answers(1, NAN, 3)):
+        assert focus.find(drifted, right) is None
+
+
+@pytest.mark.parametrize(
+    ("got", "expected", "missing"),
+    [
+        (["b", "a"], ["a", "b"], []),
+        (["x 0.333334", "-nan"], ["x 0.333333", "nan"], []),
+        (["x 0.433333"], ["x 0.333333"], ["x 0.333333"]),
+        (["2,1"], ["1,2"], ["1,2"]),
+        (["1.000000"], ["1.00"], ["1.00"]),
+    ],
+)
+def test_printed_lines(got, expected, missing):
+    assert missing_lines(got, expected) == missing
+
+
+def test_a_build_error_is_the_same_whatever_its_place_and_names():
+    one = "warning: x\nerror: tempfile_a1.cl:10:2: use of undeclared identifier 'secret'"
+    assert diagnostic(one) == diagnostic("error: tempfile_Zq.cl:1:7: use of undeclared identifier 'a'")
+    assert diagnostic(one) != diagnostic("error: tempfile_Zq.cl:1:7: 'a' file not found")

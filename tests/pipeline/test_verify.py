@@ -12,11 +12,12 @@ from clmin.hosts.other_drivers import OtherListing
 from clmin.pending import Pending
 from clmin.pipeline.deliver import deliver
 from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.peers import Peer
 from clmin.pipeline.render import Case, render
 from clmin.pipeline.surroundings import Surroundings
 from clmin.pipeline.verify import verify
 from clmin.render.result import Result
-from clmin.replay.devices import Device, Listing, Platform
+from clmin.replay.devices import Device, Platform
 from clmin.replay.outcome import Outcome, ProcessEnd, Stop
 from clmin.replay.pool import HostGone
 from tests.check import traces as t
@@ -24,6 +25,11 @@ from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 
 CASE = Case(crashed_trace(), CRASH, scrubbed=True)
 AMBIENT = {"POCL_EXTRA_BUILD_FLAGS": "-I/secret -DCRASH", "LP_CL": "1", "TOKEN": "secret", "DEBUG": "1"}
+
+
+OTHER = Peer(
+    OtherListing(Pending(list), {"OTHER": "1"}), Platform("other", "1", [Device(2, "cpu", "1", "1")])
+)
 
 
 def verified(programs, case=CASE, others=()):
@@ -125,13 +131,20 @@ def test_a_lost_host_is_not_taken_for_a_pass():
 
 
 def test_another_driver_that_refuses_a_call_did_not_run():
-    listing = Listing([Platform("other", "1", [Device(2, "cpu", "1", "1")])])
-    others = [OtherListing({"OTHER": "1"}, Pending(lambda: listing), is_asked_for=False)]
+    others = [OTHER]
     refusal = exited(77, "setup failed: error -55 at line 40")
     (row,) = verified(
         lambda job: refusal if "OTHER" in job.environment else CRASH, others=others
     ).other_drivers
     assert row.outcome == "did not run: setup failed: error -55 (CL_INVALID_WORK_ITEM_SIZE) at line 40"
+
+
+@pytest.mark.parametrize(("there", "fault"), [(None, "driver"), (CRASH, "unknown")])
+def test_repro_c_is_run_on_the_control(there, fault, delivered):
+    case = Case(CASE.trace, CRASH, control=OTHER)
+    files = delivered(verified(lambda job: there if "OTHER" in job.environment else CRASH, case))
+    result = json.loads(files["result.json"])
+    assert (result["control"], result["fault"]) == ({"driver": "other 1", "passes": not there}, fault)
 
 
 @pytest.mark.parametrize(("size", "is_checked"), [(1024, True), (4096, False)], ids=["valid", "invalid"])

@@ -4,7 +4,7 @@ import pytest
 
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.order import data_bytes
-from clmin.reduce.passes import arguments, data, sizes, source
+from clmin.reduce.passes import arguments, data, headers, sizes, source
 from clmin.trace.model import source_text
 from clmin.trace.values import memory_of
 from tests.check import traces as t
@@ -181,3 +181,22 @@ def test_a_kernel_gains_no_undefined_behaviour():
     reducer.run(source.reduce_source)
     assert "i=0" in text_of(reducer.best)
     assert "p[1]" not in text_of(reducer.best)
+
+
+def test_a_needed_header_loses_its_content_and_its_name_but_stays_in_reach():
+    header = t.call("host.file", path="/include/secret/units.h", cwd="/", data={"size": 2, "hex": "4142"})
+    lines = [header, t.source('#include "secret/units.h"'), t.build('-DX -I"include"')]
+    passes = (
+        source.flatten_source,
+        headers.empty_headers,
+        arguments.simplify_arguments,
+        headers.anonymise_headers,
+    )
+    best = shrunk(lines, lambda trace: "#include" in source_text(trace.calls[-2]), *passes)
+    file, program, build = best.calls[-3:]
+    assert (file.text("path"), file["data"].size, build.text("options")) == (
+        "/include/d1/h2.h",
+        0,
+        '-I"include"',
+    )
+    assert source_text(program).strip() == '#include "d1/h2.h"'

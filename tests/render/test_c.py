@@ -11,7 +11,7 @@ import pytest
 from clmin.api.constants import CL, VALUES
 from clmin.plan.steps import FAILED, SETUP_FAILED
 from clmin.render.c.program import emit_c
-from clmin.render.c.syntax import string_lines
+from clmin.render.c.syntax import posix_pattern, string_lines
 from tests.render import repro_cases as cases
 from tests.render.repro_cases import Script, run, run_c, save
 
@@ -105,3 +105,15 @@ def test_long_lanes_and_loops_are_divided(tmp_path: Path) -> None:
     program = emit_c(script.expect("b", cases.packed("i", 599)).subject(tmp_path))
     assert run_c(program, tmp_path).returncode == 0
     assert max(function.count("\n") for function in program.text.split("\n}\n")[-4:]) < 1000
+
+
+@pytest.mark.parametrize(
+    ("pattern", "posix"),
+    [
+        (r"^lanes \d+,(?:x|y)*?\.$", r"^lanes [0-9]+,(x|y)*\.$"),
+        (r"[^a-c]{2,}\s", "[^a-c]{2,}[[:space:]]"),
+        *((pattern, r"a\.b") for pattern in (r"(?i)A.B", r"a(?=.)", r"\ba", r"[\w.]+", r"(a)\1")),
+    ],
+)
+def test_a_pattern_is_translated_or_else_replaced_by_what_it_matched(pattern, posix):
+    assert posix_pattern(pattern, "a.b") == posix

@@ -24,6 +24,8 @@ CLIENT_FOR_FAULT = {
     "poison": "clear_and_copy",
     "locale": "localized_build",
     "spin": "compact_log",
+    "wrong_type": "self_test",
+    "lenient": "self_test",
 }
 FAULTS = ("none", *CLIENT_FOR_FAULT)
 

@@ -87,13 +87,12 @@ class Comparer:
             if found := self._first_upheld(peer, tried, is_trusted):
                 return found
             clean.append((peer, tried[-1]))
-            if len(tried) == 1 and tried[0].expected.is_complete and not self._differs(tried[0]):
-                self.notes[f"{peer.name} gives the same answers."] = None
         best = next((pair for pair in clean if pair[1].expected.data), None)
-        return self._by_chance(*best, is_trusted) if best and (self._has_failed or is_trusted) else None
-
-    def _differs(self, last: Round) -> bool:
-        return bool(last.refusals) or next(self._raw_differences(last), None) is not None
+        if best and (self._has_failed or is_trusted) and (found := self._by_chance(*best, is_trusted)):
+            return found
+        names = ", ".join(peer.name for peer in references)
+        self.notes = {f"No answer was shown wrong by comparing with {names}.": None} | self.notes
+        return None
 
     def _by_chance(self, peer: Peer, last: Round, is_trusted: bool) -> Disagreement | None:
         deadline = time.monotonic() + _MORE_RUNS_SECONDS
@@ -162,7 +161,7 @@ class Comparer:
             return Yardstick()
         if kind not in FLOATS or not content.kernel:
             # What no kernel computed was only moved.
-            return Yardstick(kind, 0, content.is_rounded, content.element.is_padded)
+            return Yardstick(kind, 0.0, float(content.is_rounded), content.element.is_padded)
         tolerance = max(TOLERANCES[kind], TOLERANCES.get(content.arithmetic, 0))
         tolerance = tolerance if self._tolerance is None else self._tolerance
         # Near zero a result is as exact as its operands are large. Without input there is no telling.

@@ -66,7 +66,7 @@ cl_int clGetMemObjectInfo(cl_mem buffer, cl_mem_info name, size_t size, void *va
 {
     if (!is(buffer, BUFFER)) return CL_INVALID_MEM_OBJECT;
     switch (name) {
-    case CL_MEM_TYPE: return ANSWER(cl_mem_object_type, CL_MEM_OBJECT_BUFFER);
+    case CL_MEM_TYPE: return ANSWER(cl_mem_object_type, fault_type_of(buffer));
     case CL_MEM_FLAGS: return ANSWER(cl_mem_flags, buffer->flags);
     case CL_MEM_SIZE: return ANSWER(size_t, buffer->size);
     case CL_MEM_HOST_PTR: return ANSWER(void *, buffer->flags & CL_MEM_USE_HOST_PTR ? buffer->data : NULL);
@@ -133,7 +133,7 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pa
     cl_int status = check_access(queue, buffer, offset, size, wait_count, wait_list);
     if (status) return status;
     if (!pattern || __builtin_popcountll(pattern_size) != 1 || pattern_size > 128) return CL_INVALID_VALUE;
-    if (offset % pattern_size || size % pattern_size) return CL_INVALID_VALUE;
+    if ((offset % pattern_size && !fault_accepts_any_offset()) || size % pattern_size) return CL_INVALID_VALUE;
     fault_on_fill(pattern_size);
     void *kept = duplicate(pattern, pattern_size);
     struct command fill = {CL_COMMAND_FILL_BUFFER, {buffer}, .target = buffer->data + offset, .source = kept,

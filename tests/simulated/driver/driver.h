@@ -113,4 +113,6 @@ size_t fault_read_size(cl_mem buffer, size_t offset, size_t size);
 void fault_on_fill(size_t pattern_size);
 void fault_on_copy(cl_command_queue queue, bool within_buffer);
 void fault_on_unmap(cl_mem buffer, cl_map_flags flags, struct command *command);
+cl_mem_object_type fault_type_of(cl_mem buffer);
+bool fault_accepts_any_offset(void);
 void fault_on_finish(cl_command_queue queue);

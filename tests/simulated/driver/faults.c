@@ -23,6 +23,8 @@ enum fault {
     FAULT_poison,
     FAULT_locale,
     FAULT_spin,
+    FAULT_wrong_type,
+    FAULT_lenient,
 };
 
 #define JOIN(a, b) a##b
@@ -144,4 +146,16 @@ void fault_on_unmap(cl_mem buffer, cl_map_flags flags, struct command *command)
     if (!written || buffer->size < LARGE_BUFFER) return;
     if (fault == FAULT_flaky_unmap && one_in(UNMAP_ODDS)) touch_truncated_file();
     if (fault == FAULT_flaky_unmap_thread && one_in(UNMAP_ODDS)) command->after = touch_revoked_page;
+}
+
+/* wrong_type: a buffer of more than a page says that it is a pipe. */
+cl_mem_object_type fault_type_of(cl_mem buffer)
+{
+    return fault == FAULT_wrong_type && buffer->size > 4096 ? CL_MEM_OBJECT_PIPE : CL_MEM_OBJECT_BUFFER;
+}
+
+/* lenient: a fill is accepted though its pattern does not divide its offset. */
+bool fault_accepts_any_offset(void)
+{
+    return fault == FAULT_lenient;
 }

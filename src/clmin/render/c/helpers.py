@@ -159,13 +159,14 @@ static cl_int with_log(cl_program program, cl_int status)
 }}""",
     "capture_output": r"""
 /* The output goes to a file, so that it can be checked. */
-static FILE *captured;
-static int real_output, real_errors;
+static int captured, real_output, real_errors;
 static void capture_output(int errors_too)
 {
-    require((captured = tmpfile()) != NULL, "tmpfile");
+    char path[4096];
+    snprintf(path, sizeof path, "%s/output-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    require((captured = mkstemp(path)) >= 0 && unlink(path) == 0, "mkstemp");
     real_output = dup(1), real_errors = dup(2);
-    dup2(fileno(captured), 1);
+    dup2(captured, 1);
     if (errors_too) dup2(1, 2);
 }
 
@@ -176,7 +177,7 @@ static char *end_capture(void)
     size_t size = (size_t)lseek(1, 0, SEEK_END);
     char *text = calloc(size + 3, 1);
     dup2(real_output, 1), dup2(real_errors, 2);
-    require(text && pread(fileno(captured), text + 1, size, 0) == (ssize_t)size, "pread");
+    require(text && pread(captured, text + 1, size, 0) == (ssize_t)size, "pread");
     fwrite(text + 1, 1, size, stdout);
     fflush(stdout);
     text[0] = text[size + 1] = '\n';

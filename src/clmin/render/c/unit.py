@@ -82,7 +82,7 @@ class Unit:
         return self._constants[stem, value]
 
     def string(self, data: bytes, stem: str = "text", always_named: bool = False) -> str:
-        if data in self._strings:
+        if data in self._strings and (data or always_named):
             return self._strings[data]
         lines = syntax.string_lines(data)
         if len(lines) == 1 and len(lines[0]) <= _LONGEST_INLINE_STRING and not always_named:

@@ -1,0 +1,137 @@
+"""Wrong answers on PoCL, against Oclgrind. A macro in PoCL's own flags simulates a miscompile."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support import PROGRAMS, clmin, compile_c, shrink_command
+
+pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
+MISCOMPILING = {"POCL_EXTRA_BUILD_FLAGS": "-Dget_num_groups=get_local_size -DVENDOR_FEATURE=5"}
+slow = pytest.mark.slow
+OCLGRIND = ("--reference", "oclgrind")
+
+
+def kernel(body, out="int", name="k"):
+    return f"kernel void {name}(global float *in, global {out} *out) {{ int i = get_global_id(0); {body} }}\n"
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    return compile_c(PROGRAMS / "launch_kernels.c", tmp_path_factory.mktemp("launch"))
+
+
+@pytest.fixture
+def judge(built_repro, tmp_path):
+    """repro.c must fail with the bug, and pass on the same driver without it, which took no part."""
+
+    def check():
+        program = built_repro()
+        for more in ({}, {"MALLOC_PERTURB_": "77"}):
+            bad = subprocess.run(
+                [program], env=os.environ | MISCOMPILING | more, capture_output=True, text=True
+            )
+            assert bad.returncode == 1 and "wrong result" in bad.stderr
+            assert subprocess.run([program], env=os.environ | more).returncode == 0
+        return bad.stdout + bad.stderr
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("out", "body", "kind"),
+    [
+        ("int", "out[i] = i < 5 ? i : get_num_groups(0);", "int"),
+        pytest.param("double2", "out[i] = 1 + 1e-3 * get_num_groups(0);", "double", marks=slow),
+        pytest.param("half", "vstore_half(1.f * get_num_groups(0), i, out);", "half", marks=slow),
+    ],
+)
+def test_a_wrong_value_is_found_with_no_option_and_kept(out, body, kind, app, tmp_path, judge):
+    result = shrink_command(tmp_path, app, kernel(body, out), 16, "k", env=MISCOMPILING)
+    wrong = result["mismatch"]
+    assert (wrong["of"], wrong["type"], wrong["index"], wrong["kernel"]) == (
+        "data",
+        kind,
+        5 * (kind == "int"),
+        "k",
+    )
+    assert wrong["got"] != wrong["expected"] and "Oclgrind" in wrong["reference"]
+    assert result["control"] == {"driver": wrong["reference"], "passes": True}
+    assert result["fault"] == "driver" and result["repro_py"]["failures"]
+    assert f"element {wrong['index']} is" in judge()
+    assert f"| got | {wrong['got']} |" in (tmp_path / "repro/report.md").read_text()
+    assert clmin("replay", "repro/trace.jsonl", cwd=tmp_path, env=MISCOMPILING).returncode == 1
+    assert clmin("replay", "repro/trace.jsonl", cwd=tmp_path).returncode == 0
+
+
+def test_a_kernel_prints_the_wrong_line(app, tmp_path, judge):
+    source = kernel('if (!i) printf("secret %d\\n", (int)get_num_groups(0));')
+    result = shrink_command(tmp_path, app, source, 16, "k", options=OCLGRIND, env=MISCOMPILING)
+    assert (result["mismatch"]["of"], result["fault"]) == ("output", "driver")
+    assert result["mismatch"]["got"] in judge() and "secret" not in json.dumps(result)
+    assert result["repro_py"]["failures"]
+    assert clmin("replay", "repro/trace.jsonl", cwd=tmp_path, env=MISCOMPILING).returncode == 1
+    assert clmin("replay", "repro/trace.jsonl", cwd=tmp_path).returncode == 0
+
+
+def test_matching_output_is_shown_and_its_repro_fails_by_itself(app, tmp_path, judge):
+    source = kernel('if (!i) printf("%d\\n", (int)(get_num_groups(0) * 1000));')
+    options = ("--match", r"^1\d{4}$", *OCLGRIND)
+    result = shrink_command(tmp_path, app, source, 16, "k", options=options, env=MISCOMPILING)
+    assert (result["failure"]["pattern"], result["failure"]["message"]) == (r"^1\d{4}$", "16000")
+    assert result["control"]["passes"] and "16000" in judge()
+
+
+@pytest.mark.parametrize("feeder", ["vendors", "@cached.bin:plain"], ids=["unbuildable", "binary"])
+def test_a_kernel_that_the_reference_cannot_run_is_stood_in_for(feeder, app, tmp_path):
+    source = kernel("in[i] = 5;", name="plain") + kernel("out[i] = in[i] == 5 ? get_num_groups(0) : 0;")
+    source += kernel("in[i] = VENDOR_FEATURE;", name="vendors") * (feeder == "vendors")
+    subprocess.run([app, source, "16", feeder], cwd=tmp_path, env=os.environ | MISCOMPILING)
+    options = (*OCLGRIND, "--budget", 0)
+    result = shrink_command(tmp_path, app, source, 16, feeder, "k", options=options, env=MISCOMPILING)
+    assert (result["mismatch"]["got"], result["mismatch"]["expected"], result["control"]["passes"]) == (
+        16,
+        4,
+        True,
+    )
+
+
+def test_what_stopped_the_reference_is_said(app, tmp_path):
+    command = [app, kernel("out[i] = get_num_groups(0);"), "16", "@cached.bin:k"]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | MISCOMPILING)
+    done = clmin("run", *OCLGRIND, "--", *command, cwd=tmp_path, env=MISCOMPILING)
+    assert done.returncode == 1
+    assert "from clCreateProgramWithBinary" in done.stderr and "record it again" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "local", "cause"),
+    [
+        (kernel("out[i] = get_local_size(0);"), 0, "left to the driver"),
+        (kernel("out[i] = out[i + 64] ? 0 : get_num_groups(0);"), 16, "never filled"),
+        (kernel("out[0] = i; out[1 + i] = out[0] + get_num_groups(0) * (i > 99);"), 16, ""),
+        (kernel("out[1 + atomic_inc(out) % 64] = i + get_num_groups(0);"), 16, "not defined"),
+        (kernel("float x = in[i] * 1e3f; out[i] = x * x - in[i] * in[i] * 1e6f;", "float"), 16, ""),
+    ],
+    ids=["local size", "unfilled", "race", "atomics", "cancellation"],
+)
+def test_nothing_unspecified_decides(source, local, cause, app, tmp_path):
+    done = clmin("run", *OCLGRIND, "--", app, source, local, "k", cwd=tmp_path, env=MISCOMPILING)
+    assert done.returncode == 1 and cause in done.stderr, done.stdout
+
+
+def test_a_build_error_carries_its_log_and_a_reference_that_fails_too_is_no_control(
+    app, tmp_path, built_repro
+):
+    source = kernel("out[i] = undeclared;")
+    options = ("--error", "CL_BUILD_PROGRAM_FAILURE", "--reference", "unoptimised")
+    result = shrink_command(tmp_path, app, source, 16, options=options)
+    assert (
+        result["fault"] == "unknown" and "error" in result["build_log"] and "/tmp" not in result["build_log"]
+    )
+    assert result["control"] is None and "no control" in (tmp_path / "repro/report.md").read_text()
+    ran = subprocess.run([built_repro()], capture_output=True, text=True)
+    assert ran.returncode == 1 and "build log:" in ran.stderr and "error" in ran.stderr
