@@ -1,4 +1,4 @@
-"""Which calls a sound driver must accept."""
+"""Which calls a sound driver must accept, and which it must refuse."""
 
 from clmin.check.checker import check_trace
 from clmin.check.finding import Severity
@@ -18,3 +18,9 @@ def expecting_success(trace: Trace, watched_error: int | None) -> Trace:
     return trace.with_changes(
         {call.id: call.changed(status=0) for call in failing if call.id not in doubtful}
     )
+
+
+def codes_due(trace: Trace, call_id: int) -> set[str | None]:
+    """Returns the error codes that the specification asks of the call."""
+    findings = check_trace(trace)
+    return {f.expected for f in findings if f.call_id == call_id and f.severity is Severity.ERROR_CODE}

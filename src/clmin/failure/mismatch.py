@@ -65,6 +65,12 @@ class Answers:
             seen, statuses, dict(data), list(filter(None, printed.decode(errors="replace").split("\n")))
         )
 
+    def first_unreported_difference(self, other: "Answers", after: int) -> int | None:
+        """Returns the first read that differs by its hash, and came too late to have its data reported."""
+        mine, theirs = (dict(answers.seen.outcome.reported("H")) for answers in (self, other))
+        unreported = (mine.keys() & theirs.keys()) - (self.data.keys() & other.data.keys())
+        return min((read for read in unreported if read > after and mine[read] != theirs[read]), default=None)
+
     @property
     def is_complete(self) -> bool:
         return not (self.seen.failed or self.seen.problem)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace as replace_fields
 
-from clmin.api.answers import ELEMENTS, FIXED_ANSWERS
+from clmin.api.answers import FIXED_ANSWERS
 from clmin.api.constants import CL, error_name
 from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL, FINISH, KERNEL_INFO, READ_BUFFER, WRITE_BUFFER
 from clmin.check.checker import check_trace
 from clmin.check.flow import Flow
 from clmin.check.gaps import without_gaps
-from clmin.failure.comparison import Yardstick
 from clmin.failure.messages import first_error, neutral
 from clmin.failure.mismatch import Answers
+from clmin.failure.yardsticks import answer_yardstick
 from clmin.kernel.elements import only_kernels
 from clmin.plan.operands import read_back_name
 from clmin.reduce.guard import Guard
@@ -33,11 +33,6 @@ _BINARY_CURE = (
     " A binary runs only on the driver that made it. Clear or turn off the application's cache of programs,"
     " and record it again."
 )
-
-
-def answer_yardstick(call: Call, trace: Trace) -> Yardstick:
-    kind = FIXED_ANSWERS[call.number("param_name")].type
-    return Yardstick(kind if kind in ELEMENTS else "ulong" if trace.pointer_width == 64 else "uint")
 
 
 def _observed(call: Call, trace: Trace) -> Call:

@@ -1,45 +1,34 @@
 """Finds the first answer on which a reference contradicts the driver, and lets the others vote on it."""
 
-import enum
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 
-from clmin.api.answers import BUILD_ERRORS, FIXED_ANSWERS, FLOATS, LIMIT_ERRORS
-from clmin.api.constants import error_name
-from clmin.api.model import Effect, Role
+from clmin.api.answers import LIMIT_ERRORS
 from clmin.check.flow import Flow
 from clmin.check.testimony import Testimony
 from clmin.failure.classify import Observation
-from clmin.failure.comparison import TOLERANCES, Yardstick, typical_size
 from clmin.failure.mismatch import Answers, Focus, WrongData, WrongOutput, WrongStatus
+from clmin.failure.yardsticks import yardstick_for
 from clmin.logs import log
-from clmin.pipeline.comparable import Round, answer_yardstick, observable, rounds
-from clmin.pipeline.no_failure import came_just_before_exit
+from clmin.pipeline.comparable import Round, observable, rounds
 from clmin.pipeline.peers import Peer, votes
-from clmin.pipeline.reference import ANSWERS, DiffersFromReference, answers_of_variants, rule_broken_by
+from clmin.pipeline.reference import ANSWERS, DiffersFromReference, answers_of_variants
 from clmin.pipeline.runner import Conditions, Runner
 from clmin.pipeline.variants import variants, with_local_sizes
+from clmin.pipeline.wrong_codes import Rank, is_about_device, rank_of
 from clmin.reduce.guard import Guard, filled
 from clmin.replay.encoding import Mode
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.failure import PASS
-from clmin.trace.model import UNKNOWN_ERROR, Call, Trace, source_text
+from clmin.trace.model import Call, Trace, source_text
 
+_MOST_WINDOWS = 16
 _MOST_TRIED = 6  # differences, for one reference
 _MORE_RUNS, _MORE_RUNS_SECONDS = 40, 8.0
 _LEAST_SECONDS, _SLOWER = 20.0, 20  # a reference's time, and how many times the driver's own that may be
-
-
-class _Rank(enum.IntEnum):
-    """How likely a difference is to be the application's failure."""
-
-    WRONG_ANSWER = enum.auto()  # wrong data or output, or a code that a rule contradicts
-    VALID_CALL_REFUSED = enum.auto()
-    OTHER_CODE = enum.auto()  # the reference finds the call invalid, for no reason that clmin knows
-    INVALID_CALL_REFUSED = enum.auto()  # the reference is lenient, and the application relied on that
 
 
 @dataclass(frozen=True)
@@ -57,13 +46,16 @@ class Comparer:
         self, trace: Trace, runner: Runner, witnesses: Sequence[Peer], stall: float, tolerance: float | None
     ) -> None:
         self._runner, self._witnesses, self._tolerance = runner, witnesses, tolerance
-        self._original, self._conditions = trace, Conditions(stall_seconds=stall)
+        self._conditions = Conditions(stall_seconds=stall)
         self._asking = replace(self._conditions, mode=ANSWERS | Mode.KEEP_GOING | Mode.PRINT_BUILD_LOGS)
         self._has_failed = trace.ending is None or trace.ending.kind != "pass"
         self._latest: tuple[Trace, Answers] | None = None
         self.notes: dict[str, None] = {}
         self.contradicted: list[Call] = []  # calls refused for want of something, that a reference accepts
         self._trace = observable(trace, self._on_suspect)
+
+    def _note(self, text: str) -> None:
+        self.notes[text] = None
 
     def _on_suspect(self, trace: Trace, again: bool = False) -> Answers:
         if again or not self._latest or self._latest[0] is not trace:
@@ -84,7 +76,8 @@ class Comparer:
             log.info("comparing", reference=peer.name)
             tried = list(rounds(self._trace, self._on_suspect, partial(self._on_peer, peer), peer.name))
             self.notes |= dict.fromkeys(note for each in tried for note in each.notes)
-            if found := self._first_upheld(peer, tried, is_trusted):
+            found = self._first_upheld(peer, tried, is_trusted)
+            if found := found or self._later(peer, tried[-1], is_trusted):
                 return found
             clean.append((peer, tried[-1]))
         best = next((pair for pair in clean if pair[1].expected.data), None)
@@ -93,6 +86,26 @@ class Comparer:
         names = ", ".join(peer.name for peer in references)
         self.notes = {f"No answer was shown wrong by comparing with {names}.": None} | self.notes
         return None
+
+    def _later(self, peer: Peer, last: Round, is_trusted: bool) -> Disagreement | None:
+        """Goes through the rest of a run that reads more data than is reported at once."""
+        usual = self._asking
+        try:
+            for _ in range(_MOST_WINDOWS):
+                start = last.got.first_unreported_difference(last.expected, self._asking.first_reported)
+                if start is None:
+                    return None
+                self._asking = replace(usual, first_reported=start)
+                last = Round(
+                    last.trace, self._on_suspect(last.trace, again=True), self._on_peer(peer, last.trace)
+                )
+                if found := self._first_upheld(peer, [last], is_trusted):
+                    return found
+            self._note(f"There is too much data: not all of it was compared with {peer.name}.")
+            return None
+        finally:
+            self._latest = self._latest if self._asking is usual else None
+            self._asking = usual
 
     def _by_chance(self, peer: Peer, last: Round, is_trusted: bool) -> Disagreement | None:
         deadline = time.monotonic() + _MORE_RUNS_SECONDS
@@ -110,7 +123,7 @@ class Comparer:
     def _first_upheld(self, peer: Peer, tried: list[Round], is_trusted: bool) -> Disagreement | None:
         codes = [found for each in tried for found in self._wrong_codes(each, is_trusted)]
         answers = [
-            (_Rank.WRONG_ANSWER, focus, tried[-1].trace)
+            (Rank.WRONG_ANSWER, focus, tried[-1].trace)
             for focus in islice(self._defined(peer, tried[-1]), _MOST_TRIED)
         ]
         ranked = sorted(
@@ -121,63 +134,24 @@ class Comparer:
                 return found
         return None
 
-    def _wrong_codes(self, tried: Round, is_trusted: bool) -> Iterator[tuple[_Rank, Focus, Trace]]:
+    def _wrong_codes(self, tried: Round, is_trusted: bool) -> Iterator[tuple[Rank, Focus, Trace]]:
         for call in tried.refusals if self._has_failed or is_trusted else ():
             got, expected = tried.got.statuses[call.id], tried.expected.statuses[call.id]
-            if got != expected and (rank := self._rank(tried.trace, call, got, expected, is_trusted)):
+            if got in LIMIT_ERRORS and not expected and not is_about_device(call):
+                self.contradicted.append(call)
+            if got != expected and (rank := rank_of(tried.trace, call, got, expected, is_trusted)):
                 # What the two disputed before is not needed for this, and would stop the reference.
                 earlier = {other.id for other in tried.refusals if other.id < call.id}
                 yield rank, WrongStatus(call.id, got, expected), Dependencies(tried.trace).lacking(earlier)
 
-    def _rank(self, trace: Trace, call: Call, got: int, expected: int, is_trusted: bool) -> _Rank | None:
-        demanded = rule_broken_by(trace, call.id)
-        if error_name(got) in demanded:
-            return _Rank.INVALID_CALL_REFUSED if not expected and came_just_before_exit(trace, call) else None
-        if error_name(expected) in demanded:
-            return _Rank.WRONG_ANSWER
-        is_about_device = call.function.role is Role.QUERY and call.number("param_name") not in FIXED_ANSWERS
-        if demanded or is_about_device or call.does(Effect.TAKES_CODE) or UNKNOWN_ERROR in (got, expected):
-            return None
-        if not expected and got in LIMIT_ERRORS:
-            self.contradicted.append(call)
-            return _Rank.VALID_CALL_REFUSED if is_trusted and came_just_before_exit(trace, call) else None
-        if not expected:
-            return _Rank.VALID_CALL_REFUSED
-        # What the application went on to use is something that the reference lacks, and not a probe.
-        users = Dependencies(trace).lacking({call.id}).calls
-        kept = {other.id for other in users}
-        is_used = any(
-            c.id not in kept and c.id != call.id and c.function.role is not Role.RELEASE for c in trace.calls
-        )
-        is_lack = expected in LIMIT_ERRORS or expected in BUILD_ERRORS or got in LIMIT_ERRORS or is_used
-        return _Rank.OTHER_CODE if self._has_failed and not is_lack else None
-
-    def _yardstick(self, trace: Trace, flow: Flow, call: Call, expected: bytes) -> Yardstick:
-        if call.function.role is Role.QUERY:
-            return answer_yardstick(call, trace)
-        content = flow.read_by(call.id)
-        kind = content.element.type
-        if call.number("offset") % Yardstick(kind).values(b"").itemsize:
-            return Yardstick()
-        if kind not in FLOATS or not content.kernel:
-            # What no kernel computed was only moved.
-            return Yardstick(kind, 0.0, float(content.is_rounded), content.element.is_padded)
-        tolerance = max(TOLERANCES[kind], TOLERANCES.get(content.arithmetic, 0))
-        tolerance = tolerance if self._tolerance is None else self._tolerance
-        # Near zero a result is as exact as its operands are large. Without input there is no telling.
-        inputs = [typical_size(data.content(), of) for _, _, data, of in flow.inputs() if of in FLOATS]
-        scale = min(1.0, max(typical_size(expected, kind), *inputs)) if any(inputs) else 1.0
-        return Yardstick(kind, tolerance, float(f"{tolerance * scale:.3g}"), content.element.is_padded)
-
     def _raw_differences(self, last: Round) -> Iterator[WrongData | WrongOutput]:
         got, expected, flow = last.got, last.expected, cache(lambda: Flow(last.trace))
         for call in last.trace.calls:
-            if (
-                got.data.get(call.id)
-                and (wanted := expected.data.get(call.id))
-                and got.data[call.id] != wanted
-            ):
-                focus = WrongData(call.id, self._yardstick(last.trace, flow(), call, wanted[0]))
+            actual, wanted = got.data.get(call.id), expected.data.get(call.id)
+            if actual and wanted and actual != wanted:
+                focus = WrongData(
+                    call.id, yardstick_for(call, last.trace, flow(), wanted[0], self._tolerance)
+                )
                 if focus.find(got, expected):
                     yield focus
         prints = any("printf" in source_text(call) for call in last.trace.calls)
@@ -195,9 +169,7 @@ class Comparer:
                 pairs = zip(changed(), others(), strict=True)
                 causes = [v.change for v, other in pairs if not focus.find(last.got, last.expected, [other])]
                 cause = causes[0] if causes else "things that must not matter"
-                self.notes[
-                    f"{peer.name} differs in values that are not defined: they change with {cause}."
-                ] = None
+                self._note(f"{peer.name} differs in values that are not defined: they change with {cause}.")
             elif isinstance(focus, WrongOutput):
                 yield WrongOutput(is_replaced=bool(found.got))
             elif narrow := focus.narrowed(last.got, last.expected, others()):
@@ -219,9 +191,7 @@ class Comparer:
         testimony = votes(Testimony(), seen)
         if testimony.failing_weight > testimony.passing_weight and not is_trusted:
             siding = " and ".join(testimony.failing)
-            self.notes[
-                f"{peer.name} gives another answer, which is not followed: it is not that of {siding} either."
-            ] = None
+            self._note(f"{peer.name} gives another answer, but is outvoted by {siding}.")
             return None
         supporters = tuple(other for other in witnesses if not (seen[other].failed or seen[other].problem))
         return Disagreement(cut, goal, supporters)

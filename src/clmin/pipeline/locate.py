@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from clmin.errors import DidNotFail
 from clmin.pipeline.disagreement import Comparer
@@ -25,7 +26,7 @@ class Located:
 
 def locate(trace: Trace, runner: Runner, peers: Peers, options: GoalOptions, met: OtherFailure) -> Located:
     """Raises DidNotFail with all that was tried."""
-    trace, ending = trace.without_expectations(), trace.ending
+    trace = trace.without_expectations()
     complaints: list[str] = []
     comparer: Comparer | None = None
 
@@ -35,7 +36,7 @@ def locate(trace: Trace, runner: Runner, peers: Peers, options: GoalOptions, met
     def compared() -> Located | None:
         nonlocal comparer
         references = [peers.reference] if peers.reference else peers.all
-        if not references or not trace.call_count:
+        if not references:
             return None
         stall = stall_seconds(trace, options.timeout)
         comparer = Comparer(trace, runner, peers.all, stall, options.tolerance)
@@ -48,24 +49,39 @@ def locate(trace: Trace, runner: Runner, peers: Peers, options: GoalOptions, met
         asked = [peer for peer in found.supporters if peer in peers.asked_for]
         return Located(baseline, pursuing, tuple(dict.fromkeys([found.goal.reference, *asked, *second])))
 
-    crash = crash_of(trace)
-    is_own_end = crash is None or crash.kind == "mismatch" or (crash.call == "" and crash.thread != "driver")
-    has_given_up = ending is not None and (ending.kind == "mismatch" or (ending.kind == "exit" and not crash))
-    ways = [compared, replayed] if has_given_up or (options.reference and not crash) else [replayed, compared]
-    if runner.goal.kind or not (is_own_end or options.reference):
-        ways = [replayed]
+    ways = [{"replay": replayed, "compare": compared}[way] for way in _ways(trace, runner, options)]
     for way in ways:
         try:
             if located := way():
                 return located
         except DidNotFail as complaint:
             complaints.append(str(complaint))
-    advice = () if runner.goal.kind else _advice(trace, comparer, has_given_up and not options.reference)
-    raise DidNotFail("\n".join(dict.fromkeys([*complaints, *advice])))
+    advice = () if runner.goal.kind else _advice(trace, comparer, not options.reference)
+    raise DidNotFail("\n".join(dict.fromkeys([*complaints, *advice])) or _ANOTHER_REFERENCE)
 
 
-def _advice(trace: Trace, comparer: Comparer | None, wants_reference: bool) -> Iterator[str]:
+def _ways(trace: Trace, runner: Runner, options: GoalOptions) -> tuple[Literal["replay", "compare"], ...]:
+    """Returns the ways to look for the failure, the likeliest first."""
+    ending, crash = trace.ending, crash_of(trace)
+    if runner.goal.kind or not trace.call_count:
+        return ("replay",)
+    if ending and (ending.kind == "mismatch" or (options.reference and not crash)):
+        return ("compare",)
+    if not crash:
+        is_answer_likelier = options.reference or (ending and ending.kind == "exit")
+        return ("compare", "replay") if is_answer_likelier else ("replay", "compare")
+    # A failed `assert` is a way to fail one's own test.
+    is_own_end = crash.call == "" and crash.thread != "driver"
+    return ("replay", "compare") if is_own_end or options.reference else ("replay",)
+
+
+def _advice(trace: Trace, comparer: Comparer | None, may_ask_for_reference: bool) -> Iterator[str]:
     yield from list(comparer.notes)[:_MOST_NOTES] if comparer else ()
     yield from error_offers(trace, comparer.contradicted if comparer else ())
-    if wants_reference:
+    if (
+        may_ask_for_reference
+        and trace.ending
+        and trace.ending.kind in ("exit", "mismatch")
+        and not trace.ending.call
+    ):
         yield _ANOTHER_REFERENCE

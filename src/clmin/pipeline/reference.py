@@ -9,8 +9,7 @@ from clmin.api import host
 from clmin.api.answers import FIXED_ANSWERS, FLOATS
 from clmin.api.constants import spell
 from clmin.api.model import Access, Effect, Role
-from clmin.check.checker import check_trace
-from clmin.check.finding import Severity
+from clmin.check.duties import codes_due
 from clmin.check.flow import Flow
 from clmin.check.testimony import Testimony
 from clmin.errors import DidNotFail
@@ -31,12 +30,6 @@ ANSWERS = Mode.REPORT_DATA | Mode.REPORT_HASHES
 _RUNS_TO_CONCLUDE = 40
 
 
-def rule_broken_by(trace: Trace, call_id: int) -> set[str | None]:
-    """Returns the error codes that the specification asks of the call."""
-    findings = check_trace(trace)
-    return {f.expected for f in findings if f.call_id == call_id and f.severity is Severity.ERROR_CODE}
-
-
 def answers_of_variants(
     runner: Runner, peer: Peer, changed: Iterable[Variant], conditions: Conditions
 ) -> list[Answers]:
@@ -54,10 +47,11 @@ class DiffersFromReference(Goal):
         self._function = call.function.name if call else None
         is_status = isinstance(focus, WrongStatus)
         self._is_build = is_status and call is not None and call.does(Effect.COMPILES)
-        self._rule = rule_broken_by(trace, focus.call_id) if isinstance(focus, WrongStatus) else None
+        self._rule = codes_due(trace, focus.call_id) if isinstance(focus, WrongStatus) else None
 
     def _asking(self, conditions: Conditions) -> Conditions:
-        return replace(conditions, mode=ANSWERS | Mode.PRINT_BUILD_LOGS * self._is_build)
+        mode = ANSWERS | Mode.PRINT_BUILD_LOGS * self._is_build
+        return replace(conditions, mode=mode, first_reported=self.focus.call_id or 0)
 
     def _on_reference(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers]:
         return self.reference.replay(runner, trace, replace(conditions, cold=False)).then(Answers.of)
@@ -77,7 +71,7 @@ class DiffersFromReference(Goal):
                 return replace(seen, problem=f"on {self.reference.name}: {expected.seen}"), None, expected
             found = focus.find(got, expected)
             if found and isinstance(focus, WrongStatus):
-                found = found if rule_broken_by(trace, focus.call_id) == self._rule else None
+                found = found if codes_due(trace, focus.call_id) == self._rule else None
             elif found:
                 others = answers_of_variants(runner, self.reference, variants(trace), conditions)
                 found = focus.find(got, expected, others)

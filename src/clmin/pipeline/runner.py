@@ -47,6 +47,7 @@ class Conditions:
     environment: Mapping[str, str | None] = field(default_factory=dict)
     wrapper: tuple[str, ...] = ()  # a command that runs the executor, such as a simulator
     total_seconds: float = 0
+    first_reported: int = 0  # the call from which data is reported, as far as the executor's limit
 
 
 def stall_seconds(trace: Trace, timeout: float | None) -> float:
@@ -151,7 +152,8 @@ class Runner:
     def job(self, trace: Trace, conditions: Conditions) -> Job:
         plan = self._lowering.lower(trace)
         exits = trace.calls_to(host.EXIT, host.TEARDOWN)
-        encoded, blobs = self._encoder.encode(plan, conditions.mode | (Mode.REAL_EXIT if exits else 0))
+        mode = conditions.mode | (Mode.REAL_EXIT if exits else 0)
+        encoded, blobs = self._encoder.encode(plan, mode, conditions.first_reported)
         environment = {
             **(MALLOC_CHECK_ENVIRONMENT if plan.malloc_checks else {}),
             **(CACHES_OFF if plan.cold_cache else {}),

@@ -51,13 +51,13 @@ class Encoder:
         self._encoded: dict[int, tuple[s.Step, bytes, tuple[Blob, ...]]] = {}
         self._step_blobs: list[Blob] = []
 
-    def encode(self, plan: s.Plan, mode: Mode) -> tuple[bytes, frozenset[Blob]]:
+    def encode(self, plan: s.Plan, mode: Mode, first_reported: int = 0) -> tuple[bytes, frozenset[Blob]]:
         blobs: set[Blob] = set()
         lanes = b"".join(self._lane(lane, blobs) for lane in plan.lanes)
         error = plan.watched_error or 0
         mode |= Mode.GUARD_PAGES * plan.guard_pages | Mode.PRINT_BUILD_LOGS * plan.prints_build_logs
         parts = [
-            struct.pack("<IIi", _MAGIC, mode, error),
+            struct.pack("<IIii", _MAGIC, mode, first_reported, error),
             _string(error_name(error)),
             struct.pack("<IIII", len(self._slots), plan.semaphores, plan.barriers, len(plan.files)),
             *(_string(path) + _section(content) for path, content in plan.files.items()),

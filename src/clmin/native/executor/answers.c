@@ -9,6 +9,8 @@
 
 #include "../common/hash.h"
 
+enum { MOST_DATA = 256 << 20 }; /* beyond that, hashes will do */
+
 void report(uint32_t kind, int32_t call, const void *data, size_t size)
 {
     uint32_t head[3] = {kind, (uint32_t)call, (uint32_t)size};
@@ -23,7 +25,9 @@ void observe(struct cursor *step)
     const char *data = take_address(step);
     uint64_t size = take_u64(step);
     if (plan.dry || !data) return;
-    if (plan.flags & REPORT_DATA)
+    static uint64_t reported;
+    if (plan.flags & REPORT_DATA && call >= plan.first_reported &&
+        (__atomic_fetch_add(&reported, size, __ATOMIC_RELAXED) < MOST_DATA || !(plan.flags & REPORT_HASHES)))
         report(RESULT_DATA, call, data, size < INT32_MAX / 2 ? (size_t)size : INT32_MAX / 2);
     if (plan.flags & REPORT_HASHES)
         report(RESULT_HASH, call, &(uint64_t){content_hash(data, (size_t)size)}, 8);

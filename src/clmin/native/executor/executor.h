@@ -99,6 +99,7 @@ enum {
 extern struct plan {
     bool dry; /* decode everything and do nothing */
     uint32_t flags, slot_count, semaphore_count, barrier_count;
+    int32_t first_reported; /* the data of earlier calls is not reported */
     int32_t watched_error;
     const char *watched_name;
     uintptr_t *slots;

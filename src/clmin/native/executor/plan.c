@@ -167,6 +167,7 @@ static void read_plan(struct cursor cursor)
 {
     if (take_u32(&cursor) != PLAN_MAGIC) give_up("this is not a plan for this version of the executor");
     plan.flags = take_u32(&cursor);
+    plan.first_reported = (int32_t)take_u32(&cursor);
     plan.watched_error = (int32_t)take_u32(&cursor);
     plan.watched_name = take_string(&cursor);
     plan.slots = map_zeroed((uint64_t)(plan.slot_count = take_count(&cursor)) * sizeof *plan.slots);

@@ -1,0 +1,31 @@
+"""Chooses the type and the tolerance with which a call's data is compared."""
+
+from clmin.api.answers import ELEMENTS, FIXED_ANSWERS, FLOATS
+from clmin.api.model import Role
+from clmin.check.flow import Flow
+from clmin.failure.comparison import TOLERANCES, Yardstick, typical_size
+from clmin.trace.model import Call, Trace
+
+
+def answer_yardstick(call: Call, trace: Trace) -> Yardstick:
+    kind = FIXED_ANSWERS[call.number("param_name")].type
+    return Yardstick(kind if kind in ELEMENTS else "ulong" if trace.pointer_width == 64 else "uint")
+
+
+def yardstick_for(call: Call, trace: Trace, flow: Flow, expected: bytes, given: float | None) -> Yardstick:
+    """`given` is the user's tolerance."""
+    if call.function.role is Role.QUERY:
+        return answer_yardstick(call, trace)
+    content = flow.read_by(call.id)
+    kind = content.element.type
+    if call.number("offset") % Yardstick(kind).values(b"").itemsize:
+        return Yardstick()
+    if kind not in FLOATS or not content.kernel:
+        # What no kernel computed was only moved.
+        return Yardstick(kind, 0.0, float(content.is_rounded), content.element.is_padded)
+    tolerance = max(TOLERANCES[kind], TOLERANCES.get(content.arithmetic, 0))
+    tolerance = tolerance if given is None else given
+    # Near zero a result is as exact as its operands are large. Without input there is no telling.
+    inputs = [typical_size(data.content(), of) for _, _, data, of in flow.inputs() if of in FLOATS]
+    scale = min(1.0, max(typical_size(expected, kind), *inputs)) if any(inputs) else 1.0
+    return Yardstick(kind, tolerance, float(f"{tolerance * scale:.3g}"), content.element.is_padded)
