@@ -122,10 +122,12 @@ def main() -> None:
     parser.add_argument("--tests", type=Path, help="a file with a command on each line, in place of piglit")
     parser.add_argument("--generated", action="store_true", help="piglit's generated tests too")
     parser.add_argument("--only", default="", help="a regular expression for the tests' names")
+    parser.add_argument("--skip", default="$^", help="one for the tests to leave out")
     parser.add_argument("--keep", type=Path, help="a directory for the results")
     arguments = parser.parse_args()
     found = listed_tests(arguments.tests) if arguments.tests else piglit_tests(arguments.generated)
     tests = [test for test in found if re.search(arguments.only, test.name)]
+    tests = [test for test in tests if not re.search(arguments.skip, test.name)]
     with ExitStack() as stack:
         place = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         pool = stack.enter_context(ThreadPoolExecutor(len(os.sched_getaffinity(0))))

@@ -135,3 +135,19 @@ def test_a_build_error_carries_its_log_and_a_reference_that_fails_too_is_no_cont
     assert result["control"] is None and "no control" in (tmp_path / "repro/report.md").read_text()
     ran = subprocess.run([built_repro()], capture_output=True, text=True)
     assert ran.returncode == 1 and "build log:" in ran.stderr and "error" in ran.stderr
+
+
+def test_wrong_data_is_followed_back_to_the_launch_that_made_it(app, tmp_path):
+    source = kernel("in[i] += get_num_groups(0);", name="guilty") + kernel("in[i] *= 2;", name="passes_on")
+    names, options = ("passes_on", "guilty", "passes_on", "k"), (*OCLGRIND, "--budget", 0)
+    command = (app, source + kernel("out[i] = in[i];"), 16, *names)
+    result = shrink_command(tmp_path, *command, options=options, env=MISCOMPILING)
+    assert (result["mismatch"]["kernel"], result["mismatch"]["type"]) == ("guilty", "float")
+    assert (tmp_path / "repro/repro.c").read_text().count("clEnqueueNDRangeKernel") == 1
+
+
+def test_rounding_that_grows_over_launches_is_not_followed(app, tmp_path):
+    source = kernel("in[i] = 1 + 1e-6f * get_num_groups(0);", name="rounds")
+    source += kernel("out[i] = in[i] > 1.00001f ? 255 : 0;")
+    done = clmin("run", *OCLGRIND, "--", app, source, 16, "rounds", "k", cwd=tmp_path, env=MISCOMPILING)
+    assert done.returncode == 1 and "rounding that grows" in done.stderr

@@ -51,7 +51,7 @@ def _checks_for(function: Function) -> _Checks:
     else:
         rule = _RULES.get(name) or allocations.rule_for(function) or arguments.rule_for(function)
         rule = rule or _ROLE_RULES.get(function.role)
-    takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG))
+    takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG, Kind.INFO))
     return _Checks(handle_params(function), rule, takes_memory, Kind.CALLBACK in kinds)
 
 

@@ -9,6 +9,7 @@ from clmin.api import host
 from clmin.api.answers import channel_element
 from clmin.api.constants import CL
 from clmin.api.model import Access, Effect, Role
+from clmin.api.table import WRITE_BUFFER
 from clmin.kernel.elements import Element, coarsest_arithmetic, element_behind
 from clmin.kernel.preprocess import flatter_versions
 from clmin.kernel.signatures import kernel_signatures
@@ -50,6 +51,7 @@ class Flow:
         self._roots: dict[str, str] = {}
         self._read_only: set[str] = set()
         self._formats: dict[str, int] = {}
+        self._sizes = {call.returned: call["size"] for call in trace.calls_that(Effect.TAKES_INITIAL_DATA)}
         self._sources: dict[str, str] = {}
         self._options: dict[str, str] = defaultdict(str)
         self._kernels: dict[str, tuple[str, str, dict[int, str]]] = {}  # program, name and arguments
@@ -148,6 +150,8 @@ class Flow:
         for call in reversed(self._trace.calls):
             if call.id < call_id and not live.isdisjoint(self.writes.get(call.id, ())):
                 kept.add(call.id)
+                if call.function is WRITE_BUFFER and self._sizes.get(call.object("buffer")) == call["size"]:
+                    live.discard(call.object("buffer"))
                 live |= self.reads[call.id]
                 live.update(self.root(ref.name) for ref in refs_in(call.get("data")))
         settings = (call.id for call in self._trace.calls_to(host.SET))

@@ -2,8 +2,9 @@
 
 from clmin.api.answers import ELEMENTS, FIXED_ANSWERS, FLOATS
 from clmin.api.model import Role
-from clmin.check.flow import Flow
+from clmin.check.flow import Content, Flow
 from clmin.failure.comparison import TOLERANCES, Yardstick, typical_size
+from clmin.failure.mismatch import Mismatch
 from clmin.trace.model import Call, Trace
 
 
@@ -29,3 +30,10 @@ def yardstick_for(call: Call, trace: Trace, flow: Flow, expected: bytes, given: 
     inputs = [typical_size(data.content(), of) for _, _, data, of in flow.inputs() if of in FLOATS]
     scale = min(1.0, max(typical_size(expected, kind), *inputs)) if any(inputs) else 1.0
     return Yardstick(kind, tolerance, float(f"{tolerance * scale:.3g}"), content.element.is_padded)
+
+
+def may_be_rounding(found: Mismatch, content: Content) -> bool:
+    """Whether a value that is compared exactly may differ only because the floats behind it were rounded."""
+    if not content.arithmetic or not (isinstance(found.got, int) and isinstance(found.expected, int)):
+        return False
+    return found.type == "byte" or abs(found.got - found.expected) <= 1

@@ -1,32 +1,28 @@
 """Turns a trace into one that two drivers can both run, and that means the same to both."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-
-from msgspec.structs import replace as replace_fields
 
 from clmin.api.answers import FIXED_ANSWERS
 from clmin.api.constants import CL, error_name
 from clmin.api.model import Effect, Role
-from clmin.api.table import CREATE_KERNEL, FINISH, KERNEL_INFO, READ_BUFFER, WRITE_BUFFER
+from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
 from clmin.check.checker import check_trace
-from clmin.check.flow import Flow
 from clmin.check.gaps import without_gaps
-from clmin.failure.messages import first_error, neutral
+from clmin.failure.messages import build_logs, first_error, neutral
 from clmin.failure.mismatch import Answers
 from clmin.failure.yardsticks import answer_yardstick
 from clmin.kernel.elements import only_kernels
+from clmin.pipeline.stand_ins import Ask, with_stand_ins
 from clmin.plan.operands import read_back_name
 from clmin.reduce.guard import Guard
 from clmin.replay.outcome import Stop
 from clmin.trace.dependencies import Dependencies
-from clmin.trace.model import Call, Trace, new_call, source_text
-from clmin.trace.values import Memory, Ref, as_bytes, memory_of
-
-Ask = Callable[[Trace], Answers]
+from clmin.trace.model import UNKNOWN_ERROR, Call, Trace, new_call, source_text
+from clmin.trace.values import Memory, Ref, as_bytes
 
 _ROUNDS = 8
-_MOST_KERNELS_TRIED, _MOST_STAND_IN_BYTES = 32, 256 << 20
+_MOST_KERNELS_TRIED = 32
 _LONGEST_NAME = 1024
 _SHARED_KINDS = ("platform", "device", "context", "queue")
 _BINARY_CURE = (
@@ -143,50 +139,16 @@ def _buildable_part(trace: Trace, build: Call, ask: Ask) -> Trace | None:
     return with_kernels(trace, good) if good else None
 
 
-def _with_stand_ins(trace: Trace, kept: Trace, ask: Ask) -> Trace:
-    """Returns `kept`, in which each launch that it lacks is a write of what the driver in doubt computed."""
-    calls, flow = {call.id: call for call in kept.calls}, Flow(trace)
-    sizes = {c.returned: c.number("size") for c in kept.calls_that(Effect.TAKES_INITIAL_DATA)}
-    needed = {
-        root for call in kept.calls if call.does(Effect.LAUNCHES) for root in flow.reads.get(call.id, ())
-    }
-    reads: dict[int, list[Call]] = {}
-    room = _MOST_STAND_IN_BYTES
-    for launch in (call for call in trace.calls_that(Effect.LAUNCHES) if call.id not in calls):
-        for name in sorted(flow.writes.get(launch.id, set()) & needed & sizes.keys()):
-            if (room := room - sizes[name]) >= 0:
-                what = {"command_queue": launch["command_queue"], "buffer": Ref(name), "size": sizes[name]}
-                read = new_call(
-                    0, READ_BUFFER, **what, blocking_read=1, ptr=Memory(sizes[name], name="stand_in")
-                )
-                reads.setdefault(launch.id, []).append(read)
-    if not reads:
-        return kept
-    launches = {call.id: call for call in trace.calls if call.id in reads}
-    waits = {i: new_call(0, FINISH, command_queue=call["command_queue"]) for i, call in launches.items()}
-    probe = trace.with_additions({i: [launches[i], waits[i], *reads[i]] for i in reads})
-    data = ask(probe).data
-    contents = iter([data.get(call.id) for call in probe.calls if call.object("ptr") == "stand_in"])
-    writes: dict[int, list[Call]] = {launch_id: [waits[launch_id]] for launch_id in reads}
-    for launch_id, read in ((launch_id, read) for launch_id, each in reads.items() for read in each):
-        if content := next(contents):
-            write = replace_fields(read, function=WRITE_BUFFER).with_args(ptr=memory_of(content[0]))
-            writes[launch_id].append(write)
-    both = trace.with_calls(calls.get(c.id, c) for c in trace.calls if c.id in calls or c.id in writes)
-    return both.with_additions(writes)
-
-
-def _why(call: Call, expected: Answers, reference: str) -> str:
+def _why(trace: Trace, call: Call, expected: Answers, reference: str) -> str:
     status = expected.statuses.get(call.id)
-    what = (
-        f"returned {error_name(status)} from {call.function.name}"
-        if status
-        else f"ended with {expected.seen}"
-    )
-    log = expected.seen.build_log if status and call.does(Effect.COMPILES) else None
+    code = "null" if status == UNKNOWN_ERROR else error_name(status or 0)
+    what = f"returned {code} from {call.function.name}" if status else f"ended with {expected.seen}"
+    # Each build prints a log, and the start of a long output is lost.
+    builds = [build.id for build in trace.calls_that(Effect.COMPILES) if build.id in expected.statuses]
+    logs = dict(zip(builds[::-1], build_logs(expected.seen.outcome.output)[::-1], strict=False))
+    said = f": {neutral(first_error(logs[call.id]))}" if logs.get(call.id) else ""
     place = f" (line {call.line} of the trace)" * bool(call.line)
     cure = _BINARY_CURE * call.does(Effect.TAKES_CODE)
-    said = f": {neutral(first_error(log))}" if log else ""
     return f"{reference} {what}{place}{said}. What needs that call was not compared.{cure}"
 
 
@@ -203,7 +165,7 @@ def rounds(trace: Trace, suspect: Ask, reference: Ask, name: str) -> Iterator[Ro
         if not gone and (fatal := _died_in(trace, expected)):
             gone = [fatal]
         lacks = [call for call in gone if not got.statuses.get(call.id)]
-        notes = [_why(call, expected, name) for call in lacks]
+        notes = [_why(trace, call, expected, name) for call in lacks]
         if not gone and not expected.is_complete:
             is_slow = expected.seen.outcome.stopped is Stop.TIMEOUT
             notes.append(f"{name} did not get to the end: {'it is too slow' if is_slow else expected.seen}.")
@@ -224,4 +186,4 @@ def _without(trace: Trace, gone: list[Call], lacks: list[Call], suspect: Ask, re
             c.id for c in edited.calls_that(Effect.MAKES_KERNELS) if made.statuses.get(c.id) and not c.failed
         }
     kept = Dependencies(edited).lacking(ids)
-    return _with_stand_ins(trace, kept, suspect)
+    return with_stand_ins(trace, kept, suspect)

@@ -7,16 +7,19 @@ from functools import cache, partial
 from itertools import islice
 
 from clmin.api.answers import LIMIT_ERRORS
+from clmin.api.model import Effect
 from clmin.check.flow import Flow
 from clmin.check.testimony import Testimony
 from clmin.failure.classify import Observation
 from clmin.failure.mismatch import Answers, Focus, WrongData, WrongOutput, WrongStatus
-from clmin.failure.yardsticks import yardstick_for
+from clmin.failure.yardsticks import may_be_rounding, yardstick_for
 from clmin.logs import log
 from clmin.pipeline.comparable import Round, observable, rounds
+from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.peers import Peer, votes
 from clmin.pipeline.reference import ANSWERS, DiffersFromReference, answers_of_variants
-from clmin.pipeline.runner import Conditions, Runner
+from clmin.pipeline.runner import Conditions, Runner, stall_seconds
+from clmin.pipeline.stand_ins import launch_by_launch
 from clmin.pipeline.variants import variants, with_local_sizes
 from clmin.pipeline.wrong_codes import Rank, is_about_device, rank_of
 from clmin.reduce.guard import Guard, filled
@@ -42,13 +45,12 @@ class Disagreement:
 class Comparer:
     """`notes` gathers, for the user, why nothing was found."""
 
-    def __init__(
-        self, trace: Trace, runner: Runner, witnesses: Sequence[Peer], stall: float, tolerance: float | None
-    ) -> None:
-        self._runner, self._witnesses, self._tolerance = runner, witnesses, tolerance
-        self._conditions = Conditions(stall_seconds=stall)
+    def __init__(self, trace: Trace, runner: Runner, peers: Sequence[Peer], options: GoalOptions) -> None:
+        self._runner, self._witnesses, self._tolerance = runner, peers, options.tolerance
+        self._is_trusted = options.reference is not None  # then it is the first of the peers
+        self._conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
         self._asking = replace(self._conditions, mode=ANSWERS | Mode.KEEP_GOING | Mode.PRINT_BUILD_LOGS)
-        self._has_failed = trace.ending is None or trace.ending.kind != "pass"
+        self._has_failed = self._is_trusted or trace.ending is None or trace.ending.kind != "pass"
         self._latest: tuple[Trace, Answers] | None = None
         self.notes: dict[str, None] = {}
         self.contradicted: list[Call] = []  # calls refused for want of something, that a reference accepts
@@ -69,25 +71,30 @@ class Comparer:
     def _on_peer(self, peer: Peer, trace: Trace) -> Answers:
         return Answers.of(peer.replay(self._runner, filled(trace), self._limited(self._asking)).result())
 
-    def find(self, references: Sequence[Peer], is_trusted: bool) -> Disagreement | None:
+    def find(self) -> Disagreement | None:
         """A reference that the user trusts is followed whatever the others say."""
+        references = self._witnesses[:1] if self._is_trusted else self._witnesses
         clean: list[tuple[Peer, Round]] = []
-        for peer in references:
+        for peer in (peer for peer in references if self._has_failed or not peer.how.build_option):
             log.info("comparing", reference=peer.name)
             tried = list(rounds(self._trace, self._on_suspect, partial(self._on_peer, peer), peer.name))
             self.notes |= dict.fromkeys(note for each in tried for note in each.notes)
-            found = self._first_upheld(peer, tried, is_trusted)
-            if found := found or self._later(peer, tried[-1], is_trusted):
+            found = self._first_upheld(peer, tried)
+            if found := found or self._later(peer, tried[-1]):
                 return found
             clean.append((peer, tried[-1]))
+            if not self._has_failed and not peer.is_kin and len(tried) == 1 and tried[0].expected.is_complete:
+                break  # it has agreed on everything, so no other answer could be unanimous
         best = next((pair for pair in clean if pair[1].expected.data), None)
-        if best and (self._has_failed or is_trusted) and (found := self._by_chance(*best, is_trusted)):
+        if best and self._has_failed and (found := self._by_chance(*best)):
             return found
-        names = ", ".join(peer.name for peer in references)
-        self.notes = {f"No answer was shown wrong by comparing with {names}.": None} | self.notes
+        names = ", ".join(peer.name for peer, _ in clean)
+        self.notes = (
+            {f"No answer was shown wrong by comparing with {names}.": None} | self.notes if names else {}
+        )
         return None
 
-    def _later(self, peer: Peer, last: Round, is_trusted: bool) -> Disagreement | None:
+    def _later(self, peer: Peer, last: Round) -> Disagreement | None:
         """Goes through the rest of a run that reads more data than is reported at once."""
         usual = self._asking
         try:
@@ -99,7 +106,7 @@ class Comparer:
                 last = Round(
                     last.trace, self._on_suspect(last.trace, again=True), self._on_peer(peer, last.trace)
                 )
-                if found := self._first_upheld(peer, [last], is_trusted):
+                if found := self._first_upheld(peer, [last]):
                     return found
             self._note(f"There is too much data: not all of it was compared with {peer.name}.")
             return None
@@ -107,21 +114,19 @@ class Comparer:
             self._latest = self._latest if self._asking is usual else None
             self._asking = usual
 
-    def _by_chance(self, peer: Peer, last: Round, is_trusted: bool) -> Disagreement | None:
+    def _by_chance(self, peer: Peer, last: Round) -> Disagreement | None:
         deadline = time.monotonic() + _MORE_RUNS_SECONDS
         for _ in range(_MORE_RUNS):
             got = self._on_suspect(last.trace, again=True)
             is_new = got.data != last.got.data or sorted(got.lines) != sorted(last.got.lines)
-            if is_new and (
-                found := self._first_upheld(peer, [replace(last, got=got, refusals=())], is_trusted)
-            ):
+            if is_new and (found := self._first_upheld(peer, [replace(last, got=got, refusals=())])):
                 return replace(found, is_flaky=True)
             if time.monotonic() > deadline:
                 break
         return None
 
-    def _first_upheld(self, peer: Peer, tried: list[Round], is_trusted: bool) -> Disagreement | None:
-        codes = [found for each in tried for found in self._wrong_codes(each, is_trusted)]
+    def _first_upheld(self, peer: Peer, tried: list[Round]) -> Disagreement | None:
+        codes = [found for each in tried for found in self._wrong_codes(each)]
         answers = [
             (Rank.WRONG_ANSWER, focus, tried[-1].trace)
             for focus in islice(self._defined(peer, tried[-1]), _MOST_TRIED)
@@ -130,16 +135,42 @@ class Comparer:
             [*answers, *codes], key=lambda found: (found[0], found[1].call_id is None, found[1].call_id or 0)
         )
         for _, focus, trace in ranked[:_MOST_TRIED]:
-            if found := self._upheld(peer, focus, trace, is_trusted):
-                return found
+            if found := self._upheld(peer, focus, trace):
+                return self._at_its_source(found)
         return None
 
-    def _wrong_codes(self, tried: Round, is_trusted: bool) -> Iterator[tuple[Rank, Focus, Trace]]:
-        for call in tried.refusals if self._has_failed or is_trusted else ():
+    def _at_its_source(self, found: Disagreement) -> Disagreement | None:
+        """Moves wrong data to the first launch that goes wrong when both drivers give it the same input."""
+        peer, focus = found.goal.reference, found.goal.focus
+        launches = found.trace.calls_that(Effect.LAUNCHES)
+        if not isinstance(focus, WrongData) or focus.index is None or len(launches) < 2:
+            return found
+        usual, self._asking = self._asking, replace(self._asking, first_reported=0)
+        try:
+            waiting, isolated = launch_by_launch(found.trace, self._on_suspect)
+            each = Round(isolated, self._on_suspect(isolated), self._on_peer(peer, isolated))
+            wrong = list(islice(self._defined(peer, each), _MOST_TRIED))
+        finally:
+            self._asking, self._latest = usual, None
+        for source in sorted(wrong, key=lambda source: _may_be_rounding(source, each)):
+            if moved := self._upheld(peer, source, isolated):
+                return moved
+        # A failure that goes with the waits between launches is one of timing, and stays where it showed.
+        goal = DiffersFromReference(peer, replace(focus, call_id=waiting.calls[-1].id), waiting)
+        is_computed = any(_is_inexact(each, call_id) for call_id in each.got.data)
+        if not is_computed or not _is_mismatch(goal.test(self._runner, waiting, self._conditions).result()):
+            return found
+        self._note(
+            f"{peer.name} differs by rounding that grows: no kernel is wrong if both give it the same input."
+        )
+        return None
+
+    def _wrong_codes(self, tried: Round) -> Iterator[tuple[Rank, Focus, Trace]]:
+        for call in tried.refusals if self._has_failed else ():
             got, expected = tried.got.statuses[call.id], tried.expected.statuses[call.id]
             if got in LIMIT_ERRORS and not expected and not is_about_device(call):
                 self.contradicted.append(call)
-            if got != expected and (rank := rank_of(tried.trace, call, got, expected, is_trusted)):
+            if got != expected and (rank := rank_of(tried.trace, call, got, expected, self._is_trusted)):
                 # What the two disputed before is not needed for this, and would stop the reference.
                 earlier = {other.id for other in tried.refusals if other.id < call.id}
                 yield rank, WrongStatus(call.id, got, expected), Dependencies(tried.trace).lacking(earlier)
@@ -175,9 +206,10 @@ class Comparer:
             elif narrow := focus.narrowed(last.got, last.expected, others()):
                 again = self._on_suspect(last.trace, again=True)
                 is_steady = narrow.is_answered(again) and narrow.find(again, last.expected, others())
-                yield narrow if is_steady else replace(narrow, index=None)
+                if self._has_failed or not _may_be_rounding(narrow, last):
+                    yield narrow if is_steady else replace(narrow, index=None)
 
-    def _upheld(self, peer: Peer, focus: Focus, trace: Trace, is_trusted: bool) -> Disagreement | None:
+    def _upheld(self, peer: Peer, focus: Focus, trace: Trace) -> Disagreement | None:
         goal = DiffersFromReference(peer, focus, trace)
         *narrower, whole = _cuts(filled(trace), focus)
         shows = (
@@ -189,12 +221,26 @@ class Comparer:
         runs = {other: goal.test_on(self._runner, other, cut, limited) for other in witnesses}
         seen = {peer: Observation(PASS)} | {other: run.result() for other, run in runs.items()}
         testimony = votes(Testimony(), seen)
-        if testimony.failing_weight > testimony.passing_weight and not is_trusted:
-            siding = " and ".join(testimony.failing)
-            self._note(f"{peer.name} gives another answer, but is outvoted by {siding}.")
+        # An application that exits with 0 may well be right, so it takes two witnesses and no dissent.
+        is_unanimous = testimony.passing_weight > 1 and not testimony.failing
+        is_upheld = testimony.failing_weight <= testimony.passing_weight if self._has_failed else is_unanimous
+        if not (is_upheld or self._is_trusted):
+            against = f"{' and '.join(testimony.failing)} cannot" if testimony.failing else "no other can"
+            self._note(f"{peer.name} gives another answer, but {against} confirm it.")
             return None
         supporters = tuple(other for other in witnesses if not (seen[other].failed or seen[other].problem))
         return Disagreement(cut, goal, supporters)
+
+
+def _may_be_rounding(focus: Focus, run: Round) -> bool:
+    found = focus.find(run.got, run.expected)
+    return bool(found and focus.call_id and may_be_rounding(found, Flow(run.trace).read_by(focus.call_id)))
+
+
+def _is_inexact(run: Round, call_id: int) -> bool:
+    """Whether the drivers differ at all in a read of what was computed in floating point."""
+    differs = run.got.data[call_id] != run.expected.data.get(call_id, run.got.data[call_id])
+    return differs and bool(Flow(run.trace).read_by(call_id).arithmetic)
 
 
 def _is_mismatch(seen: Observation) -> bool:

@@ -10,7 +10,7 @@ from clmin.pipeline.no_failure import crash_of, error_offers
 from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.peers import Peer, Peers
 from clmin.pipeline.reproduce import Baseline, OtherFailure, reproduce
-from clmin.pipeline.runner import Runner, stall_seconds
+from clmin.pipeline.runner import Runner
 from clmin.trace.model import Trace
 
 _MOST_NOTES = 12
@@ -35,12 +35,10 @@ def locate(trace: Trace, runner: Runner, peers: Peers, options: GoalOptions, met
 
     def compared() -> Located | None:
         nonlocal comparer
-        references = [peers.reference] if peers.reference else peers.all
-        if not references:
+        if not peers.all:
             return None
-        stall = stall_seconds(trace, options.timeout)
-        comparer = Comparer(trace, runner, peers.all, stall, options.tolerance)
-        if not (found := comparer.find(references, is_trusted=bool(peers.reference))):
+        comparer = Comparer(trace, runner, peers.all, options)
+        if not (found := comparer.find()):
             return None
         baseline, pursuing = reproduce(found.trace, runner.pursuing(found.goal), options.timeout, met)
         baseline.rate.is_flaky |= found.is_flaky

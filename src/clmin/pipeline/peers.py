@@ -28,6 +28,10 @@ class Peer:
         return bool(self.how.wrapper)
 
     @property
+    def is_stand_in(self) -> bool:
+        return self.is_simulator or bool(self.how.build_option)
+
+    @property
     def name(self) -> str:
         if self.how.build_option:
             return f"the same driver with {self.how.build_option}"
@@ -92,7 +96,7 @@ class Peers:
 
     @property
     def drivers(self) -> list[Peer]:
-        return [peer for peer in self.all if not (peer.is_simulator or peer.how.build_option)]
+        return [peer for peer in self.all if not peer.is_stand_in]
 
 
 def votes(testimony: Testimony, seen: Mapping[Peer, Observation]) -> Testimony:
@@ -101,8 +105,9 @@ def votes(testimony: Testimony, seen: Mapping[Peer, Observation]) -> Testimony:
     failing = [peer for peer, run in seen.items() if run.failed and not peer.is_kin]
 
     def weight(peers: list[Peer]) -> float:
-        # A simulator shows what a program means, and real drivers what is done in practice.
-        return sum({peer.platform.name: 0.5 if peer.is_simulator else 1 for peer in peers}.values())
+        # A stand-in shows what a program means, and real drivers what is done in practice.
+        real = {peer.platform.name for peer in peers if not peer.is_stand_in}
+        return len(real) + len({peer.platform.name for peer in peers} - real) / 2
 
     names = (tuple(peer.name for peer in peers) for peers in (passing, failing))
     return replace(

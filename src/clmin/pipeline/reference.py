@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec.structs import replace as replace_fields
 
 from clmin.api import host
-from clmin.api.answers import FIXED_ANSWERS, FLOATS
+from clmin.api.answers import FIXED_ANSWERS
 from clmin.api.constants import spell
 from clmin.api.model import Access, Effect, Role
 from clmin.check.duties import codes_due
@@ -16,6 +16,7 @@ from clmin.errors import DidNotFail
 from clmin.failure.classify import Observation
 from clmin.failure.messages import diagnostic
 from clmin.failure.mismatch import Answers, Focus, Mismatch, WrongData, WrongOutput, WrongStatus
+from clmin.failure.yardsticks import may_be_rounding
 from clmin.pending import Pending
 from clmin.pipeline.peers import Peer
 from clmin.pipeline.runner import Conclusion, Conditions, Goal, Runner
@@ -168,17 +169,10 @@ def _expecting_data(
             spell(n, constants) or n if isinstance(n, int) else n for n in (found.got, found.expected)
         )
         found = replace_fields(found, query=query, got=got, expected=wanted)
-    is_near = (
-        isinstance(found.got, int)
-        and isinstance(found.expected, int)
-        and abs(found.got - found.expected) <= 1
-    )
-    may_be_rounding = (
-        bool(content.arithmetic) and stick.type not in FLOATS and (stick.type == "byte" or is_near)
-    )
     final = [*before, _with_named_target(read), check.changed(thread=read.thread, loop=read.loop)]
     testimony = Testimony(
-        may_be_rounding=may_be_rounding, may_be_padding=stick.type == "byte" and bool(content.kernel)
+        may_be_rounding=may_be_rounding(found, content),
+        may_be_padding=stick.type == "byte" and bool(content.kernel),
     )
     return Conclusion(trace.with_calls(final), found, testimony=testimony)
 

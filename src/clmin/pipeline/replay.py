@@ -84,8 +84,8 @@ def _against_reference(
 ) -> tuple[Trace, Runner]:
     """Returns the part of the trace that leads to the first wrong answer, if there is one."""
     references = Peers(list_other_drivers(machine, options.reference), trace).asked_for
-    comparer = Comparer(trace, runner, references, stall_seconds(trace, options.timeout), options.tolerance)
-    if found := comparer.find(references, is_trusted=True):
+    comparer = Comparer(trace, runner, references, options)
+    if found := comparer.find():
         return found.trace, runner.pursuing(found.goal)
     for note in comparer.notes:
         log.warning(note)

@@ -112,12 +112,12 @@ void print_build_log(void *program)
     get_build_info ask = (get_build_info)symbol("clGetProgramBuildInfo");
     void *devices[MAX_DEVICES] = {0};
     size_t size = 0;
-    if (!program ||
-        ((get_info)symbol("clGetProgramInfo"))(program, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL) ||
-        ask(program, devices[0], CL_PROGRAM_BUILD_LOG, 0, NULL, &size))
-        return;
+    bool has_log =
+        program &&
+        !((get_info)symbol("clGetProgramInfo"))(program, CL_PROGRAM_DEVICES, sizeof devices, devices, NULL) &&
+        !ask(program, devices[0], CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = map_zeroed(size + 1);
-    ask(program, devices[0], CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    if (has_log) ask(program, devices[0], CL_PROGRAM_BUILD_LOG, size, log, NULL);
     fprintf(stderr, "build log:\n%.*s\nend of build log\n", LONGEST_LOG, log);
 }
 
