@@ -151,3 +151,12 @@ def test_rounding_that_grows_over_launches_is_not_followed(app, tmp_path):
     source += kernel("out[i] = in[i] > 1.00001f ? 255 : 0;")
     done = clmin("run", *OCLGRIND, "--", app, source, 16, "rounds", "k", cwd=tmp_path, env=MISCOMPILING)
     assert done.returncode == 1 and "rounding that grows" in done.stderr
+
+
+def test_a_reference_that_contradicts_the_specification_is_not_followed(app, tmp_path):
+    """Oclgrind gives 0 for a size beyond the launch's dimensions. The macro makes any PoCL give 1."""
+    env = {"POCL_EXTRA_BUILD_FLAGS": "-Dget_num_groups(d)=1"}
+    done = clmin(
+        "run", *OCLGRIND, "--", app, kernel("out[i] = get_num_groups(i + 3);"), 16, "k", cwd=tmp_path, env=env
+    )
+    assert done.returncode == 1 and "No answer was shown wrong" in done.stderr

@@ -71,6 +71,13 @@ def _with_named_kernels(trace: Trace, ask: Ask) -> Trace:
 def observable(trace: Trace, ask: Ask) -> Trace:
     """Returns the trace with every answer in view. `ask` runs it on the driver in doubt."""
     trace = _with_named_kernels(without_gaps(trace.without_expectations()), ask)
+    # Where a mapped image's later rows lie is each driver's choice.
+    maps = {
+        c.returned
+        for c in trace.calls_that(Effect.MAPS)
+        if isinstance(box := c.get("region"), tuple) and box[1:] != (1, 1)
+    }
+    trace = trace.with_calls(c for c in trace.calls if c.is_opencl or maps.isdisjoint(c.uses))
     trace = trace.with_calls(_observed(call, trace) for call in trace.calls if not call.in_flight)
     if any("printf" in source_text(call) for call in trace.calls):
         trace = Guard(trace, True).finished(
@@ -126,7 +133,7 @@ def _buildable_part(trace: Trace, build: Call, ask: Ask) -> Trace | None:
     program = build.object("program")
     creation = next((c for c in trace.calls_that(Effect.TAKES_SOURCE) if c.returned == program), None)
     makers = [call for call in trace.calls_that(Effect.MAKES_KERNELS) if call.object("program") == program]
-    if creation is None:
+    if creation is None or source_text(creation).count("kernel") < 2:
         return None
 
     def with_kernels(whole: Trace, names: Collection[str]) -> Trace:
@@ -154,7 +161,7 @@ def _why(trace: Trace, call: Call, expected: Answers, reference: str) -> str:
 
 def rounds(trace: Trace, suspect: Ask, reference: Ask, name: str) -> Iterator[Round]:
     """Runs both, takes out what either cannot do, and runs both again. The last round is the cleanest."""
-    for _ in range(_ROUNDS):
+    for left in reversed(range(_ROUNDS)):
         got, expected = suspect(trace), reference(trace)
         disputed = tuple(_disputed(trace, got, expected))
         gone = [
@@ -169,15 +176,30 @@ def rounds(trace: Trace, suspect: Ask, reference: Ask, name: str) -> Iterator[Ro
         if not gone and not expected.is_complete:
             is_slow = expected.seen.outcome.stopped is Stop.TIMEOUT
             notes.append(f"{name} did not get to the end: {'it is too slow' if is_slow else expected.seen}.")
-        yield Round(trace, got, expected, disputed, tuple(notes))
-        if not gone:
+        if gone and not left:
+            # What follows a refusal says nothing.
+            trace = trace.with_calls(call for call in trace.calls if call.id <= gone[0].id)
+            notes.append(f"{name} cannot run many of the calls, so the rest of the trace was not compared.")
+        yield Round(
+            trace, got, expected, tuple(c for c in disputed if c.id <= trace.calls[-1].id), tuple(notes)
+        )
+        if not gone or not left:
             return
         trace = _without(trace, gone, lacks, suspect, reference)
 
 
 def _without(trace: Trace, gone: list[Call], lacks: list[Call], suspect: Ask, reference: Ask) -> Trace:
     ids, edited = {call.id for call in gone}, trace
-    for build in (call for call in lacks if call.function.role is Role.BUILD):
+    builds = [call for call in lacks if call.function.role is Role.BUILD]
+    if builds:
+        # A run seldom survives a refused build, so the later ones are tried on their own.
+        later = [
+            c for c in trace.calls if c.function.role is Role.BUILD and c.id > builds[-1].id and not c.failed
+        ]
+        statuses = reference(Dependencies(trace).keeping(call.id for call in later)).statuses if later else {}
+        builds += (call for call in later if statuses.get(call.id))
+        ids |= {call.id for call in builds}
+    for build in builds:
         if part := _buildable_part(edited, build, reference):
             edited, ids = part, ids - {build.id}
     if edited is not trace:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
@@ -10,6 +11,7 @@ from clmin.failure.messages import neutral
 from clmin.hosts.other_drivers import NO_OPTIMISATION, OCLGRIND, OCLGRIND_COMMAND
 from clmin.pending import Pending
 from clmin.pipeline.runner import Conditions, Runner
+from clmin.reduce.oracle import REMARK, real_errors
 from clmin.replay.encoding import Mode
 from clmin.trace.failure import PASS
 from clmin.trace.model import Trace
@@ -30,32 +32,39 @@ _WARNINGS = re.compile(
     r"|shift count|does not return a value|is uninitialized|unsequenced|out of range value)"
 )
 # Work-items that all write one value race harmlessly. That is no error, but no edit may bring it in.
-_WRITES_RACE, _SAME_VALUE = "Write-write data race", "Writes of the same value"
-_CHECKS = ("--data-races", "--uninitialized", "--max-errors", "200")
+_WRITES_RACE, _SAME_VALUE = "Write-write data race", f"{REMARK}writes of the same value"
+_CHECKS = ("--data-races", "--max-errors", "200")
 # Optimisation makes instructions that Oclgrind lacks. Without it, an `inline` function needs a definition.
-OCLGRIND_FALLBACK = ("--build-options", f"{NO_OPTIMISATION} -fgnu89-inline")
+_UNOPTIMISED = f"{NO_OPTIMISATION} -fgnu89-inline"
 _GAVE_UP = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
 
 
-def with_simulators_trouble(seen: Observation) -> Observation:
-    """Oclgrind says on standard error that it cannot run a kernel, and carries on."""
-    found = _GAVE_UP.search(seen.outcome.output)
-    return replace(seen, failure=PASS, problem=f"Oclgrind gave up: {neutral(found[1])}") if found else seen
+def simulate(
+    trace: Trace, command: tuple[str, ...], start: Callable[[tuple[str, ...]], Pending[Observation]]
+) -> Pending[Observation]:
+    """Starts the trace, or its repro, under Oclgrind's command, with the options that it needs."""
+    ways = ["", _UNOPTIMISED]
+    if any("-cl-std=CL3" in call.text("options") for call in trace.calls):
+        # Its compiler refuses OpenCL C 3.0. That lies between 1.2 and 2.0, which it runs only in part.
+        ways = ["-cl-std=CL2.0", "-cl-std=CL1.2", f"-cl-std=CL1.2 {_UNOPTIMISED}"]
 
+    def attempt(options: str, *others: str) -> Pending[Observation]:
+        def settled(seen: Observation) -> Observation:
+            # It says on standard error that it cannot run a kernel, and carries on.
+            if not (found := _GAVE_UP.search(seen.outcome.output)):
+                return seen
+            problem = f"Oclgrind gave up: {neutral(found[1])}"
+            return attempt(*others).result() if others else replace(seen, failure=PASS, problem=problem)
 
-def has_given_up(seen: Observation) -> bool:
-    return _GAVE_UP.search(seen.outcome.output) is not None
+        return start((*command, "--build-options", options) if options else command).then(settled)
+
+    return attempt(*ways)
 
 
 def simulated(runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Observation]:
-    def settled(seen: Observation) -> Observation:
-        if has_given_up(seen):
-            seen = runner.replay(
-                trace, replace(conditions, wrapper=conditions.wrapper + OCLGRIND_FALLBACK)
-            ).result()
-        return with_simulators_trouble(seen)
-
-    return runner.replay(trace, conditions).then(settled)
+    return simulate(
+        trace, conditions.wrapper, lambda words: runner.replay(trace, replace(conditions, wrapper=words))
+    )
 
 
 class Simulator:
@@ -86,20 +95,25 @@ class Simulator:
     def _simulate(self, trace: Trace) -> frozenset[str] | None:
         # Simulation is slow, and a few rounds of a loop show what the rest would.
         trace = trace.with_loop_times(lambda times: min(times, _ROUNDS))
-        seen, errors = self._run(trace, "--uniform-writes")
+        tracking, remarks = ["--uninitialized"], set()
+        seen, errors = self._run(trace, "--uniform-writes", *tracking)
+        if seen.failure.kind == "signal" and not errors:
+            # That tracking itself crashes on some kernels.
+            tracking, remarks = [], {f"{REMARK}uninitialised values are not tracked"}
+            seen, errors = self._run(trace, "--uniform-writes")
         if _WRITES_RACE in errors:
-            seen, errors = self._run(trace)
-            errors.add(_SAME_VALUE)
+            seen, errors = self._run(trace, *tracking)
+            remarks.add(_SAME_VALUE)
         is_whole = not ((seen.failed and seen.failure.kind != "mismatch") or seen.problem)
         if is_whole and not any(errors is not None for errors in self._known.values()):
             # Candidates do less than this trace. One that takes far longer has gained an endless loop.
             self._seconds = min(_SECONDS, max(1, _SLOWER * seen.outcome.seconds))
         warnings = {f"{_WARNING}{warning}" for warning in _WARNINGS.findall(seen.outcome.output)}
-        return frozenset(errors | warnings) if errors - {_SAME_VALUE} or is_whole else None
+        return frozenset(errors | warnings | remarks) if errors or is_whole else None
 
 
 def opinion(errors: frozenset[str] | None) -> Literal["cleared", "faulty", "unchecked"]:
-    counted = None if errors is None else errors - {_SAME_VALUE}
+    counted = real_errors(errors)
     if counted and any(not error.startswith(_DOUBTFUL) for error in counted):
         return "faulty"
     return "cleared" if counted == frozenset() else "unchecked"

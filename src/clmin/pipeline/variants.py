@@ -16,12 +16,21 @@ from clmin.trace.values import as_bytes
 _PATTERN = 0x4B  # as any type a large number, and neither an infinity nor a NaN
 _LARGEST_GROUP = 64  # that every device is likely to allow
 _LARGEST_NUDGED = 64 << 20
-_IN_REVERSE = """#define get_local_id(d) (get_local_size(d) - 1 - get_local_id(d))
-#define get_group_id(d) (get_num_groups(d) - 1 - get_group_id(d))
-#define get_global_id(d) (2 * get_global_offset(d) + get_global_size(d) - 1 - get_global_id(d))
-"""
+_WITHIN = "static size_t clmin_{0}(uint d) {{ return d < get_work_dim() ? {1} : {2}; }}\n"
+# Each function's value within the launch's dimensions, and what the specification gives it beyond them.
+_REVERSED = {
+    "get_local_id": ("get_local_size(d) - 1 - get_local_id(d)", 0),
+    "get_group_id": ("get_num_groups(d) - 1 - get_group_id(d)", 0),
+    "get_global_id": ("2 * get_global_offset(d) + get_global_size(d) - 1 - get_global_id(d)", 0),
+    "get_global_offset": ("get_global_offset(d)", 0),
+    "get_enqueued_local_size": ("get_local_size(d)", 1),
+    **{name: (f"{name}(d)", 1) for name in ("get_local_size", "get_num_groups", "get_global_size")},
+}
+_IN_REVERSE = "".join(_WITHIN.format(name, *values) for name, values in _REVERSED.items()) + "".join(
+    f"#undef {name}\n#define {name} clmin_{name}\n" for name in _REVERSED
+)
 # These know a work-item's place by other means, which the macros would contradict.
-_KNOWS_ITS_PLACE = re.compile(r"sub_group|work_group_(?:scan|broadcast)|linear_id|enqueued_local")
+_KNOWS_ITS_PLACE = re.compile(r"sub_group|work_group_(?:scan|broadcast)|linear_id")
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,7 @@ def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:
         changed["the content of memory that the application never filled"] = filled(unfilled, _PATTERN)
     # That costs a build. Oclgrind finds the races that an edit makes, but not what depends on atomics' order.
     if unfilled or any("atom" in source_text(call) for call in trace.calls):
-        changed["the order of the work-items"] = _in_reverse(trace)
+        changed["the order of the work-items, or how their places are worked out"] = _in_reverse(trace)
     for change, other in changed.items():
         if any(new.args != old.args for new, old in zip(other.calls, trace.calls, strict=True)):
             yield Variant(change, other)

@@ -15,7 +15,7 @@ from clmin.pending import Pending
 from clmin.pipeline.peers import Peer
 from clmin.pipeline.render import Repros, render
 from clmin.pipeline.runner import Runner, judged
-from clmin.pipeline.simulator import OCLGRIND_FALLBACK, has_given_up, with_simulators_trouble
+from clmin.pipeline.simulator import simulate
 from clmin.pipeline.surroundings import Surroundings, Variables, as_shown, needed_variables
 from clmin.render.program import BUILD, Program
 from clmin.render.result import Control, OtherDriver, Runs
@@ -173,20 +173,21 @@ class _Verifier:
         environment = {**job.environment, **perturbed, **peer.how.environment}
         job = replace(job, environment=environment, cache=NO_CACHE, total_seconds=_OTHER_DRIVER_SECONDS)
 
-        def start(*wrapper: str) -> Pending[_Verdict]:
-            return self._start(replace(job, command=(*wrapper, *job.command)), driver=peer.name)
+        def start(wrapper: tuple[str, ...]) -> Pending[Observation]:
+            run = self._start(replace(job, command=(*wrapper, *job.command)), driver=peer.name)
+            return run.then(lambda verdict: verdict[0])
 
-        def in_words(verdict: _Verdict) -> str:
-            seen, is_same = (
-                start(*peer.how.wrapper, *OCLGRIND_FALLBACK).result() if has_given_up(verdict[0]) else verdict
-            )
-            if problem := with_simulators_trouble(seen).problem:
-                return f"did not run: {problem}"
+        def in_words(seen: Observation) -> str:
+            if seen.problem:
+                return f"did not run: {seen.problem}"
+            is_same = seen.failed and self._target.matches(seen.failure)
             if is_same and case.mismatch and not self.is_flaky and seen.wrong_result != c.first.wrong_result:
                 return f"fails otherwise: {seen.wrong_result}"
             return "fails the same way" if is_same else f"fails otherwise: {seen}" if seen.failed else _PASSES
 
-        return start(*peer.how.wrapper).then(in_words)
+        return (simulate(case.trace, peer.how.wrapper, start) if peer.is_simulator else start(())).then(
+            in_words
+        )
 
     def on_peers(self, c: _Series, others: Sequence[Peer]) -> dict[Peer, Pending[str]]:
         case = self._repros.case

@@ -7,6 +7,12 @@ from typing import Protocol
 from clmin.pending import Pending
 from clmin.trace.model import Trace
 
+REMARK = "remark: "  # begins a kind of kernel error that accuses nobody, though no edit may bring it in
+
+
+def real_errors(errors: frozenset[str] | None) -> frozenset[str] | None:
+    return errors and frozenset(error for error in errors if not error.startswith(REMARK))
+
 
 class Oracle(Protocol):
     @property

@@ -15,7 +15,7 @@ from clmin.reduce.contract import Edit, Search, SearchOptions, Terms
 from clmin.reduce.drift import Drifted, DriftWatch
 from clmin.reduce.guard import Guard
 from clmin.reduce.judge import Judge
-from clmin.reduce.oracle import Oracle
+from clmin.reduce.oracle import Oracle, real_errors
 from clmin.reduce.order import is_simpler
 from clmin.reduce.speculation import Walk
 from clmin.trace.dependencies import is_well_formed
@@ -110,7 +110,7 @@ class Reducer(Search):
                 if is_accepted == fails:
                     answers[question.offer.label] = fails
                 if is_accepted and adopts:
-                    self._kernel_errors = (frozenset(),) if Terms.CLEAN in terms else self._kernel_errors
+                    self._kernel_errors = None if Terms.CLEAN in terms else self._kernel_errors
                     self._adopt(question.candidate)
                 walk.advance(is_accepted)
                 if walk.current:
@@ -123,7 +123,7 @@ class Reducer(Search):
         if not (any_size or is_simpler(candidate, base)) or not (mended := self.guard.admit(candidate, base)):
             return None
         # The simulator goes first, so that a kernel which now leaves its buffers never reaches a device.
-        if Terms.CLEAN in terms and self.oracle.kernel_errors(mended) != frozenset():
+        if Terms.CLEAN in terms and real_errors(self.oracle.kernel_errors(mended)) != frozenset():
             return None
         return mended if mended is candidate or any_size or is_simpler(mended, base) else None
 
