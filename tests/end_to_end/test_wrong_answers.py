@@ -12,6 +12,9 @@ from tests.support import PROGRAMS, clmin, compile_c, shrink_command
 pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
 MISCOMPILING = {"POCL_EXTRA_BUILD_FLAGS": "-Dget_num_groups=get_local_size -DVENDOR_FEATURE=5"}
 slow = pytest.mark.slow
+CANCELLING = (
+    "float x = in[i] * 1e3f; out[i] = x * x * (1 + 1e-8f * get_num_groups(0)) - in[i] * in[i] * 1e6f;"
+)
 OCLGRIND = ("--reference", "oclgrind")
 
 
@@ -112,9 +115,9 @@ def test_what_stopped_the_reference_is_said(app, tmp_path):
     [
         (kernel("out[i] = get_local_size(0);"), 0, "left to the driver"),
         (kernel("out[i] = out[i + 64] ? 0 : get_num_groups(0);"), 16, "never filled"),
-        (kernel("out[0] = i; out[1 + i] = out[0] + get_num_groups(0) * (i > 99);"), 16, ""),
+        (kernel("if (i < 16) out[0] = i + get_num_groups(0);"), 16, "order of the work-items"),
         (kernel("out[1 + atomic_inc(out) % 64] = i + get_num_groups(0);"), 16, "not defined"),
-        (kernel("float x = in[i] * 1e3f; out[i] = x * x - in[i] * in[i] * 1e6f;", "float"), 16, ""),
+        (kernel(CANCELLING, "float"), 16, "last place of the input"),
     ],
     ids=["local size", "unfilled", "race", "atomics", "cancellation"],
 )
@@ -154,9 +157,14 @@ def test_rounding_that_grows_over_launches_is_not_followed(app, tmp_path):
 
 
 def test_a_reference_that_contradicts_the_specification_is_not_followed(app, tmp_path):
-    """Oclgrind gives 0 for a size beyond the launch's dimensions. The macro makes any PoCL give 1."""
-    env = {"POCL_EXTRA_BUILD_FLAGS": "-Dget_num_groups(d)=1"}
-    done = clmin(
-        "run", *OCLGRIND, "--", app, kernel("out[i] = get_num_groups(i + 3);"), 16, "k", cwd=tmp_path, env=env
-    )
+    """Oclgrind gives 0 for a size beyond the launch's dimensions, where 1 is due."""
+    source = kernel("\n#ifdef VENDOR_FEATURE\nout[i] = 1;\n#else\nout[i] = get_global_size(i + 3);\n#endif\n")
+    done = clmin("run", *OCLGRIND, "--", app, source, 16, "k", cwd=tmp_path, env=MISCOMPILING)
     assert done.returncode == 1 and "No answer was shown wrong" in done.stderr
+
+
+@slow
+def test_a_residue_of_fusing_is_not_laid_on_the_driver(app, tmp_path):
+    source = kernel("float x = (i + 1) * 777.7f; out[i] = x * x - x * x;", "float")
+    done = clmin("run", "--json", *OCLGRIND, "--", app, source, 16, "k", cwd=tmp_path)
+    assert json.loads(done.stdout).get("fault") != "driver"

@@ -21,7 +21,7 @@ def packed(stick, values):
 
 def wrong(stick, got, expected, *others):
     data = [packed(stick, values) for values in (got, expected, *others)]
-    return np.flatnonzero(stick.errors(data[0], data[1], data[2:])).tolist()
+    return np.flatnonzero(stick.errors(data[0], data[1], [(data[1], other) for other in data[2:]])).tolist()
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@ import random
 
 import pytest
 
+from clmin.kernel.passes import declarations
+from clmin.kernel.program import Program
 from clmin.kernel.reduce import reductions
 from clmin.kernel.signatures import kernel_signatures
-from clmin.kernel.tokens import count_tokens, flat_tokens
+from clmin.kernel.tokens import count_tokens, flat_tokens, tokenise
 from tests.kernel.host import Host, containing, words
 
 BLUR = """
@@ -157,3 +159,10 @@ def test_survives_mangled_source(seed):
     text = " ".join(parts)
     host = reduce(text, containing("float"), kernels=chance.choice([(), ("k",)]))
     assert count_tokens(host.text) < count_tokens(text)
+
+
+def test_a_field_that_is_only_assigned_goes_with_its_assignments():
+    text = "typedef struct { char tag; int n; } s;"
+    text += "kernel void k(global int *o) { s v; v.tag = 1; v.n = 2; *o = v.n; }"
+    (change,) = declarations.unused_fields(program := Program(tokenise(text), {"k"})).values()
+    assert ["".join(map(program.text_at, span)) for span in change.removed] == ["tag", "v.tag=1;"]

@@ -1,10 +1,15 @@
 """What the three back ends are told to do, for traces written by hand."""
 
 import json
+from dataclasses import replace
 
+from clmin.api.constants import CL
 from clmin.plan import steps as s
 from clmin.plan.lower import lower
+from clmin.replay.devices import Device, Listing, Platform, for_any_device_type
+from clmin.trace.model import Description
 from clmin.trace.reader import read_trace
+from tests.check import traces as t
 
 
 def call(name, ret="CL_SUCCESS", args=None, **fields):
@@ -57,3 +62,14 @@ def test_an_error_code_is_not_asked_for_where_it_could_contradict_the_object(tmp
 def test_an_included_file_lands_below_the_include_directory_whatever_its_path(tmp_path):
     args = {"path": "/a/../../../etc/x.h", "cwd": "/a", "data": {"size": 1, "hex": "41"}}
     assert plan_of(tmp_path, {"call": "host.file", "args": args}).files == {"include/x.h": b"A"}
+
+
+def test_a_repro_asks_for_any_type_of_device_only_if_that_finds_the_same():
+    trace = t.trace_of([])
+    lookup = trace.calls[1].with_args(device_type=CL.DEVICE_TYPE_GPU)
+    described = {"platform": Description("p"), "device": Description("d", platform="platform", type=4)}
+    trace = replace(trace.with_changes({lookup.id: lookup}), descriptions=described)
+    gpu, cpu = (Device(kind, "d", "1", "1") for kind in (CL.DEVICE_TYPE_GPU, CL.DEVICE_TYPE_CPU))
+    for devices, asked in (([gpu], CL.DEVICE_TYPE_ALL), ([cpu, gpu], CL.DEVICE_TYPE_GPU)):
+        widened = for_any_device_type(trace, Listing([Platform("p", "1", devices)]))
+        assert widened.calls[1]["device_type"] == asked

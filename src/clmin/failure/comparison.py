@@ -32,18 +32,20 @@ class Yardstick:
         dtype = np.dtype(ELEMENTS[self.type])
         return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
 
-    def errors(self, got: bytes, expected: bytes, others: Iterable[bytes] = ()) -> NDArray[np.float64]:
+    def errors(
+        self, got: bytes, expected: bytes, others: Iterable[tuple[bytes, bytes]] = ()
+    ) -> NDArray[np.float64]:
         """Returns how wrong each value is, relative to its size: 0 if it agrees, and at most 1.
 
-        `others` are what the reference gave after changes that must not matter. A value that they move is
+        `others` are what a driver gave before and after a change that must not matter. A value that moves is
         not defined, or as a float not defined that closely.
         """
         actual, wanted = self.values(got), self.values(expected)
         with np.errstate(all="ignore"):
             distance, size = _distance(actual, wanted), np.nan_to_num(np.abs(wanted.astype(float)), posinf=0)
             is_wrong = distance > np.maximum(self.tolerance * size, self.slack)
-            for other in others:
-                moved = _distance(self.values(other), wanted)
+            for before, after in others:
+                moved = _distance(self.values(after), self.values(before))
                 is_wrong &= distance > _MARGIN * moved if self.type in FLOATS else moved <= self.slack
             is_wrong[3::4] &= not self.is_padded
             scale = self.slack / self.tolerance if self.tolerance else 0

@@ -51,6 +51,7 @@ class Answers:
     statuses: dict[int, int]  # by call; in a loop, the first error
     data: dict[int, list[bytes]]  # by call, for each round
     lines: list[str]  # that kernels printed
+    is_suspects: bool = False  # of a variant: it ran on the driver in doubt, and not on the reference
 
     @classmethod
     def of(cls, seen: Observation) -> "Answers":
@@ -96,7 +97,10 @@ class WrongData:
     def errors(self, got: Answers, expected: Answers, others: Sequence[Answers]) -> tuple[bytes, Any]:
         """Returns the first round with a wrong value, and the error of each value in it."""
         wanted, *later = expected.data[self.call_id]
-        variants = [*later, *(data for other in others for data in other.data.get(self.call_id, ()))]
+        variants = [(wanted, data) for data in later]
+        for other in others:
+            before = got.data[self.call_id][0] if other.is_suspects else wanted
+            variants += ((before, data) for data in other.data.get(self.call_id, ()))
         for data in got.data[self.call_id]:
             if data != wanted and (errors := self.yardstick.errors(data, wanted, variants)).any():
                 return data, errors
@@ -153,7 +157,9 @@ class WrongOutput:
     def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
         for line in missing_lines(got.lines, expected.lines):
             instead = printed_instead(line, got.lines, expected.lines)
-            is_defined = all(line in other.lines for other in others if other.is_complete)
+            is_defined = all(
+                line in other.lines for other in others if other.is_complete and not other.is_suspects
+            )
             if is_defined and (instead or not self.is_replaced):
                 return Mismatch("output", instead, line)
         return None

@@ -191,10 +191,9 @@ class Comparer:
 
     def _defined(self, peer: Peer, last: Round) -> Iterator[Focus]:
         """Yields the differences in what the program defines."""
-        changed = cache(lambda: list(variants(filled(last.trace), last.trace)))
-        others = cache(
-            lambda: answers_of_variants(self._runner, peer, changed(), self._limited(self._asking))
-        )
+        run, limited = (filled(last.trace), last.got), self._limited(self._asking)
+        changed = cache(lambda: list(variants(run[0], last.trace)))
+        others = cache(lambda: answers_of_variants(self._runner, peer, run, changed(), limited))
         for focus in self._raw_differences(last):
             if not (found := focus.find(last.got, last.expected, others())):
                 pairs = zip(changed(), others(), strict=True)

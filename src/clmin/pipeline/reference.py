@@ -20,7 +20,7 @@ from clmin.failure.yardsticks import may_be_rounding
 from clmin.pending import Pending
 from clmin.pipeline.peers import Peer
 from clmin.pipeline.runner import Conclusion, Conditions, Goal, Runner
-from clmin.pipeline.variants import Variant, variants
+from clmin.pipeline.variants import Variant, uncontracted, variants
 from clmin.plan.operands import data_read_back, read_back_name
 from clmin.replay.encoding import Mode
 from clmin.trace.failure import PASS, Failure
@@ -32,10 +32,26 @@ _RUNS_TO_CONCLUDE = 40
 
 
 def answers_of_variants(
-    runner: Runner, peer: Peer, changed: Iterable[Variant], conditions: Conditions
+    runner: Runner, peer: Peer, run: tuple[Trace, Answers], changed: Iterable[Variant], conditions: Conditions
 ) -> list[Answers]:
-    runs = [peer.replay(runner, v.trace, replace(conditions, environment=v.environment)) for v in changed]
-    return [Answers.of(run.result()) for run in runs]
+    """`run` is the unchanged trace, with what the driver in doubt answered."""
+
+    def on_suspect(variant: Variant) -> Pending[Answers]:
+        again = runner.replay(run[0], conditions).then(Answers.of)
+
+        def where_steady(moved: Answers) -> Answers:
+            # What moves anyway is the mark of a race in the driver, and not of rounding.
+            steady = (read for read in moved.data if again.result().data.get(read) == run[1].data.get(read))
+            return replace(moved, data={read: moved.data[read] for read in steady}, is_suspects=True)
+
+        return runner.replay(variant.trace, conditions).then(Answers.of).then(where_steady)
+
+    def on_reference(variant: Variant) -> Pending[Answers]:
+        there = replace(conditions, environment=variant.environment, cold=False)
+        return peer.replay(runner, variant.trace, there).then(Answers.of)
+
+    started = [(on_suspect if variant.on_suspect else on_reference)(variant) for variant in changed]
+    return [each.result() for each in started]
 
 
 class DiffersFromReference(Goal):
@@ -74,7 +90,9 @@ class DiffersFromReference(Goal):
             if found and isinstance(focus, WrongStatus):
                 found = found if codes_due(trace, focus.call_id) == self._rule else None
             elif found:
-                others = answers_of_variants(runner, self.reference, variants(trace), conditions)
+                others = answers_of_variants(
+                    runner, self.reference, (trace, got), variants(trace), conditions
+                )
                 found = focus.find(got, expected, others)
             return self._mismatched(seen) if found else seen, found, expected
 
@@ -123,8 +141,18 @@ class DiffersFromReference(Goal):
         for seen, found, expected in runs:
             if found:
                 found = replace_fields(found, reference=self.reference.name)
-                return self._concluded(trace, seen, found, expected, new_id)
+                concluded = self._concluded(trace, seen, found, expected, new_id)
+                if self._goes_uncontracted(runner, trace, conditions):
+                    return replace(concluded, testimony=replace(concluded.testimony, needs_contraction=True))
+                return concluded
         raise DidNotFail(f"the driver and {self.reference.name} no longer disagree on the shrunk trace")
+
+    def _goes_uncontracted(self, runner: Runner, trace: Trace, conditions: Conditions) -> bool:
+        focus = self.focus
+        if not (isinstance(focus, WrongData) and Flow(trace).read_by(focus.call_id).arithmetic):
+            return False
+        seen, found, _ = self._compare(runner, uncontracted(trace), conditions).result()
+        return not (found or seen.problem or seen.failed)
 
     def _concluded(
         self, trace: Trace, seen: Observation, found: Mismatch, expected: Answers, new_id: int

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from clmin.api.answers import FLOATS
@@ -16,7 +16,7 @@ from clmin.trace.values import as_bytes
 _PATTERN = 0x4B  # as any type a large number, and neither an infinity nor a NaN
 _LARGEST_GROUP = 64  # that every device is likely to allow
 _LARGEST_NUDGED = 64 << 20
-_WITHIN = "static size_t clmin_{0}(uint d) {{ return d < get_work_dim() ? {1} : {2}; }}\n"
+_LAST_PLACE = "the last place of the input"
 # Each function's value within the launch's dimensions, and what the specification gives it beyond them.
 _REVERSED = {
     "get_local_id": ("get_local_size(d) - 1 - get_local_id(d)", 0),
@@ -26,8 +26,9 @@ _REVERSED = {
     "get_enqueued_local_size": ("get_local_size(d)", 1),
     **{name: (f"{name}(d)", 1) for name in ("get_local_size", "get_num_groups", "get_global_size")},
 }
-_IN_REVERSE = "".join(_WITHIN.format(name, *values) for name, values in _REVERSED.items()) + "".join(
-    f"#undef {name}\n#define {name} clmin_{name}\n" for name in _REVERSED
+_IN_REVERSE = "".join(
+    f"#define {name}(d) ((uint)(d) < get_work_dim() ? (size_t)({within}) : (size_t){beyond})\n"
+    for name, (within, beyond) in _REVERSED.items()
 )
 # These know a work-item's place by other means, which the macros would contradict.
 _KNOWS_ITS_PLACE = re.compile(r"sub_group|work_group_(?:scan|broadcast)|linear_id")
@@ -38,6 +39,7 @@ class Variant:
     change: str  # completes "they change with ..."
     trace: Trace
     environment: dict[str, str] = field(default_factory=dict)
+    on_suspect: bool = False
 
 
 def with_local_sizes(trace: Trace, most: int = _LARGEST_GROUP) -> Trace:
@@ -65,22 +67,31 @@ def _nudged(trace: Trace) -> Trace:
     return trace.with_changes(changes)
 
 
-def _in_reverse(trace: Trace) -> Trace:
+def _with_prelude(trace: Trace, prelude: str, suits: Callable[[str], bool] = bool) -> Trace:
     texts = ((call, source_text(call)) for call in trace.calls_that(Effect.TAKES_SOURCE))
     return trace.with_changes(
         {
-            call.id: call.with_args(count=1, strings=(as_bytes(_IN_REVERSE + text),), lengths=None)
+            call.id: call.with_args(count=1, strings=(as_bytes(prelude + text),), lengths=None)
             for call, text in texts
-            if text and not _KNOWS_ITS_PLACE.search(text)
+            if text and suits(text)
         }
     )
+
+
+def _in_reverse(trace: Trace) -> Trace:
+    return _with_prelude(trace, _IN_REVERSE, lambda text: not _KNOWS_ITS_PLACE.search(text))
+
+
+def uncontracted(trace: Trace) -> Trace:
+    """Returns the trace with no multiplication fused with an addition, as otherwise a compiler is free to."""
+    return _with_prelude(trace, "#pragma OPENCL FP_CONTRACT OFF\n")
 
 
 def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:
     """With `unfilled`, the application's own trace, all of them; otherwise those that an edit can upset."""
     yield Variant("a second run", trace, {"MALLOC_PERTURB_": str(_PATTERN)})
     changed = {
-        "the last place of the input": _nudged(trace),
+        _LAST_PLACE: _nudged(trace),
         "the size of a work-group, which is left to the driver": with_local_sizes(trace, 1),
         "a larger work-group, whose size is left to the driver": with_local_sizes(trace),
     }
@@ -92,3 +103,6 @@ def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:
     for change, other in changed.items():
         if any(new.args != old.args for new, old in zip(other.calls, trace.calls, strict=True)):
             yield Variant(change, other)
+            if change == _LAST_PLACE:
+                # What cancels to exactly zero on one driver may leave a residue where operations are fused.
+                yield Variant(change, other, on_suspect=True)
