@@ -6,7 +6,7 @@ import pytest
 
 from clmin.api.answers import ELEMENTS
 from clmin.failure.classify import Observation
-from clmin.failure.comparison import Yardstick, missing_lines, nudged
+from clmin.failure.comparison import Movement, Yardstick, missing_lines, nudged
 from clmin.failure.messages import diagnostic
 from clmin.failure.mismatch import Answers, WrongData
 from clmin.trace.failure import PASS
@@ -21,7 +21,9 @@ def packed(stick, values):
 
 def wrong(stick, got, expected, *others):
     data = [packed(stick, values) for values in (got, expected, *others)]
-    return np.flatnonzero(stick.errors(data[0], data[1], [(data[1], other) for other in data[2:]])).tolist()
+    return np.flatnonzero(
+        stick.errors(data[0], data[1], [Movement(data[1], other) for other in data[2:]])
+    ).tolist()
 
 
 @pytest.mark.parametrize(
@@ -53,6 +55,13 @@ def test_zeroing_any_one_of_many_floats_is_noticed():
 def test_what_the_reference_itself_varies_in_decides_nothing():
     assert wrong(Yardstick("int"), [9, 9], [1, 1], [2, 1]) == [1]
     assert wrong(FLOAT, [1.01, 1.01, 5], [1, 1, 1], [1.005, 1, 1.005]) == [1, 2]
+
+
+def test_where_many_values_are_rounding_noise_the_rest_are_too():
+    got, expected, after = (packed(FLOAT, values) for values in ([1, 1, 2, 99], [0, 1, 2, 0], [0, 0, 1, 0]))
+    for is_rounding, places in ((False, [0, 3]), (True, [3])):
+        errors = FLOAT.errors(got, expected, [Movement(expected, after, is_rounding)])
+        assert np.flatnonzero(errors).tolist() == places
 
 
 def test_only_inexact_floats_are_nudged():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,14 @@ TOLERANCES = {"half": 1e-2, "float": 1e-4, "double": 1e-12}
 _MARGIN = 16  # over what a change that must not matter does to a float
 _DECIMAL = re.compile(r"(-?\d+\.\d*(?:[eE][-+]?\d+)?|-?nan)")
 _MOST_LINES_COMPARED = 200
+
+
+class Movement(NamedTuple):
+    """What a driver gave before and after a change that must not matter."""
+
+    before: bytes
+    after: bytes
+    is_rounding: bool = False  # the change was to the last place of the input
 
 
 @dataclass(frozen=True)
@@ -32,20 +40,21 @@ class Yardstick:
         dtype = np.dtype(ELEMENTS[self.type])
         return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
 
-    def errors(
-        self, got: bytes, expected: bytes, others: Iterable[tuple[bytes, bytes]] = ()
-    ) -> NDArray[np.float64]:
+    def errors(self, got: bytes, expected: bytes, others: Iterable[Movement] = ()) -> NDArray[np.float64]:
         """Returns how wrong each value is, relative to its size: 0 if it agrees, and at most 1.
 
-        `others` are what a driver gave before and after a change that must not matter. A value that moves is
-        not defined, or as a float not defined that closely.
+        A value that moves among `others` is not defined, or as a float not defined that closely.
         """
         actual, wanted = self.values(got), self.values(expected)
         with np.errstate(all="ignore"):
             distance, size = _distance(actual, wanted), np.nan_to_num(np.abs(wanted.astype(float)), posinf=0)
-            is_wrong = distance > np.maximum(self.tolerance * size, self.slack)
-            for before, after in others:
+            is_wrong = distance > (allowed := np.maximum(self.tolerance * size, self.slack))
+            for before, after, is_rounding in others:
                 moved = _distance(self.values(after), self.values(before))
+                noisy = moved[(moved > allowed) & np.isfinite(moved)]
+                # Where many values are mostly rounding noise, those that stayed put did so by luck.
+                if is_rounding and self.type in FLOATS and len(noisy) * _MARGIN > len(moved[size > 0]) > 0:
+                    moved = np.maximum(moved, np.median(noisy))
                 is_wrong &= distance > _MARGIN * moved if self.type in FLOATS else moved <= self.slack
             is_wrong[3::4] &= not self.is_padded
             scale = self.slack / self.tolerance if self.tolerance else 0

@@ -12,7 +12,7 @@ import numpy as np
 from clmin.api.answers import FLOATS
 from clmin.api.constants import error_name
 from clmin.failure.classify import Observation
-from clmin.failure.comparison import Yardstick, missing_lines, printed_instead
+from clmin.failure.comparison import Movement, Yardstick, missing_lines, printed_instead
 
 _GROSS = 10  # an error may become this many times smaller, and no more
 
@@ -52,6 +52,7 @@ class Answers:
     data: dict[int, list[bytes]]  # by call, for each round
     lines: list[str]  # that kernels printed
     is_suspects: bool = False  # of a variant: it ran on the driver in doubt, and not on the reference
+    is_nudged: bool = False  # of a variant: its input was changed in the last place
 
     @classmethod
     def of(cls, seen: Observation) -> "Answers":
@@ -97,10 +98,10 @@ class WrongData:
     def errors(self, got: Answers, expected: Answers, others: Sequence[Answers]) -> tuple[bytes, Any]:
         """Returns the first round with a wrong value, and the error of each value in it."""
         wanted, *later = expected.data[self.call_id]
-        variants = [(wanted, data) for data in later]
+        variants = [Movement(wanted, data) for data in later]
         for other in others:
             before = got.data[self.call_id][0] if other.is_suspects else wanted
-            variants += ((before, data) for data in other.data.get(self.call_id, ()))
+            variants += (Movement(before, data, other.is_nudged) for data in other.data.get(self.call_id, ()))
         for data in got.data[self.call_id]:
             if data != wanted and (errors := self.yardstick.errors(data, wanted, variants)).any():
                 return data, errors

@@ -50,8 +50,10 @@ def answers_of_variants(
         there = replace(conditions, environment=variant.environment, cold=False)
         return peer.replay(runner, variant.trace, there).then(Answers.of)
 
-    started = [(on_suspect if variant.on_suspect else on_reference)(variant) for variant in changed]
-    return [each.result() for each in started]
+    started = [
+        (variant, (on_suspect if variant.on_suspect else on_reference)(variant)) for variant in changed
+    ]
+    return [replace(each.result(), is_nudged=variant.is_nudged) for variant, each in started]
 
 
 class DiffersFromReference(Goal):

@@ -41,6 +41,10 @@ class Variant:
     environment: dict[str, str] = field(default_factory=dict)
     on_suspect: bool = False
 
+    @property
+    def is_nudged(self) -> bool:
+        return self.change == _LAST_PLACE
+
 
 def with_local_sizes(trace: Trace, most: int = _LARGEST_GROUP) -> Trace:
     """Returns the trace with the largest groups of at most that size, where it left them to the driver."""

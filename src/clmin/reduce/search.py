@@ -47,6 +47,8 @@ PHASES = (
         repeats=True,
     ),
     Phase([sizes.make_kernels_checkable, source.flatten_source], changes_kernels=True),
+    # While many work-items run, a kernel cannot lose the indices that keep them from racing.
+    Phase([sizes.shrink_sizes], lambda reducer: reducer.target.kind == "mismatch", changes_kernels=True),
     Phase(
         [
             *(
