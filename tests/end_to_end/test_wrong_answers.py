@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,7 @@ slow = pytest.mark.slow
 CANCELLING = (
     "float x = in[i] * 1e3f; out[i] = x * x * (1 + 1e-8f * get_num_groups(0)) - in[i] * in[i] * 1e6f;"
 )
+RUSTICL = Path("/etc/OpenCL/vendors/rusticl.icd")
 OCLGRIND = ("--reference", "oclgrind")
 
 
@@ -163,8 +165,13 @@ def test_a_reference_that_contradicts_the_specification_is_not_followed(app, tmp
     assert done.returncode == 1 and "No answer was shown wrong" in done.stderr
 
 
-@slow
+@pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
 def test_a_residue_of_fusing_is_not_laid_on_the_driver(app, tmp_path):
-    source = kernel("float x = (i + 1) * 777.7f; out[i] = x * x - x * x;", "float")
-    done = clmin("run", "--json", *OCLGRIND, "--", app, source, 16, "k", cwd=tmp_path)
-    assert json.loads(done.stdout).get("fault") != "driver"
+    source = kernel("float x = (i + 1) * 777.7f, y = x * x; out[i] = x * x - y;", "float")
+    done = clmin(
+        "run", "--json", "--reference", RUSTICL, "--budget", 0, "--", app, source, 16, "k", cwd=tmp_path
+    )
+    # Where both drivers fuse, or neither does, they agree.
+    assert done.returncode == 1 or "right with FP_CONTRACT OFF" in " ".join(
+        json.loads(done.stdout)["reasons"]
+    )
