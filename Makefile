@@ -30,12 +30,13 @@ test-slow: development
 	@scripts/install-packages $(SLOW_TEST_PACKAGES)
 	$(BIN)/pytest -q -m slow
 
-# The floors in pyproject.toml are promises too.
+# The floors in pyproject.toml are promises too. An old pyopencl draws a warning from a new pytools.
 test-lowest: development
 	$(BIN)/pip install -q uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install -q --python build/lowest --resolution lowest-direct -e '.[cluster]' 'pytest>=8' 'hypothesis>=6.100'
-	build/lowest/bin/pytest -q tests/cli tests/kernel tests/trace tests/render tests/targets/test_cluster.py
+	PYTHONWARNINGS="ignore:Overwriting existing generated code" build/lowest/bin/pytest -q \
+		tests/cli tests/kernel tests/trace tests/render tests/targets/test_cluster.py
 
 lint: development
 	$(BIN)/ruff check .
