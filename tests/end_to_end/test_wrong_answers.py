@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -175,3 +176,12 @@ def test_a_residue_of_fusing_is_not_laid_on_the_driver(app, tmp_path):
     assert done.returncode == 1 or "right with FP_CONTRACT OFF" in " ".join(
         json.loads(done.stdout)["reasons"]
     )
+
+
+@slow
+@pytest.mark.parametrize("how", ["map", "non-blocking", "image", "late"])
+def test_every_way_to_read_is_compared(how, tmp_path):
+    command = (sys.executable, PROGRAMS / "read_results.py", how)
+    wrong = shrink_command(tmp_path, *command, options=("--budget", 0))["mismatch"]
+    wanted = ("paints", "uchar", 204, 51) if how == "image" else ("counts", "short", 16, 4)
+    assert (wrong["kernel"], wrong["type"], wrong["got"], wrong["expected"]) == wanted

@@ -222,7 +222,9 @@ class Comparer:
         testimony = votes(Testimony(), seen)
         # An application that exits with 0 may well be right, so it takes two witnesses and no dissent.
         is_unanimous = testimony.passing_weight > 1 and not testimony.failing
-        is_upheld = testimony.failing_weight <= testimony.passing_weight if self._has_failed else is_unanimous
+        # A relative may share what makes the driver erratic, so it loses a tie.
+        margin = testimony.passing_weight - testimony.failing_weight
+        is_upheld = (margin > 0 or (margin == 0 and not peer.is_kin)) if self._has_failed else is_unanimous
         if not (is_upheld or self._is_trusted):
             against = f"{' and '.join(testimony.failing)} cannot" if testimony.failing else "no other can"
             self._note(f"{peer.name} gives another answer, but {against} confirm it.")
