@@ -34,7 +34,7 @@ _FAULTS = {
     "leak": (
         [f"{{ cl_mem m = {_CREATE} {_FILL.format('m', 4)} clReleaseMemObject(m); }}"] * 3,
         "cl_int error; clCreateBuffer(context, CL_MEM_READ_WRITE, 1024, NULL, &error); return !!error;",
-        6,  # three fills and three releases; the creations follow from them
+        3,  # three fills; the creations follow from them
         ("--error", "CL_OUT_OF_RESOURCES"),
     ),
 }
