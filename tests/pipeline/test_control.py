@@ -26,6 +26,7 @@ class FakePeer:
     passes: object
     name: str = "fake"
     runs: int = 0
+    is_simulator = False
 
     def replay(self, runner, trace, conditions):
         self.runs += 1

@@ -1,6 +1,7 @@
 """The controls: drivers on which the original passes, so that the result must too."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from clmin.check.checker import check_trace
@@ -14,6 +15,7 @@ from clmin.pipeline.runner import Conditions, Runner
 from clmin.trace.model import Trace
 
 _LEAST_SECONDS, _SLOWER = 10.0, 10  # a control's time, and how many times the failing run's that may be
+_LEAST_SIMULATOR_SECONDS = 2.0
 _RUNS_TO_TRUST = 3  # of the original, before a candidate is blamed
 
 
@@ -38,19 +40,26 @@ class Controls:
         self._others = [peer for peer in others if peer not in asked_for] if is_open else []
         seconds = max(_LEAST_SECONDS, _SLOWER * baseline.seen.outcome.seconds)
         self.conditions = Conditions(stall_seconds=baseline.conditions.stall_seconds, total_seconds=seconds)
+        quick = max(_LEAST_SIMULATOR_SECONDS, baseline.seen.outcome.seconds)
+        self._quick = replace(self.conditions, total_seconds=quick)
         self._trusted: set[Peer] = set()
         # These run while the search begins.
-        self._first = {peer: self._run(peer, self._original) for peer in self._asked_for or self._others[:1]}
+        self._first = {peer: self._try(peer) for peer in self._asked_for or self._others[:1]}
 
-    def _run(self, peer: Peer, trace: Trace) -> Pending[Observation]:
+    def _try(self, peer: Peer) -> Pending[Observation]:
+        """A simulator that nobody asked for must be quick, or its checks would outlast the search."""
+        is_optional = peer.is_simulator and peer not in self._asked_for
+        return self._run(peer, self._original, self._quick if is_optional else self.conditions)
+
+    def _run(self, peer: Peer, trace: Trace, conditions: Conditions | None = None) -> Pending[Observation]:
         def noted(seen: Observation) -> Observation:
             log.debug("on the control", driver=peer.name, outcome=str(seen), seconds=seen.outcome.seconds)
             return seen
 
-        return self._runner.goal.test_on(self._runner, peer, trace, self.conditions).then(noted)
+        return self._runner.goal.test_on(self._runner, peer, trace, conditions or self.conditions).then(noted)
 
     def _passes_original(self, peer: Peer) -> bool:
-        seen = (self._first.get(peer) or self._run(peer, self._original)).result()
+        seen = (self._first.get(peer) or self._try(peer)).result()
         if not passes(seen) and peer in self._asked_for:
             log.warning(f"{peer.name} is no control, as the original does not pass there: {seen}")
         return passes(seen)
