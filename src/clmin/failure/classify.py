@@ -54,6 +54,11 @@ class Observation:
         return self.failure.kind != "pass"
 
     @property
+    def passed(self) -> bool:
+        """A run that met a problem has neither failed nor passed."""
+        return not (self.failed or self.problem)
+
+    @property
     def build_log(self) -> str | None:
         """The last that the run printed."""
         return next(reversed(messages.build_logs(self.outcome.output)), None)

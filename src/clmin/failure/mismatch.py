@@ -75,7 +75,7 @@ class Answers:
 
     @property
     def is_complete(self) -> bool:
-        return not (self.seen.failed or self.seen.problem)
+        return self.seen.passed
 
 
 def _plain(value: Any) -> int | float | str:

@@ -15,6 +15,7 @@ from clmin.replay.devices import Listing, listing_job, parse_listing
 
 OCLGRIND, UNOPTIMISED = "oclgrind", "unoptimised"
 NO_OPTIMISATION = "-cl-opt-disable"
+OCLGRIND_ENVIRONMENT: Mapping[str, str | None] = {"CLMIN_LIBRARY": None}
 OCLGRIND_COMMAND = (
     *(OCLGRIND, "--max-wgsize", "4096"),
     *("--local-mem-size", str(4 << 20), "--global-mem-size", str(2 << 30)),
@@ -54,7 +55,7 @@ def _of_icd(machine: Machine, icd: Path) -> OtherListing:
 
 
 def _oclgrind(machine: Machine) -> OtherListing:
-    return _listed(machine, {"CLMIN_LIBRARY": None}, *OCLGRIND_COMMAND)
+    return _listed(machine, OCLGRIND_ENVIRONMENT, *OCLGRIND_COMMAND)
 
 
 def list_reference(machine: Machine, reference: str) -> OtherListing:

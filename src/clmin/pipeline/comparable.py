@@ -7,7 +7,6 @@ from clmin.api.answers import FIXED_ANSWERS
 from clmin.api.constants import CL, error_name
 from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
-from clmin.check.checker import check_trace
 from clmin.check.gaps import without_gaps
 from clmin.failure.messages import build_logs, first_error, neutral
 from clmin.failure.mismatch import Answers
@@ -17,14 +16,13 @@ from clmin.pipeline.stand_ins import Ask, with_stand_ins
 from clmin.plan.operands import read_back_name
 from clmin.reduce.guard import Guard
 from clmin.replay.outcome import Stop
-from clmin.trace.dependencies import Dependencies
-from clmin.trace.model import UNKNOWN_ERROR, Call, Trace, new_call, source_text
-from clmin.trace.values import Memory, Ref, as_bytes
+from clmin.trace.dependencies import SHARED_KINDS, Dependencies
+from clmin.trace.model import UNKNOWN_ERROR, Call, Trace, new_call, source_text, with_source
+from clmin.trace.values import Memory, Ref
 
 _ROUNDS = 8
 _MOST_KERNELS_TRIED = 32
 _LONGEST_NAME = 1024
-_SHARED_KINDS = ("platform", "device", "context", "queue")
 _BINARY_CURE = (
     " A binary runs only on the driver that made it. Clear or turn off the application's cache of programs,"
     " and record it again."
@@ -80,9 +78,7 @@ def observable(trace: Trace, ask: Ask) -> Trace:
     trace = trace.with_calls(c for c in trace.calls if c.is_opencl or maps.isdisjoint(c.uses))
     trace = trace.with_calls(_observed(call, trace) for call in trace.calls if not call.in_flight)
     if any("printf" in source_text(call) for call in trace.calls):
-        trace = Guard(trace, True).finished(
-            trace, [f.object for f in check_trace(trace) if f.rule == "unfinished"]
-        )
+        trace = Guard(trace, True).all_finished(trace)
     return trace
 
 
@@ -113,7 +109,7 @@ def _disputed(trace: Trace, got: Answers, expected: Answers) -> Iterator[Call]:
         elif mine != theirs or (mine and call.status == 0 and _matters(call)):
             yield call
             if _matters(call) and not (mine and theirs and call.failed):
-                spoiled.update(call.defines, (name for name in call.uses if kinds[name] not in _SHARED_KINDS))
+                spoiled.update(call.defines, (name for name in call.uses if kinds[name] not in SHARED_KINDS))
 
 
 def _died_in(trace: Trace, answers: Answers) -> Call | None:
@@ -137,8 +133,8 @@ def _buildable_part(trace: Trace, build: Call, ask: Ask) -> Trace | None:
         return None
 
     def with_kernels(whole: Trace, names: Collection[str]) -> Trace:
-        text = as_bytes(only_kernels(source_text(creation), names))
-        return whole.with_changes({creation.id: creation.with_args(count=1, strings=(text,), lengths=None)})
+        text = only_kernels(source_text(creation), names)
+        return whole.with_changes({creation.id: with_source(creation, text)})
 
     alone = Dependencies(trace).keeping([build.id])
     used = list(dict.fromkeys(call.text("kernel_name") for call in makers))[:_MOST_KERNELS_TRIED]

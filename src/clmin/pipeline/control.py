@@ -19,10 +19,6 @@ _LEAST_SIMULATOR_SECONDS = 2.0
 _RUNS_TO_TRUST = 3  # of the original, before a candidate is blamed
 
 
-def passes(seen: Observation) -> bool:
-    return not (seen.failed or seen.problem)
-
-
 class Controls:
     """All of `asked_for` on which the original passes; if none, the first such of `others`."""
 
@@ -60,9 +56,9 @@ class Controls:
 
     def _passes_original(self, peer: Peer) -> bool:
         seen = (self._first.get(peer) or self._try(peer)).result()
-        if not passes(seen) and peer in self._asked_for:
+        if not seen.passed and peer in self._asked_for:
             log.warning(f"{peer.name} is no control, as the original does not pass there: {seen}")
-        return passes(seen)
+        return seen.passed
 
     @cached_property
     def peers(self) -> list[Peer]:
@@ -73,14 +69,14 @@ class Controls:
 
     def accept(self, trace: Trace) -> bool:
         runs = {peer: self._run(peer, trace) for peer in self.peers}
-        return all(passes(run.result()) or not self._is_sound(peer, trace) for peer, run in runs.items())
+        return all(run.result().passed or not self._is_sound(peer, trace) for peer, run in runs.items())
 
     def _is_sound(self, peer: Peer, failing: Trace) -> bool:
         """Drops a control that passed the original by luck, as an invalid program may pass anywhere."""
         if peer not in self._trusted:
             is_invalid = any(finding.severity is Severity.UNDEFINED for finding in check_trace(failing))
             again = (self._run(peer, self._original).result() for _ in range(_RUNS_TO_TRUST))
-            if is_invalid or not all(map(passes, again)):
+            if is_invalid or not all(seen.passed for seen in again):
                 self.peers.remove(peer)
                 return False
             self._trusted.add(peer)

@@ -1,6 +1,5 @@
 """Finds the first answer on which a reference contradicts the driver, and lets the others vote on it."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -18,6 +17,7 @@ from clmin.pipeline.comparable import Round, observable, rounds
 from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.peers import Peer, votes
 from clmin.pipeline.reference import ANSWERS, DiffersFromReference, answers_of_variants
+from clmin.pipeline.reproduce import again_and_again
 from clmin.pipeline.runner import Conditions, Runner, stall_seconds
 from clmin.pipeline.stand_ins import launch_by_launch
 from clmin.pipeline.variants import variants, with_local_sizes
@@ -30,7 +30,6 @@ from clmin.trace.model import Call, Trace, source_text
 
 _MOST_WINDOWS = 16
 _MOST_TRIED = 6  # differences, for one reference
-_MORE_RUNS, _MORE_RUNS_SECONDS = 40, 8.0
 _LEAST_SECONDS, _SLOWER = 20.0, 20  # a reference's time, and how many times the driver's own that may be
 
 
@@ -84,14 +83,12 @@ class Comparer:
                 return found
             clean.append((peer, tried[-1]))
             if not self._has_failed and not peer.is_kin and len(tried) == 1 and tried[0].expected.is_complete:
-                break  # it has agreed on everything, so no other answer could be unanimous
+                break  # it ran everything, so a unanimous answer would have been its answer too
         best = next((pair for pair in clean if pair[1].expected.data), None)
         if best and self._has_failed and (found := self._by_chance(*best)):
             return found
-        names = ", ".join(peer.name for peer, _ in clean)
-        self.notes = (
-            {f"No answer was shown wrong by comparing with {names}.": None} | self.notes if names else {}
-        )
+        if names := ", ".join(peer.name for peer, _ in clean):
+            self.notes = {f"No answer was shown wrong by comparing with {names}.": None} | self.notes
         return None
 
     def _later(self, peer: Peer, last: Round) -> Disagreement | None:
@@ -115,14 +112,11 @@ class Comparer:
             self._asking = usual
 
     def _by_chance(self, peer: Peer, last: Round) -> Disagreement | None:
-        deadline = time.monotonic() + _MORE_RUNS_SECONDS
-        for _ in range(_MORE_RUNS):
-            got = self._on_suspect(last.trace, again=True)
+        for trace in again_and_again(last.trace):
+            got = self._on_suspect(trace, again=True)
             is_new = got.data != last.got.data or sorted(got.lines) != sorted(last.got.lines)
             if is_new and (found := self._first_upheld(peer, [replace(last, got=got, refusals=())])):
                 return replace(found, is_flaky=True)
-            if time.monotonic() > deadline:
-                break
         return None
 
     def _first_upheld(self, peer: Peer, tried: list[Round]) -> Disagreement | None:
@@ -229,7 +223,7 @@ class Comparer:
             against = f"{' and '.join(testimony.failing)} cannot" if testimony.failing else "no other can"
             self._note(f"{peer.name} gives another answer, but {against} confirm it.")
             return None
-        supporters = tuple(other for other in witnesses if not (seen[other].failed or seen[other].problem))
+        supporters = tuple(other for other in witnesses if seen[other].passed)
         return Disagreement(cut, goal, supporters)
 
 

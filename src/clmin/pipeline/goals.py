@@ -15,7 +15,7 @@ from clmin.native.build import binaries
 from clmin.pending import Pending
 from clmin.pipeline.directory import write_files
 from clmin.pipeline.peers import Peer
-from clmin.pipeline.runner import Conclusion, Conditions, Goal, Runner
+from clmin.pipeline.runner import RUNS_TO_CONCLUDE, Conclusion, Conditions, Goal, Runner
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, parse_report
 from clmin.trace.failure import PASS, Failure
@@ -24,7 +24,6 @@ from clmin.trace.values import as_bytes
 from clmin.trace.writer import trace_files
 
 _CUSTOM = Failure("custom")
-_RUNS_TO_CONCLUDE = 40
 
 
 class OutputMatches(Goal):
@@ -50,7 +49,7 @@ class OutputMatches(Goal):
         return super().test_on(runner, peer, trace, conditions).then(self._matching)
 
     def conclude(self, runner: Runner, trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
-        for seen in (runner.replay(trace, conditions).result() for _ in range(_RUNS_TO_CONCLUDE)):
+        for seen in (runner.replay(trace, conditions).result() for _ in range(RUNS_TO_CONCLUDE)):
             if found := self._pattern.search(output := seen.outcome.output):
                 line = (
                     output[: found.start()].rpartition("\n")[2]
@@ -59,7 +58,7 @@ class OutputMatches(Goal):
                 )
                 how = {"line": as_bytes(found[0]), "pattern": as_bytes(self._pattern.pattern)}
                 # A run that dies needs no check, and its last words would be lost with the captured output.
-                check = [] if seen.failed or seen.problem else [new_call(new_id, host.EXPECT_OUTPUT, **how)]
+                check = [new_call(new_id, host.EXPECT_OUTPUT, **how)] if seen.passed else []
                 return Conclusion(trace.with_calls([*trace.calls, *check]), matched=neutral(line))
         return Conclusion(trace)
 
@@ -73,7 +72,7 @@ class OutputLacks(Goal):
 
     def test(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Observation]:
         def judged(seen: Observation) -> Observation:
-            is_fine = seen.failed or seen.problem or self._line in seen.outcome.output.split("\n")
+            is_fine = not seen.passed or self._line in seen.outcome.output.split("\n")
             return seen if is_fine else replace(seen, failure=Failure("mismatch"))
 
         return runner.replay(trace, conditions).then(judged)

@@ -101,7 +101,7 @@ class Peers:
 
 def votes(testimony: Testimony, seen: Mapping[Peer, Observation]) -> Testimony:
     """Adds who passes and who fails. A relative that fails too has the same bug, and so says nothing."""
-    passing = [peer for peer, run in seen.items() if not (run.failed or run.problem)]
+    passing = [peer for peer, run in seen.items() if run.passed]
     failing = [peer for peer, run in seen.items() if run.failed and not peer.is_kin]
 
     def weight(peers: list[Peer]) -> float:

@@ -152,7 +152,7 @@ class Reduction:
         controls = [] if self.stopped == "interrupted" else oracle.controls.peers
         final = for_any_device_type(concluded.trace, own) if controls and own else concluded.trace
         failure, calls = oracle.target.failure, {call.id: call for call in final.calls}
-        testimony = replace(concluded.testimony, build_log=concluded.build_log)
+        testimony = concluded.testimony
         if failure.kind in ("error", "mismatch") and self.stopped != "interrupted":
             limits = oracle.controls.conditions
             runs = {peer: runner.goal.test_on(runner, peer, best, limits) for peer in witnesses}

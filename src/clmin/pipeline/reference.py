@@ -19,7 +19,7 @@ from clmin.failure.mismatch import Answers, Focus, Mismatch, WrongData, WrongOut
 from clmin.failure.yardsticks import may_be_rounding
 from clmin.pending import Pending
 from clmin.pipeline.peers import Peer
-from clmin.pipeline.runner import Conclusion, Conditions, Goal, Runner
+from clmin.pipeline.runner import RUNS_TO_CONCLUDE, Conclusion, Conditions, Goal, Runner
 from clmin.pipeline.variants import Variant, uncontracted, variants
 from clmin.plan.operands import data_read_back, read_back_name
 from clmin.replay.encoding import Mode
@@ -28,7 +28,6 @@ from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import Memory, Ref, as_bytes, memory_of
 
 ANSWERS = Mode.REPORT_DATA | Mode.REPORT_HASHES
-_RUNS_TO_CONCLUDE = 40
 
 
 def answers_of_variants(
@@ -139,7 +138,7 @@ class DiffersFromReference(Goal):
         return theirs.then(judged)
 
     def conclude(self, runner: Runner, trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
-        runs = (self._compare(runner, trace, conditions).result() for _ in range(_RUNS_TO_CONCLUDE))
+        runs = (self._compare(runner, trace, conditions).result() for _ in range(RUNS_TO_CONCLUDE))
         for seen, found, expected in runs:
             if found:
                 found = replace_fields(found, reference=self.reference.name)
@@ -154,7 +153,7 @@ class DiffersFromReference(Goal):
         if not (isinstance(focus, WrongData) and Flow(trace).read_by(focus.call_id).arithmetic):
             return False
         seen, found, _ = self._compare(runner, uncontracted(trace), conditions).result()
-        return not (found or seen.problem or seen.failed)
+        return seen.passed and not found
 
     def _concluded(
         self, trace: Trace, seen: Observation, found: Mismatch, expected: Answers, new_id: int
@@ -168,7 +167,7 @@ class DiffersFromReference(Goal):
         if isinstance(focus, WrongStatus):
             demanded = trace.with_calls([*before, call.changed(expected=focus.expected, status=focus.got)])
             log = seen.build_log if self._is_build and focus.got else None
-            return Conclusion(demanded, found, log, Testimony(call.id, focus.got, focus.expected))
+            return Conclusion(demanded, found, Testimony(call.id, focus.got, focus.expected, build_log=log))
         return _expecting_data(trace.with_calls([*before, call]), focus, found, expected, new_id)
 
 

@@ -80,10 +80,11 @@ def _in_loops(r: "Reproducer") -> Iterator[Trace]:
         yield from filter(None, map(r.admitted, loops))
 
 
-def _again_and_again(r: "Reproducer") -> Iterator[Trace]:
+def again_and_again(trace: Trace) -> Iterator[Trace]:
+    """Yields the trace for each run that a failure which comes by chance is given."""
     deadline = time.monotonic() + _MORE_RUNS_SECONDS
     for _ in range(_MORE_RUNS):
-        yield r.whole
+        yield trace
         if time.monotonic() > deadline:
             break
 
@@ -111,7 +112,7 @@ def _exposing(switch: str) -> Callable[["Reproducer"], Iterable[Trace]]:
     return lambda r: [] if r.kind or (r.crash and r.crash.kind != "signal") else [r.whole.with_switch(switch)]
 
 
-_REPEATED = Attempt("more run", _again_and_again, is_flaky=True)
+_REPEATED = Attempt("more run", lambda r: again_and_again(r.whole), is_flaky=True)
 ATTEMPTS = (
     Attempt("", lambda r: [r.whole], fresh=False),
     Attempt("", lambda r: [r.whole]),

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 DEFAULT_STALL_SECONDS = 120.0
 HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
+RUNS_TO_CONCLUDE = 40  # to see a flaky failure once more in the shrunk trace
 _RETRIES = 2
 _CURES = {
     Trouble.NO_SPACE: "free some space in TMPDIR, or set it to another directory",
@@ -59,7 +60,6 @@ def stall_seconds(trace: Trace, timeout: float | None) -> float:
 class Conclusion:
     trace: Trace
     mismatch: Mismatch | None = None
-    build_log: str | None = None
     testimony: Testimony = field(default_factory=Testimony)
     matched: str | None = None  # the output that matched the user's pattern
 
@@ -93,7 +93,7 @@ class Goal:
             return Conclusion(trace)
         is_build = refused[0].does(Effect.COMPILES)
         build_log = runner.replay(trace, conditions).result().build_log if is_build else None
-        return Conclusion(trace, None, build_log, Testimony(refused[0].id, self.watched_error))
+        return Conclusion(trace, testimony=Testimony(refused[0].id, self.watched_error, build_log=build_log))
 
 
 class Runner:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from clmin.failure.classify import Observation
 from clmin.failure.messages import neutral
-from clmin.hosts.other_drivers import NO_OPTIMISATION, OCLGRIND, OCLGRIND_COMMAND
+from clmin.hosts.other_drivers import NO_OPTIMISATION, OCLGRIND, OCLGRIND_COMMAND, OCLGRIND_ENVIRONMENT
 from clmin.pending import Pending
 from clmin.pipeline.runner import Conditions, Runner
 from clmin.reduce.oracle import REMARK, real_errors
@@ -86,7 +86,7 @@ class Simulator:
         conditions = Conditions(
             mode=Mode.PRINT_BUILD_LOGS,
             wrapper=(*OCLGRIND_COMMAND, *_CHECKS, *checks),
-            environment={"CLMIN_LIBRARY": None},
+            environment=OCLGRIND_ENVIRONMENT,
             total_seconds=self._seconds,
         )
         seen = simulated(self._runner, trace, conditions).result()

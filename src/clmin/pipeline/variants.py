@@ -10,8 +10,7 @@ from clmin.api.model import Effect
 from clmin.check.flow import Flow
 from clmin.failure.comparison import nudged
 from clmin.reduce.guard import filled
-from clmin.trace.model import Call, Trace, source_text
-from clmin.trace.values import as_bytes
+from clmin.trace.model import Call, Trace, source_text, with_source
 
 _PATTERN = 0x4B  # as any type a large number, and neither an infinity nor a NaN
 _LARGEST_GROUP = 64  # that every device is likely to allow
@@ -74,11 +73,7 @@ def _nudged(trace: Trace) -> Trace:
 def _with_prelude(trace: Trace, prelude: str, suits: Callable[[str], bool] = bool) -> Trace:
     texts = ((call, source_text(call)) for call in trace.calls_that(Effect.TAKES_SOURCE))
     return trace.with_changes(
-        {
-            call.id: call.with_args(count=1, strings=(as_bytes(prelude + text),), lengths=None)
-            for call, text in texts
-            if text and suits(text)
-        }
+        {call.id: with_source(call, prelude + text) for call, text in texts if text and suits(text)}
     )
 
 

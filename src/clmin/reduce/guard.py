@@ -78,6 +78,9 @@ class Guard:
         candidate = zero_filled(candidate, {f.object for f in findings if f.rule == "uninitialised"})
         return self.finished(candidate, [f.object for f in findings if f.rule == "unfinished"])
 
+    def all_finished(self, trace: Trace) -> Trace:
+        return self.finished(trace, [f.object for f in check_trace(trace) if f.rule == "unfinished"])
+
     def finished(self, trace: Trace, queues: Sequence[str]) -> Trace:
         """Ends with clFinish on each queue, which therefore stays alive. Nothing may follow an exit."""
         if not queues:
@@ -100,7 +103,7 @@ def waiting_for_commands(trace: Trace, guard: Guard) -> Trace:
     """If a driver's thread died while the application went on, keeps a replay from leaving before it does."""
     if trace.ending is None or trace.ending.thread != "driver" or trace.ending.at_exit:
         return trace
-    return guard.finished(trace, [f.object for f in check_trace(trace) if f.rule == "unfinished"])
+    return guard.all_finished(trace)
 
 
 def with_initial_data(call: Call, data: Memory) -> Call | None:

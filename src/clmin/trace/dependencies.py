@@ -9,6 +9,9 @@ from clmin.api.table import FUNCTIONS
 from clmin.trace.collector import collector_paused
 from clmin.trace.model import Call, Trace
 
+# Calls that have only such objects in common are otherwise unrelated.
+SHARED_KINDS = ("platform", "device", "context", "queue")
+
 
 def without(trace: Trace, deleted: Collection[int]) -> Trace:
     """Deletes calls by id, and with them every call that would be left using something undefined."""

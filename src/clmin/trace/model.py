@@ -139,6 +139,10 @@ def source_text(call: Call) -> str:
     return "".join(map(as_text, strings)) if isinstance(strings, tuple) else ""
 
 
+def with_source(creation: Call, text: str) -> Call:
+    return creation.with_args(count=1, strings=(as_bytes(text),), lengths=None)
+
+
 def out_kind(function: Function, query: int) -> str:
     """The kind of thing that comes back through the function's out parameter, or ""."""
     for param in function.params:

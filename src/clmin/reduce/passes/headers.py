@@ -8,7 +8,7 @@ from clmin.api import host
 from clmin.api.model import Effect, Role
 from clmin.reduce.contract import Search, Terms
 from clmin.reduce.passes.arguments import edit_call
-from clmin.trace.model import Call, source_text
+from clmin.trace.model import Call, source_text, with_source
 from clmin.trace.values import Memory, as_bytes
 
 _NOT_A_NAME = re.compile(r"include|\.{0,2}|[hd]\d+(\.h)?")
@@ -38,7 +38,7 @@ def anonymise_headers(search: Search) -> None:
             return call.with_args(options=as_bytes(rename(call.text("options"))))
         if call.does(Effect.TAKES_SOURCE):
             text = re.sub(r"#\s*include.*", lambda line: rename(line[0]), source_text(call))
-            return call.with_args(count=1, strings=(as_bytes(text),), lengths=None)
+            return with_source(call, text)
         return call
 
     search.attempt(search.best.with_calls(map(renamed, search.best.calls)), Terms.ANY_SIZE)

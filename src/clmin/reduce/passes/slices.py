@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator
 from clmin.api import host
 from clmin.api.model import Access, Effect, Role
 from clmin.reduce.contract import Search
-from clmin.trace.dependencies import Dependencies
+from clmin.trace.dependencies import SHARED_KINDS, Dependencies
 from clmin.trace.failure import Failure
 from clmin.trace.model import Call, Trace
 
-_SHARED_KINDS = ("platform", "device", "context", "queue")
 SURROUNDINGS = (host.SET, *host.EXIT_MARKS)
 _RECENT_COMMANDS = (1, 4, 16)
 
@@ -44,7 +43,7 @@ class _Slicer:
         self.calls = {call.id: call for call in trace.calls}
         self.surroundings = {call.id for call in trace.calls if call.function in SURROUNDINGS}
 
-    def objects(self, ids: Collection[int], shared: Collection[str] = _SHARED_KINDS) -> set[str]:
+    def objects(self, ids: Collection[int], shared: Collection[str] = SHARED_KINDS) -> set[str]:
         names = {
             name for call_id in ids for name in (*self.calls[call_id].uses, *self.calls[call_id].defines)
         }
@@ -78,8 +77,8 @@ class _Slicer:
         ids = self.graph.closure(suspects)
         yield ids
         yield (ids := self.with_latest_state(ids))
-        yield (ids := self.with_users(ids, _SHARED_KINDS))
-        yield self.with_users(ids, _SHARED_KINDS[:-1])
+        yield (ids := self.with_users(ids, SHARED_KINDS))
+        yield self.with_users(ids, SHARED_KINDS[:-1])
 
 
 def slices(trace: Trace, failure: Failure, anchors: Collection[int], depth: int = 4) -> Iterator[Trace]:

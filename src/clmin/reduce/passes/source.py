@@ -21,7 +21,7 @@ from clmin.kernel.tokens import count_tokens
 from clmin.offers import NEARLY_SURE, Offer, at_most, converted, first_of
 from clmin.reduce.contract import Search, Terms
 from clmin.trace.dependencies import without
-from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.model import Call, Trace, source_text, with_source
 from clmin.trace.values import as_bytes
 
 # A vendor reads a dozen lines at a glance, and rewriting an expression costs a cold build for a few tokens.
@@ -57,9 +57,7 @@ class _Program:
         return {name for name in names if name and (name in self.text or self.options)}
 
     def edited(self, edit: Edit) -> Trace:
-        changes: dict[int, Call | None] = {
-            self.id: self._creation.with_args(count=1, strings=(as_bytes(edit.text),), lengths=None)
-        }
+        changes: dict[int, Call | None] = {self.id: with_source(self._creation, edit.text)}
         for call in self._builds:
             if call.text("options") == self.options != edit.options:
                 changes[call.id] = call.with_args(options=as_bytes(edit.options))
