@@ -19,6 +19,7 @@ static struct fault {
     pid_t process, thread;
     int signal_number, code, stops;
     enum handler handler;
+    bool is_self_sent;
     uint64_t spared_hash;
     unsigned long long address, stack_pointer, stack_end, offset;
     char module[PATH_BYTES];
@@ -83,14 +84,13 @@ static struct fault *new_fault(void)
     return &faults[fault_count++];
 }
 
-/* A handler that raises its own signal again may have returned by the time that arrives. */
-static void reopen_fault(pid_t process, int signal_number)
+/* A handler that raises its own signal again may return before or after that arrives on another thread. */
+static bool was_raised_again(const struct fault *fault)
 {
-    for (struct fault *fault = faults + fault_count; fault-- > faults;) {
-        if (fault->process != process || fault->signal_number != signal_number || fault->code <= 0) continue;
-        if (fault->handler == RETURNED) fault->handler = RUNNING;
-        return;
-    }
+    for (const struct fault *next = fault + 1; fault->code > 0 && next < faults + fault_count; next++)
+        if (next->process == fault->process && next->signal_number == fault->signal_number)
+            return next->is_self_sent && next->handler == RUNNING;
+    return false;
 }
 
 /* A handler runs on another stack, or below a frame of saved registers, and leaves the bytes just under the
@@ -115,7 +115,6 @@ void note_signal(pid_t thread, int signal_number, bool with_backtrace)
     siginfo_t details;
     if (index == COUNT_OF(fatal) || ptrace(PTRACE_GETSIGINFO, thread, NULL, &details)) return;
     pid_t process = process_of(thread);
-    if (details.si_code <= 0 && details.si_pid == process) reopen_fault(process, signal_number);
     unsigned long long counter, stack_pointer;
     read_registers(thread, &counter, &stack_pointer);
     for (struct fault *old = faults; old < faults + fault_count; old++)
@@ -125,6 +124,7 @@ void note_signal(pid_t thread, int signal_number, bool with_backtrace)
     struct fault *fault = new_fault();
     *fault = (struct fault){process, thread, signal_number, details.si_code, .handler = RUNNING};
     fault->address = details.si_code > 0 ? (uintptr_t)details.si_addr : 0;
+    fault->is_self_sent = details.si_code <= 0 && details.si_pid == process;
     fault->stack_pointer = stack_pointer;
     find_mappings(fault, counter);
     /* A handler that lets the fault happen again would only repeat the same frames. */
@@ -135,6 +135,7 @@ void note_system_call(pid_t thread)
 {
     unsigned long long counter, stack_pointer;
     read_registers(thread, &counter, &stack_pointer);
+    if (!stack_pointer) return; /* the process was killed meanwhile */
     for (struct fault *fault = faults; fault < faults + fault_count; fault++) {
         if (fault->thread != thread || fault->handler != RUNNING) continue;
         if (stack_pointer == fault->stack_pointer) fault->handler = RETURNED;
@@ -152,7 +153,7 @@ bool is_handling_fault(pid_t thread)
 void report_faults(struct buffer *report, pid_t process)
 {
     for (const struct fault *fault = faults; fault < faults + fault_count; fault++) {
-        if (fault->process != process || fault->handler == RETURNED) continue;
+        if (fault->process != process || (fault->handler == RETURNED && !was_raised_again(fault))) continue;
         add_text(report, "fault %d %d %d %llu %llu %llu %d %s\n", (int)fault->thread, fault->signal_number,
                  fault->code, fault->address, fault->stack_pointer, fault->offset,
                  fault->handler == JUMPED_OUT, fault->module);
