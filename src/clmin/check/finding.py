@@ -21,6 +21,7 @@ class Finding:
     expected: str | None = None  # the error code that the specification asks for
     remedy: str = ""
     related: int | None = None  # the id of the earlier call that this one conflicts with
+    is_owed: bool = False  # undefined, and yet the driver can tell, and should refuse with `expected`
 
     @property
     def key(self) -> tuple[str, int, str]:
