@@ -328,7 +328,9 @@ FUNCTIONS: dict[str, Function] = {function.name: function for function in (*OPEN
 # The functions that clmin itself adds to a trace, or takes out of one.
 FINISH, READ_BUFFER = FUNCTIONS["clFinish"], FUNCTIONS["clEnqueueReadBuffer"]
 WRITE_BUFFER, CREATE_KERNEL = FUNCTIONS["clEnqueueWriteBuffer"], FUNCTIONS["clCreateKernel"]
-KERNEL_INFO = FUNCTIONS["clGetKernelInfo"]
+KERNEL_INFO, CREATE_BUFFER = FUNCTIONS["clGetKernelInfo"], FUNCTIONS["clCreateBuffer"]
+FROM_SOURCE, BUILD = FUNCTIONS["clCreateProgramWithSource"], FUNCTIONS["clBuildProgram"]
+SET_ARGUMENT, LAUNCH = FUNCTIONS["clSetKernelArg"], FUNCTIONS["clEnqueueNDRangeKernel"]
 RELEASES = {f.params[0].of: f for f in CORE if f.role is Role.RELEASE and len(f.params) == 1}
 
 

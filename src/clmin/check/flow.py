@@ -11,7 +11,7 @@ from clmin.api.constants import CL
 from clmin.api.model import Access, Effect, Role
 from clmin.api.table import WRITE_BUFFER
 from clmin.kernel.elements import Element, coarsest_arithmetic, element_behind
-from clmin.kernel.preprocess import flatter_versions
+from clmin.kernel.preprocess import flatter_versions, needs_flattening
 from clmin.kernel.signatures import kernel_signatures
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.model import Call, Trace, source_text
@@ -37,7 +37,7 @@ class _Binding:
 
 @lru_cache(maxsize=32)
 def _flattened(text: str, options: str, files: _Files) -> str:
-    versions = flatter_versions(text, options, dict(files)) if "#" in text or "-D" in options else iter(())
+    versions = flatter_versions(text, options, dict(files)) if needs_flattening(text, options) else iter(())
     return next((edit.text for edit in versions), text)
 
 

@@ -40,6 +40,10 @@ class Testimony:
     passing_weight: float = 0
     failing_weight: float = 0
 
+    @property
+    def is_disputed(self) -> bool:
+        return bool(self.failing) and self.failing_weight >= self.passing_weight
+
     def reasons(self) -> Iterator[str]:
         if self.passing:
             yield f"The same calls pass on {', '.join(self.passing)}."
@@ -53,7 +57,7 @@ def _words(trace: Trace) -> set[str]:
 
 
 def doubts_about_values(trace: Trace, testimony: Testimony) -> Iterator[str]:
-    if testimony.failing and testimony.failing_weight >= testimony.passing_weight:
+    if testimony.is_disputed:
         yield "The other drivers do not agree on the right answer."
     if testimony.may_be_rounding:
         yield "The value is compared exactly, though it comes of floating-point arithmetic, which may round."
@@ -74,13 +78,26 @@ def doubts_about_status(trace: Trace, testimony: Testimony, has_headers: bool) -
         yield f"A driver may return {got} for reasons that clmin does not check, such as a device's limits."
     elif testimony.got in BUILD_ERRORS:
         yield from _doubts_about_build(trace, testimony.build_log or "", has_headers)
+        if testimony.is_disputed:
+            yield "The other drivers do not agree on whether the program builds."
     elif testimony.failing or testimony.passing_weight <= 1:
         yield f"The call may be invalid in a way that clmin does not check, and {got} the right answer."
 
 
+def _errors_in_source(log: str) -> list[str]:
+    return [line for line in log.splitlines() if "error" in line.lower() and SOURCE_POSITION.search(line)]
+
+
+def is_rightly_refused(testimony: Testimony) -> bool:
+    """Whether a compiler objects to the source, two others refuse it too, and none accepts it."""
+    is_unanimous = len(testimony.failing) > 1 and not testimony.passing
+    return (
+        testimony.got in BUILD_ERRORS and is_unanimous and bool(_errors_in_source(testimony.build_log or ""))
+    )
+
+
 def _doubts_about_build(trace: Trace, log: str, has_headers: bool) -> Iterator[str]:
-    errors = [line for line in log.splitlines() if "error" in line.lower() and SOURCE_POSITION.search(line)]
-    if not all(has_headers and MISSING_HEADER.search(line) for line in errors):
+    if not all(has_headers and MISSING_HEADER.search(line) for line in _errors_in_source(log)):
         yield "The compiler objects to the source itself. It may use a feature that is optional."
     if optional := sorted(filter(_OPTIONAL.fullmatch, _words(trace))):
         yield f"The source uses {optional[0]}, which a device need not support."

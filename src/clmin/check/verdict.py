@@ -1,4 +1,4 @@
-"""Whose fault a failure is. A wrong accusation costs more than no answer, so doubt gives "unknown"."""
+"""Whose fault a failure is. It is "unknown" until evidence about the very trace that is sent decides."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,16 +7,21 @@ from typing import Literal
 from clmin.api import host
 from clmin.api.constants import ENUMS, error_name
 from clmin.api.model import Effect
+from clmin.check.evidence import Evidence, Weight
 from clmin.check.finding import Finding, Severity
 from clmin.check.source import source_of
-from clmin.check.testimony import Testimony, doubts_about_status, doubts_about_values
+from clmin.check.testimony import Testimony, doubts_about_status, doubts_about_values, is_rightly_refused
+from clmin.text import counted
 from clmin.trace.failure import Failure
 from clmin.trace.model import Call, Trace
 
 Fault = Literal["driver", "application", "unknown"]
-KernelOpinion = Literal["cleared", "faulty", "unchecked"]
 
 _USUAL_STACK = 8 << 20
+_MOST_LISTED = 10
+_NOT_MINIMAL = (
+    "The calls were not shrunk to those that the failure needs, so whose fault it is was not judged."
+)
 _MEMORY_FAULTS = ("SIGSEGV", "SIGBUS")
 # The cautions that valid programs earn. Any other one may be the application's bug.
 _HARMLESS = ("unfinished", "failed-event", "callback-never-runs", "empty-transfer", "missing-header")
@@ -32,52 +37,91 @@ class Verdict:
     call_id: int | None = None  # that call, or the application's call at fault
 
 
-def judge(
-    trace: Trace,
-    findings: Sequence[Finding],
-    failure: Failure,
-    kernels: KernelOpinion,
-    testimony: Testimony = Testimony(),  # noqa: B008
-) -> Verdict:
-    """For a shrunk trace, in which every call is taken to matter. `kernels` is Oclgrind's opinion."""
-    verdict = _judge(trace, findings, failure, kernels, testimony)
-    if verdict.fault == "application":
-        return verdict
-    return replace(verdict, reasons=(*verdict.reasons, *testimony.reasons()))
-
-
-def _judge(
-    trace: Trace, findings: Sequence[Finding], failure: Failure, kernels: KernelOpinion, testimony: Testimony
-) -> Verdict:
+def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence: Evidence) -> Verdict:
     calls = {call.id: call for call in trace.calls}
-    invalid = [finding for finding in findings if finding.severity is Severity.ERROR_CODE]
-    refused = {finding.call_id for finding in invalid}
-    launches = [c for c in trace.calls_that(Effect.LAUNCHES) if not c.failed and c.id not in refused]
+    if not evidence.is_minimal:
+        broken = [_describe(f, calls) for f in findings if f.severity is not Severity.CAUTION]
+        listed = (
+            f"This may have nothing to do with it: {text}" for text in dict.fromkeys(broken[:_MOST_LISTED])
+        )
+        more = [f"`clmin check` lists all {len(broken):,}."] if len(broken) > _MOST_LISTED else []
+        return Verdict("unknown", (_NOT_MINIMAL, *listed, *more))
+    if verdict := _against_application(trace, findings, calls, failure, evidence):
+        return verdict
+    witnesses = tuple(evidence.testimony.reasons())
+    if doubts := tuple(dict.fromkeys(_doubts(trace, findings, calls, failure, evidence))):
+        return Verdict("unknown", doubts + witnesses)
+    verdict = _blame_driver(trace, findings, calls, failure)
+    if _valid_launches(trace, findings):
+        witnesses = (f"Oclgrind ran {evidence.simulation.extent}, and found no error.", *witnesses)
+    return replace(verdict, reasons=verdict.reasons + witnesses)
 
-    undefined = [f for f in findings if f.severity is Severity.UNDEFINED or _explains(f, failure)]
-    if undefined:
-        return _blame_application(undefined, calls)
-    if launches and kernels == "faulty":
-        reason = "Oclgrind finds an error in a kernel that the repro launches. Mend the kernel first."
-        return Verdict("application", (reason,), call_id=launches[-1].id)
-    demanded = {finding.expected for finding in invalid if finding.call_id == testimony.call_id}
-    is_wrong_code = failure.kind == "mismatch" and testimony.call_id is not None
-    is_wrong_code = is_wrong_code and error_name(testimony.got) not in demanded
-    answered = [finding for finding in invalid if _is_answered(finding, calls[finding.call_id], failure)]
-    if answered and not is_wrong_code:
-        return _blame_application(answered, calls)
 
-    doubts = [
-        *_doubts_from_findings(findings, calls, failure, bool(launches)),
-        *_doubts_about_failure(trace, failure),
-        *(() if demanded else _doubts_about_answer(trace, findings, failure, testimony)),
-        *(_doubts_about_kernels(trace, kernels) if launches else ()),
-    ]
-    if len(refused) > 1:
-        doubts += ["More than one call is invalid.", *(_describe(finding, calls) for finding in invalid)]
-    if doubts:
-        return Verdict("unknown", tuple(dict.fromkeys(doubts)))
-    return _blame_driver(findings, invalid, calls, failure, bool(launches))
+def _invalid(findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity is Severity.ERROR_CODE]
+
+
+def _valid_launches(trace: Trace, findings: Sequence[Finding]) -> list[Call]:
+    refused = {finding.call_id for finding in _invalid(findings)}
+    return [call for call in trace.calls_that(Effect.LAUNCHES) if not call.failed and call.id not in refused]
+
+
+def _codes_due(findings: Sequence[Finding], testimony: Testimony) -> set[str | None]:
+    return {finding.expected for finding in _invalid(findings) if finding.call_id == testimony.call_id}
+
+
+def _against_application(
+    trace: Trace, findings: Sequence[Finding], calls: dict[int, Call], failure: Failure, evidence: Evidence
+) -> Verdict | None:
+    testimony, launches = evidence.testimony, _valid_launches(trace, findings)
+    if undefined := [f for f in findings if f.severity is Severity.UNDEFINED or _explains(f, failure)]:
+        return _blame_application(
+            undefined, calls, owed=[finding for finding in undefined if finding.is_owed]
+        )
+    if launches and (reasons := tuple(_against_kernels(evidence))):
+        return Verdict("application", reasons, call_id=launches[-1].id)
+    got = failure.message if failure.kind == "error" else error_name(testimony.got)
+    is_about_status = failure.kind == "error" or testimony.call_id is not None
+    in_question = (f for f in findings if testimony.call_id in (None, f.call_id) and f.call_id in calls)
+    demanded = [f for f in in_question if f.expected == got and _is_answered(f, calls[f.call_id], failure)]
+    if is_about_status and demanded:
+        verdict = _blame_application(demanded, calls)
+        return replace(verdict, reasons=(*verdict.reasons, f"The specification demands {got} here."))
+    if is_rightly_refused(testimony):
+        reason = "The source does not compile, here or elsewhere; the build log says where."
+        return Verdict("application", (reason, *testimony.reasons()), call_id=testimony.call_id)
+    if failure.kind == "mismatch" and is_about_status:
+        return None
+    accepted = [f for f in _invalid(findings) if _was_accepted(calls[f.call_id], failure)]
+    answered = [f for f in _invalid(findings) if _is_answered(f, calls[f.call_id], failure)]
+    return _blame_application(answered or accepted, calls, owed=accepted) if answered or accepted else None
+
+
+def _against_kernels(evidence: Evidence) -> Iterator[str]:
+    for error in evidence.simulation.of(Weight.ERROR) if evidence.is_inherited else ():
+        yield f"Oclgrind reports {error}. Mend the kernel there."
+    if evidence.overrun:
+        yield f"The failure goes away when {evidence.overrun}, so a kernel overruns it. Check its indices."
+
+
+def _was_accepted(call: Call, failure: Failure) -> bool:
+    """Whether the call returned success, and the failure came later."""
+    return call.status == 0 and not call.in_flight and failure.call != call.function.name
+
+
+def _doubts(
+    trace: Trace, findings: Sequence[Finding], calls: dict[int, Call], failure: Failure, evidence: Evidence
+) -> Iterator[str]:
+    runs_kernel, invalid = bool(_valid_launches(trace, findings)), _invalid(findings)
+    yield from _doubts_from_findings(findings, calls, failure, runs_kernel)
+    yield from _doubts_about_failure(trace, failure)
+    if not _codes_due(findings, evidence.testimony):
+        yield from _doubts_about_answer(trace, findings, failure, evidence.testimony)
+    if runs_kernel:
+        yield from _doubts_about_kernels(trace, failure, evidence)
+    if len({finding.call_id for finding in invalid}) > 1:
+        yield "More than one call is invalid."
+        yield from (_describe(finding, calls) for finding in invalid)
 
 
 def _describe(finding: Finding, calls: dict[int, Call]) -> str:
@@ -97,33 +141,38 @@ def _is_answered(finding: Finding, call: Call, failure: Failure) -> bool:
     return failure.kind == "mismatch"
 
 
-def _blame_application(findings: Sequence[Finding], calls: dict[int, Call]) -> Verdict:
-    reasons = dict.fromkeys(f"{_describe(finding, calls)} {finding.remedy}" for finding in findings)
-    return Verdict("application", tuple(reasons), call_id=findings[0].call_id)
+def _blame_application(
+    findings: Sequence[Finding], calls: dict[int, Call], owed: Sequence[Finding] = ()
+) -> Verdict:
+    """`owed` are the mistakes that the driver should have refused."""
+    reasons = [f"{_describe(finding, calls)} {finding.remedy}" for finding in findings]
+    reasons += (
+        f"The driver is wrong too: {calls[finding.call_id].name} should have returned {finding.expected}."
+        for finding in owed
+        if finding.expected
+    )
+    return Verdict("application", tuple(dict.fromkeys(reasons)), call_id=findings[0].call_id)
 
 
 def _blame_driver(
-    findings: Sequence[Finding],
-    invalid: Sequence[Finding],
-    calls: dict[int, Call],
-    failure: Failure,
-    runs: bool,
+    trace: Trace, findings: Sequence[Finding], calls: dict[int, Call], failure: Failure
 ) -> Verdict:
-    cleared = ("Oclgrind finds no error in its kernels.",) if runs else ()
-    if invalid:
-        first = invalid[0]
+    for first in _invalid(findings)[:1]:
         problem = f"One call is invalid, with no stale or wild handle. {_describe(first, calls)}"
         if calls[first.call_id].failed and failure.call != calls[first.call_id].function.name:
-            return Verdict("driver", (problem, "The driver refused it, so it must have no effect.", *cleared))
+            return Verdict("driver", (problem, "The driver refused it, so it must have no effect."))
         duty = f"The specification requires the driver to return {first.expected or 'without effect'}."
-        return Verdict("driver", (problem, duty, *cleared), first.expected, first.call_id)
-    valid = ("The repro breaks none of the rules that clmin checks.", *cleared)
+        mend = f"The application is wrong too. {first.remedy}"
+        return Verdict("driver", (problem, duty, mend), first.expected, first.call_id)
+    valid = (
+        f"The repro has {counted(trace.call_count, 'call')}, and breaks none of the rules that clmin checks."
+    )
     for finding in reversed(findings):
         is_due = finding.expected and finding.rule == "failed-event"
         if is_due and calls[finding.call_id].name == failure.call:
             duty = f"{finding.message} The specification requires it to return {finding.expected}."
-            return Verdict("driver", (*valid, duty), finding.expected, finding.call_id)
-    return Verdict("driver", valid)
+            return Verdict("driver", (valid, duty), finding.expected, finding.call_id)
+    return Verdict("driver", (valid,))
 
 
 def _doubts_from_findings(
@@ -168,7 +217,7 @@ def _doubts_about_failure(trace: Trace, failure: Failure) -> Iterator[str]:
         if call.function is host.SET and call.text("what") == "fp_traps" and call.text("value"):
             yield "Floating-point traps are on, and the specification does not say that a driver must cope."
         elif call.function is host.SET and call.text("what") == "limit" and call.text("name") != "stack":
-            yield f"The failure needs a lowered {call.text('name')} limit."
+            yield f"The repro sets the {call.text('name')} limit, and a driver may need more."
         elif call.function is host.UNLOAD:
             yield "The OpenCL library is unloaded, which the specification does not cover."
         elif call.name == "clEnqueueNativeKernel":
@@ -195,10 +244,19 @@ def _stacks(trace: Trace, failure: Failure) -> Iterator[int]:
                 yield thread.stack
 
 
-def _doubts_about_kernels(trace: Trace, kernels: KernelOpinion) -> Iterator[str]:
-    if kernels == "unchecked":
-        yield "The repro runs a kernel that Oclgrind has not cleared, and the kernel may be at fault."
-    for call in trace.calls:
-        source = source_of(call["strings"]) if call.does(Effect.TAKES_SOURCE) else None
-        if source and "goto" in source.words:
-            yield "A kernel uses goto, and irreducible control flow is implementation-defined."
+def _doubts_about_kernels(trace: Trace, failure: Failure, evidence: Evidence) -> Iterator[str]:
+    simulation = evidence.simulation
+    for error in simulation.of(Weight.ERROR):
+        yield f"Oclgrind reports {error}, as it was not seen to before the kernel and its data were shrunk."
+    yield from (
+        f"Oclgrind reports {error}, which may be a false alarm." for error in simulation.of(Weight.DOUBT)
+    )
+    if simulation.obstacle:
+        yield f"A kernel may be at fault, and Oclgrind could not check that: {simulation.obstacle}."
+    yield from evidence.open_results
+    sources = (source_of(call["strings"]) for call in trace.calls_that(Effect.TAKES_SOURCE))
+    words = {word for source in sources if source for word in source.words}
+    if "goto" in words:
+        yield "A kernel uses goto, and irreducible control flow is implementation-defined."
+    if failure.kind == "hang" and any(word == "volatile" or word.startswith("atom") for word in words):
+        yield "A work-item may be waiting for another, and the specification does not promise that both run."

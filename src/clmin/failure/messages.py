@@ -33,7 +33,7 @@ _ADDRESS = re.compile(r"0x[0-9a-fA-F]{5,}")
 _LONG_WORD = re.compile(r"(?<![\w.])(?:[\w.]*[A-Z\d]{32,}[\w.]*|\w{128,})")
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _TAIL, _LONGEST, _LONGEST_LOG = 16 << 10, 400, 4000
-_BUILD_LOG = re.compile("^{}\n(.*?)\n{}$".format(*BUILD_LOG_MARKS), re.MULTILINE | re.DOTALL)
+BUILD_LOG = re.compile("^{}\n(.*?)\n{}$".format(*BUILD_LOG_MARKS), re.MULTILINE | re.DOTALL)
 _NAME_IN_LOG = re.compile(r"""'[^']*'|"[^"]*"|`[^']*'|\S+\.(?:cl|bc|o|so)\b""")
 
 
@@ -73,7 +73,7 @@ def last_words(output: str) -> str | None:
 
 def build_logs(output: str) -> list[str]:
     """Returns those that a replay or a repro printed, without directories and terminal codes."""
-    logs = (_DIRECTORIES.sub("", _CONTROL.sub("", log[:_TAIL])) for log in _BUILD_LOG.findall(output))
+    logs = (_DIRECTORIES.sub("", _CONTROL.sub("", log[:_TAIL])) for log in BUILD_LOG.findall(output))
     return [log.strip()[:_LONGEST_LOG] for log in logs]
 
 

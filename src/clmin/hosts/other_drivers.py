@@ -16,10 +16,16 @@ from clmin.replay.devices import Listing, listing_job, parse_listing
 OCLGRIND, UNOPTIMISED = "oclgrind", "unoptimised"
 NO_OPTIMISATION = "-cl-opt-disable"
 OCLGRIND_ENVIRONMENT: Mapping[str, str | None] = {"CLMIN_LIBRARY": None}
-OCLGRIND_COMMAND = (
-    *(OCLGRIND, "--max-wgsize", "4096"),
-    *("--local-mem-size", str(4 << 20), "--global-mem-size", str(2 << 30)),
-)
+LARGEST_GROUP = 4096  # for a device whose own limit is not known
+_AMPLE_BYTES = str((2 << 30) - 1)
+
+
+def oclgrind_command(largest_group: int = LARGEST_GROUP) -> tuple[str, ...]:
+    """Its limits on memory are raised, so that it refuses nothing that a device has room for."""
+    limits = (
+        word for space in ("local", "constant", "global") for word in (f"--{space}-mem-size", _AMPLE_BYTES)
+    )
+    return (OCLGRIND, "--max-wgsize", str(largest_group), *limits)
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ def _of_icd(machine: Machine, icd: Path) -> OtherListing:
 
 
 def _oclgrind(machine: Machine) -> OtherListing:
-    return _listed(machine, OCLGRIND_ENVIRONMENT, *OCLGRIND_COMMAND)
+    return _listed(machine, OCLGRIND_ENVIRONMENT, *oclgrind_command())
 
 
 def list_reference(machine: Machine, reference: str) -> OtherListing:

@@ -20,6 +20,10 @@ _VERSIONS = {
 _DEVICE_VERSION = "__OPENCL_VERSION__"
 
 
+def needs_flattening(text: str, options: str) -> bool:
+    return "#" in text or "-D" in options
+
+
 def flatter_versions(text: str, options: str, files: Mapping[str, bytes]) -> Iterator[Edit]:
     """Yields flatter versions of the program, boldest first. `files` are all that it may include.
 

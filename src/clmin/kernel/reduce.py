@@ -30,6 +30,14 @@ def reductions(
     return offers(search, (first(declarations.skeletons, 0.2), partial(_round, steps, None)))
 
 
+def reachable_part(text: str, kernels: Collection[str]) -> str:
+    """Returns the text without the declarations that those kernels do not lead to."""
+    search = Search(Program(tokenise(text), frozenset(kernels)), size_of(text), "")
+    # With no kernel it may be a library, or be there only to be compiled.
+    candidates = map(search.candidate, declarations.unreachable_code(search.program) if kernels else ())
+    return next((candidate.edit.text for candidate in candidates if candidate), text)
+
+
 def _round(steps: Agenda, size_before: tuple[int, int] | None, search: Search) -> tuple[Search, Agenda]:
     if search.size == size_before:
         return search, ()

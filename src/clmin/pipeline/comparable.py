@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from clmin.api.answers import FIXED_ANSWERS
-from clmin.api.constants import CL, error_name
+from clmin.api.constants import error_name
 from clmin.api.model import Effect, Role
-from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
+from clmin.api.table import CREATE_KERNEL
 from clmin.check.gaps import without_gaps
 from clmin.failure.messages import build_logs, first_error, neutral
 from clmin.failure.mismatch import Answers
@@ -15,10 +15,11 @@ from clmin.kernel.elements import only_kernels
 from clmin.pipeline.stand_ins import Ask, with_stand_ins
 from clmin.plan.operands import read_back_name
 from clmin.reduce.guard import Guard
+from clmin.reduce.passes.scrub import name_query
 from clmin.replay.outcome import Stop
 from clmin.trace.dependencies import SHARED_KINDS, Dependencies
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace, new_call, source_text, with_source
-from clmin.trace.values import Memory, Ref
+from clmin.trace.values import Memory
 
 _ROUNDS = 8
 _MOST_KERNELS_TRIED = 32
@@ -44,15 +45,10 @@ def _with_named_kernels(trace: Trace, ask: Ask) -> Trace:
     makers = [c for c in trace.calls_that(Effect.MAKES_KERNELS) if not c.returned and len(c.defines) > 1]
     if not makers:
         return trace
-    how = {"param_name": CL.KERNEL_FUNCTION_NAME, "param_value_size": _LONGEST_NAME}
-
-    def query(name: str) -> Call:
-        return new_call(
-            0, KERNEL_INFO, kernel=Ref(name), param_value=Memory(_LONGEST_NAME, name="name"), **how
-        )
-
     probe = Dependencies(trace).keeping(call.id for call in makers)
-    probe = probe.with_additions({call.id: [call, *map(query, call.defines)] for call in makers})
+    probe = probe.with_additions(
+        {call.id: [call, *(name_query(0, k) for k in call.defines)] for call in makers}
+    )
     data = ask(probe).data
     names = {c.object("kernel"): data[c.id][0].partition(b"\0")[0] for c in probe.calls if data.get(c.id)}
 

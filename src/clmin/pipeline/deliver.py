@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from clmin.api import host
 from clmin.pipeline.directory import RESULT, bundle, publish
 from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.render import RATE_LINE, Case
@@ -14,7 +13,6 @@ from clmin.render.program import Program, assignments
 from clmin.render.report import render_report
 from clmin.render.result import Result, Runs
 from clmin.text import counted
-from clmin.trace import settings
 from clmin.trace.failure import Failure
 from clmin.trace.writer import trace_files
 
@@ -29,14 +27,6 @@ def _with_rate(program: Program, runs: Runs, failure: Failure) -> str:
 
 
 def _conditions(case: Case) -> Iterator[str]:
-    for call in case.trace.calls if case.scrubbed else ():
-        if call.function is host.SET:
-            setting = settings.describe(*map(call.text, ("what", "name", "value")))
-            yield f"It needs {setting}; the repro arranges that."
-        elif call.function is host.TEARDOWN:
-            yield "It needs the calls to be made in an exit handler that runs after the driver's own."
-        elif call.function is host.UNLOAD:
-            yield "It needs the OpenCL library to be unloaded."
     if case.environment:
         yield f"It needs {assignments(case.environment)} in its environment; the repro does not set that."
     yield from case.conditions
@@ -79,7 +69,7 @@ def deliver(
         other_drivers=verified.other_drivers,
         control=verified.control,
         mismatch=case.mismatch,
-        build_log=case.testimony.build_log,
+        build_log=case.evidence.testimony.build_log,
         files=(*files, "report.md", RESULT),
     )
     files |= {"report.md": render_report(result, repro_c).encode(), RESULT: result.to_json().encode()}

@@ -8,11 +8,14 @@ from msgspec.structs import replace as replace_fields
 
 from clmin.api.model import Effect
 from clmin.api.table import has_effect
+from clmin.check.evidence import Evidence, Weight
 from clmin.failure.classify import Observation
+from clmin.logs import log
 from clmin.pending import Pending
-from clmin.pipeline import simulator
 from clmin.pipeline.control import Controls
+from clmin.pipeline.kernel_check import KernelCheck
 from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.overruns import find_overrun, may_be_overrun
 from clmin.pipeline.peers import Peer, votes
 from clmin.pipeline.render import Case
 from clmin.pipeline.reproduce import Baseline
@@ -22,20 +25,19 @@ from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
 from clmin.reduce.reducer import Hooks, OutOfTime, Reducer
-from clmin.reduce.search import search
+from clmin.reduce.search import AFTER_A_STOP, search
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
 from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Stop
 from clmin.trace.model import Trace
-from clmin.trace.races import has_races
 
 _SLOWER = 10  # how many times longer than the slowest call seen a call may take
 _LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 1.0, 15.0
 _LONGER_LOOP = 5  # a failure that strikes at random takes this many times its mean once in 150 runs
 _RUNS_TO_BE_SURE = 4
-_USUAL_STACK = 8 << 20
+_PATIENT_SECONDS = 30.0  # for Oclgrind, when the verdict hangs on it
 
 
 class ReplayOracle:
@@ -53,7 +55,7 @@ class ReplayOracle:
         self.controls = controls or Controls(baseline, runner)
         self.passes_on_control = self.controls.accept
         self.runner, self._quiet, self._work = runner, quiet, work
-        self.target, self._original = baseline.target, baseline.trace
+        self.target, self.original = baseline.target, baseline.trace
         self.latest = baseline.seen  # the last run that showed the failure
         self._longest_failing_seconds = baseline.seen.outcome.seconds
         failure, found = self.target.failure, baseline.conditions
@@ -65,7 +67,8 @@ class ReplayOracle:
             cold=found.cold or (has_effect(failure.call, Effect.COMPILES) and failure.address == "stack"),
             fresh=found.fresh or bool(failure.heap_corruption),
         )
-        self.kernel_errors = simulator.Simulator(runner).kernel_errors
+        self.kernel_check = KernelCheck(runner)
+        self.kernel_errors = self.kernel_check.kernel_errors
 
     @property
     def jobs(self) -> int:
@@ -97,7 +100,7 @@ class ReplayOracle:
         return replace(self.conditions, total_seconds=seconds)
 
     def _is_target(self, trace: Trace, seen: Observation) -> bool:
-        if trace is self._original and self.target.is_variation(seen.failure):
+        if trace is self.original and self.target.is_variation(seen.failure):
             self.target = self.target.widened(seen.failure)
         if is_target := self.target.matches(seen.failure):
             self.latest = seen
@@ -140,14 +143,35 @@ class Reduction:
     reducer: Reducer
     oracle: ReplayOracle
     stopped: EarlyStop | None
+    is_scrubbed: bool = True
+
+    def _evidence(self) -> Evidence:
+        reducer, oracle, best = self.reducer, self.oracle, self.reducer.best
+        if self.stopped or not best.launches_kernels:
+            return Evidence(is_minimal=not self.stopped)
+        failure, check = oracle.target.failure, oracle.kernel_check
+        simulation = check.examine(best, 0)
+        is_inherited = any(
+            error.kind in reducer.inherited_kernel_errors for error in simulation.of(Weight.ERROR)
+        )
+        overrun = ""
+        if (
+            not is_inherited
+            and (simulation.obstacle or simulation.of(Weight.ERROR))
+            and may_be_overrun(failure)
+        ):
+            overrun = find_overrun(oracle.runner, best, oracle.original, oracle.conditions, reducer.rate)
+        if not overrun:
+            simulation = check.examine(best, _PATIENT_SECONDS)
+        is_cleared = not (simulation.obstacle or simulation.of(Weight.ERROR))
+        is_about_values = is_cleared and failure.kind == "mismatch"
+        open_results = tuple(check.open_results(best, _PATIENT_SECONDS)) if is_about_values else ()
+        return Evidence(True, simulation, is_inherited, overrun, open_results)
 
     def case(self, timeout: float | None, witnesses: Sequence[Peer] = (), own: Listing | None = None) -> Case:
         """Returns the best trace, ready to be rendered. `own` lists the failing driver's devices."""
-        reducer, oracle, is_complete = self.reducer, self.oracle, not self.stopped
+        reducer, oracle = self.reducer, self.oracle
         best, seen, runner = reducer.best, oracle.latest, oracle.runner
-        # An error that Oclgrind could not have seen before the kernels' data changed may be of our making.
-        is_checkable = is_complete and best.launches_kernels and not reducer.has_unchecked_kernels()
-        kernels = simulator.opinion(oracle.kernel_errors(best) if is_checkable else None)
         concluded = runner.goal.conclude(runner, best, oracle.conditions, reducer.new_id())
         controls = [] if self.stopped == "interrupted" else oracle.controls.peers
         final = for_any_device_type(concluded.trace, own) if controls and own else concluded.trace
@@ -165,16 +189,15 @@ class Reduction:
             privacy.stripped(forget_unused(final)),
             replace_fields(failure, calls=seen.failure.calls),
             tuple(call.id for call in failing),
-            kernels,
+            replace(self._evidence(), testimony=testimony),
             reducer.rate,
             # Slow is not hung: unless the threads are provably stuck, the repro is given ample time.
             hang_seconds=timeout or max(HANG_SECONDS / 2, oracle.conditions.stall_seconds),
             replay_seconds=seen.outcome.seconds,
-            conditions=tuple(_conditions(reducer)) if is_complete else (),
-            scrubbed=is_complete,
+            conditions=() if self.stopped else tuple(reducer.conditions),
+            scrubbed=self.is_scrubbed,
             watched_error=runner.goal.watched_error,
             mismatch=concluded.mismatch,
-            testimony=testimony,
             control=next(iter(controls), None),
         )
 
@@ -193,29 +216,24 @@ def reduce(baseline: Baseline, oracle: ReplayOracle, options: ShrinkOptions, hoo
             hooks.improved(start)
         search(reducer)
     except OutOfTime:
-        with suppress(Drifted):
-            reducer.check_on_control()
-        return Reduction(reducer, oracle, "budget")
+        return _scrubbed(Reduction(reducer, oracle, "budget"))
     except KeyboardInterrupt:
-        return Reduction(reducer, oracle, "interrupted")
+        return _scrubbed(Reduction(reducer, oracle, "interrupted"))
     return Reduction(reducer, oracle, None)
 
 
-def _size_in_words(size: int) -> str:
-    return f"{size >> 20} MiB" if size % (1 << 20) == 0 else f"{size >> 10} KiB"
-
-
-def _conditions(reducer: Reducer) -> Iterator[str]:
-    """Each of these was tried away by a pass, and the failure went with it."""
-    best = reducer.best
-    threads = {call.thread for call in best.calls if not call.callback} - {0}
-    for size in sorted({best.threads[n].stack for n in threads if n in best.threads} - {0, _USUAL_STACK}):
-        yield f"It needs a thread with a {_size_in_words(size)} stack; it passes with an 8 MiB stack."
-    if has_races(best):
-        yield "It needs calls from two threads at the same moment."
-    for loop in dict.fromkeys(call.loop for call in best.calls if call.loop):
-        if threshold := reducer.thresholds.get(loop.name):
-            margin = f"the repro makes {loop.times:,}, as a margin"
-            yield f"It needs about {threshold:,} rounds of the loop here; {margin}."
+def _scrubbed(reduction: Reduction) -> Reduction:
+    reducer = reduction.reducer
+    reducer.hooks = replace(reducer.hooks, deadline=None)
+    try:
+        if reduction.stopped == "budget":
+            with suppress(Drifted):
+                reducer.check_on_control()
         else:
-            yield f"It comes by chance, so the repro makes {loop.times:,} rounds to bring it out."
+            log.warning(
+                "stopping: scrubbing and verifying what there is; interrupt again to write it as it is"
+            )
+        search(reducer, AFTER_A_STOP)
+    except KeyboardInterrupt:
+        return replace(reduction, stopped="interrupted", is_scrubbed=False)
+    return reduction

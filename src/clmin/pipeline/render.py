@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from clmin.check.checker import check_trace
 from clmin.check.duties import expecting_success
-from clmin.check.testimony import Testimony
-from clmin.check.verdict import KernelOpinion, Verdict, judge
+from clmin.check.evidence import Evidence
+from clmin.check.verdict import Verdict, judge
 from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
 from clmin.pipeline.peers import Peer
@@ -36,7 +36,7 @@ class Case:
     trace: Trace
     failure: Failure
     failing_ids: tuple[int, ...] = ()
-    kernels: KernelOpinion = "unchecked"
+    evidence: Evidence = field(default_factory=Evidence)
     rate: Rate = field(default_factory=Rate)
     hang_seconds: float = HANG_SECONDS
     replay_seconds: float = 0.0
@@ -45,7 +45,6 @@ class Case:
     watched_error: int | None = None
     environment: Mapping[str, str] = field(default_factory=dict)  # as it may be shown
     mismatch: Mismatch | None = None
-    testimony: Testimony = field(default_factory=Testimony)
     control: Peer | None = None
 
     @property
@@ -69,7 +68,7 @@ class Repros:
 
 def render(case: Case) -> Repros:
     findings = check_trace(case.trace)
-    verdict = judge(case.trace, findings, case.failure, case.kernels, case.testimony)
+    verdict = judge(case.trace, findings, case.failure, case.evidence)
     if case.failure.kind == "pass":
         verdict = Verdict("unknown", ("No failure was seen.",))
     note = _HERE.get(case.failure.kind, "crashes here")

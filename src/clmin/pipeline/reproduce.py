@@ -24,8 +24,8 @@ from clmin.pipeline.no_failure import crash_of, explanation
 from clmin.pipeline.runner import Conditions, Runner, judged, stall_seconds
 from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.reduce.passes.loops import looped_slices
+from clmin.reduce.passes.scrub import boldest_edit
 from clmin.reduce.passes.slices import slices
-from clmin.reduce.passes.source import boldest_edit
 from clmin.replay.outcome import Stop
 from clmin.text import counted
 from clmin.trace.failure import Failure

@@ -73,6 +73,8 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
             save(reduction.reducer.best, force=True)
     case = None
     try:
+        if not reduction.is_scrubbed:
+            raise KeyboardInterrupt
         with stage("render"):
             show("verify_repros")
             repros = render(

@@ -45,18 +45,18 @@ class Variant:
         return self.change == _LAST_PLACE
 
 
-def with_local_sizes(trace: Trace, most: int = _LARGEST_GROUP) -> Trace:
+def with_local_sizes(trace: Trace, most: int = _LARGEST_GROUP, last_first: bool = False) -> Trace:
     """Returns the trace with the largest groups of at most that size, where it left them to the driver."""
 
     def pinned(call: Call) -> Call:
         items = call.get("global_work_size")
         if call.failed or not isinstance(items, tuple) or not items or call["local_work_size"] is not None:
             return call
-        sizes: list[int] = []
-        for count in items:
+        sizes, order = list[int](), -1 if last_first else 1
+        for count in items[::order]:
             room = most // math.prod(sizes)
             sizes.append(max(n for n in range(1, room + 1) if not isinstance(count, int) or count % n == 0))
-        return call.with_args(local_work_size=tuple(sizes))
+        return call.with_args(local_work_size=tuple(sizes[::order]))
 
     return trace.with_calls(map(pinned, trace.calls))
 

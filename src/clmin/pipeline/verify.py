@@ -1,7 +1,7 @@
 """The fourth stage: builds and runs each repro on its own, in a clean environment, as a vendor would."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -29,7 +29,7 @@ _LEAST_SECONDS, _SECONDS_FOR_MORE_RUNS, _OTHER_DRIVER_SECONDS = 60.0, 20.0, 30.0
 _NO_COMPILER = (
     "there is no C compiler; on Debian or Ubuntu: apt-get install build-essential ocl-icd-opencl-dev"
 )
-_PASSES = "passes"
+_PASSES, _FAILS_ALIKE = "passes", "fails the same way"
 _Verdict = tuple[Observation, bool]
 
 
@@ -183,7 +183,7 @@ class _Verifier:
             is_same = seen.failed and self._target.matches(seen.failure)
             if is_same and case.mismatch and not self.is_flaky and seen.wrong_result != c.first.wrong_result:
                 return f"fails otherwise: {seen.wrong_result}"
-            return "fails the same way" if is_same else f"fails otherwise: {seen}" if seen.failed else _PASSES
+            return _FAILS_ALIKE if is_same else f"fails otherwise: {seen}" if seen.failed else _PASSES
 
         return (simulate(case.trace, peer.how.wrapper, start) if peer.is_simulator else start(())).then(
             in_words
@@ -201,10 +201,23 @@ def _row(peer: Peer, outcome: str) -> OtherDriver:
     return OtherDriver(peer.platform.name, device.name, device.driver_version, outcome)
 
 
-def _doubting(verdict: Verdict, control: Control | None) -> Verdict:
-    if control is None or control.passes or verdict.fault != "driver":
+def _confirmed(verdict: Verdict, c: Runs, control: Control | None, elsewhere: Mapping[Peer, str]) -> Verdict:
+    """Adds what the runs of repro.c itself say about blaming the driver."""
+    if verdict.fault != "driver":
         return verdict
-    return Verdict("unknown", (f"repro.c does not pass on {control.driver}, though the original does.",))
+    failing = [
+        peer.name for peer, outcome in elsewhere.items() if outcome == _FAILS_ALIKE and not peer.is_kin
+    ]
+    if c.runs and not c.failures:
+        doubt = "repro.c did not fail in this way when it was run."
+    elif control and not control.passes:
+        doubt = f"repro.c does not pass on {control.driver}, though the original does."
+    elif failing and _PASSES not in elsewhere.values():
+        doubt = f"repro.c passes on no driver, and fails the same way on {', '.join(failing)}."
+    else:
+        passes = [f"repro.c passes on {control.driver}."] if control else []
+        return replace(verdict, reasons=(*verdict.reasons, *passes))
+    return Verdict("unknown", (doubt,))
 
 
 def verify(
@@ -234,13 +247,16 @@ def verify(
     control = None
     if case.control in elsewhere:
         control = Control(case.control.name, elsewhere[case.control].result() == _PASSES)
+    outcomes = {peer: run.result() for peer, run in elsewhere.items()}
     return Verification(
-        replace(repros, python=python.program, verdict=_doubting(repros.verdict, control)),
+        replace(
+            repros, python=python.program, verdict=_confirmed(repros.verdict, c.summary(), control, outcomes)
+        ),
         c.summary(),
         python.summary(),
         surroundings.system,
         tuple(c.backtrace()),
-        tuple(_row(peer, elsewhere[peer].result()) for peer in others if peer in elsewhere),
+        tuple(_row(peer, outcomes[peer]) for peer in others if peer in outcomes),
         bool(c.first.trouble) or c.first.outcome.traced,
         control,
     )

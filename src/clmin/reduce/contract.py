@@ -46,8 +46,10 @@ class Search(ABC):
     options: SearchOptions
     rate: Rate
     jobs: int  # for a pass that hands the search to another program
+    watches_kernels: bool  # whether each win is checked for undefined behaviour
     settled: set[object]  # what a costly pass has finished with, and need not redo
     thresholds: dict[str, int]  # for the report: loop -> the fewest rounds seen to fail
+    conditions: list[str]  # for the report: what the failure was seen to need
     new_id: Callable[[], int]  # for a call that is added at the end
 
     @abstractmethod

@@ -64,9 +64,9 @@ class Reducer(Search):
         self.rate, self.options, self.hooks = rate or Rate(), options or SearchOptions(), hooks or Hooks()
         self.oracle, self.guard, self.jobs, self.new_id = oracle, guard, oracle.jobs, guard.new_id
         self.judge = Judge(oracle, self.rate, self._before_run)
-        self.settled, self.thresholds = set(), {}
+        self.settled, self.thresholds, self.conditions = set(), {}, []
         self.statistics: dict[str, PassStatistics] = {}
-        self.watches_kernels = False  # whether each win is checked for undefined behaviour
+        self.watches_kernels = False
         self.confirmed: set[int] = set()
         self._current_pass = ""
         self._history = [start]
@@ -166,6 +166,11 @@ class Reducer(Search):
                 self.oracle.kernel_errors(self.best) if self.best.launches_kernels else frozenset(),
             )
         return self._kernel_errors[0]
+
+    @property
+    def inherited_kernel_errors(self) -> frozenset[str]:
+        """Those that are known not to be of the search's making."""
+        return self._first_kernel_errors() or frozenset()
 
     def has_unchecked_kernels(self) -> bool:
         return self.best.launches_kernels and self._first_kernel_errors() is None

@@ -6,7 +6,19 @@ from dataclasses import dataclass
 
 from clmin.reduce.contract import Pass
 from clmin.reduce.drift import Drifted
-from clmin.reduce.passes import arguments, data, deletion, headers, loops, sizes, slices, source, structure
+from clmin.reduce.passes import (
+    arguments,
+    conditions,
+    data,
+    deletion,
+    headers,
+    loops,
+    scrub,
+    sizes,
+    slices,
+    source,
+    structure,
+)
 from clmin.reduce.reducer import Reducer
 
 # Some passes offer a candidate for each call or object, which pays only once few are left.
@@ -37,6 +49,19 @@ _BOLD = (
     Phase([deletion.drop_surroundings, data.snapshot_buffers, loops.loop_slices, loops.remove_loops]),
     Phase([deletion.bisect_calls, deletion.delete_chunks]),
 )
+# Where `scrub_source` was accepted these find nothing to try.
+_SCRUBBING = (
+    Phase([source.remove_unreachable_code]),
+    Phase(
+        [source.anonymise_source, headers.anonymise_headers], lambda reducer: not reducer.options.keep_names
+    ),
+)
+# All that a search does once it has been stopped.
+AFTER_A_STOP = (
+    Phase([scrub.name_kernels, scrub.scrub_source, source.flatten_source]),
+    *_SCRUBBING,
+    Phase([data.zero_most_data]),
+)
 DELETION_ALONE = (*_BOLD, Phase([deletion.delete_single_calls], repeats=True))
 PHASES = (
     *_BOLD,
@@ -46,7 +71,10 @@ PHASES = (
         when=lambda reducer: reducer.best.call_count > _FEW_CALLS,
         repeats=True,
     ),
-    Phase([sizes.make_kernels_checkable, source.flatten_source], changes_kernels=True),
+    Phase([scrub.name_kernels]),
+    Phase([sizes.make_kernels_checkable, scrub.scrub_source, source.flatten_source], changes_kernels=True),
+    *_SCRUBBING,
+    Phase([data.zero_most_data], changes_kernels=True),
     # While many work-items run, a kernel cannot lose the indices that keep them from racing.
     Phase([sizes.shrink_sizes], lambda reducer: reducer.target.kind == "mismatch", changes_kernels=True),
     Phase(
@@ -68,11 +96,8 @@ PHASES = (
     Phase([source.reduce_source_with_cvise], lambda reducer: reducer.options.use_cvise, changes_kernels=True),
     Phase([structure.use_default_stacks, loops.search_loop_counts]),
     Phase([deletion.delete_single_calls], when=lambda reducer: reducer.thresholds),
-    Phase(
-        [source.anonymise_source, headers.anonymise_headers],
-        when=lambda reducer: not reducer.options.keep_names,
-    ),
-    Phase([source.tidy_source, Reducer.check_on_control]),
+    *_SCRUBBING,
+    Phase([source.tidy_source, Reducer.check_on_control, conditions.find_conditions]),
 )
 # Their replays are the result's `call_replays`.
 DELETING_PASSES: tuple[Pass, ...] = (

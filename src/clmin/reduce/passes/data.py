@@ -1,6 +1,6 @@
 """Less data: zeroed, cut down to the bytes that matter, or taken as a snapshot from the device."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from clmin.api import host
 from clmin.api.model import Effect, Role
 from clmin.api.table import FINISH, READ_BUFFER
-from clmin.reduce.contract import Search, Terms
+from clmin.offers import Offer, at_most, by_halves
+from clmin.reduce.contract import Edit, Search, Terms
 from clmin.reduce.guard import with_initial_data
 from clmin.reduce.passes.arguments import edit_call
 from clmin.reduce.passes.slices import SURROUNDINGS, last_launch
@@ -17,6 +18,7 @@ from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import Memory, Ref, memory_of
 
 _WORD = 4
+_FEW_OFFERS = 5
 SYNTHETIC_WORDS = (b"\x01\0\0\0", b"\xff\xff\xff\x7f", b"\xff\xff\xff\xff")
 _MOST_SPLITS = 64  # for one block: data that matters all over is not worth a replay for each word
 _LARGEST_COPY = 256 << 20
@@ -74,9 +76,24 @@ def _trimmed_write(call: Call) -> Call:
     return call.with_args(to=Ref(to.name, to.offset + start), data=memory_of(kept))
 
 
+def _zeroed(trace: Trace, places: Sequence[tuple[int, str, Memory]]) -> Trace:
+    calls = {call.id: call for call in trace.calls}
+    for call_id, param, memory in places:
+        if call_id in calls:
+            calls[call_id] = calls[call_id].with_args(**{param: replace(memory, pieces=())})
+    return trace.with_calls(calls.values())
+
+
+def _zeroing(trace: Trace) -> Iterator[Offer[Edit]]:
+    return by_halves(list(_blocks(trace)), lambda done, group: partial(_zeroed, places=group))
+
+
+def zero_most_data(search: Search) -> None:
+    search.offer(at_most(_FEW_OFFERS, _zeroing(search.best)))
+
+
 def shrink_data(search: Search) -> None:
-    zeroed = partial(replace, pieces=())
-    search.apply_all([_changing(call_id, param, zeroed) for call_id, param, _ in _blocks(search.best)])
+    search.offer(_zeroing(search.best))
     for call_id, param, memory in list(_blocks(search.best)):
         if (call_id, param, memory) in search.settled or memory.content_size > _LARGEST_COPY:
             continue

@@ -13,8 +13,8 @@ from clmin.kernel.anonymise import neutral_versions
 from clmin.kernel.cvise import reduce_with_cvise
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
-from clmin.kernel.preprocess import flatter_versions
-from clmin.kernel.reduce import reductions
+from clmin.kernel.preprocess import flatter_versions, needs_flattening
+from clmin.kernel.reduce import reachable_part, reductions
 from clmin.kernel.search import size_of
 from clmin.kernel.signatures import kernel_signatures
 from clmin.kernel.tokens import count_tokens
@@ -30,7 +30,7 @@ _SHORT_TOKENS = 100
 _EDITS_UNDER_HEAP_CORRUPTION = 2
 
 
-class _Program:
+class Program:
     """One program made from source, as it stands in a trace."""
 
     def __init__(self, trace: Trace, creation_id: int) -> None:
@@ -56,8 +56,17 @@ class _Program:
         names = (call.text("kernel_name") for call in creations)
         return {name for name in names if name and (name in self.text or self.options)}
 
+    @property
+    def is_launched(self) -> bool:
+        made = {name for creation in self._kernel_creations() for name in creation.defines}
+        launches = self._trace.calls_that(Effect.LAUNCHES)
+        has_clones = bool(self._trace.calls_that(Effect.COPIES_ARGUMENTS))
+        return bool(made) and (has_clones or any(call.object("kernel") in made for call in launches))
+
     def edited(self, edit: Edit) -> Trace:
-        changes: dict[int, Call | None] = {self.id: with_source(self._creation, edit.text)}
+        changes: dict[int, Call | None] = {}
+        if edit.text != self.text:
+            changes[self.id] = with_source(self._creation, edit.text)
         for call in self._builds:
             if call.text("options") == self.options != edit.options:
                 changes[call.id] = call.with_args(options=as_bytes(edit.options))
@@ -75,65 +84,60 @@ class _Program:
 
     def following(self, offers: Iterator[Offer[Edit]]) -> Iterator[Offer[Callable[[Trace], Trace]]]:
         """Turns edits of the source into edits of a trace."""
-        return converted(offers, lambda edit: lambda trace: _Program(trace, self.id).edited(edit))
+        return converted(offers, lambda edit: lambda trace: Program(trace, self.id).edited(edit))
 
     def reductions(self, rewrites: bool = True) -> Iterator[Offer[Callable[[Trace], Trace]]]:
         return self.following(reductions(self.text, self.options, self.kernels, rewrites))
 
 
-def _program_ids(trace: Trace) -> list[int]:
+def program_ids(trace: Trace) -> list[int]:
     return [call.id for call in trace.calls if call.does(Effect.TAKES_SOURCE) and source_text(call)]
 
 
-def _programs(search: Search) -> Iterator[_Program]:
+def _programs(search: Search) -> Iterator[Program]:
     """Each as it stands when its turn comes."""
-    return (_Program(search.best, program_id) for program_id in _program_ids(search.best))
-
-
-def boldest_edit(trace: Trace) -> Trace | None:
-    """What `reduce_source` will try first, where that is known already."""
-    for program in (_Program(trace, program_id) for program_id in _program_ids(trace)[:1]):
-        if not _needs_flattening(program) and (offer := next(program.reductions(), None)):
-            return offer.proposal(trace)
-    return None
-
-
-def _needs_flattening(program: _Program) -> bool:
-    return "#" in program.text or "-D" in program.options
+    return (Program(search.best, program_id) for program_id in program_ids(search.best))
 
 
 def flatten_source(search: Search) -> None:
     """Inlines includes and resolves the preprocessor. The trace's files have been `relocated`."""
     files = include_files(search.best)
     for program in _programs(search):
-        if _needs_flattening(program):
+        if needs_flattening(program.text, program.options):
             versions = first_of(flatter_versions(program.text, program.options, files), NEARLY_SURE)
             search.offer(program.following(versions), Terms.ANY_SIZE)
     search.attempt(without(search.best, {call.id for call in search.best.calls_to(host.FILE)}))
 
 
-def _may_edit_kernels(search: Search) -> bool:
+def remove_unreachable_code(search: Search) -> None:
+    """What no launch can reach does not run, so its removal needs no check."""
+    for program in _programs(search):
+        if (text := reachable_part(program.text, program.kernels)) != program.text:
+            search.attempt(program.edited(Edit(text, program.options)))
+
+
+def may_edit(search: Search, program: Program) -> bool:
     """Where the failure is in what a kernel does, any undefined behaviour could stand in for it."""
     target = search.target
     in_running_kernel = target.kind != "signal" or target.module == KERNEL_CODE or target.heap_corruption
     in_running_kernel = in_running_kernel or (target.thread == "driver" and target.address == "stack")
-    return not in_running_kernel or not search.has_unchecked_kernels()
+    return not in_running_kernel or not program.is_launched or not search.has_unchecked_kernels()
 
 
 def reduce_source(search: Search) -> None:
-    for program in _programs(search) if _may_edit_kernels(search) else ():
-        if (program.text, *sorted(program.kernels)) not in search.settled:
+    for program in _programs(search):
+        if (program.text, *sorted(program.kernels)) not in search.settled and may_edit(search, program):
             offers = program.reductions(search.options.thorough or count_tokens(program.text) > _SHORT_TOKENS)
             if search.target.heap_corruption and not search.options.thorough:
                 offers = at_most(_EDITS_UNDER_HEAP_CORRUPTION, offers)
             search.offer(offers, Terms.ANY_SIZE)
-            reduced = _Program(search.best, program.id)
+            reduced = Program(search.best, program.id)
             search.settled.add((reduced.text, *sorted(reduced.kernels)))
 
 
 def reduce_source_with_cvise(search: Search) -> None:
     def which_fail(program_id: int, texts: Sequence[str]) -> list[bool]:
-        program = _Program(search.best, program_id)
+        program = Program(search.best, program_id)
         probes = (Offer(Edit(text, program.options), None, label=i) for i, text in enumerate(texts))
         answers = search.offer(program.following(probes), Terms.PROBE)
         verdicts = [answers.get(i, False) for i in range(len(texts))]
@@ -143,7 +147,7 @@ def reduce_source_with_cvise(search: Search) -> None:
             search.attempt(program.edited(Edit(smallest, program.options)), Terms.ANY_SIZE)
         return verdicts
 
-    for program in _programs(search) if _may_edit_kernels(search) else ():
+    for program in filter(partial(may_edit, search), _programs(search)):
         reduce_with_cvise(program.text, partial(which_fail, program.id), search.jobs)
 
 
@@ -154,7 +158,7 @@ def anonymise_source(search: Search) -> None:
         # Laying each out as well saves the build that doing so afterwards would cost.
         tidied = converted(versions, lambda edit: replace(edit, text=tidy(edit.text)))
         search.offer(program.following(tidied), Terms.ANY_SIZE)
-        taken |= _Program(search.best, program.id).kernels
+        taken |= Program(search.best, program.id).kernels
 
 
 def tidy_source(search: Search) -> None:

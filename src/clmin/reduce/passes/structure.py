@@ -18,7 +18,7 @@ def _on_main_thread(trace: Trace, thread: int) -> Trace:
     return trace.with_calls(call.changed(thread=0) if call.thread == thread else call for call in trace.calls)
 
 
-def _in_turn(trace: Trace) -> Trace:
+def in_turn(trace: Trace) -> Trace:
     return trace.with_calls(
         call.changed(until=call.id) if call.until > call.id else call for call in trace.calls
     )
@@ -27,7 +27,7 @@ def _in_turn(trace: Trace) -> Trace:
 def remove_threads(search: Search) -> None:
     threads = sorted({call.thread for call in search.best.calls} - {0})
     # On one thread nothing overlaps, so the calls go in turn before any thread is removed.
-    if search.attempt(_in_turn(search.best)) or not has_races(search.best):
+    if search.attempt(in_turn(search.best)) or not has_races(search.best):
         search.apply_all([partial(_on_main_thread, thread=thread) for thread in threads])
         return
     racing = {call.thread for call in racers(search.best)}

@@ -1,0 +1,127 @@
+"""Makes a program print each operation that it runs whose result OpenCL C leaves open.
+
+The output is for clang alone. Its sanitizer watches the casts, and macros watch what that cannot: built-in
+conversions, division of vectors, and signed overflow, for which it needs instructions that Oclgrind lacks.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from clmin.kernel.program import Program
+from clmin.kernel.syntax import Node
+from clmin.kernel.tokens import flat_tokens, tokenise
+
+_SANITIZER = "float-cast-overflow"
+OPTIONS = f"-fsanitize={_SANITIZER} -fsanitize-recover={_SANITIZER} -fsanitize-minimal-runtime"
+_KINDS = (
+    "converts a floating-point value to an integer type that cannot hold it, which is implementation-defined",
+    "overflows a signed integer, which is undefined",
+    "divides an integer by zero, or beyond its range, whose result is unspecified",
+)
+_CONVERTS, _OVERFLOWS, _DIVIDES = range(3)
+_PRINTED = re.compile(r"clmin-open (\d) (\d+) (\d+)\n")
+_CONVERSION = re.compile(r"convert_(u?(?:char|short|int|long))(\d*)(?:_rt[eznp])?")
+_NAMES = {"+": "ADD", "-": "SUBTRACT", "*": "MULTIPLY", "/": "DIVIDE", "%": "REMAINDER"}
+_INTEGERS = [
+    f"{sign}{base}{width}"
+    for base in ("char", "short", "int", "long")
+    for sign in ("", "u")
+    for width in ("", "2", "3", "4", "8", "16")
+]
+_LASTING = frozenset({"constant", "__constant", "static", "enum", "sampler_t"})
+
+
+def _watcher(operator: str, check: str, kind: int) -> str:
+    return (
+        f"#define CLMIN_{_NAMES[operator]}(line, a, b) ({{ __auto_type a_ = (a); __auto_type b_ = (b); "
+        f"if ({check}) clmin_say({kind}, line); a_ {operator} b_; }})\n"
+    )
+
+
+def _prelude(text: str, number: int) -> Iterator[str]:
+    says = f'printf("clmin-open %d {number} %d\\n", kind, line);'
+    yield f"static void clmin_say(int kind, int line) {{ {says} }}\n"
+    handler = "__ubsan_handle_float_cast_overflow_minimal"
+    yield f"__attribute__((weak)) void {handler}(void) {{ clmin_say({_CONVERTS}, 0); }}\n"
+    # _Generic picks an operand where the operation is of that type, and a harmless number elsewhere.
+    yield "#define CLMIN_AS(type, op, x) ((type)_Generic(a_ op b_, type: x, default: 1))\n"
+    for operator, exact in (("+", "add_sat"), ("-", "sub_sat"), ("*", "clmin_mul_sat")):
+        operands = (f"CLMIN_AS({t}, {operator}, a_), CLMIN_AS({t}, {operator}, b_)" for t in ("int", "long"))
+        wrapped = (
+            f"CLMIN_AS({t}, {operator}, a_) {operator} CLMIN_AS({t}, {operator}, b_)" for t in ("int", "long")
+        )
+        check = " || ".join(
+            f"{exact}({pair}) != {result}" for pair, result in zip(operands, wrapped, strict=True)
+        )
+        yield _watcher(operator, check, _OVERFLOWS)
+    yield "#define clmin_mul_sat(a, b) (mul_hi(a, b) == -((a) * (b) < 0) ? (a) * (b) : ~((a) * (b)))\n"
+    divisor = f"_Generic(a_ / b_, {', '.join(f'{name}: b_' for name in _INTEGERS)}, default: 1)"
+    beyond = (
+        f"(CLMIN_AS({t}, /, a_) == {t.upper()}_MIN && CLMIN_AS({t}, /, b_) == -1)" for t in ("int", "long")
+    )
+    # A true scalar is 1 and a true lane -1, and `any` looks at the sign.
+    check = f"any(({divisor} == 0) | -({divisor} == 0)) || {' || '.join(beyond)}"
+    yield from (_watcher(operator, check, _DIVIDES) for operator in "/%")
+    for word in sorted({token.text for token in flat_tokens(text)}):
+        if found := _CONVERSION.fullmatch(word):
+            lanes = [f"v_.s{lane:x}" for lane in range(int(found[2]))] if found[2] else ["v_"]
+            casts = "".join(f"t_ = {lane}; " for lane in lanes)
+            declared = f"__auto_type v_ = (v); volatile {found[1]} t_;"
+            yield f"#define {word}(v) ({{ {declared} {casts}{word}(v_); }})\n"
+
+
+def _is_worked_out_at_run_time(program: Program, node: Node) -> bool:
+    inner = node
+    for outer in node.ancestors():
+        is_lasting = outer.kind == "declaration" and any(
+            program.text_at(index) in _LASTING for index in range(outer.start, outer.children[-1].start)
+        )
+        is_label = outer.kind == "case_statement" and inner.role == "value"
+        if is_lasting or is_label or outer.kind.endswith(("array_declarator", "_specifier", "_designator")):
+            return False
+        if outer.kind == "function_definition":
+            return not outer.has_error and inner.role == "body"
+        inner = outer
+    return False
+
+
+def watched(text: str, number: int) -> str:
+    """Returns the program with its watchers. `number` tells its lines from another program's."""
+    program = Program(tokenise(text), ())
+    before: dict[int, str] = defaultdict(str)
+    after: dict[int, str] = defaultdict(str)
+    instead: dict[int, str] = {}
+    for node in program.nodes:
+        is_operation = node.kind in ("binary_expression", "assignment_expression", "unary_expression")
+        at = next(node.own_tokens(), -1) if is_operation else -1
+        operator = program.text_at(at).removesuffix("=")
+        if operator not in _NAMES or not _is_worked_out_at_run_time(program, node):
+            continue
+        line = text.count("\n", 0, program.tokens[at].start) + 1
+        call, left = (
+            f" CLMIN_{_NAMES[operator]}({line}, ",
+            [program.text_at(i) for i in range(node.start, at)],
+        )
+        if node.kind == "binary_expression":
+            before[node.start] += call
+            instead[at] = ","
+        elif (
+            node.kind == "unary_expression" and operator == "-" and node.children[0].kind != "number_literal"
+        ):
+            instead[at] = f"{call}(char)0, "
+        elif node.kind == "assignment_expression" and not any(re.match(r"\+\+|--|=$|atom", w) for w in left):
+            instead[at] = f"={call}{' '.join(left)}, "
+        else:
+            continue
+        after[node.stop - 1] += ")"
+    words = (before[i] + instead.get(i, token.text) + after[i] for i, token in enumerate(program.tokens))
+    return "".join(_prelude(text, number)) + "\n".join(words) + "\n"
+
+
+def reported(printed: str) -> Iterator[tuple[str, int, int]]:
+    """Yields the first of each kind: what it does, its program's number, and its line or 0."""
+    found = {
+        int(kind): (int(number), int(line)) for kind, number, line in reversed(_PRINTED.findall(printed))
+    }
+    return ((_KINDS[kind], *place) for kind, place in sorted(found.items()) if kind < len(_KINDS))

@@ -1,0 +1,104 @@
+"""Takes the user's names, unused code and data out in a few replays, so that any stop gives a result."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from clmin.api import host
+from clmin.api.constants import CL
+from clmin.api.model import Effect
+from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
+from clmin.check.flow import include_files
+from clmin.kernel.anonymise import neutral_versions
+from clmin.kernel.edit import Edit
+from clmin.kernel.layout import tidy
+from clmin.kernel.preprocess import flatter_versions, needs_flattening
+from clmin.kernel.reduce import reachable_part
+from clmin.offers import NEARLY_SURE
+from clmin.reduce.contract import Search, Terms
+from clmin.reduce.passes.source import Program, may_edit, program_ids
+from clmin.trace.dependencies import Dependencies, without
+from clmin.trace.model import Call, Trace, new_call, source_text
+from clmin.trace.values import Memory, Ref
+
+_LONGEST_NAME = 1024
+
+
+def name_query(call_id: int, kernel: str) -> Call:
+    room = Memory(_LONGEST_NAME, name="name")
+    query = new_call(call_id, KERNEL_INFO, kernel=Ref(kernel), param_name=CL.KERNEL_FUNCTION_NAME)
+    return query.with_args(param_value_size=room.size, param_value=room)
+
+
+def _made_by_name(trace: Trace, maker: Call, names: dict[str, bytes]) -> Trace:
+    """Each new call takes an id that deletion has left free before its kernel's first use."""
+    calls = [call for call in trace.calls if call is not maker]
+    taken = {call.id for call in calls}
+    free = (i for i in range(maker.id, trace.calls[-1].id) if i not in taken)
+    for kernel, name in names.items():
+        if (new_id := next(free, None)) is None or any(kernel in c.uses for c in calls if c.id < new_id):
+            return trace
+        creation = new_call(new_id, CREATE_KERNEL, program=maker["program"], kernel_name=name, errcode_ret=1)
+        calls.append(creation.changed(returned=kernel, thread=maker.thread, until=new_id))
+    return trace.with_calls(sorted(calls, key=lambda call: call.id))
+
+
+def name_kernels(search: Search) -> None:
+    """Makes each kernel that is used by its name, and not with all the others, so that those can go."""
+    for maker in search.best.calls_that(Effect.MAKES_KERNELS):
+        best = search.best
+        used = list(dict.fromkeys(name for call in best.calls for name in call.uses if name in maker.outs))
+        if not used or maker.loop or maker.callback:
+            continue
+        queries = [name_query(search.new_id(), kernel) for kernel in used]
+        answers = search.read_back(best.with_calls([*Dependencies(best).keeping([maker.id]).calls, *queries]))
+        if all(query.id in answers for query in queries):
+            names = {query.object("kernel"): answers[query.id].partition(b"\0")[0] for query in queries}
+            if (candidate := _made_by_name(best, maker, names)) is not best:
+                search.attempt(candidate, Terms.ANY_SIZE)
+
+
+def _plainest(trace: Trace, keeps_names: bool) -> Trace:
+    """Returns the trace with each program flat, cut to what its kernels reach, renamed and laid out."""
+    files, taken = include_files(trace), set[str]()
+
+    def flat(program: Program) -> Iterator[Edit]:
+        if needs_flattening(program.text, program.options):
+            yield from flatter_versions(program.text, program.options, files)
+
+    def reachable(program: Program) -> Iterator[Edit]:
+        yield Edit(tidy(reachable_part(program.text, program.kernels)), program.options)
+
+    def neutral(program: Program) -> Iterator[Edit]:
+        for offer in neutral_versions(program.text, program.options, program.kernels, taken):
+            yield replace(offer.proposal, text=tidy(offer.proposal.text))
+
+    for program_id in program_ids(trace):
+        for step in (flat, reachable) if keeps_names else (flat, reachable, neutral):
+            program = Program(trace, program_id)
+            if edit := next(step(program), None):
+                trace = program.edited(edit)
+        taken |= Program(trace, program_id).kernels
+    has_includes = any("#" in source_text(call) and "include" in source_text(call) for call in trace.calls)
+    return trace if has_includes else without(trace, {call.id for call in trace.calls_to(host.FILE)})
+
+
+def _emptied(trace: Trace) -> Trace | None:
+    """Returns the boldest edit of the only program, which is all that many failures need."""
+    programs = [Program(trace, program_id) for program_id in program_ids(trace)]
+    offer = next(programs[0].reductions(), None) if len(programs) == 1 else None
+    return offer.proposal(trace) if offer else None
+
+
+def boldest_edit(trace: Trace) -> Trace | None:
+    """What `scrub_source` will most likely try first."""
+    return _emptied(_plainest(trace, False))
+
+
+def scrub_source(search: Search) -> None:
+    """Offers in one candidate what other passes do one program and one step at a time."""
+    best = search.best
+    if (plainest := _plainest(best, search.options.keep_names)).calls == best.calls:
+        return
+    is_free = search.watches_kernels and all(may_edit(search, Program(best, i)) for i in program_ids(best))
+    emptied = _emptied(plainest) if is_free else None
+    search.first(filter(None, (emptied, plainest)), Terms.ANY_SIZE, 0.5 if emptied else NEARLY_SURE)
