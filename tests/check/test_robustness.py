@@ -9,6 +9,7 @@ import pytest
 from clmin.api.model import STRUCTS, Kind
 from clmin.api.table import FUNCTIONS
 from clmin.check.checker import check_trace
+from clmin.check.evidence import Evidence, Simulation
 from clmin.check.verdict import judge
 from clmin.errors import BadInput
 from clmin.trace.failure import Failure
@@ -103,7 +104,9 @@ def test_mutated_traces_never_raise(seed):
         for candidate in (trace, trace.with_changes({generator.choice(trace.calls).id: None})):
             findings = check_trace(candidate)
             assert len({finding.key for finding in findings}) == len(findings)
-            assert judge(candidate, findings, Failure("signal", "SIGSEGV"), "cleared").reasons
+            assert judge(
+                candidate, findings, Failure("signal", "SIGSEGV"), Evidence(True, Simulation())
+            ).reasons
     assert accepted > 100
 
 

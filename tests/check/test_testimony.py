@@ -7,6 +7,7 @@ import pytest
 from clmin.api.constants import CL
 from clmin.check import testimony
 from clmin.check.checker import check_trace
+from clmin.check.evidence import Evidence, Simulation
 from clmin.check.verdict import judge
 from clmin.trace.failure import Failure
 from tests.check import traces as t
@@ -21,7 +22,7 @@ def fault(lines, said, **status):
     trace = t.trace_of(lines)
     said = replace(said, call_id=trace.calls[-1].id, **status) if status else said
     failure = Failure("mismatch", call=trace.calls[-1].name)
-    return judge(trace, check_trace(trace), failure, "cleared", said).fault
+    return judge(trace, check_trace(trace), failure, Evidence(True, Simulation(), testimony=said)).fault
 
 
 @pytest.mark.parametrize(
@@ -70,3 +71,23 @@ def test_a_build_that_others_accept(lines, log, verdict):
 def test_wrong_data(body, said, verdict):
     launch = [t.kernel(f"kernel void f(global int *p) {{ *p = {body}; }}"), t.argument("a"), t.launch()]
     assert fault([launch, t.read()], said) == verdict
+
+
+@pytest.mark.parametrize(
+    ("said", "log", "verdict"),
+    [
+        (
+            replace(ONE_PASSES, failing=("a", "b"), failing_weight=2),
+            "error: the linker found nothing",
+            "unknown",
+        ),
+        (
+            testimony.Testimony(failing=("a", "b"), failing_weight=2),
+            "a.cl:1:5: error: expected ';'",
+            "application",
+        ),
+        (testimony.Testimony(failing=("a",), failing_weight=1), "a.cl:1:5: error: expected ';'", "unknown"),
+    ],
+)
+def test_a_build_that_others_refuse(said, log, verdict):
+    assert fault([t.source("int x"), t.build()], said, got=CL.BUILD_PROGRAM_FAILURE, build_log=log) == verdict

@@ -3,6 +3,7 @@
 import pytest
 
 from clmin.check.checker import check_trace
+from clmin.check.evidence import Evidence, KernelError, Simulation, Weight
 from clmin.check.verdict import judge
 from clmin.trace.failure import Failure
 from tests.check import traces as t
@@ -14,6 +15,12 @@ OVERFLOW = Failure("signal", "SIGSEGV", call="clBuildProgram", thread="caller", 
 HANG = Failure("hang", call="clEnqueueReadBuffer")
 REFUSAL = Failure("error", status=-30, call="clEnqueueReadBuffer")
 MISMATCH = Failure("mismatch")
+SIMULATIONS = {
+    "cleared": Simulation(),
+    "unchecked": Simulation(obstacle="it is not installed"),
+    "faulty": Simulation((KernelError("Invalid write", Weight.ERROR, "line 1"),)),
+    "doubtful": Simulation((KernelError("Something new", Weight.DOUBT),)),
+}
 LAUNCH = [t.kernel(), t.argument("a"), t.launch()]
 UNFILLED = [t.kernel(), t.empty("c"), t.argument("c"), t.launch()]
 STALE_LINK = [
@@ -44,7 +51,13 @@ CASES = {
         "driver",
         "CL_INVALID_COMMAND_QUEUE",
     ),
-    "bad options": ([t.source(), t.build("-I")], CRASH, "unchecked", "driver", "CL_INVALID_BUILD_OPTIONS"),
+    "bad options": (
+        [t.source(), t.build("-I", in_flight=True)],
+        CRASH,
+        "unchecked",
+        "driver",
+        "CL_INVALID_BUILD_OPTIONS",
+    ),
     "refused, and a crash later": (
         [t.read(offset=1, errcode=-30), t.finish()],
         CRASH,
@@ -53,13 +66,19 @@ CASES = {
         None,
     ),
     "a launch that must be refused": (
-        [t.kernel(), t.launch()],
+        [t.kernel(), t.launch(in_flight=True)],
         CRASH,
         "unchecked",
         "driver",
         "CL_INVALID_KERNEL_ARGS",
     ),
-    "two invalid calls": ([t.read(offset=1), t.finish(None)], CRASH, "unchecked", "unknown", None),
+    "two invalid calls": (
+        [t.read(offset=1, errcode=-30), t.finish(None, in_flight=True)],
+        CRASH,
+        "unchecked",
+        "unknown",
+        None,
+    ),
     "rightly refused": ([t.read(offset=1, errcode=-30)], REFUSAL, "unchecked", "application", None),
     "refused for another reason": ([t.read(errcode=-30)], REFUSAL, "unchecked", "unknown", None),
     "wrong data after an invalid call": (
@@ -76,6 +95,14 @@ CASES = {
     "invalid and undefined": ([t.write(offset=1, ptr={"size": 8})], CRASH, "unchecked", "application", None),
     "cleared kernel": (LAUNCH, CRASH, "cleared", "driver", None),
     "unchecked kernel": (LAUNCH, CRASH, "unchecked", "unknown", None),
+    "a message that is not known": (LAUNCH, CRASH, "doubtful", "unknown", None),
+    "a kernel that may wait for another": (
+        [t.kernel("kernel void f() { volatile int x; }"), t.launch()],
+        HANG,
+        "cleared",
+        "unknown",
+        None,
+    ),
     "faulty kernel": (LAUNCH, CRASH, "faulty", "application", None),
     "wrong result": ([LAUNCH, t.read()], MISMATCH, "cleared", "driver", None),
     "goto": ([t.kernel("kernel void f() { x: goto x; }"), t.launch()], ASSERTION, "cleared", "unknown", None),
@@ -151,7 +178,7 @@ CASES = {
 
 def verdict_on(lines, failure, kernels):
     trace = t.trace_of(lines)
-    return judge(trace, check_trace(trace), failure, kernels)
+    return judge(trace, check_trace(trace), failure, Evidence(True, SIMULATIONS[kernels]))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -168,3 +195,35 @@ def test_the_application_is_told_the_call_and_the_remedy():
     assert verdict.call_id == t.trace_of(lines).calls[-1].id
     assert "clEnqueueNDRangeKernel" in verdict.reasons[0]
     assert "retain it" in verdict.reasons[0]
+
+
+def test_an_invalid_call_that_the_driver_accepted_is_the_fault_of_both():
+    verdict = verdict_on([t.write(offset=1), t.finish(in_flight=True)], CRASH, "unchecked")
+    assert verdict.fault == "application"
+    assert (
+        verdict.reasons[-1]
+        == "The driver is wrong too: clEnqueueWriteBuffer should have returned CL_INVALID_VALUE."
+    )
+
+
+def test_an_error_code_that_is_due_is_said_to_be():
+    refusal = Failure("error", call="clEnqueueReadBuffer", message="CL_INVALID_VALUE")
+    verdict = verdict_on([t.read(offset=1, errcode=-30)], refusal, "unchecked")
+    assert (verdict.fault, verdict.reasons[-1]) == (
+        "application",
+        "The specification demands CL_INVALID_VALUE here.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("evidence", "fault"),
+    [
+        (Evidence(False, Simulation()), "unknown"),
+        (Evidence(True, SIMULATIONS["faulty"], is_inherited=False), "unknown"),
+        (Evidence(True, SIMULATIONS["unchecked"], overrun="a buffer grows"), "application"),
+        (Evidence(True, Simulation(), open_results=("It divides by zero.",)), "unknown"),
+    ],
+)
+def test_no_verdict_without_its_premise(evidence, fault):
+    trace = t.trace_of(LAUNCH)
+    assert judge(trace, check_trace(trace), CRASH, evidence).fault == fault

@@ -95,9 +95,9 @@ def test_a_result_found_with_several_jobs_on_a_gpu_is_confirmed_alone(
 def test_a_spent_budget_still_gives_a_verified_repro(tmp_path):
     done = clmin("shrink", CRASH, "--budget", "0", "--json", "--no-other-drivers", cwd=tmp_path)
     result = json.loads(done.stdout)
-    assert (done.returncode, result["stopped_early"], result["scrubbed"]) == (0, "budget", False)
+    assert (done.returncode, result["stopped_early"], result["scrubbed"]) == (0, "budget", True)
     assert result["repro_c"]["failures"] == 5
-    assert not any(each["attempts"] for each in result["passes"].values())
+    assert [name for name, each in result["passes"].items() if each["attempts"]] == ["scrub_source"]
 
 
 def test_the_events_say_what_was_run_and_what_came_of_it(tmp_path):

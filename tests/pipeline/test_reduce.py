@@ -60,7 +60,7 @@ def test_slow_replays_stop_at_the_deadline(reduced, monkeypatch):
     monkeypatch.setattr(reducer, "time", type("Time", (), {"monotonic": lambda: clock[0]}))
     reduction = reduced(replays, deadline=10)
     case = reduction.case(None)
-    assert (reduction.stopped, clock[0], case.scrubbed) == ("budget", 11, False)
+    assert (reduction.stopped, clock[0], case.scrubbed) == ("budget", 11, True)
     assert has_cause(case.trace) and SMALLEST < case.trace.call_count < TRACE.call_count
 
 

@@ -2,10 +2,12 @@
 
 import json
 import random
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
+from clmin.check.evidence import Evidence
 from clmin.failure.classify import classify
 from clmin.failure.rate import Rate
 from clmin.hosts.other_drivers import OtherListing
@@ -23,7 +25,7 @@ from clmin.replay.pool import HostGone
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 
-CASE = Case(crashed_trace(), CRASH, scrubbed=True)
+CASE = Case(crashed_trace(), CRASH, evidence=Evidence(True), scrubbed=True)
 AMBIENT = {"POCL_EXTRA_BUILD_FLAGS": "-I/secret -DCRASH", "LP_CL": "1", "TOKEN": "secret", "DEBUG": "1"}
 
 
@@ -141,7 +143,7 @@ def test_another_driver_that_refuses_a_call_did_not_run():
 
 @pytest.mark.parametrize(("there", "fault"), [(None, "driver"), (CRASH, "unknown")])
 def test_repro_c_is_run_on_the_control(there, fault, delivered):
-    case = Case(CASE.trace, CRASH, control=OTHER)
+    case = replace(CASE, control=OTHER)
     files = delivered(verified(lambda job: there if "OTHER" in job.environment else CRASH, case))
     result = json.loads(files["result.json"])
     assert (result["control"], result["fault"]) == ({"driver": "other 1", "passes": not there}, fault)

@@ -58,7 +58,7 @@ _SCRUBBING = (
 )
 # All that a search does once it has been stopped.
 AFTER_A_STOP = (
-    Phase([scrub.name_kernels, scrub.scrub_source, source.flatten_source]),
+    Phase([scrub.delete_idle_kernels, scrub.name_kernels, scrub.scrub_source, source.flatten_source]),
     *_SCRUBBING,
     Phase([data.zero_most_data]),
 )

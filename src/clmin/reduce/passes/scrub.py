@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from clmin.api import host
 from clmin.api.constants import CL
-from clmin.api.model import Effect
+from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
 from clmin.check.flow import include_files
 from clmin.kernel.anonymise import neutral_versions
@@ -30,16 +31,32 @@ def name_query(call_id: int, kernel: str) -> Call:
 
 
 def _made_by_name(trace: Trace, maker: Call, names: dict[str, bytes]) -> Trace:
-    """Each new call takes an id that deletion has left free before its kernel's first use."""
-    calls = [call for call in trace.calls if call is not maker]
-    taken = {call.id for call in calls}
-    free = (i for i in range(maker.id, trace.calls[-1].id) if i not in taken)
-    for kernel, name in names.items():
-        if (new_id := next(free, None)) is None or any(kernel in c.uses for c in calls if c.id < new_id):
-            return trace
-        creation = new_call(new_id, CREATE_KERNEL, program=maker["program"], kernel_name=name, errcode_ret=1)
-        calls.append(creation.changed(returned=kernel, thread=maker.thread, until=new_id))
-    return trace.with_calls(sorted(calls, key=lambda call: call.id))
+    """Later calls keep their ids, unless those are needed for the new ones."""
+    creation = new_call(maker.id, CREATE_KERNEL, program=maker["program"], errcode_ret=1)
+    creations = [
+        creation.with_args(kernel_name=name).changed(returned=kernel, thread=maker.thread)
+        for kernel, name in names.items()
+    ]
+    calls: list[Call] = []
+    for call in chain.from_iterable(creations if call is maker else [call] for call in trace.calls):
+        is_taken = calls and call.id <= calls[-1].id
+        calls.append(call.changed(id=calls[-1].id + 1) if is_taken else call)
+    return trace.with_calls(calls)
+
+
+def delete_idle_kernels(search: Search) -> None:
+    """Deletes the kernels that are never launched, and the programs that are then left with none."""
+    best = search.best
+    graph = Dependencies(best)
+    roots = [call.id for call in best.calls if call.does(Effect.LAUNCHES) or call.id in search.anchors]
+    needed = graph.closure(roots)
+    idle = [call for call in best.calls if call.id not in needed]
+    kernels = {
+        call.id for call in idle if call.function.creates == "kernel" or "kernel" in call.function.index
+    }
+    programs = {call.id for call in idle if call.function.creates == "program"}
+    asked = {call.id for call in idle if call.function.role is Role.QUERY} & kernels
+    search.first(without(best, gone) for gone in (kernels | programs, kernels, asked))
 
 
 def name_kernels(search: Search) -> None:
@@ -53,8 +70,7 @@ def name_kernels(search: Search) -> None:
         answers = search.read_back(best.with_calls([*Dependencies(best).keeping([maker.id]).calls, *queries]))
         if all(query.id in answers for query in queries):
             names = {query.object("kernel"): answers[query.id].partition(b"\0")[0] for query in queries}
-            if (candidate := _made_by_name(best, maker, names)) is not best:
-                search.attempt(candidate, Terms.ANY_SIZE)
+            search.attempt(_made_by_name(best, maker, names), Terms.ANY_SIZE)
 
 
 def _plainest(trace: Trace, keeps_names: bool) -> Trace:

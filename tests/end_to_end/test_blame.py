@@ -1,0 +1,71 @@
+"""Verdicts and scrubbing that take a whole run on PoCL."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import PROGRAMS, clmin, compile_c, shrink_command
+
+OVERRUN = r"""
+#include "setup.h"
+int main(void)
+{
+    create_context();
+    create_queue();
+    build_program("kernel void hidden_model(global float *o) { o[0] *= 0.7310585f; }\n"
+                  "kernel void hidden_rows(global int *hidden_rows) { hidden_rows[6000000] = 1; }\n");
+    cl_kernel all[2];
+    clCreateKernelsInProgram(program, 2, all, NULL);
+    char name[32];
+    clGetKernelInfo(all[0], CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+    kernel = all[name[7] == 'm'];
+    cl_mem rows = clCreateBuffer(context, CL_MEM_READ_WRITE, 64, NULL, NULL);
+    clSetKernelArg(kernel, 0, sizeof rows, &rows);
+    size_t one = 1;
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL, NULL);
+    return clFinish(queue);
+}
+"""
+
+
+@pytest.fixture
+def overrun(tmp_path):
+    return compile_c(OVERRUN, tmp_path, "-I", PROGRAMS)
+
+
+def path_without_oclgrind(directory):
+    (tools := directory / "tools").mkdir()
+    for folder in map(Path, os.environ["PATH"].split(":")):
+        for tool in folder.glob("*"):
+            if tool.name != "oclgrind" and not (tools / tool.name).is_symlink():
+                (tools / tool.name).symlink_to(tool)
+    assert not shutil.which("oclgrind", path=tools)
+    return tools
+
+
+def sent(directory):
+    return b"".join(path.read_bytes() for path in (directory / "repro").rglob("*") if path.is_file())
+
+
+def test_without_oclgrind_padding_shows_an_overrun_and_unused_kernels_go(overrun, tmp_path):
+    result = shrink_command(tmp_path, overrun, env={"PATH": path_without_oclgrind(tmp_path)})
+    assert result["fault"] == "application"
+    assert "buffer of 64 bytes, which is kernel argument 0, is made larger" in result["reasons"][0]
+    assert b"hidden" not in sent(tmp_path) and b"7310585" not in sent(tmp_path)
+
+
+def test_a_run_that_is_out_of_budget_is_scrubbed_and_has_no_verdict(overrun, tmp_path):
+    result = shrink_command(tmp_path, overrun, options=["--budget", "0"])
+    assert (result["stopped_early"], result["scrubbed"], result["fault"]) == ("budget", True, "unknown")
+    assert b"hidden" not in sent(tmp_path) and b"7310585" not in sent(tmp_path)
+    assert result["repro_c"]["failures"] and result["conditions"] == []
+
+
+def test_emit_lists_findings_and_blames_nobody(tmp_path):
+    clmin("record", "--", compile_c(PROGRAMS / "use_after_release.c", tmp_path), cwd=tmp_path)
+    assert clmin("emit", "trace.jsonl", cwd=tmp_path).returncode == 0
+    result = json.loads((tmp_path / "repro/result.json").read_text())
+    assert result["fault"] == "unknown" and "after its last release" in result["reasons"][1]

@@ -1,0 +1,19 @@
+import shutil
+
+import pytest
+
+from clmin.hosts.machine import open_machine
+from clmin.hosts.options import MachineOptions
+from clmin.pipeline.runner import Goal, Runner
+
+
+@pytest.fixture(scope="module")
+def real_runner():
+    with open_machine(MachineOptions(jobs=2)) as machine:
+        yield Runner(machine.workers, Goal())
+
+
+@pytest.fixture
+def with_oclgrind():
+    if not shutil.which("oclgrind"):
+        pytest.skip("Oclgrind is not installed")
