@@ -16,7 +16,8 @@ int main(void)
     create_context();
     create_queue();
     build_program("kernel void hidden_model(global float *o) { o[0] *= 0.7310585f; }\n"
-                  "kernel void hidden_rows(global int *hidden_rows) { hidden_rows[6000000] = 1; }\n");
+                  "kernel void hidden_rows(global int *hidden_rows) {\n"
+                  "    for (int i = 0; i < 30000000; i += 1000) hidden_rows[0] += hidden_rows[i];\n}\n");
     cl_kernel all[2];
     clCreateKernelsInProgram(program, 2, all, NULL);
     char name[32];

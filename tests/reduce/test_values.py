@@ -200,3 +200,19 @@ def test_a_needed_header_loses_its_content_and_its_name_but_stays_in_reach():
         '-I"include"',
     )
     assert source_text(program).strip() == '#include "d1/h2.h"'
+
+
+def test_a_rename_gets_a_second_run_in_case_the_failure_needs_a_warm_cache():
+    built = set()
+
+    def fails(trace):
+        is_warm = text_of(trace) in built
+        built.add(text_of(trace))
+        return is_warm
+
+    trace = t.trace_of(
+        [t.kernel("kernel void f(global int *secret) { *secret = 1; }"), t.argument("a"), t.launch()]
+    )
+    reducer = reducer_for(trace, fails)
+    reducer.run(source.anonymise_source)
+    assert "secret" not in text_of(reducer.best)

@@ -29,6 +29,7 @@ class Terms(enum.Flag):
     ANY_SIZE = enum.auto()  # need not be simpler, as when names are replaced or a margin is added
     PROBE = enum.auto()  # judged and not adopted, for a search that must not end at the edge
     FINAL = enum.auto()  # nothing will retry it, so refusing a flaky one takes more evidence
+    TWICE = enum.auto()  # a refusal is run again: a failure may need the cache that the first run filled
     CLEAN = enum.auto()  # its kernels may have no error at all, since the original's could not be checked
 
 

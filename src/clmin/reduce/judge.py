@@ -78,6 +78,13 @@ class Judge:
             self._tallies.setdefault(self.key(trace), Tally().add(self._finish(trial)))
         return bool(self.known(trace))
 
+    def fails_again(self, trace: Trace) -> bool:
+        """Gives a trace that has passed its only run a second one."""
+        key = self.key(trace)
+        if self.rate.bound is None and self._tallies[key].runs == 1:
+            self._tallies[key] = self._tallies[key].add(self._finish(self.start_ahead(trace)))
+        return self.rate.bound is None and bool(self._tallies[key].failures)
+
     def sample(self, trace: Trace, is_enough: Callable[[Tally], bool], tally: Tally | None = None) -> Tally:
         tally, name = tally or Tally(), self.name(trace)
         while not is_enough(tally):

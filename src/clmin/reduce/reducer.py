@@ -104,7 +104,9 @@ class Reducer(Search):
         with closing(Walk(self.best, offers, self.judge, partial(self._admit, terms), adopts)) as walk:
             while question := walk.current:
                 self._refusals += self.judge.known(question.candidate) is None
-                fails = walk.fails(reject)
+                fails = walk.fails(reject) or (
+                    Terms.TWICE in terms and self.judge.fails_again(question.candidate)
+                )
                 is_accepted = fails and self._keeps_kernels_defined(question.candidate)
                 is_accepted = is_accepted and self._drift.allows(question.candidate)
                 if is_accepted == fails:

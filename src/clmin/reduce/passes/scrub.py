@@ -117,4 +117,6 @@ def scrub_source(search: Search) -> None:
         return
     is_free = search.watches_kernels and all(may_edit(search, Program(best, i)) for i in program_ids(best))
     emptied = _emptied(plainest) if is_free else None
-    search.first(filter(None, (emptied, plainest)), Terms.ANY_SIZE, 0.5 if emptied else NEARLY_SURE)
+    search.first(
+        filter(None, (emptied, plainest)), Terms.ANY_SIZE | Terms.TWICE, 0.5 if emptied else NEARLY_SURE
+    )

@@ -113,7 +113,7 @@ def remove_unreachable_code(search: Search) -> None:
     """What no launch can reach does not run, so its removal needs no check."""
     for program in _programs(search):
         if (text := reachable_part(program.text, program.kernels)) != program.text:
-            search.attempt(program.edited(Edit(text, program.options)))
+            search.attempt(program.edited(Edit(text, program.options)), Terms.TWICE)
 
 
 def may_edit(search: Search, program: Program) -> bool:
@@ -157,7 +157,7 @@ def anonymise_source(search: Search) -> None:
         versions = neutral_versions(program.text, program.options, program.kernels, taken)
         # Laying each out as well saves the build that doing so afterwards would cost.
         tidied = converted(versions, lambda edit: replace(edit, text=tidy(edit.text)))
-        search.offer(program.following(tidied), Terms.ANY_SIZE)
+        search.offer(program.following(tidied), Terms.ANY_SIZE | Terms.TWICE)
         taken |= Program(search.best, program.id).kernels
 
 
