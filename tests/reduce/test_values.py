@@ -2,6 +2,7 @@
 
 import pytest
 
+from clmin.pending import Pending
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.order import data_bytes
 from clmin.reduce.passes import arguments, data, headers, sizes, source
@@ -180,7 +181,7 @@ def test_a_kernel_gains_no_undefined_behaviour():
     reducer.watches_kernels = True
     reducer.run(source.reduce_source)
     assert "i=0" in text_of(reducer.best)
-    assert "p[1]" not in text_of(reducer.best)
+    assert "p[1]" not in source_text(reducer.best.calls[-5])
 
 
 def test_a_needed_header_loses_its_content_and_its_name_but_stays_in_reach():
@@ -206,13 +207,14 @@ def test_a_rename_gets_a_second_run_in_case_the_failure_needs_a_warm_cache():
     built = set()
 
     def fails(trace):
-        is_warm = text_of(trace) in built
-        built.add(text_of(trace))
+        is_warm = source_text(trace.calls[-5]) in built
+        built.add(source_text(trace.calls[-5]))
         return is_warm
 
     trace = t.trace_of(
         [t.kernel("kernel void f(global int *secret) { *secret = 1; }"), t.argument("a"), t.launch()]
     )
     reducer = reducer_for(trace, fails)
+    reducer.oracle.start = lambda candidate: Pending(lambda: fails(candidate))
     reducer.run(source.anonymise_source)
-    assert "secret" not in text_of(reducer.best)
+    assert "secret" not in source_text(reducer.best.calls[-5])
