@@ -1,6 +1,7 @@
 """Markers are planted wherever an application can hold a secret. None may reach DIR."""
 
 import getpass
+import json
 import re
 import socket
 import struct
@@ -93,6 +94,7 @@ def test_nothing_private_is_in_the_result(tmp_path):
     for private in (str(tmp_path), str(ROOT), getpass.getuser(), socket.gethostname()):
         assert not re.search(rf"(?<![\w.-]){re.escape(private)}(?![\w.-])", everything)
     assert any("kernel source, with names replaced" in line for line in result["remaining"])
+    assert result["audit"]["found"] == 0 and result["audit"]["searched"] > 20
 
     # The search for markers does find them where nothing was scrubbed, and that output says so.
     assert clmin("emit", "repro.work/trace.jsonl", "-o", "whole", "--no-run", cwd=home).returncode == 0
@@ -109,3 +111,28 @@ def test_names_can_be_kept(tmp_path):
     result = shrink_command(tmp_path, app, options=["--keep-names"])
     assert "hushhush" in (tmp_path / "repro/repro.c").read_text()
     assert "with the original names" in result["remaining"][0]
+    assert "hushhush" in result["audit"]["names"]
+
+
+def test_names_like_a_vendors_go_and_those_that_stay_are_listed(tmp_path):
+    text = (PROGRAMS / "mapped_index_oob.c").read_text()
+    kernel = """
+        typedef struct { long safe; } cl_hushhush;
+        kernel void histogram(global const cl_hushhush *__restrict img_hushhush, global int *data) {
+            long size = get_global_id(0), arm_hushhush = img_hushhush[size].safe + 'h' - 'h';
+            enum { CLK_HUSHHUSH = 1 };
+            data[arm_hushhush] = CLK_HUSHHUSH;
+        }"""
+    literal = json.dumps(kernel)
+    text = re.sub(r"(?s)(\*source =).*?;\n\n", lambda found: f"{found[1]} {literal};\n\n", text)
+    app = compile_c(text, tmp_path, "-I", PROGRAMS)
+
+    result = shrink_command(tmp_path, app)
+
+    sent = files_in(tmp_path / "repro")
+    assert leaks(sent) == [] and b"safe" not in sent["repro.c"] and b"'h'" not in sent["repro.c"]
+    assert result["audit"]["names"] == [] and "with names replaced" in result["remaining"][0]
+
+    emitted = clmin("emit", "repro.work/trace.jsonl", "-o", "whole", "--no-run", cwd=tmp_path)
+    listed = "safe, cl_hushhush, histogram, img_hushhush, data, size, arm_hushhush"
+    assert listed in emitted.stdout and listed in (tmp_path / "whole/report.md").read_text()

@@ -48,9 +48,8 @@ def exercise(path):
     except BadInput:
         return plan
     with patch("clmin.pipeline.deliver.publish", lambda directory, work, made: files.update(made)):
-        deliver(
-            Verification(repros), ShrinkOptions(), path, partial(Result, calls_before=0, replays=0, seconds=0)
-        )
+        summary = partial(Result, calls_before=0, replays=0, seconds=0)
+        deliver(Verification(repros), ShrinkOptions(), path, summary, trace)
     for text in (*(program.text for program in programs), *(files[name].decode() for name in ALWAYS_WRITTEN)):
         assert not _CONTROL.search(text), "a control character reached DIR"
     for program in programs[1:]:

@@ -46,3 +46,7 @@ def test_split_options(options, expected):
 )
 def test_macro_definition(option, expected):
     assert macro_definition(option) == expected
+
+
+def test_an_escaped_quote_opens_no_literal():
+    assert [token.text for token in tokenise(r'\"a" b')] == ["\\", '"', "a", '"', "b"]

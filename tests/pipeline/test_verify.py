@@ -46,7 +46,7 @@ def exited(status, output, **fields):
 def delivered(tmp_path):
     def write(verification):
         summary = partial(Result, calls_before=5, replays=0, seconds=0)
-        deliver(verification, ShrinkOptions(tmp_path / "out"), tmp_path / "work", summary)
+        deliver(verification, ShrinkOptions(tmp_path / "out"), tmp_path / "work", summary, CASE.trace)
         return {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
 
     return write

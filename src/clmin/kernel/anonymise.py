@@ -1,71 +1,103 @@
-"""Takes the author's words out of a program: comments, names and the contents of strings."""
+"""Takes the author's words out of a program: comments, names, literals and paths."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, count
 
 from clmin.kernel.edit import Edit
-from clmin.kernel.names import Names, Role, find_names
-from clmin.kernel.tokens import Token, comments, flat_tokens, strip_comments
-from clmin.kernel.vocabulary import PRAGMA_WORDS, has_driver_prefix
-from clmin.offers import Offer, by_halves
+from clmin.kernel.literals import blank_string, character_as_number
+from clmin.kernel.names import Names, Place, Role, find_names
+from clmin.kernel.tokens import strip_comments
+from clmin.kernel.vocabulary import PRAGMA_WORDS, is_builtin
+from clmin.offers import NEARLY_SURE, Offer, halves
 
+NEUTRAL_PATH_PART = re.compile(r"include|\.{0,2}|[hd]\d+(\.h)?")
 _PREFIXES = {"kernel": "k", "function": "f", "type": "t", "macro": "M", "label": "l", "variable": "v"}
 _LETTERS = "abcdeghijmnpqu"
-_NEUTRAL = re.compile(r"[a-z]|[kftMlv]\d{1,4}")
-_IN_STRING = re.compile(
-    r"""(?P<kept>%[-+ #0]*\d{0,3}(?:\.\d{0,3})?(?:v\d{1,2})?(?:hh|hl|h|l)?[diouxXfFeEgGaAcsp%]|\\[nt]|[ ])
-    |\\x[0-9a-fA-F]+|\\[0-7]{1,3}|\\.|.""",
-    re.VERBOSE | re.DOTALL,
-)
+_NEUTRAL = re.compile(r"[a-z]|[kftMlv]\d{1,4}|x+")
 _WORD = re.compile(r"[^\W\d]\w*")
-_COMMENTS = "/**/"
-"""Stands for all the comments among the words and strings that are to go."""
+_COMMENTS = ("comments", "")
+
+# The new text for each kind and old text. What one change holds is replaced together or not at all.
+Change = Mapping[tuple[str, str], str]
+Group = Sequence[Change]
 
 
 def neutral_versions(
     text: str, options: str, kernels: Collection[str], taken: Collection[str] = ()
 ) -> Iterator[Offer[Edit]]:
-    """Offers to replace everything in one edit. If that is refused, all that can be, by halves."""
+    """Offers to replace everything in one edit.
+
+    If that is refused, it offers what is plainly the author's and then what may be the driver's, each by
+    halves. Last comes what is likely to be refused, and would have spoilt the first offer.
+    """
     stripped = strip_comments(text)
-    names = find_names(stripped, options)
-    replacements = _new_names(names, kernels, taken) | _new_strings(names)
     # Splices must go with the comments, as they may lie within a name.
-    sources = {True: (stripped, names), False: (text, find_names(text, options))}
+    names = find_names(stripped, options)
+    with_comments = names if stripped == text else find_names(text, options)
+    plain, doubtful, unlikely = _changes(names, _new_names(names, kernels, taken))
+    if stripped != text:
+        plain.insert(0, {_COMMENTS: ""})
 
-    def edit(done: Sequence[str], group: Sequence[str]) -> Edit:
-        chosen = {old: replacements[old] for old in (*done, *group) if old in replacements}
-        source, found = sources[_COMMENTS in done or _COMMENTS in group]
-        renamed = ((old, chosen[old]) for old in group if old in chosen and _is_kernel(names, kernels, old))
+    def edit(done: Change, new: Change) -> Edit:
+        chosen = {**done, **new}
+        source, found = (stripped, names) if _COMMENTS in chosen else (text, with_comments)
+        renamed = tuple(
+            (old, name)
+            for (kind, old), name in new.items()
+            if kind == "name" and (old in kernels or names.roles[old] == "kernel")
+        )
         new_text = _rewritten(source, found.in_text, chosen)
-        return Edit(new_text, _rewritten(options, found.in_options, chosen), renamed=tuple(renamed))
+        return Edit(new_text, _rewritten(options, found.in_options, chosen), renamed=renamed)
 
-    return by_halves([*([_COMMENTS] if stripped != text else []), *replacements], edit)
-
-
-def original_words(text: str, original: str) -> list[str]:
-    """The names, strings and comments of `original` that `text` still holds, neutral names aside."""
-    names = find_names(original)
-    tokens = list(flat_tokens(text))
-    remarks = comments(text)
-    prose = "\n".join([*remarks, *(token.text for token in tokens if token.kind == "string")])
-    present = {token.text for token in tokens} | set(_WORD.findall(prose))
-    words = [word for word in names.roles if word in present and not _is_neutral(word)]
-    strings = [old[1:-1] for old in _new_strings(names) if old in present]
-    kept_remarks = set(comments(original)).intersection(remarks)
-    return list(dict.fromkeys([*words, *strings, *(remark for remark in remarks if remark in kept_remarks)]))
+    if plain and doubtful:
+        everything = _merged([*plain, *doubtful])
+        yield Offer(edit({}, everything), partial(_in_turn, edit, everything, [unlikely]), chance=NEARLY_SURE)
+    yield from _in_turn(edit, {}, [plain, doubtful, unlikely])
 
 
-def _is_neutral(word: str) -> bool:
-    return _NEUTRAL.fullmatch(word) is not None or not word.strip("x")
+def _merged(group: Group) -> Change:
+    return {key: new for change in group for key, new in change.items()}
 
 
-def _is_kernel(names: Names, kernels: Collection[str], word: str) -> bool:
-    return word in kernels or names.roles.get(word) == "kernel"
+def _in_turn(
+    edit: Callable[[Change, Change], Edit], done: Change, groups: list[Group]
+) -> Iterator[Offer[Edit]]:
+    """Offers each group, whole and then by halves, less the changes that overlap an accepted one."""
+    while groups:
+        group, *groups = groups
+        if group := [change for change in group if done.keys().isdisjoint(change)]:
+            new = _merged(group)
+            yield Offer(edit(done, new), partial(_in_turn, edit, {**done, **new}, groups), chance=NEARLY_SURE)
+            groups = [*halves(group), *groups]
+
+
+def _changes(names: Names, new_names: Mapping[str, str]) -> tuple[list[Change], list[Change], list[Change]]:
+    """Returns those that should be accepted, those that may not be, and those that probably will not."""
+    plain, doubtful, unlikely = list[Change](), list[Change](), list[Change]()
+    found = dict.fromkeys((place.kind, place.text) for place in (*names.in_text, *names.in_options))
+    for word, new in new_names.items():
+        change = {("name", word): new}
+        if ("selector", word) in found:
+            # Without types, only the compiler can tell whether `.rgb` is a field or a vector's components.
+            as_field = change | {("selector", word): new}
+            doubtful.append(as_field if word in names.fields else change)
+            unlikely.append(change if word in names.fields else as_field)
+        else:
+            (doubtful if word in names.doubtful else plain).append(change)
+    has_includes = any(place.kind == "path" for place in names.in_text)
+    for kind, old in found:
+        if (new := _stand_in(kind, old)) != old:
+            is_needed = kind == "option" or (kind == "path" and has_includes)
+            (unlikely if is_needed else doubtful if old in names.doubtful else plain).append(
+                {(kind, old): new}
+            )
+    return plain, doubtful, unlikely
 
 
 def _new_names(names: Names, kernels: Collection[str], taken: Collection[str]) -> dict[str, str]:
-    used = {*names.words, *taken, *kernels}
+    used = {*(place.text for place in (*names.in_text, *names.in_options)), *taken, *kernels}
 
     def supply(role: Role) -> Iterator[str]:
         first = {"kernel": "k", "variable": _LETTERS}.get(role, "")
@@ -76,38 +108,43 @@ def _new_names(names: Names, kernels: Collection[str], taken: Collection[str]) -
     new_names = {}
     # The host's kernels get the first names.
     for word in sorted(names.roles, key=lambda word: word not in kernels):
-        if not _is_neutral(word):
+        if not _NEUTRAL.fullmatch(word):
             role: Role = "kernel" if word in kernels else names.roles[word]
             new_names[word] = next(supplies.setdefault(role, supply(role)))
     return new_names
 
 
-def _new_strings(names: Names) -> dict[str, str]:
-    """Strings keep their length and printf's conversions, so that the kernel reads no other memory."""
+def _stand_in(kind: str, text: str) -> str:
+    match kind:
+        case "string" if not _is_pragma(text):
+            return blank_string(text)
+        case "character":
+            return character_as_number(text)
+        case "number":
+            return "0"
+        case "path":
+            return re.sub(r"""[^/"']+""", lambda part: _blank_path_part(part[0]), text)
+        case "option":
+            return re.sub(r"""[^-/"']""", "x", text)
+    return text
 
-    def blank(part: re.Match[str]) -> str:
-        is_escape = part[0].startswith("\\")
-        return part["kept"] or "x" * (1 if is_escape else len(part[0].encode(errors="surrogateescape")))
 
-    strings = {}
-    for token in names.in_text:
-        if token.kind == "string" and not _is_pragma(token.text):
-            blanked = '"' + _IN_STRING.sub(blank, token.text[1:-1]) + '"'
-            if blanked != token.text:
-                strings[token.text] = blanked
-    return strings
+def _blank_path_part(part: str) -> str:
+    return part if NEUTRAL_PATH_PART.fullmatch(part) else "x" * len(part)
 
 
 def _is_pragma(string: str) -> bool:
+    """Whether it is a pragma of known words, which a macro may hand to `_Pragma`."""
     first, *rest = _WORD.findall(string) or [""]
     is_directive = first in ("unroll", "nounroll", "OPENCL", "clang")
-    return is_directive and all(word in PRAGMA_WORDS or has_driver_prefix(word) for word in rest)
+    return is_directive and all(word in PRAGMA_WORDS or is_builtin(word) for word in rest)
 
 
-def _rewritten(text: str, tokens: Sequence[Token], replacements: Mapping[str, str]) -> str:
+def _rewritten(text: str, places: Sequence[Place], replacements: Change) -> str:
     parts, position = [], 0
-    for token in tokens:
-        if token.text in replacements:
-            parts += [text[position : token.start], replacements[token.text]]
-            position = token.end
+    for kind, old, start in places:
+        if (new := replacements.get((kind, old))) is not None:
+            # Unlike a quote, a digit would fuse with its neighbour, as in case'a'...'z'.
+            parts += [text[position:start], f" {new} " if kind == "character" else new]
+            position = start + len(old)
     return "".join([*parts, text[position:]])

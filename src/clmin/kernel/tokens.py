@@ -25,16 +25,18 @@ class Directive(NamedTuple):
 
 
 _SPLICE = re.compile(r"\\\r?\n")
-# A word is letters, digits, _, $ and all beyond ASCII; said by what it is not, which compiles far sooner.
+# A word is letters, digits, _, $ and all beyond ASCII, plain or as \u00e9.
+# It is said by what it is not, which compiles far sooner.
+# An escaped quote opens nothing; else each one in an unterminated literal would scan the line again.
 _LEXEME = re.compile(
     r"""
       (?P<newline>\n)
     | (?P<space>[ \t\r\f\v\ufeff]+|\\\r?\n)
     | (?P<comment>//(?:\\\r?\n|[^\n])*+|/\*.*?(?:\*/|\Z))
-    | (?P<string>"(?:\\\r\n|\\.|[^"\\\n])*+")
-    | (?P<character>'(?:\\.|[^'\\\n])*+')
+    | (?P<string>(?<!\\)"(?:\\\r\n|\\.|[^"\\\n])*+")
+    | (?P<character>(?<!\\)'(?:\\.|[^'\\\n])*+')
     | (?P<number>\.?[0-9](?:[eEpP][+-]|[\w.])*+)
-    | (?P<word>[^\0-#%-@\[-^`{-\x7f][^\0-#%-/:-@\[-^`{-\x7f]*)
+    | (?P<word>(?:[^\0-#%-/:-@\[-^`{-\x7f]++|\\[uU](?=[0-9a-fA-F]{4}))++)
     | (?P<symbol>\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)
     """,
     re.VERBOSE | re.DOTALL,

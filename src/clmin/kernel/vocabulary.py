@@ -34,6 +34,7 @@ C_KEYWORDS = (
 VECTOR_TYPE = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)")
 INTEGER_TYPE = re.compile(r"u?(char|short|int|long)|(un)?signed|_Bool|bool|(size|ptrdiff|u?intptr)_t")
 COMPONENT = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[sS][0-9a-fA-F]{1,16}|lo|hi|even|odd")
+CONVERSION = re.compile(r"%[-+ #0]{0,5}\d{0,3}(?:\.\d{0,3})?(?:v\d{1,2})?(?:hh|hl|h|l)?[diouxXfFeEgGaAcsp%]")
 _OTHER_TYPE = re.compile(
     r"""void|half|float|double|image[123]d(_array|_buffer)?(_msaa)?(_depth)?_t
     |(sampler|event|queue|ndrange|clk_event|reserve_id|kernel_enqueue_flags)_t|cl_mem_fence_flags
@@ -84,9 +85,55 @@ _OTHER_WORDS = _words(
     aligned always_inline convergent endian ext_vector_type noinline nosvm opencl_unroll_hint optnone
     overloadable packed reqd_work_group_size unused vec_type_hint vector_size work_group_size_hint"""
 )
+# Spelled out, since a prefix proves nothing: an author may call an image `img_in` or a clock `CLK_RATE`.
+_CONSTANTS = re.compile(
+    r"""CLK_((GLOBAL|LOCAL|IMAGE)_MEM_FENCE|ADDRESS_(NONE|CLAMP(_TO_EDGE)?|(MIRRORED_)?REPEAT)
+        |FILTER_(NEAREST|LINEAR)|NORMALIZED_COORDS_(TRUE|FALSE)|A|RA|(R|RG|s?RGB)x?|s?RGBA|s?BGRA|ARGB|ABGR
+        |INTENSITY|LUMINANCE|DEPTH(_STENCIL)?|(HALF_)?FLOAT|(UN)?SIGNED_INT(8|16|32)|[SU]NORM_INT(8|16|24)
+        |UNORM_(SHORT_5[56]5|INT_101010(_2)?)|SUCCESS|NULL_(EVENT|QUEUE|RESERVE_ID)|DEVICE_QUEUE_FULL
+        |ENQUEUE_(FAILURE|FLAGS_(NO_WAIT|WAIT_KERNEL|WAIT_WORK_GROUP))|EVENT_ALLOCATION_FAILURE
+        |INVALID_(ARG_SIZE|EVENT_WAIT_LIST|NDRANGE|QUEUE)|OUT_OF_RESOURCES|PROFILING_COMMAND_EXEC_TIME)
+    |__(FILE|LINE|func|FUNCTION|COUNTER|VA_OPT|OPENCL_(C_|CPP_)?VERSION|ENDIAN_LITTLE|IMAGE_SUPPORT
+        |FAST_RELAXED_MATH|EMBEDDED_PROFILE|ROUNDING_MODE|clang)__
+    |__opencl_c_(3d_image_writes|atomic_order_(acq_rel|seq_cst)|atomic_scope_(device|all_devices)|fp64|int64
+        |device_enqueue|generic_address_space|(read_write_)?images|pipes|program_scope_global_variables
+        |subgroups|work_group_collective_functions|integer_dot_product_input_4x8bit(_packed)?)""",
+    re.VERBOSE,
+)
+_EXTENSIONS = re.compile(
+    r"""cl_khr_(fp(16|64)|(global|local)_int32_(base|extended)_atomics|int64_(base|extended)_atomics
+        |3d_image_writes|byte_addressable_store|depth_images|extended_bit_ops|gl_msaa_sharing|subgroups
+        |integer_dot_product|mipmap_image(_writes)?|srgb_image_writes|select_fprounding_mode
+        |subgroup_(ballot|clustered_reduce|extended_types|non_uniform_(arithmetic|vote)|rotate
+            |shuffle(_relative)?))
+    |cles_khr_int64|cl_ext_(float_atomics|atomic_counters_(32|64))|cl_clang_storage_class_specifiers
+    |cl_(amd|arm|intel)_printf|cl_amd_(fp64|media_ops2?)|cl_nv_pragma_unroll
+    |cl_intel_(subgroups(_char|_short|_long)?|required_subgroup_size)
+    |sub_group_(elect|(inverse_)?ballot|broadcast_first|shuffle(_xor|_up|_down)?|(clustered_)?rotate
+        |ballot_(bit_(count|extract)|(in|ex)clusive_scan|find_[lm]sb)|non_uniform_(all|any|all_equal|broadcast)
+        |(non_uniform_(reduce|scan_(in|ex)clusive)|clustered_reduce)_(add|mul|min|max|(logical_)?(and|x?or)))
+    |get_sub_group_(eq|ge|gt|le|lt)_mask|dot(_acc_sat)?_4x8packed_(uu_uint|(ss|su|us)_int)
+    |intel_sub_group_(shuffle(_xor|_up|_down)?|broadcast|(reduce|scan_(in|ex)clusive)_(add|min|max)
+        |block_(read|write)(_u[csil])?(2|4|8|16)?)
+    |amd_(bfe|bfm|(bit|byte)align|lerp|(max|median|min)3|m?q?sad|sad(4|d|hi|w)|pack|unpack[0-3])
+    |arm_dot(_acc(_sat)?)?|intel_reqd_sub_group_size|clk_profiling_info|__kernel_exec
+    |__(asm|attribute|typeof|alignof|volatile|const)(__)?
+    |__(aligned|always_inline|extension|noinline|overloadable|packed|unused)__""",
+    re.VERBOSE,
+)
+DIRECTIVES = _words(
+    "if ifdef ifndef elif else endif define undef include include_next pragma line error warning"
+)
 PRAGMA_WORDS = _words(
     "OPENCL EXTENSION FP_CONTRACT STDC ON OFF DEFAULT enable disable begin end unroll nounroll once pack"
     " push pop clang loop vectorize interleave unroll_count full"
+)
+STANDARD_OPTION = re.compile(
+    r"""-(w|g|O[0-3]|Werror|create-library|enable-link-options)
+    |-cl-(std=(CL\d\.\d|CLC\+\+\d*)|opt-disable|mad-enable|no-signed-zeros|unsafe-math-optimizations
+        |finite-math-only|fast-relaxed-math|single-precision-constant|denorms-are-zero|kernel-arg-info
+        |fp32-correctly-rounded-divide-sqrt|uniform-work-group-size|no-subgroup-ifp|strict-aliasing)""",
+    re.VERBOSE,
 )
 _DRIVER_PREFIX = re.compile(r"__|(cl|cles|CL|CLK|intel|amd|amdgpu|arm|qcom|img|sub_group|work_group)_")
 
@@ -96,9 +143,10 @@ def is_builtin_type(word: str) -> bool:
 
 
 def is_builtin(word: str) -> bool:
-    """Whether the language defines this very word."""
+    """Whether the language, or a well-known extension, defines this very word."""
     known = (C_KEYWORDS, QUALIFIERS, ATTRIBUTE, _FUNCTIONS, _OTHER_WORDS)
-    return any(word in words for words in known) or is_builtin_type(word) or bool(_FAMILIES.fullmatch(word))
+    is_listed = any(word in words for words in known) or is_builtin_type(word)
+    return is_listed or any(pattern.fullmatch(word) for pattern in (_FAMILIES, _CONSTANTS, _EXTENSIONS))
 
 
 def has_driver_prefix(word: str) -> bool:

@@ -4,16 +4,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec.structs import replace as replace_fields
+
 from clmin.pipeline.directory import RESULT, bundle, publish
 from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.render import RATE_LINE, Case
 from clmin.pipeline.verify import Verification
 from clmin.render import privacy
+from clmin.render.audit import audit
 from clmin.render.program import Program, assignments
 from clmin.render.report import render_report
 from clmin.render.result import Result, Runs
 from clmin.text import counted
 from clmin.trace.failure import Failure
+from clmin.trace.model import Trace
 from clmin.trace.writer import trace_files
 
 
@@ -32,15 +36,22 @@ def _conditions(case: Case) -> Iterator[str]:
     yield from case.conditions
 
 
+def _accounts(result: Result, repro_c: str) -> dict[str, bytes]:
+    return {"report.md": render_report(result, repro_c).encode(), RESULT: result.to_json().encode()}
+
+
 def deliver(
-    verified: Verification, options: ShrinkOptions, work: Path, summary: Callable[..., Result]
+    verified: Verification,
+    options: ShrinkOptions,
+    work: Path,
+    summary: Callable[..., Result],
+    recording: Trace,
 ) -> Result:
-    """`summary` makes the Result, and adds what only its caller knows."""
+    """`summary` makes the Result, and adds what only its caller knows. `recording` is for the audit."""
     repros, case = verified.repros, verified.repros.case
     platform, device = case.driver
     facts = {"Platform": platform.name, "Platform version": platform.version, "Device": device.name}
     facts |= {"Device version": device.version, "Driver version": device.driver_version}
-    remaining = privacy.remaining(case.trace, case.scrubbed and not options.keep_names)
     repro_c = _with_rate(repros.c, verified.c, case.failure)
     files = {
         "repro.c": repro_c.encode(),
@@ -60,7 +71,7 @@ def deliver(
         repro_py=verified.python,
         conditions=tuple(_conditions(case)),
         scrubbed=case.scrubbed,
-        remaining=(*remaining, *(f"the variable {name}" for name in case.environment)),
+        remaining=(*privacy.remaining(case.trace), *(f"the variable {name}" for name in case.environment)),
         environment=dict(case.environment),
         lossy=case.trace.lossy,
         observed_with_ptrace=verified.traced,
@@ -72,7 +83,11 @@ def deliver(
         build_log=case.evidence.testimony.build_log,
         files=(*files, "report.md", RESULT),
     )
-    files |= {"report.md": render_report(result, repro_c).encode(), RESULT: result.to_json().encode()}
+    # The two accounts are searched as drafts; they then gain only what the audit says.
+    audited = audit(recording, case.trace, result, files | _accounts(result, repro_c))
+    source = privacy.remaining_source(case.trace, case.scrubbed and not options.keep_names, audited)
+    result = replace_fields(result, audit=audited, remaining=(*source, *result.remaining))
+    files |= _accounts(result, repro_c)
     publish(options.output, work, files)
     if options.zip:
         bundle(options.output, files)

@@ -102,4 +102,4 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
         passes={name: PassResult(s.attempts, s.wins, round(s.seconds, 3)) for name, s in statistics.items()},
     )
     with stage("deliver"):
-        return deliver(verification, options, work.path, summary)
+        return deliver(verification, options, work.path, summary, session.trace)

@@ -8,7 +8,7 @@ from msgspec.structs import replace as replace_fields
 
 from clmin.api import host
 from clmin.api.model import Effect
-from clmin.kernel.anonymise import original_words
+from clmin.render.result import Audit
 from clmin.text import counted
 from clmin.trace.model import Call, Loop, Trace, source_text
 from clmin.trace.values import Memory, Value
@@ -64,13 +64,20 @@ def _nonzero_bytes(value: Value) -> int:
     return sum(len(piece) - bytes(piece).count(0) for _, piece in pieces)
 
 
-def remaining(trace: Trace, names_replaced: bool) -> Iterator[str]:
-    """What a company should look at before it sends the result."""
-    sources = [source for source in map(source_text, trace.calls) if source.strip()]
-    if sources:
+def _sources(trace: Trace) -> list[str]:
+    return [source for source in map(source_text, trace.calls) if source.strip()]
+
+
+def remaining_source(trace: Trace, was_renamed: bool, audit: Audit) -> Iterator[str]:
+    """Says how much source is left. Only the audit can vouch that its names are gone."""
+    if sources := _sources(trace):
         lines = counted(sum(len(source.strip().splitlines()) for source in sources), "line")
-        names_left = _names_left(sources) if names_replaced else "with the original names"
-        yield f"{lines} of kernel source, {names_left}"
+        renamed = "in which names may be left" if audit.found else "with names replaced"
+        yield f"{lines} of kernel source, {renamed if was_renamed else 'with the original names'}"
+
+
+def remaining(trace: Trace) -> Iterator[str]:
+    """What else a company should look at before it sends the result."""
     totals: Counter[object] = Counter()
     for call in trace.calls:
         totals[Effect.TAKES_CODE if call.does(Effect.TAKES_CODE) else call.function] += sum(
@@ -89,12 +96,5 @@ def remaining(trace: Trace, names_replaced: bool) -> Iterator[str]:
     totals.pop(host.FILE, 0)
     if size := totals.total():
         yield f"{counted(size, 'non-zero byte')} of data and kernel arguments"
-    if not sources and (names := sorted({call.text("kernel_name") for call in trace.calls} - {""})):
+    if not _sources(trace) and (names := sorted({call.text("kernel_name") for call in trace.calls} - {""})):
         yield f"the kernel names {', '.join(names)}"
-
-
-def _names_left(sources: list[str]) -> str:
-    # Whatever is not yet a neutral name came from the user, be it from the source or from an include.
-    words = sorted({word for source in sources for word in original_words(source, source)})
-    left = ", ".join(words[:40])
-    return f"in which these names could not be replaced: {left}" if words else "with names replaced"

@@ -7,10 +7,11 @@ from msgspec.structs import astuple
 
 from clmin.failure.mismatch import Mismatch
 from clmin.render.program import build_line
-from clmin.render.result import Result, Runs
+from clmin.render.result import Audit, Result, Runs
 from clmin.text import counted, one_line, printable
 
 _INLINE_LINES = 150
+_NAMES_IN_WARNING = 20
 # An underscore inside a word is harmless.
 # A zero-width space keeps trackers from linking to people and issues.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
@@ -48,6 +49,15 @@ def rate_in_words(runs: Runs) -> str:
     return f"fails in {runs.failures} of {counted(runs.runs, 'run')}{interval}{runs.note and '; '}{runs.note}"
 
 
+def audit_in_words(audit: Audit, most_names: int | None = None) -> str:
+    searched = f"the recording's own words ({audit.searched:,} searched for)"
+    if not audit.found:
+        return f"A search of every file found none of {searched}."
+    names = audit.names[:most_names]
+    more = f" and {audit.found - len(names):,} more" if audit.found > len(names) else ""
+    return f"The files still hold {audit.found:,} of {searched}: {', '.join(names)}{more}."
+
+
 def warnings(result: Result) -> Iterator[str]:
     """What a reader must know first."""
     for name, runs in (("repro.c", result.repro_c), ("repro.py", result.repro_py)):
@@ -57,6 +67,8 @@ def warnings(result: Result) -> Iterator[str]:
         yield f"repro.c does not pass on {result.control.driver}, though the original does."
     if not result.scrubbed:
         yield "Not scrubbed: this may hold the application's own source, names and data."
+    if result.audit and result.audit.found:
+        yield audit_in_words(result.audit, _NAMES_IN_WARNING)
     if result.stopped_early:
         yield f"Shrinking stopped early ({result.stopped_early}), so a smaller repro may exist."
     if result.lossy:
@@ -156,6 +168,8 @@ def _sections(result: Result, repro_c: str) -> Iterator[str]:
     if (added := result.calls_after - result.calls_before) > 0:
         calls = f"its {counted(result.calls_before, 'OpenCL call')}, and {added} that clmin added"
     yield _bullets([calls, *result.remaining])
+    if result.audit:
+        yield _text(audit_in_words(result.audit))
 
 
 def render_report(result: Result, repro_c: str) -> str:

@@ -37,6 +37,12 @@ class Control(msgspec.Struct, frozen=True):
     passes: bool  # repro.c, in one run
 
 
+class Audit(msgspec.Struct, frozen=True):
+    searched: int  # words of the recording
+    found: int
+    names: tuple[str, ...]  # the first of those found
+
+
 class Result(msgspec.Struct, frozen=True, kw_only=True):
     calls_before: int
     calls_after: int
@@ -58,6 +64,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     stopped_early: EarlyStop | None = None
     scrubbed: bool = False
     remaining: tuple[str, ...] = ()  # what is left of the user's own material
+    audit: Audit | None = None
     lossy: tuple[str, ...] = ()
     observed_with_ptrace: bool = True
     system: dict[str, str] = {}

@@ -1,0 +1,114 @@
+"""Searches what is to be sent for the words of the recording, whatever the scrubber believes it did.
+
+Text that came from the trace is the user's, so there any word counts, even `size`. Around it the files hold
+clmin's text and the driver's, so there a word counts unless one of those has it anyway.
+"""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain, combinations
+from pathlib import Path
+
+from msgspec.structs import astuple
+
+from clmin.api import host
+from clmin.api.constants import VALUES
+from clmin.api.drivers import RECORDED_PREFIXES
+from clmin.failure.faults import KERNEL_CODE
+from clmin.kernel.vocabulary import is_builtin
+from clmin.render.result import Audit, Result
+from clmin.render.wording import WORD, TraceText, file_words, hex_data, printable_words, text_words
+from clmin.text import printable
+from clmin.trace.model import Trace
+
+_MOST_NAMES, _LONGEST_NAME = 100, 80
+# Shorter words turn up by chance: in generated text, and in data or inside other words.
+_SHORTEST_IN_TEXT, _SHORTEST_IN_DATA = 4, 6
+# These say nothing, and clmin's own stand-ins are among them.
+_MEANINGLESS = re.compile(r".|\d+|x+|[dfhkltvM]\d{1,4}|u8|include", re.DOTALL)
+_ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]*")
+_QUOTED_WORD = re.compile(r"""['"`](\w+)['"`]""")
+_DATA_FILE = re.compile(r"data-\w+\.bin|.*\.blobs/\w+")
+
+
+def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, bytes]) -> Audit:
+    """Returns what `files` hold of `recording`. They were made from `sent` and `result`."""
+    private = _private_words(recording)
+    carried = TraceText(sent)
+    variables = (f"{_unless_drivers(name)} {value}" for name, value in result.environment.items())
+    carried.prose.update(dict.fromkeys([*variables, result.failure.pattern or ""]))
+    found = private.keys() & carried.words()
+
+    in_text, in_data = text_words(" ".join(files)), set[str]()
+    for name, content in files.items():
+        if _DATA_FILE.fullmatch(name):
+            in_data.update(printable_words(content))
+        else:
+            in_text |= file_words(content)
+            in_data.update(printable_words(hex_data(content)))
+    # What was carried has been judged in its context, which tells `v.rgb` from a variable called `rgb`.
+    in_text -= text_words("\n".join([*carried.code, *carried.prose])) | _driver_words(sent, result)
+    unexplained = {word for word in in_text if len(word) >= _SHORTEST_IN_TEXT and not _is_clmins(word)}
+    found |= private.keys() & unexplained
+    found.update(word for word in _within(unexplained - found, private) if not _is_clmins(word))
+    found.update(_within(in_data, private))
+
+    names = [word for word in private if word in found][:_MOST_NAMES]
+    shown = (printable(name[:_LONGEST_NAME]) + "…" * (len(name) > _LONGEST_NAME) for name in names)
+    return Audit(len(private), len(found), tuple(shown))
+
+
+def _unless_drivers(variable: str) -> str:
+    return "" if variable.startswith(RECORDED_PREFIXES) else variable
+
+
+def _private_words(recording: Trace) -> dict[str, None]:
+    """Returns them in order, with those of the kernels first."""
+    surroundings = " ".join([*recording.command, *chain.from_iterable(recording.environment.items())])
+    words = dict.fromkeys(chain(TraceText(recording).words(), WORD.findall(surroundings)))
+    return {word: None for word in words if not _MEANINGLESS.fullmatch(word) and not is_builtin(word)}
+
+
+def _within(texts: Iterable[str], words: Collection[str]) -> Iterator[str]:
+    """Yields the words that are all or part of a text, as a kernel's name is of its symbol."""
+    lengths = defaultdict(set)
+    for word in words:
+        lengths[word[:_SHORTEST_IN_DATA]].add(len(word))
+    for text in texts:
+        for start in range(len(text) - _SHORTEST_IN_DATA + 1):
+            for length in lengths.get(text[start : start + _SHORTEST_IN_DATA], ()):
+                if (part := text[start : start + length]) in words:
+                    yield part
+
+
+def _driver_words(sent: Trace, result: Result) -> set[str]:
+    """Returns the words in which the system describes itself."""
+    failure = result.failure
+    facts: list[object] = [*result.system.values(), failure.module, failure.signal, failure.code]
+    facts += [result.control and result.control.driver, result.mismatch and result.mismatch.reference]
+    facts += chain.from_iterable(map(astuple, (*sent.descriptions.values(), *result.other_drivers)))
+    facts += [f"{frame.module} {frame.symbol}" for frame in result.backtrace if frame.module != KERNEL_CODE]
+    facts += [call.text(part) for call in sent.calls_to(host.SET) for part in ("name", "value")]
+    facts += [name for name in result.environment if not _unless_drivers(name)]
+    # A message may quote the user's program, so only its prose is taken to be the driver's.
+    said = " ".join(filter(None, (failure.message, failure.diagnostic, result.build_log)))
+    prose = set(filter(_ORDINARY_WORD.fullmatch, text_words(said))) - set(_QUOTED_WORD.findall(said))
+    return prose | text_words(" ".join(fact for fact in facts if isinstance(fact, str)))
+
+
+def _is_clmins(word: str) -> bool:
+    own = _own_words()
+    return word.lower() in own or word.lower().rstrip("0123456789") in own or is_builtin(word)
+
+
+@functools.cache
+def _own_words() -> frozenset[str]:
+    """Returns, in lower case, all that clmin can write by itself. Its modules are the one complete list."""
+    modules = Path(__file__).parent.parent.rglob("*.py")
+    words = file_words(b"\n".join(module.read_bytes() for module in modules))
+    # pyopencl takes constants apart, as in mem_flags.READ_ONLY.
+    for parts in (constant.split("_") for constant in VALUES):
+        words.update("_".join(parts[start:end]) for start, end in combinations(range(len(parts) + 1), 2))
+    return frozenset(map(str.lower, words))
