@@ -49,7 +49,9 @@ def delivered(tmp_path):
     def write(sent, recorded=None, failure=CRASH, files=None, **fields):
         usual = [HEADER, *program(ORIGINAL, "-cl-mad-enable -DTUNING=7"), binary(b"\x7f\0sharpen\0")]
         recording = replace(
-            t.trace_of(recorded or usual), command=("/opt/rocket/app",), environment={"POCL_X": "orbital"}
+            t.trace_of(recorded or usual),
+            command=("/opt/rocket/app",),
+            environment={"POCL_X": "-Dorbital -Dbarrier=sin"},
         )
         repros = render(Case(privacy.stripped(t.trace_of(sent)), failure, scrubbed=True, **fields))
         repros = replace(repros, files={**repros.files, **(files or {})})
@@ -97,7 +99,7 @@ def test_finds_what_the_trace_still_holds(delivered, sent, names):
         ({"failure": Failure("signal", "SIGABRT", message="no _pocl_blur_rows_workgroup")}, "blur_rows"),
         ({"failure": Failure("signal", "SIGABRT", message="cannot find 'furlong'")}, "furlong"),
         ({"conditions": ("It needs acme_code.",)}, "acme_code"),
-        ({"environment": {"POCL_X": "orbital"}}, "orbital"),
+        ({"environment": {"POCL_X": "-Dorbital -Dbarrier=sin"}}, "orbital"),
         ({"files": {"include/annika.h": b""}}, "annika"),
         ({"files": {"extra.c": b'"\\nblur_"\n    "rows"'}}, "blur_rows"),
         ({"files": {"extra.c": b'"gr\\303\\266\\303\\237e"'}}, "größe"),

@@ -19,7 +19,15 @@ from clmin.api.drivers import RECORDED_PREFIXES
 from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.vocabulary import is_builtin
 from clmin.render.result import Audit, Result
-from clmin.render.wording import WORD, TraceText, file_words, hex_data, printable_words, text_words
+from clmin.render.wording import (
+    WORD,
+    TraceText,
+    file_words,
+    hex_data,
+    printable_words,
+    text_words,
+    without_flags,
+)
 from clmin.text import printable
 from clmin.trace.model import Trace
 
@@ -37,7 +45,9 @@ def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, byt
     """Returns what `files` hold of `recording`. They were made from `sent` and `result`."""
     private = _private_words(recording)
     carried = TraceText(sent)
-    variables = (f"{_unless_drivers(name)} {value}" for name, value in result.environment.items())
+    variables = (
+        f"{_unless_drivers(name)} {without_flags(value)}" for name, value in result.environment.items()
+    )
     carried.prose.update(dict.fromkeys([*variables, result.failure.pattern or ""]))
     found = private.keys() & carried.words()
 
@@ -49,7 +59,9 @@ def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, byt
             in_text |= file_words(content)
             in_data.update(printable_words(hex_data(content)))
     # What was carried has been judged in its context, which tells `v.rgb` from a variable called `rgb`.
-    in_text -= text_words("\n".join([*carried.code, *carried.prose])) | _driver_words(sent, result)
+    in_text -= text_words(
+        "\n".join([*carried.code, *carried.prose, *result.environment.values()])
+    ) | _driver_words(sent, result)
     unexplained = {word for word in in_text if len(word) >= _SHORTEST_IN_TEXT and not _is_clmins(word)}
     found |= private.keys() & unexplained
     found.update(word for word in _within(unexplained - found, private) if not _is_clmins(word))
@@ -67,7 +79,7 @@ def _unless_drivers(variable: str) -> str:
 def _private_words(recording: Trace) -> dict[str, None]:
     """Returns them in order, with those of the kernels first."""
     surroundings = " ".join([*recording.command, *chain.from_iterable(recording.environment.items())])
-    words = dict.fromkeys(chain(TraceText(recording).words(), WORD.findall(surroundings)))
+    words = dict.fromkeys(chain(TraceText(recording).words(), WORD.findall(without_flags(surroundings))))
     return {word: None for word in words if not _MEANINGLESS.fullmatch(word) and not is_builtin(word)}
 
 

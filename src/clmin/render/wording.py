@@ -51,6 +51,11 @@ def _code_words(code: str) -> Iterator[str]:
             yield literal
 
 
+def without_flags(options: str) -> str:
+    """Returns the text less the compiler's own flags, so that `-DSIZE` holds the word SIZE."""
+    return _OPTION_FLAG.sub(" ", options)
+
+
 def _contents(value: Value) -> Iterator[bytes]:
     if isinstance(value, tuple):
         for item in value:
@@ -88,7 +93,7 @@ class TraceText:
             for name in strings.get(call.function, ()):
                 for text in map(as_text, _contents(call[name])):
                     if name == "options":
-                        self.code[_OPTION_FLAG.sub(" ", text)] = None
+                        self.code[without_flags(text)] = None
                     else:
                         self.prose[text] = None
 
