@@ -90,6 +90,7 @@ def print_result(result: "Result", directory: Path, is_shrunk: bool = True) -> N
         f"  {directory / 'repro.py'}: {rate_in_words(result.repro_py)}",
         *(f"  on {other.platform} {other.version}: {other.outcome}" for other in result.other_drivers),
         *result.conditions,
+        *(f"Still in it: {left}" for left in (result.remaining if result.stopped_early else ())),
         *(
             f"Warning: {warning}"
             for warning in warnings(result)
