@@ -1,6 +1,10 @@
 """The errors that clmin explains to its user, each with the exit code that it stands for."""
 
 
+class OutOfTime(Exception):
+    """The budget is spent; what has been found so far stands."""
+
+
 class ClminError(Exception):
     """A problem that is shown as one message, with no traceback."""
 

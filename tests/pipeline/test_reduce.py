@@ -1,14 +1,16 @@
 import itertools
+import math
 import random
 
 import pytest
 from msgspec.structs import replace as changed
 
+from clmin.pipeline import budget
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.reduce import ReplayOracle, reduce
 from clmin.pipeline.reproduce import reproduce
 from clmin.pipeline.work_directory import WorkDirectory
-from clmin.reduce import reducer
 from clmin.reduce.reducer import Hooks
 from clmin.replay.pool import HostGone
 from tests.check import traces as t
@@ -24,18 +26,18 @@ def has_cause(trace):
 
 @pytest.fixture
 def reduced(tmp_path):
-    def run(replays, **hooks):
+    def run(replays, end=math.inf, **hooks):
         with WorkDirectory(tmp_path / "repro") as work:
             baseline, runner = reproduce(TRACE, FakeRunner(replays), None, work.save_other)
             oracle = ReplayOracle(baseline, runner, runner, work, None)
-            return reduce(baseline, oracle, ShrinkOptions(), Hooks(**hooks))
+            return reduce(baseline, oracle, ShrinkOptions(), Hooks(**hooks), Budget(end=end))
 
     return run
 
 
 def test_another_failure_is_saved_and_not_followed(reduced, tmp_path):
     other = changed(CRASH, site=32, address="other")
-    case = reduced(lambda trace, *_: CRASH if has_cause(trace) else other).case(None)
+    case = reduced(lambda trace, *_: CRASH if has_cause(trace) else other).case()
     assert (case.trace.call_count, case.failure, case.scrubbed) == (SMALLEST, CRASH, True)
     assert len(list(tmp_path.glob("repro.work/other-failures/*.jsonl"))) == 1
 
@@ -43,7 +45,7 @@ def test_another_failure_is_saved_and_not_followed(reduced, tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_flaky_failure_has_its_rate_measured(reduced, seed):
     chance = random.Random(seed).random
-    case = reduced(lambda trace, *_: CRASH if has_cause(trace) and chance() < 0.4 else None).case(None)
+    case = reduced(lambda trace, *_: CRASH if has_cause(trace) and chance() < 0.4 else None).case()
     assert has_cause(case.trace) and case.trace.call_count == SMALLEST
     low, high = case.rate.original.interval()
     assert case.rate.is_flaky and low < 0.4 < high
@@ -57,9 +59,9 @@ def test_slow_replays_stop_at_the_deadline(reduced, monkeypatch):
         clock[0] += 1
         return CRASH if has_cause(trace) else None
 
-    monkeypatch.setattr(reducer, "time", type("Time", (), {"monotonic": lambda: clock[0]}))
-    reduction = reduced(replays, deadline=10)
-    case = reduction.case(None)
+    monkeypatch.setattr(budget, "time", type("Time", (), {"monotonic": lambda: clock[0]}))
+    reduction = reduced(replays, end=12)
+    case = reduction.case()
     assert (reduction.stopped, clock[0], case.scrubbed) == ("budget", 11, True)
     assert has_cause(case.trace) and SMALLEST < case.trace.call_count < TRACE.call_count
 
@@ -77,7 +79,7 @@ def failing_at(run, error):
 
 def test_ctrl_c_leaves_the_best_so_far(reduced):
     reduction = reduced(failing_at(12, KeyboardInterrupt))
-    assert reduction.stopped == "interrupted" and has_cause(reduction.case(None).trace)
+    assert reduction.stopped == "interrupted" and has_cause(reduction.case().trace)
 
 
 def test_a_lost_host_ends_it_after_every_gain_was_saved(reduced):

@@ -7,9 +7,10 @@ from functools import partial
 import pytest
 
 from benchmarks.fakes import FakeOracle, ids_of, plain_reducer, plain_trace
+from clmin.errors import OutOfTime
 from clmin.offers import Offer, at_most
 from clmin.reduce.passes import source
-from clmin.reduce.reducer import Hooks, OutOfTime
+from clmin.reduce.reducer import Hooks
 from clmin.trace.dependencies import without
 from clmin.trace.model import source_text
 from tests.check import traces as t

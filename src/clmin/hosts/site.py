@@ -1,6 +1,7 @@
 """A host whose slots are workers that clmin starts there, and whose files it sends through them."""
 
 import hashlib
+import os
 import shlex
 import subprocess
 import threading
@@ -12,7 +13,7 @@ from typing import SupportsBytes
 
 from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES
 from clmin.errors import MachineLacks
-from clmin.replay.job import EXECUTOR, NO_CACHE, Job
+from clmin.replay.job import EXECUTOR, NO_CACHE, PRIMER_MARK, Job
 from clmin.replay.outcome import Outcome, Stop
 from clmin.replay.pool import CANCELLED
 from clmin.replay.worker import Worker, WorkerLost
@@ -20,6 +21,7 @@ from clmin.replay.worker import Worker, WorkerLost
 MEMORY_SHARE = 0.75
 _SETUP_SECONDS = 600
 _TRIES = 5
+_MOST_PRIMED = 4  # for each slot: the driver, a reference in two environments, and a control
 
 
 def cross_compiler(cc: str, libraries: str) -> tuple[str, ...]:
@@ -80,7 +82,19 @@ class _Slot:
     def __init__(self, site: Site, number: int, may_fork: bool) -> None:
         self._site, self._directory = site, f"{site.scratch}/worker{number}"
         self._worker = Worker(partial(site.start_worker, self._directory), may_fork)
-        self.cancel, self.close = self._worker.cancel, self._worker.close
+        self._may_fork = may_fork
+        self._primed: dict[str, Worker | None] = {}  # the latest used last; None where priming failed
+
+    def _workers(self) -> list[Worker]:
+        return [self._worker, *filter(None, list(self._primed.values()))]
+
+    def cancel(self) -> None:
+        for worker in self._workers():
+            worker.cancel()
+
+    def close(self) -> None:
+        for worker in self._workers():
+            worker.close()
 
     def run(self, job: Job, cancelled: threading.Event) -> Outcome:
         """Runs the job again when its worker dies, which says nothing about the job."""
@@ -101,9 +115,12 @@ class _Slot:
                     # A machine that is down already must not be blamed on this job.
                     self._worker.wait_until_idle()
                 has_begun = True
-                return CANCELLED if cancelled.is_set() else self._run(job, directory)
+                primed = self._primed_worker(job) if job.primer and self._may_fork else None
+                return CANCELLED if cancelled.is_set() else self._run(job, directory, primed)
             except (WorkerLost, OSError) as error:
                 cause = str(error)
+                self.close()
+                self._primed = dict.fromkeys(self._primed)
             site.recover()
             reboots += site.boots != boots and has_begun
             if reboots and site.reboot_is_failure:
@@ -149,12 +166,31 @@ class _Slot:
             self._send_files({f"{directory}/{job.product}": program}, are_programs=True)
         return outcome
 
-    def _run(self, job: Job, directory: str) -> Outcome:
+    def _environment(self, job: Job) -> dict[str, str | None]:
+        scratch = self._site.scratch
+        cache = self._directory if job.cache == NO_CACHE else f"{scratch}/cache/{job.cache}"
+        places = {"TMPDIR": self._directory, "CLMIN_BLOBS": f"{scratch}/blobs"}
+        return {**cache_environment(cache), **places, **job.environment}
+
+    def _primed_worker(self, job: Job) -> Worker | None:
+        key = repr((job.primer, environment := self._environment(job)))
+        if key not in self._primed:
+            if len(self._primed) == _MOST_PRIMED and (oldest := self._primed.pop(next(iter(self._primed)))):
+                oldest.close()
+            worker = Worker(partial(self._site.start_worker, self._directory), warm=False)
+            try:
+                worker.prime(
+                    job.primer.replace(PRIMER_MARK, b"0x0" + os.urandom(8).hex()[1:].encode()), environment
+                )
+                self._primed[key] = worker
+            except WorkerLost:
+                self._primed[key] = None
+        self._primed[key] = self._primed.pop(key)
+        return self._primed[key]
+
+    def _run(self, job: Job, directory: str, primed: Worker | None = None) -> Outcome:
         site = self._site
-        words = job.command or (() if self._worker.is_warm else (EXECUTOR, "run"))
-        cache = self._directory if job.cache == NO_CACHE else f"{site.scratch}/cache/{job.cache}"
-        places = {"TMPDIR": self._directory, "CLMIN_BLOBS": f"{site.scratch}/blobs"}
-        environment = {**cache_environment(cache), **places, **job.environment}
+        words = () if primed else job.command or (() if self._worker.is_warm else (EXECUTOR, "run"))
         options = "d" + "n" * (not site.can_trace) + "p" * site.limits_processes
-        final = replace(job, command=site.command(words), environment=environment)
-        return self._worker.run(final, directory, options, site.memory_bytes)
+        final = replace(job, command=site.command(words), environment=self._environment(job))
+        return (primed or self._worker).run(final, directory, options, site.memory_bytes)

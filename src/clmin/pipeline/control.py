@@ -67,6 +67,11 @@ class Controls:
         asked = list(filter(self._passes_original, self._asked_for))
         return asked or list(filter(None, [next(filter(self._passes_original, self._others), None)]))
 
+    @property
+    def found(self) -> list[Peer]:
+        """Those that are known without waiting for a run."""
+        return list(vars(self).get("peers") or self._known or ())
+
     def accept(self, trace: Trace) -> bool:
         runs = {peer: self._run(peer, trace) for peer in self.peers}
         return all(run.result().passed or not self._is_sound(peer, trace) for peer, run in runs.items())

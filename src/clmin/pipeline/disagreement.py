@@ -13,6 +13,7 @@ from clmin.failure.classify import Observation
 from clmin.failure.mismatch import Answers, Focus, WrongData, WrongOutput, WrongStatus
 from clmin.failure.yardsticks import may_be_rounding, yardstick_for
 from clmin.logs import log
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.comparable import Round, observable, rounds
 from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.peers import Peer, votes
@@ -44,7 +45,10 @@ class Disagreement:
 class Comparer:
     """`notes` gathers, for the user, why nothing was found."""
 
-    def __init__(self, trace: Trace, runner: Runner, peers: Sequence[Peer], options: GoalOptions) -> None:
+    def __init__(
+        self, trace: Trace, runner: Runner, peers: Sequence[Peer], options: GoalOptions, budget: Budget
+    ) -> None:
+        self._budget = budget
         self._runner, self._witnesses, self._tolerance = runner, peers, options.tolerance
         self._is_trusted = options.reference is not None  # then it is the first of the peers
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
@@ -75,6 +79,9 @@ class Comparer:
         references = self._witnesses[:1] if self._is_trusted else self._witnesses
         clean: list[tuple[Peer, Round]] = []
         for peer in (peer for peer in references if self._has_failed or not peer.how.build_option):
+            if clean and self._budget.left <= 0:
+                self._note("The budget was spent before the other drivers were asked.")
+                break
             log.info("comparing", reference=peer.name)
             tried = list(rounds(self._trace, self._on_suspect, partial(self._on_peer, peer), peer.name))
             self.notes |= dict.fromkeys(note for each in tried for note in each.notes)
@@ -85,7 +92,7 @@ class Comparer:
             if not self._has_failed and not peer.is_kin and len(tried) == 1 and tried[0].expected.is_complete:
                 break  # it ran everything, so a unanimous answer would have been its answer too
         best = next((pair for pair in clean if pair[1].expected.data), None)
-        if best and self._has_failed and (found := self._by_chance(*best)):
+        if best and self._has_failed and self._budget.left > 0 and (found := self._by_chance(*best)):
             return found
         if names := ", ".join(peer.name for peer, _ in clean):
             self.notes = {f"No answer was shown wrong by comparing with {names}.": None} | self.notes

@@ -43,16 +43,12 @@ def _probe(trace: Trace, names: Collection[str], options: str) -> Trace:
         ),
         new_call(0, SET_ARGUMENT, kernel=kernel, arg_size=trace.pointer_width // 8, arg_value=out),
         new_call(0, LAUNCH, command_queue=Ref(queue), kernel=kernel, work_dim=1, global_work_size=(1,)),
+        new_call(0, FINISH, command_queue=Ref(queue)),  # the queue may be out of order
         new_call(
             0, READ_BUFFER, command_queue=Ref(queue), buffer=out, blocking_read=1, size=size, ptr=Memory(size)
         ),
     ]
-    # The queue may be out of order.
-    asking.insert(-1, new_call(0, FINISH, command_queue=Ref(queue)))
-    calls = enumerate([*opening, *asking])
-    return trace.with_calls(
-        call.changed(id=i, until=i, thread=0, callback="", loop=None) for i, call in calls
-    )
+    return trace.in_a_row([*opening, *asking])
 
 
 class DriverMacros:
@@ -72,7 +68,7 @@ class DriverMacros:
         language = " ".join(dict.fromkeys(word for word in split_options(options) if word.startswith("-cl-")))
         known = self._known.setdefault(language, {})
         if (missing := names - known.keys()) and not self._cannot_ask:
-            conditions = Conditions(mode=Mode.REPORT_DATA, total_seconds=_SECONDS)
+            conditions = Conditions(mode=Mode.REPORT_DATA, total_seconds=_SECONDS, primed=True)
             seen = self._runner.replay(_probe(trace, missing, language), conditions).result()
             self._cannot_ask = not seen.passed
             for _, answer in seen.outcome.reported("D") if seen.passed else ():

@@ -52,4 +52,5 @@ def emit_trace(source: Path | Trace, options: ShrinkOptions, run: bool = True) -
             verification = Verification(render(case))
         seconds = round(time.monotonic() - started, 2)
         summary = partial(Result, calls_before=trace.call_count, replays=replays, seconds=seconds)
+        summary = partial(summary, stopped_early="interrupted" if verification.was_interrupted else None)
         return deliver(verification, options, work.path, summary, trace)

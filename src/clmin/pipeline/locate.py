@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clmin.errors import DidNotFail
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.disagreement import Comparer
 from clmin.pipeline.no_failure import crash_of, error_offers
 from clmin.pipeline.options import GoalOptions
@@ -24,23 +25,25 @@ class Located:
     controls: tuple[Peer, ...] | None = None  # None: not known yet
 
 
-def locate(trace: Trace, runner: Runner, peers: Peers, options: GoalOptions, met: OtherFailure) -> Located:
+def locate(
+    trace: Trace, runner: Runner, peers: Peers, options: GoalOptions, met: OtherFailure, budget: Budget
+) -> Located:
     """Raises DidNotFail with all that was tried."""
     trace = trace.without_expectations()
     complaints: list[str] = []
     comparer: Comparer | None = None
 
     def replayed() -> Located:
-        return Located(*reproduce(trace, runner, options.timeout, met))
+        return Located(*reproduce(trace, runner, options.timeout, met, budget))
 
     def compared() -> Located | None:
         nonlocal comparer
         if not peers.all:
             return None
-        comparer = Comparer(trace, runner, peers.all, options)
+        comparer = Comparer(trace, runner, peers.all, options, budget)
         if not (found := comparer.find()):
             return None
-        baseline, pursuing = reproduce(found.trace, runner.pursuing(found.goal), options.timeout, met)
+        baseline, pursuing = reproduce(found.trace, runner.pursuing(found.goal), options.timeout, met, budget)
         baseline.rate.is_flaky |= found.is_flaky
         # One more witness notices an edit into what two drivers may rightly do differently.
         second = sorted(found.supporters, key=lambda peer: not peer.is_simulator)[:1]

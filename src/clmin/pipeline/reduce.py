@@ -3,20 +3,25 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from msgspec.structs import replace as replace_fields
 
 from clmin.api.model import Effect
 from clmin.api.table import has_effect
 from clmin.check.evidence import Evidence, Weight
+from clmin.check.testimony import Testimony
+from clmin.errors import OutOfTime
 from clmin.failure.classify import Observation
 from clmin.logs import log
 from clmin.pending import Pending
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.control import Controls
 from clmin.pipeline.kernel_check import KernelCheck
 from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.overruns import find_overrun, may_be_overrun
 from clmin.pipeline.peers import Peer, votes
+from clmin.pipeline.priming import Priming
 from clmin.pipeline.render import Case
 from clmin.pipeline.reproduce import Baseline
 from clmin.pipeline.runner import HANG_SECONDS, Conditions, Runner, judged
@@ -24,8 +29,8 @@ from clmin.pipeline.work_directory import WorkDirectory
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
-from clmin.reduce.reducer import Hooks, OutOfTime, Reducer
-from clmin.reduce.search import AFTER_A_STOP, search
+from clmin.reduce.reducer import Hooks, Reducer
+from clmin.reduce.search import AFTER_A_STOP, AFTER_THE_BUDGET, search
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
@@ -35,8 +40,10 @@ from clmin.trace.model import Trace
 
 _SLOWER = 10  # how many times longer than the slowest call seen a call may take
 _LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 1.0, 15.0
+_LEAST_SPIN_SECONDS = 0.4
 _LONGER_LOOP = 5  # a failure that strikes at random takes this many times its mean once in 150 runs
 _RUNS_TO_BE_SURE = 4
+_REPLAYS_TO_SCRUB, _SECONDS_TO_COMPILE_AND_WRITE = 2, 2.0
 _PATIENT_SECONDS = 30.0  # for Oclgrind, when the verdict hangs on it
 
 
@@ -56,17 +63,24 @@ class ReplayOracle:
         self.passes_on_control = self.controls.accept
         self.runner, self._quiet, self._work = runner, quiet, work
         self.target, self.original = baseline.target, baseline.trace
-        self.latest = baseline.seen  # the last run that showed the failure
-        self._longest_failing_seconds = baseline.seen.outcome.seconds
+        self.latest, self._failing = baseline.seen, baseline.trace  # the last run that showed the failure
+        self.longest_failing_seconds = baseline.seen.outcome.seconds
+        self._timeout, self._first_seconds = timeout, baseline.seen.outcome.longest_call_seconds
         failure, found = self.target.failure, baseline.conditions
         least = _LEAST_HANG_SECONDS if failure.kind == "hang" else _LEAST_STALL_SECONDS
         self.conditions = replace(
             found,
             stall_seconds=timeout or max(least, _SLOWER * baseline.seen.outcome.longest_call_seconds),
+            spin_seconds=found.spin_seconds
+            and max(_LEAST_SPIN_SECONDS, _SLOWER * baseline.seen.outcome.longest_spin_seconds),
             # A candidate that passes fills the cache, and a cached build cannot fail.
             cold=found.cold or (has_effect(failure.call, Effect.COMPILES) and failure.address == "stack"),
             fresh=found.fresh or bool(failure.heap_corruption),
         )
+        self._priming = Priming(
+            self.conditions.cold or has_effect(failure.call, Effect.COMPILES) or failure.kind == "mismatch"
+        )
+        self._priming.note_built(baseline.trace)
         self.kernel_check = KernelCheck(runner)
         self.kernel_errors = self.kernel_check.kernel_errors
 
@@ -74,11 +88,27 @@ class ReplayOracle:
     def jobs(self) -> int:
         return self.runner.workers.jobs
 
+    @property
+    def hang_seconds(self) -> float:
+        """How long a repro must be stuck. Slow is not hung, so unless that is proven it has ample time."""
+        return self._timeout or max(HANG_SECONDS / 2, self.conditions.stall_seconds)
+
+    @property
+    def seconds_to_verify(self) -> float:
+        """For one run of each repro with a cold cache, and the last look at the result before that."""
+        is_waited_out = self.latest.outcome.stopped is Stop.STALL
+        wait = (HANG_SECONDS / 2 if self.conditions.spin_seconds else self.hang_seconds) * is_waited_out
+        return (
+            _SECONDS_TO_COMPILE_AND_WRITE
+            + wait
+            + 2 * min(self._first_seconds, _SLOWER * self.latest.outcome.seconds)
+        )
+
     def start(self, trace: Trace) -> Pending[bool]:
         ticket = self._work.note_running(trace)
         if ticket is None:
             return Pending(lambda: False)
-        run = self.runner.test(trace, self._limited(trace))
+        run = self._test(trace)
         verdict = judged(run, lambda seen: self._is_target(trace, seen), "replayed", calls=trace.call_count)
 
         def result() -> bool:
@@ -92,19 +122,44 @@ class ReplayOracle:
 
         return Pending(result, cancel)
 
+    def _test(self, trace: Trace) -> Pending[Observation]:
+        conditions, priming = self._limited(trace), self._priming
+        if trace is self.original or conditions.fresh or not priming.suits(trace):
+            return self.runner.test(trace, conditions)
+        primed = replace(conditions, primed=True)
+
+        def shows_target(seen: Observation) -> bool:
+            return seen.failed and self.target.matches(seen.failure)
+
+        def trusted(seen: Observation) -> Observation:
+            # A refusal counts once the failure has been seen in a primed process.
+            if not priming.is_probed:
+                priming.is_on = shows_target(seen) or shows_target(
+                    self.runner.test(self._failing, primed).result()
+                )
+                priming.is_probed = True
+            return seen if priming.is_on else self.runner.test(trace, conditions).result()
+
+        return self.runner.test(trace, primed).then(trusted)
+
+    def stop_priming(self, trace: Trace) -> bool:
+        was_to_blame = self._priming.is_on and self._priming.was_primed(trace)
+        self._priming.is_on &= not was_to_blame
+        return was_to_blame
+
     def _limited(self, trace: Trace) -> Conditions:
         """A loop that passes makes all its rounds, which on a slow machine takes minutes."""
         if self.target.failure.kind == "hang" or not any(call.loop for call in trace.calls):
             return self.conditions
-        seconds = max(_LEAST_STALL_SECONDS, _LONGER_LOOP * self._longest_failing_seconds)
+        seconds = max(_LEAST_STALL_SECONDS, _LONGER_LOOP * self.longest_failing_seconds)
         return replace(self.conditions, total_seconds=seconds)
 
     def _is_target(self, trace: Trace, seen: Observation) -> bool:
         if trace is self.original and self.target.is_variation(seen.failure):
             self.target = self.target.widened(seen.failure)
         if is_target := self.target.matches(seen.failure):
-            self.latest = seen
-            self._longest_failing_seconds = max(self._longest_failing_seconds, seen.outcome.seconds)
+            self.latest, self._failing = seen, trace
+            self.longest_failing_seconds = max(self.longest_failing_seconds, seen.outcome.seconds)
         elif seen.outcome.stopped not in (Stop.STALL, Stop.TIMEOUT):
             self._work.save_other(trace, seen.failure)
         return is_target
@@ -142,13 +197,29 @@ class ReplayOracle:
 class Reduction:
     reducer: Reducer
     oracle: ReplayOracle
+    budget: Budget
     stopped: EarlyStop | None
     is_scrubbed: bool = True
 
-    def _evidence(self) -> Evidence:
+    def _evidence(self, testimony: Testimony, witnesses: Sequence[Peer]) -> Evidence:
+        oracle, best = self.oracle, self.reducer.best
+        with suppress(OutOfTime), self.budget.enforced(lambda: oracle.seconds_to_verify / 2):
+            if not self.stopped:
+                is_about_answer = oracle.target.failure.kind in ("error", "mismatch")
+                test = partial(oracle.runner.goal.test_on, oracle.runner)
+                runs = {
+                    peer: test(peer, best, oracle.controls.conditions)
+                    for peer in witnesses
+                    if is_about_answer
+                }
+                evidence = self._about_kernels() if best.launches_kernels else Evidence(is_minimal=True)
+                return replace(
+                    evidence, testimony=votes(testimony, {peer: run.result() for peer, run in runs.items()})
+                )
+        return Evidence(testimony=testimony)
+
+    def _about_kernels(self) -> Evidence:
         reducer, oracle, best = self.reducer, self.oracle, self.reducer.best
-        if self.stopped or not best.launches_kernels:
-            return Evidence(is_minimal=not self.stopped)
         failure, check = oracle.target.failure, oracle.kernel_check
         simulation = check.examine(best, 0)
         is_inherited = any(
@@ -168,19 +239,14 @@ class Reduction:
         open_results = tuple(check.open_results(best, _PATIENT_SECONDS)) if is_about_values else ()
         return Evidence(True, simulation, is_inherited, overrun, open_results)
 
-    def case(self, timeout: float | None, witnesses: Sequence[Peer] = (), own: Listing | None = None) -> Case:
+    def case(self, witnesses: Sequence[Peer] = (), own: Listing | None = None) -> Case:
         """Returns the best trace, ready to be rendered. `own` lists the failing driver's devices."""
         reducer, oracle = self.reducer, self.oracle
         best, seen, runner = reducer.best, oracle.latest, oracle.runner
         concluded = runner.goal.conclude(runner, best, oracle.conditions, reducer.new_id())
-        controls = [] if self.stopped == "interrupted" else oracle.controls.peers
+        controls = oracle.controls.found if self.stopped else oracle.controls.peers
         final = for_any_device_type(concluded.trace, own) if controls and own else concluded.trace
         failure, calls = oracle.target.failure, {call.id: call for call in final.calls}
-        testimony = concluded.testimony
-        if failure.kind in ("error", "mismatch") and self.stopped != "interrupted":
-            limits = oracle.controls.conditions
-            runs = {peer: runner.goal.test_on(runner, peer, best, limits) for peer in witnesses}
-            testimony = votes(testimony, {peer: run.result() for peer, run in runs.items()})
         if said := concluded.matched or concluded.mismatch:
             failure = replace_fields(failure, message=str(said))
         failing = [calls[call_id] for call_id in seen.call_ids if call_id in calls]
@@ -189,10 +255,11 @@ class Reduction:
             privacy.stripped(forget_unused(final)),
             replace_fields(failure, calls=seen.failure.calls),
             tuple(call.id for call in failing),
-            replace(self._evidence(), testimony=testimony),
+            self._evidence(concluded.testimony, witnesses),
             reducer.rate,
-            # Slow is not hung: unless the threads are provably stuck, the repro is given ample time.
-            hang_seconds=timeout or max(HANG_SECONDS / 2, oracle.conditions.stall_seconds),
+            hang_seconds=oracle.hang_seconds,
+            spin_seconds=HANG_SECONDS / 2 * bool(oracle.conditions.spin_seconds),
+            is_waited_out=seen.outcome.stopped is Stop.STALL,
             replay_seconds=seen.outcome.seconds,
             conditions=() if self.stopped else tuple(reducer.conditions),
             scrubbed=self.is_scrubbed,
@@ -202,38 +269,45 @@ class Reduction:
         )
 
 
-def reduce(baseline: Baseline, oracle: ReplayOracle, options: ShrinkOptions, hooks: Hooks) -> Reduction:
-    """Searches until nothing is left to try, the budget is spent or the user interrupts."""
+def reduce(
+    baseline: Baseline, oracle: ReplayOracle, options: ShrinkOptions, hooks: Hooks, budget: Budget
+) -> Reduction:
+    """Searches until nothing is left to try, the budget is nearly spent or the user interrupts."""
     choices = SearchOptions(options.keep_names, options.use_cvise, options.thorough)
     start, failure, anchors = baseline.trace, baseline.target.failure, baseline.seen.call_ids
-    reducer = Reducer(start, failure, oracle, baseline.guard, anchors, baseline.rate, choices, hooks)
+
+    def kept_back() -> float:
+        is_scrubbed = "zero_most_data" in reducer.statistics
+        return oracle.seconds_to_verify + _REPLAYS_TO_SCRUB * oracle.longest_failing_seconds * (
+            not is_scrubbed
+        )
+
+    timed = replace(hooks, is_out_of_time=lambda: budget.left < kept_back())
+    reducer = Reducer(start, failure, oracle, baseline.guard, anchors, baseline.rate, choices, timed)
     # Under other conditions they might fail after all.
     if not (oracle.conditions.fresh or oracle.conditions.cold):
         for refused in baseline.refused:
             reducer.judge.note_pass(refused)
+    stopped: EarlyStop
     try:
         if baseline.is_smaller:
             hooks.improved(start)
-        search(reducer)
+        with budget.enforced(kept_back):
+            search(reducer)
+        return Reduction(reducer, oracle, budget, None)
     except OutOfTime:
-        return _scrubbed(Reduction(reducer, oracle, "budget"))
+        stopped = "budget"
     except KeyboardInterrupt:
-        return _scrubbed(Reduction(reducer, oracle, "interrupted"))
-    return Reduction(reducer, oracle, None)
-
-
-def _scrubbed(reduction: Reduction) -> Reduction:
-    reducer = reduction.reducer
-    reducer.hooks = replace(reducer.hooks, deadline=None)
+        stopped = "interrupted"
+        budget.cut_to(0)
+        log.warning("stopped; scrubbing and verifying what there is. Interrupt again to write it as it is")
+    reducer.hooks = hooks
     try:
-        if reduction.stopped == "budget":
-            with suppress(Drifted):
+        if stopped == "budget":
+            with suppress(Drifted, OutOfTime), budget.enforced(lambda: oracle.seconds_to_verify / 2):
                 reducer.check_on_control()
-        else:
-            log.warning(
-                "stopping: scrubbing and verifying what there is; interrupt again to write it as it is"
-            )
-        search(reducer, AFTER_A_STOP)
+        reducer.stop_watching_drift()
+        search(reducer, AFTER_THE_BUDGET if stopped == "budget" else AFTER_A_STOP)
     except KeyboardInterrupt:
-        return replace(reduction, stopped="interrupted", is_scrubbed=False)
-    return reduction
+        return Reduction(reducer, oracle, budget, "interrupted", is_scrubbed=False)
+    return Reduction(reducer, oracle, budget, stopped)

@@ -39,6 +39,8 @@ class Case:
     evidence: Evidence = field(default_factory=Evidence)
     rate: Rate = field(default_factory=Rate)
     hang_seconds: float = HANG_SECONDS
+    spin_seconds: float = 0.0
+    is_waited_out: bool = False  # a hang that only a time limit ends
     replay_seconds: float = 0.0
     conditions: tuple[str, ...] = ()
     scrubbed: bool = False

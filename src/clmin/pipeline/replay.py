@@ -14,6 +14,7 @@ from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.options import MachineOptions
 from clmin.hosts.other_drivers import list_other_drivers
 from clmin.logs import log
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.disagreement import Comparer
 from clmin.pipeline.goal_choice import choose_goal
 from clmin.pipeline.options import GoalOptions
@@ -84,7 +85,7 @@ def _against_reference(
 ) -> tuple[Trace, Runner]:
     """Returns the part of the trace that leads to the first wrong answer, if there is one."""
     references = Peers(list_other_drivers(machine, options.reference), trace).asked_for
-    comparer = Comparer(trace, runner, references, options)
+    comparer = Comparer(trace, runner, references, options, Budget())
     if found := comparer.find():
         return found.trace, runner.pursuing(found.goal)
     for note in comparer.notes:

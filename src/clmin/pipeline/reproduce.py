@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -13,27 +14,30 @@ from clmin.api import host
 from clmin.api.model import Role
 from clmin.check.checker import check_trace
 from clmin.check.gaps import has_made_up_values, without_gaps
-from clmin.errors import DidNotFail, MachineLacks
+from clmin.errors import DidNotFail, MachineLacks, OutOfTime
 from clmin.failure.classify import Observation, Trouble
 from clmin.failure.rate import Rate
 from clmin.failure.target import Target
 from clmin.hosts.farm import leave_out
 from clmin.logs import log
 from clmin.pending import Pending
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.no_failure import crash_of, explanation
 from clmin.pipeline.runner import Conditions, Runner, judged, stall_seconds
 from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.reduce.passes.loops import looped_slices
 from clmin.reduce.passes.scrub import boldest_edit
-from clmin.reduce.passes.slices import slices
+from clmin.reduce.passes.slices import SURROUNDINGS, slices
 from clmin.replay.outcome import Stop
 from clmin.text import counted
+from clmin.trace.dependencies import without
 from clmin.trace.failure import Failure
 from clmin.trace.model import Call, Thread, Trace, new_call
 from clmin.trace.races import has_races, racers
 
 _MORE_RUNS, _MORE_RUNS_SECONDS = 40, 8.0
 _FIRST_SLICES = 3
+_SPIN_SECONDS = 5.0  # the application is known to hang, and the repro must spin for longer
 _RUNS_WITH_CHECKS = 4
 _LOOP_SECONDS, _BUILD_AHEAD_SECONDS = 30.0, 5.0
 # On each further host a flaky failure gets many chances, and a slow one at least a few.
@@ -132,13 +136,15 @@ FURTHER_ATTEMPTS = (
 
 
 def reproduce(
-    trace: Trace, runner: Runner, timeout: float | None, met: OtherFailure
+    trace: Trace, runner: Runner, timeout: float | None, met: OtherFailure, budget: Budget | None = None
 ) -> tuple[Baseline, Runner]:
     """Finds the failure on one host. Returns it with a runner for the hosts that show it too."""
     hosts = list(runner.workers.hosts)
     while True:
         try:
-            baseline = Reproducer(trace, runner.using(runner.workers.on(hosts[0])), timeout, met).find()
+            baseline = Reproducer(trace, runner.using(runner.workers.on(hosts[0])), timeout, met).find(
+                budget or Budget()
+            )
             break
         except (DidNotFail, MachineLacks) as error:
             if len(hosts) == 1:
@@ -175,6 +181,8 @@ class Reproducer:
         waits = self.crash.is_deferred if self.crash else self.kind == "custom"
         self.guard = Guard(trace, waits, fills=self.kind == "mismatch")
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, timeout))
+        if self.crash and self.crash.kind == "hang" and not timeout:
+            self._conditions = replace(self._conditions, spin_seconds=_SPIN_SECONDS)
         self._tried: Counter[Attempt] = Counter()
         self._instead: dict[str, None] = {}
         self._slice_replays, self._refused = 0, list[Trace]()
@@ -186,13 +194,12 @@ class Reproducer:
     def admitted(self, candidate: Trace) -> Trace | None:
         return self.guard.admit(without_gaps(candidate), self.trace)
 
-    def find(self) -> Baseline:
+    def find(self, budget: Budget) -> Baseline:
         if not self.trace.call_count:
             raise DidNotFail("the trace has no OpenCL call")
         may_have_failed = self.crash or self.kind or self.trace.ending is None
         attempts = (*ATTEMPTS, *(FURTHER_ATTEMPTS if may_have_failed else ()))
-        tries = (self._try(attempt, trace) for attempt in attempts for trace in attempt.traces(self))
-        if not (baseline := self._try_slices() or next(filter(None, tries), None)):
+        if not (baseline := self._try_slices() or self._try_all(attempts, budget)):
             tried = [
                 counted(n, a.name) if a is _REPEATED else a.name for a, n in self._tried.items() if a.name
             ]
@@ -202,6 +209,18 @@ class Reproducer:
         self.guard.keeps_malloc_checks = baseline.trace.setting("malloc_checks") is not None
         is_smaller, refused = baseline.trace.call_count < self.trace.call_count, tuple(self._refused)
         return replace(baseline, slice_replays=self._slice_replays, refused=refused, is_smaller=is_smaller)
+
+    def _try_all(self, attempts: Sequence[Attempt], budget: Budget) -> Baseline | None:
+        """The plain replays are made whatever the budget, as without them there is nothing to show."""
+        with suppress(OutOfTime):
+            for attempt in attempts:
+                with budget.enforced() if attempt.name else nullcontext():
+                    tries = (self._try(attempt, trace) for trace in attempt.traces(self))
+                    if baseline := next(filter(None, tries), None):
+                        return baseline
+            return None
+        self._instead["The budget was spent before everything had been tried."] = None
+        return None
 
     def _try_slices(self) -> Baseline | None:
         """If a few calls already fail exactly as the application did, the rest need never be built or run."""
@@ -228,11 +247,14 @@ class Reproducer:
         return None
 
     def _build_ahead(self, candidate: Trace) -> None:
-        """While one worker waits for the first build, another puts the next one in the driver's cache."""
-        builds = any(call.function.role is Role.BUILD and not call.in_flight for call in candidate.calls)
-        edited = boldest_edit(candidate) if builds and self._runner.workers.jobs > 1 else None
+        """While one worker waits for the first build, another is primed and puts the next in the cache."""
+        builds = any(call.function.role is Role.BUILD for call in candidate.calls)
+        plain = without(candidate, {call.id for call in candidate.calls_to(*SURROUNDINGS)})
+        edited = boldest_edit(plain) if builds and self._runner.workers.jobs > 1 else None
         if admitted := edited and self.guard.admit(edited, candidate):
-            self._runner.test(admitted, replace(self._conditions, total_seconds=_BUILD_AHEAD_SECONDS))
+            self._runner.test(
+                admitted, replace(self._conditions, total_seconds=_BUILD_AHEAD_SECONDS, primed=True)
+            )
 
     def _try(self, attempt: Attempt, trace: Trace) -> Baseline | None:
         if attempt.name and attempt not in self._tried:

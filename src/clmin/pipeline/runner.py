@@ -18,6 +18,7 @@ from clmin.failure.classify import FunctionOf, Observation, Trouble, classify
 from clmin.failure.mismatch import Mismatch
 from clmin.logs import log
 from clmin.pending import Pending
+from clmin.pipeline.primer import primer_for
 from clmin.plan.lower import Lowering
 from clmin.plan.steps import MALLOC_CHECK_ENVIRONMENT
 from clmin.replay.encoding import Encoder, Mode
@@ -43,6 +44,8 @@ _CURES = {
 class Conditions:
     fresh: bool = False  # a new process, and not a fork of one that has loaded the driver
     cold: bool = False  # an empty kernel cache
+    primed: bool = False  # where it can be, a copy of a process whose driver has built a program already
+    spin_seconds: float = 0
     stall_seconds: float = DEFAULT_STALL_SECONDS
     mode: Mode = field(default_factory=lambda: Mode(0))
     environment: Mapping[str, str | None] = field(default_factory=dict)
@@ -103,6 +106,7 @@ class Runner:
         self.workers, self.goal = workers, goal
         self.executions: Counter[str] = Counter()  # by what was run
         self._lowering, self._encoder = Lowering(goal.watched_error), Encoder()
+        self._primers: dict[str, bytes] = {}  # by driver
         self._latest: tuple[Trace, Conditions, Job] | None = None
 
     def using(self, workers: Workers) -> "Runner":
@@ -167,8 +171,18 @@ class Runner:
             environment=environment,
             cache=NO_CACHE if conditions.cold or plan.cold_cache else SHARED_CACHE,
             stall_seconds=conditions.stall_seconds,
+            spin_seconds=conditions.spin_seconds,
             total_seconds=conditions.total_seconds,
+            primer=self._primer(trace, conditions) if conditions.primed and not exits else b"",
         )
+
+    def _primer(self, trace: Trace, conditions: Conditions) -> bytes:
+        # A setting must be made before the driver starts.
+        if conditions.fresh or conditions.wrapper or trace.calls_to(host.SET):
+            return b""
+        key = repr(trace.descriptions)
+        self._primers[key] = self._primers.get(key) or primer_for(trace)
+        return self._primers[key]
 
 
 def judged(

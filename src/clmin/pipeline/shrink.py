@@ -1,11 +1,14 @@
 """The main job: takes a trace through the stages, and keeps the checkpoint and the user up to date."""
 
+import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from clmin.logs import log, stage
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.control import Controls
 from clmin.pipeline.deliver import deliver
 from clmin.pipeline.goal_choice import choose_goal
@@ -39,6 +42,8 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     runner = Runner(machine.workers, choose_goal(trace.without_expectations(), machine, options.goal))
     peers = Peers(session.others, trace)
     size = (trace.call_count, 0)
+    end = math.inf if options.budget is None else session.started + options.budget
+    budget = Budget(machine.workers.pool, end)
 
     def totals() -> Checkpoint:
         seconds = earlier.seconds + time.monotonic() - session.started
@@ -56,7 +61,7 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
 
     with stage("reproduce"):
         show("find_failure")
-        located = locate(trace, runner, peers, options.goal, work.save_other)
+        located = locate(trace, runner, peers, options.goal, work.save_other, budget)
         baseline, runner = located.baseline, located.runner
         log.info("found the failure", failure=baseline.target.failure.headline())
     surroundings = survey(machine, runner.workers)
@@ -67,26 +72,22 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     controls = Controls(baseline, runner, peers.asked_for, others, located.controls)
     oracle = ReplayOracle(baseline, runner, quiet, work, timeout, controls)
     with stage("reduce"):
-        deadline = None if options.budget is None else session.started + options.budget
-        reduction = reduce(baseline, oracle, options, Hooks(save, show, deadline))
+        reduction = reduce(baseline, oracle, options, Hooks(save, show), budget)
         if reduction.stopped:
             save(reduction.reducer.best, force=True)
-    case = None
-    try:
-        if not reduction.is_scrubbed:
-            raise KeyboardInterrupt
-        with stage("render"):
+    verification = None
+    if reduction.is_scrubbed:
+        with suppress(KeyboardInterrupt), stage("render"):
             show("verify_repros")
-            repros = render(
-                case := reduction.case(
-                    timeout, peers.all if located.controls else others, machine.listing.result()
-                )
-            )
+            case = reduction.case(peers.all if located.controls else others, machine.listing.result())
+            verification = Verification(render(case))
+    if verification:
         with stage("verify"):
-            verification = verify(repros, quiet, surroundings.result(), peers.drivers)
-    except KeyboardInterrupt:
-        reduction = replace(reduction, stopped="interrupted")
-        verification = Verification(render(case or reduction.case(timeout)))
+            verification = verify(verification.repros, quiet, surroundings.result(), peers.drivers, budget)
+    else:
+        verification = Verification(
+            render(replace(reduction, stopped="interrupted").case()), was_interrupted=True
+        )
     statistics, original = reduction.reducer.statistics, baseline.rate.original
     deleting = sum(statistics[p.__name__].attempts for p in DELETING_PASSES if p.__name__ in statistics)
     summary = partial(
@@ -98,7 +99,7 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
         original_rate=Runs(original.runs, original.failures, original.interval())
         if original and original.rate < 1
         else None,
-        stopped_early=reduction.stopped,
+        stopped_early="interrupted" if verification.was_interrupted else reduction.stopped,
         passes={name: PassResult(s.attempts, s.wins, round(s.seconds, 3)) for name, s in statistics.items()},
     )
     with stage("deliver"):

@@ -4,14 +4,17 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeVar
 
 from clmin.check.verdict import Verdict
+from clmin.errors import OutOfTime
 from clmin.failure.classify import Observation
 from clmin.failure.faults import KERNEL_CODE, module_name
 from clmin.failure.messages import neutral
 from clmin.failure.rate import Tally
 from clmin.failure.target import Target
 from clmin.pending import Pending
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.peers import Peer
 from clmin.pipeline.render import Repros, render
 from clmin.pipeline.runner import Runner, judged
@@ -23,7 +26,8 @@ from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Frame, Stop
 from clmin.trace.races import has_races
 
-_RUNS, _RUNS_WHEN_FLAKY = 5, 20
+_RUNS, _RUNS_WHEN_FLAKY, _RUNS_WHEN_SLOW = 5, 20, 2
+_GRACE_SECONDS = 1.0  # past the budget, for the runs that take next to no time
 _PYTHON_RACE_ROUNDS = 100_000
 _LEAST_SECONDS, _SECONDS_FOR_MORE_RUNS, _OTHER_DRIVER_SECONDS = 60.0, 20.0, 30.0
 _NO_COMPILER = (
@@ -31,6 +35,7 @@ _NO_COMPILER = (
 )
 _PASSES, _FAILS_ALIKE = "passes", "fails the same way"
 _Verdict = tuple[Observation, bool]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,16 @@ class Verification:
     other_drivers: tuple[OtherDriver, ...] = ()
     traced: bool = True
     control: Control | None = None
+    was_interrupted: bool = False
+
+
+def _if_finished(run: Pending[T]) -> T | None:
+    """For when no wait may take any time."""
+    try:
+        return run.result()
+    except OutOfTime:
+        run.cancel()
+        return None
 
 
 @dataclass
@@ -61,7 +76,12 @@ class _Series:
     def failed(self) -> list[bool]:
         return [run.result()[1] for run in self.runs]
 
+    def drop_unfinished(self) -> None:
+        self.runs = [run for run in self.runs if _if_finished(run)]
+
     def summary(self) -> Runs:
+        if not self.runs:
+            return Runs(note="not run: there was no time left")
         first, tally = self.first, Tally(len(self.runs), sum(self.failed))
         if first.outcome.stopped is Stop.SETUP:
             is_missing = first.outcome.end.exit_status == EXECUTOR_GAVE_UP
@@ -74,7 +94,7 @@ class _Series:
         return Runs(tally.runs, tally.failures, (round(low, 3), round(high, 3)), note)
 
     def backtrace(self) -> Iterator[Frame]:
-        for frame in self.first.fault.frames if self.first.fault and self.runs[0].result()[1] else ():
+        for frame in self.first.fault.frames if self.failed[:1] == [True] and self.first.fault else ():
             # A compiled kernel's symbols are the user's names.
             is_private = (module := module_name(frame.module)) == KERNEL_CODE
             yield Frame(module, frame.offset, *(("", "") if is_private else (frame.build_id, frame.symbol)))
@@ -88,10 +108,11 @@ class _Verifier:
             self._target = Target(case.failure.forgetting("message"))
         self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
         self._needed = needed
+        self.begun: list[_Series] = []
         self.is_flaky = case.rate.is_flaky or bool(case.failure.heap_corruption)
         ample = max(_LEAST_SECONDS, 20 * case.replay_seconds)
         self._seconds = case.hang_seconds if case.failure.kind == "hang" else ample
-        self.runs = 1 if case.failure.kind == "pass" else _RUNS
+        self.runs = 1 if case.failure.kind == "pass" else _RUNS_WHEN_SLOW if case.is_waited_out else _RUNS
         if self.is_flaky:
             self.runs = max(
                 _RUNS, min(_RUNS_WHEN_FLAKY, int(_SECONDS_FOR_MORE_RUNS / max(case.replay_seconds, 0.01)))
@@ -112,9 +133,12 @@ class _Verifier:
             setup=setup,
             environment={**self._clean, **self._needed},
             cache=f"repro-{os.urandom(8).hex()}",
+            spin_seconds=self._repros.case.spin_seconds,
             total_seconds=self._seconds,
         )
-        return _Series(program, job, [self._start(replace(job, backtrace=bool(setup)))])
+        series = _Series(program, job, [self._start(replace(job, backtrace=bool(setup)))])
+        self.begun.append(series)
+        return series
 
     def begin_c(self) -> _Series:
         return self._begin(self._repros.c, "repro.c", ("./repro",), (COMPILER, *BUILD))
@@ -135,19 +159,16 @@ class _Verifier:
         runs = (self._start(job, variables=len(variables)) for _ in range(self.runs if self.is_flaky else 1))
         return any(run.result()[1] for run in runs)
 
-    def best_python(self, first: _Series, c: _Series) -> _Series:
+    def best_python(self, first: _Series) -> _Series:
         """Returns the plainest variant that fails the same way; if none does, the plainest of all."""
         series: _Series | None = first
         while series:
             if self.is_flaky or series.failed[0]:
                 self.complete(series)
-                # C's remaining runs are short, so they go behind Python's and keep the other workers busy.
-                self.complete(c)
             if series.first.trouble or any(series.failed):
                 return series
             program = next(self._repros.barer_python, None)
             series = self.begin_python(program) if program else None
-            self.complete(c)
         return first
 
     def patient_python(self, python: _Series) -> _Series:
@@ -225,29 +246,56 @@ def verify(
     runner: Runner,
     surroundings: Surroundings,
     others: Sequence[Peer] = (),
+    budget: Budget | None = None,
     needed: Variables | None = None,
 ) -> Verification:
-    """Renders them again where a run shows that they need a variable or a cold cache."""
-    verifier, case = _Verifier(repros, runner, surroundings, needed or {}), repros.case
-    # The longest runs go first, so that the workers finish together.
-    python, c = verifier.begin_python(repros.python), verifier.begin_c()
-    is_silent = case.failure.kind != "pass" and not c.first.trouble and not c.failed[0]
-    if needed is None and is_silent and not any(verifier.complete(c).failed):
-        needed = needed_variables(surroundings.variables, partial(verifier.fails_with, c), verifier.is_flaky)
-        if needed:
-            return verify(
-                render(replace(case, environment=as_shown(needed))), runner, surroundings, others, needed
-            )
-    elsewhere = verifier.on_peers(c, others)
-    python = verifier.patient_python(verifier.best_python(python, c))
-    first, *warm = verifier.complete(c).failed
-    if first and warm and not any(warm) and not verifier.is_flaky and not case.trace.setting("cold_cache"):
-        cold = render(replace(case, trace=case.trace.with_switch("cold_cache")))
-        return verify(cold, runner, surroundings, others, needed)
-    control = None
-    if case.control in elsewhere:
-        control = Control(case.control.name, elsewhere[case.control].result() == _PASSES)
-    outcomes = {peer: run.result() for peer, run in elsewhere.items()}
+    """Renders them again where a run shows that they need a variable or a cold cache.
+
+    repro.c runs once whatever the budget. The runs that have ended when time is up are reported.
+    """
+    verifier, case, budget = (
+        _Verifier(repros, runner, surroundings, needed or {}),
+        repros.case,
+        budget or Budget(),
+    )
+    c, python = verifier.begin_c(), verifier.begin_python(repros.python)
+    elsewhere: dict[Peer, Pending[str]] = {}
+    was_interrupted = False
+    try:
+        is_silent = case.failure.kind != "pass" and not c.first.trouble and not c.failed[0]
+        budget.allow(_GRACE_SECONDS)
+        with budget.enforced():
+            if needed is None and is_silent and not any(verifier.complete(c).failed):
+                fails_with = partial(verifier.fails_with, c)
+                if needed := needed_variables(surroundings.variables, fails_with, verifier.is_flaky):
+                    with_variables = render(replace(case, environment=as_shown(needed)))
+                    return verify(with_variables, runner, surroundings, others, budget, needed)
+            elsewhere = verifier.on_peers(verifier.complete(c), others)
+            python = verifier.patient_python(verifier.best_python(python))
+            first, *warm = c.failed
+            if (
+                first
+                and warm
+                and not any(warm)
+                and not verifier.is_flaky
+                and not case.trace.setting("cold_cache")
+            ):
+                cold = render(replace(case, trace=case.trace.with_switch("cold_cache")))
+                return verify(cold, runner, surroundings, others, budget, needed)
+            for run in (*python.runs, *elsewhere.values()):
+                run.result()
+    except OutOfTime:
+        pass
+    except KeyboardInterrupt:
+        was_interrupted = True
+    budget.cut_to(0)
+    with budget.enforced():
+        for series in verifier.begun:
+            series.drop_unfinished()
+        outcomes = {peer: outcome for peer, run in elsewhere.items() if (outcome := _if_finished(run))}
+    control = (
+        Control(case.control.name, outcomes[case.control] == _PASSES) if case.control in outcomes else None
+    )
     return Verification(
         replace(
             repros, python=python.program, verdict=_confirmed(repros.verdict, c.summary(), control, outcomes)
@@ -257,6 +305,7 @@ def verify(
         surroundings.system,
         tuple(c.backtrace()),
         tuple(_row(peer, outcomes[peer]) for peer in others if peer in outcomes),
-        bool(c.first.trouble) or c.first.outcome.traced,
+        not c.runs or bool(c.first.trouble) or c.first.outcome.traced,
         control,
+        was_interrupted,
     )

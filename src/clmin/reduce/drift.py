@@ -29,6 +29,9 @@ class DriftWatch:
     def is_due(self) -> bool:
         return time.monotonic() > self._due
 
+    def stop(self) -> None:
+        self._is_strict, self._due = False, math.inf
+
     def allows(self, win: Trace) -> bool:
         if self._is_strict and (is_sound := self._oracle.passes_on_control(win)):
             self._sound = win

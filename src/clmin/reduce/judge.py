@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from structlog.contextvars import bound_contextvars
 
@@ -59,7 +60,11 @@ class Judge:
 
     def _finish(self, trial: Pending[bool]) -> bool:
         started = time.monotonic()
-        failed = trial.result()
+        try:
+            failed = trial.result()
+        except BaseException:
+            trial.cancel()
+            raise
         self.seconds += time.monotonic() - started
         return failed
 
@@ -88,8 +93,13 @@ class Judge:
     def sample(self, trace: Trace, is_enough: Callable[[Tally], bool], tally: Tally | None = None) -> Tally:
         tally, name = tally or Tally(), self.name(trace)
         while not is_enough(tally):
-            for trial in [self._start(trace, name) for _ in range(self.oracle.jobs)]:
-                tally = tally.add(self._finish(trial))
+            with ExitStack() as unfinished:
+                trials = [self._start(trace, name) for _ in range(self.oracle.jobs)]
+                for trial in trials:
+                    unfinished.callback(trial.cancel)
+                for trial in trials:
+                    tally = tally.add(self._finish(trial))
+                unfinished.pop_all()
         return tally
 
     def _holds(self, trace: Trace, reject: float, for_candidate: bool = False) -> bool:

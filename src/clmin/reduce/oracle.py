@@ -21,6 +21,9 @@ class Oracle(Protocol):
     def start(self, trace: Trace) -> Pending[bool]:
         """Starts a run, whose result is whether it showed the target failure."""
 
+    def stop_priming(self, trace: Trace) -> bool:
+        """Returns whether a trace that has just passed had failed in a primed process, and then uses none."""
+
     def retry_in_fresh_process(self, trace: Trace) -> bool:
         """Returns whether other conditions make a trace that has just passed fail every time."""
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
+from clmin.errors import OutOfTime
 from clmin.failure.rate import REJECT, REJECT_FINALLY, Rate, Tally
 from clmin.logs import log
 from clmin.offers import Offer
@@ -26,10 +27,6 @@ _REFUSALS_BEFORE_AUDIT = 12
 _RUNS_TO_START, _RUNS_TO_FINISH = 3, 20
 
 
-class OutOfTime(Exception):
-    """The budget is spent; the best trace so far stands."""
-
-
 class Backtracked(Exception):
     """The best trace had stopped failing, so what the running pass knew is out of date."""
 
@@ -45,7 +42,7 @@ class PassStatistics:
 class Hooks:
     improved: Callable[[Trace], None] = lambda trace: None
     progressed: Callable[[str], None] = lambda current_pass: None
-    deadline: float | None = None  # by time.monotonic()
+    is_out_of_time: Callable[[], bool] = bool
 
 
 class Reducer(Search):
@@ -75,7 +72,7 @@ class Reducer(Search):
         self._kernel_errors: tuple[frozenset[str] | None] | None = None
 
     def _before_run(self) -> None:
-        if self.hooks.deadline is not None and time.monotonic() > self.hooks.deadline:
+        if self.hooks.is_out_of_time():
             raise OutOfTime
         self.hooks.progressed(self._current_pass)
 
@@ -210,6 +207,9 @@ class Reducer(Search):
             self.hooks.improved(self.best)
             raise Drifted
 
+    def stop_watching_drift(self) -> None:
+        self._drift.stop()
+
     def _audit_if_due(self) -> None:
         if self._drift.is_due:
             self.check_on_control()
@@ -225,7 +225,10 @@ class Reducer(Search):
         history = self._history
         if self.rate.bound is not None:
             del history[max(1, len(history) - 1) :]
-        if self.rate.bound is not None or not self.oracle.retry_in_fresh_process(self.best):
+            self.judge.estimate(history[0])
+        elif self.oracle.stop_priming(self.best):
+            self.settled.clear()
+        elif not self.oracle.retry_in_fresh_process(self.best):
             self.judge.estimate(history[0])
         while len(history) > 1 and not self.judge.still_fails(history[-1], 1, REJECT):
             history.pop()

@@ -23,6 +23,7 @@ from clmin.reduce.reducer import Reducer
 
 # Some passes offer a candidate for each call or object, which pays only once few are left.
 _FEW_CALLS = 200
+_TOO_LONG_TO_SEND = 2000
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,14 @@ AFTER_A_STOP = (
     Phase([scrub.delete_idle_kernels, scrub.name_kernels, scrub.scrub_source, source.flatten_source]),
     *_SCRUBBING,
     Phase([data.zero_most_data]),
+)
+# Replaying, writing and compiling a long trace whole takes longer than these do.
+AFTER_THE_BUDGET = (
+    *(
+        Phase([each], lambda reducer: reducer.best.call_count > _TOO_LONG_TO_SEND)
+        for each in (slices.slice_to_failure, loops.roll_repeats, deletion.bisect_calls)
+    ),
+    *AFTER_A_STOP,
 )
 DELETION_ALONE = (*_BOLD, Phase([deletion.delete_single_calls], repeats=True))
 PHASES = (

@@ -7,6 +7,8 @@ from typing import Protocol
 # Commands that differ from site to site. A word of a command that is one of these is replaced.
 EXECUTOR, COMPILER, PYTHON = "{executor}", "{cc}", "{python}"
 SHARED_CACHE, NO_CACHE = "shared", ""
+# In a primer's source. Each worker puts a number of its own there, so that no cache can answer the build.
+PRIMER_MARK = b"0x7072696d65722121"
 
 
 class Data(Protocol):
@@ -30,8 +32,11 @@ class Job:
     environment: Mapping[str, str | None] = field(default_factory=dict)  # None removes a variable
     cache: str = SHARED_CACHE  # jobs that give the same name share the driver's kernel cache
     stall_seconds: float = 0  # with no call returning; 0 is no limit
+    spin_seconds: float = 0  # the same, counting only the time in a CPU driver's compiled kernels
     total_seconds: float = 0
     backtrace: bool = False
+    # A plan. Where a host can, it runs the job's plan in a copy of a process that has run this one.
+    primer: bytes = b""
 
     @property
     def product(self) -> str:

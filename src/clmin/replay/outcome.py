@@ -66,6 +66,7 @@ class Outcome:
     traced: bool = False
     seconds: float = 0.0
     longest_call_seconds: float = 0.0
+    longest_spin_seconds: float = 0.0  # in kernels, within one call that returned; if the job limits that
     stopped: Stop | None = None
     why_stopped: str = ""
     exiting: bool = False
@@ -124,6 +125,8 @@ def parse_report(report: str) -> Outcome:
                 outcome.seconds = int(rest) / 1e6
             case "longest_ms":
                 outcome.longest_call_seconds = int(rest) / 1e3
+            case "longest_spin_ms":
+                outcome.longest_spin_seconds = int(rest) / 1e3
             case "stopped":
                 outcome.stopped = Stop(rest)
             case "exiting":

@@ -1,14 +1,16 @@
 """Shares jobs among hosts, and says what a host must be able to do."""
 
+import math
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Protocol
 
-from clmin.errors import MachineLacks
+from clmin.errors import MachineLacks, OutOfTime
 from clmin.logs import log
 from clmin.pending import Pending
 from clmin.replay.job import Job
@@ -76,6 +78,7 @@ class Pool:
         self.hosts = {host.name: host for host in hosts}
         self.gone: dict[str, HostGone] = {}
         self.workers = Workers(self, tuple(self.hosts))
+        self.patience: Callable[[], float] = lambda: math.inf  # how many seconds a wait may take
         self._waiting: deque[_Task] = deque()
         self._changed = threading.Condition()
         self._running: set[_Task] = set()
@@ -91,7 +94,14 @@ class Pool:
     def submit(self, job: Job, hosts: Sequence[str]) -> Pending[Outcome]:
         task = _Task(job, hosts)
         self._queue(task)
-        return Pending(task.done.result, task.cancel)
+        return Pending(partial(self._wait, task), task.cancel)
+
+    def _wait(self, task: _Task) -> Outcome:
+        seconds = self.patience()
+        try:
+            return task.done.result(None if seconds == math.inf else max(0, seconds))
+        except TimeoutError:
+            raise OutOfTime from None
 
     def close(self) -> None:
         with self._changed:

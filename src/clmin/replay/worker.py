@@ -35,6 +35,10 @@ def _message(fields: Iterable[tuple[str, str | bytes]]) -> bytes:
     return struct.pack("<I", len(body)) + body
 
 
+def _variables(environment: Mapping[str, str | None]) -> list[tuple[str, str]]:
+    return [("E", name if value is None else f"{name}={value}") for name, value in environment.items()]
+
+
 class Worker:
     """`start_process` starts `clmin-executor serve`, told whether to load the driver, on unbuffered pipes."""
 
@@ -60,17 +64,25 @@ class Worker:
 
     def run(self, job: Job, directory: str, options: str, memory_bytes: int) -> Outcome:
         """The job's command and environment are final."""
-        limits = {"M": memory_bytes, "S": job.stall_seconds * 1000, "T": job.total_seconds * 1000}
+        seconds = {"S": job.stall_seconds, "K": job.spin_seconds, "T": job.total_seconds}
+        limits = {"M": memory_bytes} | {tag: 1000 * limit for tag, limit in seconds.items()}
         fields: list[tuple[str, str | bytes]] = [("O", "run"), ("D", job.plan), ("W", directory)]
         fields.append(("F", options + "b" * job.backtrace))
         fields += ((tag, str(int(limit))) for tag, limit in limits.items())
         fields += (("A", word) for word in job.command)
-        fields += (("E", name if v is None else f"{name}={v}") for name, v in job.environment.items())
+        fields += _variables(job.environment)
         self._send(fields)
         reply = self._receive(job.total_seconds + _GRACE_SECONDS if job.total_seconds else None)
         outcome = parse_report(reply["R"].decode(errors="replace"))
         outcome.output, outcome.results = reply["D"].decode(errors="replace"), reply.get("S", b"")
         return outcome
+
+    def prime(self, plan: bytes, environment: Mapping[str, str | None]) -> None:
+        """Starts it and has it run the plan itself. Raises WorkerLost if it cannot then be copied."""
+        self.start()
+        self._send([("O", "prime"), ("D", plan), *_variables(environment)])
+        self._receive(_START_SECONDS)
+        self.is_warm = True
 
     def put(self, path: str, content: bytes, is_program: bool) -> None:
         self._send([("O", "put"), ("P", path), ("F", "x" * is_program), ("D", content)])

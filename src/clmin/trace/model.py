@@ -282,5 +282,11 @@ class Trace:
             for i, (call, end) in enumerate(zip(calls, ends, strict=True))
         )
 
+    def in_a_row(self, calls: Iterable[Call]) -> "Trace":
+        """Returns a trace of those calls, made once each and in turn on the main thread."""
+        return self.with_calls(
+            call.changed(id=i, until=i, thread=0, callback="", loop=None) for i, call in enumerate(calls)
+        )
+
     def kinds(self) -> dict[str, str]:
         return {name: call.kind_of(name) for call in self.calls for name in call.defines}

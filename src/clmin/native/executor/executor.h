@@ -114,6 +114,7 @@ void meet(uint32_t index, uint32_t parties);
 struct thread_progress *this_thread(bool is_caller);
 _Noreturn void end_run(int status);
 void decode_plan(const void *bytes, size_t size);
+void run_primer(void);
 _Noreturn void run_plan(void);
 
 /* answers.c */
@@ -138,7 +139,7 @@ struct buffer {
 };
 struct supervision {
     bool follow_children, backtrace, no_ptrace, find_deadlock;
-    long stall_ms, total_ms; /* 0: no limit */
+    long stall_ms, spin_ms, total_ms; /* 0: no limit. To spin is to stall in a kernel's own code */
     uint64_t memory_bytes;
     int output, cancel; /* descriptors, or -1 */
     pid_t owner;        /* if set, the run ends when this is no longer the supervisor's parent */
@@ -156,9 +157,12 @@ void forget_faults(void);
 void note_signal(pid_t thread, int signal_number, bool with_backtrace);
 void note_system_call(pid_t thread);
 bool is_handling_fault(pid_t thread);
+bool is_in_kernel_code(pid_t thread);
 void report_faults(struct buffer *report, pid_t process);
 pid_t process_of(pid_t thread);
 pid_t parent_of(pid_t process);
+bool is_running(pid_t thread);
+void for_each_thread(pid_t process, void (*visit)(pid_t process, pid_t thread));
 bool is_waiting_for_ever(pid_t process);
 bool measure(pid_t process, uint64_t *resident_bytes, long *threads, uint64_t *cpu_ticks);
 
@@ -170,6 +174,11 @@ struct census {
 struct census count_offspring(int signal_number);
 bool has_offspring(void);
 void end_offspring(void);
+
+/* copies.c */
+bool park_threads(void);
+pid_t copy_process(void);
+void revive_threads(void);
 
 /* daemons.c */
 bool may_still_record(const pid_t *processes, size_t count, const char *traces);

@@ -71,6 +71,16 @@ static void find_mappings(struct fault *fault, unsigned long long counter)
     if (maps) fclose(maps);
 }
 
+/* A CPU driver runs a kernel from anonymous memory, or from a library in its cache, which is clmin's. */
+bool is_in_kernel_code(pid_t thread)
+{
+    struct fault place = {.thread = thread};
+    unsigned long long counter;
+    read_registers(thread, &counter, &place.stack_pointer);
+    find_mappings(&place, counter);
+    return !strcmp(place.module, "[anonymous]") || (strstr(place.module, "/clmin-") && strstr(place.module, ".so"));
+}
+
 /* When all places are taken, the oldest of the faults that matter least gives up its own. */
 static struct fault *new_fault(void)
 {

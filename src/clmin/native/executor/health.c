@@ -46,6 +46,24 @@ bool measure(pid_t process, uint64_t *resident_bytes, long *threads, uint64_t *c
     return true;
 }
 
+bool is_running(pid_t thread)
+{
+    char text[256], name[64];
+    snprintf(name, sizeof name, "task/%d/stat", (int)thread);
+    const char *fields = read_proc(text, sizeof text, thread, name) ? strrchr(text, ')') : NULL;
+    return fields && fields[1] && fields[2] == 'R';
+}
+
+void for_each_thread(pid_t process, void (*visit)(pid_t process, pid_t thread))
+{
+    char name[64];
+    snprintf(name, sizeof name, "/proc/%d/task", (int)process);
+    DIR *tasks = opendir(name);
+    for (struct dirent *task; tasks && (task = readdir(tasks));)
+        if (task->d_name[0] != '.') visit(process, (pid_t)atoi(task->d_name));
+    if (tasks) closedir(tasks);
+}
+
 /* Every thread is in a futex wait with no time limit, so none is left to wake the others. A thread that
  * waits for a device or a child process is in another system call, and is given its time. */
 bool is_waiting_for_ever(pid_t process)

@@ -25,9 +25,11 @@ static uint32_t lane_count, *arrivals;
 static sem_t *semaphores;
 static bool threads_started;
 
+static __thread struct thread_progress *mine;
+
 struct thread_progress *this_thread(bool is_caller)
 {
-    static __thread struct thread_progress *mine, overflow;
+    static __thread struct thread_progress overflow;
     if (mine) return mine;
     uint32_t index = __atomic_fetch_add(&plan.progress->thread_count, 1, __ATOMIC_RELAXED);
     mine = index < MAX_PROGRESS_THREADS ? &plan.progress->threads[index] : &overflow;
@@ -200,7 +202,7 @@ void decode_plan(const void *bytes, size_t size)
     lane_count = 0;
 }
 
-_Noreturn void run_plan(void)
+static void load_plan(void)
 {
     off_t size = lseek(PLAN_FD, 0, SEEK_END);
     const unsigned char *bytes =
@@ -210,6 +212,20 @@ _Noreturn void run_plan(void)
         give_up("cannot map the plan: %s", strerror(errno));
     this_thread(true);
     read_plan((struct cursor){bytes, bytes + size});
+}
+
+/* In the worker itself, whose copies then run other plans. */
+void run_primer(void)
+{
+    load_plan();
+    run_lanes(MAIN_LANE);
+    mine = NULL;
+}
+
+_Noreturn void run_plan(void)
+{
+    revive_threads();
+    load_plan();
     if (plan.flags & LIST_DEVICES) list_devices();
     if (plan.flags & REPORT_DATA) keep_printed_apart();
     run_lanes(MAIN_LANE);

@@ -82,6 +82,7 @@ static void parse_request(struct cursor fields, struct request *request)
         if (tag == 'F') request->options = text;
         if (tag == 'W') request->directory = text;
         if (tag == 'S') request->how.stall_ms = atol(text);
+        if (tag == 'K') request->how.spin_ms = atol(text);
         if (tag == 'T') request->how.total_ms = atol(text);
         if (tag == 'M') request->how.memory_bytes = strtoull(text, NULL, 10);
         if (tag == 'A' && request->word_count < MAX_WORDS) request->words[request->word_count++] = text;
@@ -104,6 +105,12 @@ static void lower_limit(int resource, rlim_t value)
     setrlimit(resource, &(struct rlimit){value, value});
 }
 
+static void apply_environment(const struct request *request)
+{
+    for (char *const *entry = request->environment; *entry; entry++)
+        (void)(strchr(*entry, '=') ? putenv(*entry) : unsetenv(*entry));
+}
+
 static _Noreturn void become_run(const struct request *request, int output)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -116,8 +123,7 @@ static _Noreturn void become_run(const struct request *request, int output)
     close(REQUESTS_FD);
     close(REPLIES_FD);
     if (chdir(request->directory)) give_up("cannot enter %s: %s", request->directory, strerror(errno));
-    for (char *const *entry = request->environment; *entry; entry++)
-        (void)(strchr(*entry, '=') ? putenv(*entry) : unsetenv(*entry));
+    apply_environment(request);
     if (!request->word_count) run_plan();
     if (request->data.at == request->data.end)
         for (int descriptor = PROGRESS_FD; descriptor <= RESULTS_FD; descriptor++) close(descriptor);
@@ -135,15 +141,21 @@ static void report_progress(struct buffer *report)
                  progress->threads[i].is_caller);
 }
 
-static void run(struct request *request, struct buffer *reply)
+static void store_plan(const struct request *request)
 {
     size_t plan_size = (size_t)(request->data.end - request->data.at);
-    int output[2];
     if ((lseek(RESULTS_FD, 0, SEEK_END) && ftruncate(RESULTS_FD, 0)) || lseek(PLAN_FD, 0, SEEK_SET) ||
         !transfer(PLAN_FD, (char *)request->data.at, plan_size, true) ||
-        ftruncate(PLAN_FD, (off_t)plan_size) || pipe2(output, O_CLOEXEC))
+        ftruncate(PLAN_FD, (off_t)plan_size))
         give_up("cannot prepare a run: %s", strerror(errno));
     memset(progress, 0, sizeof *progress);
+}
+
+static void run(struct request *request, struct buffer *reply)
+{
+    int output[2];
+    if (pipe2(output, O_CLOEXEC)) give_up("cannot prepare a run: %s", strerror(errno));
+    store_plan(request);
     struct supervision *how = &request->how;
     how->backtrace = strchr(request->options, 'b');
     how->find_deadlock = strchr(request->options, 'd');
@@ -203,22 +215,33 @@ static void abandon_warm_up(int signal_number)
     _exit(EXIT_SETUP_FAILED);
 }
 
-/* A copy of a process that has loaded the driver starts several times sooner than a new one, but a
- * fork copies only one thread. */
-static bool warm_up(void)
+static bool load_driver(void)
 {
     uint64_t unused;
     long threads = 0;
+    return count_platforms() && measure(getpid(), &unused, &threads, &unused) && threads == 1;
+}
+
+static bool prime_driver(void)
+{
+    run_primer();
+    return park_threads();
+}
+
+/* A copy of a process that has loaded the driver starts several times sooner than a new one. Leaves if
+ * there can be no copy. */
+static void warm_up(bool (*prepare_driver)(void))
+{
     /* A driver that hangs here would keep the worker from seeing its input close. */
     signal(SIGRTMAX - 2, abandon_warm_up);
     prctl(PR_SET_PDEATHSIG, SIGRTMAX - 2);
-    bool can_fork = count_platforms() && measure(getpid(), &unused, &threads, &unused) && threads == 1;
+    bool can_fork = prepare_driver();
     prctl(PR_SET_PDEATHSIG, 0);
     signal(SIGRTMAX - 2, SIG_DFL);
     /* A helper process of the driver's would be ended with the first run. */
     can_fork = can_fork && !has_offspring();
     end_offspring();
-    return can_fork;
+    if (!can_fork) _exit(EXIT_SETUP_FAILED);
 }
 
 /* When the machine runs out of memory, the kernel should pick a replay and not the user's editor. */
@@ -255,7 +278,7 @@ static void prepare(const char *directory)
 int serve(const char *directory, bool warm)
 {
     prepare(directory);
-    if (warm && !warm_up()) _exit(EXIT_SETUP_FAILED);
+    if (warm) warm_up(load_driver);
     struct buffer greeting = {0};
     struct utsname system;
     uname(&system);
@@ -276,9 +299,15 @@ int serve(const char *directory, bool warm)
         if (!strcmp(request.operation, "put"))
             write_file(request.path, request.data.at, (size_t)(request.data.end - request.data.at),
                        strchr(request.options, 'x') ? 0700 : 0600);
-        if (is_run || is_get) open = send_reply(&reply);
+        bool is_primer = !strcmp(request.operation, "prime");
+        if (is_primer) {
+            apply_environment(&request);
+            store_plan(&request);
+            warm_up(prime_driver);
+        }
+        if (is_run || is_get || is_primer) open = send_reply(&reply);
         if (is_run) nftw(run_directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-        munmap(message, size ? size : 1);
+        if (!is_primer) munmap(message, size ? size : 1); /* the environment points into a primer's */
     }
     /* The driver's exit handlers may be the very thing that crashes. */
     _exit(0);

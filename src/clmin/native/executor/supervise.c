@@ -20,7 +20,7 @@ enum { MAX_PROCESSES = 512, CENSUS_MS = 400 };
 enum { NOT_ENDED = -1 };
 
 static volatile sig_atomic_t interrupts;
-static bool is_traced;
+static bool is_traced, was_in_kernel;
 static int child_events = -1;
 static pid_t followed[MAX_FOLLOWED];
 static size_t followed_count;
@@ -64,7 +64,7 @@ pid_t fork_supervised(struct supervision *how)
         child_events = signalfd(-1, &mask, SFD_CLOEXEC | SFD_NONBLOCK);
     }
     int gate[2];
-    pid_t child = pipe2(gate, O_CLOEXEC) ? -1 : fork();
+    pid_t child = pipe2(gate, O_CLOEXEC) ? -1 : copy_process();
     if (child < 0) give_up("cannot start a process: %s", strerror(errno));
     if (!child) {
         close(gate[1]);
@@ -95,6 +95,7 @@ static void resume(pid_t thread, int status, const struct supervision *how)
     bool is_signal = !event && signal_number != SYSTEM_CALL_STOP;
     if (is_signal) note_signal(thread, signal_number, how->backtrace);
     else if (!event) note_system_call(thread);
+    if (how->spin_ms && event == EVENT_STOP) was_in_kernel = was_in_kernel || is_in_kernel_code(thread);
     /* A process that job control has stopped must stay stopped. */
     if (event == EVENT_STOP && signal_number != SIGTRAP) ptrace(PTRACE_LISTEN, thread, NULL, NULL);
     else
@@ -162,7 +163,7 @@ static ssize_t capture(struct supervision *how)
 }
 
 struct watch {
-    int64_t elapsed_ms, moved_ms, longest_ms, counted_ms;
+    int64_t elapsed_ms, moved_ms, longest_ms, counted_ms, sampled_ms, spun_ms, longest_spin_ms;
     uint32_t calls_returned;
     uint64_t cpu_ticks, output_bytes;
     int quiet_ticks;
@@ -180,6 +181,22 @@ static const char *examine_offspring(const struct supervision *how, struct watch
     return how->memory_bytes && all.resident_bytes > how->memory_bytes ? "memory" : NULL;
 }
 
+static void interrupt_if_running(pid_t process, pid_t thread)
+{
+    (void)process;
+    if (is_running(thread)) ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+}
+
+/* Tells a kernel that spins from a compiler that is slow, by where the running threads are. */
+static bool has_spun_too_long(pid_t child, const struct supervision *how, struct watch *watch)
+{
+    if (was_in_kernel) watch->spun_ms += watch->elapsed_ms - watch->sampled_ms;
+    watch->sampled_ms = watch->elapsed_ms;
+    was_in_kernel = false;
+    for_each_thread(child, interrupt_if_running);
+    return watch->spun_ms > how->spin_ms;
+}
+
 /* Why the run must be stopped, or NULL. */
 static const char *examine(pid_t child, const struct supervision *how, struct watch *watch)
 {
@@ -187,8 +204,11 @@ static const char *examine(pid_t child, const struct supervision *how, struct wa
         watch->calls_returned = how->progress->calls_returned;
         if (watch->elapsed_ms - watch->moved_ms > watch->longest_ms)
             watch->longest_ms = watch->elapsed_ms - watch->moved_ms;
+        if (watch->spun_ms > watch->longest_spin_ms) watch->longest_spin_ms = watch->spun_ms;
         watch->moved_ms = watch->elapsed_ms;
+        watch->spun_ms = 0;
     }
+    if (how->spin_ms && is_traced && has_spun_too_long(child, how, watch)) return "stall";
     if (how->stall_ms && watch->elapsed_ms - watch->moved_ms > how->stall_ms) return "stall";
     if (how->total_ms && watch->elapsed_ms > how->total_ms) return "timeout";
     if (watch->output_bytes > MAX_OUTPUT) return "output";
@@ -242,6 +262,7 @@ void supervise(pid_t child, struct supervision *how)
     for (int blocks = 0; how->output >= 0 && blocks < 64 && capture(how) > 0; blocks++) {}
     add_text(&how->report, "main %d\ntraced %d\nmicroseconds %lld\n", (int)child, is_traced,
              (long long)(now_us() - started));
-    add_text(&how->report, "longest_ms %lld\n", (long long)watch.longest_ms);
+    add_text(&how->report, "longest_ms %lld\nlongest_spin_ms %lld\n", (long long)watch.longest_ms,
+             (long long)watch.longest_spin_ms);
     if (stopped) add_text(&how->report, "stopped %s\n", stopped);
 }
