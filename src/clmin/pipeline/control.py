@@ -35,7 +35,9 @@ class Controls:
         self._asked_for = list(asked_for) if is_open else []
         self._others = [peer for peer in others if peer not in asked_for] if is_open else []
         seconds = max(_LEAST_SECONDS, _SLOWER * baseline.seen.outcome.seconds)
-        self.conditions = Conditions(stall_seconds=baseline.conditions.stall_seconds, total_seconds=seconds)
+        self.conditions = Conditions(
+            stall_seconds=baseline.conditions.stall_seconds, total_seconds=seconds, primed=True
+        )
         quick = max(_LEAST_SIMULATOR_SECONDS, baseline.seen.outcome.seconds)
         self._quick = replace(self.conditions, total_seconds=quick)
         self._trusted: set[Peer] = set()

@@ -17,7 +17,7 @@ from clmin.pipeline.budget import Budget
 from clmin.pipeline.comparable import Round, observable, rounds
 from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.peers import Peer, votes
-from clmin.pipeline.reference import ANSWERS, DiffersFromReference, answers_of_variants
+from clmin.pipeline.reference import ANSWERS, STAND_IN_SECONDS, DiffersFromReference, answers_of_variants
 from clmin.pipeline.reproduce import again_and_again
 from clmin.pipeline.runner import Conditions, Runner, stall_seconds
 from clmin.pipeline.stand_ins import launch_by_launch
@@ -231,6 +231,8 @@ class Comparer:
             self._note(f"{peer.name} gives another answer, but {against} confirm it.")
             return None
         supporters = tuple(other for other in witnesses if seen[other].passed)
+        quick = (other for other in supporters if seen[other].outcome.seconds < STAND_IN_SECONDS)
+        goal.stand_in = next((other for other in quick if other.is_simulator), None)
         return Disagreement(cut, goal, supporters)
 
 

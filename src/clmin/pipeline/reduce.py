@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace as replace_fields
 
@@ -65,6 +66,8 @@ class ReplayOracle:
         self.target, self.original = baseline.target, baseline.trace
         self.latest, self._failing = baseline.seen, baseline.trace  # the last run that showed the failure
         self.longest_failing_seconds = baseline.seen.outcome.seconds
+        self._have_failed = WeakValueDictionary({id(baseline.trace): baseline.trace})
+        self._best_seconds = baseline.seen.outcome.seconds
         self._timeout, self._first_seconds = timeout, baseline.seen.outcome.longest_call_seconds
         failure, found = self.target.failure, baseline.conditions
         least = _LEAST_HANG_SECONDS if failure.kind == "hang" else _LEAST_STALL_SECONDS
@@ -148,17 +151,27 @@ class ReplayOracle:
         return was_to_blame
 
     def _limited(self, trace: Trace) -> Conditions:
-        """A loop that passes makes all its rounds, which on a slow machine takes minutes."""
-        if self.target.failure.kind == "hang" or not any(call.loop for call in trace.calls):
-            return self.conditions
-        seconds = max(_LEAST_STALL_SECONDS, _LONGER_LOOP * self.longest_failing_seconds)
-        return replace(self.conditions, total_seconds=seconds)
+        conditions = self.conditions
+        if self.target.failure.kind == "hang":
+            return conditions
+        if id(trace) not in self._have_failed and not conditions.fresh:
+            # An edit can make a kernel endless. No candidate needs much longer than the best trace does.
+            conditions = replace(
+                conditions, spin_seconds=max(_LEAST_SPIN_SECONDS, _SLOWER * self._best_seconds)
+            )
+        if any(call.loop for call in trace.calls):
+            # A loop that passes makes all its rounds, which on a slow machine takes minutes.
+            seconds = max(_LEAST_STALL_SECONDS, _LONGER_LOOP * self.longest_failing_seconds)
+            conditions = replace(conditions, total_seconds=seconds)
+        return conditions
 
     def _is_target(self, trace: Trace, seen: Observation) -> bool:
         if trace is self.original and self.target.is_variation(seen.failure):
             self.target = self.target.widened(seen.failure)
         if is_target := self.target.matches(seen.failure):
-            self.latest, self._failing = seen, trace
+            if id(trace) in self._have_failed:
+                self._best_seconds = seen.outcome.seconds  # only the best trace is run again
+            self.latest, self._failing, self._have_failed[id(trace)] = seen, trace, trace
             self.longest_failing_seconds = max(self.longest_failing_seconds, seen.outcome.seconds)
         elif seen.outcome.stopped not in (Stop.STALL, Stop.TIMEOUT):
             self._work.save_other(trace, seen.failure)

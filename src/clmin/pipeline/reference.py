@@ -24,9 +24,10 @@ from clmin.pipeline.variants import Variant, uncontracted, variants
 from clmin.plan.operands import data_read_back, read_back_name
 from clmin.replay.encoding import Mode
 from clmin.trace.failure import PASS, Failure
-from clmin.trace.model import Call, Trace, new_call
+from clmin.trace.model import Call, Trace, new_call, source_text
 from clmin.trace.values import Memory, Ref, as_bytes, memory_of
 
+STAND_IN_SECONDS = 1.0
 ANSWERS = Mode.REPORT_DATA | Mode.REPORT_HASHES
 
 
@@ -46,7 +47,7 @@ def answers_of_variants(
         return runner.replay(variant.trace, conditions).then(Answers.of).then(where_steady)
 
     def on_reference(variant: Variant) -> Pending[Answers]:
-        there = replace(conditions, environment=variant.environment, cold=False)
+        there = replace(conditions, environment=variant.environment, cold=False, spin_seconds=0)
         return peer.replay(runner, variant.trace, there).then(Answers.of)
 
     started = [
@@ -61,6 +62,8 @@ class DiffersFromReference(Goal):
     def __init__(self, reference: Peer, focus: Focus, trace: Trace) -> None:
         super().__init__()
         self.reference, self.focus = reference, focus
+        self.stand_in: Peer | None = None  # a simulator that agrees with the reference, and builds far sooner
+        self._built: set[int] = set()
         call = next((call for call in trace.calls if call.id == focus.call_id), None)
         self._function = call.function.name if call else None
         is_status = isinstance(focus, WrongStatus)
@@ -72,20 +75,38 @@ class DiffersFromReference(Goal):
         return replace(conditions, mode=mode, first_reported=self.focus.call_id or 0)
 
     def _on_reference(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers]:
-        return self.reference.replay(runner, trace, replace(conditions, cold=False)).then(Answers.of)
+        return self.reference.replay(runner, trace, replace(conditions, cold=False, spin_seconds=0)).then(
+            Answers.of
+        )
+
+    def _on_stand_in(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers] | None:
+        """Starts a candidate there if the reference would have to build it."""
+        sources = hash(tuple(map(source_text, trace.calls)))
+        is_new = sources not in self._built
+        self._built.add(sources)
+        if not (self.stand_in and is_new and conditions.primed):
+            return None
+        return self.stand_in.replay(runner, trace, replace(conditions, total_seconds=STAND_IN_SECONDS)).then(
+            Answers.of
+        )
 
     def _compare(
         self, runner: Runner, trace: Trace, conditions: Conditions
     ) -> Pending[tuple[Observation, Mismatch | None, Answers]]:
         conditions, focus = self._asking(conditions), self.focus
-        suspect, reference = runner.replay(trace, conditions), self._on_reference(runner, trace, conditions)
+        suspect, stand_in = runner.replay(trace, conditions), self._on_stand_in(runner, trace, conditions)
+        second = [stand_in or self._on_reference(runner, trace, conditions)]
 
         def result() -> tuple[Observation, Mismatch | None, Answers]:
             got = Answers.of(seen := suspect.result())
             if not focus.is_answered(got) or seen.failed:
-                reference.cancel()
+                second[0].cancel()
                 return seen, None, got
-            if not focus.is_answered(expected := reference.result()) or expected.seen.failed:
+            if stand_in:
+                if focus.is_answered(simulated := stand_in.result()) and not focus.find(got, simulated):
+                    return seen, None, simulated
+                second[0] = self._on_reference(runner, trace, conditions)
+            if not focus.is_answered(expected := second[0].result()) or expected.seen.failed:
                 return replace(seen, problem=f"on {self.reference.name}: {expected.seen}"), None, expected
             found = focus.find(got, expected)
             if found and isinstance(focus, WrongStatus):
@@ -97,7 +118,7 @@ class DiffersFromReference(Goal):
                 found = focus.find(got, expected, others)
             return self._mismatched(seen) if found else seen, found, expected
 
-        return Pending(result, lambda: (suspect.cancel(), reference.cancel()))
+        return Pending(result, lambda: (suspect.cancel(), second[0].cancel()))
 
     def _mismatched(self, seen: Observation) -> Observation:
         said = diagnostic(seen.build_log) if self._is_build and seen.build_log is not None else None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from clmin.reduce.oracle import Oracle
 from clmin.trace.model import Trace
 
-_SEARCH_SECONDS_PER_CHECK_SECOND = 4
+_SEARCH_SECONDS_PER_CHECK_SECOND = 8
 _FIRST_CHECK_SECONDS = 4.0  # until a check has been timed, one is taken to cost a cold build
 
 

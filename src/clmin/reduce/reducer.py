@@ -104,7 +104,9 @@ class Reducer(Search):
                 fails = walk.fails(reject) or (
                     Terms.TWICE in terms and self.judge.fails_again(question.candidate)
                 )
-                is_accepted = fails and self._keeps_kernels_defined(question.candidate)
+                is_accepted = fails and (
+                    Terms.CLEAN in terms or self._keeps_kernels_defined(question.candidate)
+                )
                 is_accepted = is_accepted and self._drift.allows(question.candidate)
                 if is_accepted == fails:
                     answers[question.offer.label] = fails

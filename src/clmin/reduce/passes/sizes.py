@@ -135,14 +135,17 @@ def _in_one_group(call: Call) -> Call:
 
 
 def make_kernels_checkable(search: Search) -> None:
-    """Leaps to sizes that Oclgrind can run in time, since no size may change without its check."""
+    """Leaps to one work-group and small buffers, since Oclgrind must check every later win."""
     best = search.best
     # Each try may cost Oclgrind's whole time limit, so there is another only once the source has changed.
     tried = ("checkable", source_tokens(best))
-    if tried in search.settled or not search.has_unchecked_kernels() or search.target.address == "stack":
+    if tried in search.settled or not best.launches_kernels or search.target.address == "stack":
         return
-    search.settled.add(tried)
+    if "checkable" in search.settled and not search.has_unchecked_kernels():
+        return
+    search.settled |= {tried, "checkable"}
     few_items = best.with_calls(map(_in_one_group, best.calls))
     large = [place for place, name, value in _numbers(best) if name == "size" and value > _QUICK_TO_SIMULATE]
     small = [_with_number(few_items, large, _QUICK_TO_SIMULATE)] if large else []
-    search.first([*small, few_items], Terms.CLEAN | Terms.ANY_SIZE, NEARLY_SURE)
+    is_cut = any(new.args != old.args for new, old in zip(few_items.calls, best.calls, strict=True))
+    search.first([*small, *[few_items] * is_cut], Terms.CLEAN | Terms.ANY_SIZE, NEARLY_SURE)
