@@ -133,7 +133,10 @@ CASES = {
     "unmap from another buffer": ([t.map_buffer("m"), t.unmap("m", "b")], "bad-unmap b CL_INVALID_VALUE"),
     "two maps for writing": ([t.map_buffer("m"), t.map_buffer("m2")], "overlapping-maps a caution"),
     "copy while mapped": ([t.map_buffer("m"), t.copy("a", "b")], "used-while-mapped a undefined"),
-    "copy beside a map": ([t.map_buffer("m", size=256), t.copy("a", "b", src_offset=256)],),
+    "copy beside a map": (
+        [t.map_buffer("m", size=256), t.copy("a", "b", src_offset=256)],
+        "used-while-mapped a undefined",
+    ),
     "read while mapped for reading": ([t.map_buffer("m", "CL_MAP_READ"), t.copy("a", "b")],),
     "launch while mapped": (
         [t.kernel(), t.argument("a"), t.map_buffer("m"), t.launch()],

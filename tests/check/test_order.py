@@ -123,7 +123,7 @@ CASES = {
     "destructor of a released buffer": ([ON_DESTRUCTION, t.release("a"), IN_CALLBACK],),
     "clFinish in a callback": (
         [t.marker(signal="e"), t.on_event("e", "cb"), t.finish(callback="cb")],
-        "blocking-in-callback cb caution",
+        "blocking-in-callback cb undefined",
     ),
 }
 
@@ -131,7 +131,8 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_findings(name):
     lines, *expected = CASES[name]
-    assert summary(lines) == expected
+    # test_flushes.py has the cases about flushing, which would double the length of these.
+    assert [found for found in summary(lines) if not found.startswith("unflushed")] == expected
 
 
 def test_a_race_names_both_commands():
@@ -145,7 +146,7 @@ def test_a_race_names_both_commands():
     [
         ([t.write(), t.write("b", "ooo")], ["q", "ooo"]),
         ([t.write(), t.finish()], []),
-        ([t.write(signal="e"), t.marker("q2", wait=["e"]), t.finish("q2")], []),
+        ([t.write(signal="e"), call("clFlush"), t.marker("q2", wait=["e"]), t.finish("q2")], []),
         ([GATED], []),
         ([t.marker(), GATED], ["q"]),
         ([GATED, t.set_status("u")], ["q"]),

@@ -6,6 +6,7 @@ import pytest
 
 from clmin.check.checker import check_trace
 from clmin.check.finding import Severity
+from clmin.pipeline.no_failure import explanation
 from clmin.trace.values import Wild
 from tests.record.recordings import assert_replays, calls_to, record, verify
 
@@ -19,6 +20,7 @@ from tests.record.recordings import assert_replays, calls_to, record, verify
         "chained_transfers",
         "host_pointer",
         "fine_svm",
+        "freed_in_time",
     ],
 )
 def test_valid_programs_replay_and_break_no_rule(scenarios, scenario, tmp_path):
@@ -54,6 +56,29 @@ def test_short_and_invalid_pointers_are_recorded_as_such(scenarios, tmp_path):
     assert (short["ptr"].size, short["ptr"].readable, short["ptr"].content()) == (1 << 20, 4000, b"\1" * 4000)
     assert all(any(isinstance(value, Wild) for value in call.args) for call in invalid)
     assert_replays(trace)
+
+
+def test_memory_that_is_taken_from_the_driver_is_named(scenarios, tmp_path):
+    trace = record(tmp_path, scenarios("memory"), "lost_memory")
+    lost = [
+        f.object
+        for f in check_trace(trace)
+        if (f.rule, f.severity) == ("freed-host-memory", Severity.UNDEFINED)
+    ]
+    assert lost == ["mem2", "mem3", "mem4", "mem5", "mem6", "queue1", "queue1"]
+    assert "frees the memory of a non-blocking transfer in queue1" in explanation(trace, trace, [], [])
+
+
+def test_a_list_with_no_terminator_is_named(scenarios, tmp_path):
+    trace = record(tmp_path, scenarios("memory"), "unterminated_list")
+    (message,) = (finding.message for finding in check_trace(trace) if finding.rule == "wild-pointer")
+    assert message == "properties reaches unreadable memory before a terminating 0."
+
+
+def test_a_replay_waits_where_a_profiling_query_showed_completion(scenarios, tmp_path):
+    trace = record(tmp_path, scenarios("memory"), "profiling_poll")
+    assert check_trace(trace) == []
+    assert_replays(trace.with_calls(call for call in trace.calls if not call.failed))
 
 
 def test_included_files_travel_with_the_trace(scenarios, tmp_path):

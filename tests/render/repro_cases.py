@@ -250,6 +250,24 @@ def short_host_block() -> Script:
     return script.call("clEnqueueWriteBuffer", None, buffer="b", blocking_write=1, size=65536, ptr=block)
 
 
+def freed_host_block() -> Script:
+    script = Script().call("host.set", what="guard_pages", name="", value="")
+    block = {"size": 65536, "name": "h", "page_offset": 128}
+    script.call("clCreateBuffer", "b", flags="CL_MEM_USE_HOST_PTR", size=65536, host_ptr=block)
+    script.call("host.free", memory="h")
+    return script.call("clEnqueueReadBuffer", None, buffer="b", blocking_read=1, size=64, ptr={"size": 64})
+
+
+def profiling_poll() -> Script:
+    script = Script().call(
+        "clCreateCommandQueue", "timed", device="d", properties="CL_QUEUE_PROFILING_ENABLE"
+    )
+    script.call("clEnqueueMarker", command_queue="timed", event=True, out={"event": "e"})
+    script.call("clFlush", command_queue="timed")
+    query = {"param_name": "CL_PROFILING_COMMAND_END", "param_value_size": 8, "param_value": True}
+    return script.call("clGetEventProfilingInfo", event="e", **query)
+
+
 def with_every_switch() -> Script:
     script = Script(env={"POCL_WORK_GROUP_METHOD": "loops"})
     for what in ("guard_pages", "malloc_checks", "cold_cache"):

@@ -18,7 +18,7 @@ from tests.render.repro_cases import Script, run, run_c, save
 COMPILERS = [name for name in ("cc", "clang", "arm-linux-gnueabihf-gcc") if shutil.which(name)]
 
 
-@pytest.mark.parametrize("case", [*cases.PASSING, cases.with_every_switch])
+@pytest.mark.parametrize("case", [*cases.PASSING, cases.with_every_switch, cases.profiling_poll])
 def test_a_correct_driver_passes(case: Callable[[], Script], tmp_path: Path) -> None:
     program = emit_c(case().subject(tmp_path))
     result = run_c(program, tmp_path)
@@ -33,6 +33,7 @@ def test_a_correct_driver_passes(case: Callable[[], Script], tmp_path: Path) -> 
         (cases.wrong_result, FAILED, "wrong result: element 1 is 2.5, expected 2\n"),
         (cases.wrong_result_at_exit, FAILED, "wrong result: element 0 is 3, expected 4\n"),
         (cases.short_host_block, -signal.SIGSEGV, ""),
+        (cases.freed_host_block, -signal.SIGSEGV, ""),
         (
             lambda: Script().call("clCreateBuffer", "b", size=0),
             SETUP_FAILED,

@@ -50,6 +50,8 @@ def test_a_correct_driver_passes_in_every_style(case: Callable[[], Script], tmp_
         (cases.wrong_result, [PLAIN, MIXED, DIRECT], FAILED, "wrong result: element 1 is 2.5, expected 2\n"),
         (cases.wrong_result_at_exit, [MIXED, DIRECT], FAILED, "wrong result: element 0 is 3, expected 4\n"),
         (cases.short_host_block, [MIXED, DIRECT], -signal.SIGSEGV, ""),
+        (cases.freed_host_block, [MIXED, DIRECT], -signal.SIGSEGV, ""),
+        (cases.profiling_poll, [PLAIN, MIXED, DIRECT], 0, "platform: "),
         (
             lambda: Script().call("clCreateBuffer", "b", thread=1),
             [PLAIN, MIXED, DIRECT],

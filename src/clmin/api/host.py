@@ -18,7 +18,10 @@ EXPECTATIONS = (EXPECT, EXPECT_OUTPUT)
 FILE = _step("file", p.string("path"), p.string("cwd"), _DATA)
 SET = _step("set", p.string("what"), p.string("name"), p.string("value"))
 SLEEP = _step("sleep", p.uint("milliseconds"))
+# Memory that was lent to the driver is gone. A replay keeps it, unless it has guard pages.
+FREE = _step("free", p.svm("memory"))
+FREE_IN_TRANSFER = _step("free_in_transfer", p.QUEUE)
 CALLBACK, UNLOAD, EXIT, TEARDOWN = map(_step, ("callback", "unload", "exit", "teardown"))
 
 EXIT_MARKS = (UNLOAD, EXIT, TEARDOWN)
-ALL = (WRITE, READ, *EXPECTATIONS, FILE, SET, SLEEP, CALLBACK, *EXIT_MARKS)
+ALL = (WRITE, READ, *EXPECTATIONS, FILE, SET, SLEEP, FREE, FREE_IN_TRANSFER, CALLBACK, *EXIT_MARKS)

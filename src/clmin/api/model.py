@@ -72,6 +72,8 @@ class Effect(enum.StrEnum):
     ORDERS = enum.auto()  # later commands of its queue come after earlier ones, or after its events
     COMPLETES = enum.auto()  # a user event
     TELLS_STATUS = enum.auto()  # of an event
+    TELLS_TIMES = enum.auto()  # of an event, and is refused until that is complete
+    FLUSHES = enum.auto()  # its queue, without waiting
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,7 @@ class Function:
     returns: str = "cl_int"
     creates: str = ""  # the kind of object returned; "map" and "svm" are addresses
     version: int = 100
+    removed: int = 0  # the first version that need not have it
     extension: str = ""  # the extension that has it; such a function is looked up, and never linked
     effects: frozenset[Effect] = frozenset()
     twin_of: str = ""  # the core function that this extension function mirrors

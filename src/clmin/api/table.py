@@ -131,10 +131,11 @@ _CONTEXTS_AND_QUEUES = [
             p.properties("cl_queue_properties"), since=200),
     *_counted("CommandQueue", p.QUEUE),
     _info("clGetCommandQueueInfo", "cl_command_queue_info", p.QUEUE),
-    _plain(Role.CHANGE, "clSetCommandQueueProperty", p.QUEUE, _QUEUE_FLAGS, p.number("cl_bool", "enable"),
-           p.out("cl_command_queue_properties", "old_properties")),
+    replace(_plain(Role.CHANGE, "clSetCommandQueueProperty", p.QUEUE, _QUEUE_FLAGS,
+                   p.number("cl_bool", "enable"), p.out("cl_command_queue_properties", "old_properties")),
+            removed=110),
     _plain(Role.CHANGE, "clSetDefaultDeviceCommandQueue", p.CONTEXT, p.DEVICE, p.QUEUE, since=210),
-    _plain(Role.CHANGE, "clFlush", p.QUEUE),
+    _plain(Role.CHANGE, "clFlush", Effect.FLUSHES, p.QUEUE),
     _plain(Role.WAIT, "clFinish", p.QUEUE, note="call->waited = true"),
 ]
 
@@ -249,7 +250,8 @@ _EVENTS = [
            p.number("cl_int", "command_exec_callback_type", "execution_status"), p.callback("event"),
            since=110),
     _info("clGetEventInfo", "cl_event_info", Effect.TELLS_STATUS, p.EVENT),
-    _info("clGetEventProfilingInfo", "cl_profiling_info", p.EVENT),
+    replace(_info("clGetEventProfilingInfo", "cl_profiling_info", Effect.TELLS_TIMES, p.EVENT),
+            note="end_short_loans()"),
 ]
 
 _COMMANDS = [
@@ -331,6 +333,7 @@ WRITE_BUFFER, CREATE_KERNEL = FUNCTIONS["clEnqueueWriteBuffer"], FUNCTIONS["clCr
 KERNEL_INFO, CREATE_BUFFER = FUNCTIONS["clGetKernelInfo"], FUNCTIONS["clCreateBuffer"]
 FROM_SOURCE, BUILD = FUNCTIONS["clCreateProgramWithSource"], FUNCTIONS["clBuildProgram"]
 SET_ARGUMENT, LAUNCH = FUNCTIONS["clSetKernelArg"], FUNCTIONS["clEnqueueNDRangeKernel"]
+FLUSH = FUNCTIONS["clFlush"]
 RELEASES = {f.params[0].of: f for f in CORE if f.role is Role.RELEASE and len(f.params) == 1}
 
 

@@ -7,6 +7,7 @@ from clmin.api.constants import CL
 from clmin.api.model import Effect, Function, Kind, Role
 from clmin.check.bounds import live_region, reach_behind_pointer
 from clmin.check.handles import check_handle, report_wild_pointer
+from clmin.check.loans import check_no_loans, lend
 from clmin.check.objects import Context, Mem, Object, Region, Shape
 from clmin.check.races import check_host_use
 from clmin.check.state import Rule, State
@@ -70,11 +71,12 @@ def _new_mem(state: State, call: Call, size: int, host_bytes: int, shape: Shape 
     mem.shape = shape
     if reach and shares and isinstance(reach.view, Region) and reach.view.kind != "map":
         mem.place(reach.view.storage, reach.span.start, max(size, host_bytes), flags)
-        reach.view.backs_buffer = mem
         if isinstance(pointer, Memory):
             mem.storage.name = mem.name
     else:
         mem.place(Storage(mem.name, size, filled=bool(flags & _TAKES_DATA)), 0, size, flags)
+    if reach and shares and isinstance(reach.view, Region):
+        lend(reach.view, reach.span, mem)
     if isinstance(pointer, Memory) and pointer.pointers:
         store_pointers(state, mem.storage, 0, size, pointer)
 
@@ -219,10 +221,7 @@ def _free_svm(state: State, call: Call) -> None:
     block = block_to_free(state, call, param, call[param])
     if block is None:
         return
-    context = state.find(call["context"], Context)
-    if context and block.context and context is not block.context:
-        message = f"{block.name} was allocated in {block.context.name}."
-        state.undefined("mixed-contexts", call, block.name, message, "Free it in that context.")
+    check_no_loans(state, call, block)
     # Unlike a release, clSVMFree does not wait for the commands that use the block.
     check_host_use(state, call, block.storage, 0, block.size, True, True)
     block.storage.freed_by = call.id

@@ -4,7 +4,7 @@ from clmin.api.constants import CL
 from clmin.api.model import Effect, Function, Kind
 from clmin.check.bounds import live_region, reach_behind_pointer
 from clmin.check.handles import check_handle, error_for, report_wild_handle
-from clmin.check.objects import Kernel, Object, Region
+from clmin.check.objects import Kernel, Mem, Object, Region
 from clmin.check.source import Argument
 from clmin.check.state import Rule, State
 from clmin.check.storage import Span
@@ -12,6 +12,20 @@ from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Value, Wild
 
 _HANDLE_KINDS = ("mem", "sampler", "queue")
+_IMAGE_TYPES = {
+    CL.MEM_OBJECT_IMAGE1D: "image1d_t",
+    CL.MEM_OBJECT_IMAGE1D_ARRAY: "image1d_array_t",
+    CL.MEM_OBJECT_IMAGE1D_BUFFER: "image1d_buffer_t",
+    CL.MEM_OBJECT_IMAGE2D: "image2d_t",
+    CL.MEM_OBJECT_IMAGE2D_ARRAY: "image2d_array_t",
+    CL.MEM_OBJECT_IMAGE3D: "image3d_t",
+}
+_FORBIDDING_FLAG = {"read_only": CL.MEM_WRITE_ONLY, "write_only": CL.MEM_READ_ONLY}
+_TEXEL_SUFFIXES = {
+    **dict.fromkeys(range(CL.SNORM_INT8, CL.FLOAT + 1), ("f", "h")),
+    **dict.fromkeys(range(CL.SIGNED_INT8, CL.SIGNED_INT32 + 1), ("i",)),
+    **dict.fromkeys(range(CL.UNSIGNED_INT8, CL.UNSIGNED_INT32 + 1), ("ui",)),
+}
 
 
 def report_against_signature(
@@ -54,8 +68,31 @@ def _set_argument(state: State, call: Call) -> None:
         objects = _handle_argument(state, call, kernel, value, declared)
     if declared:
         _check_against(state, call, kernel, index, declared, size, value)
+        if declared.takes == "mem" and objects and isinstance(mem := objects[0], Mem):
+            _check_memory_object(state, call, kernel, index, declared, mem)
     if not call.status:
         kernel.arguments[index] = objects
+
+
+def _check_memory_object(
+    state: State, call: Call, kernel: Kernel, index: int, declared: Argument, mem: Mem
+) -> None:
+    given = _IMAGE_TYPES.get(mem.shape.type, "") if mem.shape else ""
+    if given != declared.opaque.replace("_depth", "").replace("_msaa", ""):
+        problem = f"is declared as {declared.opaque or 'a pointer'}, but {mem.name} is "
+        problem += f"an {given}" if given else "a buffer"
+        report_against_signature(state, "wrong-kind", call, kernel, index, problem, "CL_INVALID_MEM_OBJECT")
+    elif mem.shape is None:
+        return
+    elif mem.flags & _FORBIDDING_FLAG.get(declared.access, 0):
+        problem = f"is {declared.access}, which the flags of {mem.name} forbid"
+        report_against_signature(state, "image-access", call, kernel, index, problem, "CL_INVALID_ARG_VALUE")
+    elif declared.texels and declared.texels.isdisjoint(
+        suffixes := _TEXEL_SUFFIXES.get(mem.shape.format[1], declared.texels)
+    ):
+        message = f"{kernel.name} reads or writes {mem.name} with a function for another channel type."
+        remedy = f"Use read_image{min(suffixes)} and write_image{min(suffixes)}."
+        state.caution("image-access", call, mem.name, message, remedy)
 
 
 def _blocks_in(state: State, data: Memory) -> tuple[Region, ...]:
@@ -85,7 +122,7 @@ def _check_against(
     state: State, call: Call, kernel: Kernel, index: int, declared: Argument, size: int, value: Value
 ) -> None:
     takes = declared.takes
-    wanted = declared.size if takes in ("value", "local") else state.pointer_bytes
+    wanted = declared.size if takes == "value" else None if takes == "local" else state.pointer_bytes
     if not size or (wanted and size != wanted):
         problem = f"takes {wanted or 'more than 0'} bytes, not {size}"
         report_against_signature(state, "argument-size", call, kernel, index, problem, "CL_INVALID_ARG_SIZE")
@@ -94,9 +131,16 @@ def _check_against(
         report_against_signature(
             state, "argument-value", call, kernel, index, problem, "CL_INVALID_ARG_VALUE"
         )
+    elif takes == "local" and size < (declared.size or 0):
+        message = f"Argument {index} of {kernel.name} gets less local memory than one element takes."
+        state.caution("argument-size", call, f"{kernel.name}[{index}]", message, "Give the size in bytes.")
+    elif declared.opaque and value is None:
+        report_against_signature(
+            state, "argument-value", call, kernel, index, "needs a value", "CL_INVALID_ARG_VALUE"
+        )
     elif takes in _HANDLE_KINDS and isinstance(value, Memory):
         if value.is_zero:
-            if takes != "mem":
+            if takes != "mem" or declared.opaque:
                 report_against_signature(
                     state, "argument-value", call, kernel, index, "is null", error_for(takes)
                 )
@@ -112,7 +156,7 @@ def _set_svm_argument(state: State, call: Call) -> None:
     if kernel is None:
         return
     declared = _declaration(state, call, kernel, index)
-    if declared and declared.takes != "mem":
+    if declared and (declared.takes != "mem" or declared.opaque):
         problem = "is not a global or constant pointer"
         report_against_signature(
             state, "argument-value", call, kernel, index, problem, "CL_INVALID_ARG_VALUE"

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from clmin.api import extents
 from clmin.api.constants import CL
-from clmin.api.model import Param
-from clmin.check.objects import Mem, Region, Shape, View
+from clmin.api.model import Effect, Param
+from clmin.check.objects import Mem, Object, Region, Shape, View
 from clmin.check.state import State
 from clmin.check.storage import Span
 from clmin.trace.model import Call
@@ -184,8 +184,19 @@ def live_region(state: State, call: Call, param: str, pointer: Ref) -> Region | 
         message = f"{param} points into {region.name}, which has been unmapped."
         state.undefined("not-mapped", call, region.name, message, "Unmap only after the last use.")
     else:
+        # To other functions the block is host memory like any other.
+        if region.context and ("SVM" in call.name or call.does(Effect.SETS_KERNEL_INFO)):
+            _check_context(state, call, region, region.context)
         return region
     return None
+
+
+def _check_context(state: State, call: Call, block: Region, home: Object) -> None:
+    subject = state.find(call.args[0], Object)
+    context = subject if subject is None or subject.kind == "context" else subject.context
+    if context and context is not home:
+        message = f"{block.name} was allocated in {home.name}, and is used in {context.name}."
+        state.undefined("mixed-contexts", call, block.name, message, "Use and free it in its own context.")
 
 
 def _report_short(state: State, call: Call, param: str, name: str, needed: int, length: int) -> None:

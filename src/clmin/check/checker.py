@@ -7,12 +7,27 @@ from typing import NamedTuple
 
 from clmin.api.model import Effect, Function, Kind, Role
 from clmin.api.table import FUNCTIONS
-from clmin.check import allocations, arguments, events, launches, lifetimes, maps, programs, transfers
+from clmin.check import (
+    allocations,
+    arguments,
+    callbacks,
+    events,
+    launches,
+    lifetimes,
+    loans,
+    maps,
+    programs,
+    properties,
+    transfers,
+)
 from clmin.check.commands import enqueue_rule
 from clmin.check.finding import Finding, Severity
+from clmin.check.flushes import report_unflushed
 from clmin.check.handles import check_handles, check_pointers, handle_params
 from clmin.check.objects import Region
 from clmin.check.state import Rule, State
+from clmin.check.threads import check_overlaps
+from clmin.check.versions import check_version, doubtful_functions
 from clmin.trace.model import Call, Loop, Trace
 from clmin.trace.values import Memory, Wild
 
@@ -22,7 +37,10 @@ def _begin_exit(state: State, call: Call) -> None:
 
 
 _RULES: dict[str, Rule] = {
+    **callbacks.RULES,
     **events.RULES,
+    **loans.RULES,
+    **properties.RULES,
     **lifetimes.RULES,
     **maps.RULES,
     **programs.RULES,
@@ -67,6 +85,7 @@ def check_trace(trace: Trace) -> list[Finding]:
         else:
             _run_loop(state, loop, list(calls))
     events.report_stalled_waits(state)
+    report_unflushed(state)
     for timeline in state.timelines:
         if timeline.is_unfinished:
             message = f"Commands of {timeline.name} may still be running when the trace ends."
@@ -77,11 +96,15 @@ def check_trace(trace: Trace) -> list[Finding]:
 
 
 def _run(state: State, calls: Iterable[Call]) -> None:
-    objects = state.objects
+    objects, doubtful = state.objects, doubtful_functions(state.trace)
     for call in calls:
         handles, rule, takes_memory, takes_callback = _CHECKS[call.function]
         if call.callback:
-            events.enter_callback(state, call)
+            callbacks.enter_callback(state, call)
+        if state.running or call.until > call.id:
+            check_overlaps(state, call)
+        if call.function in doubtful:
+            check_version(state, call)
         if state.exiting and call.is_opencl:
             state.exiting = False
             message = "OpenCL is used while the process exits, when the driver may be partly destroyed."
@@ -97,7 +120,7 @@ def _run(state: State, calls: Iterable[Call]) -> None:
         if takes_memory:
             _name_host_memory(state, call)
         if takes_callback:
-            events.register_callback(state, call)
+            callbacks.register_callback(state, call)
         if rule:
             rule(state, call)
         for name, old in zip(call.defines, before, strict=True):

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from clmin.api.model import Function
 from clmin.check.events import commands_of, wait_for
-from clmin.check.objects import Event, Queue
+from clmin.check.objects import Event, Kernel, Queue
 from clmin.check.order import Command
 from clmin.check.state import Rule, State
 from clmin.trace.model import Call
@@ -30,6 +30,8 @@ def enqueue_rule(function: Function, specific: CommandRule | None) -> Rule:
         command = None
         if queue and not call.status:
             command = queue.timeline.add(call, waits, joins and not events, is_barrier)
+            if command.blockers:
+                _hold(state, command)
             if call.outs and (name := call.outs[0]):
                 event = state.objects[name] = Event(name, "event", queue)
                 event.command, event.status = command, None
@@ -39,3 +41,13 @@ def enqueue_rule(function: Function, specific: CommandRule | None) -> Rule:
             wait_for(state, call, (command,) if command else waits)
 
     return enqueue
+
+
+def _hold(state: State, command: Command) -> None:
+    state.held.append(command)
+    for name in command.call.uses:
+        if found := state.objects.get(name):
+            found.held_by = command
+            for objects in found.arguments.values() if isinstance(found, Kernel) else ():
+                for argument in objects:
+                    argument.held_by = command

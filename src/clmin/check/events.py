@@ -1,23 +1,18 @@
-"""Waits, user events and callbacks: how the host learns that commands are complete."""
+"""Waits, polls and user events: how the host learns that commands are complete."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from clmin.api.constants import CL
-from clmin.api.model import Kind, Role
-from clmin.check.finding import Finding, Severity
-from clmin.check.objects import Callback, Event, Object, Queue
+from clmin.api.model import Role
+from clmin.check.flushes import flush, flush_queue, learn_of_completion
+from clmin.check.objects import Event, Object, Queue
 from clmin.check.order import Command, user_event
 from clmin.check.races import settle_races
 from clmin.check.state import Rule, State
-from clmin.trace.model import Call, is_status_poll
-from clmin.trace.values import Ref, Value
+from clmin.trace.model import Call, is_poll
+from clmin.trace.values import Value
 
 _WAITED_FOR_FAILURE = "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST"
-_RUN_AT_DESTRUCTION = (
-    "clSetMemObjectDestructorCallback",
-    "clSetContextDestructorCallback",
-    "clSetProgramReleaseCallback",
-)
 
 
 def commands_of(state: State, events: Value) -> list[Command]:
@@ -26,25 +21,19 @@ def commands_of(state: State, events: Value) -> list[Command]:
     return [event.command for item in events if (event := state.find(item, Event))]
 
 
-def wait_for(state: State, call: Call, commands: Iterable[Command]) -> None:
+def wait_for(state: State, call: Call, commands: Sequence[Command]) -> None:
     if call.status and call.status != CL.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
         return
+    if call.function.role is not Role.QUERY:
+        for command in commands:
+            flush(state, call, command.queue)
     for command in commands:
         if command.blockers:
             state.stalled_waits.setdefault(command, []).append(call)
-        if not (command.done or call.status):
-            command.complete()
-    if call.callback and call.function.role is not Role.QUERY:
-        _check_waiting_in_callback(state, call)
+        if not call.status:
+            learn_of_completion(state, call, command)
     if state.has_failed_event:
         _note_failed_events(state, call)
-
-
-def _check_waiting_in_callback(state: State, call: Call) -> None:
-    callback = state.callbacks.get(call.callback)
-    if callback and callback.registration.name in ("clSetEventCallback", *_RUN_AT_DESTRUCTION):
-        message = f"{call.name} blocks inside a callback, where the specification does not allow it."
-        state.caution("blocking-in-callback", call, call.callback, message, "Wait on another thread.")
 
 
 def _note_failed_events(state: State, call: Call) -> None:
@@ -127,6 +116,8 @@ def _set_queue_property(state: State, call: Call) -> None:
     if queue and not call.status and call.number("properties") & CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE:
         _finish(state, call)
         queue.timeline.in_order = not call.number("enable")
+    if queue and not call.status and call.number("properties") & CL.QUEUE_PROFILING_ENABLE:
+        queue.is_profiled = bool(call.number("enable"))
 
 
 def _wait_for_events(state: State, call: Call) -> None:
@@ -134,47 +125,18 @@ def _wait_for_events(state: State, call: Call) -> None:
 
 
 def _poll(state: State, call: Call) -> None:
-    if call.answer == 0 and is_status_poll(call):
+    if is_poll(call):
         wait_for(state, call, commands_of(state, call.args[:1]))
 
 
-def _set_callback(state: State, call: Call) -> None:
-    if call["pfn_notify"] is None:
-        state.invalid("invalid-value", call, "pfn_notify", "pfn_notify is null.", "CL_INVALID_VALUE")
-    elif not CL.COMPLETE <= call.number("command_exec_callback_type") <= CL.SUBMITTED:
-        message = "The callback's type must be CL_SUBMITTED, CL_RUNNING or CL_COMPLETE."
-        state.invalid("invalid-value", call, "command_exec_callback_type", message, "CL_INVALID_VALUE")
-
-
-def register_callback(state: State, call: Call) -> None:
-    for param, value in zip(call.function.params, call.args, strict=True):
-        if param.kind is Kind.CALLBACK and isinstance(value, Ref):
-            state.callbacks[value.name] = Callback(call, state.find(call.args[0], Object))
-
-
-def enter_callback(state: State, call: Call) -> None:
-    """For each call inside a callback: that it runs at all shows that its trigger has happened."""
-    callback = state.callbacks.get(call.callback)
-    obstacle = _obstacle(callback) if callback else "nothing registers it"
-    if obstacle:
-        message = f"{call.callback} never runs: {obstacle}."
-        remedy = "Keep what triggers the callback, or drop the calls inside it."
-        related = callback.registration.id if callback else None
-        rule = "callback-never-runs"
-        state.report(Finding(rule, call.id, call.callback, Severity.CAUTION, message, None, remedy, related))
-    elif callback and isinstance(callback.subject, Event):
-        trigger = callback.registration.number("command_exec_callback_type")
-        if trigger == CL.COMPLETE:
-            callback.subject.command.complete()
-
-
-def _obstacle(callback: Callback) -> str:
-    registration, subject = callback
-    if isinstance(subject, Event) and registration.number("command_exec_callback_type") != CL.SUBMITTED:
-        return f"{subject.name} cannot complete" if subject.command.blockers else ""
-    if subject and registration.name in _RUN_AT_DESTRUCTION and subject.counted and subject.alive:
-        return f"{subject.name} has not been released"
-    return ""
+def _ask_times(state: State, call: Call) -> None:
+    event = state.find(call.args[0], Event)
+    if event and (event.is_user_event or (isinstance(event.parent, Queue) and not event.parent.is_profiled)):
+        message = f"{event.name} does not come from a queue with profiling."
+        remedy = "Create the queue with CL_QUEUE_PROFILING_ENABLE."
+        state.invalid("not-profiled", call, event.name, message, "CL_PROFILING_INFO_NOT_AVAILABLE", remedy)
+    else:
+        _poll(state, call)
 
 
 RULES: dict[str, Rule] = {
@@ -184,5 +146,6 @@ RULES: dict[str, Rule] = {
     "clSetCommandQueueProperty": _set_queue_property,
     "clWaitForEvents": _wait_for_events,
     "clGetEventInfo": _poll,
-    **dict.fromkeys(("clSetEventCallback", *_RUN_AT_DESTRUCTION), _set_callback),
+    "clGetEventProfilingInfo": _ask_times,
+    "clFlush": flush_queue,
 }

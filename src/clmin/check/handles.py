@@ -61,7 +61,10 @@ def check_handles(state: State, call: Call, params: tuple[tuple[int, str, int], 
 
 def check_pointers(state: State, call: Call) -> None:
     for param, value in zip(call.function.params, call.args, strict=True):
-        if isinstance(value, Wild) and param.kind not in _JUDGED_ELSEWHERE:
+        if isinstance(value, Wild) and param.kind is Kind.PROPERTIES:
+            message = f"{param.name} reaches unreadable memory before a terminating 0."
+            state.undefined("wild-pointer", call, param.name, message, "Pass a list that ends in 0, or null.")
+        elif isinstance(value, Wild) and param.kind not in _JUDGED_ELSEWHERE:
             report_wild_pointer(state, call, param.name)
 
 
@@ -94,7 +97,8 @@ def check_released(state: State, call: Call, found: Object, rule: str, expected:
     """For an object to which the application holds no reference."""
     callback = state.callbacks.get(call.callback)
     message = f"{found.name} is used after its last release"
-    if found.holders or not found.counted or (callback and callback.subject is found):
+    is_subject = callback and callback.subject is found and not callback.is_destructor
+    if found.holders or not found.counted or is_subject:
         rule, severity = "implicitly-alive", Severity.CAUTION
         message += ", while only the driver keeps it alive"
     else:

@@ -8,9 +8,11 @@ from clmin.api.constants import CL
 from clmin.check.arguments import report_against_signature
 from clmin.check.finding import Finding, Severity
 from clmin.check.handles import check_released
-from clmin.check.objects import Kernel, Queue, View
+from clmin.check.loans import check_loan
+from clmin.check.objects import Kernel, Mem, Queue, View
 from clmin.check.order import Command
 from clmin.check.races import check_filled, check_not_mapped, record_use
+from clmin.check.source import Signature
 from clmin.check.state import State
 from clmin.check.storage import Storage, Use
 from clmin.trace.model import Call
@@ -27,6 +29,10 @@ def launch(state: State, call: Call, command: Command | None) -> None:
         _check_work_sizes(state, call, kernel)
     if kernel is None:
         return
+    if kernel.signature and kernel.signature.required_size:
+        _check_required_size(state, call, kernel.signature.required_size)
+    if kernel.signature and kernel.signature.exclusive:
+        _check_aliases(state, call, kernel, kernel.signature)
     declarations = kernel.signature.arguments if kernel.signature else ()
     for index in range(len(declarations)):
         if index not in kernel.arguments:
@@ -49,6 +55,25 @@ def launch(state: State, call: Call, command: Command | None) -> None:
     _touch(state, call, command, kernel, accesses)
 
 
+def _check_aliases(state: State, call: Call, kernel: Kernel, signature: Signature) -> None:
+    declared = signature.arguments
+    views = {
+        index: objects[0]
+        for index, objects in kernel.arguments.items()
+        if index < len(declared) and objects and isinstance(objects[0], Mem)
+    }
+    if len({view.storage for view in views.values()}) == len(views):
+        return
+    for index in views.keys() & signature.exclusive:
+        one = views[index]
+        for position, other in views.items():
+            overlaps = one.start < other.start + other.size and other.start < one.start + one.size
+            writes = declared[index].writes or declared[position].writes
+            if position != index and one.storage is other.storage and overlaps and writes:
+                message = f"{kernel.name} gets {one.storage.name} twice, once as image or restrict."
+                state.caution("aliased-arguments", call, one.storage.name, message, "Pass separate objects.")
+
+
 def _touch(
     state: State, call: Call, command: Command | None, kernel: Kernel, accesses: list[tuple[View, bool, bool]]
 ) -> None:
@@ -67,7 +92,9 @@ def _touch(
             storage, writes = view.storage, writes and not view.flags & _READ_ONLY
             use = Use(command, view.start, view.start + view.size, writes, True, False)
             if storage.mappings and not view.flags & CL.MEM_SVM_FINE_GRAIN_BUFFER:
-                check_not_mapped(state, storage, use)
+                check_not_mapped(state, view, use)
+            if view.loan:
+                check_loan(state, call, view.loan, writes)
             record_use(state, storage, use)
             if writes:
                 storage.fill(use.start, use.end)
@@ -106,8 +133,19 @@ def _report_freed(state: State, call: Call, block: Storage, severity: Severity, 
     state.report(Finding("freed-svm", call.id, block.name, severity, message, None, remedy, block.freed_by))
 
 
+def _check_required_size(state: State, call: Call, required: tuple[int, ...]) -> None:
+    group = call["local_work_size"] if "local_work_size" in call.function.index else (1,)
+    error, remedy = "CL_INVALID_WORK_GROUP_SIZE", f"Pass {required} as the local size."
+    if group is None:
+        message = "The local size is null despite reqd_work_group_size, which older versions refuse."
+        state.caution("work-size", call, "local_work_size", message, remedy, error)
+    elif isinstance(group, tuple) and (*group, 1, 1)[:3] != required:
+        message = "The local size is not the kernel's reqd_work_group_size."
+        state.invalid("work-size", call, "local_work_size", message, error, remedy)
+
+
 def _check_work_sizes(state: State, call: Call, kernel: Kernel | None) -> None:
-    dimensions, _, whole, group = call.args[2:6]
+    dimensions, offsets, whole, group = call.args[2:6]
     if dimensions not in (1, 2, 3):
         state.invalid(
             "work-size", call, "work_dim", "work_dim must be 1, 2 or 3.", "CL_INVALID_WORK_DIMENSION"
@@ -119,6 +157,10 @@ def _check_work_sizes(state: State, call: Call, kernel: Kernel | None) -> None:
             "work-size", call, "global_work_size", message, "Skip the launch.", "CL_INVALID_GLOBAL_WORK_SIZE"
         )
         return
+    for offset, total in zip(offsets, whole, strict=False) if isinstance(offsets, tuple) else ():
+        if isinstance(offset, int) and isinstance(total, int) and (offset + total) >> 8 * state.pointer_bytes:
+            message = "The global offset and size together overflow a size_t."
+            state.invalid("work-size", call, "global_work_offset", message, "CL_INVALID_GLOBAL_OFFSET")
     if not isinstance(group, tuple):
         return
     sizes = [size for size in group if isinstance(size, int)]

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from clmin.api.constants import CL
 from clmin.api.model import Role
 from clmin.check.finding import Finding, Severity
+from clmin.check.flushes import flush
 from clmin.check.handles import check_handle, error_for
 from clmin.check.objects import Context, Object, Queue, Region
 from clmin.check.order import Timeline
+from clmin.check.properties import properties_of
 from clmin.check.state import Rule, State
 from clmin.trace.model import Call
 from clmin.trace.values import Ref
@@ -27,7 +29,27 @@ def release(state: State, call: Call) -> None:
     if not found.count:
         _report_over_release(state, call, found)
     elif not call.status:
+        if isinstance(found, Queue):
+            flush(state, call, found.timeline)
+        if state.held and found.count == 1 and found.kind != "event":
+            _check_nothing_is_held(state, call, found)
         _drop(found, call, 1)
+
+
+def _check_nothing_is_held(state: State, call: Call, found: Object) -> None:
+    while state.held and not state.held[-1].blockers:
+        state.held.pop()
+    if not state.held:
+        return
+    # The specification forbids every release, but only that of an object in use is likely to matter.
+    user = found.held_by if found.held_by and found.held_by.blockers else None
+    waiting = (user or state.held[-1]).call
+    severity = Severity.UNDEFINED if user and not state.has_failed_event else Severity.CAUTION
+    message = f"{found.name} is released while {waiting.name} waits for a user event that has not been set."
+    remedy = "Call clSetUserEventStatus before releasing anything but events."
+    state.report(
+        Finding("released-too-early", call.id, found.name, severity, message, None, remedy, waiting.id)
+    )
 
 
 def _counted_object(state: State, call: Call) -> Object | None:
@@ -91,11 +113,9 @@ def extrapolate_loop(state: State, body: Sequence[Call], rounds: int) -> None:
 
 
 def _create_context(state: State, call: Call) -> None:
-    properties = call["properties"]
-    if isinstance(properties, tuple):
-        for key, value in zip(properties[::2], properties[1::2], strict=False):
-            if key == CL.CONTEXT_PLATFORM and not isinstance(value, int):
-                check_handle(state, call, "properties", value, "platform", "CL_INVALID_PLATFORM")
+    platform = properties_of(state, call).get(CL.CONTEXT_PLATFORM, 0)
+    if not isinstance(platform, int):
+        check_handle(state, call, "properties", platform, "platform", "CL_INVALID_PLATFORM")
     if call.returned:
         state.add(Context(call.returned, "context")).devices = tuple(call.objects("devices"))
 
@@ -107,14 +127,13 @@ def _create_queue(state: State, call: Call) -> None:
         message = f"{device.name} is not one of the devices of {context.name}."
         remedy = "Create the context with this device."
         state.invalid("foreign-device", call, device.name, message, "CL_INVALID_DEVICE", remedy)
+    flags = properties_of(state, call).get(CL.QUEUE_PROPERTIES, call["properties"])
     if not call.returned:
         return
-    flags = call["properties"]
-    if isinstance(flags, tuple):
-        flags = dict(zip(flags[::2], flags[1::2], strict=False)).get(CL.QUEUE_PROPERTIES)
     out_of_order = isinstance(flags, int) and flags & CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
     queue = state.add(Queue(call.returned, "queue", state.find(call["context"], Object)))
     queue.device = device.name if isinstance(call["device"], Ref) and device else ""
+    queue.is_profiled = isinstance(flags, int) and bool(flags & CL.QUEUE_PROFILING_ENABLE)
     queue.timeline = Timeline(queue.name, in_order=not out_of_order)
     state.timelines.append(queue.timeline)
 

@@ -7,6 +7,7 @@ from clmin.api.constants import CL
 from clmin.check.allocations import store_pointers
 from clmin.check.bounds import Reach, live_region, reach_behind_pointer, reach_in_object
 from clmin.check.commands import CommandRule
+from clmin.check.loans import check_loan
 from clmin.check.objects import Mem, Object, Region
 from clmin.check.order import Command
 from clmin.check.races import MAPS_COMPARED, check_filled, check_host_use, record_use, report_early_host_use
@@ -39,7 +40,11 @@ def _begin(state: State, call: Call, command: Command | None, reach: Reach, flag
         check_filled(state, call, storage, span.start, span.end)
     reads = not flags & CL.MAP_WRITE_INVALIDATE_REGION
     record_use(state, storage, Use(command, span.start, span.end, False, span.solid, reads))
-    mapping = Mapping(reach.view.name, storage, span, writable or not flags, command)
+    view = reach.view
+    if view.loan:
+        check_loan(state, call, view.loan, writable)
+    whole = Span(view.start, view.start + view.size)
+    mapping = Mapping(view.name, whole, storage, span, writable or not flags, command)
     storage.mappings[mapping] = None
     return mapping
 
@@ -156,7 +161,7 @@ def _check_covering_map(state: State, call: Call, region: Region, start: int, en
     covering = [m for m in _newest(region.storage) if m.span.start <= start and end <= m.span.end]
     if covering:
         return max(covering, key=lambda mapping: (mapping.writable, mapping.command.done))
-    buffer = region.backs_buffer
+    buffer = region.loans[-1].buffer if region.loans else None
     if _needs_map(region):
         # Several maps together, or one too old to be compared, may cover the range.
         report = state.caution if len(region.storage.mappings) > 1 else state.undefined

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 from clmin.check.order import Command, Timeline
 from clmin.check.source import Signature, Source
-from clmin.check.storage import Mapping, Storage
+from clmin.check.storage import Mapping, Span, Storage
 from clmin.trace.model import Call
 
 
 class Object:
     """A plain Object also stands for a handle of any kind about which nothing more is known."""
 
-    __slots__ = ("context", "count", "counted", "holders", "kind", "name", "parent", "released_by")
+    __slots__ = ("context", "count", "counted", "held_by", "holders", "kind", "name", "parent", "released_by")
 
     def __init__(self, name: str, kind: str, parent: "Object | None" = None) -> None:
         self.name = name
@@ -20,6 +20,7 @@ class Object:
         self.counted = True  # False when the trace does not show where those began
         self.holders = 0  # live objects whose parent this is; drivers keep it alive for them
         self.released_by = -1
+        self.held_by: Command | None = None  # the latest command that used it while waiting for a user event
         self.parent = parent
         self.context: Object | None = None
         if parent is not None:
@@ -37,8 +38,9 @@ class Context(Object):
 
 
 class Queue(Object):
-    __slots__ = ("device", "timeline")
+    __slots__ = ("device", "is_profiled", "timeline")
     device: str
+    is_profiled: bool
     timeline: Timeline
 
 
@@ -64,14 +66,16 @@ class Shape(NamedTuple):
 class View(Object):
     """A range of some storage."""
 
-    __slots__ = ("flags", "size", "start", "storage")
+    __slots__ = ("flags", "loan", "size", "start", "storage")
     storage: Storage
     start: int
     size: int
     flags: int
+    loan: "Loan | None"
 
     def place(self, storage: Storage, start: int, size: int, flags: int) -> None:
         self.storage, self.start, self.size, self.flags = storage, start, size, flags
+        self.loan = self.parent.loan if isinstance(self.parent, View) else None
 
 
 class Mem(View):
@@ -84,19 +88,30 @@ class Mem(View):
 class Region(View):
     """Memory that pointers refer to. Its kind is "svm", "map" or "host"."""
 
-    __slots__ = ("backs_buffer", "mapping")
+    __slots__ = ("loans", "lost_by", "mapping")
 
     def __init__(self, name: str, kind: str, size: int, flags: int = 0) -> None:
         super().__init__(name, kind)
         self.place(Storage(name, size, filled=kind != "svm"), 0, size, flags)
         self.mapping: Mapping | None = None
-        self.backs_buffer: Mem | None = None  # through CL_MEM_USE_HOST_PTR
+        self.loans: list[Loan] = []
+        self.lost_by: int | None = None  # the step at which the host took its own memory away
+
+
+class Loan:
+    """A part of a region that backs an object through CL_MEM_USE_HOST_PTR."""
+
+    __slots__ = ("buffer", "is_used", "is_written", "region", "span")
+
+    def __init__(self, buffer: Mem, region: Region, span: Span) -> None:
+        self.buffer, self.region, self.span = buffer, region, span
+        self.is_used = self.is_written = False
 
 
 class Program(Object):
     """Also a program's binary, which remembers the source that it came from."""
 
-    __slots__ = ("built", "linkable", "options", "source")
+    __slots__ = ("built", "is_building", "is_loaded", "linkable", "options", "source")
 
     def __init__(self, name: str, kind: str, parent: Object | None, source: Source | None) -> None:
         super().__init__(name, kind, parent)
@@ -104,6 +119,8 @@ class Program(Object):
         self.options: str | None = None  # those that the source was compiled with, when known
         self.built = False
         self.linkable = False
+        self.is_building = False  # in the background, as far as the application knows
+        self.is_loaded = False  # from a binary
 
 
 class Kernel(Object):
@@ -120,3 +137,5 @@ class Kernel(Object):
 class Callback(NamedTuple):
     registration: Call
     subject: Object | None
+    is_destructor: bool
+    command: Command | None = None  # the one whose work the callback does

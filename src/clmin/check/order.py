@@ -11,10 +11,11 @@ _CLOCK_LANES = 48
 class Lane:
     """Commands that run one after another: an in-order queue, or a chain in an out-of-order one."""
 
-    __slots__ = ("last",)
+    __slots__ = ("flushed", "last")
 
     def __init__(self) -> None:
         self.last = 0  # the position of the newest command
+        self.flushed = 0  # of a queue: the position of the newest that has been issued
 
 
 Clock = dict[Lane, int]
@@ -57,14 +58,22 @@ class Command:
             or after.get(earlier.queue, 0) >= earlier.position
         )
 
-    def complete(self) -> None:
-        """The host has seen this command complete, and so all that it waited for."""
-        pending = [self]
+    def complete(self) -> list[tuple["Command", "Command"]]:
+        """The host has seen this command complete, and so all that it waited for.
+
+        Returns those that have not been flushed, each with the command of another queue that waited for it.
+        """
+        pending, unflushed = [self], []
         while pending:
             command = pending.pop()
             command.done = True
-            pending += command.needs
+            for need in command.needs:
+                if not need.done:
+                    pending.append(need)
+                    if need.queue is not command.queue and need.position > need.queue.flushed:
+                        unflushed.append((need, command))
             command.needs = ()
+        return unflushed
 
     def unblock(self) -> Iterator["Command"]:
         """Sets a user event. Yields it, and every command that nothing holds back any longer."""
@@ -89,10 +98,11 @@ def user_event(call: Call) -> Command:
 class Timeline(Lane):
     """The commands of one queue. As a key of a clock, it stands for all of them up to a position."""
 
-    __slots__ = ("barrier", "in_order", "name", "open", "since_finish")
+    __slots__ = ("barrier", "in_order", "last_transfer", "name", "open", "since_finish")
 
     def __init__(self, name: str, in_order: bool) -> None:
-        self.last = 0
+        super().__init__()
+        self.last_transfer: Command | None = None  # the newest non-blocking one that uses host memory
         self.name = name
         self.in_order = in_order
         self.barrier: Command | None = None  # what each new command waits for

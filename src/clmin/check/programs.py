@@ -5,9 +5,10 @@ import re
 
 from clmin.api.constants import CL
 from clmin.check.bounds import reach_behind_pointer
+from clmin.check.finding import Finding, Severity
 from clmin.check.handles import report_wild_pointer
 from clmin.check.objects import Kernel, Object, Program
-from clmin.check.source import linked, source_of
+from clmin.check.source import Source, linked, source_of
 from clmin.check.state import Rule, State
 from clmin.check.storage import Span
 from clmin.kernel.options import option_value, split_options
@@ -20,6 +21,11 @@ _OPTION_ERRORS = {
     "clBuildProgram": "CL_INVALID_BUILD_OPTIONS",
     "clCompileProgram": "CL_INVALID_COMPILER_OPTIONS",
     "clLinkProgram": "CL_INVALID_LINKER_OPTIONS",
+}
+_SOURCE_ERRORS = {
+    "clBuildProgram": "CL_BUILD_PROGRAM_FAILURE",
+    "clCompileProgram": "CL_COMPILE_PROGRAM_FAILURE",
+    "clLinkProgram": "CL_LINK_PROGRAM_FAILURE",
 }
 
 
@@ -52,7 +58,11 @@ def _from_source(state: State, call: Call) -> None:
 def _from_binary(state: State, call: Call) -> None:
     _check_items(state, call, "binaries")
     program, binaries = _new_program(state, call), call["binaries"]
-    program.linkable = True
+    program.linkable = program.is_loaded = True
+    if isinstance(binaries, tuple) and any(item and not state.find(item, Program) for item in binaries):
+        message = "The binary is not one that this trace got whole from the driver, so it may be damaged."
+        remedy = "Build from source; if that passes, delete the cached binary."
+        state.caution("unchecked-binary", call, "binaries", message, remedy)
     origin = state.find(binaries[0], Program) if isinstance(binaries, tuple) and binaries else None
     if origin:
         program.source, program.options = origin.source, origin.options
@@ -64,6 +74,9 @@ def _from_binary(state: State, call: Call) -> None:
 def _from_il(state: State, call: Call) -> None:
     if call["il"] is None or not call.number("length"):
         state.invalid("null-pointer", call, "il", "il is null or empty.", "CL_INVALID_VALUE")
+    else:
+        message = "clmin cannot tell whether the IL is valid, or fit for this device."
+        state.caution("unchecked-binary", call, "il", message, "Check it with spirv-val.")
     reach_behind_pointer(state, call, "il", call["il"], Span(0, call.number("length")))
     _new_program(state, call)
 
@@ -104,17 +117,52 @@ def _check_headers(state: State, call: Call, program: Program, options: str) -> 
             state.caution("missing-header", call, program.name, message, "Give its directory with -I.")
 
 
+def _check_source(state: State, call: Call, name: str, source: Source, options: str) -> None:
+    is_cpp = "c++" in options.lower()
+    has_headers = "include" in source.words or "-include" in options
+    for breach in source.breaches:
+        is_defined = not set(re.findall(r"-D\s*(\w+)", options)).isdisjoint(breach.words)
+        is_sure = breach.is_sure and not (is_cpp or has_headers or is_defined)
+        if breach.rule != "recursion":
+            # Compilers diagnose these, so one that accepts it has an extension, or saw another text.
+            if not is_sure:
+                continue
+            is_sure = call.status != 0
+        severity, error = Severity.UNDEFINED if is_sure else Severity.CAUTION, _SOURCE_ERRORS[call.name]
+        owed = error if is_sure else None
+        state.report(
+            Finding(breach.rule, call.id, name, severity, breach.message, owed, breach.remedy, None, is_sure)
+        )
+
+
+def _check_loaded_options(state: State, call: Call, program: Program, options: str) -> None:
+    if program.options is not None and not set(program.options.split()).issuperset(options.split()):
+        message = f"{program.name} is built with options that its binary was not."
+        state.caution("bad-options", call, program.name, message, "Pass the same options, or none.")
+
+
+def _ask_about_build(state: State, call: Call) -> None:
+    """The answer is not recorded, so an application that asks is taken to have waited."""
+    if program := state.find(call.args[0], Program):
+        program.is_building = False
+
+
 def _build(state: State, call: Call) -> None:
     options, program = _check_options(state, call), state.find(call.args[0], Program)
     if program is None:
         return
     _check_headers(state, call, program, options)
+    if program.is_loaded:
+        _check_loaded_options(state, call, program, options)
+    elif program.source:
+        _check_source(state, call, program.name, program.source, options)
     if program.holders:
         message = f"{program.name} is built again while kernels made from it exist."
         remedy = "Release its kernels first."
         state.invalid("kernels-attached", call, program.name, message, "CL_INVALID_OPERATION", remedy)
     if call.status:
         return
+    program.is_building = call["pfn_notify"] is not None
     if call.name == "clBuildProgram":
         program.built = True
     else:
@@ -138,6 +186,9 @@ def _link(state: State, call: Call) -> None:
     if sources and len(sources) == len(found):
         result.source = linked(sources)
         result.options = " ".join(program.options or "" for program in inputs)
+        # Only what no single part shows: calls that go round between them.
+        if len(sources) > 1 and not any(source.breaches for source in sources):
+            _check_source(state, call, "input_programs", result.source, result.options)
 
 
 def _executable(state: State, call: Call) -> Program | None:
@@ -146,6 +197,9 @@ def _executable(state: State, call: Call) -> Program | None:
         message = f"{program.name} has not been built."
         remedy = "Call clBuildProgram first, also for a binary, and check its result."
         state.invalid("not-built", call, program.name, message, "CL_INVALID_PROGRAM_EXECUTABLE", remedy)
+    elif program and program.is_building:
+        message = f"The build of {program.name} was given a callback, and may not be over."
+        state.caution("still-building", call, program.name, message, "Wait for the callback.")
     return program
 
 
@@ -192,6 +246,7 @@ RULES: dict[str, Rule] = {
     "clCreateProgramWithIL": _from_il,
     "clCreateProgramWithBuiltInKernels": _from_built_ins,
     "clGetProgramInfo": _query_program,
+    "clGetProgramBuildInfo": _ask_about_build,
     "clBuildProgram": _build,
     "clCompileProgram": _build,
     "clLinkProgram": _link,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 from clmin.check.finding import Finding, Severity
+from clmin.check.objects import View
 from clmin.check.order import Command
 from clmin.check.state import State
 from clmin.check.storage import Storage, Use
@@ -99,11 +100,13 @@ def report_early_host_use(state: State, call: Call, name: str, map_command: Comm
     state.report(_race(call, name, map_command.call, certain))
 
 
-def check_not_mapped(state: State, storage: Storage, use: Use) -> None:
+def check_not_mapped(state: State, view: View, use: Use) -> None:
+    storage = view.storage
     for mapping in islice(reversed(storage.mappings), MAPS_COMPARED):
-        span = mapping.span
-        if (use.writes or mapping.writable) and span.start < use.end and use.start < span.end:
-            certain = _surely_overlap(use, span.start, span.solid) and not use.command.blockers
+        reach = mapping.reach
+        overlaps = reach.start < view.start + view.size and view.start < reach.end
+        if overlaps and (use.writes or mapping.writable):
+            certain = use.certain and not use.command.blockers
             purpose = "writing" if mapping.writable else "reading"
             severity = Severity.UNDEFINED if certain else Severity.CAUTION
             message, remedy = (

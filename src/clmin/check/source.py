@@ -4,6 +4,7 @@ import re
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from clmin.check.restrictions import Breach, Definitions
 from clmin.kernel.signatures import Parameter, kernel_signatures
 from clmin.trace.values import Value, as_text
 
@@ -17,14 +18,20 @@ _SUBSCRIPT = r"\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]"
 class Argument(NamedTuple):
     name: str
     takes: str  # "mem", "sampler", "queue", "local" or "value"
-    size: int | None  # of a value
+    size: int | None  # of a value, or of an element of local memory
     reads: bool
     writes: bool
+    opaque: str = ""  # "pipe", or an image's type
+    access: str = ""  # an image's qualifier, when it is certain
+    texels: frozenset[str] = frozenset()  # the suffixes of the read_image and write_image calls on it
+    is_exclusive: bool = False  # an image or a restrict pointer: no other argument may share its bytes
 
 
 class Signature(NamedTuple):
     arguments: tuple[Argument, ...]
     sure: bool  # False when the preprocessor could have made something else of the text
+    required_size: tuple[int, ...] | None
+    exclusive: tuple[int, ...]  # the positions of such arguments
 
 
 class Source:
@@ -32,11 +39,19 @@ class Source:
         self.text = text
         self.code = _COMMENT_OR_STRING.sub(" ", text)
         self.is_preprocessed = bool(_RESHAPING_DIRECTIVE.search(self.code)) or "\\\n" in text
-        self._signatures: dict[str, tuple[Argument, ...] | None] = {}
+        self._signatures: dict[str, Signature | None] = {}
 
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(re.findall(r"[\w$]+", self.code))
+
+    @cached_property
+    def _definitions(self) -> Definitions:
+        return Definitions(self.text)
+
+    @cached_property
+    def breaches(self) -> tuple[Breach, ...]:
+        return tuple(self._definitions.breaches())
 
     def is_literal(self, options: str | None) -> bool:
         """Whether the compiler sees the text as it stands."""
@@ -49,19 +64,38 @@ class Source:
     def signature(self, kernel: str, options: str | None) -> Signature | None:
         if kernel not in self._signatures:
             parameters = kernel_signatures(self.text).get(kernel)
-            self._signatures[kernel] = None if parameters is None else tuple(map(self._argument, parameters))
-        arguments = self._signatures[kernel]
-        return None if arguments is None else Signature(arguments, self.is_literal(options))
+            self._signatures[kernel] = None if parameters is None else self._signature(kernel, parameters)
+        found = self._signatures[kernel]
+        return found._replace(sure=True) if found and self.is_literal(options) else found
+
+    def _signature(self, kernel: str, parameters: tuple[Parameter, ...]) -> Signature:
+        arguments = tuple(map(self._argument, parameters))
+        exclusive = tuple(index for index, argument in enumerate(arguments) if argument.is_exclusive)
+        return Signature(arguments, False, self._definitions.required_size(kernel), exclusive)
 
     def _argument(self, parameter: Parameter) -> Argument:
         name = parameter.name
         if parameter.space == "local":
-            return Argument(name, "local", None, False, False)
+            return Argument(name, "local", _value_size(parameter.type), False, False)
         if parameter.space != "private":
             reads = parameter.read_only or not self._is_only_stored_to(name)
-            return Argument(name, "mem", None, reads, not parameter.read_only)
+            argument = Argument(name, "mem", None, reads, not parameter.read_only)
+            if parameter.is_pointer:
+                is_restrict = re.search(rf"restrict_*\s+(?:const\s+)?{re.escape(name)}\b", self.code)
+                return argument._replace(is_exclusive=bool(is_restrict))
+            return self._opaque_argument(argument, parameter)
         takes = {"sampler_t": "sampler", "queue_t": "queue"}.get(parameter.type, "value")
         return Argument(name, takes, _value_size(parameter.type), False, False)
+
+    def _opaque_argument(self, argument: Argument, parameter: Parameter) -> Argument:
+        if parameter.type == "pipe":
+            return argument._replace(opaque="pipe")
+        may_do_both = not self.words.isdisjoint(("read_write", "__read_write"))
+        access = "read_only" if parameter.read_only else "" if may_do_both else "write_only"
+        calls = re.findall(rf"(?:read|write)_image(f|h|i|ui)\s*\(\s*{re.escape(parameter.name)}\b", self.code)
+        return argument._replace(
+            opaque=parameter.type, access=access, texels=frozenset(calls), is_exclusive=True
+        )
 
     def _is_only_stored_to(self, name: str) -> bool:
         """Whether every mention declares the pointer or assigns through it, as for a plain output."""

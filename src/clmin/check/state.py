@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from clmin.check.finding import Finding, Severity
 from clmin.check.objects import Callback, Object
-from clmin.check.order import Command, Timeline
+from clmin.check.order import Command, Lane, Timeline
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, Ref, Value
 
@@ -18,7 +18,14 @@ _CORRECT_THE_ARGUMENT = "Correct the argument; the driver must refuse it with an
 _EXPLAINED_BY_A_GAP = {
     *("wild-handle", "wild-pointer", "use-after-release", "over-release", "released-argument", "bad-free"),
     *("unset-argument", "not-built", "bad-unmap", "not-mapped", "never-completes", "unordered"),
+    *("unflushed", "released-in-use", "released-too-early", "freed-host-memory"),
 }
+
+
+class Unflushed(NamedTuple):
+    needed: Command
+    user: Call  # the command that waits for it, or else `wait`
+    wait: Call  # where the host relies on it
 
 
 class State:
@@ -32,6 +39,9 @@ class State:
         # Both are keyed by a command that a user event holds back, and settled when that is set.
         self.stalled_waits: dict[Command, list[Call]] = {}
         self.possible_races: dict[Command, list[tuple[Command, Finding]]] = {}
+        self.unflushed: dict[Lane, list[Unflushed]] = {}  # by queue; settled at its next flush
+        self.held: list[Command] = []  # has every command that a user event holds back
+        self.running: list[Call] = []  # the calls that may not have returned yet
         self.files: list[Call] = []
         self.has_failed_event = False
         self.exiting = False

@@ -26,10 +26,13 @@ class Use(Struct, frozen=True):
 
 
 class Mapping:
-    __slots__ = ("active", "command", "owner", "span", "storage", "writable", "written")
+    __slots__ = ("active", "command", "owner", "reach", "span", "storage", "writable", "written")
 
-    def __init__(self, owner: str, storage: "Storage", span: Span, writable: bool, command: Command) -> None:
+    def __init__(
+        self, owner: str, reach: Span, storage: "Storage", span: Span, writable: bool, command: Command
+    ) -> None:
         self.owner = owner
+        self.reach = reach  # all of the owner, which counts as mapped whatever the span
         self.storage = storage
         self.span = span
         self.writable = writable
@@ -60,6 +63,12 @@ class Storage:
         if start < end and not (edges and edges[0] <= start and end <= edges[1]):
             first, last = bisect_left(edges, start), bisect_right(edges, end)
             edges[first:last] = [start] * (1 - first % 2) + [end] * (1 - last % 2)
+
+    def unfill(self, start: int, end: int) -> None:
+        edges = self._edges
+        if start < end:
+            first, last = bisect_left(edges, start), bisect_right(edges, end)
+            edges[first:last] = [start] * (first % 2) + [end] * (last % 2)
 
     def link(self, offset: int, target: "Storage") -> None:
         self.unlink(offset, offset + 1)

@@ -8,8 +8,9 @@ from clmin.check.allocations import block_to_free, store_pointers
 from clmin.check.bounds import Reach, host_span, live_region, reach_behind_pointer, reach_in_object, triple
 from clmin.check.commands import CommandRule
 from clmin.check.handles import report_wild_pointer
+from clmin.check.loans import check_loan, check_no_loans
 from clmin.check.objects import Mem, View
-from clmin.check.order import Command
+from clmin.check.order import Command, Timeline
 from clmin.check.races import check_filled, check_not_mapped, record_use
 from clmin.check.state import State
 from clmin.check.storage import Use
@@ -28,6 +29,7 @@ def transfer_rule(function: Function) -> CommandRule | None:
     ]
     is_fill = "pattern_size" in function.index
     involves_host = "ptr" in function.index
+    uses_pointers = bool(function.blocking)
 
     def transfer(state: State, call: Call, command: Command | None) -> None:
         source = target = None
@@ -47,6 +49,8 @@ def transfer_rule(function: Function) -> CommandRule | None:
                 target = reach
             elif param.name not in _COPIED_AT_ONCE:
                 source, data = reach, value
+        if uses_pointers and command and isinstance(command.queue, Timeline) and not call.blocks:
+            command.queue.last_transfer = command
         if is_fill:
             _check_pattern(state, call)
         if source and target and not involves_host:
@@ -81,7 +85,9 @@ def _use(state: State, command: Command, reach: Reach, writes: bool) -> None:
     loose = view.kind == "host" or view.flags & CL.MEM_SVM_FINE_GRAIN_BUFFER
     use = Use(command, span.start, span.end, writes, span.solid, True)
     if view.storage.mappings and not loose:
-        check_not_mapped(state, view.storage, use)
+        check_not_mapped(state, view, use)
+    if view.loan:
+        check_loan(state, command.call, view.loan, writes)
     record_use(state, view.storage, use)
 
 
@@ -146,12 +152,15 @@ def _rectangles_overlap(call: Call, source: Reach, target: Reach) -> bool | None
 
 def _free_svm(state: State, call: Call, command: Command | None) -> None:
     pointers = call["svm_pointers"]
+    if callback := state.callbacks.get(name := call.object("pfn_free_func")):
+        state.callbacks[name] = callback._replace(command=command)
     # The application's own function may free memory of any origin, or keep it.
     if not isinstance(pointers, tuple) or call["pfn_free_func"] is not None:
         return
     for pointer in pointers:
         block = block_to_free(state, call, "svm_pointers", pointer)
         if block and command:
+            check_no_loans(state, call, block)
             record_use(state, block.storage, Use(command, 0, block.size, True, True, True))
             block.storage.freed_by = call.id
 
@@ -165,4 +174,20 @@ def _migrate_svm(state: State, call: Call, command: Command | None) -> None:
             report_missing_pointer(state, call, "svm_pointers", pointer)
 
 
-RULES: dict[str, CommandRule] = {"clEnqueueSVMFree": _free_svm, "clEnqueueSVMMigrateMem": _migrate_svm}
+def _migrate(state: State, call: Call, command: Command | None) -> None:
+    discards = bool(call.number("flags") & CL.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED)
+    for name in call.objects("mem_objects"):
+        if command and isinstance(mem := state.objects.get(name), Mem):
+            use = Use(command, mem.start, mem.start + mem.size, discards, True, False)
+            record_use(state, mem.storage, use)
+            if mem.loan:
+                check_loan(state, call, mem.loan, discards)
+            if discards:
+                mem.storage.unfill(use.start, use.end)
+
+
+RULES: dict[str, CommandRule] = {
+    "clEnqueueSVMFree": _free_svm,
+    "clEnqueueSVMMigrateMem": _migrate_svm,
+    "clEnqueueMigrateMemObjects": _migrate,
+}

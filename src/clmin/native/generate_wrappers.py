@@ -71,7 +71,7 @@ def _put_argument(function: Function, param: Param) -> str:
 
 def _entry(function: Function) -> Iterator[str]:
     if function.blocking:
-        yield f"call->blocking = {function.blocking};"
+        yield f"call->may_block = true; call->blocking = {function.blocking};"
     if "host_ptr" in function.index:
         yield "call->keeps_host_memory = flags & CL_MEM_USE_HOST_PTR;"
     if "user_data" in function.index:

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from clmin.api.constants import error_name
 from clmin.api.model import Role
+from clmin.check.violations import violations_in
 from clmin.hosts.machine import lacking_variables
 from clmin.text import counted
 from clmin.trace.failure import Failure
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
+
+_VIOLATIONS_SHOWN = 3
 
 
 def crash_of(trace: Trace) -> Failure | None:
@@ -19,7 +22,7 @@ def crash_of(trace: Trace) -> Failure | None:
 
 def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: Iterable[str]) -> str:
     lines = [f"the trace does not fail when replayed. Tried: {', '.join(tried)}.", _about_application(trace)]
-    lines += (*instead, lacking_variables(trace))
+    lines += (*_likely_causes(trace), *instead, lacking_variables(trace))
     if trace.lossy:
         lines.append(f"The recording is incomplete: {'; '.join(trace.lossy)}.")
     kept = {call.id for call in replayed.calls}
@@ -29,6 +32,14 @@ def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: It
             "using an object that no recorded call made."
         )
     return "\n".join(filter(None, lines))
+
+
+def _likely_causes(trace: Trace) -> Iterator[str]:
+    """Undefined behaviour need not fail twice, and a replay does not free memory as the application did."""
+    undefined = {(v.rule, v.object): v for v in reversed(violations_in(trace)) if v.severity == "undefined"}
+    for found in sorted(undefined.values(), key=lambda violation: violation.line)[-_VIOLATIONS_SHOWN:]:
+        place = f"line {found.line} of the trace ({found.call})"
+        yield f"The application is at fault at {place}: {found.message} {found.remedy}"
 
 
 def _about_application(trace: Trace) -> str:

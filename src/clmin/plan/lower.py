@@ -10,8 +10,9 @@ from clmin.api.model import Effect
 from clmin.plan.includes import Includes
 from clmin.plan.lanes import EXIT, MAIN, Schedule, schedule
 from clmin.plan.operands import lower_call
-from clmin.plan.steps import Lane, Plan, Repeat, Sleep, Step
+from clmin.plan.steps import Lane, Plan, Repeat, Revoke, Sleep, Step
 from clmin.trace.model import Call, Thread, Trace
+from clmin.trace.values import Memory, Ref
 
 
 class Lowering:
@@ -62,6 +63,7 @@ class Lowering:
     def _steps_by_lane(self, trace: Trace, calls: Sequence[Call], order: Schedule) -> dict[str, list[Step]]:
         lanes: dict[str, list[Step]] = defaultdict(list)
         pauses = trace.setting("recorded_pauses") is not None
+        revocations = _revocations(calls) if trace.setting("guard_pages") else {}
         is_ordered = bool(order.semaphores or order.barriers)
         for loop, group in groupby(range(len(calls)), key=lambda i: calls[i].loop):
             positions = list(group)
@@ -71,6 +73,7 @@ class Lowering:
                 steps = self._steps.get(call)
                 if steps is None:
                     steps = self._steps[call] = lower_call(call, trace)
+                steps = revocations.get(call.id, steps)
                 if pauses and call.pause:
                     steps = (Sleep(call.pause), *steps)
                 if is_ordered:
@@ -87,6 +90,16 @@ class Lowering:
                 for position in positions:
                     lanes[order.lanes[position]] += order.after_loop.get(position, ())
         return lanes
+
+
+def _revocations(calls: Sequence[Call]) -> dict[int, tuple[Step, ...]]:
+    """Returns the steps that take freed blocks away, by call id. A loop needs its blocks again."""
+    blocks = (call.get("host_ptr") for call in calls)
+    sizes = {b.name: b.length for b in blocks if isinstance(b, Memory) and b.page_offset is not None}
+    freed = (
+        (call.id, call.object("memory")) for call in calls if call.function is host.FREE and not call.loop
+    )
+    return {call_id: (Revoke(Ref(name), sizes[name]),) for call_id, name in freed if name and sizes.get(name)}
 
 
 def _without_early_unloads(calls: Sequence[Call]) -> list[Call]:

@@ -7,7 +7,7 @@ from clmin.api.answers import FLOATS
 from clmin.api.constants import CL, spell
 from clmin.api.model import HANDLE_TYPES, STRUCTS, Access, Effect, Kind, Param, Role
 from clmin.plan import steps as s
-from clmin.trace.model import Call, Trace, is_status_poll, out_kind
+from clmin.trace.model import Call, Trace, is_poll, is_status_poll, out_kind
 from clmin.trace.settings import SWITCHES
 from clmin.trace.values import Memory, Ref, Value, Wild
 from clmin.trace.writer import property_groups
@@ -55,9 +55,7 @@ def lower_call(call: Call, trace: Trace) -> tuple[s.Step, ...]:
     matters = function.role is not Role.QUERY or bool(call.defines)
     matters = matters or isinstance(call.get("param_value"), Memory)
     checked = call.status == 0 and matters and function.returns != "void" and call.expected is None
-    invoke = s.Invoke(
-        call.id, function, operands, call.returned, checked, is_status_poll(call), call.expected
-    )
+    invoke = s.Invoke(call.id, function, operands, call.returned, checked, is_poll(call), call.expected)
     read = data_read_back(call)
     return (invoke, s.Observe(call.id, *read)) if read else (invoke,)
 

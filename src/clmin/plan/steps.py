@@ -103,7 +103,7 @@ class Invoke(msgspec.Struct, frozen=True):
     operands: tuple[Operand, ...]
     result: str = ""  # the variable for what it returns
     checked: bool = False  # an error ends the run with SETUP_FAILED
-    polls: bool = False  # an event status query, repeated until the event is complete
+    polls: bool = False  # a query of an event's status or times, repeated until the event is complete
     expected: int | None = None  # any other status ends the run with FAILED, printing "wrong result: ..."
 
 
@@ -163,6 +163,13 @@ class Setting(msgspec.Struct, frozen=True):
     value: str
 
 
+class Revoke(msgspec.Struct, frozen=True):
+    """Makes the pages of a Block with a `page_offset` unreadable. No other block shares them."""
+
+    at: Ref
+    size: int
+
+
 class Sleep(msgspec.Struct, frozen=True):
     milliseconds: int
 
@@ -202,7 +209,7 @@ class Repeat(msgspec.Struct, frozen=True):
 
 Step: TypeAlias = (
     "Invoke | FindPlatform | Store | Observe | Expect | Setting | Sleep | Unload | Post | Wait | Meet"
-    " | ExpectOutput | BindObject | Repeat"
+    " | ExpectOutput | BindObject | Revoke | Repeat"
 )
 
 

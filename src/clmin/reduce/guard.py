@@ -5,13 +5,13 @@ from functools import cached_property
 
 from clmin.api import host
 from clmin.api.constants import CL
-from clmin.api.model import Effect, Role
-from clmin.api.table import FINISH, RELEASES
+from clmin.api.model import Effect, Function, Role
+from clmin.api.table import FINISH, FLUSH, RELEASES
 from clmin.check.allocations import packed_image_bytes
 from clmin.check.checker import check_trace
 from clmin.check.finding import Finding
 from clmin.trace.dependencies import Dependencies, without
-from clmin.trace.model import Call, Trace, is_status_poll, new_call
+from clmin.trace.model import Call, Trace, is_poll, new_call
 from clmin.trace.values import Memory, Ref
 
 _REPAIRS = 4
@@ -31,7 +31,7 @@ class Guard:
         self.keeps_malloc_checks = False
         self._fills = fills
         self._next_id = original.calls[-1].id + 1 if original.calls else 0
-        self._finishes: dict[tuple[str, int], Call] = {}
+        self._endings: dict[tuple[Function, str, int], Call] = {}
 
     @cached_property
     def known(self) -> set[tuple[str, int, str]]:
@@ -73,6 +73,8 @@ class Guard:
     def _mend(self, candidate: Trace, parent: Trace, findings: Sequence[Finding]) -> Trace:
         if races := [finding for finding in findings if finding.rule == "unordered"]:
             return _with_waits(candidate, parent, races)
+        if unflushed := [finding for finding in findings if finding.rule == "unflushed"]:
+            return _with_flushes(candidate, parent, unflushed)
         if any(finding.rule not in ("uninitialised", "unfinished") for finding in findings):
             return candidate
         candidate = zero_filled(candidate, {f.object for f in findings if f.rule == "uninitialised"})
@@ -87,15 +89,24 @@ class Guard:
             return trace
         endings = (c for c in trace.calls_to(RELEASES["queue"]) if c.uses and c.uses[0] in queues)
         trace = without(trace, {*(c.id for c in endings), *(c.id for c in trace.calls_to(*host.EXIT_MARKS))})
+        finished = self._ending_with(trace, FINISH, queues)
+        if len(queues) == 1:
+            return finished
+        # One queue's commands may wait for those of a queue that is finished after it.
+        unflushed = {f.object for f in check_trace(finished) if f.rule == "unflushed"}
+        needed = [queue for queue in queues if queue in unflushed]
+        return self._ending_with(self._ending_with(trace, FLUSH, needed), FINISH, queues)
+
+    def _ending_with(self, trace: Trace, function: Function, queues: Sequence[str]) -> Trace:
         thread = next((call.thread for call in reversed(trace.calls) if not call.callback), 0)
         calls = list(trace.calls)
         for queue in queues:
             # The same call each time, so that candidates which were judged before are recognised.
-            finish = self._finishes.get((queue, thread))
-            if finish is None or finish.id <= calls[-1].id:
-                finish = new_call(self.new_id(), FINISH, command_queue=Ref(queue)).changed(thread=thread)
-            calls.append(finish)
-            self._finishes[queue, thread] = finish
+            call = self._endings.get((function, queue, thread))
+            if call is None or call.id <= calls[-1].id:
+                call = new_call(self.new_id(), function, command_queue=Ref(queue)).changed(thread=thread)
+            calls.append(call)
+            self._endings[function, queue, thread] = call
         return trace.with_calls(calls)
 
 
@@ -146,7 +157,7 @@ def _bytes_in(creation: Call) -> int:
 def _with_waits(candidate: Trace, parent: Trace, races: Sequence[Finding]) -> Trace:
     """Puts back, for each race, the first call of the parent that ordered the two commands."""
     positions = {call.id: i for i, call in enumerate(parent.calls)}
-    present = {call.id: call for call in candidate.calls}
+    present = {call.id for call in candidate.calls}
     wanted: set[int] = set()
     for race in races:
         if race.related not in positions or race.call_id not in positions:
@@ -157,11 +168,31 @@ def _with_waits(candidate: Trace, parent: Trace, races: Sequence[Finding]) -> Tr
         handles = {first.object("command_queue"), first.event}
         direct = next((call for call in waits if not handles.isdisjoint(call.uses)), None)
         wanted.update([direct.id] if direct else (call.id for call in waits))
+    return _with_calls_back(candidate, parent, wanted)
+
+
+def _with_flushes(candidate: Trace, parent: Trace, findings: Sequence[Finding]) -> Trace:
+    """Puts back, for each command that is not flushed, the first call of the parent that flushed it."""
+    flushes = [call for call in parent.calls if _flushes(call)]
+    wanted: set[int] = set()
+    for finding in findings:
+        later = (call for call in flushes if call.id > (finding.related or 0))
+        if flush := next((call for call in later if finding.object in call.uses), None):
+            wanted.add(flush.id)
+    return _with_calls_back(candidate, parent, wanted)
+
+
+def _flushes(call: Call) -> bool:
+    return call.does(Effect.FLUSHES) or call.blocks or call.function in (FINISH, RELEASES["queue"])
+
+
+def _with_calls_back(candidate: Trace, parent: Trace, wanted: set[int]) -> Trace:
+    present = {call.id: call for call in candidate.calls}
+    known = {call.id: call for call in parent.calls} | present
     added = Dependencies(parent).closure(wanted, known=present)
-    calls = (present.get(call_id) or parent.calls[positions[call_id]] for call_id in sorted(added))
-    return without(candidate.with_calls(calls), ())
+    return without(candidate.with_calls(known[call_id] for call_id in sorted(added)), ())
 
 
 def _can_order(call: Call) -> bool:
     is_fence = call.does(Effect.ORDERS) or call.function is host.CALLBACK
-    return call.function.role is Role.WAIT or call.blocks or is_fence or is_status_poll(call)
+    return call.function.role is Role.WAIT or call.blocks or is_fence or is_poll(call)

@@ -72,7 +72,7 @@ class Survey:
             yield self.platform
         elif isinstance(step, s.Store):
             yield from (step.to.name, *(ref.name for _, ref in step.data.pointers))
-        elif isinstance(step, s.Expect):
+        elif isinstance(step, s.Expect | s.Revoke):
             yield step.at.name
 
     def _reachable(self, plan: s.Plan) -> list[s.Lane]:

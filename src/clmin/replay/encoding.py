@@ -118,6 +118,8 @@ class Encoder:
                 return b""
             case s.Setting():
                 return b"G" + _string(step.what) + _string(step.name) + _string(step.value)
+            case s.Revoke():
+                return b"R" + self._address(step.at) + _u64(step.size)
             case s.Sleep():
                 return b"Z" + _u32(step.milliseconds)
             case s.Post():

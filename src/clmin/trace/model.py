@@ -134,6 +134,13 @@ def is_status_poll(call: Call) -> bool:
     return is_query and has_room and call.answer == CL.COMPLETE
 
 
+def is_poll(call: Call) -> bool:
+    """Whether the call is a query that showed an event to be complete. A replay repeats it until it does."""
+    if call.does(Effect.TELLS_TIMES):
+        return call.status == 0 and call.expected is None and not call.in_flight
+    return is_status_poll(call)
+
+
 def source_text(call: Call) -> str:
     strings = call.get("strings")
     return "".join(map(as_text, strings)) if isinstance(strings, tuple) else ""

@@ -134,6 +134,70 @@ static void bad_pointers(void)
     clEnqueueNDRangeKernel(NULL, NULL, 1, NULL, (size_t *)closed, NULL, 1, (cl_event *)closed, NULL);
 }
 
+/* The commands wait for an event that is never set, so the driver does not touch what is gone. */
+static void lost_memory(void)
+{
+    cl_event gate = clCreateUserEvent(context, NULL);
+    char *blocks[] = {malloc(4096), malloc(SIZE), malloc(4096), malloc(4096)};
+    char *pages = mmap(NULL, 3 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *lent[] = {blocks[0], blocks[1] + 64, pages, pages + 4096, blocks[2]};
+    cl_mem buffers[5], plain = new_buffer(4096);
+    for (int i = 0; i < 5; i++) buffers[i] = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 4096, lent[i], NULL);
+    free(blocks[0]);
+    free(blocks[1]);
+    munmap(pages, 4096);
+    mprotect(pages + 4096, 4096, PROT_NONE);
+    for (int i = 0; i < 5; i++) clEnqueueCopyBuffer(queue, plain, buffers[i], 0, 0, 4096, 1, &gate, NULL);
+    clReleaseMemObject(buffers[4]);
+    free(blocks[2]);
+    clEnqueueWriteBuffer(queue, plain, CL_FALSE, 0, 4096, blocks[3], NO_EVENTS);
+    free(blocks[3]);
+    clEnqueueReadBuffer(queue, plain, CL_FALSE, 0, 4096, pages + 2 * 4096, NO_EVENTS);
+    munmap(pages + 2 * 4096, 4096);
+    _exit(0);
+}
+
+static void CL_CALLBACK free_block(cl_mem buffer, void *block)
+{
+    (void)buffer;
+    free(block);
+}
+
+static void freed_in_time(void)
+{
+    for (int round = 0; round < 4; round++) {
+        int *block = calloc(1, 4096), *source = calloc(1, 4096);
+        cl_mem buffer = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 4096, block, NULL);
+        if (round % 2) clSetMemObjectDestructorCallback(buffer, free_block, block);
+        clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, 4096, source, NO_EVENTS);
+        clFinish(queue);
+        free(source);
+        if (round % 2 == 0) free(block);
+        clReleaseMemObject(buffer);
+    }
+}
+
+static void unterminated_list(void)
+{
+    char *pages = mmap(NULL, 2 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cl_queue_properties *list = (cl_queue_properties *)(pages + 4096) - 2;
+    mprotect(pages + 4096, 4096, PROT_NONE);
+    list[0] = CL_QUEUE_PROPERTIES;
+    clCreateCommandQueueWithProperties(NULL, device, list, NULL);
+}
+
+static void profiling_poll(void)
+{
+    cl_command_queue timed = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+    cl_mem buffer = new_buffer(SIZE);
+    cl_event filled;
+    cl_ulong end;
+    for (int i = 1; i <= 50; i++) clEnqueueFillBuffer(timed, buffer, &i, sizeof i, 0, SIZE, 0, NULL, &filled);
+    clFlush(timed);
+    while (clGetEventProfilingInfo(filled, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL)) usleep(1000);
+    REQUIRE(word_at(buffer, 0) == 50);
+}
+
 static void includes(void)
 {
     const char *parts[] = {"#inc", "lude \"outer.h\"\n#include \"embedded.h\"\n",
@@ -161,6 +225,10 @@ int main(int argc, char **argv)
     SCENARIO(host_pointer);
     SCENARIO(fine_svm);
     SCENARIO(bad_pointers);
+    SCENARIO(lost_memory);
+    SCENARIO(freed_in_time);
+    SCENARIO(unterminated_list);
+    SCENARIO(profiling_poll);
     SCENARIO(includes);
     return 2;
 }

@@ -2,6 +2,7 @@
 #include "executor.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 
 enum { CHECKED = 1, POLLS = 2, BUILDS = 4, EXPECTS = 8 };
 
@@ -22,6 +23,12 @@ static void judge_status(int32_t call, const char *name, int32_t status, bool ch
     if (status && checked && !(plan.flags & KEEP_GOING)) stop_at(call, status, EXIT_SETUP_FAILED);
 }
 
+static bool is_incomplete(int32_t status, uint32_t query, const void *answer)
+{
+    if (query != CL_EVENT_COMMAND_EXECUTION_STATUS) return status == CL_PROFILING_INFO_NOT_AVAILABLE;
+    return !status && answer && *(const int32_t *)answer > CL_COMPLETE;
+}
+
 static void invoke(struct cursor *step, struct scratch *scratch)
 {
     int32_t call = (int32_t)take_u32(step);
@@ -40,7 +47,7 @@ static void invoke(struct cursor *step, struct scratch *scratch)
         thread->call = call;
         void *target = function_address(number);
         result = dispatch(number, target, arguments);
-        while (flags & POLLS && !result && scratch->room && *(int32_t *)scratch->room > CL_COMPLETE) {
+        while (flags & POLLS && is_incomplete((int32_t)result, (uint32_t)arguments[1], scratch->room)) {
             sched_yield();
             result = dispatch(number, target, arguments);
         }
@@ -83,6 +90,13 @@ static void store(struct cursor *step)
     take_content(step, plan.dry ? NULL : to, size);
 }
 
+static void revoke_block(struct cursor *step)
+{
+    char *block = take_address(step);
+    size_t size = (size_t)take_u64(step), before = (uintptr_t)block % (uintptr_t)getpagesize();
+    if (!plan.dry && block) mprotect(block - before, before + size, PROT_NONE);
+}
+
 static void run_body(struct cursor steps, struct scratch *scratch, void *callback_object, bool in_loop)
 {
     while (steps.at < steps.end) {
@@ -90,6 +104,7 @@ static void run_body(struct cursor steps, struct scratch *scratch, void *callbac
         if (tag == 'I') invoke(&steps, scratch);
         else if (tag == 'F') pick_platform(&steps);
         else if (tag == 'S') store(&steps);
+        else if (tag == 'R') revoke_block(&steps);
         else if (tag == 'O') observe(&steps);
         else if (tag == 'X') expect(&steps, scratch);
         else if (tag == 'T') start_threads();

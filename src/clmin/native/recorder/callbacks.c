@@ -18,6 +18,7 @@ static struct interrupted enter(struct callback *callback, const void *object)
     self.depth = 0;
     self.callback = callback->number;
     lock();
+    end_short_loans();
     /* Error reports come at any time or never, so nothing in a replay may wait for them. */
     if (trace_is_open() && start_recording() && callback->kind != CALLBACK_ERROR) {
         PUT("{\"call\":\"host.callback\"");

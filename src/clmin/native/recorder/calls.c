@@ -27,6 +27,14 @@ void lock(void)
     if (!lock_depth++) pthread_mutex_lock(&mutex);
 }
 
+/* For callers that may hold any lock of the application's, or have interrupted the recorder. */
+bool try_lock(void)
+{
+    if (lock_depth || pthread_mutex_trylock(&mutex)) return false;
+    lock_depth++;
+    return true;
+}
+
 void unlock(void)
 {
     if (!--lock_depth) pthread_mutex_unlock(&mutex);
@@ -176,6 +184,7 @@ void store_result(struct call *call, bool succeeded)
         put_hash(content_hash(call->read_back, readable_bytes(call->read_back, call->read_back_size)));
     }
     store_line();
+    if (call->may_block && !succeeded) end_short_loans();
     if (call->new_region) settle_new_region(call, succeeded);
     if (succeeded && (call->waited || call->blocking)) after_wait(call);
     unlock();

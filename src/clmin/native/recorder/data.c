@@ -105,6 +105,10 @@ void store_changes(struct region *region, size_t offset, size_t size)
         return;
     }
     size_t at = offset - offset % WORD, end = offset + readable_part(region, offset, size), gap = BRIDGED_GAP;
+    if (end < offset + size && region->name.kind == KIND_HOST) {
+        lose_host_block(region);
+        return;
+    }
     for (size_t writes = 1; (at = next_change(region, at, end)) < end; writes++) {
         /* Changes scattered all over would take a line each; wider and wider gaps are bridged. */
         if (writes % MAX_WRITES == 0) gap *= 16;

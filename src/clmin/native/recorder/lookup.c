@@ -33,6 +33,13 @@ __attribute__((no_sanitize("thread", "address"))) static dlsym_function real_dls
     return (dlsym_function)found;
 }
 
+__attribute__((no_sanitize("thread", "address"))) void *next_definition(const char *name)
+{
+    /* Not a tail call: RTLD_NEXT goes by the return address. */
+    void *volatile found = real_dlsym()(RTLD_NEXT, name);
+    return found;
+}
+
 static int real_dlclose(void *library)
 {
     return ((int (*)(void *))real_dlsym()(RTLD_NEXT, "dlclose"))(library);
@@ -44,7 +51,9 @@ static const void *base_of(const void *address)
     return address && dladdr(address, &info) ? info.dli_fbase : NULL;
 }
 
-static bool is_ours(const void *address) { return base_of(address) == base_of((void *)is_ours); }
+bool share_module(const void *one, const void *other) { return base_of(one) == base_of(other); }
+
+static bool is_ours(const void *address) { return share_module(address, (void *)is_ours); }
 
 /* Looks in the module that holds the address, and in what that module links to. */
 void *symbol_beside(void *address, const char *name)

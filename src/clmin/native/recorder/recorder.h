@@ -37,7 +37,7 @@ struct region {
     bool watched;     /* the host may write here with no call to say so */
     bool busy;        /* a command may be writing here, so differences are not the host's */
     bool writable;    /* mapped for writing */
-    bool freed;       /* SVM, kept so that stale pointers still have a name */
+    bool freed;       /* SVM, kept so that stale pointers still have a name; or a host block that is gone */
     bool is_drivers;  /* a map of memory that the driver allocated */
     bool is_transfer; /* the target of a read that has not been waited for */
     int holders;
@@ -77,7 +77,7 @@ struct call {
     enum role role;
     void *real;
     int saved_errno;
-    bool blocking, keeps_host_memory, waited;
+    bool may_block, blocking, keeps_host_memory, waited;
     const void *queue, *kernel, *new_event;
     const void *const *waited_events;
     size_t waited_event_count;
@@ -166,6 +166,7 @@ void mark_event(const char *name);
 
 /* calls.c */
 void lock(void);
+bool try_lock(void);
 void unlock(void);
 bool start_recording(void);
 bool begin_call(struct call *call, const char *name, enum role role, void *real);
@@ -236,6 +237,8 @@ void before_command(struct call *call);
 void settle_new_region(struct call *call, bool succeeded);
 void after_wait(const struct call *call);
 void drop_holder(struct region *region);
+void lose_host_block(struct region *region);
+void lose_host_blocks(const char *start, size_t size, bool only_busy);
 void drop_last_map(struct object *object);
 void forget_regions(void);
 void note_svm(struct call *call, void *start, size_t size, uint64_t flags);
@@ -245,6 +248,12 @@ void note_map_image(struct call *call, const void *image, void *start, const siz
                     const size_t *row_pitch, const size_t *slice_pitch, uint64_t flags);
 void note_svm_map(struct call *call, void *start, size_t size, uint64_t flags);
 void note_unmap(struct call *call);
+
+/* loans.c */
+void watch_for_free(const void *start);
+void lend_until_wait(struct name name, const void *start, size_t size);
+void end_short_loans(void);
+void store_loss(struct name name);
 
 /* extents.c: each returns bytes of host memory, and says whether the call skips some of them */
 size_t pixel_size(const void *format);
@@ -264,6 +273,8 @@ void store_header_includes(const void *headers, size_t count, const char *option
 void forget_includes(void);
 
 /* lookup.c */
+void *next_definition(const char *name);
+bool share_module(const void *one, const void *other);
 enum { STAND_INS = 3 }; /* one process can reach a function in this many libraries */
 void *symbol_beside(void *function, const char *name);
 void *exported_target(unsigned function, const void *caller, bool *from_driver);

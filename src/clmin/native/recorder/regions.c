@@ -73,6 +73,7 @@ void forget_regions(void)
 {
     svms = maps = hosts = busy = (struct set){0};
     freed_svm_count = transfer_count = 0;
+    end_short_loans();
 }
 
 static struct region *containing(const struct set *set, const void *address, size_t size)
@@ -130,6 +131,8 @@ static void put_new_block(struct call *call, const char *pointer, size_t size, e
         put_unsigned(readable);
     }
     bool is_transfer = access == ACCESS_WRITE && !call->blocking;
+    const struct object *queue = call->may_block && !call->blocking ? find_object(call->queue) : NULL;
+    if (queue) lend_until_wait(queue->name, pointer, readable);
     bool outlives_call = size && (is_transfer || call->keeps_host_memory);
     if (outlives_call && (call->new_region = new_region(next_name(KIND_HOST), pointer, readable))) {
         call->new_region->is_transfer = is_transfer;
@@ -204,7 +207,7 @@ static void hand_to_device(struct region *region)
 {
     if (!region || !region->watched) return;
     if (!region->busy) store_changes(region, 0, region->size);
-    mark_busy(region);
+    if (region->watched) mark_busy(region);
 }
 
 /* Using a buffer while it is mapped is not allowed, but works where the device shares the host's memory. */
@@ -260,6 +263,7 @@ void settle_new_region(struct call *call, bool succeeded)
         region->event = call->new_event;
     } else {
         region->watched = true;
+        watch_for_free(region->start);
         refresh_shadow(region);
     }
 }
@@ -289,6 +293,7 @@ static void store_read(const struct region *transfer)
 void after_wait(const struct call *call)
 {
     sync_count++;
+    end_short_loans();
     for (size_t i = 0; i < busy.count; i++) {
         refresh_shadow(busy.items[i]);
         busy.items[i]->busy = false;
@@ -305,8 +310,29 @@ void after_wait(const struct call *call)
 
 void drop_holder(struct region *region)
 {
-    if (region && region->name.kind == KIND_HOST && !region->is_transfer && !--region->holders)
-        discard(&hosts, region);
+    if (!region || region->name.kind != KIND_HOST || region->is_transfer || --region->holders) return;
+    /* A released buffer lives on until its commands are over. */
+    if (region->busy) lend_until_wait(region->name, region->start, region->size);
+    discard(region->freed ? NULL : &hosts, region);
+}
+
+/* Its address may be handed out again, and is then other memory. Its buffers still point to the region. */
+void lose_host_block(struct region *region)
+{
+    store_loss(region->name);
+    take_out(&hosts, region);
+    stop_watching(region);
+    region->freed = true;
+}
+
+void lose_host_blocks(const char *start, size_t size, bool only_busy)
+{
+    size_t index = count_starting_by(&hosts, start + size - 1);
+    for (size_t misses = 0; index && misses < OVERLAPS_SEARCHED;) {
+        struct region *region = hosts.items[--index];
+        if (region->start + region->size <= start) misses++;
+        else if (region->watched && (region->busy || !only_busy)) lose_host_block(region);
+    }
 }
 
 void note_svm(struct call *call, void *start, size_t size, uint64_t flags)

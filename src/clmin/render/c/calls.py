@@ -49,7 +49,8 @@ class _Call:
         self.step = step
         self.function = step.function
         self.afterwards: list[tuple[str, str]] = []  # (variable, the element that it takes)
-        self.status = ""  # what a poll reads
+        self.status = ""  # what a poll of the status reads
+        self._polls_status = step.polls and Effect.TELLS_STATUS in step.function.effects
 
     def write(self) -> None:
         unit, step = self.unit, self.step
@@ -62,7 +63,9 @@ class _Call:
             before, after = self._around_status(arguments[0] if arguments else "")
             opening, closing = before + opening, closing + after
             if self.status:
-                opening, closing = f"while ({opening}", f"{closing} == CL_SUCCESS"
+                opening, closing = f"while ({opening}", f"{closing} == CL_SUCCESS &&"
+            elif step.polls:
+                opening, closing = f"while ({opening}", f"{closing} =="
         else:
             result = unit.names.of(step.result) if step.result in unit.shown else ""
             if result:
@@ -73,9 +76,10 @@ class _Call:
                 check = "err".join(self._around_status(result)) + ";"
             elif result and is_checked_by_result(step):
                 check = f'require({result} != NULL, "{self.function.name}");'
-        lines = layout.listed(opening, arguments, closing + (" &&" if self.status else ";"))
-        if self.status:
-            lines += [f"       {self.status} > CL_COMPLETE)", layout.INDENT + "continue;"]
+        lines = layout.listed(opening, arguments, closing if step.polls else closing + ";")
+        if step.polls:
+            test = f"{self.status} > CL_COMPLETE" if self.status else "CL_PROFILING_INFO_NOT_AVAILABLE"
+            lines += [f"       {test})", layout.INDENT + "continue;"]
         unit.add(*layout.with_remark(lines, remark(unit, step.call_id)), *filter(None, [check]))
         for variable, element in self.afterwards:
             if unit.survey.made[variable] > 1:
@@ -89,7 +93,7 @@ class _Call:
         return self.unit.plan.prints_build_logs and Effect.COMPILES in self.function.effects and has_status
 
     def _around_status(self, program: str) -> tuple[str, str]:
-        calls = ["CHECK("] if self.step.checked and not self.status else []
+        calls = ["CHECK("] if self.step.checked and not self.step.polls else []
         if self.step.expected is not None and not self.status:
             calls = [f"EXPECT({error_name(self.step.expected)}, "]
         if self.unit.plan.watched_error is not None:
@@ -224,7 +228,7 @@ class _Call:
         ctype, count = room.ctype, max(room.count, 1)
         if ctype == "char" and count in (4, 8):
             ctype, count = ("cl_uint" if count == 4 else "cl_ulong"), 1
-        name = unit.names.fresh("event_status" if self.step.polls and param.kind is Kind.INFO else stem)
+        name = unit.names.fresh("event_status" if self._polls_status and param.kind is Kind.INFO else stem)
         # The answer to a query can be of any type.
         declaration = "_Alignas(8) " * (ctype == "char") + syntax.declaration(ctype, name)
         if count == 1:
@@ -237,7 +241,7 @@ class _Call:
         else:
             unit.add(f"{ctype} *{name} = allocate({count} * sizeof({ctype}));")
         self.afterwards += ((variable, name if count == 1 else f"{name}[{i}]") for i, variable in binds)
-        if self.step.polls and param.kind is Kind.INFO:
+        if self._polls_status and param.kind is Kind.INFO:
             self.status = name if count == 1 else f"{name}[0]"
         known_size = {"cl_uint": 4, "cl_int": 4, "cl_ulong": 8, "char": 1}.get(ctype, 0) * count
         size = (known_size, f"sizeof {name}") if 0 < known_size <= 4096 else None

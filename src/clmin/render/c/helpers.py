@@ -107,6 +107,13 @@ static void *allocate_guarded(size_t size, size_t guard)
     require(mprotect(pages + readable, guard, PROT_NONE) == 0, "mprotect");
     return pages + readable - size;
 }""",
+    "take_away": """
+/* Stands for the application's freeing of the block. */
+static void take_away(void *block, size_t size)
+{
+    size_t before = (size_t)block % (size_t)sysconf(_SC_PAGESIZE);
+    require(mprotect((char *)block - before, before + size, PROT_NONE) == 0, "mprotect");
+}""",
     "load_file": """
 static void load_file(void *to, size_t size, const char *path)
 {

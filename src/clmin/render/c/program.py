@@ -194,6 +194,8 @@ def _step(unit: Unit, routine: Routine, step: s.Step) -> None:
             )
         case s.Setting():
             unit.add(_setting(unit, step))
+        case s.Revoke():
+            unit.add(f"take_away({unit.reference(step.at)}, {syntax.size(step.size)});")
         case s.Sleep():
             seconds, rest = divmod(step.milliseconds, 1000)
             unit.add(

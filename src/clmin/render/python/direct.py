@@ -1,7 +1,7 @@
 """One OpenCL call through ctypes, from the API table alone."""
 
 from clmin.api.constants import VALUES, spell
-from clmin.api.model import CALLBACKS, HANDLE_TYPES, STRUCTS, Function, Kind, width_of
+from clmin.api.model import CALLBACKS, HANDLE_TYPES, STRUCTS, Effect, Function, Kind, width_of
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.python import memory, syntax
@@ -81,12 +81,16 @@ class _Call:
         if self.status:
             opening = f"while not {opening}"
             closing += f" and {self.status} > {self._constant('CL_COMPLETE')}:"
+        elif step.polls:
+            opening = f"while {opening}"
+            closing += f" == {self._constant('CL_PROFILING_INFO_NOT_AVAILABLE')}:"
+        if step.polls:
             check = [layout.INDENT + "pass"]
         lines = layout.with_remark(layout.listed(opening, arguments, closing), remark, "  ")
         unit.add(*lines, *check, *self.afterwards)
 
     def _around_status(self) -> tuple[str, str]:
-        before = "check(" if self.step.checked and not self.status else ""
+        before = "check(" if self.step.checked and not self.step.polls else ""
         if self.step.expected is not None and not self.status:
             name = spell(self.step.expected, "error")
             before = f"expect_status({self._constant(name) if name else self.step.expected}, "
@@ -161,7 +165,8 @@ class _Call:
         unit = self.unit
         binds = [(i, name) for i, name in enumerate(room.binds[: room.count]) if name in unit.survey.used]
         maker = f"({type_of(room.ctype)} * {max(room.count, unit.survey.sizes_needed[room.name], 1)})()"
-        is_status = self.step.polls and self.step.function.param(stem).kind is Kind.INFO
+        is_status = self.step.polls and Effect.TELLS_STATUS in self.step.function.effects
+        is_status = is_status and self.step.function.param(stem).kind is Kind.INFO
         if not (binds or room.name or is_status):
             return maker
         name = (

@@ -76,6 +76,11 @@ def allocate_guarded(size, guard):
     pages = allocate(readable + guard)
     check(libc.mprotect(c_void_p(address(pages) + readable), c_size_t(guard), 0))
     return pages[readable - size : readable]''',
+    "take_away": '''
+def take_away(block, size):
+    """Stands for the application's freeing of the block."""
+    before = block % mmap.PAGESIZE
+    check(libc.mprotect(c_void_p(block - before), c_size_t(before + size), 0))''',
     "expect_equal": """
 def expect_equal(result, first, expected):
     got = result.view(expected.dtype)[first:]

@@ -103,6 +103,9 @@ def _step(unit: Unit, step: s.Step) -> None:
             _expect_output(unit, step)
         case s.Setting():
             unit.add(*_setting(unit, step))
+        case s.Revoke():
+            unit.needs_ctypes("only the C library can make a page unreadable")
+            unit.add(f"take_away({unit.address(step.at)}, {step.size})")
         case s.Sleep():
             unit.add(f"time.sleep({step.milliseconds / 1000})")
         case s.Unload():
