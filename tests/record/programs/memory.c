@@ -142,7 +142,8 @@ static void lost_memory(void)
     char *pages = mmap(NULL, 3 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char *lent[] = {blocks[0], blocks[1] + 64, pages, pages + 4096, blocks[2]};
     cl_mem buffers[5], plain = new_buffer(4096);
-    for (int i = 0; i < 5; i++) buffers[i] = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 4096, lent[i], NULL);
+    for (int i = 0; i < 5; i++)
+        buffers[i] = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 4096, lent[i], NULL);
     free(blocks[0]);
     free(blocks[1]);
     munmap(pages, 4096);
