@@ -24,9 +24,22 @@ _NOT_MINIMAL = (
 )
 _MEMORY_FAULTS = ("SIGSEGV", "SIGBUS")
 # The cautions that valid programs earn. Any other one may be the application's bug.
-_HARMLESS = ("unfinished", "failed-event", "callback-never-runs", "empty-transfer", "missing-header")
+_HARMLESS = (
+    "unfinished",
+    "failed-event",
+    "callback-never-runs",
+    "empty-transfer",
+    "missing-header",
+    "unflushed",
+)
 # These matter only to a running kernel, or to the data that comes back.
-_ABOUT_DATA = ("uninitialised", "misaligned-host-memory", "undeclared-svm")
+_ABOUT_DATA = (
+    "uninitialised",
+    "misaligned-host-memory",
+    "undeclared-svm",
+    "aliased-arguments",
+    "image-access",
+)
 
 
 @dataclass(frozen=True)
@@ -130,7 +143,9 @@ def _describe(finding: Finding, calls: dict[int, Call]) -> str:
 
 
 def _explains(finding: Finding, failure: Failure) -> bool:
-    """A stale pointer that survived shrinking, and a bad address, leave no real doubt."""
+    """A caution that survived shrinking, and the very failure that it warns of, leave no real doubt."""
+    if finding.rule == "unflushed":
+        return failure.kind == "hang"
     return finding.rule == "freed-svm" and failure.signal in _MEMORY_FAULTS and failure.address != "stack"
 
 
