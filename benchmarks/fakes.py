@@ -39,7 +39,7 @@ class FakeOracle:
         failed = self._random.random() < self._latest[1]
         return Pending(lambda: failed)
 
-    def stop_priming(self, trace: Trace) -> bool:
+    def drop_shortcuts(self, trace: Trace) -> bool:
         return False
 
     def retry_in_fresh_process(self, trace: Trace) -> bool:

@@ -34,11 +34,11 @@ class Controls:
         is_open = known is None and runner.goal.runs_elsewhere
         self._asked_for = list(asked_for) if is_open else []
         self._others = [peer for peer in others if peer not in asked_for] if is_open else []
-        seconds = max(_LEAST_SECONDS, _SLOWER * baseline.seen.outcome.seconds)
-        self.conditions = Conditions(
-            stall_seconds=baseline.conditions.stall_seconds, total_seconds=seconds, primed=True
+        seconds = max(_LEAST_SECONDS, _SLOWER * baseline.working_seconds)
+        self.conditions = replace(
+            baseline.conditions, fresh=False, cold=False, total_seconds=seconds, primed=True
         )
-        quick = max(_LEAST_SIMULATOR_SECONDS, baseline.seen.outcome.seconds)
+        quick = max(_LEAST_SIMULATOR_SECONDS, baseline.working_seconds)
         self._quick = replace(self.conditions, total_seconds=quick)
         self._trusted: set[Peer] = set()
         # These run while the search begins.

@@ -1,10 +1,10 @@
 """The second stage: runs the search, with real replays for its oracle."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from weakref import WeakValueDictionary
 
 from msgspec.structs import replace as replace_fields
 
@@ -21,17 +21,18 @@ from clmin.pipeline.control import Controls
 from clmin.pipeline.kernel_check import KernelCheck
 from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.overruns import find_overrun, may_be_overrun
+from clmin.pipeline.patience import Patience
 from clmin.pipeline.peers import Peer, votes
 from clmin.pipeline.priming import Priming
 from clmin.pipeline.render import Case
 from clmin.pipeline.reproduce import Baseline
-from clmin.pipeline.runner import HANG_SECONDS, Conditions, Runner, judged
+from clmin.pipeline.runner import Conditions, Runner, judged
 from clmin.pipeline.work_directory import WorkDirectory
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
 from clmin.reduce.reducer import Hooks, Reducer
-from clmin.reduce.search import AFTER_A_STOP, AFTER_THE_BUDGET, search
+from clmin.reduce.search import AFTER_A_STOP, TO_A_SENDABLE_LENGTH, search
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
@@ -39,11 +40,9 @@ from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Stop
 from clmin.trace.model import Trace
 
-_SLOWER = 10  # how many times longer than the slowest call seen a call may take
-_LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 1.0, 15.0
-_LEAST_SPIN_SECONDS = 0.4
-_LONGER_LOOP = 5  # a failure that strikes at random takes this many times its mean once in 150 runs
 _RUNS_TO_BE_SURE = 4
+_COLDER = 10  # how many times longer a run takes with an empty cache
+_REFUSALS_AFTER_A_STOP = 3  # in each search of the scrubber
 _REPLAYS_TO_SCRUB, _SECONDS_TO_COMPILE_AND_WRITE = 2, 2.0
 _PATIENT_SECONDS = 30.0  # for Oclgrind, when the verdict hangs on it
 
@@ -65,17 +64,11 @@ class ReplayOracle:
         self.runner, self._quiet, self._work = runner, quiet, work
         self.target, self.original = baseline.target, baseline.trace
         self.latest, self._failing = baseline.seen, baseline.trace  # the last run that showed the failure
-        self.longest_failing_seconds = baseline.seen.outcome.seconds
-        self._have_failed = WeakValueDictionary({id(baseline.trace): baseline.trace})
-        self._best_seconds = baseline.seen.outcome.seconds
-        self._timeout, self._first_seconds = timeout, baseline.seen.outcome.longest_call_seconds
+        self.patience = Patience(baseline, timeout)
         failure, found = self.target.failure, baseline.conditions
-        least = _LEAST_HANG_SECONDS if failure.kind == "hang" else _LEAST_STALL_SECONDS
         self.conditions = replace(
-            found,
-            stall_seconds=timeout or max(least, _SLOWER * baseline.seen.outcome.longest_call_seconds),
-            spin_seconds=found.spin_seconds
-            and max(_LEAST_SPIN_SECONDS, _SLOWER * baseline.seen.outcome.longest_spin_seconds),
+            self.patience.limits(baseline.trace, found),
+            total_seconds=0,
             # A candidate that passes fills the cache, and a cached build cannot fail.
             cold=found.cold or (has_effect(failure.call, Effect.COMPILES) and failure.address == "stack"),
             fresh=found.fresh or bool(failure.heap_corruption),
@@ -92,20 +85,11 @@ class ReplayOracle:
         return self.runner.workers.jobs
 
     @property
-    def hang_seconds(self) -> float:
-        """How long a repro must be stuck. Slow is not hung, so unless that is proven it has ample time."""
-        return self._timeout or max(HANG_SECONDS / 2, self.conditions.stall_seconds)
-
-    @property
     def seconds_to_verify(self) -> float:
-        """For one run of each repro with a cold cache, and the last look at the result before that."""
-        is_waited_out = self.latest.outcome.stopped is Stop.STALL
-        wait = (HANG_SECONDS / 2 if self.conditions.spin_seconds else self.hang_seconds) * is_waited_out
-        return (
-            _SECONDS_TO_COMPILE_AND_WRITE
-            + wait
-            + 2 * min(self._first_seconds, _SLOWER * self.latest.outcome.seconds)
-        )
+        """For compiling repro.c, one run of each repro with a cold cache, and writing the result."""
+        patience = self.patience
+        run = min(patience.longest_failing_seconds, _COLDER * self.latest.outcome.seconds)
+        return _SECONDS_TO_COMPILE_AND_WRITE + 2 * run + patience.hang_seconds * patience.is_waited_out
 
     def start(self, trace: Trace) -> Pending[bool]:
         ticket = self._work.note_running(trace)
@@ -126,7 +110,7 @@ class ReplayOracle:
         return Pending(result, cancel)
 
     def _test(self, trace: Trace) -> Pending[Observation]:
-        conditions, priming = self._limited(trace), self._priming
+        conditions, priming = self.patience.limits(trace, self.conditions), self._priming
         if trace is self.original or conditions.fresh or not priming.suits(trace):
             return self.runner.test(trace, conditions)
         primed = replace(conditions, primed=True)
@@ -145,36 +129,21 @@ class ReplayOracle:
 
         return self.runner.test(trace, primed).then(trusted)
 
-    def stop_priming(self, trace: Trace) -> bool:
+    def drop_shortcuts(self, trace: Trace) -> bool:
+        if self.patience.lengthen(trace):
+            return True
         was_to_blame = self._priming.is_on and self._priming.was_primed(trace)
         self._priming.is_on &= not was_to_blame
         return was_to_blame
-
-    def _limited(self, trace: Trace) -> Conditions:
-        conditions = self.conditions
-        if self.target.failure.kind == "hang":
-            return conditions
-        if id(trace) not in self._have_failed and not conditions.fresh:
-            # An edit can make a kernel endless. No candidate needs much longer than the best trace does.
-            conditions = replace(
-                conditions, spin_seconds=max(_LEAST_SPIN_SECONDS, _SLOWER * self._best_seconds)
-            )
-        if any(call.loop for call in trace.calls):
-            # A loop that passes makes all its rounds, which on a slow machine takes minutes.
-            seconds = max(_LEAST_STALL_SECONDS, _LONGER_LOOP * self.longest_failing_seconds)
-            conditions = replace(conditions, total_seconds=seconds)
-        return conditions
 
     def _is_target(self, trace: Trace, seen: Observation) -> bool:
         if trace is self.original and self.target.is_variation(seen.failure):
             self.target = self.target.widened(seen.failure)
         if is_target := self.target.matches(seen.failure):
-            if id(trace) in self._have_failed:
-                self._best_seconds = seen.outcome.seconds  # only the best trace is run again
-            self.latest, self._failing, self._have_failed[id(trace)] = seen, trace, trace
-            self.longest_failing_seconds = max(self.longest_failing_seconds, seen.outcome.seconds)
+            self.latest, self._failing = seen, trace
         elif seen.outcome.stopped not in (Stop.STALL, Stop.TIMEOUT):
             self._work.save_other(trace, seen.failure)
+        self.patience.note(trace, seen, is_target)
         return is_target
 
     def _always_fails(self, trace: Trace, conditions: Conditions) -> bool:
@@ -270,8 +239,8 @@ class Reduction:
             tuple(call.id for call in failing),
             self._evidence(concluded.testimony, witnesses),
             reducer.rate,
-            hang_seconds=oracle.hang_seconds,
-            spin_seconds=HANG_SECONDS / 2 * bool(oracle.conditions.spin_seconds),
+            hang_seconds=oracle.patience.hang_seconds,
+            spin_seconds=oracle.patience.spin_seconds,
             is_waited_out=seen.outcome.stopped is Stop.STALL,
             replay_seconds=seen.outcome.seconds,
             conditions=() if self.stopped else tuple(reducer.conditions),
@@ -291,7 +260,7 @@ def reduce(
 
     def kept_back() -> float:
         is_scrubbed = "zero_most_data" in reducer.statistics
-        return oracle.seconds_to_verify + _REPLAYS_TO_SCRUB * oracle.longest_failing_seconds * (
+        return oracle.seconds_to_verify + _REPLAYS_TO_SCRUB * oracle.patience.seconds_per_try * (
             not is_scrubbed
         )
 
@@ -319,8 +288,10 @@ def reduce(
         if stopped == "budget":
             with suppress(Drifted, OutOfTime), budget.enforced(lambda: oracle.seconds_to_verify / 2):
                 reducer.check_on_control()
-        reducer.stop_watching_drift()
-        search(reducer, AFTER_THE_BUDGET if stopped == "budget" else AFTER_A_STOP)
+            reducer.hurry(sys.maxsize)
+            search(reducer, TO_A_SENDABLE_LENGTH)
+        reducer.hurry(_REFUSALS_AFTER_A_STOP)
+        search(reducer, AFTER_A_STOP)
     except KeyboardInterrupt:
         return Reduction(reducer, oracle, budget, "interrupted", is_scrubbed=False)
     return Reduction(reducer, oracle, budget, stopped)

@@ -39,7 +39,7 @@ class Case:
     evidence: Evidence = field(default_factory=Evidence)
     rate: Rate = field(default_factory=Rate)
     hang_seconds: float = HANG_SECONDS
-    spin_seconds: float = 0.0
+    spin_seconds: float = 0.0  # enough to steer by, though not to report a hang
     is_waited_out: bool = False  # a hang that only a time limit ends
     replay_seconds: float = 0.0
     conditions: tuple[str, ...] = ()

@@ -11,7 +11,8 @@ from itertools import islice
 from msgspec.structs import replace as replace_fields
 
 from clmin.api import host
-from clmin.api.model import Role
+from clmin.api.model import Effect, Role
+from clmin.api.table import has_effect
 from clmin.check.checker import check_trace
 from clmin.check.gaps import has_made_up_values, without_gaps
 from clmin.errors import DidNotFail, MachineLacks, OutOfTime
@@ -23,7 +24,7 @@ from clmin.logs import log
 from clmin.pending import Pending
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.no_failure import crash_of, explanation
-from clmin.pipeline.runner import Conditions, Runner, judged, stall_seconds
+from clmin.pipeline.runner import DEFAULT_STALL_SECONDS, Conditions, Runner, judged, stall_seconds
 from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.reduce.passes.loops import looped_slices
 from clmin.reduce.passes.scrub import boldest_edit
@@ -59,6 +60,11 @@ class Baseline:
     slice_replays: int = 0
     refused: tuple[Trace, ...] = ()  # slices that did not fail
     is_smaller: bool = False  # than the input, and so worth a checkpoint
+
+    @property
+    def working_seconds(self) -> float:
+        """How long its run took, less the wait that showed a hang."""
+        return self.seen.outcome.seconds - self.seen.outcome.stalled_seconds
 
 
 @dataclass(frozen=True)
@@ -182,7 +188,8 @@ class Reproducer:
         self.guard = Guard(trace, waits, fills=self.kind == "mismatch")
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, timeout))
         if self.crash and self.crash.kind == "hang" and not timeout:
-            self._conditions = replace(self._conditions, spin_seconds=_SPIN_SECONDS)
+            for_builds = 0 if has_effect(self.crash.call, Effect.COMPILES) else DEFAULT_STALL_SECONDS
+            self._conditions = replace(self._conditions, spin_seconds=_SPIN_SECONDS, build_seconds=for_builds)
         self._tried: Counter[Attempt] = Counter()
         self._instead: dict[str, None] = {}
         self._slice_replays, self._refused = 0, list[Trace]()

@@ -46,6 +46,7 @@ class Conditions:
     cold: bool = False  # an empty kernel cache
     primed: bool = False  # where it can be, a copy of a process whose driver has built a program already
     spin_seconds: float = 0
+    build_seconds: float = 0
     stall_seconds: float = DEFAULT_STALL_SECONDS
     mode: Mode = field(default_factory=lambda: Mode(0))
     environment: Mapping[str, str | None] = field(default_factory=dict)
@@ -171,6 +172,7 @@ class Runner:
             environment=environment,
             cache=NO_CACHE if conditions.cold or plan.cold_cache else SHARED_CACHE,
             stall_seconds=conditions.stall_seconds,
+            build_seconds=conditions.build_seconds,
             spin_seconds=conditions.spin_seconds,
             total_seconds=conditions.total_seconds,
             primer=self._primer(trace, conditions) if conditions.primed and not exits else b"",

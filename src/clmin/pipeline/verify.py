@@ -15,6 +15,7 @@ from clmin.failure.rate import Tally
 from clmin.failure.target import Target
 from clmin.pending import Pending
 from clmin.pipeline.budget import Budget
+from clmin.pipeline.patience import SURE_HANG_SECONDS
 from clmin.pipeline.peers import Peer
 from clmin.pipeline.render import Repros, render
 from clmin.pipeline.runner import Runner, judged
@@ -133,7 +134,8 @@ class _Verifier:
             setup=setup,
             environment={**self._clean, **self._needed},
             cache=f"repro-{os.urandom(8).hex()}",
-            spin_seconds=self._repros.case.spin_seconds,
+            spin_seconds=self._repros.case.spin_seconds
+            and max(self._repros.case.spin_seconds, SURE_HANG_SECONDS),
             total_seconds=self._seconds,
         )
         series = _Series(program, job, [self._start(replace(job, backtrace=bool(setup)))])
@@ -156,6 +158,7 @@ class _Verifier:
 
     def fails_with(self, c: _Series, variables: Variables) -> bool:
         job = replace(c.job, environment={**self._clean, **variables}, cache=NO_CACHE)
+        job = replace(job, spin_seconds=self._repros.case.spin_seconds)
         runs = (self._start(job, variables=len(variables)) for _ in range(self.runs if self.is_flaky else 1))
         return any(run.result()[1] for run in runs)
 

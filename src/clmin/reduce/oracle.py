@@ -21,8 +21,11 @@ class Oracle(Protocol):
     def start(self, trace: Trace) -> Pending[bool]:
         """Starts a run, whose result is whether it showed the target failure."""
 
-    def stop_priming(self, trace: Trace) -> bool:
-        """Returns whether a trace that has just passed had failed in a primed process, and then uses none."""
+    def drop_shortcuts(self, trace: Trace) -> bool:
+        """Returns whether a trace that has just passed may have failed only by a shortcut, now given up.
+
+        Those are a primed process, and a short limit for a hang.
+        """
 
     def retry_in_fresh_process(self, trace: Trace) -> bool:
         """Returns whether other conditions make a trace that has just passed fail every time."""

@@ -1,5 +1,6 @@
 """Owns the best trace so far, and everything that a pass should not have to think about."""
 
+import math
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, suppress
@@ -69,6 +70,7 @@ class Reducer(Search):
         self._history = [start]
         self._drift = DriftWatch(oracle)
         self._refusals = 0
+        self._most_refusals = math.inf
         self._kernel_errors: tuple[frozenset[str] | None] | None = None
 
     def _before_run(self) -> None:
@@ -96,10 +98,10 @@ class Reducer(Search):
     def offer(self, offers: Iterator[Offer[Edit]], terms: Terms = Terms.USUAL) -> dict[int, bool]:
         self._before_run()  # also with nothing to run, so that a caller who waits notices the deadline
         self._audit_if_due()
-        answers, adopts = {}, Terms.PROBE not in terms
+        answers, adopts, refused = {}, Terms.PROBE not in terms, 0
         reject = REJECT_FINALLY if Terms.FINAL in terms else REJECT
         with closing(Walk(self.best, offers, self.judge, partial(self._admit, terms), adopts)) as walk:
-            while question := walk.current:
+            while (question := walk.current) and refused < self._most_refusals:
                 self._refusals += self.judge.known(question.candidate) is None
                 fails = walk.fails(reject) or (
                     Terms.TWICE in terms and self.judge.fails_again(question.candidate)
@@ -113,6 +115,7 @@ class Reducer(Search):
                 if is_accepted and adopts:
                     self._kernel_errors = None if Terms.CLEAN in terms else self._kernel_errors
                     self._adopt(question.candidate)
+                refused += not is_accepted
                 walk.advance(is_accepted)
                 if walk.current:
                     self._audit_if_due()
@@ -209,13 +212,15 @@ class Reducer(Search):
             self.hooks.improved(self.best)
             raise Drifted
 
-    def stop_watching_drift(self) -> None:
+    def hurry(self, most_refusals: int) -> None:
+        """From now on nothing is audited, and a search for an edit gives up after so many refusals."""
+        self._most_refusals = most_refusals
         self._drift.stop()
 
     def _audit_if_due(self) -> None:
         if self._drift.is_due:
             self.check_on_control()
-        if self._refusals >= _REFUSALS_BEFORE_AUDIT:
+        if self._refusals >= _REFUSALS_BEFORE_AUDIT and self._most_refusals == math.inf:
             self.audit(1)
 
     def audit(self, most_runs: int) -> None:
@@ -228,7 +233,7 @@ class Reducer(Search):
         if self.rate.bound is not None:
             del history[max(1, len(history) - 1) :]
             self.judge.estimate(history[0])
-        elif self.oracle.stop_priming(self.best):
+        elif self.oracle.drop_shortcuts(self.best):
             self.settled.clear()
         elif not self.oracle.retry_in_fresh_process(self.best):
             self.judge.estimate(history[0])

@@ -64,13 +64,10 @@ AFTER_A_STOP = (
     Phase([data.zero_most_data]),
 )
 # Replaying, writing and compiling a long trace whole takes longer than these do.
-AFTER_THE_BUDGET = (
-    *(
-        Phase([each], lambda reducer: reducer.best.call_count > _TOO_LONG_TO_SEND)
-        for each in (slices.slice_to_failure, loops.roll_repeats, deletion.bisect_calls)
-    ),
-    *AFTER_A_STOP,
-)
+TO_A_SENDABLE_LENGTH = [
+    Phase([each], lambda reducer: reducer.best.call_count > _TOO_LONG_TO_SEND)
+    for each in (slices.slice_to_failure, loops.roll_repeats, deletion.bisect_calls)
+]
 DELETION_ALONE = (*_BOLD, Phase([deletion.delete_single_calls], repeats=True))
 PHASES = (
     *_BOLD,

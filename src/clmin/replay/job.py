@@ -32,7 +32,8 @@ class Job:
     environment: Mapping[str, str | None] = field(default_factory=dict)  # None removes a variable
     cache: str = SHARED_CACHE  # jobs that give the same name share the driver's kernel cache
     stall_seconds: float = 0  # with no call returning; 0 is no limit
-    spin_seconds: float = 0  # the same, counting only the time in a CPU driver's compiled kernels
+    build_seconds: float = 0  # what a build may take, if more; builds then do not count as the longest call
+    spin_seconds: float = 0  # the same, counting only the time in a kernel's code, or idle inside a call
     total_seconds: float = 0
     backtrace: bool = False
     # A plan. Where a host can, it runs the job's plan in a copy of a process that has run this one.

@@ -67,6 +67,7 @@ class Outcome:
     seconds: float = 0.0
     longest_call_seconds: float = 0.0
     longest_spin_seconds: float = 0.0  # in kernels, within one call that returned; if the job limits that
+    stalled_seconds: float = 0.0  # since a call last returned, if it was stopped for that
     stopped: Stop | None = None
     why_stopped: str = ""
     exiting: bool = False
@@ -127,6 +128,8 @@ def parse_report(report: str) -> Outcome:
                 outcome.longest_call_seconds = int(rest) / 1e3
             case "longest_spin_ms":
                 outcome.longest_spin_seconds = int(rest) / 1e3
+            case "stalled_ms":
+                outcome.stalled_seconds = int(rest) / 1e3
             case "stopped":
                 outcome.stopped = Stop(rest)
             case "exiting":

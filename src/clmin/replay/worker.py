@@ -64,7 +64,12 @@ class Worker:
 
     def run(self, job: Job, directory: str, options: str, memory_bytes: int) -> Outcome:
         """The job's command and environment are final."""
-        seconds = {"S": job.stall_seconds, "K": job.spin_seconds, "T": job.total_seconds}
+        seconds = {
+            "S": job.stall_seconds,
+            "B": job.build_seconds,
+            "K": job.spin_seconds,
+            "T": job.total_seconds,
+        }
         limits = {"M": memory_bytes} | {tag: 1000 * limit for tag, limit in seconds.items()}
         fields: list[tuple[str, str | bytes]] = [("O", "run"), ("D", job.plan), ("W", directory)]
         fields.append(("F", options + "b" * job.backtrace))

@@ -20,7 +20,7 @@ enum { MAX_PROGRESS_THREADS = 1100, NO_CALL = -1, UNKNOWN_ERROR = -9999 };
 
 /* Shared with the supervisor, which reads it after the run has died. */
 struct progress {
-    uint32_t calls_returned, exiting, thread_count;
+    uint32_t calls_returned, builds_in_flight, exiting, thread_count;
     int32_t stopped_at, stopped_status; /* the call whose error ended the run; its id plus one */
     struct thread_progress {
         int32_t tid, call, is_caller;
@@ -139,7 +139,8 @@ struct buffer {
 };
 struct supervision {
     bool follow_children, backtrace, no_ptrace, find_deadlock;
-    long stall_ms, spin_ms, total_ms; /* 0: no limit. To spin is to stall in a kernel's own code */
+    long stall_ms, spin_ms, total_ms; /* 0: no limit. To spin is to stall, and not in a compiler */
+    long build_ms; /* if more than stall_ms, what a build may take */
     uint64_t memory_bytes;
     int output, cancel; /* descriptors, or -1 */
     pid_t owner;        /* if set, the run ends when this is no longer the supervisor's parent */

@@ -51,7 +51,7 @@ bool is_running(pid_t thread)
     char text[256], name[64];
     snprintf(name, sizeof name, "task/%d/stat", (int)thread);
     const char *fields = read_proc(text, sizeof text, thread, name) ? strrchr(text, ')') : NULL;
-    return fields && fields[1] && fields[2] == 'R';
+    return fields && fields[1] && (fields[2] == 'R' || fields[2] == 'D');
 }
 
 void for_each_thread(pid_t process, void (*visit)(pid_t process, pid_t thread))

@@ -82,6 +82,7 @@ static void parse_request(struct cursor fields, struct request *request)
         if (tag == 'F') request->options = text;
         if (tag == 'W') request->directory = text;
         if (tag == 'S') request->how.stall_ms = atol(text);
+        if (tag == 'B') request->how.build_ms = atol(text);
         if (tag == 'K') request->how.spin_ms = atol(text);
         if (tag == 'T') request->how.total_ms = atol(text);
         if (tag == 'M') request->how.memory_bytes = strtoull(text, NULL, 10);

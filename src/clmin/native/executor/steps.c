@@ -46,7 +46,9 @@ static void invoke(struct cursor *step, struct scratch *scratch)
         int32_t outer = thread->call;
         thread->call = call;
         void *target = function_address(number);
+        if (flags & BUILDS) __atomic_add_fetch(&plan.progress->builds_in_flight, 1, __ATOMIC_RELAXED);
         result = dispatch(number, target, arguments);
+        if (flags & BUILDS) __atomic_sub_fetch(&plan.progress->builds_in_flight, 1, __ATOMIC_RELAXED);
         while (flags & POLLS && is_incomplete((int32_t)result, (uint32_t)arguments[1], scratch->room)) {
             sched_yield();
             result = dispatch(number, target, arguments);

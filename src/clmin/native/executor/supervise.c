@@ -20,7 +20,7 @@ enum { MAX_PROCESSES = 512, CENSUS_MS = 400 };
 enum { NOT_ENDED = -1 };
 
 static volatile sig_atomic_t interrupts;
-static bool is_traced, was_in_kernel;
+static bool is_traced, was_running, was_in_kernel;
 static int child_events = -1;
 static pid_t followed[MAX_FOLLOWED];
 static size_t followed_count;
@@ -167,6 +167,7 @@ struct watch {
     uint32_t calls_returned;
     uint64_t cpu_ticks, output_bytes;
     int quiet_ticks;
+    bool was_building; /* and builds have their own limit */
 };
 
 /* Walking /proc costs more than a short replay does, so the run's children are counted less often than it is.
@@ -184,15 +185,25 @@ static const char *examine_offspring(const struct supervision *how, struct watch
 static void interrupt_if_running(pid_t process, pid_t thread)
 {
     (void)process;
-    if (is_running(thread)) ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+    if (!is_running(thread)) return;
+    was_running = true;
+    ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
 }
 
-/* Tells a kernel that spins from a compiler that is slow, by where the running threads are. */
+static bool is_in_call(const struct progress *progress)
+{
+    for (uint32_t i = 0; progress && i < progress->thread_count && i < MAX_PROGRESS_THREADS; i++)
+        if (progress->threads[i].call != NO_CALL) return true;
+    return !progress || !progress->thread_count; /* a repro does not say */
+}
+
+/* A compiler may be slow. Time counts only while a kernel runs, or a call waits and nothing runs at all. */
 static bool has_spun_too_long(pid_t child, const struct supervision *how, struct watch *watch)
 {
-    if (was_in_kernel) watch->spun_ms += watch->elapsed_ms - watch->sampled_ms;
+    bool is_idle = !was_running && is_in_call(how->progress) && count_offspring(0).processes == 1;
+    if (was_in_kernel || is_idle) watch->spun_ms += watch->elapsed_ms - watch->sampled_ms;
     watch->sampled_ms = watch->elapsed_ms;
-    was_in_kernel = false;
+    was_in_kernel = was_running = false;
     for_each_thread(child, interrupt_if_running);
     return watch->spun_ms > how->spin_ms;
 }
@@ -202,14 +213,17 @@ static const char *examine(pid_t child, const struct supervision *how, struct wa
 {
     if (how->progress && how->progress->calls_returned != watch->calls_returned) {
         watch->calls_returned = how->progress->calls_returned;
-        if (watch->elapsed_ms - watch->moved_ms > watch->longest_ms)
+        if (watch->elapsed_ms - watch->moved_ms > watch->longest_ms && !watch->was_building)
             watch->longest_ms = watch->elapsed_ms - watch->moved_ms;
         if (watch->spun_ms > watch->longest_spin_ms) watch->longest_spin_ms = watch->spun_ms;
         watch->moved_ms = watch->elapsed_ms;
         watch->spun_ms = 0;
     }
+    watch->was_building = how->build_ms && how->progress && how->progress->builds_in_flight;
     if (how->spin_ms && is_traced && has_spun_too_long(child, how, watch)) return "stall";
-    if (how->stall_ms && watch->elapsed_ms - watch->moved_ms > how->stall_ms) return "stall";
+    int64_t stalled_ms = watch->elapsed_ms - watch->moved_ms;
+    bool may_build = watch->was_building && stalled_ms < how->build_ms;
+    if (how->stall_ms && stalled_ms > how->stall_ms && !may_build) return "stall";
     if (how->total_ms && watch->elapsed_ms > how->total_ms) return "timeout";
     if (watch->output_bytes > MAX_OUTPUT) return "output";
     if (how->owner && getppid() != how->owner) return "cancelled";
@@ -239,6 +253,8 @@ void supervise(pid_t child, struct supervision *how)
     const char *stopped = NULL;
     struct pollfd sources[] = {{child_events, POLLIN, 0}, {how->output, POLLIN, 0}, {how->cancel, POLLIN, 0}};
     forget_faults();
+    was_running = true;
+    was_in_kernel = false;
     for (int status = NOT_ENDED; collect(child, how, &status), goes_on(status, how, stopped);) {
         poll(sources, COUNT_OF(sources), TICK_MS);
         ssize_t captured = sources[1].revents ? capture(how) : -1;
@@ -264,5 +280,7 @@ void supervise(pid_t child, struct supervision *how)
              (long long)(now_us() - started));
     add_text(&how->report, "longest_ms %lld\nlongest_spin_ms %lld\n", (long long)watch.longest_ms,
              (long long)watch.longest_spin_ms);
+    if (stopped && !strcmp(stopped, "stall"))
+        add_text(&how->report, "stalled_ms %lld\n", (long long)(watch.elapsed_ms - watch.moved_ms));
     if (stopped) add_text(&how->report, "stopped %s\n", stopped);
 }
