@@ -12,7 +12,7 @@ from clmin.kernel.tokens import flat_tokens, match_brackets, strip_comments, tok
 _NUMERIC = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?")
 _IGNORED = re.compile(r"\b(?:(?:__)?(?:global|constant)|const|volatile|struct)\b|\batomic_")
 _DEEPEST_TYPE = 8
-_INEXACT_OPTIONS = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
+INEXACT_OPTIONS = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
 
 
 class Element(NamedTuple):
@@ -92,7 +92,7 @@ def coarsest_arithmetic(text: str, options: str, kernel: str) -> str:
     if any(token.kind == "number" and re.fullmatch(r"\d*\.\d*f?|[\d.]+e.*", token.text) for token in tokens):
         types.add("float" if "double" not in types else "double")
     is_loose = any(word.startswith(("native_", "half_")) for word in words)
-    is_loose |= any(option in options for option in _INEXACT_OPTIONS)
+    is_loose |= any(option in options for option in INEXACT_OPTIONS)
     if types and (is_loose or ("half" in types and "cl_khr_fp16" in text)):
         return "half"
     return "" if not types else "double" if types == {"double"} else "float"

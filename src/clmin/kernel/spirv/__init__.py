@@ -1,0 +1,1 @@
+"""SPIR-V modules: reading, scrubbing and reducing them."""
