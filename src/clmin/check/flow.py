@@ -10,9 +10,12 @@ from clmin.api.answers import channel_element
 from clmin.api.constants import CL
 from clmin.api.model import Access, Effect, Role
 from clmin.api.table import WRITE_BUFFER
-from clmin.kernel.elements import Element, coarsest_arithmetic, element_behind
+from clmin.check.il import module_of
+from clmin.kernel.elements import INEXACT_OPTIONS, Element, coarsest_arithmetic, element_behind
 from clmin.kernel.preprocess import flatter_versions, needs_flattening
 from clmin.kernel.signatures import kernel_signatures
+from clmin.kernel.spirv import elements as spirv
+from clmin.kernel.spirv.module import Module
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.model import Call, Trace, source_text
 from clmin.trace.values import Memory, refs_in
@@ -41,6 +44,15 @@ def _flattened(text: str, options: str, files: _Files) -> str:
     return next((edit.text for edit in versions), text)
 
 
+@lru_cache(maxsize=64)
+def _in_module(module: Module, options: str, kernel: str, index: int) -> Content:
+    element = spirv.element_behind(module, kernel, index)
+    if spirv.only_reads(module, kernel, index):
+        return Content(element)
+    is_loose = any(option in options for option in INEXACT_OPTIONS)
+    return Content(element, kernel, spirv.coarsest_arithmetic(module, kernel, is_loose))
+
+
 class Flow:
     """Views of one piece of memory (sub-buffers, maps, host blocks) go by the name of its first."""
 
@@ -53,6 +65,7 @@ class Flow:
         self._formats: dict[str, int] = {}
         self._sizes = {call.returned: call["size"] for call in trace.calls_that(Effect.TAKES_INITIAL_DATA)}
         self._sources: dict[str, str] = {}
+        self._modules: dict[str, list[Module]] = defaultdict(list)
         self._options: dict[str, str] = defaultdict(str)
         self._kernels: dict[str, tuple[str, str, dict[int, str]]] = {}  # program, name and arguments
         self._bindings: dict[str, dict[_Binding, None]] = defaultdict(dict)  # the latest last
@@ -70,12 +83,15 @@ class Flow:
         program, kernel = call.object("program"), call.object("kernel")
         if call.does(Effect.TAKES_SOURCE):
             self._sources[call.returned] = source_text(call)
+        elif module := module_of(call):
+            self._modules[call.returned] = [module]
         elif call.function.role is Role.BUILD:
             self._options[program] = call.text("options")
         elif call.function.creates == "program" or call.does(Effect.RETURNS_CODE):
             # A linked program, or one loaded from a binary that the trace made, has its parts' source.
             for name in call.defines:
                 self._sources[name] = "\n".join(self._sources.get(used, "") for used in call.uses)
+                self._modules[name] = [module for used in call.uses for module in self._modules[used]]
                 self._options[name] = " ".join(self._options[used] for used in call.uses)
         elif call.does(Effect.MAKES_KERNELS):
             self._kernels |= {name: (program, call.text("kernel_name"), {}) for name in call.defines}
@@ -112,17 +128,26 @@ class Flow:
                     self._bindings[root][binding] = None
         self.reads[call.id], self.writes[call.id] = reads, writes
 
+    def _declared(self, binding: _Binding) -> Content:
+        """It names the kernel only if that may write the memory."""
+        options, kernel, index = self._options[binding.program], binding.kernel, binding.index
+        for module in self._modules[binding.program]:
+            if kernel in module.kernels:
+                return _in_module(module, options, kernel, index)
+        text = _flattened(self._sources.get(binding.program, ""), options, self._files)
+        declared = kernel_signatures(text).get(kernel, ())[index:]
+        element = element_behind(text, kernel, index)
+        if declared and declared[0].read_only:
+            return Content(element)
+        return Content(element, kernel, coarsest_arithmetic(text, options, kernel))
+
     def _content(self, root: str, bindings: tuple[_Binding, ...]) -> Content:
         found = Content()
         for binding in reversed(bindings):
-            options = self._options[binding.program]
-            text = _flattened(self._sources.get(binding.program, ""), options, self._files)
-            declared = kernel_signatures(text).get(binding.kernel, ())[binding.index :]
-            element = element_behind(text, binding.kernel, binding.index)
-            if not (declared and declared[0].read_only):
-                found = Content(element, binding.kernel, coarsest_arithmetic(text, options, binding.kernel))
+            found = self._declared(binding)
+            # A kernel that was made with all the others has no name here, and may write anything.
+            if found.kernel or not binding.kernel:
                 break
-            found = Content(element)
         if root in self._formats:
             kind, is_rounded = channel_element(self._formats[root])
             return Content(Element(kind), found.kernel, found.arithmetic, is_rounded)
