@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 POCL := /etc/OpenCL/vendors/pocl.icd
 
-PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubblewrap libdw1 oclgrind
+PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubblewrap libdw1 oclgrind \
+	spirv-tools
+# It must match Oclgrind's LLVM. Not every release has it, and clmin works without.
+TRANSLATOR := llvm-spirv-14
 TEST_PACKAGES := clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java openssh-client openssh-server \
 	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise
@@ -17,10 +20,12 @@ demo: install
 
 install:
 	@scripts/install-packages $(PACKAGES)
+	@scripts/install-packages $(TRANSLATOR) || true
 	@$(MAKE) --no-print-directory .venv/installed
 
 development:
 	@scripts/install-packages $(PACKAGES) $(TEST_PACKAGES)
+	@scripts/install-packages $(TRANSLATOR) || true
 	@$(MAKE) --no-print-directory .venv/installed-dev
 
 test: lint

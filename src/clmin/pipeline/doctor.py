@@ -8,8 +8,10 @@ from pathlib import Path
 from clmin.errors import BadInput
 from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.options import MachineOptions
+from clmin.kernel.spirv import tools
 from clmin.native.build import binaries, source_files
 from clmin.pipeline.directory import write_files
+from clmin.pipeline.il_for_oclgrind import INSTALL_TRANSLATOR
 from clmin.pipeline.surroundings import survey
 from clmin.replay.devices import listing_job, parse_listing
 from clmin.replay.job import COMPILER, PYTHON, Job
@@ -83,6 +85,10 @@ def examine(options: MachineOptions) -> list[Item]:
         *items,
         _present("oclgrind", bool(shutil.which("oclgrind")), "installed",
                  "not installed, so kernels are not checked; apt-get install oclgrind"),
+        _present("spirv-tools", tools.has_tools(), "installed",
+                 "not installed, so SPIR-V is not validated or disassembled; apt-get install spirv-tools"),
+        _present("llvm-spirv", bool(tools.translator()), str(tools.translator()),
+                 f"not installed, so SPIR-V kernels are not checked; {INSTALL_TRANSLATOR}"),
         _present("libdw", bool(find_library("dw")), "installed",
                  "not installed, so no backtraces; apt-get install libdw1"),
         Item("recorder", f"{recorder}\nLD_PRELOAD={recorder} CLMIN_TRACE=trace.jsonl ./app"),
