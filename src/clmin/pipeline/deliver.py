@@ -6,12 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace as replace_fields
 
+from clmin.check.il import il_programs
+from clmin.kernel.spirv import tools
 from clmin.pipeline.directory import RESULT, bundle, publish
 from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.render import RATE_LINE, Case
 from clmin.pipeline.verify import Verification
 from clmin.render import privacy
 from clmin.render.audit import audit
+from clmin.render.modules import LISTING_SUFFIX, MODULE_FILE, Listing
 from clmin.render.program import Program, assignments
 from clmin.render.report import render_report
 from clmin.render.result import Result, Runs
@@ -36,8 +39,24 @@ def _conditions(case: Case) -> Iterator[str]:
     yield from case.conditions
 
 
-def _accounts(result: Result, repro_c: str) -> dict[str, bytes]:
-    return {"report.md": render_report(result, repro_c).encode(), RESULT: result.to_json().encode()}
+def _reasons(verified: Verification) -> Iterator[str]:
+    yield from verified.repros.verdict.reasons
+    case = verified.repros.case
+    if case.control and case.control.is_simulator and any(il_programs(case.trace)):
+        yield "Oclgrind takes no SPIR-V, so it was given what llvm-spirv makes of the module."
+
+
+def _listing(name: str, module: bytes) -> Listing:
+    try:
+        text = tools.disassembly(module)
+    except tools.ToolFailed as failure:
+        return Listing(name, remark=f"There is no disassembly: {failure}.")
+    objection = tools.objection_to(module)
+    return Listing(name, text, f"It may be invalid: {objection}." if objection else "It passes spirv-val.")
+
+
+def _accounts(result: Result, repro_c: str, listings: list[Listing]) -> dict[str, bytes]:
+    return {"report.md": render_report(result, repro_c, listings).encode(), RESULT: result.to_json().encode()}
 
 
 def deliver(
@@ -61,11 +80,13 @@ def deliver(
         **repros.files,
         **trace_files(replace(case.trace, ending=case.failure)),
     }
+    listings = [_listing(name, content) for name, content in files.items() if MODULE_FILE.fullmatch(name)]
+    files |= {each.module + LISTING_SUFFIX: each.text.encode() for each in listings if each.text}
     result = summary(
         calls_after=case.trace.call_count,
         failure=case.failure,
         fault=repros.verdict.fault,
-        reasons=repros.verdict.reasons,
+        reasons=tuple(_reasons(verified)),
         expected=repros.verdict.expected,
         repro_c=verified.c,
         repro_py=verified.python,
@@ -84,10 +105,10 @@ def deliver(
         files=(*files, "report.md", RESULT),
     )
     # The two accounts are searched as drafts; they then gain only what the audit says.
-    audited = audit(recording, case.trace, result, files | _accounts(result, repro_c))
+    audited = audit(recording, case.trace, result, files | _accounts(result, repro_c, listings))
     source = privacy.remaining_source(case.trace, case.scrubbed and not options.keep_names, audited)
     result = replace_fields(result, audit=audited, remaining=(*source, *result.remaining))
-    files |= _accounts(result, repro_c)
+    files |= _accounts(result, repro_c, listings)
     publish(options.output, work, files)
     if options.zip:
         bundle(options.output, files)

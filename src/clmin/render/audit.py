@@ -16,8 +16,10 @@ from msgspec.structs import astuple
 from clmin.api import host
 from clmin.api.constants import VALUES
 from clmin.api.drivers import RECORDED_PREFIXES
+from clmin.api.table import FUNCTIONS
 from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.vocabulary import is_builtin
+from clmin.render.modules import LISTING_SUFFIX, MODULE_FILE
 from clmin.render.result import Audit, Result
 from clmin.render.wording import (
     WORD,
@@ -38,7 +40,7 @@ _SHORTEST_IN_TEXT, _SHORTEST_IN_DATA = 4, 6
 _MEANINGLESS = re.compile(r".|\d+|x+|[dfhkltvM]\d{1,4}|u8|include", re.DOTALL)
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]*")
 _QUOTED_WORD = re.compile(r"""['"`](\w+)['"`]""")
-_DATA_FILE = re.compile(r"data-\w+\.bin|.*\.blobs/\w+")
+_DATA_FILE = re.compile(rf"data-\w+\.bin|.*\.blobs/\w+|{MODULE_FILE.pattern}")
 
 
 def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, bytes]) -> Audit:
@@ -62,6 +64,10 @@ def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, byt
     in_text -= text_words(
         "\n".join([*carried.code, *carried.prose, *result.environment.values()])
     ) | _driver_words(sent, result)
+    # A disassembly holds the module's strings, which were carried, and the words of SPIR-V's grammar.
+    for name in filter(MODULE_FILE.fullmatch, files):
+        in_text -= file_words(files.get(name + LISTING_SUFFIX, b""))
+    in_data -= {word for module in carried.modules for word in printable_words(module.data)}
     unexplained = {word for word in in_text if len(word) >= _SHORTEST_IN_TEXT and not _is_clmins(word)}
     found |= private.keys() & unexplained
     found.update(word for word in _within(unexplained - found, private) if not _is_clmins(word))
@@ -80,7 +86,8 @@ def _private_words(recording: Trace) -> dict[str, None]:
     """Returns them in order, with those of the kernels first."""
     surroundings = " ".join([*recording.command, *chain.from_iterable(recording.environment.items())])
     words = dict.fromkeys(chain(TraceText(recording).words(), WORD.findall(without_flags(surroundings))))
-    return {word: None for word in words if not _MEANINGLESS.fullmatch(word) and not is_builtin(word)}
+    own = (word for word in words if not is_builtin(word) and word not in FUNCTIONS)
+    return {word: None for word in own if not _MEANINGLESS.fullmatch(word)}
 
 
 def _within(texts: Iterable[str], words: Collection[str]) -> Iterator[str]:

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clmin.api.answers import ELEMENTS
+from clmin.check.il import spirv_in
 from clmin.plan.steps import Expect
 from clmin.render.contents import Contents, DataFile, Part, Pattern, Values
 from clmin.render.layout import integer
+from clmin.render.modules import module_file_name
 from clmin.render.names import data_file_name
 from clmin.render.program import INLINE_BYTES
 from clmin.trace.values import Memory, Ref
@@ -32,6 +34,9 @@ def contents_of(memory: Memory, offset: int = 0, element: str = "") -> Contents:
     width = next(width for width in (*widths, 4, 2, 1) if (memory.length | offset) % width == 0)
     if not memory.pieces:
         return Contents(plain_element(width, element), memory.length // width, ())
+    if not (offset or element) and (module := spirv_in(memory)):
+        whole = DataFile(0, module_file_name(module), module)
+        return Contents(f"uint{8 * width}", len(module) // width, (whole,))
     segments = list(_segments(memory, width))
     element = _element(width, [words for _, words in segments], element)
     count = memory.length // width

@@ -8,6 +8,8 @@ from msgspec.structs import replace as replace_fields
 
 from clmin.api import host
 from clmin.api.model import Effect
+from clmin.check.il import il_programs, module_of
+from clmin.render.modules import remaining_modules
 from clmin.render.result import Audit
 from clmin.text import counted
 from clmin.trace.model import Call, Loop, Trace, source_text
@@ -79,7 +81,10 @@ def remaining_source(trace: Trace, was_renamed: bool, audit: Audit) -> Iterator[
 def remaining(trace: Trace) -> Iterator[str]:
     """What else a company should look at before it sends the result."""
     totals: Counter[object] = Counter()
+    yield from remaining_modules(trace)
     for call in trace.calls:
+        if module_of(call):
+            continue
         totals[Effect.TAKES_CODE if call.does(Effect.TAKES_CODE) else call.function] += sum(
             map(_nonzero_bytes, call.args)
         )
@@ -96,5 +101,7 @@ def remaining(trace: Trace) -> Iterator[str]:
     totals.pop(host.FILE, 0)
     if size := totals.total():
         yield f"{counted(size, 'non-zero byte')} of data and kernel arguments"
-    if not _sources(trace) and (names := sorted({call.text("kernel_name") for call in trace.calls} - {""})):
+    in_modules = {name for program in il_programs(trace) for name in program.module.kernels}
+    names = sorted({call.text("kernel_name") for call in trace.calls} - {"", *in_modules})
+    if names and not _sources(trace):
         yield f"the kernel names {', '.join(names)}"

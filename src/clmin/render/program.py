@@ -30,4 +30,4 @@ class Subject:
 @dataclass(frozen=True)
 class Program:
     text: str
-    data_files: Mapping[str, bytes] = field(default_factory=dict)  # `data_file_name` -> content
+    data_files: Mapping[str, bytes] = field(default_factory=dict)  # name -> content

@@ -1,16 +1,17 @@
 """report.md: what vendors' bug forms ask for, ready to paste."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import astuple
 
 from clmin.failure.mismatch import Mismatch
+from clmin.render.modules import LISTING_SUFFIX, Listing
 from clmin.render.program import build_line
 from clmin.render.result import Audit, Result, Runs
 from clmin.text import counted, one_line, printable
 
-_INLINE_LINES = 150
+_INLINE_LINES, _INLINE_MODULE_LINES = 150, 400
 _NAMES_IN_WARNING = 20
 # An underscore inside a word is harmless.
 # A zero-width space keeps trackers from linking to people and issues.
@@ -135,7 +136,17 @@ def _backtrace(result: Result) -> str:
     )
 
 
-def _sections(result: Result, repro_c: str) -> Iterator[str]:
+def _module(listing: Listing) -> Iterator[str]:
+    yield f"## {_text(listing.module)}"
+    yield _text(f"The repros load this SPIR-V module from the directory in which they run. {listing.remark}")
+    if listing.text:
+        lines = listing.text.splitlines()
+        yield _fenced("\n".join(lines[:_INLINE_MODULE_LINES]))
+        if len(lines) > _INLINE_MODULE_LINES:
+            yield _text(f"{listing.module}{LISTING_SUFFIX} has all {len(lines):,} lines.")
+
+
+def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iterator[str]:
     yield f"# {_text(title(result))}"
     yield from (f"> **{_text(warning)}**" for warning in warnings(result))
     yield f"**Expected:** {_text(_expected(result))}"
@@ -148,6 +159,8 @@ def _sections(result: Result, repro_c: str) -> Iterator[str]:
     yield _text(control_in_words(result)) if result.failure.kind != "pass" else ""
     is_short = repro_c.count("\n") <= _INLINE_LINES
     yield _fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
+    for listing in listings:
+        yield from _module(listing)
     if result.conditions:
         yield from ("## Conditions that matter", _bullets(result.conditions))
     yield from (f"## {_VERDICTS[result.fault]}", _bullets(result.reasons))
@@ -172,5 +185,5 @@ def _sections(result: Result, repro_c: str) -> Iterator[str]:
         yield _text(audit_in_words(result.audit))
 
 
-def render_report(result: Result, repro_c: str) -> str:
-    return "\n\n".join(filter(None, _sections(result, repro_c))) + "\n"
+def render_report(result: Result, repro_c: str, listings: Sequence[Listing] = ()) -> str:
+    return "\n\n".join(filter(None, _sections(result, repro_c, listings))) + "\n"

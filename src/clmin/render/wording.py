@@ -1,10 +1,13 @@
-"""The words in a trace and in a file, for the audit. It shares no code with the scrubber that it checks."""
+"""The words in a trace and in a file, for the audit. It uses none of the edits that it checks."""
 
 import re
 from collections.abc import Iterator
 
 from clmin.api import host
 from clmin.api.model import Effect, Kind
+from clmin.check.il import module_of
+from clmin.kernel.spirv.module import Module
+from clmin.kernel.spirv.names import is_standard, texts_in
 from clmin.kernel.vocabulary import COMPONENT, CONVERSION, DIRECTIVES, PRAGMA_WORDS, STANDARD_OPTION
 from clmin.trace.model import Trace, source_text
 from clmin.trace.values import Memory, Value, as_bytes, as_text
@@ -70,6 +73,13 @@ def printable_words(data: bytes) -> list[str]:
     return [word.decode() for word in dict.fromkeys(_PRINTABLE.findall(data))]
 
 
+def module_words(module: Module) -> Iterator[str]:
+    """Yields the words of its strings. Its bytes are searched too, for those of unknown instructions."""
+    yield from WORD.findall(" ".join(texts_in(module)))
+    rest = module.with_instructions(each for each in module.instructions if not is_standard(each.text))
+    yield from printable_words(rest.data)
+
+
 class TraceText:
     """All that a trace holds as text, each piece once."""
 
@@ -77,6 +87,7 @@ class TraceText:
         self.code: dict[str, None] = {}
         self.prose: dict[str, None] = {}
         self.binaries: dict[bytes, None] = {}
+        self.modules: dict[Module, None] = {}
         functions = {call.function for call in trace.calls} - {host.SET, host.EXPECT}
         strings = {
             function: [param.name for param in function.params if param.kind in (Kind.STRING, Kind.STRINGS)]
@@ -86,7 +97,9 @@ class TraceText:
             if call.does(Effect.TAKES_SOURCE):
                 self.code[source_text(call)] = None
                 continue
-            if call.does(Effect.TAKES_CODE):
+            if module := module_of(call):
+                self.modules[module] = None
+            elif call.does(Effect.TAKES_CODE):
                 self.binaries.update(dict.fromkeys(_contents(call.args)))
             elif call.function is host.FILE:
                 self.code[as_text(b"".join(_contents(call["data"])))] = None
@@ -102,6 +115,8 @@ class TraceText:
             yield from _code_words(code)
         for text in self.prose:
             yield from WORD.findall(text)
+        for module in self.modules:
+            yield from module_words(module)
         for binary in self.binaries:
             yield from printable_words(binary)
 
