@@ -29,6 +29,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, vo
 {
     static const size_t item_sizes[3] = {1024, 1024, 1024};
     static const cl_name_version language = {CL_MAKE_VERSION(1, 2, 0), "OpenCL C"};
+    static const cl_name_version il = {CL_MAKE_VERSION(1, 2, 0), "SPIR-V"};
     if (!is(device, DEVICE)) return CL_INVALID_DEVICE;
     switch (name) {
     case CL_DEVICE_NAME: return ANSWER_TEXT("clmin simulated CPU");
@@ -37,9 +38,9 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, vo
     case CL_DRIVER_VERSION: return ANSWER_TEXT("1.0 simulated");
     case CL_DEVICE_OPENCL_C_VERSION: return ANSWER_TEXT("OpenCL C 1.2 simulated");
     case CL_DEVICE_PROFILE: return ANSWER_TEXT("FULL_PROFILE");
+    case CL_DEVICE_IL_VERSION: return ANSWER_TEXT("SPIR-V_1.2");
     case CL_DEVICE_EXTENSIONS:
     case CL_DEVICE_BUILT_IN_KERNELS:
-    case CL_DEVICE_IL_VERSION:
     case CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED: return ANSWER_TEXT("");
 
     case CL_DEVICE_PLATFORM: return ANSWER(cl_platform_id, &the_platform);
@@ -113,9 +114,9 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, vo
     case CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES: return ANSWER(cl_ulong, 0);
     case CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE:
     case CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE: return ANSWER(size_t, 0);
+    case CL_DEVICE_ILS_WITH_VERSION: return answer(&il, sizeof il, size, value, size_ret);
     case CL_DEVICE_PARTITION_TYPE:
     case CL_DEVICE_EXTENSIONS_WITH_VERSION:
-    case CL_DEVICE_ILS_WITH_VERSION:
     case CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION:
     case CL_DEVICE_OPENCL_C_FEATURES: return ANSWER_NOTHING;
     default: return CL_INVALID_VALUE;

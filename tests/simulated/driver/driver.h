@@ -107,6 +107,7 @@ void drain(cl_command_queue queue);
 void fault_on_start(void);
 void fault_on_lookup(void);
 void fault_on_build(void);
+void fault_on_instruction(unsigned opcode, bool is_specialised);
 void fault_on_unbuilt_binary(void);
 bool fault_is_out_of_quota(void);
 size_t fault_read_size(cl_mem buffer, size_t offset, size_t size);

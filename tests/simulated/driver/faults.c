@@ -25,6 +25,7 @@ enum fault {
     FAULT_spin,
     FAULT_wrong_type,
     FAULT_lenient,
+    FAULT_bit_count,
 };
 
 #define JOIN(a, b) a##b
@@ -32,6 +33,7 @@ enum fault {
 static const enum fault fault = NAMED(FAULT);
 
 enum { UNMAP_ODDS = 400, LARGE_BUFFER = 1 << 20, LEAKS_ALLOWED = 3, POISON_PATTERN_SIZE = 16 };
+enum { OP_BIT_COUNT = 205 };
 
 static atomic_uint leaks;
 static atomic_bool poisoned;
@@ -87,6 +89,12 @@ void fault_on_build(void)
     if (fault != FAULT_locale || !strcmp(setlocale(LC_CTYPE, NULL), "C")) return;
     fputs("simulated driver: the lexer's character table does not match the locale\n", stderr);
     abort();
+}
+
+/* bit_count: SIGSEGV in clBuildProgram on SPIR-V's OpBitCount, once a specialisation constant is set. */
+void fault_on_instruction(unsigned opcode, bool is_specialised)
+{
+    if (fault == FAULT_bit_count && opcode == OP_BIT_COUNT && is_specialised) read_null_field(0x38);
 }
 
 /* unbuilt_binary: SIGSEGV in clCreateKernelsInProgram, in place of CL_INVALID_PROGRAM_EXECUTABLE. */

@@ -42,6 +42,16 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
     return with_status(create_program(context, source, false), CL_SUCCESS, errcode_ret);
 }
 
+cl_program clCreateProgramWithIL(cl_context context, const void *il, size_t size, cl_int *errcode_ret)
+{
+    if (!is(context, CONTEXT)) return with_status(NULL, CL_INVALID_CONTEXT, errcode_ret);
+    if (!il || !is_module(il, size)) return with_status(NULL, CL_INVALID_VALUE, errcode_ret);
+    cl_program program = create_program(context, duplicate("", 0), false);
+    program->il = (uint32_t *)(void *)duplicate(il, size);
+    program->il_words = size / 4;
+    return with_status(program, CL_SUCCESS, errcode_ret);
+}
+
 cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices,
                                      const size_t *lengths, const unsigned char **binaries,
                                      cl_int *binary_status, cl_int *errcode_ret)
@@ -51,6 +61,10 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
         status = CL_INVALID_VALUE;
     if (status) return with_status(NULL, status, errcode_ret);
 
+    if (is_module(binaries[0], lengths[0])) {
+        if (binary_status) binary_status[0] = CL_SUCCESS;
+        return clCreateProgramWithIL(context, binaries[0], lengths[0], errcode_ret);
+    }
     if (lengths[0] < sizeof magic || memcmp(binaries[0], magic, sizeof magic)) status = CL_INVALID_BINARY;
     if (binary_status) binary_status[0] = status;
     if (status) return with_status(NULL, status, errcode_ret);
@@ -92,6 +106,7 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *dev
     free(program->options);
     program->options = duplicate(options, options ? strlen(options) : 0);
     find_kernels(program);
+    if (program->il) compile_module(program);
     bool failed = strstr(program->source, "#error");
     program->status = failed ? CL_BUILD_ERROR : CL_BUILD_SUCCESS;
     if (notify) notify(program, user_data);
@@ -107,6 +122,7 @@ cl_int clReleaseProgram(cl_program program)
         clReleaseContext(program->context);
         free(program->source);
         free(program->options);
+        free(program->il);
         free(program);
     }
     return CL_SUCCESS;

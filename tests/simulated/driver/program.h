@@ -14,8 +14,13 @@ struct _cl_program {
     struct object object;
     cl_context context;
     char *source, *options;
-    bool from_binary;
+    uint32_t *il;
+    size_t il_words;
+    bool from_binary, is_specialised;
     cl_build_status status;
     struct signature signatures[MAX_KERNELS];
     cl_uint kernel_count;
 };
+
+bool is_module(const void *data, size_t size);
+void compile_module(cl_program program);

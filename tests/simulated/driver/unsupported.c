@@ -102,7 +102,6 @@ REFUSE(clSetKernelExecInfo, cl_kernel kernel, cl_kernel_exec_info name, size_t s
 /* Programs and kernels */
 REFUSE_CREATE(cl_program, clCreateProgramWithBuiltInKernels, cl_context context, cl_uint count,
               const cl_device_id *devices, const char *names)
-REFUSE_CREATE(cl_program, clCreateProgramWithIL, cl_context context, const void *il, size_t size)
 REFUSE(clCompileProgram, cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
        cl_uint header_count, const cl_program *headers, const char **header_names, program_callback notify,
        void *user_data)
@@ -110,7 +109,6 @@ REFUSE_CREATE(cl_program, clLinkProgram, cl_context context, cl_uint count, cons
               const char *options, cl_uint input_count, const cl_program *inputs, program_callback notify,
               void *user_data)
 REFUSE(clSetProgramReleaseCallback, cl_program program, program_callback notify, void *user_data)
-REFUSE(clSetProgramSpecializationConstant, cl_program program, cl_uint id, size_t size, const void *value)
 REFUSE_CREATE(cl_kernel, clCloneKernel, cl_kernel kernel)
 REFUSE_QUERY(clGetKernelSubGroupInfo, cl_kernel kernel, cl_device_id device, cl_kernel_sub_group_info name,
              size_t input_size, const void *input)
