@@ -8,6 +8,7 @@ from clmin.api.constants import error_name
 from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL
 from clmin.check.gaps import without_gaps
+from clmin.check.il import modules_print
 from clmin.failure.messages import build_logs, first_error, neutral
 from clmin.failure.mismatch import Answers
 from clmin.failure.yardsticks import answer_yardstick
@@ -73,7 +74,7 @@ def observable(trace: Trace, ask: Ask) -> Trace:
     }
     trace = trace.with_calls(c for c in trace.calls if c.is_opencl or maps.isdisjoint(c.uses))
     trace = trace.with_calls(_observed(call, trace) for call in trace.calls if not call.in_flight)
-    if any("printf" in source_text(call) for call in trace.calls):
+    if modules_print(trace) or any("printf" in source_text(call) for call in trace.calls):
         trace = Guard(trace, True).all_finished(trace)
     return trace
 

@@ -8,6 +8,7 @@ from itertools import islice
 from clmin.api.answers import LIMIT_ERRORS
 from clmin.api.model import Effect
 from clmin.check.flow import Flow
+from clmin.check.il import modules_print
 from clmin.check.testimony import Testimony
 from clmin.failure.classify import Observation
 from clmin.failure.mismatch import Answers, Focus, WrongData, WrongOutput, WrongStatus
@@ -186,7 +187,7 @@ class Comparer:
                 )
                 if focus.find(got, expected):
                     yield focus
-        prints = any("printf" in source_text(call) for call in last.trace.calls)
+        prints = modules_print(last.trace) or any("printf" in source_text(call) for call in last.trace.calls)
         if prints and got.is_complete and expected.is_complete and WrongOutput().find(got, expected):
             yield WrongOutput()
 

@@ -16,6 +16,7 @@ from clmin.hosts.other_drivers import LARGEST_GROUP, OCLGRIND, OCLGRIND_ENVIRONM
 from clmin.kernel import macros, open_results
 from clmin.pending import Pending
 from clmin.pipeline.driver_macros import DriverMacros
+from clmin.pipeline.il_for_oclgrind import obstacle_in_modules, open_results_in_modules, with_bitcode
 from clmin.pipeline.runner import Conditions, Runner
 from clmin.pipeline.simulator import LITERAL_FIRST, QUICKEST_FIRST, UNOPTIMISED, simulated
 from clmin.pipeline.variants import with_local_sizes
@@ -168,6 +169,7 @@ class KernelCheck:
 
     def open_results(self, trace: Trace, seconds: float) -> Iterator[str]:
         """Yields the operations that ran and have no fixed result, or why none could be sought."""
+        yield from open_results_in_modules(trace)
         if isinstance(subject := self._subject(trace), str):
             return
         ways = (f"{UNOPTIMISED} {open_results.OPTIONS}",)
@@ -186,6 +188,8 @@ class KernelCheck:
     def _subject(self, trace: Trace) -> _Subject | str:
         if not shutil.which(OCLGRIND):
             return "it is not installed (on Debian or Ubuntu: apt-get install oclgrind)"
+        if obstacle := obstacle_in_modules(trace):
+            return obstacle
         if (values := self._macros.consulted_by(trace)) is None:
             return "the source depends on the driver's macros, and the driver did not tell them"
         prelude, sources = (
@@ -193,7 +197,7 @@ class KernelCheck:
             tuple(map(source_text, trace.calls_that(Effect.TAKES_SOURCE))),
         )
         given = _with_sources(trace, lambda text, _: prelude + text) if prelude else trace
-        return _Subject(_sure_to_launch(given), sources, prelude.count("\n"))
+        return _Subject(_sure_to_launch(with_bitcode(given)), sources, prelude.count("\n"))
 
     def _start(
         self, trace: Trace, seconds: float, ways: tuple[str, ...], *checks: str

@@ -10,6 +10,7 @@ from clmin.errors import MachineLacks
 from clmin.failure.classify import Observation
 from clmin.hosts.other_drivers import OtherDrivers, OtherListing
 from clmin.pending import Pending
+from clmin.pipeline.il_for_oclgrind import with_bitcode
 from clmin.pipeline.runner import Conditions, Runner
 from clmin.pipeline.simulator import simulated
 from clmin.replay.devices import Listing, Platform, fit_to_machine, for_any_device_type, needed_objects
@@ -43,6 +44,7 @@ class Peer:
             builds = (call for call in trace.calls if call.function.role is Role.BUILD)
             changes = {c.id: c.with_args(options=as_bytes(f"{option} {c.text('options')}")) for c in builds}
             return trace.with_changes(changes)
+        trace = with_bitcode(trace) if self.is_simulator else trace
         return fit_to_machine(for_any_device_type(trace), Listing([self.platform]), self.platform.name)
 
     def replay(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Observation]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
+from clmin.check.il import il_programs
 from clmin.check.verdict import Verdict
 from clmin.errors import OutOfTime
 from clmin.failure.classify import Observation
@@ -189,9 +190,9 @@ class _Verifier:
     def on_peer(self, c: _Series, peer: Peer) -> Pending[str]:
         """Starts repro.c there, and says how it ends."""
         case, job = self._repros.case, c.job
-        if peer.how.build_option:
+        if peer.how.build_option or (peer.is_simulator and any(il_programs(case.trace))):
             program = render(replace(case, trace=peer.fitted(case.trace))).c
-            job = replace(job, files={**job.files, "repro.c": program.text.encode()})
+            job = replace(job, files={**job.files, **program.data_files, "repro.c": program.text.encode()})
         # Whatever the repro compares must not depend on what memory held before.
         perturbed = {"MALLOC_PERTURB_": "165"} if case.mismatch else {}
         environment = {**job.environment, **perturbed, **peer.how.environment}

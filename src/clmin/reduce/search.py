@@ -12,6 +12,7 @@ from clmin.reduce.passes import (
     data,
     deletion,
     headers,
+    il,
     loops,
     scrub,
     sizes,
@@ -52,7 +53,7 @@ _BOLD = (
 )
 # Where `scrub_source` was accepted these find nothing to try.
 _SCRUBBING = (
-    Phase([source.remove_unreachable_code]),
+    Phase([source.remove_unreachable_code, il.scrub_modules]),
     Phase(
         [source.anonymise_source, headers.anonymise_headers], lambda reducer: not reducer.options.keep_names
     ),
@@ -87,6 +88,7 @@ PHASES = (
         [
             *(
                 source.reduce_source,
+                il.reduce_modules,
                 headers.empty_headers,
                 data.shrink_data,
                 sizes.make_kernels_checkable,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from clmin.api.constants import CL
 from clmin.api.model import Kind
+from clmin.check.il import spirv_in
 from clmin.plan import steps as s
 from clmin.render.python import memory, syntax
 from clmin.render.python.arguments import CLASSES, Arguments, Expression
@@ -146,6 +147,12 @@ def _source_program(call: Arguments) -> Expression:
     return Expression("cl.Program", [call.handle("context"), call.unit.string(b"".join(texts), "source")])
 
 
+def _il_program(call: Arguments) -> Expression:
+    if not isinstance(il := call["il"], s.Block) or not spirv_in(il.memory) or il.memory.readable is not None:
+        raise call.refusal("il")
+    return Expression("cl.Program", [call.handle("context"), f"{memory.block(call.unit, il)}.tobytes()"])
+
+
 def _binary_program(call: Arguments) -> Expression:
     binaries = []
     for item in call.items("binaries"):
@@ -257,6 +264,7 @@ OBJECTS: dict[str, Translation] = {
     ),
     "clCreateProgramWithSource": _source_program,
     "clCreateProgramWithBinary": _binary_program,
+    "clCreateProgramWithIL": _il_program,
     "clBuildProgram": lambda call: Expression(f"{call.handle('program')}.build", _build_arguments(call)),
     "clCompileProgram": _compile,
     "clLinkProgram": lambda call: Expression(
