@@ -51,6 +51,9 @@ class FakeOracle:
     def passes_on_control(self, trace: Trace) -> bool:
         return True
 
+    def printed_in_simulator(self, trace: Trace) -> str | None:
+        return None
+
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
         return frozenset()
 

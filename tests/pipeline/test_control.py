@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.control import Controls
 from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.reduce import ReplayOracle, reduce
@@ -41,7 +42,7 @@ def shrunk(tmp_path):
             baseline, runner = reproduce(TRACE, runner, None, work.save_other)
             controls = Controls(baseline, runner, others=peers)
             oracle = ReplayOracle(baseline, runner, runner, work, None, controls)
-            return reduce(baseline, oracle, ShrinkOptions(), Hooks()).case(None)
+            return reduce(baseline, oracle, ShrinkOptions(), Hooks(), Budget()).case()
 
     return run
 

@@ -5,6 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace as changed
 
+from clmin.api.model import Effect
 from clmin.pipeline import budget
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.options import ShrinkOptions
@@ -13,6 +14,7 @@ from clmin.pipeline.reproduce import reproduce
 from clmin.pipeline.work_directory import WorkDirectory
 from clmin.reduce.reducer import Hooks
 from clmin.replay.pool import HostGone
+from clmin.trace.model import source_text
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 
@@ -87,3 +89,25 @@ def test_a_lost_host_ends_it_after_every_gain_was_saved(reduced):
     with pytest.raises(HostGone):
         reduced(failing_at(12, HostGone("lost")), improved=saved.append)
     assert saved and all(map(has_cause, saved))
+
+
+def with_kernel(replays, tmp_path):
+    body = "kernel void f(global int *p) { p[0] = sqrt(p[1]); p[2] = 3; }"
+    trace = crashed_trace(t.source(body), t.build())
+    with WorkDirectory(tmp_path / "repro") as work:
+        baseline, runner = reproduce(trace, FakeRunner(replays), None, work.save_other)
+        oracle = ReplayOracle(baseline, runner, runner, work, None)
+        return "".join(
+            map(source_text, reduce(baseline, oracle, ShrinkOptions(), Hooks(), Budget()).reducer.best.calls)
+        )
+
+
+@pytest.mark.parametrize("when_primed", [None, CRASH], ids=["hides the failure", "fails whatever the source"])
+def test_a_primed_process_that_changes_the_outcome_is_given_up(when_primed, tmp_path):
+    def replays(trace, conditions, _):
+        is_built = bool(trace.calls_that(Effect.COMPILES))
+        is_there = is_built and any("sqrt" in source_text(call) for call in trace.calls)
+        return when_primed if conditions.primed else CRASH if is_there else None
+
+    source = with_kernel(replays, tmp_path)
+    assert "sqrt" in source and "3" not in source

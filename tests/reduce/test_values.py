@@ -158,14 +158,17 @@ def test_a_kernel_parameter_goes_with_its_argument():
     assert [(call["arg_index"], call.uses) for call in named(best, "SetKernelArg")] == [(0, ("k", "b"))]
 
 
-@pytest.mark.parametrize(("is_thorough", "left"), [(False, "p[0] = sqrt(p[1] + 2);"), (True, "sqrt(0);")])
-def test_a_short_kernel_loses_statements_but_is_rewritten_only_on_request(is_thorough, left):
-    text = "kernel void f(global int *p) { p[2] = 1; p[0] = sqrt(p[1] + 2); p[3] = 1; }"
+def test_edits_within_statements_have_a_budget_of_refusals_unless_thorough():
+    text = "kernel void f(global int *p) { p[0] = sqrt(p[1] + 2) * (p[2] - p[3] / p[4]); }"
     trace = t.trace_of([t.kernel(text), t.argument("a"), t.launch()])
-    reducer = reducer_for(trace, lambda trace: "sqrt" in source_text(last(trace, "WithSource")))
-    reducer.options = SearchOptions(thorough=is_thorough)
-    reducer.run(source.reduce_source)
-    assert source_text(last(reducer.best, "WithSource")).splitlines()[1:-1] == [f"    {left}"]
+    runs = []
+    for is_thorough in (False, True):
+        reducer = reducer_for(trace, lambda candidate: candidate.calls[-5] is trace.calls[-5])
+        reducer.options = SearchOptions(thorough=is_thorough)
+        reducer.run(source.reduce_source)
+        runs.append(reducer.judge.runs)
+    # Two skeletons, the statement, the parameter, and one refusal for every five of the 42 tokens.
+    assert runs[0] <= 4 + 42 // 5 < runs[1]
 
 
 def test_a_kernel_gains_no_undefined_behaviour():

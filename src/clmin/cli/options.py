@@ -152,7 +152,7 @@ def shrink_options(
     ] = False,
     zip: Annotated[bool, _how("--zip", help="Also write DIR.zip.")] = False,
     thorough: Annotated[
-        bool, _how("--thorough", help="Reduce kernels fully, even short ones or under heap corruption.")
+        bool, _how("--thorough", help="Reduce kernels fully, however many builds that takes.")
     ] = False,
 ) -> ShrinkOptions:
     return ShrinkOptions(

@@ -10,6 +10,7 @@ from clmin.text import counted
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 16
+_SMALL_GAINS = "small gains are left; Ctrl-C gives a result to send"
 _SECONDS_BETWEEN_PLAIN_LINES = 2.0
 
 
@@ -28,7 +29,7 @@ def _in_words(now: Progress) -> str:
     size = counted(now.calls, "call") + (f", {now.bytes:,} bytes" if now.bytes else "")
     return (
         f"{size} | {counted(now.replays, 'replay')}, {speed:.0f}/s | {now.seconds:.0f} s | "
-        f"{now.step.replace('_', ' ')}"
+        f"{_SMALL_GAINS if now.has_small_gains_left else now.step.replace('_', ' ')}"
     )
 
 
@@ -40,9 +41,17 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         def print_gain(now: Progress) -> None:
             last = history[-1] if history else None
             is_gain = last and (now.calls, now.bytes) != (last.calls, last.bytes)
-            if not last or (
-                is_gain
-                and (now.calls * 2 <= last.calls or now.seconds > last.seconds + _SECONDS_BETWEEN_PLAIN_LINES)
+            is_news = last and now.has_small_gains_left and not last.has_small_gains_left
+            if (
+                not last
+                or is_news
+                or (
+                    is_gain
+                    and (
+                        now.calls * 2 <= last.calls
+                        or now.seconds > last.seconds + _SECONDS_BETWEEN_PLAIN_LINES
+                    )
+                )
             ):
                 history.append(now)
                 print(_in_words(now), file=sys.stderr, flush=True)

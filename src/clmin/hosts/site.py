@@ -21,7 +21,7 @@ from clmin.replay.worker import Worker, WorkerLost
 MEMORY_SHARE = 0.75
 _SETUP_SECONDS = 600
 _TRIES = 5
-_MOST_PRIMED = 4  # for each slot: the driver, a reference in two environments, and a control
+_MOST_PRIMED = 4  # for each slot: the driver, a reference and two controls
 
 
 def cross_compiler(cc: str, libraries: str) -> tuple[str, ...]:

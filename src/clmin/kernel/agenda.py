@@ -1,7 +1,7 @@
 """Turns a list of steps into a tree of offers. A step only says what might go, and what to do next."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import TypeAlias
@@ -34,6 +34,10 @@ class Try:
     kind: str
     chance: float
     otherwise: "Agenda" = ()
+    gains_little: bool = False  # so it ends when the search has no refusals to spare
+
+    def like_it(self, step: "Try | Decide") -> "Try | Decide":
+        return replace(step, gains_little=self.gains_little) if isinstance(step, Try) else step
 
 
 Decide: TypeAlias = Callable[[Search], tuple[Search, "Agenda"]]
@@ -49,11 +53,19 @@ def offers(search: Search, agenda: Agenda) -> Iterator[Offer[Edit]]:
             agenda = (*chosen, *agenda)
             continue
         for proposal in step.propose(search):
+            if step.gains_little and search.spare_refusals < 1:
+                break
             if candidate := search.candidate(proposal.change):
-                branch = partial(_after, search, candidate, (*proposal.then, *agenda))
+                branch = partial(_after, search, candidate, (*map(step.like_it, proposal.then), *agenda))
                 yield Offer(candidate.edit, branch, step.kind, step.chance)
-                search = search.refusing(candidate)
+                search = replace(
+                    search.refusing(candidate), spare_refusals=search.spare_refusals - step.gains_little
+                )
         agenda = (*step.otherwise, *agenda)
+
+
+def on_budget(step: Try) -> Try:
+    return replace(step, gains_little=True)
 
 
 def _after(search: Search, accepted: Candidate, agenda: Agenda) -> Iterator[Offer[Edit]]:

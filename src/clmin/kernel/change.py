@@ -9,6 +9,8 @@ from clmin.kernel.symbols import Symbol, declarators
 from clmin.kernel.syntax import DECLARATIONS, Node
 from clmin.kernel.tokens import Token, flat_tokens
 
+_ROOM_FOR_NEW_TOKENS = 1 << 16
+
 
 @dataclass(frozen=True)
 class Change:
@@ -40,7 +42,7 @@ def spelled(program: Program, text: str, index: int) -> list[Token]:
     """New tokens for the place of the one at `index`, the first of which inherits its identity."""
     identity = program.identity(index)
     return [
-        token._replace(start=identity if not number else -(abs(identity) * 8 + number))
+        token._replace(start=identity if not number else -(abs(identity) * _ROOM_FOR_NEW_TOKENS + number))
         for number, token in enumerate(flat_tokens(text))
     ]
 

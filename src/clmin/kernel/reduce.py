@@ -3,31 +3,54 @@
 The number beside a step is a first guess at how often its edits are accepted. It steers speculation only.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import lru_cache, partial, wraps
 
-from clmin.kernel.agenda import Agenda, Decide, each, first, offers, together
-from clmin.kernel.change import Change
+from clmin.kernel.agenda import Agenda, Decide, Proposal, Try, each, first, offers, on_budget, together
+from clmin.kernel.change import Change, delete
 from clmin.kernel.edit import Edit
-from clmin.kernel.passes import brackets, declarations, expressions, statements
+from clmin.kernel.liveness import dead_assignments
+from clmin.kernel.passes import brackets, declarations, expressions, statements, values
 from clmin.kernel.passes.depth import shorten_deep_nesting
 from clmin.kernel.program import Program
 from clmin.kernel.search import PROGRAMS_IN_PLAY, Search, size_of
 from clmin.kernel.tokens import tokenise
 from clmin.offers import Offer
 
+_TOKENS_FOR_A_REFUSAL = 5
+
 
 def reductions(
-    text: str, options: str, kernels: Collection[str], rewrites: bool = True
+    text: str, options: str, kernels: Collection[str], is_thorough: bool = True
 ) -> Iterator[Offer[Edit]]:
     """Offers ever smaller sources until none is accepted. The `kernels` stay.
 
     With no `kernels`, the program is taken never to run, and may lose initialisers and the ends of loops.
-    Without `rewrites`, a statement either goes or stays as it is.
+    Unless it is thorough, edits within statements have a budget of refusals, in proportion to the text.
     """
-    search = Search(Program(tokenise(text), frozenset(kernels)), size_of(text), options)
-    steps = (partial(_remove_code, None), *_REMOVE_MORE, *(_REWRITE if rewrites else ()), *_REMOVE_TRIMMINGS)
-    return offers(search, (first(declarations.skeletons, 0.2), partial(_round, steps, None)))
+    spare = math.inf if is_thorough else size_of(text)[0] / _TOKENS_FOR_A_REFUSAL
+    search = Search(Program(tokenise(text), frozenset(kernels)), size_of(text), options, spare_refusals=spare)
+    steps = (partial(_remove_code, None), _stop_slicing, *_REMOVE_MORE, *_REWRITE, *_REMOVE_TRIMMINGS)
+    return offers(search, (first(declarations.skeletons, 0.2), _slice, partial(_round, steps, None)))
+
+
+def _slice(search: Search) -> tuple[Search, Agenda]:
+    """Dead assignments can matter to a compiler. If those that are there do not, later ones go unasked."""
+
+    def from_now_on(sliced: Search) -> tuple[Search, Agenda]:
+        return replace(sliced, slices=True), ()
+
+    if not (dead := dead_assignments(search.program)):
+        return from_now_on(search)
+    proposal = Proposal(delete(*(statement.span for statement in dead)), (from_now_on,))
+    return search, (Try(lambda _: [proposal], dead_assignments.__name__, 0.8),)
+
+
+def _stop_slicing(search: Search) -> tuple[Search, Agenda]:
+    """Later rounds then retry the deletions that were refused, without what they took along."""
+    return replace(search, slices=False), ()
 
 
 def reachable_part(text: str, kernels: Collection[str]) -> str:
@@ -57,7 +80,9 @@ def _if_stuck(size_before: tuple[int, int], search: Search) -> tuple[Search, Age
     return search, _REMOVE_TOKENS if search.size == size_before else ()
 
 
-def _by_levels(find: Callable[[Program], list[dict[int, Change]]], chance: float) -> Decide:
+def _by_levels(
+    find: Callable[[Program], list[dict[int, Change]]], chance: float, gains_little: bool = False
+) -> Decide:
     levels = lru_cache(maxsize=PROGRAMS_IN_PLAY)(find)
 
     def from_depth(depth: int, search: Search) -> tuple[Search, Agenda]:
@@ -67,7 +92,10 @@ def _by_levels(find: Callable[[Program], list[dict[int, Change]]], chance: float
 
         if depth >= len(levels(search.program)):
             return search, ()
-        return search, (together(level, chance), partial(from_depth, depth + 1))
+        return search, (
+            replace(together(level, chance), gains_little=gains_little),
+            partial(from_depth, depth + 1),
+        )
 
     return partial(from_depth, 0)
 
@@ -90,14 +118,17 @@ _REMOVE_CODE: Agenda = (
     _by_levels(statements.statement_levels, 0.4),
 )
 _REMOVE_MORE: Agenda = (
-    each(statements.deletions_that_spare_declarations, 0.3),
+    on_budget(each(statements.deletions_that_spare_declarations, 0.3)),
     together(declarations.directives, 0.6),
 )
 _REWRITE: Agenda = (
-    each(statements.unwrapped_statements, 0.5),
-    together(expressions.shorter_initialiser_lists, 0.6),
-    each(expressions.simpler_expressions, 0.5),
-    each(expressions.variables_removed, 0.5),
+    on_budget(each(values.inlined_functions, 0.7)),
+    on_budget(together(values.folded_constants, 0.85)),
+    on_budget(each(statements.unwrapped_statements, 0.5)),
+    on_budget(together(expressions.shorter_initialiser_lists, 0.6)),
+    on_budget(each(expressions.simpler_expressions, 0.5)),
+    on_budget(each(expressions.variables_removed, 0.5)),
+    on_budget(together(values.small_numbers, 0.6)),
 )
 _REMOVE_TRIMMINGS: Agenda = (
     together(_seldom_needed, 0.85),
@@ -105,4 +136,7 @@ _REMOVE_TRIMMINGS: Agenda = (
     together(declarations.attributes, 0.5),
     each(declarations.unused_results, 0.5),
 )
-_REMOVE_TOKENS: Agenda = (_by_levels(brackets.bracket_levels, 0.1), together(brackets.loose_tokens, 0.2))
+_REMOVE_TOKENS: Agenda = (
+    _by_levels(brackets.bracket_levels, 0.1, gains_little=True),
+    on_budget(together(brackets.loose_tokens, 0.2)),
+)

@@ -1,11 +1,13 @@
 """Turns changes into edits, and remembers enough to offer as few of them as possible."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from clmin.kernel.change import Change, apply, removed_by
+from clmin.kernel.change import Change, apply, combine, delete, removed_by
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import lay_out
+from clmin.kernel.liveness import dead_assignments
 from clmin.kernel.needs import Needs
 from clmin.kernel.program import Program
 from clmin.kernel.tokens import Token, count_tokens
@@ -55,6 +57,10 @@ class Search:
     options: str
     refused: tuple[_Attempt, ...] = ()
     refused_texts: frozenset[int] = frozenset()
+    spare_refusals: float = math.inf
+    """How many more builds may go on refusals of the edits that gain little."""
+    slices: bool = False
+    """Whether a deletion takes along the assignments that it leaves without effect."""
 
     def preview(self, change: Change) -> list[Token] | None:
         """The program after a change, if that is allowed."""
@@ -78,6 +84,10 @@ class Search:
     def _attempt(self, change: Change) -> tuple[_Attempt, set[int]] | None:
         program = self.program
         removed = removed_by(program, change)
+        if self.slices and change.is_deletion and change.sweeps:
+            dead = delete(*(statement.span for statement in dead_assignments(program, removed)))
+            if self._allows(change, wider := removed_by(program, combine([change, dead]))) and removed:
+                removed = wider
         identities = frozenset(map(program.identity, removed))
         if not removed or any(not run.isdisjoint(identities) and run - identities for run in program.frozen):
             return None

@@ -124,6 +124,10 @@ def _extent(variants: list[Trace]) -> str:
     return f"{extent}, in groups of 1 and of {counted(largest, 'item')}"
 
 
+def _printed(seen: Observation) -> str:
+    return b"".join(text for _, text in seen.outcome.reported("P")).decode(errors="replace")
+
+
 def _obstacle(seen: Observation) -> str:
     if seen.outcome.stopped is Stop.TIMEOUT:
         return _TOO_SLOW
@@ -167,6 +171,12 @@ class KernelCheck:
         obstacle = f"it did not finish in {seconds:.0f} s" if found.obstacle == _TOO_SLOW else found.obstacle
         return replace(found, obstacle=obstacle, extent=f"{found.extent}, not tracking uninitialised values")
 
+    def printed(self, trace: Trace) -> str | None:
+        if isinstance(subject := self._subject(trace), str):
+            return None
+        seen = self._start(_with_possible_groups(subject.trace)[-1], self._seconds, QUICKEST_FIRST).result()
+        return None if _obstacle(seen) else _printed(seen)
+
     def open_results(self, trace: Trace, seconds: float) -> Iterator[str]:
         """Yields the operations that ran and have no fixed result, or why none could be sought."""
         yield from open_results_in_modules(trace)
@@ -175,8 +185,7 @@ class KernelCheck:
         ways = (f"{UNOPTIMISED} {open_results.OPTIONS}",)
         watched = _with_sources(subject.trace, open_results.watched)
         seen = self._start(_with_possible_groups(watched)[-1], seconds, ways).result()
-        printed = b"".join(text for _, text in seen.outcome.reported("P")).decode(errors="replace")
-        found = list(open_results.reported(printed))
+        found = list(open_results.reported(_printed(seen)))
         for what, program, line in found:
             number = line - subject.added_lines
             lines = subject.sources[program].split("\n") if program < len(subject.sources) else []

@@ -32,7 +32,7 @@ from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
 from clmin.reduce.reducer import Hooks, Reducer
-from clmin.reduce.search import AFTER_A_STOP, TO_A_SENDABLE_LENGTH, search
+from clmin.reduce.search import AFTER_A_STOP, TO_A_SENDABLE_LENGTH, has_scrubbed, search
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
@@ -78,6 +78,7 @@ class ReplayOracle:
         )
         self._priming.note_built(baseline.trace)
         self.kernel_check = KernelCheck(runner)
+        self.printed_in_simulator = self.kernel_check.printed
         self.kernel_errors = self.kernel_check.kernel_errors
 
     @property
@@ -259,7 +260,7 @@ def reduce(
     start, failure, anchors = baseline.trace, baseline.target.failure, baseline.seen.call_ids
 
     def kept_back() -> float:
-        is_scrubbed = "zero_most_data" in reducer.statistics
+        is_scrubbed = has_scrubbed(reducer)
         return oracle.seconds_to_verify + _REPLAYS_TO_SCRUB * oracle.patience.seconds_per_try * (
             not is_scrubbed
         )

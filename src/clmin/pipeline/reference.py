@@ -47,7 +47,12 @@ def answers_of_variants(
         return runner.replay(variant.trace, conditions).then(Answers.of).then(where_steady)
 
     def on_reference(variant: Variant) -> Pending[Answers]:
-        there = replace(conditions, environment=variant.environment, cold=False, spin_seconds=0)
+        there = replace(
+            conditions,
+            mode=conditions.mode | Mode.PERTURB_MEMORY * variant.perturbs_memory,
+            cold=False,
+            spin_seconds=0,
+        )
         return peer.replay(runner, variant.trace, there).then(Answers.of)
 
     started = [
@@ -173,7 +178,7 @@ class DiffersFromReference(Goal):
         focus = self.focus
         if not (isinstance(focus, WrongData) and Flow(trace).read_by(focus.call_id).arithmetic):
             return False
-        seen, found, _ = self._compare(runner, uncontracted(trace), conditions).result()
+        seen, found, _ = self._compare(runner, uncontracted(trace), replace(conditions, primed=True)).result()
         return seen.passed and not found
 
     def _concluded(

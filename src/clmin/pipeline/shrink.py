@@ -14,7 +14,7 @@ from clmin.pipeline.deliver import deliver
 from clmin.pipeline.goal_choice import choose_goal
 from clmin.pipeline.locate import locate
 from clmin.pipeline.peers import Peers
-from clmin.pipeline.progress import Progress
+from clmin.pipeline.progress import Gains, Progress
 from clmin.pipeline.reduce import ReplayOracle, reduce
 from clmin.pipeline.render import render
 from clmin.pipeline.runner import Runner
@@ -25,10 +25,12 @@ from clmin.pipeline.work_directory import CHECKPOINT_VERSION, Checkpoint
 from clmin.plan.includes import relocated
 from clmin.reduce.order import data_bytes
 from clmin.reduce.reducer import Hooks
-from clmin.reduce.search import DELETING_PASSES
+from clmin.reduce.search import DELETING_PASSES, FEW_CALLS
 from clmin.render.result import PassResult, Result, Runs
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Trace, source_text
+
+_VERIFYING = "verify_repros"
 
 
 def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress: None) -> Result:
@@ -41,7 +43,7 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     trace = relocated(machine.fit(trace))
     runner = Runner(machine.workers, choose_goal(trace.without_expectations(), machine, options.goal))
     peers = Peers(session.others, trace)
-    size = (trace.call_count, 0)
+    size, gains = (trace.call_count, 0), Gains()
     end = math.inf if options.budget is None else session.started + options.budget
     budget = Budget(machine.workers.pool, end)
 
@@ -52,7 +54,9 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
         )
 
     def show(step: str) -> None:
-        watch(Progress(step, *size, totals().replays, totals().seconds))
+        seconds = totals().seconds
+        may_stop = gains.are_small(*size, seconds) and options.budget is None and size[0] <= FEW_CALLS
+        watch(Progress(step, *size, totals().replays, seconds, may_stop and step != _VERIFYING))
 
     def save(best: Trace, force: bool = False) -> None:
         nonlocal size
@@ -78,7 +82,7 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     verification = None
     if reduction.is_scrubbed:
         with suppress(KeyboardInterrupt), stage("render"):
-            show("verify_repros")
+            show(_VERIFYING)
             case = reduction.case(peers.all if located.controls else others, machine.listing.result())
             verification = Verification(render(case))
     if verification:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from clmin.api.answers import FLOATS
 from clmin.api.model import Effect
@@ -37,7 +37,7 @@ _KNOWS_ITS_PLACE = re.compile(r"sub_group|work_group_(?:scan|broadcast)|linear_i
 class Variant:
     change: str  # completes "they change with ..."
     trace: Trace
-    environment: dict[str, str] = field(default_factory=dict)
+    perturbs_memory: bool = False
     on_suspect: bool = False
 
     @property
@@ -88,7 +88,7 @@ def uncontracted(trace: Trace) -> Trace:
 
 def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:
     """With `unfilled`, the application's own trace, all of them; otherwise those that an edit can upset."""
-    yield Variant("a second run", trace, {"MALLOC_PERTURB_": str(_PATTERN)})
+    yield Variant("a second run", trace, perturbs_memory=True)
     changed = {
         _LAST_PLACE: _nudged(trace),
         "the size of a work-group, which is left to the driver": with_local_sizes(trace, 1),

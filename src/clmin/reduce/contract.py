@@ -69,6 +69,10 @@ class Search(ABC):
         """Returns the data that the trace's reads give, by call id."""
 
     @abstractmethod
+    def printed_in_simulator(self, probe: Trace) -> str | None:
+        """Returns what its kernels print there; None if they cannot all be run."""
+
+    @abstractmethod
     def sample(self, candidate: Trace, runs: int) -> Tally:
         """Runs it at least that often, or never if it is invalid."""
 

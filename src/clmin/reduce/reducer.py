@@ -69,6 +69,7 @@ class Reducer(Search):
         self._current_pass = ""
         self._history = [start]
         self._drift = DriftWatch(oracle)
+        self._simulates_first = False  # which pays once edits have been seen to make kernels undefined
         self._refusals = 0
         self._most_refusals = math.inf
         self._kernel_errors: tuple[frozenset[str] | None] | None = None
@@ -129,6 +130,8 @@ class Reducer(Search):
         # The simulator goes first, so that a kernel which now leaves its buffers never reaches a device.
         if Terms.CLEAN in terms and real_errors(self.oracle.kernel_errors(mended)) != frozenset():
             return None
+        if self._simulates_first and Terms.CLEAN not in terms and not self._keeps_kernels_defined(mended):
+            return None
         return mended if mended is candidate or any_size or is_simpler(mended, base) else None
 
     def _adopt(self, trace: Trace) -> None:
@@ -144,6 +147,9 @@ class Reducer(Search):
     def read_back(self, probe: Trace) -> Mapping[int, bytes]:
         admitted = self.guard.admit(probe, self.best)
         return self.oracle.read_back(admitted) if admitted else {}
+
+    def printed_in_simulator(self, probe: Trace) -> str | None:
+        return None if self.has_unchecked_kernels() else self.oracle.printed_in_simulator(probe)
 
     def sample(self, candidate: Trace, runs: int) -> Tally:
         admitted = self.guard.admit(candidate, self.best)
@@ -185,6 +191,7 @@ class Reducer(Search):
             return True
         after = self.oracle.kernel_errors(candidate)
         if not (is_defined := after is not None and after <= before):
+            self._simulates_first = True
             log.debug("refused for its kernels", candidate=self.judge.name(candidate), errors=after)
         return is_defined
 

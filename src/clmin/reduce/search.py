@@ -23,7 +23,7 @@ from clmin.reduce.passes import (
 from clmin.reduce.reducer import Reducer
 
 # Some passes offer a candidate for each call or object, which pays only once few are left.
-_FEW_CALLS = 200
+FEW_CALLS = 200
 _TOO_LONG_TO_SEND = 2000
 
 
@@ -75,13 +75,13 @@ PHASES = (
     Phase([structure.remove_threads, loops.amplify, deletion.delete_single_calls]),
     Phase(
         [deletion.delete_single_calls, loops.roll_repeats],
-        when=lambda reducer: reducer.best.call_count > _FEW_CALLS,
+        when=lambda reducer: reducer.best.call_count > FEW_CALLS,
         repeats=True,
     ),
     Phase([scrub.name_kernels]),
     Phase([sizes.make_kernels_checkable, scrub.scrub_source, source.flatten_source], changes_kernels=True),
     *_SCRUBBING,
-    Phase([data.zero_most_data], changes_kernels=True),
+    Phase([data.zero_most_data, source.remove_idle_code], changes_kernels=True),
     # While many work-items run, a kernel cannot lose the indices that keep them from racing.
     Phase([sizes.shrink_sizes], lambda reducer: reducer.target.kind == "mismatch", changes_kernels=True),
     Phase(
@@ -115,6 +115,11 @@ DELETING_PASSES: tuple[Pass, ...] = (
 )
 
 
+def has_scrubbed(reducer: Reducer) -> bool:
+    """Whether it has come to the last of the early passes that scrub."""
+    return data.zero_most_data.__name__ in reducer.statistics
+
+
 def search(reducer: Reducer, phases: Sequence[Phase] = PHASES) -> None:
     """After a drift it starts again, which is cheap: the verdicts so far are remembered."""
     while True:
@@ -127,7 +132,7 @@ def _run_phases(reducer: Reducer, phases: Sequence[Phase]) -> None:
         if not phase.when(reducer):
             continue
         reducer.watches_kernels = phase.changes_kernels
-        left_out = phase.if_few_calls if reducer.best.call_count > _FEW_CALLS else ()
+        left_out = phase.if_few_calls if reducer.best.call_count > FEW_CALLS else ()
         passes = [each for each in phase.passes if each not in left_out]
         while True:
             has_changed = sum(map(reducer.run, passes))

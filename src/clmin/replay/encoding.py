@@ -28,6 +28,7 @@ class Mode(enum.IntFlag):
     REAL_EXIT = 16  # run the driver's exit handlers
     LIST_DEVICES = 32
     PRINT_BUILD_LOGS = 64
+    PERTURB_MEMORY = 128  # as MALLOC_PERTURB_ does
 
 
 def _u64(value: int) -> bytes:

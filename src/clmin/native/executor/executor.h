@@ -94,7 +94,8 @@ enum {
     REPORT_DATA = 8,
     REAL_EXIT = 16,
     LIST_DEVICES = 32,
-    PRINT_BUILD_LOGS = 64
+    PRINT_BUILD_LOGS = 64,
+    PERTURB_MEMORY = 128
 };
 extern struct plan {
     bool dry; /* decode everything and do nothing */

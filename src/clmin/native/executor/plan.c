@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -11,6 +12,7 @@
 #include <time.h>
 
 enum { PLAN_MAGIC = 0x314c5043, CALLBACK_WAIT_SECONDS = 5, SPINS_BEFORE_YIELD = 20000, MAX_COUNT = 1 << 27 };
+enum { PERTURBING_BYTE = 0x4b };
 enum lane_kind { MAIN_LANE, THREAD_LANE, CALLBACK_LANE, EXIT_LANE };
 
 struct plan plan;
@@ -226,6 +228,9 @@ _Noreturn void run_plan(void)
 {
     revive_threads();
     load_plan();
+#ifdef M_PERTURB
+    if (plan.flags & PERTURB_MEMORY) mallopt(M_PERTURB, PERTURBING_BYTE);
+#endif
     if (plan.flags & LIST_DEVICES) list_devices();
     if (plan.flags & REPORT_DATA) keep_printed_apart();
     run_lanes(MAIN_LANE);

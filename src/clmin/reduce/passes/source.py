@@ -10,6 +10,7 @@ from clmin.api.model import Effect, Role
 from clmin.check.flow import include_files
 from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.anonymise import neutral_versions
+from clmin.kernel.coverage import executed_part, with_markers
 from clmin.kernel.cvise import reduce_with_cvise
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
@@ -17,17 +18,11 @@ from clmin.kernel.preprocess import flatter_versions, needs_flattening
 from clmin.kernel.reduce import reachable_part, reductions
 from clmin.kernel.search import size_of
 from clmin.kernel.signatures import kernel_signatures
-from clmin.kernel.tokens import count_tokens
-from clmin.offers import NEARLY_SURE, Offer, at_most, converted, first_of
+from clmin.offers import NEARLY_SURE, Offer, converted, first_of
 from clmin.reduce.contract import Search, Terms
 from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Trace, source_text, with_source
 from clmin.trace.values import as_bytes
-
-# A vendor reads a dozen lines at a glance, and rewriting an expression costs a cold build for a few tokens.
-_SHORT_TOKENS = 100
-# Under heap corruption any edit moves the heap, and most are refused for that alone.
-_EDITS_UNDER_HEAP_CORRUPTION = 2
 
 
 class Program:
@@ -86,8 +81,8 @@ class Program:
         """Turns edits of the source into edits of a trace."""
         return converted(offers, lambda edit: lambda trace: Program(trace, self.id).edited(edit))
 
-    def reductions(self, rewrites: bool = True) -> Iterator[Offer[Callable[[Trace], Trace]]]:
-        return self.following(reductions(self.text, self.options, self.kernels, rewrites))
+    def reductions(self, is_thorough: bool = True) -> Iterator[Offer[Callable[[Trace], Trace]]]:
+        return self.following(reductions(self.text, self.options, self.kernels, is_thorough))
 
 
 def program_ids(trace: Trace) -> list[int]:
@@ -124,13 +119,23 @@ def may_edit(search: Search, program: Program) -> bool:
     return not in_running_kernel or not program.is_launched or not search.has_unchecked_kernels()
 
 
+def remove_idle_code(search: Search) -> None:
+    """Deletes in one step every branch that the simulator never takes."""
+    for program in _programs(search):
+        if program.is_launched and may_edit(search, program) and (marked := with_markers(program.text)):
+            printed = search.printed_in_simulator(program.edited(Edit(marked, program.options)))
+            text = (
+                program.text
+                if printed is None
+                else executed_part(program.text, frozenset(program.kernels), printed)
+            )
+            search.attempt(program.edited(Edit(text, program.options)))
+
+
 def reduce_source(search: Search) -> None:
     for program in _programs(search):
         if (program.text, *sorted(program.kernels)) not in search.settled and may_edit(search, program):
-            offers = program.reductions(search.options.thorough or count_tokens(program.text) > _SHORT_TOKENS)
-            if search.target.heap_corruption and not search.options.thorough:
-                offers = at_most(_EDITS_UNDER_HEAP_CORRUPTION, offers)
-            search.offer(offers, Terms.ANY_SIZE)
+            search.offer(program.reductions(search.options.thorough), Terms.ANY_SIZE)
             reduced = Program(search.best, program.id)
             search.settled.add((reduced.text, *sorted(reduced.kernels)))
 

@@ -1,0 +1,124 @@
+"""Inlines functions, folds constants and makes numbers small."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+
+from clmin.kernel.change import Change, replace_with, spelled
+from clmin.kernel.program import Program
+from clmin.kernel.syntax import Node
+from clmin.kernel.tokens import Token
+
+_INTEGER = re.compile(r"(0[xX][\da-fA-F]+|[1-9]\d*|0)([uUlL]*)")
+_FLOAT = re.compile(r"(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?([fF]?)")
+_OPERATIONS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.floordiv,
+    "%": operator.mod,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": lambda a, b: a << b if b < 31 else -1,
+    ">>": lambda a, b: a >> b if b < 32 else -1,
+}
+_NEUTRAL = {"+": 0, "-": 0, "|": 0, "^": 0, "<<": 0, ">>": 0, "*": 1, "/": 1}
+
+
+def _value(program: Program, node: Node) -> int | None:
+    """Of an `int` that is made of literals and is not negative, so that C and Python agree on it."""
+    node = node.without_parentheses()
+    if node.kind == "number_literal":
+        found = _INTEGER.fullmatch("".join(map(program.text_at, node.span)))
+        value = int(found[1], 0) if found and not found[2] else -1
+    elif node.kind == "binary_expression" and len(node.children) == 2 and len(node.span) < 64:
+        left, right = (_value(program, child) for child in node.children)
+        symbol = program.operator(node)
+        if left is None or right is None or symbol not in _OPERATIONS or (symbol in "/%" and not right):
+            return None
+        value = _OPERATIONS[symbol](left, right)
+    else:
+        return None
+    return value if 0 <= value < 1 << 31 else None
+
+
+def folded_constants(program: Program) -> dict[int, Change]:
+    """Arithmetic on literals, and operands that change nothing, such as `+ 0`."""
+    changes, folded_until = {}, 0
+    for node in program.nodes:
+        if node.kind != "binary_expression" or node.start < folded_until or program.is_frozen(node):
+            continue
+        at = next(node.own_tokens(), node.start)
+        if (value := _value(program, node)) is not None:
+            changes[program.identity(at)] = replace_with(program, node.span, str(value))
+            folded_until = node.stop
+        elif node.children and _value(program, node.children[-1]) == _NEUTRAL.get(program.text_at(at), -1):
+            changes[program.identity(at)] = Change([range(at, node.stop)])
+    return changes
+
+
+def small_numbers(program: Program) -> dict[int, Change]:
+    """A long number may be a secret. The length of an array, and what an attribute says, stay."""
+    changes = {}
+    for node in program.nodes:
+        text = program.text_at(node.stop - 1)
+        if node.kind == "number_literal" and node.role != "size" and node.parent.kind != "case_statement":
+            whole, fraction = _INTEGER.fullmatch(text), _FLOAT.fullmatch(text)
+            small = f"2{whole[2]}" if whole else f"2.0{fraction[1]}" if fraction else text
+            if len(text) > len(small) + 1:
+                change = replace_with(program, range(node.stop - 1, node.stop), small)
+                changes[program.identity(node.stop - 1)] = change
+    return changes
+
+
+def _substituted(program: Program, span: range, arguments: dict[int, Node], at: int) -> list[Token]:
+    def tokens(index: int) -> Iterator[str]:
+        if (argument := arguments.get(index)) is None:
+            yield program.text_at(index)
+        else:
+            words = " ".join(map(program.text_at, argument.span))
+            yield words if len(argument.span) == 1 else f"({words})"
+
+    return spelled(program, " ".join(word for index in span for word in tokens(index)), at)
+
+
+def inlined_functions(program: Program) -> Iterator[Change]:
+    """A function that is called once, and that either only returns a value or never returns one."""
+    for function, opening in program.functions():
+        symbol = program.declared_at.get(function.names[0])
+        if not symbol or len(symbol.uses) != 1 or program.is_required(symbol):
+            continue
+        name = program.identifiers.get(symbol.uses[0])
+        if not name or name.role != "function" or name.start in function.span:
+            continue
+        call, body = name.parent, range(opening, function.span.stop)
+        parameters = [
+            s
+            for s in program.symbols
+            if s.kind == "parameter" and s.at in range(function.span.start, opening)
+        ]
+        given = call.children[-1].children
+        is_changed = any(
+            (w := program.writer(use)) and w.children[0].kind == "identifier"
+            for p in parameters
+            for use in p.uses
+        )
+        if (
+            len(given) != len(parameters)
+            or is_changed
+            or any(program.tokens[i].kind == "directive" for i in body)
+        ):
+            continue
+        arguments = {use: argument for p, argument in zip(parameters, given, strict=True) for use in p.uses}
+        words = [program.text_at(index) for index in body]
+        if words[1] == "return" and words.count(";") == 1:
+            opened, closed = spelled(program, "()", call.stop - 1)
+            place = call.span
+            inlined = [opened, *_substituted(program, body[2:-2], arguments, call.start), closed]
+        elif "return" not in words and call.parent.kind == "expression_statement":
+            place = call.parent.span
+            inlined = _substituted(program, body, arguments, call.start)
+        else:
+            continue
+        yield Change([function.span, place], {place.start: inlined}, sweeps=False)
