@@ -7,7 +7,7 @@ PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubb
 # It must match Oclgrind's LLVM. Not every release has it, and clmin works without.
 TRANSLATOR := llvm-spirv-14
 TEST_PACKAGES := clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java openssh-client openssh-server \
-	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
+	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross musl-tools
 SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise
 
 .PHONY: demo install test test-slow test-lowest lint fuzz development

@@ -16,7 +16,7 @@ from clmin.api.table import FUNCTIONS
 SOURCE = Path(clmin.__file__).parent
 # As docs/extending.md has them.
 DOCUMENTED = re.search(
-    r"```python\n(\*_extension.*?)```", (SOURCE.parents[1] / "docs/extending.md").read_text(), re.S
+    r"```python\n(\*_twin.*?)```", (SOURCE.parents[1] / "docs/extending.md").read_text(), re.S
 )
 USE = """
 import subprocess
@@ -29,9 +29,9 @@ from clmin.trace.failure import Failure
 from tests.check import traces as t
 from pathlib import Path
 
-allocate = t.call("clHostMemAllocINTEL", "usm", size=64)
-point = t.call("clSetKernelArgMemPointerINTEL", arg_value="usm")
-free = t.call("clMemBlockingFreeINTEL", ptr="usm")
+allocate = t.call("clSVMAllocARM", "usm", size=64)
+point = t.call("clSetKernelArgSVMPointerARM", arg_value="usm")
+free = t.call("clSVMFreeARM", svm_pointer="usm")
 trace = t.trace_of([t.kernel(), allocate, point, t.launch(), t.finish(), free])
 assert not [f for f in check_trace(trace) if f.rule != "uninitialised"], check_trace(trace)
 stale = t.trace_of([t.kernel(), allocate, free, point])
@@ -39,7 +39,7 @@ assert [f.rule for f in check_trace(stale)] == ["freed-svm"]
 
 crash = Failure("signal", "SIGSEGV", call="clEnqueueNDRangeKernel", thread="caller")
 narrowest = next(slices(trace, crash, [trace.calls[-3].id]))
-assert {"clHostMemAllocINTEL", "clSetKernelArgMemPointerINTEL"} <= {call.name for call in narrowest.calls}
+assert {"clSVMAllocARM", "clSetKernelArgSVMPointerARM"} <= {call.called for call in narrowest.calls}
 
 Path("repro.c").write_text(render(Case(trace, crash)).c.text)
 subprocess.run("cc -Wall -Wextra -Werror repro.c -lOpenCL".split(), check=True)

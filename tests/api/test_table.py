@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from clmin.api.constants import VALUES, parse, spell
+from clmin.api.constants import EXTENSION_VALUES, VALUES, parse, spell
 from clmin.api.model import STRUCTS, Kind, c_type, width_of
 from clmin.api.table import CORE, FUNCTIONS, OPENCL
 
@@ -26,9 +26,16 @@ def declared(version):
     return dict(re.findall(r"\b(cl[A-Z]\w+)\s*\(([^;]*);", text))
 
 
-def test_the_table_has_the_114_core_functions():
-    assert sorted(function.name for function in CORE) == sorted(declared(300))
-    assert len(CORE) == 114
+def words_in_headers():
+    return set(re.findall(r"\w+", compiler("", "-E", "-P", "-dD")))
+
+
+def test_the_table_has_the_115_core_functions():
+    assert sorted(function.name for function in CORE if function.version <= 300) == sorted(declared(300))
+    assert [function.name for function in CORE if function.version > 300] == [
+        "clGetKernelSuggestedLocalWorkSize"
+    ]
+    assert len(CORE) == 115
 
 
 def test_versions():
@@ -37,15 +44,21 @@ def test_versions():
 
 
 def test_parameter_and_result_types():
+    """The headers may have either revision of a function, or none."""
+
+    def has_type(function, params):
+        ours = f"{function.returns} ({', '.join(map(c_type, params)) or 'void'})"
+        return f"__builtin_types_compatible_p(__typeof__({function.name}), {ours})"
+
+    known = words_in_headers()
     assert_in_c(
-        f"__builtin_types_compatible_p(__typeof__({f.name}), "
-        f"{f.returns} ({', '.join(map(c_type, f.params)) or 'void'}))"
-        for f in OPENCL
+        f"{has_type(f, f.params)} || {has_type(f, f.earlier_params)}" for f in OPENCL if f.name in known
     )
 
 
 def test_constants():
-    assert_in_c(f"(long long)({name}) == {value}LL" for name, value in VALUES.items())
+    lacking = EXTENSION_VALUES.keys() - words_in_headers()
+    assert_in_c(f"(long long)({name}) == {value}LL" for name, value in VALUES.items() if name not in lacking)
 
 
 def test_widths_and_struct_layouts():

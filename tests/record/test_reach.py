@@ -85,3 +85,7 @@ def test_a_crash_while_the_loader_starts_the_driver(scenarios, tmp_path):
     trace = record(tmp_path, scenarios("process"), "brief", status=-11, env=driver)
     assert functions(trace) == ["clGetPlatformIDs"]
     assert trace.calls[-1].in_flight
+
+
+def test_functions_that_the_library_hands_out(scenarios, vendor, tmp_path):
+    assert functions(record(tmp_path, scenarios("lookup"), "handed_out", vendor)) == ["clGetPlatformIDs"]

@@ -59,7 +59,9 @@ def recording(request, tmp_path_factory):
 
 def test_every_function_is_recorded(recording):
     driver, _, trace = recording
-    assert {f.name for f in CORE} - set(functions(trace)) == (ENDS_POCL if driver == "pocl" else set())
+    assert {f.name for f in CORE if f.version <= 300} - set(functions(trace)) == (
+        ENDS_POCL if driver == "pocl" else set()
+    )
 
 
 def test_a_valid_program_breaks_no_rule(recording):

@@ -10,6 +10,7 @@ import pytest
 
 from clmin.api.constants import CL, VALUES
 from clmin.plan.steps import FAILED, SETUP_FAILED
+from clmin.render.c.extensions import definitions
 from clmin.render.c.program import emit_c
 from clmin.render.c.syntax import posix_pattern, string_lines
 from tests.render import repro_cases as cases
@@ -78,8 +79,9 @@ def test_invalid_arguments_compile_without_warnings(value: Any, tmp_path: Path) 
         assert result.stderr == ""
 
 
-def test_every_constant_is_in_the_header(tmp_path: Path) -> None:
-    checks = "".join(f'_Static_assert({name} == {value}, "");\n' for name, value in VALUES.items())
+def test_every_constant_is_in_the_header_or_the_repro(tmp_path: Path) -> None:
+    checks = "".join(f"{line}\n" for line in definitions(set(VALUES)))
+    checks += "".join(f'_Static_assert({name} == {value}, "");\n' for name, value in VALUES.items())
     (tmp_path / "names.c").write_text("#define CL_TARGET_OPENCL_VERSION 300\n#include <CL/cl.h>\n" + checks)
     assert run(tmp_path, "cc", "-fsyntax-only", "names.c").stderr == ""
 

@@ -194,6 +194,31 @@ ENUMS: dict[str, dict[str, int]] = {
     "cl_profiling_info": _run(0x1280, "PROFILING_COMMAND_", "QUEUED SUBMIT START END COMPLETE"),
 }
 
+# A vendor's headers may lack these, so a repro defines those that it uses.
+_OF_EXTENSIONS: dict[str, dict[str, int]] = {
+    "error": _run(
+        -1138,
+        "",
+        "INVALID_COMMAND_BUFFER_KHR INVALID_SYNC_POINT_WAIT_LIST_KHR INCOMPATIBLE_COMMAND_QUEUE_KHR",
+        step=-1,
+    ),
+    "cl_mem_properties": {"CL_MEM_ALLOC_FLAGS_INTEL": 0x4195, "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT": 0x5000},
+    "cl_mem_info": _run(0x419A, "MEM_ALLOC_", "TYPE_INTEL BASE_PTR_INTEL SIZE_INTEL DEVICE_INTEL")
+    | {"CL_MEM_DEVICE_ADDRESS_EXT": 0x5001},
+    "cl_kernel_exec_info": _run(
+        0x4200, "KERNEL_EXEC_INFO_INDIRECT_", "HOST_ACCESS_INTEL DEVICE_ACCESS_INTEL SHARED_ACCESS_INTEL"
+    )
+    | {"CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL": 0x4203, "CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT": 0x5002},
+    "cl_properties": {"CL_COMMAND_BUFFER_FLAGS_KHR": 0x1293},
+    "command_buffer_info": _run(
+        0x1294,
+        "COMMAND_BUFFER_",
+        "QUEUES_KHR NUM_QUEUES_KHR REFERENCE_COUNT_KHR STATE_KHR PROPERTIES_ARRAY_KHR CONTEXT_KHR",
+    ),
+}
+EXTENSION_VALUES = {name: value for group in _OF_EXTENSIONS.values() for name, value in group.items()}
+ENUMS |= {group: ENUMS.get(group, {}) | members for group, members in _OF_EXTENSIONS.items()}
+
 VALUES: dict[str, int] = {
     name: value for group in (BITFIELDS | ENUMS).values() for name, value in group.items()
 }
@@ -207,6 +232,19 @@ PROPERTY_VALUES: dict[int, str] = {
     CL.SAMPLER_ADDRESSING_MODE: "cl_addressing_mode",
     CL.SAMPLER_FILTER_MODE: "cl_filter_mode",
 }
+
+# Kernel settings that list the memory which a kernel reaches through stored pointers, and that allow any.
+POINTER_LISTS = (
+    CL.KERNEL_EXEC_INFO_SVM_PTRS,
+    CL.KERNEL_EXEC_INFO_USM_PTRS_INTEL,
+    CL.KERNEL_EXEC_INFO_DEVICE_PTRS_EXT,
+)
+INDIRECT_ACCESS = (
+    CL.KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM,
+    CL.KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
+    CL.KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
+    CL.KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
+)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -21,7 +21,21 @@ SLEEP = _step("sleep", p.uint("milliseconds"))
 # Memory that was lent to the driver is gone. A replay keeps it, unless it has guard pages.
 FREE = _step("free", p.svm("memory"))
 FREE_IN_TRANSFER = _step("free_in_transfer", p.QUEUE)
+# A call of an extension function that the table lacks. A replay leaves it out.
+UNRECORDED = _step("unrecorded", p.string("function"))
 CALLBACK, UNLOAD, EXIT, TEARDOWN = map(_step, ("callback", "unload", "exit", "teardown"))
 
 EXIT_MARKS = (UNLOAD, EXIT, TEARDOWN)
-ALL = (WRITE, READ, *EXPECTATIONS, FILE, SET, SLEEP, FREE, FREE_IN_TRANSFER, CALLBACK, *EXIT_MARKS)
+ALL = (
+    WRITE,
+    READ,
+    *EXPECTATIONS,
+    FILE,
+    SET,
+    SLEEP,
+    FREE,
+    FREE_IN_TRANSFER,
+    CALLBACK,
+    UNRECORDED,
+    *EXIT_MARKS,
+)

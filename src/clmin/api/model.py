@@ -66,6 +66,7 @@ class Effect(enum.StrEnum):
     SETS_ARGUMENT = enum.auto()  # number `arg_index` of `kernel`
     SETS_KERNEL_INFO = enum.auto()  # under `param_name`; a launch needs it like an argument
     COPIES_ARGUMENTS = enum.auto()
+    NEEDS_ARGUMENTS = enum.auto()  # of `kernel`, though it does not launch it
     LAUNCHES = enum.auto()
     MAPS = enum.auto()  # returns the address, or maps the one in its SVM parameter
     UNMAPS = enum.auto()  # the address in its MAPPED parameter
@@ -74,6 +75,12 @@ class Effect(enum.StrEnum):
     TELLS_STATUS = enum.auto()  # of an event
     TELLS_TIMES = enum.auto()  # of an event, and is refused until that is complete
     FLUSHES = enum.auto()  # its queue, without waiting
+    SHARES_WITH_HOST = enum.auto()  # the host may use what it allocates, with no map
+    HIDES_FROM_HOST = enum.auto()  # the host may never use what it allocates
+    WAITS_FOR_USERS = enum.auto()  # of the memory that it frees
+    RECORDS = enum.auto()  # its `counterpart` into `command_buffer`, to take effect at each enqueue
+    FINALIZES = enum.auto()  # `command_buffer`
+    RUNS_RECORDED = enum.auto()  # the commands of `command_buffer`
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,20 @@ class Param:
     is_optional: bool = False  # a trace may leave it out
 
 
+@dataclass(frozen=True)
+class Addition:
+    """A parameter that earlier revisions of an extension lack. A trace has it all the same."""
+
+    param: str
+    revision: tuple[int, int, int]
+
+    @property
+    def version(self) -> int:
+        """As a device reports it."""
+        major, minor, patch = self.revision
+        return major << 22 | minor << 12 | patch
+
+
 @dataclass(frozen=True, eq=False)
 class Function:
     name: str
@@ -109,6 +130,8 @@ class Function:
     extension: str = ""  # the extension that has it; such a function is looked up, and never linked
     effects: frozenset[Effect] = frozenset()
     twin_of: str = ""  # the core function that this extension function mirrors
+    counterpart: str = ""  # the core function that does the same work, with other parameters
+    addition: Addition | None = None
     blocking: str = ""  # the parameter that makes the call wait for its command
     note: str = ""  # C statement with which the recorder keeps track of what a successful call did
     index: dict[str, int] = field(init=False, repr=False)
@@ -123,6 +146,11 @@ class Function:
     def core_name(self) -> str:
         return self.twin_of or self.name
 
+    @property
+    def earlier_params(self) -> tuple[Param, ...]:
+        """Those that it had before its `addition`."""
+        return tuple(param for param in self.params if not self.addition or param.name != self.addition.param)
+
     def param(self, name: str) -> Param:
         return self.params[self.index[name]]
 
@@ -133,7 +161,16 @@ class Function:
 
 _KINDS = ("platform", "device", "context", "queue", "mem", "sampler", "program", "kernel", "event")
 _ODD_NAMES = {"platform": "cl_platform_id", "device": "cl_device_id", "queue": "cl_command_queue"}
-HANDLE_TYPES = {kind: _ODD_NAMES.get(kind, f"cl_{kind}") for kind in _KINDS}
+CORE_HANDLE_TYPES = {kind: _ODD_NAMES.get(kind, f"cl_{kind}") for kind in _KINDS}
+HANDLE_TYPES = CORE_HANDLE_TYPES | {"command_buffer": "cl_command_buffer_khr"}
+# All that a driver hands out through a parameter, and is later given back.
+OBJECT_TYPES = HANDLE_TYPES | {"sync_point": "cl_sync_point_khr", "device_address": "char *"}
+# The types that a repro must define, since a vendor's headers may lack them.
+EXTENSION_TYPES = {
+    "cl_command_buffer_khr": "struct _cl_command_buffer_khr *",
+    "cl_sync_point_khr": "cl_uint",
+    "cl_mutable_command_khr": "struct _cl_mutable_command_khr *",
+}
 
 # The parameters of each kind of callback; `user_data` comes last, except for native kernels.
 CALLBACKS = {
@@ -182,14 +219,26 @@ HANDLE_QUERIES: dict[int, str] = {
     **dict.fromkeys((CL.QUEUE_DEVICE_DEFAULT, CL.EVENT_COMMAND_QUEUE), "queue"),
     **dict.fromkeys((CL.MEM_ASSOCIATED_MEMOBJECT, CL.IMAGE_BUFFER), "mem"),
     CL.KERNEL_PROGRAM: "program",
+    CL.MEM_ALLOC_DEVICE_INTEL: "device",
+    CL.MEM_DEVICE_ADDRESS_EXT: "device_address",
+    CL.COMMAND_BUFFER_QUEUES_KHR: "queue",
+    CL.COMMAND_BUFFER_CONTEXT_KHR: "context",
 }
 
-_ALWAYS_64 = {"cl_ulong", "cl_queue_properties", "cl_mem_properties", "cl_sampler_properties", *BITFIELDS}
+_ALWAYS_64 = {
+    "cl_ulong",
+    "cl_properties",
+    "cl_queue_properties",
+    "cl_mem_properties",
+    "cl_sampler_properties",
+    *BITFIELDS,
+}
 _POINTER_SIZED = {
     "size_t",
     "cl_context_properties",
     "cl_device_partition_property",
     "cl_pipe_properties",
+    "cl_mutable_command_khr",
     *HANDLE_TYPES.values(),
 }
 

@@ -1,6 +1,6 @@
 """The vocabulary in which the function table is written."""
 
-from clmin.api.model import HANDLE_TYPES, Access, Extent, Kind, Param
+from clmin.api.model import HANDLE_TYPES, OBJECT_TYPES, Access, Extent, Kind, Param
 
 Params = tuple[Param, ...]
 
@@ -35,7 +35,7 @@ def mem(name: str, access: Access = Access.NONE, reach: str = "") -> Param:
 
 
 def handles(kind: str, count: str, name: str) -> Params:
-    return uint(count), Param(name, f"const {HANDLE_TYPES[kind]} *", Kind.HANDLES, kind, count)
+    return uint(count), Param(name, f"const {OBJECT_TYPES[kind]} *", Kind.HANDLES, kind, count)
 
 
 def host(name: str, access: Access, reach: str, ctype: str = "") -> Param:
@@ -99,6 +99,7 @@ KERNEL = handle("kernel")
 PLATFORM = handle("platform")
 PROGRAM = handle("program")
 QUEUE = handle("queue", "command_queue")
+COMMAND_BUFFER = handle("command_buffer")
 SIZE = number("size_t", "size")
 MEM_FLAGS = number("cl_mem_flags", "flags")
 IMAGE_FORMAT = struct("cl_image_format", "image_format")
@@ -107,6 +108,10 @@ EVENT_LIST = handles("event", "num_events", "event_list")
 ERRCODE = Param("errcode_ret", "cl_int *", Kind.ERRCODE)
 NEW_EVENT = Param("event", "cl_event *", Kind.OUT_HANDLES, "event")
 WAIT_LIST = handles("event", "num_events_in_wait_list", "event_wait_list")
+SYNC_POINTS = (
+    *handles("sync_point", "num_sync_points_in_wait_list", "sync_point_wait_list"),
+    Param("sync_point", "cl_sync_point_khr *", Kind.OUT_HANDLES, "sync_point"),
+)
 ANSWER = (
     number("size_t", "param_value_size"),
     Param("param_value", "void *", Kind.INFO, count="param_value_size", count_ret="param_value_size_ret"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from clmin.api import host
 from clmin.api import parameters as p
-from clmin.api.model import HANDLE_TYPES, Access, Effect, Function, Kind, Param, Role
+from clmin.api.model import HANDLE_TYPES, Access, Addition, Effect, Function, Kind, Param, Role
 
 READ, WRITE = Access.READ, Access.WRITE
 _Params = Param | p.Params | Effect
@@ -32,7 +32,7 @@ def _enqueue(name: str, *params: _Params, since: int = 100, note: str = "") -> F
     plain = _plain(
         Role.ENQUEUE, "clEnqueue" + name, p.QUEUE, *params, p.WAIT_LIST, p.NEW_EVENT, since=since, note=note
     )
-    return replace(plain, blocking=next((name for name in plain.index if name.startswith("blocking_")), ""))
+    return replace(plain, blocking=next((name for name in plain.index if name.startswith("blocking")), ""))
 
 
 def _map(name: str, *params: _Params, note: str) -> Function:
@@ -46,7 +46,40 @@ def _extension(name: str, *functions: Function) -> Iterator[Function]:
 
 def _twin(extension: str, name: str, among: list[Function]) -> Iterator[Function]:
     core = next(function for function in among if function.name == name)
-    return _extension(extension, replace(core, name=name + "KHR", twin_of=name))
+    suffix = extension.split("_")[1].upper()
+    return _extension(extension, replace(core, name=name + suffix, twin_of=name))
+
+
+def _like(counterpart: str, function: Function) -> Function:
+    return replace(function, counterpart=counterpart)
+
+
+def _recorded(name: str, among: list[Function], has_always_had_properties: bool = False) -> Function:
+    """The form in which a command buffer takes the command with that name."""
+    core = next(function for function in among if function.name == "clEnqueue" + name)
+    own = tuple(param for param in core.params[1:-3] if param.name != core.blocking)
+    params = (p.COMMAND_BUFFER, p.QUEUE, p.properties("cl_properties"), *own, *p.SYNC_POINTS)
+    return Function(
+        f"clCommand{name}KHR",
+        Role.CHANGE,
+        (*params, p.out("cl_mutable_command_khr", "mutable_handle")),
+        effects=core.effects | {Effect.RECORDS},
+        counterpart=core.name,
+        addition=None if has_always_had_properties else Addition("properties", (0, 9, 5)),
+        note="note_recorded(call, command_buffer)",
+    )
+
+
+def _allocate_usm(place: str, *params: _Params) -> Function:
+    is_hidden = Effect.HIDES_FROM_HOST in params
+    note = f"note_svm(call, result, size, {0 if is_hidden else 'CL_MEM_SVM_FINE_GRAIN_BUFFER'})"
+    rest = (_MEM_PROPERTIES, p.SIZE, p.uint("alignment"))
+    return _like("clSVMAlloc", _create("svm", f"cl{place}MemAllocINTEL", p.CONTEXT, *params, rest, note=note))
+
+
+def _free_usm(name: str, *effects: Effect) -> Function:
+    free = _plain(Role.RELEASE, name, p.CONTEXT, p.svm("ptr"), *effects, note="note_svm_free(1, &ptr)")
+    return _like("clSVMFree", free)
 
 
 def _counted(noun: str, handle: Param, since: int = 100) -> Iterator[Function]:
@@ -143,11 +176,11 @@ _MEMORY = [
     _create("mem", "clCreateBuffer", Effect.TAKES_INITIAL_DATA, p.CONTEXT, p.MEM_FLAGS, p.SIZE,
             _host_ptr("bytes size")),
     _create("mem", "clCreateBufferWithProperties", Effect.TAKES_INITIAL_DATA, p.CONTEXT, _MEM_PROPERTIES,
-            p.MEM_FLAGS, p.SIZE, _host_ptr("bytes size"), since=300),
+            p.MEM_FLAGS, p.SIZE, _host_ptr("bytes size"), since=300, note="note_size(result, size)"),
     _create("mem", "clCreateSubBuffer", p.mem("buffer"), p.MEM_FLAGS,
             p.number("cl_buffer_create_type", "buffer_create_type"),
             p.struct("cl_buffer_region", "buffer_create_info", "const void *"), since=110,
-            note="note_view(result, buffer)"),
+            note="note_sub_buffer(result, buffer, buffer_create_info)"),
     _create("mem", "clCreateImage", p.CONTEXT, _IMAGE, _IMAGE_HOST_PTR, since=120, note=_NEW_IMAGE),
     _create("mem", "clCreateImageWithProperties", p.CONTEXT, _MEM_PROPERTIES, _IMAGE, _IMAGE_HOST_PTR,
             since=300, note=_NEW_IMAGE),
@@ -236,6 +269,9 @@ _KERNELS = [
     _plain(Role.QUERY, "clGetKernelSubGroupInfo", p.KERNEL, p.DEVICE,
            p.number("cl_kernel_sub_group_info", "param_name"), p.sizes("input_value_size"),
            p.host("input_value", READ, "bytes input_value_size"), p.ANSWER, since=210),
+    _plain(Role.QUERY, "clGetKernelSuggestedLocalWorkSize", Effect.NEEDS_ARGUMENTS, p.QUEUE, p.KERNEL,
+           p.uint("work_dim"), p.triples("global_work_offset global_work_size", "work_dim"),
+           p.out("size_t", "suggested_local_work_size", "work_dim"), since=310),
 ]
 
 _EVENTS = [
@@ -317,10 +353,58 @@ _COMMANDS = [
              since=210),
 ]
 
+_UNIFIED_SHARED_MEMORY = [
+    _allocate_usm("Host", Effect.SHARES_WITH_HOST),
+    _allocate_usm("Shared", Effect.SHARES_WITH_HOST, p.DEVICE),
+    _allocate_usm("Device", Effect.HIDES_FROM_HOST, p.DEVICE),
+    _free_usm("clMemFreeINTEL"),
+    _free_usm("clMemBlockingFreeINTEL", Effect.WAITS_FOR_USERS),
+    _info("clGetMemAllocInfoINTEL", "cl_mem_info", p.CONTEXT, p.svm("ptr", ctype="const void *")),
+    _like("clSetKernelArgSVMPointer",
+          _plain(Role.CHANGE, "clSetKernelArgMemPointerINTEL", Effect.SETS_ARGUMENT, p.KERNEL,
+                 p.uint("arg_index"), p.svm("arg_value", ctype="const void *"),
+                 note="note_argument(call, kernel, arg_index)")),
+    _like("clEnqueueSVMMemcpy",
+          _enqueue("MemcpyINTEL", p.number("cl_bool", "blocking"), p.host("dst_ptr", WRITE, "bytes size"),
+                   p.host("src_ptr", READ, "bytes size"), p.SIZE)),
+    _like("clEnqueueSVMMemFill",
+          _enqueue("MemFillINTEL", p.svm("dst_ptr", WRITE, "bytes size"), _PATTERN, p.SIZE)),
+    _like("clEnqueueSVMMemFill",
+          _enqueue("MemsetINTEL", p.svm("dst_ptr", WRITE, "bytes size"), p.number("cl_int", "value"),
+                   p.SIZE)),
+    _enqueue("MigrateMemINTEL", p.svm("ptr", reach="bytes size", ctype="const void *"), p.SIZE, _MIGRATION),
+    _enqueue("MemAdviseINTEL", p.svm("ptr", reach="bytes size", ctype="const void *"), p.SIZE,
+             p.uint("advice")),
+]
+
+_QUEUES = p.handles("queue", "num_queues", "queues")
+_COMMAND_BUFFERS = [
+    _create("command_buffer", "clCreateCommandBufferKHR", _QUEUES, p.properties("cl_properties")),
+    *_counted("CommandBufferKHR", p.COMMAND_BUFFER),
+    *(_recorded(name, _COMMANDS)
+      for name in ("BarrierWithWaitList", "CopyBuffer", "CopyBufferRect", "CopyBufferToImage", "CopyImage",
+                   "CopyImageToBuffer", "FillBuffer", "FillImage", "SVMMemcpy", "SVMMemFill")),
+    _recorded("NDRangeKernel", _COMMANDS, has_always_had_properties=True),
+    _plain(Role.CHANGE, "clFinalizeCommandBufferKHR", Effect.FINALIZES, p.COMMAND_BUFFER),
+    _plain(Role.ENQUEUE, "clEnqueueCommandBufferKHR", Effect.RUNS_RECORDED, _QUEUES[0],
+           replace(_QUEUES[1], ctype="cl_command_queue *"), p.COMMAND_BUFFER, p.WAIT_LIST, p.NEW_EVENT),
+    _plain(Role.QUERY, "clGetCommandBufferInfoKHR", p.COMMAND_BUFFER,
+           p.number("cl_uint", "param_name", "command_buffer_info"), p.ANSWER),
+]
+
 _EXTENSIONS = [
     *_twin("cl_khr_il_program", "clCreateProgramWithIL", _PROGRAMS),
     *_twin("cl_khr_create_command_queue", "clCreateCommandQueueWithProperties", _CONTEXTS_AND_QUEUES),
     *_twin("cl_khr_subgroups", "clGetKernelSubGroupInfo", _KERNELS),
+    *_twin("cl_khr_suggested_local_work_size", "clGetKernelSuggestedLocalWorkSize", _KERNELS),
+    *_extension("cl_intel_unified_shared_memory", *_UNIFIED_SHARED_MEMORY),
+    *_extension("cl_khr_command_buffer", *_COMMAND_BUFFERS),
+    *_extension(
+        "cl_ext_buffer_device_address",
+        _plain(Role.CHANGE, "clSetKernelArgDevicePointerEXT", Effect.SETS_ARGUMENT, p.KERNEL,
+               p.uint("arg_index"), p.svm("arg_value", ctype="cl_ulong"),
+               note="note_argument(call, kernel, arg_index)"),
+    ),
 ]
 # fmt: on
 
@@ -333,7 +417,10 @@ WRITE_BUFFER, CREATE_KERNEL = FUNCTIONS["clEnqueueWriteBuffer"], FUNCTIONS["clCr
 KERNEL_INFO, CREATE_BUFFER = FUNCTIONS["clGetKernelInfo"], FUNCTIONS["clCreateBuffer"]
 FROM_SOURCE, BUILD = FUNCTIONS["clCreateProgramWithSource"], FUNCTIONS["clBuildProgram"]
 SET_ARGUMENT, LAUNCH = FUNCTIONS["clSetKernelArg"], FUNCTIONS["clEnqueueNDRangeKernel"]
-FLUSH = FUNCTIONS["clFlush"]
+FLUSH, CREATE_SUB_BUFFER = FUNCTIONS["clFlush"], FUNCTIONS["clCreateSubBuffer"]
+COPY_BUFFER, FILL_BUFFER = FUNCTIONS["clEnqueueCopyBuffer"], FUNCTIONS["clEnqueueFillBuffer"]
+MARKER, BARRIER = FUNCTIONS["clEnqueueMarkerWithWaitList"], FUNCTIONS["clEnqueueBarrierWithWaitList"]
+SVM_COPY, SVM_FILL = FUNCTIONS["clEnqueueSVMMemcpy"], FUNCTIONS["clEnqueueSVMMemFill"]
 RELEASES = {f.params[0].of: f for f in CORE if f.role is Role.RELEASE and len(f.params) == 1}
 
 

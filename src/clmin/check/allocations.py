@@ -6,6 +6,7 @@ from clmin.api import extents
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Function, Kind, Role
 from clmin.check.bounds import live_region, reach_behind_pointer
+from clmin.check.events import wait_for
 from clmin.check.handles import check_handle, report_wild_pointer
 from clmin.check.loans import check_no_loans, lend
 from clmin.check.objects import Context, Mem, Object, Region, Shape
@@ -27,8 +28,8 @@ def store_pointers(state: State, storage: Storage, start: int, end: int, data: V
     if isinstance(data, Memory):
         for offset, pointer in data.pointers:
             target = state.find(pointer, Region)
-            if target and target.kind == "svm":
-                storage.link(start + offset, target.storage)
+            if target and target.kind in ("svm", "device_address"):
+                storage.link(start + offset, target.owner.storage)
 
 
 def _check_flags(state: State, call: Call, flags: int) -> None:
@@ -198,10 +199,23 @@ def _allocate_svm(state: State, call: Call) -> None:
     _check_flags(state, call, flags)
     if not size or call.number("alignment").bit_count() > 1:
         message = "The size must not be 0, and the alignment must be 0 or a power of two."
-        state.invalid("invalid-value", call, "size", message, None, "Correct them; clSVMAlloc returns null.")
+        error = "CL_INVALID_VALUE" if size else "CL_INVALID_BUFFER_SIZE"
+        expected = error if "errcode_ret" in call.function.index else None
+        state.invalid(
+            "invalid-value", call, "size", message, expected, f"Correct them; {call.name} returns null."
+        )
     if call.returned:
+        flags |= CL.MEM_SVM_FINE_GRAIN_BUFFER * call.does(Effect.SHARES_WITH_HOST)
         block = state.add(Region(call.returned, "svm", size, flags))
         block.context = state.find(call["context"], Context)
+        block.is_hidden = call.does(Effect.HIDES_FROM_HOST)
+
+
+def _ask_about_mem(state: State, call: Call) -> None:
+    buffer = state.find(call["memobj"], Mem)
+    if buffer and call["param_name"] == CL.MEM_DEVICE_ADDRESS_EXT:
+        for name in call.defines:
+            state.add(Region(name, "device_address", buffer.size)).buffer = buffer
 
 
 def block_to_free(state: State, call: Call, param: str, pointer: Value) -> Region | None:
@@ -211,7 +225,7 @@ def block_to_free(state: State, call: Call, param: str, pointer: Value) -> Regio
     if isinstance(pointer, Wild):
         report_wild_pointer(state, call, param)
     elif block or isinstance(pointer, Memory):
-        message = f"{param} is not an address that clSVMAlloc returned."
+        message = f"{param} is not an address that an allocation returned."
         state.undefined("bad-free", call, param, message, "Free the start of an SVM block.")
     return None
 
@@ -219,17 +233,21 @@ def block_to_free(state: State, call: Call, param: str, pointer: Value) -> Regio
 def _free_svm(state: State, call: Call) -> None:
     param = call.function.param_of(Kind.SVM)
     block = block_to_free(state, call, param, call[param])
-    if block is None:
+    if block is None or call.status:
         return
     check_no_loans(state, call, block)
-    # Unlike a release, clSVMFree does not wait for the commands that use the block.
-    check_host_use(state, call, block.storage, 0, block.size, True, True)
+    if call.does(Effect.WAITS_FOR_USERS):
+        wait_for(state, call, [use.command for use in block.storage.uses])
+    else:
+        check_host_use(state, call, block.storage, 0, block.size, True, True)
     block.storage.freed_by = call.id
 
 
 def rule_for(function: Function) -> Rule | None:
     if function.creates == "svm":
         return _allocate_svm
+    if function.role is Role.QUERY and "memobj" in function.index:
+        return _ask_about_mem
     if function.role is Role.RELEASE and function.param_of(Kind.SVM):
         return _free_svm
     if function.creates == "mem" and "image_format" in function.index:

@@ -1,10 +1,10 @@
 """Setting a kernel's arguments."""
 
-from clmin.api.constants import CL
+from clmin.api.constants import CL, INDIRECT_ACCESS, POINTER_LISTS
 from clmin.api.model import Effect, Function, Kind
 from clmin.check.bounds import live_region, reach_behind_pointer
 from clmin.check.handles import check_handle, error_for, report_wild_handle
-from clmin.check.objects import Kernel, Mem, Object, Region
+from clmin.check.objects import Kernel, Mem, Object, Region, View
 from clmin.check.source import Argument
 from clmin.check.state import Rule, State
 from clmin.check.storage import Span
@@ -95,8 +95,8 @@ def _check_memory_object(
         state.caution("image-access", call, mem.name, message, remedy)
 
 
-def _blocks_in(state: State, data: Memory) -> tuple[Region, ...]:
-    return tuple(block for _, pointer in data.pointers if (block := state.find(pointer, Region)))
+def _blocks_in(state: State, data: Memory) -> tuple[View, ...]:
+    return tuple(block.owner for _, pointer in data.pointers if (block := state.find(pointer, Region)))
 
 
 def _handle_argument(
@@ -168,7 +168,7 @@ def _set_svm_argument(state: State, call: Call) -> None:
         state.caution("wild-pointer", call, "arg_value", message, "Pass an SVM pointer or null.")
     if not call.status:
         block = state.find(pointer, Region)
-        kernel.arguments[index] = (block,) if block else ()
+        kernel.arguments[index] = (block.owner,) if block else ()
 
 
 def _set_exec_info(state: State, call: Call) -> None:
@@ -176,13 +176,14 @@ def _set_exec_info(state: State, call: Call) -> None:
     reach_behind_pointer(state, call, "param_value", value, Span(0, call.number("param_value_size")))
     if kernel is None or not isinstance(value, Memory):
         return
-    if call["param_name"] == CL.KERNEL_EXEC_INFO_SVM_PTRS:
+    setting = call.number("param_name")
+    if setting in POINTER_LISTS:
         for _, pointer in value.pointers:
             live_region(state, call, "param_value", pointer)
         if not call.status:
-            kernel.declared = _blocks_in(state, value)
-    elif call["param_name"] == CL.KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM and not value.is_zero:
-        kernel.declared = kernel.declared if call.status else None
+            kernel.declared[setting] = _blocks_in(state, value)
+    elif setting in INDIRECT_ACCESS and not call.status:
+        (kernel.indirect.discard if value.is_zero else kernel.indirect.add)(setting)
 
 
 def rule_for(function: Function) -> Rule | None:

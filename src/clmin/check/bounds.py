@@ -185,7 +185,9 @@ def live_region(state: State, call: Call, param: str, pointer: Ref) -> Region | 
         state.undefined("not-mapped", call, region.name, message, "Unmap only after the last use.")
     else:
         # To other functions the block is host memory like any other.
-        if region.context and ("SVM" in call.name or call.does(Effect.SETS_KERNEL_INFO)):
+        is_for_blocks = "SVM" in call.name or region.is_hidden
+        is_for_blocks |= "SVM" in call.function.counterpart and not call.function.blocking
+        if region.context and (is_for_blocks or call.does(Effect.SETS_KERNEL_INFO)):
             _check_context(state, call, region, region.context)
         return region
     return None

@@ -11,6 +11,7 @@ from clmin.check import (
     allocations,
     arguments,
     callbacks,
+    command_buffers,
     events,
     launches,
     lifetimes,
@@ -60,15 +61,20 @@ class _Checks(NamedTuple):
     takes_callback: bool
 
 
-def _checks_for(function: Function) -> _Checks:
-    name, kinds = function.core_name, {param.kind for param in function.params}
+def _rule_for(function: Function) -> Rule | None:
+    name = function.core_name
+    if rule := command_buffers.rule_for(function):
+        return rule
     if Effect.LAUNCHES in function.effects:
-        rule: Rule | None = enqueue_rule(function, launches.launch)
-    elif function.role is Role.ENQUEUE:
-        rule = enqueue_rule(function, _COMMAND_RULES.get(name) or transfers.transfer_rule(function))
-    else:
-        rule = _RULES.get(name) or allocations.rule_for(function) or arguments.rule_for(function)
-        rule = rule or _ROLE_RULES.get(function.role)
+        return enqueue_rule(function, launches.launch)
+    if function.role is Role.ENQUEUE:
+        return enqueue_rule(function, _COMMAND_RULES.get(name) or transfers.transfer_rule(function))
+    rule = _RULES.get(name) or allocations.rule_for(function) or arguments.rule_for(function)
+    return rule or _ROLE_RULES.get(function.role)
+
+
+def _checks_for(function: Function) -> _Checks:
+    rule, kinds = _rule_for(function), {param.kind for param in function.params}
     takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG, Kind.INFO))
     return _Checks(handle_params(function), rule, takes_memory, Kind.CALLBACK in kinds)
 

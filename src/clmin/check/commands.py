@@ -29,18 +29,34 @@ def enqueue_rule(function: Function, specific: CommandRule | None) -> Rule:
         waits = commands_of(state, events) if events else []
         command = None
         if queue and not call.status:
-            command = queue.timeline.add(call, waits, joins and not events, is_barrier)
-            if command.blockers:
-                _hold(state, command)
-            if call.outs and (name := call.outs[0]):
-                event = state.objects[name] = Event(name, "event", queue)
-                event.command, event.status = command, None
+            command = add_command(state, call, queue, waits, joins and not events, is_barrier)
+            give_event(state, call, queue, command)
         if specific:
             specific(state, call, command)
         if blocking and args[blocking]:
             wait_for(state, call, (command,) if command else waits)
 
     return enqueue
+
+
+def add_command(
+    state: State,
+    call: Call,
+    queue: Queue,
+    waits: list[Command],
+    joins: bool = False,
+    is_barrier: bool = False,
+) -> Command:
+    command = queue.timeline.add(call, waits, joins, is_barrier)
+    if command.blockers:
+        _hold(state, command)
+    return command
+
+
+def give_event(state: State, call: Call, queue: Queue, command: Command) -> None:
+    if call.outs and (name := call.outs[0]):
+        event = state.objects[name] = Event(name, "event", queue)
+        event.command, event.status = command, None
 
 
 def _hold(state: State, command: Command) -> None:

@@ -61,6 +61,7 @@ class Flow:
         self.reads: dict[int, set[str]] = {}
         self.writes: dict[int, set[str]] = {}
         self._roots: dict[str, str] = {}
+        self._recorded: dict[str, list[int]] = defaultdict(list)
         self._read_only: set[str] = set()
         self._formats: dict[str, int] = {}
         self._sizes = {call.returned: call["size"] for call in trace.calls_that(Effect.TAKES_INITIAL_DATA)}
@@ -126,6 +127,12 @@ class Flow:
                     writes |= set() if name in self._read_only else {root}
                     self._bindings[root].pop(binding := _Binding(*launched[:2], index), None)
                     self._bindings[root][binding] = None
+        if call.does(Effect.RECORDS):
+            self._recorded[call.object("command_buffer")].append(call.id)
+        for recorded in self._recorded[call.object("command_buffer")] * call.does(Effect.RUNS_RECORDED):
+            reads, writes = reads | self.reads[recorded], writes | self.writes[recorded]
+        if call.get("param_name") == CL.MEM_DEVICE_ADDRESS_EXT:
+            self._roots |= dict.fromkeys(call.defines, self.root(call.object("memobj")))
         self.reads[call.id], self.writes[call.id] = reads, writes
 
     def _declared(self, binding: _Binding) -> Content:

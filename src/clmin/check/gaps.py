@@ -2,6 +2,7 @@
 
 from itertools import chain
 
+from clmin.api import host
 from clmin.api.model import Kind
 from clmin.check.checker import check_trace
 from clmin.check.finding import Finding
@@ -44,6 +45,8 @@ def _without_unknown_events(call: Call) -> Call | None:
 def without_gaps(trace: Trace) -> Trace:
     """Returns the trace without the calls that use what an unrecorded call made, and all that needs them."""
     has_gaps = bool(trace.lossy or _wilds(*(call.args for call in trace.calls)))
+    if unrecorded := trace.calls_to(host.UNRECORDED):
+        trace = without(trace, {call.id for call in unrecorded})
     while has_gaps:
         calls = {call.id: call for call in trace.calls}
         findings = ((finding, calls.get(finding.call_id)) for finding in check_trace(trace))

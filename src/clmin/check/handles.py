@@ -2,16 +2,21 @@
 
 from functools import cache
 
-from clmin.api.model import Function, Kind, Param, Role
+from clmin.api.model import Effect, Function, Kind, Param, Role
 from clmin.check.finding import Finding, Severity
 from clmin.check.objects import Object
 from clmin.check.state import State
 from clmin.trace.model import Call
 from clmin.trace.values import Ref, Value, Wild
 
-_ERROR_NAMES = {"queue": "COMMAND_QUEUE", "mem": "MEM_OBJECT"}
+_ERROR_NAMES = {
+    "queue": "COMMAND_QUEUE",
+    "mem": "MEM_OBJECT",
+    "command_buffer": "COMMAND_BUFFER_KHR",
+    "sync_point": "SYNC_POINT_WAIT_LIST_KHR",
+}
 _DEVICE_IS_OPTIONAL = ("clGetKernelWorkGroupInfo", "clGetKernelSubGroupInfo")
-_LISTS_THAT_MAY_BE_EMPTY = ("event_wait_list", "input_headers")
+_LISTS_THAT_MAY_BE_EMPTY = ("event_wait_list", "input_headers", "sync_point_wait_list")
 _DEVICE_LIST_IS_OPTIONAL = ("clBuildProgram", "clCompileProgram", "clLinkProgram")
 # Wild values of these kinds are judged by the rules that know what the pointer is for.
 _JUDGED_ELSEWHERE = (Kind.HANDLE, Kind.HANDLES, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG, Kind.USER_DATA)
@@ -109,10 +114,19 @@ def check_released(state: State, call: Call, found: Object, rule: str, expected:
     )
 
 
+def _may_be_null(call: Call, param: Param) -> bool:
+    if param.of == "device":
+        return call.name in _DEVICE_IS_OPTIONAL or call.does(Effect.SHARES_WITH_HOST)
+    return param.of == "platform" or (param.of in ("queue", "sync_point") and call.does(Effect.RECORDS))
+
+
 def _check_unusual(state: State, call: Call, param: Param, value: Value) -> None:
-    if value is not None:
+    if isinstance(value, Wild) and param.of == "sync_point":
+        message = f"{param.name} has a number that no command of the buffer returned."
+        state.invalid("bad-list", call, param.name, message, _error_for_param(param))
+    elif value is not None:
         check_handle(state, call, param.name, value, param.of, _error_for_param(param))
-    elif param.of != "platform" and not (param.of == "device" and call.name in _DEVICE_IS_OPTIONAL):
+    elif not _may_be_null(call, param):
         # clSVMAlloc and clSVMFree have no error code to give.
         expected = None if call.name.startswith("clSVM") else _error_for_param(param)
         remedy = "Check the call that should have made the object."
@@ -127,8 +141,9 @@ def _check_missing_list(state: State, call: Call, param: Param, value: Value) ->
     optional = param.name in _LISTS_THAT_MAY_BE_EMPTY or (
         param.name == "device_list" and call.name in _DEVICE_LIST_IS_OPTIONAL
     )
+    optional |= call.does(Effect.RUNS_RECORDED)
     if value is not None or count or not optional:
-        expected = "CL_INVALID_EVENT_WAIT_LIST" if param.name == "event_wait_list" else "CL_INVALID_VALUE"
+        expected = _error_for_param(param) if param.name.endswith("wait_list") else "CL_INVALID_VALUE"
         message = f"{param.name} is {'null' if value is None else 'not null'} and {param.count} is {count}."
         remedy = "Pass a list with its length" + (", or null with 0." if optional else ".")
         state.invalid("bad-list", call, param.name, message, expected, remedy)
@@ -137,7 +152,7 @@ def _check_missing_list(state: State, call: Call, param: Param, value: Value) ->
 def _report_mixed_contexts(state: State, call: Call, found: Object, context: Object) -> None:
     message = f"{found.name} does not belong to {context.name}, as the call's other objects do."
     remedy = "Make all objects of one call in the same context."
-    if call.function.role in (Role.ENQUEUE, Role.WAIT):
+    if call.function.role in (Role.ENQUEUE, Role.WAIT) or call.does(Effect.RECORDS):
         state.invalid("mixed-contexts", call, found.name, message, "CL_INVALID_CONTEXT", remedy)
     else:
         state.caution("mixed-contexts", call, found.name, message, remedy)

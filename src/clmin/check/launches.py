@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
 from clmin.api.constants import CL
@@ -24,11 +26,17 @@ _READ_ONLY, _WRITE_ONLY = CL.MEM_READ_ONLY, CL.MEM_WRITE_ONLY
 
 
 def launch(state: State, call: Call, command: Command | None) -> None:
+    if touch := prepare(state, call):
+        touch(command)
+
+
+def prepare(state: State, call: Call) -> Callable[[Command | None], None] | None:
+    """Checks the launch, and returns what applies it with the arguments that the kernel has now."""
     kernel = state.find(call.args[1], Kernel)
     if len(call.args) > 5:
         _check_work_sizes(state, call, kernel)
     if kernel is None:
-        return
+        return None
     if kernel.signature and kernel.signature.required_size:
         _check_required_size(state, call, kernel.signature.required_size)
     if kernel.signature and kernel.signature.exclusive:
@@ -50,9 +58,9 @@ def launch(state: State, call: Call, command: Command | None) -> None:
                     accesses.append((found, declared.reads, declared.writes))
                 else:
                     accesses.append((found, True, True))
-    if kernel.declared:
-        accesses += [(block, True, True) for block in kernel.declared]
-    _touch(state, call, command, kernel, accesses)
+    for blocks in kernel.declared.values():
+        accesses += [(block, True, True) for block in blocks]
+    return partial(_touch, state, call, kernel, accesses)
 
 
 def _check_aliases(state: State, call: Call, kernel: Kernel, signature: Signature) -> None:
@@ -75,7 +83,7 @@ def _check_aliases(state: State, call: Call, kernel: Kernel, signature: Signatur
 
 
 def _touch(
-    state: State, call: Call, command: Command | None, kernel: Kernel, accesses: list[tuple[View, bool, bool]]
+    state: State, call: Call, kernel: Kernel, accesses: list[tuple[View, bool, bool]], command: Command | None
 ) -> None:
     has_links = False
     # Reads come first: a buffer that is passed twice does not fill itself.
@@ -114,7 +122,7 @@ def _follow_links(
             if block in seen:
                 continue
             seen.add(block)
-            if kernel.declared is not None:
+            if not kernel.indirect:
                 message = f"{kernel.name} can reach {block.name}, which clSetKernelExecInfo did not list."
                 state.caution("undeclared-svm", call, block.name, message, "List it, if the kernel uses it.")
             if block.freed_by is not None:

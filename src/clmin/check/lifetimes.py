@@ -83,7 +83,7 @@ def adopt(state: State, call: Call, name: str) -> None:
     kind = call.kind_of(name)
     if kind == "callback":
         return
-    if kind in ("svm", "map"):
+    if kind in ("svm", "map", "device_address"):
         state.add(Region(name, "host", 1 << 64))
     elif call.function.role in (Role.CREATE, Role.ENQUEUE):
         state.add(Object(name, kind, state.find(call.args[0], Object)))
@@ -99,7 +99,7 @@ def extrapolate_loop(state: State, body: Sequence[Call], rounds: int) -> None:
     for call in body:
         role = call.function.role
         found = _counted_object(state, call) if role in (Role.RETAIN, Role.RELEASE) else None
-        if found and found.name not in made and not call.status and call.name != "clSVMFree":
+        if found and found.name not in made and not call.status and len(call.args) == 1:
             drift[found] += 1 if role is Role.RETAIN else -1
             if role is Role.RELEASE:
                 last[found] = call

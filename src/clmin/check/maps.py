@@ -162,7 +162,10 @@ def _check_covering_map(state: State, call: Call, region: Region, start: int, en
     if covering:
         return max(covering, key=lambda mapping: (mapping.writable, mapping.command.done))
     buffer = region.loans[-1].buffer if region.loans else None
-    if _needs_map(region):
+    if region.is_hidden:
+        message = f"The host uses {region.name}, which is memory of the device."
+        state.undefined("host-access", call, region.name, message, "Copy it with a command.")
+    elif _needs_map(region):
         # Several maps together, or one too old to be compared, may cover the range.
         report = state.caution if len(region.storage.mappings) > 1 else state.undefined
         message = f"The host uses coarse-grained {region.name} where it is not mapped."

@@ -1,5 +1,6 @@
 """What the model knows about each object of a trace."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from clmin.check.order import Command, Timeline
@@ -86,16 +87,23 @@ class Mem(View):
 
 
 class Region(View):
-    """Memory that pointers refer to. Its kind is "svm", "map" or "host"."""
+    """Memory that pointers refer to. Its kind is "svm", "map", "host" or "device_address"."""
 
-    __slots__ = ("loans", "lost_by", "mapping")
+    __slots__ = ("buffer", "is_hidden", "loans", "lost_by", "mapping")
 
     def __init__(self, name: str, kind: str, size: int, flags: int = 0) -> None:
         super().__init__(name, kind)
         self.place(Storage(name, size, filled=kind != "svm"), 0, size, flags)
         self.mapping: Mapping | None = None
+        self.buffer: Mem | None = None  # the one whose device address this is
+        self.is_hidden = False  # from the host
         self.loans: list[Loan] = []
         self.lost_by: int | None = None  # the step at which the host took its own memory away
+
+    @property
+    def owner(self) -> View:
+        """The object that must be alive while a kernel uses the pointer."""
+        return self.buffer or self
 
 
 class Loan:
@@ -124,14 +132,35 @@ class Program(Object):
 
 
 class Kernel(Object):
-    __slots__ = ("arguments", "declared", "options", "signature")
+    __slots__ = ("arguments", "declared", "indirect", "options", "signature")
 
     def __init__(self, name: str, program: Object | None, signature: Signature | None) -> None:
         super().__init__(name, "kernel", program)
         self.signature = signature
         self.options: str | None = None
         self.arguments: dict[int, tuple[Object, ...]] = {}  # the objects that each one refers to
-        self.declared: tuple[Region, ...] | None = ()  # through clSetKernelExecInfo; None: any pointer
+        # Through clSetKernelExecInfo: the memory listed under each name, and the names that allow any.
+        self.declared: dict[int, tuple[View, ...]] = {}
+        self.indirect: set[int] = set()
+
+
+class Recorded(NamedTuple):
+    command: Call  # as a plain enqueue
+    queue: int  # among the buffer's
+    waits: list[int]  # among the buffer's commands
+    effect: Callable[[Command], None] | None
+
+
+class CommandBuffer(Object):
+    __slots__ = ("commands", "is_finalized", "is_simultaneous", "latest", "queues", "sync_points")
+
+    def __init__(self, name: str, queues: list[Queue], is_simultaneous: bool) -> None:
+        super().__init__(name, "command_buffer", queues[0])
+        self.queues, self.is_simultaneous = queues, is_simultaneous
+        self.is_finalized = False
+        self.commands: list[Recorded] = []
+        self.sync_points: dict[str, int] = {}  # the index of each one's command
+        self.latest: Command | None = None  # the end of its latest enqueue
 
 
 class Callback(NamedTuple):

@@ -25,7 +25,7 @@ def transfer_rule(function: Function) -> CommandRule | None:
     accesses = [
         (index, param, param.kind is Kind.HANDLE, param.access is Access.WRITE)
         for index, param in enumerate(function.params)
-        if param.access and param.extent
+        if param.extent and (param.access or param.kind is Kind.SVM)
     ]
     is_fill = "pattern_size" in function.index
     involves_host = "ptr" in function.index
@@ -47,7 +47,7 @@ def transfer_rule(function: Function) -> CommandRule | None:
                 reach = reach_behind_pointer(state, call, param.name, value, span) if span else None
             if writes:
                 target = reach
-            elif param.name not in _COPIED_AT_ONCE:
+            elif param.access and param.name not in _COPIED_AT_ONCE:
                 source, data = reach, value
         if uses_pointers and command and isinstance(command.queue, Timeline) and not call.blocks:
             command.queue.last_transfer = command
@@ -61,6 +61,8 @@ def transfer_rule(function: Function) -> CommandRule | None:
         if command and target:
             _use(state, command, target, True)
             _write(state, target, data)
+            if source and source.view.storage.links:
+                _copy_pointers(source, target)
 
     return transfer if accesses else None
 
@@ -98,8 +100,15 @@ def _write(state: State, target: Reach, data: Value) -> None:
         store_pointers(state, storage, span.start, span.end, data)
 
 
+def _copy_pointers(source: Reach, target: Reach) -> None:
+    distance = target.span.start - source.span.start
+    for offset, block in list(source.view.storage.links.items()):
+        if source.span.solid and target.span.solid and source.span.start <= offset < source.span.end:
+            target.view.storage.link(offset + distance, block)
+
+
 def _check_pattern(state: State, call: Call) -> None:
-    unit, pointer = call.number("pattern_size"), call.get("svm_ptr")
+    unit, pointer = call.number("pattern_size"), call.get(call.function.param_of(Kind.SVM))
     offset = pointer.offset if isinstance(pointer, Ref) else call.number("offset")
     if unit not in _PATTERN_SIZES or offset % unit or call.number("size") % unit:
         message = "pattern_size must be a power of two up to 128 that divides the offset and the size."

@@ -76,6 +76,8 @@ def _invalid(findings: Sequence[Finding]) -> list[Finding]:
 
 def _valid_launches(trace: Trace, findings: Sequence[Finding]) -> list[Call]:
     refused = {finding.call_id for finding in _invalid(findings)}
+    if not trace.calls_that(Effect.RUNS_RECORDED):
+        refused.update(call.id for call in trace.calls_that(Effect.RECORDS))
     return [call for call in trace.calls_that(Effect.LAUNCHES) if not call.failed and call.id not in refused]
 
 

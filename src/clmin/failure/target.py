@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from clmin.failure import messages
-from clmin.failure.faults import C_LIBRARY
+from clmin.failure.faults import C_LIBRARY, KERNEL_CODE
 from clmin.trace.failure import Failure
 
 _MOST_MESSAGES = 5
@@ -30,7 +30,9 @@ class Target:
             both = (wanted, seen)
             return all(_in_heap_family(f) or (self.is_any_build and f.signal == "SIGSEGV") for f in both)
         facts, got = wanted.facts(), seen.facts()
-        for name in facts.keys() & got.keys() - {"calls"}:
+        # Some drivers run work-groups on whichever thread is free, the waiting caller's included.
+        varying = {"call", "thread"} if wanted.module == seen.module == KERNEL_CODE else set()
+        for name in facts.keys() & got.keys() - {"calls"} - varying:
             if name == "message":
                 is_same = self._has_message(seen.message)
             else:

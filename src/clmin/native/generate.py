@@ -1,11 +1,15 @@
 """The C that comes from the API table: shared constants, and the executor's dispatch."""
 
+from collections.abc import Callable
+
 from clmin.api.constants import VALUES
-from clmin.api.model import CALLBACKS, HANDLE_TYPES, STRUCTS, Function, Role, width_of
+from clmin.api.model import CALLBACKS, OBJECT_TYPES, STRUCTS, Function, Param, Role, width_of
 from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
 
 BANNER = "/* Generated from clmin's API table. */\n"
-KINDS = (*HANDLE_TYPES, "map", "svm", "host", "binary", "sizes", "callback")
+KINDS = (*OBJECT_TYPES, "map", "svm", "host", "binary", "sizes", "callback", "foreign")
+# The revisions at which signatures changed. The C parts know each by its place here.
+REVISIONS = tuple(dict.fromkeys((f.extension, f.addition.version) for f in OPENCL if f.addition))
 UNRECORDED_STAND_INS = 128
 CANNOT_RECORD = "clmin: cannot record to "  # how the recorder tells the launcher that it has no file
 
@@ -19,9 +23,21 @@ def plain_type(ctype: str) -> str:
     return {0: "void *", 4: "uint32_t", 8: "uint64_t"}[width_of(ctype)]
 
 
-def pointer_type(function: Function) -> str:
-    params = ", ".join(plain_type(param.ctype) for param in function.params) or "void"
-    return f"{plain_type(function.returns)} (*)({params})"
+def c_call(function: Function, target: str, argument: Callable[[Param], str], lacks: str) -> str:
+    """Returns a call of that address. `lacks` has a bit for each of REVISIONS that the driver is before."""
+
+    def call_with(params: tuple[Param, ...]) -> str:
+        types = ", ".join(plain_type(param.ctype) for param in params) or "void"
+        return f"(({plain_type(function.returns)} (*)({types})){target})({', '.join(map(argument, params))})"
+
+    if not function.addition:
+        return call_with(function.params)
+    earlier, current = call_with(function.earlier_params), call_with(function.params)
+    return f"({lacks} & {revision_bit(function)} ? {earlier} : {current})"
+
+
+def revision_bit(function: Function) -> int:
+    return 1 << REVISIONS.index((function.extension, function.addition.version)) if function.addition else 0
 
 
 def _enum(name: str, members: list[str]) -> str:
@@ -30,6 +46,7 @@ def _enum(name: str, members: list[str]) -> str:
 
 def api_header() -> str:
     lines = [
+        "#pragma once",
         "#include <stddef.h>",
         "#include <stdint.h>",
         f'#define CANNOT_RECORD "{CANNOT_RECORD}"',
@@ -37,6 +54,7 @@ def api_header() -> str:
         f"enum {{ FUNCTION_COUNT = {len(OPENCL)}, EXPORT_COUNT = {len(OPENCL) + len(UNRECORDED_EXPORTS)} }};",
         f"enum {{ UNRECORDED_COUNT = {UNRECORDED_STAND_INS} }};",
         f"enum {{ MAX_PARAMETERS = {max(len(function.params) for function in OPENCL)} }};",
+        "#define REVISIONS " + ", ".join(f'{{"{name}", {version}}}' for name, version in REVISIONS),
         _enum("role", [f"ROLE_{role.name}" for role in Role]),
         _enum("kind", [*(f"KIND_{kind.upper()}" for kind in KINDS), "KIND_COUNT"]),
         _enum("callback_kind", [f"CALLBACK_{signature.upper()}" for signature in CALLBACKS]),
@@ -47,11 +65,11 @@ def api_header() -> str:
 
 
 def _dispatch_case(number: int, function: Function) -> str:
-    def argument(index: int, ctype: str) -> str:
+    def argument(param: Param) -> str:
+        index, ctype = function.index[param.name], plain_type(param.ctype)
         return f"(void *)(uintptr_t)a[{index}]" if ctype == "void *" else f"({ctype})a[{index}]"
 
-    arguments = ", ".join(argument(i, plain_type(param.ctype)) for i, param in enumerate(function.params))
-    call = f"(({pointer_type(function)})target)({arguments})"
+    call = c_call(function, "target.address", argument, "target.lacks")
     if function.returns == "void":
         return f"    case {number}: {call}; return 0;"
     return f"    case {number}: return ({'uint64_t' if function.returns == 'cl_int' else 'uintptr_t'}){call};"
@@ -61,7 +79,8 @@ def _executor_entry(function: Function) -> str:
     returns = "RETURNS_STATUS" if function.returns == "cl_int" else "RETURNS_OTHER"
     if function.creates:
         returns = "RETURNS_OBJECT"
-    return f'    {{"{function.name}", {len(function.params)}, {returns}, {int(bool(function.extension))}}},'
+    flags = f"{int(bool(function.extension))}, {int(bool(function.addition))}"
+    return f'    {{"{function.name}", {len(function.params)}, {returns}, {flags}}},'
 
 
 def executor_dispatch() -> str:
@@ -70,7 +89,7 @@ def executor_dispatch() -> str:
         "const struct function FUNCTIONS[FUNCTION_COUNT] = {",
         *map(_executor_entry, OPENCL),
         "};",
-        "uint64_t dispatch(unsigned function, void *target, const uint64_t *a)",
+        "uint64_t dispatch(unsigned function, struct target target, const uint64_t *a)",
         "{",
         "    switch (function) {",
         *(_dispatch_case(number, function) for number, function in enumerate(OPENCL)),

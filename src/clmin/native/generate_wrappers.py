@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from clmin.api.constants import BITFIELDS, ENUMS
 from clmin.api.drivers import RECORDED_PREFIXES
-from clmin.api.model import HANDLE_QUERIES, STRUCTS, Function, Kind, Param, Role, width_of
+from clmin.api.model import HANDLE_QUERIES, STRUCTS, Effect, Function, Kind, Param, Role, width_of
 from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
-from clmin.native.generate import BANNER, KINDS, UNRECORDED_STAND_INS, plain_type, pointer_type
+from clmin.native.generate import BANNER, KINDS, UNRECORDED_STAND_INS, c_call, plain_type, revision_bit
 
 _STAND_INS = range(3)  # STAND_INS in recorder.h
 
@@ -42,6 +42,9 @@ def _put_argument(function: Function, param: Param) -> str:
         return _put_number(param, name)
     if param.kind is Kind.STRUCT:
         return _put_struct(param)
+    if param.of == "sync_point":
+        is_list = param.kind is Kind.HANDLES
+        return f"put_sync_points(command_buffer, {name}, {count});" if is_list else f"put_given({name});"
     keys = f"names_{param.of}" if param.of in ENUMS else "names_none"
     user_data = "&user_data" if "user_data" in function.index else "NULL"
     return {
@@ -57,7 +60,7 @@ def _put_argument(function: Function, param: Param) -> str:
         Kind.BINARIES: f"put_binaries({name}, lengths, {count});",
         Kind.HOST: f"{{ bool has_gaps = false; size_t reach = {name} ? {reach} : 0;"
         f" put_host(call, {name}, reach, ACCESS_{param.access.name}, has_gaps); }}",
-        Kind.SVM: f"put_svm(call, {name}, {param.extent.operands[0] if param.extent else 0});",
+        Kind.SVM: f"put_svm(call, (void *)(word){name}, {param.extent.operands[0] if param.extent else 0});",
         Kind.SVMS: f"put_svms(call, {name}, {count});",
         Kind.MAPPED: f"put_mapped(call, {param.of or 'NULL'}, {name});",
         Kind.KERNEL_ARG: f"put_kernel_argument(call, {name}, arg_size);",
@@ -72,6 +75,10 @@ def _put_argument(function: Function, param: Param) -> str:
 def _entry(function: Function) -> Iterator[str]:
     if function.blocking:
         yield f"call->may_block = true; call->blocking = {function.blocking};"
+    if Effect.RECORDS in function.effects:
+        yield "call->is_deferred = true;"
+    if Effect.RUNS_RECORDED in function.effects:
+        yield "call->kernel = command_buffer;"
     if "host_ptr" in function.index:
         yield "call->keeps_host_memory = flags & CL_MEM_USE_HOST_PTR;"
     if "user_data" in function.index:
@@ -104,7 +111,9 @@ def _result(function: Function) -> Iterator[str]:
         found = "false" if function.returns == "void" else "result"
         yield f'put_text({found} ? ",\\"ret\\":true" : ",\\"ret\\":null"); bool succeeded = true;'
     for p in function.params:
-        if p.kind is Kind.OUT_HANDLES:
+        if p.kind is Kind.OUT_HANDLES and p.of == "sync_point":
+            yield f"if (succeeded) put_new_sync_point(command_buffer, {p.name});"
+        elif p.kind is Kind.OUT_HANDLES:
             place = f'"{p.name}", KIND_{p.of.upper()}, {p.name}, {p.count}, {p.count_ret or "NULL"}'
             yield f"if (succeeded) put_out_handles(call, {place});"
         elif p.kind is Kind.INFO:
@@ -120,7 +129,7 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
     name, returns = function.name, plain_type(function.returns)
     params = [f"{plain_type(param.ctype)} {param.name}" for param in function.params]
     names = [param.name for param in function.params]
-    forward = f"(({pointer_type(function)})real)({', '.join(names)})"
+    forward = c_call(function, "real", lambda param: param.name, "lacks")
     is_void = returns == "void"
 
     def finish_with(expression: str) -> str:
@@ -128,6 +137,8 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
 
     def record(real: str) -> str:
         return finish_with(f"record_{name}({', '.join([real, *names])})")
+
+    leading = ["void *real", "unsigned lacks"] if function.addition else ["void *real"]
 
     body = [
         "struct call state, *call = &state;",
@@ -141,22 +152,43 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
         "" if is_void else "return result;",
     ]
     signature = ", ".join(params) or "void"
-    yield (
-        f"__attribute__((noinline)) static {returns} record_{name}({', '.join(['void *real', *params])})\n{{"
-    )
+    yield (f"__attribute__((noinline)) static {returns} record_{name}({', '.join([*leading, *params])})\n{{")
     yield from (f"    {line}" for line in body)
     yield "}"
+    if function.addition:
+        yield from _stand_ins_by_revision(number, function)
+        return
     for slot in _STAND_INS:
         yield (
             f"static {returns} {name}_{slot}({signature}) "
             f"{{ {record(f'stand_in_targets[{number}][{slot}]')} }}"
         )
+    # A driver that hands out a function by its name would get this library's export in place of its own.
+    if function.extension and not function.twin_of:
+        return
     missing = (
         "return;" if is_void else "return NULL;" if returns == "void *" else "return CL_INVALID_OPERATION;"
     )
     yield f"EXPORT {returns} {name}({signature})\n{{"
     yield f"    bool from_driver;\n    void *real = exported_target({number}, CALLER(), &from_driver);"
     yield f"    if (!real) {missing}\n    if (from_driver) {finish_with(forward)}\n    {record('real')}\n}}"
+
+
+def _stand_ins_by_revision(number: int, function: Function) -> Iterator[str]:
+    """These take words, and learn from the first which parameters the others are."""
+    words = [f"a{i}" for i in range(len(function.params))]
+
+    def arguments(params: tuple[Param, ...]) -> str:
+        given = dict(zip(params, words, strict=False))
+        return ", ".join(f"({plain_type(p.ctype)}){given.get(p, 0)}" for p in function.params)
+
+    for slot in _STAND_INS:
+        record = f"return record_{function.name}(stand_in_targets[{number}][{slot}], lacks"
+        signature = ", ".join(f"word {word}" for word in words)
+        yield f"static {plain_type(function.returns)} {function.name}_{slot}({signature})\n{{"
+        yield "    unsigned lacks = revisions_lacked_by((void *)a0);"
+        yield f"    if (lacks & {revision_bit(function)}) {record}, {arguments(function.earlier_params)});"
+        yield f"    {record}, {arguments(function.params)});\n}}"
 
 
 def _unrecorded() -> Iterator[str]:

@@ -26,6 +26,8 @@ from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Stop
 from clmin.text import counted
 from clmin.trace.model import Call, Trace, source_text, with_source
+from clmin.trace.plain_enqueues import with_plain_enqueues
+from clmin.trace.plain_memory import with_buffers
 
 SECONDS = 5.0
 _FEW_ROUNDS, _SLOWER = 3, 6
@@ -197,6 +199,10 @@ class KernelCheck:
     def _subject(self, trace: Trace) -> _Subject | str:
         if not shutil.which(OCLGRIND):
             return "it is not installed (on Debian or Ubuntu: apt-get install oclgrind)"
+        if not (enqueued := with_plain_enqueues(trace)) or not (plain := with_buffers(enqueued)):
+            return "it has no command buffers or shared memory, and plain calls cannot stand for these"
+        if not (trace := plain).calls_that(Effect.LAUNCHES):
+            return "no launch is enqueued"
         if obstacle := obstacle_in_modules(trace):
             return obstacle
         if (values := self._macros.consulted_by(trace)) is None:

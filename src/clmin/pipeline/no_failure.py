@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from clmin.api.constants import error_name
 from clmin.api.model import Role
+from clmin.api.table import FUNCTIONS
 from clmin.check.violations import violations_in
 from clmin.hosts.machine import lacking_variables
 from clmin.text import counted
@@ -45,11 +46,13 @@ def _likely_causes(trace: Trace) -> Iterator[str]:
 def _about_application(trace: Trace) -> str:
     ending = trace.ending
     if ending is None:
-        calls = [call.function.name for call in trace.calls if call.in_flight]
+        calls = [call.called for call in trace.calls if call.in_flight]
         return f"The recording ends {f'inside {calls[-1]}' if calls else 'outside any OpenCL call'}."
     if crash_of(trace) is None:
         status = ending.status or 0
         return f"The application did not crash: it exited with status {status}, outside any OpenCL call."
+    if ending.call and ending.call not in FUNCTIONS:
+        return f"The application died inside an OpenCL call that clmin cannot replay: {ending.headline()}."
     if ending.call:
         return f"The application died inside an OpenCL call: {ending.headline()}."
     if ending.thread == "driver":

@@ -31,7 +31,7 @@ def _results(trace: Trace, launches: Iterable[Call], kept: Trace, ask: Ask) -> M
     creations = kept.calls_that(Effect.TAKES_INITIAL_DATA)
     sizes = {c.returned: c.number("size") for c in creations if not c.number("flags") & _CLOSED_TO_HOST}
     found: dict[int, _Results] = {}
-    for launch in launches:
+    for launch in (launch for launch in launches if not launch.does(Effect.RECORDS)):
         queue = launch["command_queue"]
         for name in sorted(flow.writes.get(launch.id, set()) & sizes.keys()):
             if (room := room - sizes[name]) >= 0:

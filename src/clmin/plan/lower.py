@@ -20,7 +20,7 @@ class Lowering:
 
     def __init__(self, watched_error: int | None = None) -> None:
         self._watched_error = watched_error
-        self._steps: dict[Call, tuple[Step, ...]] = {}
+        self._steps: dict[Call | tuple[Call, str], tuple[Step, ...]] = {}
 
     def lower(self, trace: Trace) -> Plan:
         calls: Sequence[Call] = trace.calls
@@ -64,15 +64,17 @@ class Lowering:
         lanes: dict[str, list[Step]] = defaultdict(list)
         pauses = trace.setting("recorded_pauses") is not None
         revocations = _revocations(calls) if trace.setting("guard_pages") else {}
+        platforms = _platforms_for_extensions(trace)
         is_ordered = bool(order.semaphores or order.barriers)
         for loop, group in groupby(range(len(calls)), key=lambda i: calls[i].loop):
             positions = list(group)
             bodies: dict[str, list[Step]] = defaultdict(list) if loop else lanes
             for position in positions:
                 call, lane = calls[position], order.lanes[position]
-                steps = self._steps.get(call)
+                platform = platforms.get(call.id, "")
+                steps = self._steps.get(key := (call, platform) if platform else call)
                 if steps is None:
-                    steps = self._steps[call] = lower_call(call, trace)
+                    steps = self._steps[key] = lower_call(call, trace, platform)
                 steps = revocations.get(call.id, steps)
                 if pauses and call.pause:
                     steps = (Sleep(call.pause), *steps)
@@ -90,6 +92,24 @@ class Lowering:
                 for position in positions:
                     lanes[order.lanes[position]] += order.after_loop.get(position, ())
         return lanes
+
+
+def _platforms_for_extensions(trace: Trace) -> dict[int, str]:
+    """Returns by id the platform that each extension call's objects come from, or else the first."""
+    if not any(call.function.extension for call in trace.calls):
+        return {}
+    owners: dict[str, str] = {}
+    found, first = {}, ""
+    for call in trace.calls:
+        if call.does(Effect.FINDS_PLATFORMS):
+            owners |= {name: name for name in call.defines}
+            first = first or next(iter(call.defines), "")
+        elif call.defines or call.function.extension:
+            owner = next((owners[name] for name in call.uses if name in owners), "")
+            owners |= dict.fromkeys(call.defines if owner else (), owner)
+            if call.function.extension:
+                found[call.id] = owner or first
+    return found
 
 
 def _revocations(calls: Sequence[Call]) -> dict[int, tuple[Step, ...]]:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from clmin.api import host
 from clmin.api.answers import FLOATS
 from clmin.api.constants import CL, spell
-from clmin.api.model import HANDLE_TYPES, STRUCTS, Access, Effect, Kind, Param, Role
+from clmin.api.model import OBJECT_TYPES, STRUCTS, Access, Effect, Kind, Param, Role
 from clmin.plan import steps as s
 from clmin.trace.model import Call, Trace, is_poll, is_status_poll, out_kind
 from clmin.trace.settings import SWITCHES
@@ -42,7 +42,7 @@ def read_back_name(call: Call) -> str:
     return f"read_{call.id}"
 
 
-def lower_call(call: Call, trace: Trace) -> tuple[s.Step, ...]:
+def lower_call(call: Call, trace: Trace, platform: str = "") -> tuple[s.Step, ...]:
     if not call.is_opencl:
         return _host_steps(call)
     if call.does(Effect.FINDS_PLATFORMS) and call.defines:
@@ -55,7 +55,9 @@ def lower_call(call: Call, trace: Trace) -> tuple[s.Step, ...]:
     matters = function.role is not Role.QUERY or bool(call.defines)
     matters = matters or isinstance(call.get("param_value"), Memory)
     checked = call.status == 0 and matters and function.returns != "void" and call.expected is None
-    invoke = s.Invoke(call.id, function, operands, call.returned, checked, is_poll(call), call.expected)
+    invoke = s.Invoke(
+        call.id, function, operands, call.returned, checked, is_poll(call), call.expected, platform
+    )
     read = data_read_back(call)
     return (invoke, s.Observe(call.id, *read)) if read else (invoke,)
 
@@ -148,19 +150,20 @@ def _from_number(call: Call, param: Param, value: int) -> s.Operand:
     if param.kind is Kind.OUT:
         return s.Room(param.of, count)
     if param.kind is Kind.OUT_HANDLES:
-        return s.Room(HANDLE_TYPES[param.of], count, binds)
+        return s.Room(OBJECT_TYPES[param.of], count, binds)
     answer = out_kind(call.function, call.number("param_name"))
     if answer == "sizes" and call.defines:
         return s.Room("size_t", -(-count // 4), name=call.defines[0])
-    if answer in HANDLE_TYPES and any(binds):
-        return s.Room(HANDLE_TYPES[answer], max(len(binds), -(-count // 4)), binds)
+    if answer in OBJECT_TYPES and any(binds):
+        return s.Room(OBJECT_TYPES[answer], max(len(binds), -(-count // 4)), binds)
     return s.Room(
         "cl_int" if is_status_poll(call) else "char", -(-count // 4) if is_status_poll(call) else count
     )
 
 
 def _block(call: Call, param: Param, memory: Memory) -> s.Block:
-    deferred = call.function.role is Role.ENQUEUE and not call.blocks and param.name not in _READ_AT_ONCE
+    is_command = call.function.role is Role.ENQUEUE or call.does(Effect.RECORDS)
+    deferred = is_command and not call.blocks and param.name not in _READ_AT_ONCE
     outlives_call = deferred or bool(memory.name) or param.kind is Kind.SVM
     if param.access is Access.WRITE and not memory.name and data_read_back(call):
         memory = replace(memory, name=read_back_name(call))
@@ -175,7 +178,7 @@ def _from_tuple(param: Param, items: tuple[Value, ...]) -> s.Operand:
         grouped = zip(items, property_groups(items, param.of), strict=True)
         return s.Array(param.of, tuple(_item(item, param.of, group) for item, group in grouped))
     pointer_types = {Kind.STRINGS: "const char *", Kind.BINARIES: "const unsigned char *"}
-    ctype = pointer_types.get(param.kind) or HANDLE_TYPES.get(param.of) or param.of or param.ctype[:-1]
+    ctype = pointer_types.get(param.kind) or OBJECT_TYPES.get(param.of) or param.of or param.ctype[:-1]
     return s.Array(ctype, tuple(_item(item, ctype) for item in items))
 
 

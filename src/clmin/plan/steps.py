@@ -96,7 +96,7 @@ Operand: TypeAlias = (
 
 
 class Invoke(msgspec.Struct, frozen=True):
-    """Calls OpenCL. An extension function is looked up on the first platform variable."""
+    """Calls OpenCL. A function with an `addition` is called as the platform's devices have it."""
 
     call_id: int
     function: Function
@@ -105,6 +105,7 @@ class Invoke(msgspec.Struct, frozen=True):
     checked: bool = False  # an error ends the run with SETUP_FAILED
     polls: bool = False  # a query of an event's status or times, repeated until the event is complete
     expected: int | None = None  # any other status ends the run with FAILED, printing "wrong result: ..."
+    platform: str = ""  # the variable of the one on which an extension function is looked up
 
 
 class FindPlatform(msgspec.Struct, frozen=True):

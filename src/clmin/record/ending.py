@@ -16,7 +16,8 @@ from clmin.trace.failure import Failure
 # One match passes over the calls that the next line answers, which are nearly all, and takes one more line.
 _LINES = re.compile(
     rb'(?:\{"seq":(?P<paired>\d+),"call".*\n\{"seq":(?P=paired),.*\n){0,500}'
-    rb'(?:\{"seq":(?P<seq>\d+)(?:,"call":"(?P<function>\w+)"(?:,"thread":(?P<caller>\d+))?)?'
+    rb'(?:\{"seq":(?P<seq>\d+)(?:,"call":"(?P<function>[\w.]+)"(?:,"thread":(?P<caller>\d+))?'
+    rb'(?:[^{\n]*\{"function":"(?P<unrecorded>\w+))?)?'
     rb'|\{"thread":(?P<thread>\d+),"stack":\d+,"(?P<owner>driver_)?tid":(?P<tid>\d+)'
     rb'|(?P<exit>\{"call":"host\.exit")|.*?\0\{"lossy":"cut short: (?P<cut>[^"]*))?.*\n?'
 )
@@ -42,7 +43,8 @@ class RecordedFile:
             seq = int(found["seq"] or 0)
             self.calls = max(self.calls, seq, int(found["paired"] or 0))
             if found["function"]:
-                self.in_flight[seq] = (ids.get(int(found["caller"] or 0), 0), found["function"].decode())
+                function = (found["unrecorded"] or found["function"]).decode()
+                self.in_flight[seq] = (ids.get(int(found["caller"] or 0), 0), function)
             elif seq:
                 self.in_flight.pop(seq, None)
             elif found["thread"]:

@@ -11,6 +11,7 @@ from clmin.reduce.passes import (
     conditions,
     data,
     deletion,
+    extensions,
     headers,
     il,
     loops,
@@ -71,6 +72,7 @@ TO_A_SENDABLE_LENGTH = [
 ]
 DELETION_ALONE = (*_BOLD, Phase([deletion.delete_single_calls], repeats=True))
 PHASES = (
+    Phase([extensions.prefer_plain_enqueues]),
     *_BOLD,
     Phase([structure.remove_threads, loops.amplify, deletion.delete_single_calls]),
     Phase(
@@ -78,6 +80,7 @@ PHASES = (
         when=lambda reducer: reducer.best.call_count > FEW_CALLS,
         repeats=True,
     ),
+    Phase([extensions.prefer_plain_enqueues, extensions.prefer_plain_memory]),
     Phase([scrub.name_kernels]),
     Phase([sizes.make_kernels_checkable, scrub.scrub_source, source.flatten_source], changes_kernels=True),
     *_SCRUBBING,

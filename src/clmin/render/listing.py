@@ -82,7 +82,7 @@ def summary(trace: Trace, shown: Sequence[tuple[int, Call]]) -> dict[str, Any]:
         "threads": len({call.thread for call in calls}),
         "functions": dict(Counter(call.function.name for call in calls).most_common()),
         "errors": sum(call.failed for call in calls),
-        "in_flight": [call.function.name for call in calls if call.in_flight],
+        "in_flight": [call.called for call in trace.calls if call.in_flight],
         "devices": msgspec.to_builtins(dict(trace.descriptions)),
         "lossy": trace.lossy,
         "ending": msgspec.to_builtins(trace.ending),

@@ -44,7 +44,6 @@ class Survey:
         self.lanes = self._reachable(plan)
         self.callback_lanes = {lane.name: lane for lane in self.lanes if lane.kind == "callback"}
         self.steps = [step for lane in self.lanes for step in flattened(lane.steps)]
-        self.platform = next((step.variable for step in self.steps if isinstance(step, s.FindPlatform)), "")
         operands = (operand for step in self.steps for operand in operands_of(step))
         self.binaries = {room.name: room for room in operands if isinstance(room, s.BinaryRoom)}
         self.sizes_needed: Counter[str] = Counter()  # an answer of binary sizes -> how many are read
@@ -68,8 +67,8 @@ class Survey:
                 yield operand.sizes
             elif isinstance(operand, s.BinaryLength) and operand.name in self.binaries:
                 yield self.binaries[operand.name].sizes
-        if isinstance(step, s.Invoke) and step.function.extension and self.platform:
-            yield self.platform
+        if isinstance(step, s.Invoke) and step.platform:
+            yield step.platform
         elif isinstance(step, s.Store):
             yield from (step.to.name, *(ref.name for _, ref in step.data.pointers))
         elif isinstance(step, s.Expect | s.Revoke):

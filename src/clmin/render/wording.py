@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from clmin.api import host
 from clmin.api.model import Effect, Kind
+from clmin.api.table import FUNCTIONS
 from clmin.check.il import module_of
 from clmin.kernel.spirv.module import Module
 from clmin.kernel.spirv.names import is_standard, texts_in
@@ -107,7 +108,7 @@ class TraceText:
                 for text in map(as_text, _contents(call[name])):
                     if name == "options":
                         self.code[without_flags(text)] = None
-                    else:
+                    elif text not in FUNCTIONS:
                         self.prose[text] = None
 
     def words(self) -> Iterator[str]:

@@ -140,6 +140,8 @@ class Encoder:
         flags |= (step.expected is not None) << 3
         head = struct.pack("<cIIB", b"I", step.call_id, _FUNCTION_NUMBERS[step.function], flags)
         parts = [head, b"" if step.expected is None else struct.pack("<i", step.expected)]
+        if step.function.extension:
+            parts.append(self._slot(step.platform))
         parts.append(self._slot(step.result))
         has_callback = False
         for param, operand in zip(step.function.params, step.operands, strict=True):

@@ -33,8 +33,8 @@ class Dependencies:
     """What each call needs in order to mean what it meant, by call id.
 
     Beyond the calls that made its objects: a launch needs its arguments, a kernel its build, a release
-    the retain that it undoes, a map its unmap, and a user event the call that sets it. The validity
-    rules have the last word; this only makes most candidates valid the first time.
+    the retain that it undoes, a map its unmap, a user event the call that sets it, and a command buffer
+    its commands. The validity rules have the last word; this only makes most candidates valid the first time.
     """
 
     @collector_paused()
@@ -47,6 +47,7 @@ class Dependencies:
         self._retains: dict[str, list[int]] = defaultdict(list)
         self._files: list[int] = []
         self._svm_maps: dict[object, int] = {}
+        self._recorded: dict[str, list[int]] = defaultdict(list)
         makers, rules, query = self.makers, _RULES, Role.QUERY
         for call in trace.calls:
             needs = self.needs[call.id] = list(map(makers.__getitem__, call.uses))
@@ -61,6 +62,21 @@ class Dependencies:
 
     def _launch(self, call: Call, needs: list[int]) -> None:
         needs += self._arguments[call.object("kernel") or _subject(call)].values()
+
+    def _record(self, call: Call, needs: list[int]) -> None:
+        if call.does(Effect.LAUNCHES):
+            self._launch(call, needs)
+        if not call.failed:
+            self._recorded[call.object("command_buffer")].append(call.id)
+
+    def _finalize(self, call: Call, needs: list[int]) -> None:
+        recorded = self._recorded[call.object("command_buffer")]
+        needs += recorded
+        if not call.failed:
+            recorded[:] = [call.id]
+
+    def _run_recorded(self, call: Call, needs: list[int]) -> None:
+        needs += self._recorded[call.object("command_buffer")]
 
     def _use_program(self, call: Call, needs: list[int]) -> None:
         needs += (self._builds[used] for used in call.uses if used in self._builds)
@@ -79,7 +95,7 @@ class Dependencies:
             self._retains[_subject(call)].append(call.id)
 
     def _release(self, call: Call, needs: list[int]) -> None:
-        if not call.failed and (retains := self._retains.get(_subject(call))):
+        if not call.failed and len(call.args) == 1 and (retains := self._retains.get(_subject(call))):
             needs.append(retains.pop())
 
     def _store_file(self, call: Call, needs: list[int]) -> None:
@@ -139,8 +155,12 @@ def _subject(call: Call) -> str:
 
 
 _Rule = Callable[[Dependencies, Call, list[int]], None]
-# The first of a function's effects, itself and its role that has a rule decides.
+# The first of these that is one of a function's effects, the function or its role decides.
 _RULE_FOR: dict[object, _Rule] = {
+    Effect.RECORDS: Dependencies._record,
+    Effect.FINALIZES: Dependencies._finalize,
+    Effect.RUNS_RECORDED: Dependencies._run_recorded,
+    Effect.NEEDS_ARGUMENTS: Dependencies._launch,
     Effect.LAUNCHES: Dependencies._launch,
     Effect.COPIES_ARGUMENTS: Dependencies._launch,
     Effect.NEEDS_BUILD: Dependencies._use_program,
@@ -157,6 +177,6 @@ _RULE_FOR: dict[object, _Rule] = {
     Role.RELEASE: Dependencies._release,
 }
 _RULES = {
-    f: next((_RULE_FOR[key] for key in (*f.effects, f, f.role) if key in _RULE_FOR), None)
+    f: next((rule for key, rule in _RULE_FOR.items() if key in (*f.effects, f, f.role)), None)
     for f in FUNCTIONS.values()
 }

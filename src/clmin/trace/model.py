@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as replace_fields
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -51,6 +52,11 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
     def name(self) -> str:
         """The function's name; an extension twin answers with its core function's."""
         return self.function.core_name
+
+    @property
+    def called(self) -> str:
+        """The function that the application called, which the table may lack."""
+        return self.text("function") if self.function is host.UNRECORDED else self.function.name
 
     @property
     def is_opencl(self) -> bool:
@@ -202,6 +208,12 @@ def new_call(call_id: int, function: Function, /, **values: Value) -> Call:
     return Call(call_id, function, args, status=0).changed()
 
 
+def as_call_to(function: Function, call: Call, /, **values: Value) -> Call:
+    """Returns the call as one of another function. Arguments not given are its own of the same name."""
+    own = {param.name: value for param, value in zip(call.function.params, call.args, strict=True)}
+    return call.changed(function=function, args=new_call(call.id, function, **own | values).args)
+
+
 def new_setting(call_id: int, what: str, name: str = "", value: str = "") -> Call:
     return new_call(call_id, host.SET, what=as_bytes(what), name=as_bytes(name), value=as_bytes(value))
 
@@ -288,6 +300,13 @@ class Trace:
             replace(call, id=i, until=max(i, end))
             for i, (call, end) in enumerate(zip(calls, ends, strict=True))
         )
+
+    def with_replacements(self, added: Mapping[int, Sequence[Call]]) -> "Trace":
+        """Does as `with_additions`, but each call keeps its id unless an earlier one has reached that."""
+        wanted = (each.id for call in self.calls for each in added.get(call.id, [call]))
+        ids = list(accumulate(wanted, lambda previous, own: max(previous + 1, own)))
+        calls = self.with_additions(added).calls
+        return self.with_calls(replace(call, id=ids[call.id], until=ids[call.until]) for call in calls)
 
     def in_a_row(self, calls: Iterable[Call]) -> "Trace":
         """Returns a trace of those calls, made once each and in turn on the main thread."""

@@ -163,7 +163,7 @@ class _Reader:
             force_setattr(call, "expected", _status(decode.number(line.expected)))
         if line.ret is not UNSET or line.errcode is not UNSET or line.out or line.answer is not None:
             self._add_result(call, line)
-        elif is_host:
+        elif is_host and function is not host.UNRECORDED:
             force_setattr(call, "status", 0)
         elif line.seq is not None or line.in_flight:
             force_setattr(call, "in_flight", True)
@@ -298,6 +298,8 @@ def _check_host_call(call: Call) -> None:
     what, name, value = map(call.text, ("what", "name", "value"))
     if call.function is host.SET and not settings.is_allowed(what, name, value):
         raise ValueError(f"a trace may not set {what[:20]} {name[:60]} to that value")
+    if call.function is host.UNRECORDED and not re.fullmatch(r"[ -~]{1,95}", call.text("function")):
+        raise ValueError("argument function must be the name of one")
     if call.function is host.FILE:
         _check_file(call)
     if call.function is host.SLEEP:

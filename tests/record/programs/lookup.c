@@ -34,6 +34,13 @@ static void foreign(void)
     REQUIRE(!EXTENSION("clIcdGetPlatformIDsKHR", clGetPlatformIDs)(0, NULL, &count) && count == 1);
 }
 
+static void handed_out(void)
+{
+    void *(*load)(const char *) = dlsym(library, "loadOpenCLPointer");
+    REQUIRE(!((__typeof__(clGetPlatformIDs) *)load("clGetPlatformIDs"))(1, &platform, NULL));
+    REQUIRE(!load("clFlush"));
+}
+
 static void absent(void)
 {
     REQUIRE(!dlsym(RTLD_DEFAULT, "clGetPlatformIDs") && dlerror());
@@ -50,6 +57,7 @@ int main(int argc, char **argv)
     SCENARIO(plugin);
     SCENARIO(twins);
     SCENARIO(foreign);
+    SCENARIO(handed_out);
     SCENARIO(absent);
     return 2;
 }

@@ -24,6 +24,12 @@ int clGetDeviceIDs(void *platform, unsigned long long type, unsigned room, void 
     return one_object(&objects[1], list, count);
 }
 
+/* As on a Pixel. */
+void *loadOpenCLPointer(const char *name)
+{
+    return strcmp(name, "clGetPlatformIDs") ? 0 : (void *)clGetPlatformIDs;
+}
+
 void *clGetExtensionFunctionAddressForPlatform(void *platform, const char *name)
 {
     if (!strcmp(name, "clIcdGetPlatformIDsKHR")) return (void *)clGetPlatformIDs;

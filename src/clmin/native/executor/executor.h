@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "../api.h"
+#include "../common/revisions.h"
 #include "../common/state.h"
 
 /* A run inherits these three from its supervisor, through fork and exec alike. */
@@ -32,15 +33,19 @@ struct function {
     const char *name;
     unsigned parameter_count;
     enum { RETURNS_STATUS, RETURNS_OBJECT, RETURNS_OTHER } returns;
-    bool is_extension;
+    bool is_extension, has_revisions;
+};
+struct target {
+    void *address;
+    unsigned lacks; /* REVISIONS */
 };
 extern const struct function FUNCTIONS[FUNCTION_COUNT];
-uint64_t dispatch(unsigned function, void *target, const uint64_t *arguments);
+uint64_t dispatch(unsigned function, struct target target, const uint64_t *arguments);
 
 /* library.c */
 void load_library(void);
 void unload_library(void);
-void *function_address(unsigned function);
+struct target find_target(unsigned function, void *platform);
 uint32_t count_platforms(void);
 void *find_platform(const char *name, size_t index);
 void list_devices(void);

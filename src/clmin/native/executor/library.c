@@ -2,6 +2,7 @@
 #include "executor.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #define VENDOR_LIB (sizeof(void *) == 8 ? "lib64" : "lib")
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64, LONGEST_LOG = 32 << 10 };
@@ -10,7 +11,11 @@ typedef int32_t (*list_platforms)(uint32_t, void **, uint32_t *);
 typedef int32_t (*list_platform_devices)(void *, uint64_t, uint32_t, void **, uint32_t *);
 typedef int32_t (*get_info)(void *, uint32_t, size_t, void *, size_t *);
 
-static void *library, *addresses[FUNCTION_COUNT], *latest_platform;
+static void *library, *addresses[FUNCTION_COUNT];
+static struct {
+    void *platform;
+    struct target target;
+} extensions[FUNCTION_COUNT];
 static bool loaded;
 
 static void *open_vendor_library(void)
@@ -53,30 +58,63 @@ void unload_library(void)
     if (loaded && library != RTLD_DEFAULT) dlclose(library);
     loaded = false;
     memset(addresses, 0, sizeof addresses);
+    memset(extensions, 0, sizeof extensions);
+}
+
+/* Pixel's library hands out its functions, once it has been told to. */
+static void *handed_out(const char *name)
+{
+    static bool is_enabled;
+    void (*enable)(void) = dlsym(library, "enableOpenCL");
+    void *(*load_pointer)(const char *) = dlsym(library, "loadOpenCLPointer");
+    if (enable && !is_enabled) enable();
+    is_enabled = true;
+    return load_pointer ? load_pointer(name) : NULL;
 }
 
 static void *symbol(const char *name)
 {
     load_library();
     void *address = dlsym(library, name);
+    if (!address) address = handed_out(name);
     if (!address) leave(EXIT_NO_LIBRARY, "no OpenCL library: the one in use lacks %s", name);
     return address;
 }
 
-static void *extension(const char *name)
+static struct target extension(const struct function *function, void *platform)
 {
-    void *platform = latest_platform ? latest_platform : find_platform("", 0);
-    void *address =
-        ((void *(*)(void *, const char *))symbol("clGetExtensionFunctionAddressForPlatform"))(platform, name);
-    return address ? address : symbol(name);
+    void *(*look_up)(void *, const char *) = symbol("clGetExtensionFunctionAddressForPlatform");
+    struct target target = {look_up(platform, function->name), 0};
+    if (!target.address) target.address = symbol(function->name);
+    void *devices[MAX_DEVICES] = {0};
+    if (function->has_revisions)
+        ((list_platform_devices)symbol("clGetDeviceIDs"))(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices,
+                                                          NULL);
+    for (size_t i = 0; i < MAX_DEVICES && devices[i]; i++)
+        target.lacks |= revisions_lacked(devices[i], (info_function)symbol("clGetDeviceInfo"));
+    return target;
 }
 
-void *function_address(unsigned function)
+static struct target remembered_extension(unsigned function, void *platform)
 {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    if (!extensions[function].target.address || extensions[function].platform != platform)
+        extensions[function].target =
+            extension(&FUNCTIONS[function], platform ? platform : find_platform("", 0));
+    extensions[function].platform = platform;
+    struct target target = extensions[function].target;
+    pthread_mutex_unlock(&mutex);
+    return target;
+}
+
+struct target find_target(unsigned function, void *platform)
+{
+    if (FUNCTIONS[function].is_extension) return remembered_extension(function, platform);
     void *address = __atomic_load_n(&addresses[function], __ATOMIC_RELAXED);
-    if (!address) address = (FUNCTIONS[function].is_extension ? extension : symbol)(FUNCTIONS[function].name);
+    if (!address) address = symbol(FUNCTIONS[function].name);
     __atomic_store_n(&addresses[function], address, __ATOMIC_RELAXED);
-    return address;
+    return (struct target){address, 0};
 }
 
 static uint32_t get_platforms(void **platforms)
@@ -102,7 +140,6 @@ void *find_platform(const char *name, size_t index)
         found = platforms[i];
         break;
     }
-    if (!latest_platform) latest_platform = found;
     return found;
 }
 

@@ -37,6 +37,7 @@ static void invoke(struct cursor *step, struct scratch *scratch)
     const struct function *function = &FUNCTIONS[number];
     uint8_t flags = take_u8(step);
     int32_t expected = flags & EXPECTS ? (int32_t)take_u32(step) : 0;
+    void *platform = function->is_extension ? (void *)*take_slot(step) : NULL;
     struct cursor result_slot = {take(step, 4), step->at};
     uint64_t arguments[MAX_PARAMETERS], result = 0;
     clear_scratch(scratch);
@@ -45,7 +46,7 @@ static void invoke(struct cursor *step, struct scratch *scratch)
         struct thread_progress *thread = this_thread(false);
         int32_t outer = thread->call;
         thread->call = call;
-        void *target = function_address(number);
+        struct target target = find_target(number, platform);
         if (flags & BUILDS) __atomic_add_fetch(&plan.progress->builds_in_flight, 1, __ATOMIC_RELAXED);
         result = dispatch(number, target, arguments);
         if (flags & BUILDS) __atomic_sub_fetch(&plan.progress->builds_in_flight, 1, __ATOMIC_RELAXED);

@@ -3,7 +3,7 @@
 
 enum { MAX_PROPERTIES = 256, MAX_STRING = 24 << 20 };
 
-static bool begin_array(const void *array, size_t count, size_t width)
+bool begin_array(const void *array, size_t count, size_t width)
 {
     if (!array || count > MAX_ITEMS || !is_readable(array, count * width)) {
         put_invalid(array);
@@ -16,10 +16,11 @@ static bool begin_array(const void *array, size_t count, size_t width)
 void put_handle(struct call *call, const void *address)
 {
     struct object *object = find_object(address);
-    if (!object) {
+    if (!object || object->name.kind == KIND_FOREIGN) {
         put_invalid(address);
         return;
     }
+    call->lacks |= object->lacks;
     put_name(object->name, 0);
     if (object->name.kind == KIND_QUEUE) call->queue = address;
     if (object->name.kind == KIND_KERNEL) call->kernel = address;

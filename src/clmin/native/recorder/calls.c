@@ -142,6 +142,7 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
         return false;
     }
     call->seq = ++last_seq;
+    call->pointers_before = pointers_written;
     PUT("{\"seq\":");
     put_unsigned(call->seq);
     PUT(",\"call\":\"");

@@ -3,6 +3,8 @@
 
 enum { INLINE_BYTES = 256, WORD = 8, COMPARED_AT_ONCE = 4096, BRIDGED_GAP = 64, MAX_WRITES = 512 };
 
+uint64_t pointers_written;
+
 static bool is_zero(const char *data, size_t size)
 {
     return !size || (!*data && !memcmp(data, data + 1, size - 1));
@@ -42,7 +44,8 @@ static void put_pointers(const char *data, size_t size)
         put_unsigned(at);
         PUT("\":");
         put_name(target->name, (size_t)(address - target->start));
-        any = true;
+        pointers_written++;
+        any = target->is_pointed_to = true;
     }
     if (any) PUT("}");
 }
@@ -69,7 +72,9 @@ static void store_write(struct region *region, size_t offset, size_t size)
     put_name(region->name, region->name_offset + offset);
     PUT(",\"data\":{\"size\":");
     put_unsigned(size);
+    uint64_t before = pointers_written;
     put_data_fields(region->shadow + offset, size);
+    region->has_pointers |= pointers_written != before;
     PUT("}}");
     store_aside();
 }

@@ -1,8 +1,6 @@
 /* Asks the driver what a platform or device is, so that a replay can find it again by name. */
 #include "recorder.h"
 
-typedef int32_t (*info_function)(const void *, uint32_t, size_t, void *, size_t *);
-
 static struct object waiting[64];
 static size_t waiting_count;
 
@@ -45,7 +43,10 @@ static void describe(const struct object *object, info_function ask)
         ask(object->address, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof group_size, &group_size, NULL);
         ask(object->address, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
     }
+    unsigned lacks = is_device ? revisions_lacked(object->address, ask) : 0;
     lock();
+    struct object *described = find_object(object->address);
+    if (described) described->lacks = lacks;
     struct object *owner = platform ? known_object(KIND_PLATFORM, platform) : NULL;
     PUT("{\"describe\":");
     put_name(object->name, 0);

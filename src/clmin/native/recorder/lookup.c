@@ -25,11 +25,14 @@ typedef void *(*dlsym_function)(void *, const char *);
 /* Sanitizers call dlsym before their own runtime is ready. */
 __attribute__((no_sanitize("thread", "address"))) static dlsym_function real_dlsym(void)
 {
-    static const char *const versions[] = {
-        "GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.4", "GLIBC_2.27", "GLIBC_2.0", "LIBC",
-    };
     static void *found;
+#ifdef __GLIBC__
+    static const char *const versions[] = {
+        "GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.4", "GLIBC_2.27", "GLIBC_2.0",
+    };
     for (size_t i = 0; !found && i < COUNT_OF(versions); i++) found = dlvsym(RTLD_NEXT, "dlsym", versions[i]);
+#endif
+    if (!found) found = find_function("dlsym", NULL);
     return (dlsym_function)found;
 }
 
@@ -63,6 +66,7 @@ void *symbol_beside(void *address, const char *name)
         address && dladdr(address, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     void *symbol = library ? real_dlsym()(library, name) : NULL;
     if (library) real_dlclose(library);
+    else if (address) symbol = find_function(name, address);
     dlerror();
     return symbol && !is_ours(symbol) ? symbol : NULL;
 }
@@ -125,6 +129,7 @@ void *exported_target(unsigned function, const void *caller, bool *from_driver)
         target = resolve(EXPORT_NAMES[function], caller);
         /* After a tail call the return address belongs to a module that knows nothing of OpenCL. */
         if (!target) target = symbol_beside(LOAD(latest_target), EXPORT_NAMES[function]);
+        if (!target) target = find_function(EXPORT_NAMES[function], NULL);
         if (target && !*from_driver) STORE(latest_target, target);
         if (!target)
             dprintf(2, "clmin: %s was called, but no OpenCL library has it\n", EXPORT_NAMES[function]);
@@ -171,17 +176,18 @@ void *stand_in_for(const char *name, void *real)
 /* No OpenCL function takes floating-point values or this many words, so any can be forwarded blind. */
 word call_unrecorded(const char *name, void *real, ANY_PARAMETERS)
 {
-    if (!self.depth) {
-        int saved_errno = errno;
-        lock();
-        if (start_recording()) mark_lossy(name, "called, but not recorded");
-        unlock();
-        errno = saved_errno;
-    }
+    word (*forward)(ANY_PARAMETERS) = (word (*)(ANY_PARAMETERS))real;
+    struct call call;
     if (!real) return (word)CL_INVALID_OPERATION;
-    self.depth++;
-    word result = ((word (*)(ANY_PARAMETERS))real)(ANY_ARGUMENTS);
-    self.depth--;
+    if (!begin_call(&call, "host.unrecorded", ROLE_HOST, real)) return forward(ANY_ARGUMENTS);
+    mark_lossy(name, "called, but not recorded");
+    PUT("\"function\":");
+    put_quoted(name, strlen(name));
+    store_entry(&call);
+    word result = forward(ANY_ARGUMENTS);
+    begin_result(&call);
+    note_foreign((void *)result);
+    store_result(&call, false);
     return result;
 }
 
@@ -216,6 +222,25 @@ __attribute__((noinline)) static void *look_up_opencl(void *library, const char 
     return stand_in;
 }
 
+/* Pixel's library hands out every function through this one. */
+static void *(*real_load_pointer)(const char *);
+
+static void *load_pointer(const char *name)
+{
+    void *real = LOAD(real_load_pointer)(name);
+    lock();
+    void *stand_in = stand_in_for(name, real);
+    unlock();
+    return stand_in;
+}
+
+static void *look_up_pointer_loader(void *library, const char *name)
+{
+    void *real = real_dlsym()(library, name);
+    if (real) STORE(real_load_pointer, (void *(*)(const char *))real);
+    return real ? (void *)load_pointer : NULL;
+}
+
 /* dlsym looks at its caller to resolve RTLD_NEXT and RTLD_DEFAULT, so forwarding must be a tail call. */
 EXPORT __attribute__((no_sanitize("thread", "address"))) void *dlsym(void *library, const char *name)
 {
@@ -223,6 +248,8 @@ EXPORT __attribute__((no_sanitize("thread", "address"))) void *dlsym(void *libra
         if (library != RTLD_NEXT) return look_up_opencl(library, name, CALLER());
         if (function_number(name) >= 0 && !resolve(name, CALLER())) return not_found(name);
     }
+    if (name[0] == 'l' && library != RTLD_NEXT && !strcmp(name, "loadOpenCLPointer") && !self.depth)
+        return look_up_pointer_loader(library, name);
     return real_dlsym()(library, name);
 }
 

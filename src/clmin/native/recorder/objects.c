@@ -37,10 +37,17 @@ static void drop_attachments(struct object *object)
     drop_last_map(object);
     drop_holder(object->region);
     deallocate(object->arguments);
+    deallocate(object->sync_points);
+    const struct region *on_device =
+        object->address_on_device ? svm_containing(object->address_on_device) : NULL;
+    if (on_device && on_device->name.number == object->device_address.number)
+        note_svm_free(1, &object->address_on_device);
     deallocate(object->source);
     deallocate(object->binary_sizes.bytes);
-    *object =
-        (struct object){.address = object->address, .name = object->name, .pixel_size = object->pixel_size};
+    *object = (struct object){.address = object->address,
+                              .name = object->name,
+                              .lacks = object->lacks,
+                              .pixel_size = object->pixel_size};
 }
 
 struct object *new_object(enum kind kind, const void *address)
@@ -100,6 +107,25 @@ void note_view(const void *view, const void *buffer)
     note_retain(buffer);
 }
 
+void note_size(const void *buffer, size_t size)
+{
+    struct object *object = find_object(buffer);
+    if (object) object->size = size;
+}
+
+void note_sub_buffer(const void *view, const void *buffer, const void *region)
+{
+    note_view(view, buffer);
+    if (region) note_size(view, ((const struct cl_buffer_region *)region)->size);
+}
+
+/* What an unrecorded call returned must pass neither for data, nor for the object that once lay there. */
+void note_foreign(const void *address)
+{
+    const struct object *known = find_object(address);
+    if (known ? known->references <= 0 : readable_bytes(address, 1)) new_object(KIND_FOREIGN, address);
+}
+
 void note_image(const void *image, const void *format, const void *description)
 {
     const struct cl_image_desc *shape = description;
@@ -115,7 +141,8 @@ void note_image(const void *image, const void *format, const void *description)
 static void set_argument(struct object *kernel, size_t index, struct argument argument)
 {
     if (index >= kernel->argument_count) {
-        if (!(argument.region || argument.mem) || index >= MAX_KERNEL_ARGUMENTS) return;
+        if (!(argument.region || argument.mem || argument.has_pointers) || index >= MAX_KERNEL_ARGUMENTS)
+            return;
         struct argument *larger = reallocate(kernel->arguments, (index + 1) * sizeof argument);
         if (!larger) return;
         kernel->arguments = larger;
@@ -127,7 +154,19 @@ static void set_argument(struct object *kernel, size_t index, struct argument ar
 void note_argument(struct call *call, const void *kernel, uint32_t index)
 {
     struct object *object = find_object(kernel);
-    if (object) set_argument(object, index, (struct argument){call->touched[0], call->mems[0]});
+    bool has_pointers = pointers_written != call->pointers_before;
+    if (object) set_argument(object, index, (struct argument){call->touched[0], call->mems[0], has_pointers});
+}
+
+void add_argument(struct object *object, struct argument argument)
+{
+    for (size_t i = 0; i < object->argument_count; i++) {
+        struct argument *old = &object->arguments[i];
+        if (old->region != argument.region || old->mem != argument.mem) continue;
+        old->has_pointers |= argument.has_pointers;
+        return;
+    }
+    set_argument(object, object->argument_count, argument);
 }
 
 void note_clone(const void *clone, const void *kernel)

@@ -14,6 +14,7 @@
 
 #include "../api.h"
 #include "../common/hash.h"
+#include "../common/revisions.h"
 #include "../common/state.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -40,6 +41,7 @@ struct region {
     bool freed;       /* SVM, kept so that stale pointers still have a name; or a host block that is gone */
     bool is_drivers;  /* a map of memory that the driver allocated */
     bool is_transfer; /* the target of a read that has not been waited for */
+    bool has_pointers, is_pointed_to; /* by an address that was stored in memory or in an argument */
     int holders;
     const void *owner, *event; /* the mapped object, or the transfer's queue; the transfer's event */
     size_t owner_offset;
@@ -58,13 +60,23 @@ struct object {
         size_t offset, size;
         uint64_t commands;
     } last_map;
+    unsigned lacks; /* REVISIONS, as its device does */
+    size_t size;    /* of a buffer that may have a device address */
+    struct name device_address;
+    const void *address_on_device;
     size_t pixel_size;
     uint32_t image_type, channel_order;
     struct argument {
         struct region *region; /* its host memory */
         const void *mem;
-    } *arguments; /* of a kernel */
+        bool has_pointers;
+    } *arguments; /* of a kernel, or of all the commands in a command buffer */
     size_t argument_count;
+    struct sync_point {
+        uint32_t value;
+        struct name name;
+    } *sync_points;
+    size_t sync_point_count;
     char *source; /* kept only if it includes files */
     struct {
         struct name name;
@@ -78,6 +90,9 @@ struct call {
     void *real;
     int saved_errno;
     bool may_block, blocking, keeps_host_memory, waited;
+    bool is_deferred; /* a command buffer keeps its pointers */
+    unsigned lacks;
+    uint64_t pointers_before;
     const void *queue, *kernel, *new_event;
     const void *const *waited_events;
     size_t waited_event_count;
@@ -190,15 +205,26 @@ void forget_objects(void);
 void note_retain(const void *address);
 void note_release(const void *address);
 void note_view(const void *view, const void *buffer);
+void note_size(const void *buffer, size_t size);
+void note_sub_buffer(const void *view, const void *buffer, const void *region);
+void note_foreign(const void *address);
 void note_image(const void *image, const void *format, const void *description);
 void note_clone(const void *clone, const void *kernel);
 void note_argument(struct call *call, const void *kernel, uint32_t index);
+void add_argument(struct object *object, struct argument argument);
+
+/* command_buffers.c */
+unsigned revisions_lacked_by(const void *address);
+void put_sync_points(const void *command_buffer, const uint32_t *values, size_t count);
+void put_new_sync_point(const void *command_buffer, const uint32_t *value);
+void note_recorded(struct call *call, const void *command_buffer);
 
 /* describe.c */
 void describe_later(const struct object *object);
 void describe_new_objects(void *real);
 
 /* arguments.c and results.c */
+bool begin_array(const void *array, size_t count, size_t width);
 void put_handle(struct call *call, const void *address);
 void put_handles(struct call *call, const void *array, size_t count);
 void put_sizes(const void *array, size_t count);
@@ -221,6 +247,7 @@ void put_answer(struct call *call, const void *subject, uint32_t query, const vo
                 const size_t *written);
 
 /* data.c */
+extern uint64_t pointers_written;
 void put_data_fields(const char *data, size_t size);
 size_t readable_part(const struct region *region, size_t offset, size_t size);
 void store_changes(struct region *region, size_t offset, size_t size);
@@ -242,6 +269,7 @@ void lose_host_blocks(const char *start, size_t size, bool only_busy);
 void drop_last_map(struct object *object);
 void forget_regions(void);
 void note_svm(struct call *call, void *start, size_t size, uint64_t flags);
+bool note_device_address(struct object *buffer, const void *start);
 void note_svm_free(size_t count, const void *pointers);
 void note_map(struct call *call, const void *mem, void *start, size_t offset, size_t size, uint64_t flags);
 void note_map_image(struct call *call, const void *image, void *start, const size_t *region,
@@ -271,6 +299,9 @@ void note_source(const void *program, size_t count, const void *strings, const s
 void store_includes(const void *program, const char *options);
 void store_header_includes(const void *headers, size_t count, const char *options);
 void forget_includes(void);
+
+/* symbols.c */
+void *find_function(const char *name, const void *within);
 
 /* lookup.c */
 void *next_definition(const char *name);

@@ -130,7 +130,7 @@ static void put_new_block(struct call *call, const char *pointer, size_t size, e
         PUT(",\"readable\":");
         put_unsigned(readable);
     }
-    bool is_transfer = access == ACCESS_WRITE && !call->blocking;
+    bool is_transfer = access == ACCESS_WRITE && !call->blocking && !call->is_deferred;
     const struct object *queue = call->may_block && !call->blocking ? find_object(call->queue) : NULL;
     if (queue) lend_until_wait(queue->name, pointer, readable);
     bool outlives_call = size && (is_transfer || call->keeps_host_memory);
@@ -158,7 +158,8 @@ void put_host(struct call *call, const void *pointer, size_t size, enum access a
     }
     struct region *region = containing(&maps, pointer, size);
     bool is_map = region;
-    if (!region && (region = svm_containing(pointer)) && region->freed) region = NULL;
+    if (!region && (region = svm_containing(pointer)) && (region->freed || region->name.kind != KIND_SVM))
+        region = NULL;
     if (!region) region = containing(&hosts, pointer, size);
     if (!region || (region->is_transfer && call->keeps_host_memory)) {
         put_new_block(call, pointer, size, access, has_gaps);
@@ -176,8 +177,12 @@ void put_host(struct call *call, const void *pointer, size_t size, enum access a
 void put_svm(struct call *call, const void *pointer, size_t size)
 {
     struct region *region = svm_containing(pointer);
+    /* A kernel may be given the end of a range. */
+    if (!region && !size && pointer && call->role == ROLE_CHANGE)
+        region = svm_containing((const char *)pointer - 1);
     if (region) put_address(call, region, pointer);
     else if (size || !pointer) put_host(call, pointer, size, ACCESS_READ, false);
+    else if (call->role == ROLE_QUERY) PUT("{\"size\":0}"); /* it only asks whose memory this is */
     else put_invalid(pointer);
     if (!region && !size && readable_bytes(pointer, 1) && call->role == ROLE_CHANGE)
         mark_lossy("system SVM", "memory from malloc that a kernel uses is not recorded");
@@ -219,17 +224,27 @@ static void store_open_maps(const void *mem)
     }
 }
 
+/* What the device writes there must not pass for the host's doing. */
+static void hand_over_pointed_to(void)
+{
+    for (size_t i = 0; i < svms.count; i++)
+        if (svms.items[i]->watched && svms.items[i]->is_pointed_to) mark_busy(svms.items[i]);
+}
+
 static void hand_over_argument(struct argument argument)
 {
     store_open_maps(argument.mem);
     struct region *region = argument.region;
     if (region && region->name.kind == KIND_SVM && region->watched) mark_busy(region); /* already compared */
     else hand_to_device(region);
+    if (argument.has_pointers || (region && region->has_pointers)) hand_over_pointed_to();
 }
 
 void before_command(struct call *call)
 {
     struct object *kernel = find_object(call->kernel);
+    for (size_t i = 0; pointers_written != call->pointers_before && i < call->touched_count; i++)
+        call->touched[i]->has_pointers = true;
     if (kernel) {
         note_launch();
         /* A kernel can follow pointers into any fine-grained allocation. */
@@ -346,6 +361,22 @@ void note_svm(struct call *call, void *start, size_t size, uint64_t flags)
     }
     struct region *region = new_region(call->result, start, size);
     if (region && insert(&svms, region)) region->watched = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER;
+}
+
+/* False if the address needs no name of its own, as it lies in a buffer that has one. */
+bool note_device_address(struct object *buffer, const void *start)
+{
+    const struct region *known = containing(&svms, start, buffer->size);
+    if (!start || !buffer->size || (known && !known->freed)) return false;
+    /* Those of its sub-buffers give way. */
+    for (size_t i = count_starting_by(&svms, (const char *)start + buffer->size - 1); i--;) {
+        if (svms.items[i]->start < (const char *)start) break;
+        note_svm_free(1, &svms.items[i]->start);
+    }
+    buffer->device_address = next_name(KIND_DEVICE_ADDRESS);
+    buffer->address_on_device = start;
+    note_svm(&(struct call){.result = buffer->device_address}, (void *)start, buffer->size, 0);
+    return true;
 }
 
 void note_svm_free(size_t count, const void *pointers)

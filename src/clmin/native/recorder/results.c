@@ -23,6 +23,7 @@ void put_created(struct call *call, enum kind kind, const void *result, const in
     struct object *object = NULL;
     if (result && (kind == KIND_MAP || kind == KIND_SVM)) call->result = next_name(kind);
     else if (result && (object = new_object(kind, result))) call->result = object->name;
+    if (object) object->lacks = call->lacks;
     PUT(",\"ret\":");
     if (call->result.number) put_name(call->result, 0);
     else PUT("null");
@@ -55,6 +56,7 @@ static void put_names(struct call *call, enum kind kind, void *const *handles, s
         struct object *object = NULL;
         if (handles[i])
             object = call->role == ROLE_QUERY ? known_object(kind, handles[i]) : new_object(kind, handles[i]);
+        if (object) object->lacks |= call->lacks;
         if (i) PUT(",");
         if (object) put_name(object->name, 0);
         else PUT("null");
@@ -134,8 +136,14 @@ void put_answer(struct call *call, const void *subject, uint32_t query, const vo
         put_binary_sizes(object, room, count);
     } else if (count && object && query == CL_PROGRAM_BINARIES && object->binary_sizes.count) {
         put_new_binaries(object, room, count);
+    } else if (count && kind == KIND_DEVICE_ADDRESS) {
+        if (!object || !note_device_address(object, *(void *const *)room)) return;
+        PUT(",\"out\":{\"param_value\":[");
+        put_name(object->device_address, 0);
+        PUT("]}");
     } else if (count && kind != KIND_COUNT) {
-        bool is_list = query == CL_CONTEXT_DEVICES || query == CL_PROGRAM_DEVICES;
+        bool is_list = query == CL_CONTEXT_DEVICES || query == CL_PROGRAM_DEVICES ||
+                       query == CL_COMMAND_BUFFER_QUEUES_KHR;
         PUT(",\"out\":{\"param_value\":");
         put_names(call, kind, room, !is_list ? 1 : written ? count : count_written(call, kind, room, count));
     }

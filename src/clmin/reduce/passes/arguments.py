@@ -15,7 +15,7 @@ from clmin.trace.values import Memory, Ref, Value, as_bytes
 Change = Callable[[Call], Call]
 _HOST_POINTER_FLAGS = CL.MEM_USE_HOST_PTR | CL.MEM_COPY_HOST_PTR
 _KEPT_FLAGS = _HOST_POINTER_FLAGS | CL.MEM_READ_WRITE
-_OPTIONAL = ("global_work_offset", "binary_status")
+_OPTIONAL = ("global_work_offset", "binary_status", "mutable_handle")
 
 
 def edit_call(call_id: int, change: Change) -> Edit:
@@ -58,6 +58,10 @@ def _without_item(call: Call, param: str, count: str, item: Value) -> Call:
     items = call[param]
     rest = tuple(other for other in items if other != item) if isinstance(items, tuple) else ()
     return call.with_args(**{param: rest or None, count: len(rest)})
+
+
+def _without_output(call: Call, param: str) -> Call:
+    return call.with_args(**{param: None}).changed(outs=())
 
 
 def _without_option(call: Call, option: str) -> Call:
@@ -109,8 +113,8 @@ def _changes(call: Call, used: set[str], keeps_launches: bool) -> Iterator[Chang
             yield from (_copying_host_pointer, _without_host_pointer)
         elif name == "work_dim" and call.number(name) > 1 and not keeps_launches:
             yield _in_fewer_dimensions
-        elif name == "event" and kind is Kind.OUT_HANDLES and call.event not in used:
-            yield lambda call: call.with_args(event=None).changed(outs=())
+        elif kind is Kind.OUT_HANDLES and param.count == 1 and used.isdisjoint(call.outs):
+            yield partial(_without_output, param=name)
         elif (
             kind is Kind.CALLBACK
             and isinstance(value, Ref)

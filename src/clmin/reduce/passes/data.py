@@ -122,7 +122,7 @@ def snapshot_buffers(search: Search) -> None:
     buffers = [call for call in fillable if call.number("size") <= _LARGEST_COPY]
     if not buffers or all(call.id in roots for call in commands):
         return
-    queues = dict.fromkeys(call["command_queue"] for call in commands)
+    queues = dict.fromkeys(filter(None, (call.get("command_queue") for call in commands)))
     probe = [*earlier, *(new_call(search.new_id(), FINISH, command_queue=queue) for queue in queues)]
     reads = [_read_whole(search.new_id(), launch, buffer) for buffer in buffers]
     contents = search.read_back(best.with_calls([*probe, *reads]))

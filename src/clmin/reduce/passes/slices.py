@@ -119,4 +119,6 @@ def slice_to_failure(search: Search) -> None:
 
 
 def last_launch(trace: Trace) -> Call | None:
-    return next((call for call in reversed(trace.calls) if call.does(Effect.LAUNCHES)), None)
+    """Returns None if that one is in a command buffer, and so does not run where it stands."""
+    last = next((call for call in reversed(trace.calls) if call.does(Effect.LAUNCHES)), None)
+    return None if last is None or last.does(Effect.RECORDS) else last

@@ -1,10 +1,10 @@
 """One OpenCL call, with the declarations that its arguments need."""
 
 from clmin.api.constants import error_name
-from clmin.api.model import HANDLE_TYPES, STRUCTS, Effect, Kind, Param, c_type
+from clmin.api.model import STRUCTS, Effect, Kind, Param
 from clmin.plan import steps as s
 from clmin.render import layout
-from clmin.render.c import memory, syntax
+from clmin.render.c import extensions, memory, syntax
 from clmin.render.c.memory import Argument
 from clmin.render.c.routines import Scope
 from clmin.render.c.unit import Unit, is_checked_by_result
@@ -54,9 +54,7 @@ class _Call:
 
     def write(self) -> None:
         unit, step = self.unit, self.step
-        opening = (
-            self._look_up() if self.function.extension else function_name(unit, self.function.name)
-        ) + "("
+        opening = self._opening()
         arguments = self._arguments()
         closing, check = ")", ""
         if self.function.returns == "cl_int":
@@ -102,19 +100,16 @@ class _Call:
             calls.append(f"with_log({program}, ")
         return "".join(calls), ")" * len(calls)
 
-    def _look_up(self) -> str:
+    def _opening(self) -> str:
         unit, function = self.unit, self.function
-        platform = unit.reference(Ref(unit.survey.platform)) if unit.survey.platform else "NULL"
-        name = unit.names.fresh("extension")
-        look_up = function_name(unit, "clGetExtensionFunctionAddressForPlatform")
-        # The vendor's headers may lack the extension, so the type is spelled out.
-        types = [c_type(param) for param in function.params]
-        unit.add(
-            *layout.listed(f"{function.returns} (CL_API_CALL *{name})(", types, ") ="),
-            *layout.indented(layout.listed(f"{look_up}(", [platform, f'"{function.name}"'], ");", 96)),
-            f'require({name} != NULL, "{function.name}");',
-        )
-        return name
+        if function.extension or function.version > extensions.TARGET_VERSION:
+            unit.extensions[function] = None
+        if not function.extension:
+            if function in unit.extensions and not unit.survey.unloads:
+                unit.add(f'require({function.name} != NULL, "{function.name}");')
+            return function_name(unit, function.name) + "("
+        platform = unit.reference(Ref(self.step.platform)) if self.step.platform else "NULL"
+        return extensions.call_opening(function, platform)
 
     def _arguments(self) -> list[str]:
         pairs = list(zip(self.function.params, self.step.operands, strict=True))
@@ -232,7 +227,7 @@ class _Call:
         # The answer to a query can be of any type.
         declaration = "_Alignas(8) " * (ctype == "char") + syntax.declaration(ctype, name)
         if count == 1:
-            zero = "NULL" if ctype in HANDLE_TYPES.values() else "{0}" if ctype in STRUCTS else "0"
+            zero = "NULL" if syntax.is_pointer(ctype) else "{0}" if ctype in STRUCTS else "0"
             unit.add(f"{declaration} = {zero};")
         elif count <= _LARGEST_ON_STACK:
             unit.add(f"{declaration}[{count}] = {{0}};")

@@ -89,6 +89,28 @@ static cl_platform_id find_platform(const char *name, cl_uint fallback)
     fprintf(stderr, "platform: %s\n", names[chosen]);
     return platforms[chosen];
 }""",
+    "find_extension": """
+static void *find_extension(cl_platform_id platform, const char *name)
+{
+    void *function = clGetExtensionFunctionAddressForPlatform(platform, name);
+    require(function != NULL, name);
+    return function;
+}""",
+    "EXTENSION": """
+#define EXTENSION(platform, name) ((name##_type)find_extension(platform, #name))""",
+    "is_before": """
+static int is_before(cl_platform_id platform, const char *extension, cl_version revision)
+{
+    cl_device_id devices[64] = {NULL};
+    clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 64, devices, NULL);
+    for (int i = 0; i < 64 && devices[i]; i++) {
+        cl_name_version has[256] = {{0, ""}};
+        clGetDeviceInfo(devices[i], CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof has, has, NULL);
+        for (int j = 0; j < 256; j++)
+            if (strcmp(has[j].name, extension) == 0 && has[j].version < revision) return 1;
+    }
+    return 0;
+}""",
     "allocate": """
 /* Zeroed memory at the start of a page, which leaves the driver's heap as it is. */
 static void *allocate(size_t size)

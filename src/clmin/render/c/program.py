@@ -7,7 +7,7 @@ from clmin.api.drivers import CACHES_OFF
 from clmin.api.model import CALLBACKS
 from clmin.plan import steps as s
 from clmin.render import layout
-from clmin.render.c import calls, helpers, memory, syntax
+from clmin.render.c import calls, extensions, helpers, memory, syntax
 from clmin.render.c.routines import Item, Loop, Routine
 from clmin.render.c.unit import Body, Unit
 from clmin.render.program import Program, Subject, build_line
@@ -42,7 +42,7 @@ def _opening(unit: Unit, words: set[str]) -> list[str]:
     lines = [
         *syntax.comment([*header, build_line({})], layout.WIDTH),
         *["#define _GNU_SOURCE"] * needs_gnu,
-        "#define CL_TARGET_OPENCL_VERSION 300",
+        f"#define CL_TARGET_OPENCL_VERSION {extensions.TARGET_VERSION}",
         *(f"#define CL_USE_DEPRECATED_OPENCL_{version}_APIS" for version in deprecated),
         "#include <CL/cl.h>",
         *includes,
@@ -53,6 +53,9 @@ def _opening(unit: Unit, words: set[str]) -> list[str]:
     if "WATCHED_ERROR" in words and unit.plan.watched_error is not None:
         name = error_name(unit.plan.watched_error)
         lines += [f"#define WATCHED_ERROR {name}", f'#define WATCHED_ERROR_NAME "{name}"']
+        words = words | {name}
+    if definitions := extensions.definitions(words):
+        lines += ["", *definitions]
     return lines
 
 
@@ -76,7 +79,9 @@ def _code(unit: Unit) -> list[list[str]]:
     ]
     for whole in (*sorted(others, key=lambda routine: routine not in unit.callbacks.values()), main):
         functions += (_function(unit, routine, bodies[routine]) for routine in (*whole.parts, whole))
-    return [unit.strings, [*unit.file_scope, *_synchronisation(unit), *prototypes], *functions]
+    in_order = sorted(unit.extensions, key=lambda function: bool(function.addition))
+    declarations = [line for function in in_order for line in extensions.declaration(function)]
+    return [declarations, unit.strings, [*unit.file_scope, *_synchronisation(unit), *prototypes], *functions]
 
 
 def _synchronisation(unit: Unit) -> list[str]:

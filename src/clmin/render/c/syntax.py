@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from clmin.api.model import HANDLE_TYPES
+from clmin.api.model import EXTENSION_TYPES, HANDLE_TYPES
 from clmin.plan.steps import Number
 from clmin.render import layout
 
@@ -48,7 +48,7 @@ def comment(paragraphs: Sequence[str], width: int = layout.STATEMENT_WIDTH) -> l
 
 
 def is_pointer(ctype: str) -> bool:
-    return "*" in ctype or ctype in HANDLE_TYPES.values()
+    return "*" in EXTENSION_TYPES.get(ctype, ctype) or ctype in HANDLE_TYPES.values()
 
 
 def declaration(ctype: str, name: str) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from clmin.api.model import HANDLE_TYPES
+from clmin.api.model import OBJECT_TYPES, Function
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.c import syntax
@@ -12,7 +12,7 @@ from clmin.render.program import Subject
 from clmin.render.survey import Survey
 from clmin.trace.values import Ref
 
-_VARIABLE_TYPES = HANDLE_TYPES | {"sizes": "size_t *", "binary": "unsigned char *"}
+_VARIABLE_TYPES = OBJECT_TYPES | {"sizes": "size_t *", "binary": "unsigned char *"}
 _LONGEST_INLINE_STRING = 60
 
 
@@ -42,6 +42,7 @@ class Unit:
         self.callbacks = {r.lane.name: r for r in self.routines if r.lane and r.lane.kind == "callback"}
         self.idle_callbacks: dict[str, str] = {}  # signature -> a function that does nothing
         self.constants: dict[str, int] = {}
+        self.extensions: dict[Function, None] = {}  # the functions that the file must declare
         self.strings: list[str] = []
         self.file_scope: list[str] = []
         self.at_start: list[str] = []  # statements for the top of main
@@ -111,15 +112,18 @@ class Unit:
         if self.scopes[variable] is Scope.FILE:
             self.file_scope.append(f"static {declaration};")
         else:
-            (self.body.outer or self.body).lines.append(f"{declaration} = NULL;")
+            (self.body.outer or self.body).lines.append(f"{declaration} = {self._null(variable)};")
         return name
 
     def declared(self, variable: str) -> str:
         """The variable's name; it is null until something sets it."""
         assignee, name = self.assignee(variable), self.names.of(variable)
         if assignee != name:
-            self.add(f"{assignee} = NULL;")
+            self.add(f"{assignee} = {self._null(variable)};")
         return name
+
+    def _null(self, variable: str) -> str:
+        return "NULL" if syntax.is_pointer(self.type_of(variable)) else "0"
 
     def adopt(self, variable: str, element: str, is_array: bool) -> None:
         """Notes that the caller has declared the variable, as storage of its own."""

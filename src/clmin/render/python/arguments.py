@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from clmin.api.constants import CL
-from clmin.api.model import HANDLE_TYPES, STRUCTS, Kind, Param
+from clmin.api.constants import CL, EXTENSION_VALUES
+from clmin.api.model import CORE_HANDLE_TYPES, STRUCTS, Kind, Param
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.patterns import scalar_of
@@ -11,7 +11,10 @@ from clmin.render.python import memory, syntax
 from clmin.render.python.unit import Inexpressible, Unit
 from clmin.trace.values import Ref
 
-CLASSES = {kind: kind.title() for kind in HANDLE_TYPES} | {"queue": "CommandQueue", "mem": "MemoryObject"}
+CLASSES = {kind: kind.title() for kind in CORE_HANDLE_TYPES} | {
+    "queue": "CommandQueue",
+    "mem": "MemoryObject",
+}
 
 # group of constants -> (pyopencl's class, the prefix that its members lack)
 NAMESPACES = {
@@ -58,6 +61,8 @@ _UNNAMED = {
 def constant(value: int, spelled: str | None, group: str) -> str:
     if group == "cl_bool" and spelled:
         return str(bool(value))
+    if spelled in EXTENSION_VALUES:
+        return hex(value)
     if not spelled or group not in NAMESPACES:
         return layout.integer(value, group == "size_t")
     namespace, prefix = NAMESPACES[group]

@@ -44,10 +44,16 @@ def declare(unit: Unit, function: Function) -> str:
     if function.name not in unit.declarations:
         types = [type_of(function.returns), *(type_of(param.ctype) for param in function.params)]
         declarer = "declare_extension" if function.extension else "declare"
+        arguments = [f'"{function.name}"', *types]
+        if addition := function.addition:
+            declarer = "declare_revised"
+            arguments[:0] = [
+                f'"{function.extension}"',
+                str(addition.revision),
+                str(function.index[addition.param]),
+            ]
         opening = f"{function.name} = {declarer}("
-        unit.declarations[function.name] = layout.listed(
-            opening, [f'"{function.name}"', *types], ")", layout.WIDTH
-        )
+        unit.declarations[function.name] = layout.listed(opening, arguments, ")", layout.WIDTH)
     return function.name
 
 
@@ -64,7 +70,7 @@ class _Call:
         arguments = [self._operand(operand, param.ctype, param.name) for param, operand in pairs]
         opening, closing, check = declare(unit, function), ")", []
         if function.extension:
-            opening += f"({unit.address(Ref(unit.survey.platform))})"
+            opening += f"({unit.address(Ref(step.platform)) if step.platform else None})"
         opening += "("
         before, after = self._around_status()
         if function.returns == "cl_int":

@@ -47,6 +47,30 @@ def declare_extension(name, result, *parameters):
     look_up = declare("clGetExtensionFunctionAddressForPlatform", c_void_p, c_void_p, c_char_p)
     prototype = CFUNCTYPE(result, *parameters)
     return lambda platform: prototype(require(name, look_up(platform, name.encode())))""",
+    "is_before": """
+def is_before(platform, extension, revision):
+    list_devices = declare("clGetDeviceIDs", c_int, c_void_p, c_uint64, c_uint, c_void_p, c_void_p)
+    ask = declare("clGetDeviceInfo", c_int, c_void_p, c_uint, c_size_t, c_void_p, c_void_p)
+    devices, has = (c_void_p * 64)(), create_string_buffer(68 * 256)
+    list_devices(platform, 0xFFFFFFFF, 64, devices, None)
+    for device in filter(None, devices):
+        ask(device, 0x1060, len(has), has, None)  # CL_DEVICE_EXTENSIONS_WITH_VERSION
+        if (at := has.raw.find(extension.encode() + bytes(1))) > 0:
+            version = c_uint.from_buffer(has, at - 4).value
+            if (version >> 22, version >> 12 & 1023, version & 4095) < revision:
+                return True
+    return False""",
+    "declare_revised": '''
+def declare_revised(extension, revision, added, name, result, *parameters):
+    """Before that revision of the extension, the function lacked the parameter at index `added`."""
+
+    def look_up(platform):
+        if not is_before(platform, extension, revision):
+            return declare_extension(name, result, *parameters)(platform)
+        earlier = declare_extension(name, result, *parameters[:added], *parameters[added + 1 :])(platform)
+        return lambda *arguments: earlier(*arguments[:added], *arguments[added + 1 :])
+
+    return look_up''',
     "unload_opencl": """
 def unload_opencl():
     if libraries:

@@ -1,6 +1,6 @@
 """One OpenCL call as ordinary pyopencl, keeping alive what pyopencl would release too soon."""
 
-from clmin.api.constants import CL
+from clmin.api.constants import CL, EXTENSION_VALUES
 from clmin.api.model import HANDLE_QUERIES, Kind, Role
 from clmin.plan import steps as s
 from clmin.render import layout
@@ -18,7 +18,7 @@ _LIST_QUERIES = (CL.CONTEXT_DEVICES, CL.PROGRAM_DEVICES, CL.PROGRAM_BINARIES)
 def invoke(unit: Unit, step: s.Invoke, remark: list[str]) -> None:
     call = Arguments(unit, step)
     _refuse_odd_operands(call)
-    if is_counting(step):
+    if is_counting(step) and not step.function.extension:
         lines, afterwards = _count(call), list[str]()
     elif step.function.name in _TRANSLATIONS:
         lines, afterwards = _statement(call, _TRANSLATIONS[step.function.name](call))
@@ -39,6 +39,10 @@ def _refuse_odd_operands(call: Arguments) -> None:
     )
     if call.step.expected is not None or is_checked_query:
         raise Inexpressible("it is the driver's own answer that is checked, and not pyopencl's")
+    if any(
+        isinstance(item, s.Number) and item.spelled in EXTENSION_VALUES for item in operands_of(call.step)
+    ):
+        raise Inexpressible("pyopencl may lack the extension")
     for param, operand in zip(call.function.params, call.step.operands, strict=True):
         if isinstance(operand, s.Number) and param.kind not in (Kind.NUMBER, Kind.USER_DATA, Kind.OPAQUE):
             raise call.refusal(param.name)

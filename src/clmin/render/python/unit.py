@@ -4,7 +4,7 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from clmin.api.model import HANDLE_TYPES, Role
+from clmin.api.model import CORE_HANDLE_TYPES, Role
 from clmin.plan import steps as s
 from clmin.render.names import Names
 from clmin.render.program import Subject
@@ -138,7 +138,7 @@ class Unit:
                 name if kind == "binary" or ref.name in self.made_directly else f"array(c_size_t, *{name})"
             )
             name = f"cast({holder}, c_void_p).value"
-        elif kind in HANDLE_TYPES and self.style is not Style.CTYPES:
+        elif kind in CORE_HANDLE_TYPES and self.style is not Style.CTYPES:
             self.hides_warnings |= kind == "program"
             name += ".int_ptr"
         return f"{name} + {ref.offset}" if ref.offset else name
