@@ -83,14 +83,15 @@ class Bench:
         shim, repro = place / "other_source.so", cases.compile_c(place / "repro.c")
         subprocess.run(["cc", "-shared", "-fPIC", PROGRAMS / "other_source.c", "-o", shim], check=True)
         # The repro reads its data files from the current directory.
-        files = f"ln -sf {shlex.quote(str(place))}/*.bin . 2>/dev/null; export LD_PRELOAD={shlex.quote(str(shim))}"
+        files = f"ln -sf {shlex.quote(str(place))}/*.bin .; export LD_PRELOAD={shlex.quote(str(shim))}"
         run = f"timeout -s KILL 20 {shlex.quote(str(repro))}"
         test = f"{run} >/dev/null 2>&1; [ $? = 139 ]"
         if self._case.reference:
             elsewhere = f"OCL_ICD_VENDORS={shlex.quote(self._icd(self._case.reference))}"
+            ends = "2>&1; [ $? -le 1 ]; }"
             test = (
-                f"oclgrind --data-races {run} >simulated 2>&1; [ $? -le 1 ] && ! grep -q Kernel: simulated && "
-                f"{{ {run} >got 2>&1; [ $? -le 1 ]; }} && {{ {elsewhere} {run} >wanted 2>&1; [ $? -le 1 ]; }} && "
+                f"{{ oclgrind --data-races {run} >simulated {ends} && ! grep -q Kernel: simulated && "
+                f"{{ {run} >got {ends} && {{ {elsewhere} {run} >wanted {ends} && "
                 "! cmp -s <(grep 'wrong result' got) <(grep 'wrong result' wanted)"
             )
         return peers.Task(kernel, f"bash -c {shlex.quote(f'{files}; {test}')}", count_tokens, par)

@@ -96,8 +96,8 @@ def test_a_spent_budget_still_gives_a_verified_repro(tmp_path):
     done = clmin("shrink", CRASH, "--budget", "0", "--json", "--no-other-drivers", cwd=tmp_path)
     result = json.loads(done.stdout)
     assert (done.returncode, result["stopped_early"], result["scrubbed"]) == (0, "budget", True)
-    assert result["repro_c"]["failures"] == 5
-    assert [name for name, each in result["passes"].items() if each["attempts"]] == ["scrub_source"]
+    assert result["repro_c"]["failures"] == result["repro_c"]["runs"] >= 1
+    assert sum(each["attempts"] for each in result["passes"].values()) <= 4
 
 
 def test_the_events_say_what_was_run_and_what_came_of_it(tmp_path):

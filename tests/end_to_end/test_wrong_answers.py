@@ -145,7 +145,7 @@ def test_a_build_error_carries_its_log_and_a_reference_that_fails_too_is_no_cont
 
 def test_wrong_data_is_followed_back_to_the_launch_that_made_it(app, tmp_path):
     source = kernel("in[i] += get_num_groups(0);", name="guilty") + kernel("in[i] *= 2;", name="passes_on")
-    names, options = ("passes_on", "guilty", "passes_on", "k"), (*OCLGRIND, "--budget", 0)
+    names, options = ("passes_on", "guilty", "passes_on", "k"), (*OCLGRIND, "--budget", 0, "--keep-names")
     command = (app, source + kernel("out[i] = in[i];"), 16, *names)
     result = shrink_command(tmp_path, *command, options=options, env=MISCOMPILING)
     assert (result["mismatch"]["kernel"], result["mismatch"]["type"]) == ("guilty", "float")

@@ -120,6 +120,8 @@ def test_extension_twins(scenarios, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     assert clmin("emit", "--no-run", "trace.jsonl", cwd=tmp_path).returncode == 0
     again = record(
-        tmp_path, compile_c(tmp_path / "repro" / "repro.c", tmp_path / "repro", library), name="again.jsonl"
+        tmp_path / "repro",
+        compile_c(tmp_path / "repro" / "repro.c", tmp_path / "repro", library),
+        name="again.jsonl",
     )
     assert [name for name in functions(again) if "KHR" in name] == twins

@@ -58,12 +58,14 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence:
             f"This may have nothing to do with it: {text}" for text in dict.fromkeys(broken[:_MOST_LISTED])
         )
         more = [f"`clmin check` lists all {len(broken):,}."] if len(broken) > _MOST_LISTED else []
-        return Verdict("unknown", (_NOT_MINIMAL, *listed, *more))
+        is_about_values = failure.kind == "mismatch" and evidence.testimony.call_id is None
+        doubts = doubts_about_values(trace, evidence.testimony) if is_about_values else ()
+        return Verdict("unknown", (_NOT_MINIMAL, *doubts, *listed, *more))
     if verdict := _against_application(trace, findings, calls, failure, evidence):
         return verdict
     witnesses = tuple(evidence.testimony.reasons())
-    if doubts := tuple(dict.fromkeys(_doubts(trace, findings, calls, failure, evidence))):
-        return Verdict("unknown", doubts + witnesses)
+    if left := tuple(dict.fromkeys(_doubts(trace, findings, calls, failure, evidence))):
+        return Verdict("unknown", left + witnesses)
     verdict = _blame_driver(trace, findings, calls, failure)
     if _valid_launches(trace, findings):
         witnesses = (f"Oclgrind ran {evidence.simulation.extent}, and found no error.", *witnesses)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from clmin.api.table import FUNCTIONS
+from clmin.api.table import FROM_BINARY
 from clmin.check.il import IlProgram, il_programs
 from clmin.kernel.spirv import tools
 from clmin.kernel.spirv.liveness import root_names, without_roots
@@ -17,7 +17,6 @@ from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import Memory, Ref
 
 INSTALL_TRANSLATOR = "apt-get install llvm-spirv-14"
-_FROM_BINARY = FUNCTIONS["clCreateProgramWithBinary"]
 # Later versions add little for kernels, and the translator would refuse them by their number alone.
 _LATEST_VERSION = 0x10400
 
@@ -56,10 +55,10 @@ def _from_bitcode(program: IlProgram) -> Call:
     data, creation = _bitcode(program), program.creation
     if not (devices := _devices(program)):
         raise tools.ToolFailed("no device is known where the program is made")
-    loading = new_call(0, _FROM_BINARY, context=creation["context"], errcode_ret=creation["errcode_ret"])
+    loading = new_call(0, FROM_BINARY, context=creation["context"], errcode_ret=creation["errcode_ret"])
     loading = loading.with_args(num_devices=1, device_list=(Ref(devices[0]),))
     loading = loading.with_args(binaries=(Memory(len(data), ((0, data),)),), lengths=(len(data),))
-    return creation.changed(function=_FROM_BINARY, args=loading.args)
+    return creation.changed(function=FROM_BINARY, args=loading.args)
 
 
 def _translated(trace: Trace) -> Trace:

@@ -1,5 +1,6 @@
 """The calls with which a worker gets a driver's first build behind it."""
 
+from clmin.api import host
 from clmin.api.model import Role
 from clmin.api.table import BUILD, FROM_SOURCE
 from clmin.plan.lower import lower
@@ -10,6 +11,11 @@ from clmin.trace.model import Trace, new_call
 from clmin.trace.values import Ref
 
 _SOURCE = b"kernel void k(global long *p) { *p = %s; }" % PRIMER_MARK
+
+
+def can_prime(trace: Trace) -> bool:
+    """A setting must be made before the driver starts, and an exit would end its threads."""
+    return not trace.calls_to(host.SET, host.EXIT, host.TEARDOWN, host.UNLOAD)
 
 
 def primer_for(trace: Trace) -> bytes:

@@ -23,6 +23,7 @@ from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.overruns import find_overrun, may_be_overrun
 from clmin.pipeline.patience import Patience
 from clmin.pipeline.peers import Peer, votes
+from clmin.pipeline.primer import can_prime
 from clmin.pipeline.priming import Priming
 from clmin.pipeline.render import Case
 from clmin.pipeline.reproduce import Baseline
@@ -112,7 +113,13 @@ class ReplayOracle:
 
     def _test(self, trace: Trace) -> Pending[Observation]:
         conditions, priming = self.patience.limits(trace, self.conditions), self._priming
-        if trace is self.original or conditions.fresh or not priming.suits(trace):
+        # Priming is probed with the trace that failed last.
+        if (
+            trace is self.original
+            or conditions.fresh
+            or not can_prime(self._failing)
+            or not priming.suits(trace)
+        ):
             return self.runner.test(trace, conditions)
         primed = replace(conditions, primed=True)
 

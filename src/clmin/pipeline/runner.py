@@ -18,7 +18,7 @@ from clmin.failure.classify import FunctionOf, Observation, Trouble, classify
 from clmin.failure.mismatch import Mismatch
 from clmin.logs import log
 from clmin.pending import Pending
-from clmin.pipeline.primer import primer_for
+from clmin.pipeline.primer import can_prime, primer_for
 from clmin.plan.lower import Lowering
 from clmin.plan.steps import MALLOC_CHECK_ENVIRONMENT
 from clmin.replay.encoding import Encoder, Mode
@@ -175,12 +175,11 @@ class Runner:
             build_seconds=conditions.build_seconds,
             spin_seconds=conditions.spin_seconds,
             total_seconds=conditions.total_seconds,
-            primer=self._primer(trace, conditions) if conditions.primed and not exits else b"",
+            primer=self._primer(trace, conditions) if conditions.primed else b"",
         )
 
     def _primer(self, trace: Trace, conditions: Conditions) -> bytes:
-        # A setting must be made before the driver starts.
-        if conditions.fresh or conditions.wrapper or trace.calls_to(host.SET):
+        if conditions.fresh or conditions.wrapper or not can_prime(trace):
             return b""
         key = repr(trace.descriptions)
         self._primers[key] = self._primers.get(key) or primer_for(trace)

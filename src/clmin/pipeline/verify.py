@@ -216,9 +216,9 @@ class _Verifier:
 
     def on_peers(self, c: _Series, others: Sequence[Peer]) -> dict[Peer, Pending[str]]:
         case = self._repros.case
-        if case.failure.kind == "pass" or not self._runner.goal.runs_elsewhere or c.first.trouble:
+        if case.failure.kind == "pass" or not self._runner.goal.runs_elsewhere:
             return {}
-        return {peer: self.on_peer(c, peer) for peer in dict.fromkeys(filter(None, [case.control, *others]))}
+        return {peer: self.on_peer(c, peer) for peer in others}
 
 
 def _row(peer: Peer, outcome: str) -> OtherDriver:
@@ -255,26 +255,30 @@ def verify(
 ) -> Verification:
     """Renders them again where a run shows that they need a variable or a cold cache.
 
-    repro.c runs once whatever the budget. The runs that have ended when time is up are reported.
+    Whatever the budget, repro.c runs on the control, and here until it fails or has had all its tries.
+    Of the other runs, those that end in time are reported.
     """
     verifier, case, budget = (
         _Verifier(repros, runner, surroundings, needed or {}),
         repros.case,
         budget or Budget(),
     )
-    c, python = verifier.begin_c(), verifier.begin_python(repros.python)
-    elsewhere: dict[Peer, Pending[str]] = {}
+    c = verifier.begin_c()
+    elsewhere = verifier.on_peers(c, [case.control] if case.control else [])
+    python = verifier.begin_python(repros.python)
     was_interrupted = False
     try:
         is_silent = case.failure.kind != "pass" and not c.first.trouble and not c.failed[0]
+        if needed is None and is_silent and not any(verifier.complete(c).failed):
+            fails_with = partial(verifier.fails_with, c)
+            if needed := needed_variables(surroundings.variables, fails_with, verifier.is_flaky):
+                with_variables = render(replace(case, environment=as_shown(needed)))
+                return verify(with_variables, runner, surroundings, others, budget, needed)
+        for on_control in elsewhere.values():
+            on_control.result()
         budget.allow(_GRACE_SECONDS)
         with budget.enforced():
-            if needed is None and is_silent and not any(verifier.complete(c).failed):
-                fails_with = partial(verifier.fails_with, c)
-                if needed := needed_variables(surroundings.variables, fails_with, verifier.is_flaky):
-                    with_variables = render(replace(case, environment=as_shown(needed)))
-                    return verify(with_variables, runner, surroundings, others, budget, needed)
-            elsewhere = verifier.on_peers(verifier.complete(c), others)
+            elsewhere |= verifier.on_peers(verifier.complete(c), [p for p in others if p not in elsewhere])
             python = verifier.patient_python(verifier.best_python(python))
             first, *warm = c.failed
             if (
@@ -297,6 +301,7 @@ def verify(
         for series in verifier.begun:
             series.drop_unfinished()
         outcomes = {peer: outcome for peer, run in elsewhere.items() if (outcome := _if_finished(run))}
+        outcomes = outcomes if c.runs and not c.first.trouble else {}
     control = (
         Control(case.control.name, outcomes[case.control] == _PASSES) if case.control in outcomes else None
     )
