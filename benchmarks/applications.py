@@ -61,11 +61,15 @@ class Bench:
         driver = self._case.driver
         env = cases.environment(self._directory / name, self._icd(driver) if driver else None)
         linker = f"{os.pathsep}{self._options.drivers / driver / 'bin'}" if driver else ""
-        return env | {"PATH": env["PATH"] + linker, "PYOPENCL_NO_CACHE": "1", "CUDA_CACHE_DISABLE": "1"}
+        return env | {
+            "PATH": env["PATH"] + linker,
+            "PYOPENCL_NO_CACHE": "1",
+            "CUDA_CACHE_PATH": env["POCL_CACHE_DIR"],
+        }
 
     def cold_run(self) -> float:
         started = time.monotonic()
-        subprocess.run(self.command, env=self.environment("cold"), capture_output=True)
+        subprocess.run(self.command, env=self.environment("cold"), capture_output=True, timeout=60)
         return time.monotonic() - started
 
     def run(self, python: str, name: str, *more: str) -> cases.Shrunk:

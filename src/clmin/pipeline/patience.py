@@ -12,6 +12,7 @@ from clmin.trace.model import Trace
 SURE_HANG_SECONDS = HANG_SECONDS / 2  # what a hang that is reported has lasted, at least
 _SLOWER = 10  # how many times longer than the slowest call seen a call may take
 _SLOWER_THAN_A_PASS = 3  # the same for a hang, where passing candidates keep adding to what has been seen
+_SPINS_LONGER = 4  # how many times the whole run of the best trace a kernel or an idle wait may take
 _LEAST_SPIN_SECONDS, _LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 0.4, 1.0, 15.0
 _LONGER_LOOP = 5  # a failure that strikes at random takes this many times its mean once in 150 runs
 
@@ -46,7 +47,7 @@ class Patience:
         if id(trace) not in self._have_failed and not conditions.fresh:
             # An edit can make a kernel endless. No candidate needs much longer than the best trace does.
             conditions = replace(
-                conditions, spin_seconds=max(_LEAST_SPIN_SECONDS, _SLOWER * self._best_seconds)
+                conditions, spin_seconds=max(_LEAST_SPIN_SECONDS, _SPINS_LONGER * self._best_seconds)
             )
         if any(call.loop for call in trace.calls):
             # A loop that passes makes all its rounds, which on a slow machine takes minutes.

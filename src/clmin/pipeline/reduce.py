@@ -33,7 +33,7 @@ from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
 from clmin.reduce.reducer import Hooks, Reducer
-from clmin.reduce.search import AFTER_A_STOP, TO_A_SENDABLE_LENGTH, has_scrubbed, search
+from clmin.reduce.search import AFTER_A_STOP, TO_A_SENDABLE_LENGTH, search
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
@@ -267,7 +267,7 @@ def reduce(
     start, failure, anchors = baseline.trace, baseline.target.failure, baseline.seen.call_ids
 
     def kept_back() -> float:
-        is_scrubbed = has_scrubbed(reducer)
+        is_scrubbed = reducer.is_scrubbed
         return oracle.seconds_to_verify + _REPLAYS_TO_SCRUB * oracle.patience.seconds_per_try * (
             not is_scrubbed
         )
@@ -299,7 +299,7 @@ def reduce(
             reducer.hurry(sys.maxsize)
             search(reducer, TO_A_SENDABLE_LENGTH)
         reducer.hurry(_REFUSALS_AFTER_A_STOP)
-        search(reducer, AFTER_A_STOP)
+        search(reducer, () if reducer.is_scrubbed else AFTER_A_STOP)
     except KeyboardInterrupt:
         return Reduction(reducer, oracle, budget, "interrupted", is_scrubbed=False)
     return Reduction(reducer, oracle, budget, stopped)

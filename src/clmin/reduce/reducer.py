@@ -68,6 +68,7 @@ class Reducer(Search):
         self.confirmed: set[int] = set()
         self._current_pass = ""
         self._history = [start]
+        self._scrubbed: Trace | None = None
         self._drift = DriftWatch(oracle)
         self._simulates_first = False  # which pays once edits have been seen to make kernels undefined
         self._refusals = 0
@@ -218,6 +219,13 @@ class Reducer(Search):
             log.debug("drifted", calls=self.best.call_count)
             self.hooks.improved(self.best)
             raise Drifted
+
+    def note_scrubbed(self) -> None:
+        self._scrubbed = self.best
+
+    @property
+    def is_scrubbed(self) -> bool:
+        return any(trace is self._scrubbed for trace in self._history)
 
     def hurry(self, most_refusals: int) -> None:
         """From now on nothing is audited, and a search for an edit gives up after so many refusals."""

@@ -84,7 +84,7 @@ PHASES = (
     Phase([scrub.name_kernels]),
     Phase([sizes.make_kernels_checkable, scrub.scrub_source, source.flatten_source], changes_kernels=True),
     *_SCRUBBING,
-    Phase([data.zero_most_data, source.remove_idle_code], changes_kernels=True),
+    Phase([data.zero_most_data, Reducer.note_scrubbed, source.remove_idle_code], changes_kernels=True),
     # While many work-items run, a kernel cannot lose the indices that keep them from racing.
     Phase([sizes.shrink_sizes], lambda reducer: reducer.target.kind == "mismatch", changes_kernels=True),
     Phase(
@@ -116,11 +116,6 @@ DELETING_PASSES: tuple[Pass, ...] = (
     *(deletion.drop_surroundings, deletion.bisect_calls, deletion.delete_objects, deletion.delete_chunks),
     *(deletion.delete_reference_pairs, deletion.delete_single_calls, loops.roll_repeats, loops.loop_slices),
 )
-
-
-def has_scrubbed(reducer: Reducer) -> bool:
-    """Whether it has come to the last of the early passes that scrub."""
-    return data.zero_most_data.__name__ in reducer.statistics
 
 
 def search(reducer: Reducer, phases: Sequence[Phase] = PHASES) -> None:
