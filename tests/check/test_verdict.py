@@ -227,3 +227,12 @@ def test_an_error_code_that_is_due_is_said_to_be():
 def test_no_verdict_without_its_premise(evidence, fault):
     trace = t.trace_of(LAUNCH)
     assert judge(trace, check_trace(trace), CRASH, evidence).fault == fault
+
+
+@pytest.mark.parametrize(("is_valid", "fault"), [(True, "driver"), (False, "unknown")])
+def test_a_module_counts_once_the_validator_has_accepted_it(is_valid, fault):
+    trace = t.trace_of(
+        [t.call("clCreateProgramWithIL", "program", il={"size": 20}, length=20), t.build(in_flight=True)]
+    )
+    evidence = Evidence(True, valid_modules=frozenset([trace.calls[-2].id] * is_valid))
+    assert judge(trace, check_trace(trace), CRASH, evidence).fault == fault

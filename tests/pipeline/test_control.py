@@ -7,7 +7,8 @@ import pytest
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.control import Controls
 from clmin.pipeline.options import ShrinkOptions
-from clmin.pipeline.reduce import ReplayOracle, reduce
+from clmin.pipeline.oracle import ReplayOracle
+from clmin.pipeline.reduce import reduce
 from clmin.pipeline.reproduce import reproduce
 from clmin.pipeline.work_directory import WorkDirectory
 from clmin.reduce import drift

@@ -9,7 +9,8 @@ from clmin.api.model import Effect
 from clmin.pipeline import budget
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.options import ShrinkOptions
-from clmin.pipeline.reduce import ReplayOracle, reduce
+from clmin.pipeline.oracle import ReplayOracle
+from clmin.pipeline.reduce import reduce
 from clmin.pipeline.reproduce import reproduce
 from clmin.pipeline.work_directory import WorkDirectory
 from clmin.reduce.reducer import Hooks

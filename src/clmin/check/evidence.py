@@ -41,4 +41,5 @@ class Evidence:
     is_inherited: bool = True  # the simulation's errors were there before clmin changed a kernel or its data
     overrun: str = ""  # the memory with whose growth the failure goes away
     open_results: tuple[str, ...] = ()  # operations that ran, and whose result the specification leaves open
+    valid_modules: frozenset[int] = frozenset()  # the calls whose SPIR-V the validator accepts
     testimony: Testimony = field(default_factory=Testimony)

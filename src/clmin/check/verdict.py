@@ -19,9 +19,7 @@ Fault = Literal["driver", "application", "unknown"]
 
 _USUAL_STACK = 8 << 20
 _MOST_LISTED = 10
-_NOT_MINIMAL = (
-    "The calls were not shrunk to those that the failure needs, so whose fault it is was not judged."
-)
+_NOT_MINIMAL = "The calls were not shrunk and checked to the end, so whose fault it is was not judged."
 _MEMORY_FAULTS = ("SIGSEGV", "SIGBUS")
 # The cautions that valid programs earn. Any other one may be the application's bug.
 _HARMLESS = (
@@ -61,6 +59,9 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence:
         is_about_values = failure.kind == "mismatch" and evidence.testimony.call_id is None
         doubts = doubts_about_values(trace, evidence.testimony) if is_about_values else ()
         return Verdict("unknown", (_NOT_MINIMAL, *doubts, *listed, *more))
+    findings = [
+        f for f in findings if f.rule != "unchecked-binary" or f.call_id not in evidence.valid_modules
+    ]
     if verdict := _against_application(trace, findings, calls, failure, evidence):
         return verdict
     witnesses = tuple(evidence.testimony.reasons())
@@ -69,7 +70,8 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence:
     verdict = _blame_driver(trace, findings, calls, failure)
     if _valid_launches(trace, findings):
         witnesses = (f"Oclgrind ran {evidence.simulation.extent}, and found no error.", *witnesses)
-    return replace(verdict, reasons=verdict.reasons + witnesses)
+    validated = ("spirv-val accepts its SPIR-V.",) if evidence.valid_modules else ()
+    return replace(verdict, reasons=verdict.reasons + validated + witnesses)
 
 
 def _invalid(findings: Sequence[Finding]) -> list[Finding]:

@@ -16,6 +16,9 @@ class Budget:
     def left(self) -> float:
         return self._end - time.monotonic()
 
+    def another(self, seconds: float) -> "Budget":
+        return Budget(self._pool, time.monotonic() + seconds)
+
     def cut_to(self, seconds: float) -> None:
         self._end = min(self._end, time.monotonic() + seconds)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from clmin.errors import MachineLacks
 from clmin.hosts.machine import open_machine
 from clmin.logs import log
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.deliver import deliver
 from clmin.pipeline.directory import check_destination
 from clmin.pipeline.goal_choice import choose_goal, watched_error
@@ -32,7 +33,10 @@ def _verified(trace: Trace, options: ShrinkOptions) -> tuple[Verification, int]:
         seen = runner.test(trace, replay_conditions(trace, options.goal.timeout)).result()
         case = Case(privacy.stripped(trace), seen.failure, seen.call_ids, replay_seconds=seen.outcome.seconds)
         repros = render(replace(case, watched_error=runner.goal.watched_error))
-        return verify(repros, runner, survey(machine, machine.workers).result()), runner.executions.total()
+        surroundings = survey(machine, machine.workers).result()
+        return verify(
+            repros, runner, surroundings, budget=Budget(machine.workers.pool)
+        ), runner.executions.total()
 
 
 def emit_trace(source: Path | Trace, options: ShrinkOptions, run: bool = True) -> Result:

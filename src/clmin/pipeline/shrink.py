@@ -13,9 +13,10 @@ from clmin.pipeline.control import Controls
 from clmin.pipeline.deliver import deliver
 from clmin.pipeline.goal_choice import choose_goal
 from clmin.pipeline.locate import locate
+from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.peers import Peers
 from clmin.pipeline.progress import Gains, Progress
-from clmin.pipeline.reduce import ReplayOracle, reduce
+from clmin.pipeline.reduce import reduce
 from clmin.pipeline.render import render
 from clmin.pipeline.runner import Runner
 from clmin.pipeline.session import Session

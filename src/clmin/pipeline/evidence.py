@@ -1,0 +1,45 @@
+"""Runs on the shrunk trace whatever the verdict needs to know."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from clmin.check.evidence import Evidence, Weight
+from clmin.check.il import il_programs
+from clmin.check.testimony import Testimony
+from clmin.kernel.spirv.tools import objection_to
+from clmin.pipeline.oracle import ReplayOracle
+from clmin.pipeline.overruns import find_overrun, may_be_overrun
+from clmin.pipeline.peers import Peer, votes
+from clmin.reduce.reducer import Reducer
+
+_PATIENT_SECONDS = 30.0  # for Oclgrind, when the verdict hangs on it
+
+
+def _about_kernels(reducer: Reducer, oracle: ReplayOracle) -> Evidence:
+    best, failure, check = reducer.best, oracle.target.failure, oracle.kernel_check
+    simulation = check.examine(best, 0)
+    errors = simulation.of(Weight.ERROR)
+    is_inherited = any(error.kind in reducer.inherited_kernel_errors for error in errors)
+    overrun = ""
+    if (simulation.obstacle or errors) and not is_inherited and may_be_overrun(failure):
+        overrun = find_overrun(oracle.runner, best, oracle.original, oracle.conditions, reducer.rate)
+    if not overrun:
+        simulation = check.examine(best, _PATIENT_SECONDS)
+    is_about_values = failure.kind == "mismatch" and not (simulation.obstacle or simulation.of(Weight.ERROR))
+    open_results = tuple(check.open_results(best, _PATIENT_SECONDS)) if is_about_values else ()
+    return Evidence(True, simulation, is_inherited, overrun, open_results)
+
+
+def gather(
+    reducer: Reducer, oracle: ReplayOracle, testimony: Testimony, witnesses: Sequence[Peer]
+) -> Evidence:
+    best, runner = reducer.best, oracle.runner
+    asked = witnesses if oracle.target.failure.kind in ("error", "mismatch") else ()
+    runs = {peer: runner.goal.test_on(runner, peer, best, oracle.controls.conditions) for peer in asked}
+    return replace(
+        _about_kernels(reducer, oracle) if best.launches_kernels else Evidence(is_minimal=True),
+        valid_modules=frozenset(
+            each.creation.id for each in il_programs(best) if not objection_to(each.module.data)
+        ),
+        testimony=votes(testimony, {peer: run.result() for peer, run in runs.items()}),
+    )

@@ -1,0 +1,160 @@
+"""Answers the search's questions with real replays."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from clmin.api.model import Effect
+from clmin.api.table import has_effect
+from clmin.failure.classify import Observation
+from clmin.pending import Pending
+from clmin.pipeline.control import Controls
+from clmin.pipeline.kernel_check import KernelCheck
+from clmin.pipeline.patience import Patience
+from clmin.pipeline.primer import can_prime
+from clmin.pipeline.priming import Priming
+from clmin.pipeline.reproduce import Baseline
+from clmin.pipeline.runner import Conditions, Runner, judged
+from clmin.pipeline.work_directory import WorkDirectory
+from clmin.replay.encoding import Mode
+from clmin.replay.outcome import Stop
+from clmin.trace.model import Trace
+
+_RUNS_TO_BE_SURE = 4
+_COLDER = 10  # how many times longer a run takes with an empty cache
+_SECONDS_TO_COMPILE_AND_WRITE = 2.0
+
+
+class ReplayOracle:
+    """`quiet` is a runner on which no run disturbs another."""
+
+    def __init__(
+        self,
+        baseline: Baseline,
+        runner: Runner,
+        quiet: Runner,
+        work: WorkDirectory,
+        timeout: float | None,
+        controls: Controls | None = None,
+    ) -> None:
+        self.controls = controls or Controls(baseline, runner)
+        self.passes_on_control = self.controls.accept
+        self.runner, self._quiet, self._work = runner, quiet, work
+        self.target, self.original = baseline.target, baseline.trace
+        self.latest, self._failing = baseline.seen, baseline.trace  # the last run that showed the failure
+        self.patience = Patience(baseline, timeout)
+        failure, found = self.target.failure, baseline.conditions
+        self.conditions = replace(
+            self.patience.limits(baseline.trace, found),
+            total_seconds=0,
+            # A candidate that passes fills the cache, and a cached build cannot fail.
+            cold=found.cold or (has_effect(failure.call, Effect.COMPILES) and failure.address == "stack"),
+            fresh=found.fresh or bool(failure.heap_corruption),
+        )
+        self._priming = Priming(
+            self.conditions.cold or has_effect(failure.call, Effect.COMPILES) or failure.kind == "mismatch"
+        )
+        self._priming.note_built(baseline.trace)
+        self.kernel_check = KernelCheck(runner)
+        self.printed_in_simulator = self.kernel_check.printed
+        self.kernel_errors = self.kernel_check.kernel_errors
+
+    @property
+    def jobs(self) -> int:
+        return self.runner.workers.jobs
+
+    @property
+    def seconds_to_verify(self) -> float:
+        """For compiling repro.c, one run of each repro with a cold cache, and writing the result."""
+        patience = self.patience
+        run = min(patience.longest_failing_seconds, _COLDER * self.latest.outcome.seconds)
+        return _SECONDS_TO_COMPILE_AND_WRITE + 2 * run + patience.hang_seconds * patience.is_waited_out
+
+    def start(self, trace: Trace) -> Pending[bool]:
+        ticket = self._work.note_running(trace)
+        if ticket is None:
+            return Pending(lambda: False)
+        run = self._test(trace)
+        verdict = judged(run, lambda seen: self._is_target(trace, seen), "replayed", calls=trace.call_count)
+
+        def result() -> bool:
+            shows_target = verdict.result()[1]
+            self._work.note_finished(ticket)
+            return shows_target
+
+        def cancel() -> None:
+            run.cancel()
+            self._work.note_finished(ticket)
+
+        return Pending(result, cancel)
+
+    def _test(self, trace: Trace) -> Pending[Observation]:
+        conditions, priming = self.patience.limits(trace, self.conditions), self._priming
+        # Priming is probed with the trace that failed last.
+        if (
+            trace is self.original
+            or conditions.fresh
+            or not can_prime(self._failing)
+            or not priming.suits(trace)
+        ):
+            return self.runner.test(trace, conditions)
+        primed = replace(conditions, primed=True)
+
+        def shows_target(seen: Observation) -> bool:
+            return seen.failed and self.target.matches(seen.failure)
+
+        def trusted(seen: Observation) -> Observation:
+            # A refusal counts once the failure has been seen in a primed process.
+            if not priming.is_probed:
+                priming.is_on = shows_target(seen) or shows_target(
+                    self.runner.test(self._failing, primed).result()
+                )
+                priming.is_probed = True
+            return seen if priming.is_on else self.runner.test(trace, conditions).result()
+
+        return self.runner.test(trace, primed).then(trusted)
+
+    def drop_shortcuts(self, trace: Trace) -> bool:
+        if self.patience.lengthen(trace):
+            return True
+        was_to_blame = self._priming.is_on and self._priming.was_primed(trace)
+        self._priming.is_on &= not was_to_blame
+        return was_to_blame
+
+    def _is_target(self, trace: Trace, seen: Observation) -> bool:
+        if trace is self.original and self.target.is_variation(seen.failure):
+            self.target = self.target.widened(seen.failure)
+        if is_target := self.target.matches(seen.failure):
+            self.latest, self._failing = seen, trace
+        elif seen.outcome.stopped not in (Stop.STALL, Stop.TIMEOUT):
+            self._work.save_other(trace, seen.failure)
+        self.patience.note(trace, seen, is_target)
+        return is_target
+
+    def _always_fails(self, trace: Trace, conditions: Conditions) -> bool:
+        self.conditions = conditions
+        return all(self.start(trace).result() for _ in range(_RUNS_TO_BE_SURE))
+
+    def retry_in_fresh_process(self, trace: Trace) -> bool:
+        before = self.conditions
+        # Forks share one address layout, so from here on every run is a new process.
+        fresh = replace(before, fresh=True)
+        if not before.fresh and not before.cold and self._always_fails(trace, fresh):
+            return True
+        may_be_cached = trace.calls_that(Effect.COMPILES) and not before.cold
+        if may_be_cached and self._always_fails(trace, replace(fresh, cold=True)):
+            return True
+        self.conditions = fresh
+        return False
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        usual, self.runner = self.runner, self._quiet
+        try:
+            yield
+        finally:
+            self.runner = usual
+
+    def read_back(self, trace: Trace) -> Mapping[int, bytes]:
+        seen = self.runner.replay(trace, replace(self.conditions, mode=Mode.REPORT_DATA)).result()
+        return dict(seen.outcome.reported("D"))
