@@ -67,9 +67,9 @@ class Bench:
             "CUDA_CACHE_PATH": env["POCL_CACHE_DIR"],
         }
 
-    def cold_run(self) -> float:
+    def cold_run(self, name: str) -> float:
         started = time.monotonic()
-        subprocess.run(self.command, env=self.environment("cold"), capture_output=True, timeout=60)
+        subprocess.run(self.command, env=self.environment(name), capture_output=True, timeout=60)
         return time.monotonic() - started
 
     def run(self, python: str, name: str, *more: str) -> cases.Shrunk:
@@ -126,7 +126,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="clmin-benchmark-", ignore_cleanup_errors=True) as directory:
             case = CASES[name]
             bench = Bench(case, Path(directory), options)
-            cold = None if "--app-timeout" in case.options else bench.cold_run()
+            cold = (
+                None if "--app-timeout" in case.options else min(map(bench.cold_run, ("cold", "cold again")))
+            )
             tokens = _report(name, "clmin", bench.run(sys.executable, "this"), cold)
             if options.before:
                 _report(name, "before", bench.run(options.before, "before"), cold)
