@@ -76,7 +76,7 @@ WRONG_FILES = [
     (as_file({"clmin": "1"}), ":1: expected a format version"),
     (as_file(HEADER | {"pointer_width": 16}), ":1: expected a pointer_width of 32 or 64"),
     (as_file(HEADER) + b'{"call": "host.exit",}', ":2: JSON is malformed"),
-    (gzip.compress(LONG)[:-20], ": the compressed data is damaged"),
+    (gzip.compress(LONG, mtime=0)[:-20], ": the compressed data is damaged"),
     (zstandard.compress(LONG)[:-5], ": the compressed data is damaged"),
 ]
 
