@@ -42,6 +42,8 @@ def _slice(search: Search) -> tuple[Search, Agenda]:
     def from_now_on(sliced: Search) -> tuple[Search, Agenda]:
         return replace(sliced, slices=True), ()
 
+    if not search.program.may_run:
+        return search, ()  # only the compiler sees it, and that does not care what reaches memory
     if not (dead := dead_assignments(search.program)):
         return from_now_on(search)
     proposal = Proposal(delete(*(statement.span for statement in dead)), (from_now_on,))
