@@ -13,6 +13,7 @@ from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.reduce import reduce
 from clmin.pipeline.reproduce import reproduce
 from clmin.pipeline.work_directory import WorkDirectory
+from clmin.reduce import reducer
 from clmin.reduce.reducer import Hooks
 from clmin.replay.pool import HostGone
 from clmin.trace.model import source_text
@@ -112,3 +113,20 @@ def test_a_primed_process_that_changes_the_outcome_is_given_up(when_primed, tmp_
 
     source = with_kernel(replays, tmp_path)
     assert "sqrt" in source and "3" not in source
+
+
+def test_a_rate_is_measured_on_a_short_trace(tmp_path, monkeypatch):
+    monkeypatch.setattr(reducer, "_CHEAP_CALLS", len(TRACE.calls) - 1)
+    chance, long_runs, short_runs = random.Random(1), [], []
+
+    def replays(trace, *_):
+        is_long = len(trace.calls) == len(TRACE.calls)
+        (long_runs if is_long else short_runs).append(trace)
+        is_lucky = len(short_runs) > 20 and chance.random() < 0.2
+        return CRASH if is_long or (has_cause(trace) and not is_lucky) else None
+
+    with WorkDirectory(tmp_path / "repro") as work:
+        baseline, runner = reproduce(TRACE, FakeRunner(replays), None, work.save_other)
+        oracle = ReplayOracle(baseline, runner, runner, work, None)
+        case = reduce(baseline, oracle, ShrinkOptions(), Hooks(), Budget()).case()
+    assert case.rate.is_flaky and has_cause(case.trace) and len(long_runs) <= 4

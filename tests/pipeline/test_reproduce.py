@@ -133,3 +133,16 @@ def test_hosts_that_pass_or_are_lost_are_left_out(capsys):
 def test_the_only_host_is_lost():
     with pytest.raises(MachineLacks, match="lost it"):
         reproduced(on_hosts, hosts=("lost",))
+
+
+def test_a_slice_may_fault_on_other_garbage_at_the_same_instruction():
+    baseline, _ = reproduced(lambda *_: changed(CRASH, address="other"))
+    assert baseline.trace.call_count == 5
+    assert baseline.target.matches(CRASH) and not baseline.target.matches(changed(CRASH, site=32))
+
+
+@pytest.mark.parametrize("place", [{"site": 32}, {"module": "libc.so.6"}])
+def test_another_address_elsewhere_is_another_failure(place):
+    crash = changed(CRASH, module=place.get("module", CRASH.module))
+    with pytest.raises(DidNotFail):
+        reproduced(lambda *_: changed(CRASH, address="other", **place), replace(TRACE, ending=crash))

@@ -221,3 +221,16 @@ def test_a_rename_gets_a_second_run_in_case_the_failure_needs_a_warm_cache():
     reducer.oracle.start = lambda candidate: Pending(lambda: fails(candidate))
     reducer.run(source.anonymise_source)
     assert "secret" not in source_text(reducer.best.calls[-5])
+
+
+@pytest.mark.parametrize(("needed", "left"), [(0, 0), (1, 1), (300, 500)])
+def test_a_wait_list_that_repeats_one_event_is_cut_in_a_few_steps(needed, left):
+    def waits(trace):
+        return last(trace, "Read").number("num_events_in_wait_list")
+
+    reducer = reducer_for(
+        t.trace_of([t.marker(signal="e"), t.read(wait=["e"] * 4000)]), lambda trace: waits(trace) >= needed
+    )
+    while reducer.run(arguments.simplify_arguments):
+        pass
+    assert waits(reducer.best) == left and reducer.judge.runs < 50

@@ -65,6 +65,17 @@ class Target:
         is_same_code = wanted.kind == seen.kind == "error" and in_same_place
         return is_same_code or (wanted.kind == seen.kind == "signal" and bool(in_same_place or is_heap))
 
+    def is_at_another_address(self, seen: Failure) -> bool:
+        """Whether the driver's very same instruction faulted, on a pointer that held other garbage.
+
+        The C library's instructions serve many callers, and a kernel's move with each edit.
+        """
+        wanted = self.failure
+        is_drivers = wanted.module not in (None, KERNEL_CODE) and not C_LIBRARY.match(wanted.module or "")
+        is_placed = is_drivers and wanted.site is not None and wanted.site == seen.site
+        has_pointer = "stack" not in (wanted.address, seen.address)
+        return is_placed and has_pointer and Target(wanted.forgetting("code", "address")).matches(seen)
+
     def widened(self, seen: Failure) -> "Target":
         """Returns the target without the fields in which `seen` differs."""
         wanted = self.failure

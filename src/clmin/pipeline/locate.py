@@ -64,7 +64,7 @@ def locate(
 def _ways(trace: Trace, runner: Runner, options: GoalOptions) -> tuple[Literal["replay", "compare"], ...]:
     """Returns the ways to look for the failure, the likeliest first."""
     ending, crash = trace.ending, crash_of(trace)
-    if runner.goal.kind or not trace.call_count:
+    if runner.goal.kind or trace.unread or not trace.call_count:
         return ("replay",)
     if ending and (ending.kind == "mismatch" or (options.reference and not crash)):
         return ("compare",)

@@ -122,7 +122,8 @@ class ReplayOracle:
         return was_to_blame
 
     def _is_target(self, trace: Trace, seen: Observation) -> bool:
-        if trace is self.original and self.target.is_variation(seen.failure):
+        has_moved = trace is self._failing and self.target.is_at_another_address(seen.failure)
+        if has_moved or (trace is self.original and self.target.is_variation(seen.failure)):
             self.target = self.target.widened(seen.failure)
         if is_target := self.target.matches(seen.failure):
             self.latest, self._failing = seen, trace

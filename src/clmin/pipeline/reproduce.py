@@ -124,11 +124,10 @@ def _exposing(switch: str) -> Callable[["Reproducer"], Iterable[Trace]]:
 
 _REPEATED = Attempt("more run", lambda r: again_and_again(r.whole), is_flaky=True)
 ATTEMPTS = (
-    Attempt("", lambda r: [r.whole], fresh=False),
-    Attempt("", lambda r: [r.whole]),
+    Attempt("", lambda r: r.plain, fresh=False),
+    Attempt("", lambda r: r.plain),
     # If the failure comes by chance, a few calls in a loop bring it out sooner than the whole trace.
     Attempt("the last calls in a loop", _in_loops, seconds=_LOOP_SECONDS, is_flaky=True),
-    _REPEATED,
 )
 # These change the circumstances, which is worth it only if the application may have failed.
 FURTHER_ATTEMPTS = (
@@ -198,6 +197,11 @@ class Reproducer:
     def whole(self) -> Trace:
         return waiting_for_commands(without_gaps(self.trace), self.guard)
 
+    @cached_property
+    def plain(self) -> list[Trace]:
+        """An excerpt is no more than a guess, and must be as valid as any other."""
+        return list(filter(None, [self.admitted(self.whole) if self.trace.unread else self.whole]))
+
     def admitted(self, candidate: Trace) -> Trace | None:
         return self.guard.admit(without_gaps(candidate), self.trace)
 
@@ -205,7 +209,9 @@ class Reproducer:
         if not self.trace.call_count:
             raise DidNotFail("the trace has no OpenCL call")
         may_have_failed = self.crash or self.kind or self.trace.ending is None
-        attempts = (*ATTEMPTS, *(FURTHER_ATTEMPTS if may_have_failed else ()))
+        # If an excerpt does not fail readily, the whole recording is the better guess.
+        dearer = () if self.trace.unread else (_REPEATED, *(FURTHER_ATTEMPTS if may_have_failed else ()))
+        attempts = (*ATTEMPTS, *dearer)
         if not (baseline := self._try_slices() or self._try_all(attempts, budget)):
             tried = [
                 counted(n, a.name) if a is _REPEATED else a.name for a, n in self._tried.items() if a.name
@@ -230,7 +236,7 @@ class Reproducer:
         return None
 
     def _try_slices(self) -> Baseline | None:
-        """If a few calls already fail exactly as the application did, the rest need never be built or run."""
+        """If a few calls fail at the application's very instruction, the rest need never be built or run."""
         crash = self.crash
         if not crash or not (crash.site or crash.message or crash.address or crash.kind == "hang"):
             return None
@@ -238,20 +244,26 @@ class Reproducer:
             return None
         exact = Target(crash).in_another_program()
         narrow = islice(slices(self.trace, crash, self.in_flight), _FIRST_SLICES)
+        near: Baseline | None = None
         for candidate in filter(None, map(self.admitted, narrow)):
             self._slice_replays += 1
             run = self._runner.test(candidate, self._conditions)
             if self._slice_replays == 1:
                 self._build_ahead(candidate)
             seen, is_same = _judged(run, exact.matches, "slice", candidate)
+            found = Baseline(
+                candidate, self._target(seen.failure), seen, self._conditions, self.guard, Rate()
+            )
             if is_same:
-                self.guard.narrow_to(candidate)
-                return Baseline(
-                    candidate, self._target(seen.failure), seen, self._conditions, self.guard, Rate()
-                )
+                near = found
+                break
+            if not near and exact.is_at_another_address(seen.failure):
+                near = replace(found, target=found.target.widened(crash))
             if not seen.failed:
                 self._refused.append(candidate)
-        return None
+        if near:
+            self.guard.narrow_to(near.trace)
+        return near
 
     def _build_ahead(self, candidate: Trace) -> None:
         """While one worker waits for the first build, another is primed and puts the next in the cache."""

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,18 +14,20 @@ from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.other_drivers import OtherDrivers, list_other_drivers
 from clmin.logs import events_written_to
 from clmin.pipeline.directory import check_destination
+from clmin.pipeline.no_failure import crash_of
 from clmin.pipeline.options import GoalOptions, ShrinkOptions
 from clmin.pipeline.work_directory import WorkDirectory
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races
-from clmin.trace.reader import read_trace
+from clmin.trace.source import TraceSource
 from clmin.trace.writer import trace_files
 
 
 @dataclass(frozen=True)
 class Session:
-    trace: Trace
+    trace: Trace  # of a long recording that ends in a crash, an excerpt
+    whole: Callable[[], Trace]
     identities: Sequence[str]  # what a checkpoint of this trace and goal may be called; the first is written
     options: ShrinkOptions
     machine: Machine
@@ -38,7 +40,7 @@ class Session:
 def open_session(source: Path | Trace, options: ShrinkOptions) -> Iterator[Session]:
     """Returns while the workers still load their drivers."""
     started = time.monotonic()
-    trace = source if isinstance(source, Trace) else read_trace(source)
+    trace, whole = (source, lambda: source) if isinstance(source, Trace) else _read(source, options.goal)
     if options.use_cvise and not shutil.which("cvise"):
         raise MachineLacks(
             "--kernel-reducer cvise: C-Vise is not installed; on Debian or Ubuntu: apt-get install cvise"
@@ -55,9 +57,17 @@ def open_session(source: Path | Trace, options: ShrinkOptions) -> Iterator[Sessi
         events = events_written_to(work.path / "events.jsonl", append=options.resume)
         with events, open_machine(machine_options, trace) as machine:
             others = list_other_drivers(machine, options.goal.reference, options.also, options.other_drivers)
-            yield Session(
-                trace, _identities(source, trace, options.goal), options, machine, work, others, started
-            )
+            identities = _identities(source, whole, options.goal)
+            yield Session(trace, whole, identities, options, machine, work, others, started)
+
+
+def _read(path: Path, goal: GoalOptions) -> tuple[Trace, Callable[[], Trace]]:
+    """A crash is at the end of a trace; any other failure may be anywhere."""
+    file = TraceSource(path)
+    part = file.excerpt() if replace(goal, timeout=None) == GoalOptions() else file.whole
+    crash = crash_of(part)
+    is_at_end = crash.kind in ("signal", "exit", "hang") if crash else any(c.in_flight for c in part.calls)
+    return part if is_at_end else file.whole, lambda: file.whole
 
 
 def recording_path(options: ShrinkOptions) -> Path:
@@ -67,7 +77,7 @@ def recording_path(options: ShrinkOptions) -> Path:
         return Path(os.path.relpath(work.path / "trace.jsonl"))
 
 
-def _identities(source: Path | Trace, trace: Trace, goal: GoalOptions) -> list[str]:
+def _identities(source: Path | Trace, whole: Callable[[], Trace], goal: GoalOptions) -> list[str]:
     # Only what was given, so that a release with more options still knows the checkpoint.
     given = {
         name: str(Path(value) if name == "reference" else value)
@@ -79,7 +89,7 @@ def _identities(source: Path | Trace, trace: Trace, goal: GoalOptions) -> list[s
         with source.open("rb") as file:
             return [hashlib.file_digest(file, lambda: digest).hexdigest()[:12]]
     # Released checkpoints of a trace in memory go by its calls' outline, and those of a pipe by nothing.
-    outline = digest.copy()
+    trace, outline = whole(), digest.copy()
     if source is trace:
         outline.update(repr([(call.function.name, call.uses) for call in trace.calls]).encode())
     digest.update(trace_files(trace)["trace.jsonl"])

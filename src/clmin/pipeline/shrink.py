@@ -7,12 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from clmin.errors import DidNotFail
 from clmin.logs import log, stage
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.control import Controls
 from clmin.pipeline.deliver import deliver
 from clmin.pipeline.goal_choice import choose_goal
-from clmin.pipeline.locate import locate
+from clmin.pipeline.locate import Located, locate
 from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.peers import Peers
 from clmin.pipeline.progress import Gains, Progress
@@ -41,10 +42,8 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     if options.resume and (saved := work.load(*session.identities)):
         trace, earlier = saved
         log.info("resuming", calls=trace.call_count)
-    trace = relocated(machine.fit(trace))
     runner = Runner(machine.workers, choose_goal(trace.without_expectations(), machine, options.goal))
-    peers = Peers(session.others, trace)
-    size, gains = (trace.call_count, 0), Gains()
+    size, gains = (trace.call_count + trace.unread, 0), Gains()
     end = math.inf if options.budget is None else session.started + options.budget
     budget = Budget(machine.workers.pool, end)
 
@@ -64,14 +63,25 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
         size = (best.call_count, data_bytes(best) + sum(len(source_text(call)) for call in best.calls))
         work.save(replace(best, ending=oracle.target.failure), totals(), force)
 
+    def locate_in(part: Trace) -> tuple[Located, Peers]:
+        fitted = relocated(machine.fit(part))
+        peers = Peers(session.others, fitted)
+        try:
+            return locate(fitted, runner, peers, options.goal, work.save_other, budget), peers
+        except DidNotFail:
+            if not part.unread:
+                raise
+        log.info("the end of the recording does not fail alone", trying="all of it")
+        return locate_in(session.whole())
+
     with stage("reproduce"):
         show("find_failure")
-        located = locate(trace, runner, peers, options.goal, work.save_other, budget)
+        located, peers = locate_in(trace)
         baseline, runner = located.baseline, located.runner
         log.info("found the failure", failure=baseline.target.failure.headline())
     surroundings = survey(machine, runner.workers)
     # Where -j has put several replays on one GPU, one may have failed only because of another.
-    shares_gpu = (options.machine.jobs or 1) > 1 and not runs_on_cpu(trace)
+    shares_gpu = (options.machine.jobs or 1) > 1 and not runs_on_cpu(baseline.trace)
     quiet = runner.using(runner.workers.one_at_a_time()) if shares_gpu else runner
     others = peers.all if options.other_drivers else peers.asked_for
     controls = Controls(baseline, runner, peers.asked_for, others, located.controls)
@@ -97,7 +107,7 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     deleting = sum(statistics[p.__name__].attempts for p in DELETING_PASSES if p.__name__ in statistics)
     summary = partial(
         Result,
-        calls_before=session.trace.call_count,
+        calls_before=session.trace.call_count + session.trace.unread,
         replays=totals().replays,
         call_replays=baseline.slice_replays + deleting,
         seconds=round(totals().seconds, 2),
@@ -108,4 +118,6 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
         passes={name: PassResult(s.attempts, s.wins, round(s.seconds, 3)) for name, s in statistics.items()},
     )
     with stage("deliver"):
-        return deliver(verification, options, work.path, summary, session.trace)
+        # What was never read cannot be in the result.
+        recording = session.trace if baseline.trace.unread else session.whole()
+        return deliver(verification, options, work.path, summary, recording)

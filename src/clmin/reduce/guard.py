@@ -16,6 +16,8 @@ from clmin.trace.values import Memory, Ref
 
 _REPAIRS = 4
 _LARGEST_PATTERN = 64 << 20
+# The calls that an excerpt leaves out may have kept these rules.
+_OF_AN_EXCERPT = ("uninitialised", "unordered", "unflushed", "never-completes")
 
 
 class Guard:
@@ -36,7 +38,8 @@ class Guard:
     @cached_property
     def known(self) -> set[tuple[str, int, str]]:
         """Not computed until a candidate has a finding: checking a million calls takes seconds."""
-        return {f.key for f in check_trace(self.original) if f.rule != "unfinished"}
+        unknown = ("unfinished", *(_OF_AN_EXCERPT if self.original.unread else ()))
+        return {f.key for f in check_trace(self.original) if f.rule not in unknown}
 
     def narrow_to(self, part: Trace) -> None:
         """Allows only the findings of this admitted part, so that the whole need never be checked."""

@@ -31,6 +31,7 @@ class Judge:
         self._dropped: dict[int, bool] = {}
         self._hashes: dict[Call, int] = {}
         self._numbers: dict[int, int] = {}
+        self._estimated: Trace | None = None
 
     def key(self, trace: Trace) -> int:
         known = self._hashes
@@ -123,13 +124,14 @@ class Judge:
 
     def estimate(self, original: Trace) -> None:
         """Measures the rate that candidates are held to, adding to what was measured before."""
-        start = self.rate.original or Tally()
+        start = (original is self._estimated and self.rate.original) or Tally()
         failures, runs = start.failures + _FAILURES_FOR_AN_ESTIMATE, start.runs + _MOST_RUNS_FOR_AN_ESTIMATE
         tally = self.sample(original, lambda t: t.failures >= failures or t.runs >= runs, start)
         tally = self.sample(original, lambda t: t.rate < 1 or t.runs >= _RUNS_TO_BE_CERTAIN, tally)
         if tally.failures < 2:
             again = counted(tally.failures, "more time")
             raise DidNotFail(f"the failure came {again} in {tally.runs} replays: too rare to shrink")
+        self._estimated = original
         self.rate.estimated(tally)
 
     def rate_dropped(self, trace: Trace) -> bool:

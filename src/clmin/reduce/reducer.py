@@ -9,7 +9,7 @@ from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
-from clmin.errors import OutOfTime
+from clmin.errors import DidNotFail, OutOfTime
 from clmin.failure.rate import REJECT, REJECT_FINALLY, Rate, Tally
 from clmin.logs import log
 from clmin.offers import Offer
@@ -25,6 +25,7 @@ from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
 
 _REFUSALS_BEFORE_AUDIT = 12
+_CHEAP_CALLS = 10_000  # whose replay costs no more than a few process starts
 _RUNS_TO_START, _RUNS_TO_FINISH = 3, 20
 
 
@@ -238,6 +239,17 @@ class Reducer(Search):
         if self._refusals >= _REFUSALS_BEFORE_AUDIT and self._most_refusals == math.inf:
             self.audit(1)
 
+    def _estimate(self) -> None:
+        """Measures the rate on the earliest best trace that is cheap to replay, and does fail again."""
+        history = self._history
+        for index, trace in enumerate(history):
+            if len(trace.calls) <= _CHEAP_CALLS < len(history[0].calls):
+                with suppress(DidNotFail):
+                    return self.judge.estimate(trace)
+                del history[index:]
+                break
+        return self.judge.estimate(history[0])
+
     def audit(self, most_runs: int) -> None:
         """Makes sure that the best trace still fails. If not, goes back and raises Backtracked."""
         self._refusals = -_REFUSALS_BEFORE_AUDIT * (3 if self.rate.bound else 1)
@@ -247,11 +259,11 @@ class Reducer(Search):
         history = self._history
         if self.rate.bound is not None:
             del history[max(1, len(history) - 1) :]
-            self.judge.estimate(history[0])
+            self._estimate()
         elif self.oracle.drop_shortcuts(self.best):
             self.settled.clear()
         elif not self.oracle.retry_in_fresh_process(self.best):
-            self.judge.estimate(history[0])
+            self._estimate()
         while len(history) > 1 and not self.judge.still_fails(history[-1], 1, REJECT):
             history.pop()
         self.best = history[-1]

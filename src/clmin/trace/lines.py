@@ -7,8 +7,9 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import zstandard
 
@@ -24,6 +25,14 @@ class Damage(enum.Enum):
     NONE = enum.auto()
     NO_END = enum.auto()  # the file ends in this line
     ZEROS = enum.auto()  # it touches zero bytes that a kill left, so any part of it may be missing
+
+
+Line = tuple[int, bytes, Damage]  # with its number
+
+
+class Block(NamedTuple):
+    first_line: int
+    text: bytes
 
 
 def _zstd_blocks(file: io.BufferedReader) -> Iterator[bytes]:
@@ -64,37 +73,42 @@ def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
         yield from blocks
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, bytes, Damage]]:
-    """Yields each line that is not blank, with its number."""
-    number, total, undamaged = 0, 0, Damage.NONE
+def read_blocks(path: Path) -> Iterator[Block]:
+    """Yields the file in pieces that end with a line, unless the file itself does not."""
+    number, total = 1, 0
     pending: list[bytes] = []
     try:
         with path.open("rb") as file:
-            for block in _as_utf8(_blocks(file)):
-                total += len(block)
+            for data in _as_utf8(_blocks(file)):
+                total += len(data)
                 if total > limits.FILE_BYTES:
                     raise BadInput(f"{path}: larger than the limit of {limits.FILE_BYTES >> 30} GiB")
-                *lines, rest = block.split(b"\n")
-                if number + len(lines) > limits.LINES:
-                    raise BadInput(f"{path}: more than the limit of {limits.LINES:,} lines")
-                if lines:
-                    lines[0] = b"".join((*pending, lines[0]))
+                lines, newline, rest = data.rpartition(b"\n")
+                if newline:
+                    block = Block(number, b"".join((*pending, lines, newline)))
+                    number += data.count(newline)
+                    if number - 1 > limits.LINES:
+                        raise BadInput(f"{path}: more than the limit of {limits.LINES:,} lines")
+                    yield block
                     pending.clear()
-                for line in lines:
-                    number += 1
-                    if 0 in line:
-                        yield from ((number, part, Damage.ZEROS) for part in _between_zeros(line))
-                    elif line and not line.isspace():
-                        yield number, line, undamaged
                 pending.append(b"\0" if rest and not rest.strip(b"\0") else rest)
                 if sum(map(len, pending)) > limits.LINE_BYTES:
                     limit = limits.LINE_BYTES >> 20
-                    raise BadInput(f"{path}:{number + 1}: the line is longer than the limit of {limit} MiB")
+                    raise BadInput(f"{path}:{number}: the line is longer than the limit of {limit} MiB")
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}") from None
-    last = b"".join(pending)
-    damage = Damage.ZEROS if b"\0" in last else Damage.NO_END
-    yield from ((number + 1, part, damage) for part in _between_zeros(last))
+    yield Block(number, b"".join(pending))
+
+
+def lines_in(blocks: Iterable[Block]) -> Iterator[Line]:
+    """Yields each line that is not blank."""
+    for first, text in blocks:
+        damage = Damage.NONE if text.endswith(b"\n") else Damage.NO_END
+        for number, line in enumerate(text.split(b"\n"), first):
+            if 0 in line:
+                yield from ((number, part, Damage.ZEROS) for part in _between_zeros(line))
+            elif line and not line.isspace():
+                yield number, line, damage
 
 
 def _between_zeros(line: bytes) -> list[bytes]:

@@ -244,6 +244,7 @@ class Trace:
     threads: Mapping[int, Thread] = field(default_factory=dict)
     lossy: tuple[str, ...] = ()  # what the recording lacks, and why
     ending: Failure | None = None
+    unread: int = 0  # in an excerpt: the recording's OpenCL calls that it leaves out
 
     def with_calls(self, calls: Iterable[Call]) -> "Trace":
         return replace_fields(self, calls=tuple(calls))

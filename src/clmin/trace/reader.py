@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from clmin.trace import decode, limits, settings
 from clmin.trace.blobs import BlobDirectory
 from clmin.trace.collector import collector_paused
 from clmin.trace.failure import Failure
-from clmin.trace.lines import Damage, read_lines
+from clmin.trace.lines import Damage, Line, lines_in, read_blocks
 from clmin.trace.model import (
     FORMAT_VERSION,
     UNKNOWN_ERROR,
@@ -361,12 +362,16 @@ def _is_cut_off(text: bytes, error: ValueError) -> bool:
     return "truncated" in str(error) or not text.rstrip().endswith(b"}")
 
 
-@collector_paused()
 def read_trace(path: Path) -> Trace:
+    return decode_trace(path, lines_in(read_blocks(path)))
+
+
+@collector_paused()
+def decode_trace(path: Path, lines: Iterable[Line]) -> Trace:
     reader = None
     number = 0
     try:
-        for number, text, damage in read_lines(path):
+        for number, text, damage in lines:
             if reader is None:
                 reader = _Reader(path, _read_header(text))
                 continue

@@ -13,6 +13,7 @@ from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, Ref, Value, as_bytes
 
 Change = Callable[[Call], Call]
+Items = tuple[Value, ...]
 _HOST_POINTER_FLAGS = CL.MEM_USE_HOST_PTR | CL.MEM_COPY_HOST_PTR
 _KEPT_FLAGS = _HOST_POINTER_FLAGS | CL.MEM_READ_WRITE
 _OPTIONAL = ("global_work_offset", "binary_status", "mutable_handle")
@@ -54,10 +55,23 @@ def _is_named(value: Value) -> bool:
     return isinstance(value, Memory) and bool(value.name)
 
 
-def _without_item(call: Call, param: str, count: str, item: Value) -> Call:
+def _listing(call: Call, param: str, count: str, choose: Callable[[Items], Items]) -> Call:
     items = call[param]
-    rest = tuple(other for other in items if other != item) if isinstance(items, tuple) else ()
+    rest = choose(items) if isinstance(items, tuple) else ()
     return call.with_args(**{param: rest or None, count: len(rest)})
+
+
+def _shorter_lists(items: Items) -> Iterator[Callable[[Items], Items]]:
+    """A loop's rounds share their names, so a list may hold one name thousands of times."""
+    distinct = dict.fromkeys(items)
+    if len(distinct) < len(items):
+        yield lambda now: tuple(dict.fromkeys(now))
+        yield lambda now: now[: (len(now) + 1) // 2]
+    yield from (partial(_lacking, item) for item in distinct)
+
+
+def _lacking(item: Value, items: Items) -> Items:
+    return tuple(other for other in items if other != item)
 
 
 def _without_output(call: Call, param: str) -> Call:
@@ -102,7 +116,9 @@ def _changes(call: Call, used: set[str], keeps_launches: bool) -> Iterator[Chang
         if not value:
             continue
         if kind is Kind.HANDLES and isinstance(value, tuple) and isinstance(param.count, str):
-            yield from (partial(_without_item, param=name, count=param.count, item=item) for item in value)
+            yield from (
+                partial(_listing, param=name, count=param.count, choose=c) for c in _shorter_lists(value)
+            )
         elif name == "options":
             yield from (partial(_without_option, option=option) for option in split_options(call.text(name)))
         elif name == "flags" and call.function.creates == "mem":
