@@ -27,7 +27,11 @@ CLIENT_FOR_FAULT = {
     "wrong_type": "self_test",
     "lenient": "self_test",
 }
-FAULTS = ("none", "bit_count", *CLIENT_FOR_FAULT)  # the second needs a module, so tests/spirv has its client
+# Those of the second row have their clients beside the tests that use them.
+FAULTS = (
+    *("none", *CLIENT_FOR_FAULT),
+    *("bit_count", "growth", "cache"),
+)
 
 # A cross compiler finds the OpenCL headers among the host's, after all of its own.
 _C_FLAGS = ("-Wall", "-Wextra", "-Werror", "-pthread", "-idirafter", "/usr/include")

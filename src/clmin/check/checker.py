@@ -14,6 +14,7 @@ from clmin.check import (
     command_buffers,
     events,
     launches,
+    leaks,
     lifetimes,
     loans,
     maps,
@@ -146,6 +147,8 @@ def _run_loop(state: State, loop: Loop, body: Sequence[Call]) -> None:
     if loop.times < 2:
         return
     _run(state, body)
+    if state.trace.ending and state.trace.ending.kind == "leak":
+        leaks.report_growth(state, body)
     lifetimes.extrapolate_loop(state, body, loop.times - 2)
     for call in body:
         name = call.object("svm_ptr") if call.name == "clEnqueueSVMMap" else call.returned

@@ -9,6 +9,7 @@ from clmin.api.constants import ENUMS, error_name
 from clmin.api.model import Effect
 from clmin.check.evidence import Evidence, Weight
 from clmin.check.finding import Finding, Severity
+from clmin.check.leaks import LEAK
 from clmin.check.source import source_of
 from clmin.check.testimony import Testimony, doubts_about_status, doubts_about_values, is_rightly_refused
 from clmin.text import counted
@@ -68,7 +69,9 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence:
     if left := tuple(dict.fromkeys(_doubts(trace, findings, calls, failure, evidence))):
         return Verdict("unknown", left + witnesses)
     verdict = _blame_driver(trace, findings, calls, failure)
-    if _valid_launches(trace, findings):
+    if failure.kind == "leak":
+        witnesses = ("Each round releases all that it makes, and waits for its commands.", *witnesses)
+    elif _valid_launches(trace, findings):
         witnesses = (f"Oclgrind ran {evidence.simulation.extent}, and found no error.", *witnesses)
     validated = ("spirv-val accepts its SPIR-V.",) if evidence.valid_modules else ()
     return replace(verdict, reasons=verdict.reasons + validated + witnesses)
@@ -131,7 +134,9 @@ def _was_accepted(call: Call, failure: Failure) -> bool:
 def _doubts(
     trace: Trace, findings: Sequence[Finding], calls: dict[int, Call], failure: Failure, evidence: Evidence
 ) -> Iterator[str]:
-    runs_kernel, invalid = bool(_valid_launches(trace, findings)), _invalid(findings)
+    # Whatever a kernel does wrong, it cannot allocate.
+    runs_kernel = failure.kind != "leak" and bool(_valid_launches(trace, findings))
+    invalid = _invalid(findings)
     yield from _doubts_from_findings(findings, calls, failure, runs_kernel)
     yield from _doubts_about_failure(trace, failure)
     if not _codes_due(findings, evidence.testimony):
@@ -150,6 +155,8 @@ def _describe(finding: Finding, calls: dict[int, Call]) -> str:
 
 def _explains(finding: Finding, failure: Failure) -> bool:
     """A caution that survived shrinking, and the very failure that it warns of, leave no real doubt."""
+    if finding.rule == LEAK:
+        return failure.kind == "leak"
     if finding.rule == "unflushed":
         return failure.kind == "hang"
     return finding.rule == "freed-svm" and failure.signal in _MEMORY_FAULTS and failure.address != "stack"

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
 from typer import Argument, Option
 from typer.core import TyperCommand, TyperGroup
@@ -290,11 +291,13 @@ def check(trace: TracePath, json: Json = False, verbose: Verbose = 0) -> int:
 
     Example: clmin check trace.jsonl
     """
+    from clmin.check.leaks import count_unreleased
     from clmin.check.violations import violations_in
 
-    violations = violations_in(read_trace(trace))
+    loaded = read_trace(trace)
+    violations, unreleased = violations_in(loaded), msgspec.to_builtins(count_unreleased(loaded))
     if json:
-        output.print_json({"violations": violations})
+        output.print_json({"violations": violations, "never_released": unreleased})
     for found in () if json else violations:
         expected = f" The specification asks for {found.expected}." if found.expected else ""
         output.say(
@@ -302,6 +305,8 @@ def check(trace: TracePath, json: Json = False, verbose: Verbose = 0) -> int:
         )
     if not json and not violations:
         output.say("The trace breaks no rule that clmin knows.")
+    if not json and unreleased:
+        output.say(f"Never released, which breaks no rule: {output.unreleased_in_words(unreleased)}.")
     return FAILED if violations else 0
 
 

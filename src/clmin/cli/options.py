@@ -127,8 +127,9 @@ def goal_options(
         float | None,
         _what(metavar="SECONDS", min=SECONDS[0], max=SECONDS[1], help="A call that takes longer has hung."),
     ] = None,
+    leak: Annotated[bool, _what("--leak", help="Memory grows with each round of the work.")] = False,
 ) -> GoalOptions:
-    return GoalOptions(error, match, test, reference, tolerance, timeout)
+    return GoalOptions(error, match, test, reference, tolerance, timeout, leak)
 
 
 def shrink_options(

@@ -63,9 +63,9 @@ def _print_code(code: str) -> None:
 def _about_answer(result: "Result") -> list[str]:
     if result.mismatch:
         return [f"{result.mismatch}, according to {result.mismatch.reference}", *_log_lines(result)]
-    return (
-        [result.failure.message] if result.failure.pattern and result.failure.message else _log_lines(result)
-    )
+    failure = result.failure
+    is_quoted = failure.message and (failure.pattern or failure.kind == "leak")
+    return [failure.message or ""] if is_quoted else _log_lines(result)
 
 
 def _log_lines(result: "Result") -> list[str]:
@@ -123,6 +123,10 @@ def print_replay(result: "ReplayResult", verify: bool) -> None:
         say(f"{differing:,} of {result.compared:,} return codes and reads differ from the recording.")
 
 
+def unreleased_in_words(groups: Sequence[dict[str, Any]]) -> str:
+    return ", ".join(f"{counted(group['count'], group['kind'])} from {group['call']}" for group in groups)
+
+
 def print_summary(summary: dict[str, Any], ending: str | None) -> None:
     commonest = ", ".join(f"{name} {count:,}" for name, count in list(summary["functions"].items())[:5])
     lines = {
@@ -132,6 +136,7 @@ def print_summary(summary: dict[str, Any], ending: str | None) -> None:
         "command": shlex.join(summary["command"]),
         "driver": "; ".join(about["name"] for about in summary["devices"].values() if "name" in about),
         "in flight": ", ".join(summary["in_flight"]),
+        "unreleased": unreleased_in_words(summary["never_released"]),
         "lossy": "; ".join(summary["lossy"]),
         "ending": ending,
     }

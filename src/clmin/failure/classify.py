@@ -12,7 +12,7 @@ from clmin.api.model import Effect
 from clmin.api.table import has_effect
 from clmin.failure import messages
 from clmin.failure.faults import first_fault, place_of
-from clmin.plan.steps import FAILED, SETUP_FAILED
+from clmin.plan.steps import FAILED, GROWING, SETUP_FAILED
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, NO_LIBRARY, Fault, Outcome, Stop
 from clmin.trace.failure import PASS, Failure
 
@@ -133,6 +133,8 @@ def _own_exit(outcome: Outcome, function_of: FunctionOf | None) -> Observation |
         if outcome.stopped_at and function_of:
             said = f"{function_of(outcome.stopped_at[0])} returned {error_name(outcome.stopped_at[1])}"
         return Observation(PASS, outcome, stopped_at, problem=said or "a call failed")
+    if status == FAILED and GROWING in output:
+        return Observation(Failure("leak"), outcome)
     if status == FAILED and _WRONG_RESULT in output:
         return Observation(Failure("mismatch"), outcome, stopped_at)
     if status == FAILED and (watched := _WATCHED_ERROR.search(output)):

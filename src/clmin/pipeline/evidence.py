@@ -34,10 +34,11 @@ def gather(
     reducer: Reducer, oracle: ReplayOracle, testimony: Testimony, witnesses: Sequence[Peer]
 ) -> Evidence:
     best, runner = reducer.best, oracle.runner
+    has_kernels = best.launches_kernels and oracle.target.failure.kind != "leak"
     asked = witnesses if oracle.target.failure.kind in ("error", "mismatch") else ()
     runs = {peer: runner.goal.test_on(runner, peer, best, oracle.controls.conditions) for peer in asked}
     return replace(
-        _about_kernels(reducer, oracle) if best.launches_kernels else Evidence(is_minimal=True),
+        _about_kernels(reducer, oracle) if has_kernels else Evidence(is_minimal=True),
         valid_modules=frozenset(
             each.creation.id for each in il_programs(best) if not objection_to(each.module.data)
         ),

@@ -6,6 +6,7 @@ from clmin.api import constants, host
 from clmin.errors import BadInput
 from clmin.hosts.machine import Machine
 from clmin.pipeline.goals import CommandSucceeds, OutputLacks, OutputMatches
+from clmin.pipeline.growth import Grows
 from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.runner import Goal
 from clmin.trace.decode import suggestion
@@ -34,6 +35,13 @@ def choose_goal(trace: Trace, machine: Machine, options: GoalOptions) -> Goal:
         raise BadInput("give only one of --error, --match and --test")
     if options.test is not None and options.reference is not None:
         raise BadInput("--test judges the trace itself, so it takes no --reference")
+    is_other = any(
+        given is not None for given in (options.error, options.match, options.test, options.reference)
+    )
+    if options.leak and is_other:
+        raise BadInput("--leak takes none of --error, --match, --test and --reference")
+    if options.leak or (trace.ending and trace.ending.kind == "leak" and not is_other):
+        return Grows()
     watched = watched_error(trace, options)
     if options.test is not None:
         if machine.scratch is None:

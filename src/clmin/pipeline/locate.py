@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clmin.errors import DidNotFail
+from clmin.logs import log
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.disagreement import Comparer
-from clmin.pipeline.no_failure import crash_of, error_offers
+from clmin.pipeline.growth import find_growth
+from clmin.pipeline.no_failure import crash_of, error_offers, leak_offers, may_lack_memory
 from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.peers import Peer, Peers
 from clmin.pipeline.reproduce import Baseline, OtherFailure, reproduce
-from clmin.pipeline.runner import Runner
+from clmin.pipeline.runner import Conditions, Runner, stall_seconds
 from clmin.trace.model import Trace
 
 _MOST_NOTES = 12
@@ -30,6 +32,12 @@ def locate(
 ) -> Located:
     """Raises DidNotFail with all that was tried."""
     trace = trace.without_expectations()
+    if runner.goal.kind == "leak":
+        conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
+        loop, goal = find_growth(trace, runner, conditions)
+        return Located(*reproduce(loop, runner.pursuing(goal), options.timeout, met, budget))
+    for offer in leak_offers(trace) if crash_of(trace) and may_lack_memory(trace) else ():
+        log.warning(offer)
     complaints: list[str] = []
     comparer: Comparer | None = None
 
@@ -79,6 +87,7 @@ def _ways(trace: Trace, runner: Runner, options: GoalOptions) -> tuple[Literal["
 def _advice(trace: Trace, comparer: Comparer | None, may_ask_for_reference: bool) -> Iterator[str]:
     yield from list(comparer.notes)[:_MOST_NOTES] if comparer else ()
     yield from error_offers(trace, comparer.contradicted if comparer else ())
+    yield from () if trace.unread else leak_offers(trace)
     if (
         may_ask_for_reference
         and trace.ending

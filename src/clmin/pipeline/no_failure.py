@@ -1,17 +1,22 @@
 """What to tell the user when no replay fails as the application did."""
 
+import re
 from collections.abc import Iterable, Iterator
 
-from clmin.api.constants import error_name
+from clmin.api import host
+from clmin.api.constants import CL, error_name
 from clmin.api.model import Role
 from clmin.api.table import FUNCTIONS
 from clmin.check.violations import violations_in
 from clmin.hosts.machine import lacking_variables
+from clmin.reduce.rounds import recurring_leaks
 from clmin.text import counted
-from clmin.trace.failure import Failure
+from clmin.trace.failure import PASS, Failure
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
 
 _VIOLATIONS_SHOWN = 3
+_NO_MEMORY = re.compile("bad_alloc|out of memory|OutOfMemory|MemoryError|allocation (?:of .* )?failed", re.I)
+_NO_MEMORY_CODES = (CL.OUT_OF_HOST_MEMORY, CL.OUT_OF_RESOURCES, CL.MEM_OBJECT_ALLOCATION_FAILURE)
 
 
 def crash_of(trace: Trace) -> Failure | None:
@@ -77,3 +82,24 @@ def error_offers(trace: Trace, contradicted: Iterable[Call]) -> Iterator[str]:
     for function, status in list(codes)[-3:]:
         name = error_name(status)
         yield f"{function} returned {name}; if that is the failure, add --error {name}."
+
+
+def memory_limits(trace: Trace) -> list[Call]:
+    settings = trace.calls_to(host.SET)
+    return [call for call in settings if call.text("what") == "limit" and call.text("name") in ("as", "data")]
+
+
+def may_lack_memory(trace: Trace) -> bool:
+    """The kernel kills for that with SIGKILL."""
+    ending = trace.ending or PASS
+    is_refused = any(call.status in _NO_MEMORY_CODES for call in trace.calls)
+    is_said = _NO_MEMORY.search(ending.message or "")
+    return bool(is_refused or is_said or ending.signal == "SIGKILL" or memory_limits(trace))
+
+
+def leak_offers(trace: Trace) -> Iterator[str]:
+    if leakers := recurring_leaks(trace):
+        made = f"objects that it never releases ({', '.join(dict.fromkeys(call.called for call in leakers))})"
+        yield f"The application keeps making {made}. To shrink that, add --leak."
+    elif may_lack_memory(trace):
+        yield "The application may have run out of memory. If it grew until then, add --leak."

@@ -18,6 +18,7 @@ class GoalOptions:
     reference: str | None = None  # an .icd file, "oclgrind" or "unoptimised"
     tolerance: float | None = None
     timeout: float | None = None  # a call that takes longer has hung
+    leak: bool = False
 
     def __post_init__(self) -> None:
         require_within("tolerance", self.tolerance, 0, 1)

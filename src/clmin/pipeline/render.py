@@ -25,6 +25,7 @@ _HERE = {
     "hang": "hangs here",
     "error": "returns the error here",
     "exit": "exits here",
+    "leak": "never released",
     "mismatch": "reads the wrong result",
 }
 

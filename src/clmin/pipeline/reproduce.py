@@ -23,12 +23,13 @@ from clmin.hosts.farm import leave_out
 from clmin.logs import log
 from clmin.pending import Pending
 from clmin.pipeline.budget import Budget
-from clmin.pipeline.no_failure import crash_of, explanation
+from clmin.pipeline.no_failure import crash_of, explanation, memory_limits
 from clmin.pipeline.runner import DEFAULT_STALL_SECONDS, Conditions, Runner, judged, stall_seconds
 from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.reduce.passes.loops import looped_slices
 from clmin.reduce.passes.scrub import boldest_edit
 from clmin.reduce.passes.slices import SURROUNDINGS, slices
+from clmin.reduce.rounds import recurring_leaks, rounds_of
 from clmin.replay.outcome import Stop
 from clmin.text import counted
 from clmin.trace.dependencies import without
@@ -77,6 +78,7 @@ class Attempt:
     cold: bool = False
     seconds: float = 0
     is_flaky: bool = False  # a failure that it finds comes by chance
+    is_new: bool = False  # its calls have other ids than the recording's
     exposes: Callable[[Failure], object] | None = None  # what it brings out in place of the crash
 
 
@@ -88,6 +90,14 @@ def _in_loops(r: "Reproducer") -> Iterator[Trace]:
     if r.crash and r.crash.kind == "signal" and (r.crash.call or r.crash.thread == "driver"):
         loops = looped_slices(r.trace, r.crash, r.in_flight, r.guard.new_id)
         yield from filter(None, map(r.admitted, loops))
+
+
+def _leaking(r: "Reproducer") -> Iterator[Trace]:
+    """A replay takes less memory than the application did, and so needs more rounds to reach its limit."""
+    if r.crash and (limits := memory_limits(r.trace)) and recurring_leaks(r.trace):
+        for loop in (found.trace for found in rounds_of(without_gaps(r.trace)) if not found.leaker):
+            first = [call.changed(id=-2 - i) for i, call in enumerate(limits)][::-1]
+            yield loop.with_calls([*first, *loop.calls]).with_loop_times(lambda _: r.trace.call_count)
 
 
 def again_and_again(trace: Trace) -> Iterator[Trace]:
@@ -124,6 +134,7 @@ def _exposing(switch: str) -> Callable[["Reproducer"], Iterable[Trace]]:
 
 _REPEATED = Attempt("more run", lambda r: again_and_again(r.whole), is_flaky=True)
 ATTEMPTS = (
+    Attempt("its leaks in a loop", _leaking, is_new=True),
     Attempt("", lambda r: r.plain, fresh=False),
     Attempt("", lambda r: r.plain),
     # If the failure comes by chance, a few calls in a loop bring it out sooner than the whole trace.
@@ -287,6 +298,7 @@ class Reproducer:
         if seen.problem:
             self._instead[f"The replay stopped early: {seen.problem}."] = None
         if is_wanted:
+            self.guard = Guard(trace, self.guard.waits) if attempt.is_new else self.guard
             target = self._target(seen.failure)
             if self.crash and not attempt.exposes and (self.crash.heap_corruption or has_races(trace)):
                 target = target.widened(self.crash)

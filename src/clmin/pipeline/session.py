@@ -82,7 +82,7 @@ def _identities(source: Path | Trace, whole: Callable[[], Trace], goal: GoalOpti
     given = {
         name: str(Path(value) if name == "reference" else value)
         for name, value in vars(goal).items()
-        if value is not None and name != "timeout"
+        if value is not None and value is not False and name != "timeout"
     }
     digest = hashlib.sha256(repr(sorted(given.items())).encode())
     if isinstance(source, Path) and source.is_file():

@@ -106,7 +106,7 @@ class _Verifier:
     def __init__(self, repros: Repros, runner: Runner, surroundings: Surroundings, needed: Variables) -> None:
         self._repros, self._runner, case = repros, runner, repros.case
         self._target = Target(case.failure).in_another_program()
-        if case.failure.kind in ("mismatch", "custom"):
+        if case.failure.kind in ("mismatch", "custom", "leak"):
             self._target = Target(case.failure.forgetting("message"))
         self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
         self._needed = needed

@@ -75,6 +75,8 @@ def _host_steps(call: Call) -> tuple[s.Step, ...]:
         return (_expectation(call, place, data.resized(data.length)),)
     if call.function is host.EXPECT_OUTPUT:
         return (s.ExpectOutput(call.text("line"), call.text("pattern")),)
+    if call.function is host.EXPECT_STEADY and call.loop:
+        return (s.ExpectSteady(call.loop.times, call.number("milliseconds")),)
     if call.function is host.READ and isinstance(place, Ref):
         return (s.Observe(call.id, place, call.number("size")),)
     if call.function is host.SET and call.text("what") not in SWITCHES:

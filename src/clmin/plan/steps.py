@@ -156,6 +156,20 @@ class ExpectOutput(msgspec.Struct, frozen=True):
     pattern: str
 
 
+class ExpectSteady(msgspec.Struct, frozen=True):
+    """Ends a round of a loop of `rounds`. Prints how memory has grown, whenever the count has doubled.
+
+    Memory is the process's private and shared pages, less what malloc holds free. A doubling grows if it
+    adds LEAST_BYTES_A_ROUND. Growth is clear once three in a row have grown, the last by LEAST_BYTES. After
+    `milliseconds` the run ends: with FAILED, printing GROWING, if it is clear, and otherwise after
+    AMPLE_ROUNDS, or a second later and LEAST_ROUNDS. So that no machine runs out of memory, two in a row fail
+    at any time if the second adds AMPLE_BYTES.
+    """
+
+    rounds: int
+    milliseconds: int
+
+
 class Setting(msgspec.Struct, frozen=True):
     """Process state: env, locale, ignore_signal, limit or fp_traps; see `trace.settings`."""
 
@@ -210,7 +224,7 @@ class Repeat(msgspec.Struct, frozen=True):
 
 Step: TypeAlias = (
     "Invoke | FindPlatform | Store | Observe | Expect | Setting | Sleep | Unload | Post | Wait | Meet"
-    " | ExpectOutput | BindObject | Revoke | Repeat"
+    " | ExpectOutput | ExpectSteady | BindObject | Revoke | Repeat"
 )
 
 
@@ -238,6 +252,10 @@ class Lane:
 FAILED = 1  # exit status of a run that saw the wrong result or the watched error code
 SETUP_FAILED = 77  # exit status of a run that could not get as far as the failure
 CALLBACK_WAIT_SECONDS = 5
+# Half of malloc's smallest block; more than its caches drift; and what a machine can spare four times over.
+LEAST_BYTES_A_ROUND, LEAST_BYTES, AMPLE_BYTES = 16, 64 << 10, 128 << 20
+LEAST_ROUNDS, AMPLE_ROUNDS = 8, 2 * LEAST_BYTES // LEAST_BYTES_A_ROUND
+GROWING = "memory keeps growing"
 BUILD_LOG_MARKS = ("build log:", "end of build log")
 
 

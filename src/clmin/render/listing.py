@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from clmin.check.leaks import count_unreleased
 from clmin.trace.model import Call, Trace
 from clmin.trace.writer import CallEncoder, result_fields
 
@@ -83,6 +84,7 @@ def summary(trace: Trace, shown: Sequence[tuple[int, Call]]) -> dict[str, Any]:
         "functions": dict(Counter(call.function.name for call in calls).most_common()),
         "errors": sum(call.failed for call in calls),
         "in_flight": [call.called for call in trace.calls if call.in_flight],
+        "never_released": msgspec.to_builtins(count_unreleased(trace)),
         "devices": msgspec.to_builtins(dict(trace.descriptions)),
         "lossy": trace.lossy,
         "ending": msgspec.to_builtins(trace.ending),

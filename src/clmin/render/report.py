@@ -93,6 +93,7 @@ def _expected(result: Result) -> str:
         "hang": "the call returns.",
         "mismatch": "the values that the repro holds; it then exits with status 0.",
         "error": "every call succeeds.",
+        "leak": "memory stops growing; the program then exits with status 0.",
     }.get(result.failure.kind, "the program runs to its end and exits with status 0.")
 
 

@@ -117,6 +117,8 @@ class Encoder:
                 return b"X" + self._address(step.at) + how + self._content(step.data)
             case s.ExpectOutput():
                 return b""
+            case s.ExpectSteady():
+                return b"Y" + _u32(step.rounds) + _u32(step.milliseconds)
             case s.Setting():
                 return b"G" + _string(step.what) + _string(step.name) + _string(step.value)
             case s.Revoke():

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-FailureKind = Literal["pass", "signal", "exit", "hang", "error", "mismatch", "custom"]
+FailureKind = Literal["pass", "signal", "exit", "hang", "error", "mismatch", "custom", "leak"]
 
 
 _OWN_TEST = "a failure that the reporter's own script detects"
@@ -59,12 +59,13 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
             "hang": "hang",
             "error": self.message or "an error code",
             "mismatch": "wrong result",
+            "leak": "memory leak",
             "custom": f"output that matches /{self.pattern}/" if self.pattern else _OWN_TEST,
         }[self.kind]
         if self.address == "stack":
             what += " (stack overflow)"
         if self.call:
-            what += f" {'from' if self.kind in ('error', 'mismatch') else 'in'} {self.call}"
+            what += f" {'from' if self.kind in ('error', 'mismatch', 'leak') else 'in'} {self.call}"
         elif self.thread == "driver":
             what += " on a driver's thread"
         return what + (" during exit" if self.at_exit else "")

@@ -303,7 +303,7 @@ def _check_host_call(call: Call) -> None:
         raise ValueError("argument function must be the name of one")
     if call.function is host.FILE:
         _check_file(call)
-    if call.function is host.SLEEP:
+    if call.function in (host.SLEEP, host.EXPECT_STEADY):
         decode.bounded(call["milliseconds"], limits.SLEEP_MILLISECONDS, "milliseconds")
     if call.function is host.READ:
         decode.bounded(call["size"], limits.HOST_BYTES, "size")

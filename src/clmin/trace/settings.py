@@ -32,7 +32,7 @@ def describe(what: str, name: str, value: str) -> str:
         "env": f"{name}={value}",
         "locale": f"the locale {value}",
         "ignore_signal": f"{name} ignored",
-        "limit": f"a {name} limit of {value}",
+        "limit": f"the limit {name}={value}",
         "fp_traps": f"floating-point traps ({value or 'none'})",
         "guard_pages": "an unreadable page behind each host buffer",
         "malloc_checks": "glibc's malloc checks",

@@ -26,6 +26,8 @@ enum fault {
     FAULT_wrong_type,
     FAULT_lenient,
     FAULT_bit_count,
+    FAULT_growth,
+    FAULT_cache,
 };
 
 #define JOIN(a, b) a##b
@@ -33,7 +35,7 @@ enum fault {
 static const enum fault fault = NAMED(FAULT);
 
 enum { UNMAP_ODDS = 400, LARGE_BUFFER = 1 << 20, LEAKS_ALLOWED = 3, POISON_PATTERN_SIZE = 16 };
-enum { OP_BIT_COUNT = 205 };
+enum { OP_BIT_COUNT = 205, STAGING_BYTES = 2000, CACHED_BLOCKS = 300 };
 
 static atomic_uint leaks;
 static atomic_bool poisoned;
@@ -124,9 +126,19 @@ void fault_on_fill(size_t pattern_size)
     if (fault == FAULT_poison && pattern_size == POISON_PATTERN_SIZE) poisoned = true;
 }
 
+/* growth: a copy within one buffer never frees its staging block. cache: the same, but only up to a limit. */
+static void keep_staging_block(void)
+{
+    static void *volatile latest;
+    static atomic_uint kept;
+    if (fault == FAULT_growth || (fault == FAULT_cache && kept++ < CACHED_BLOCKS)) latest = malloc(STAGING_BYTES);
+    (void)latest;
+}
+
 void fault_on_copy(cl_command_queue queue, bool within_buffer)
 {
     if (poisoned) read_null_field(0x28);
+    if (within_buffer) keep_staging_block();
     if (within_buffer) queue->copied_within_buffer = true;
 }
 

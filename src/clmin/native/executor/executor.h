@@ -128,6 +128,7 @@ enum { RESULT_STATUS = 'S', RESULT_HASH = 'H', RESULT_DATA = 'D', RESULT_PRINTED
 void report(uint32_t kind, int32_t call, const void *data, size_t size);
 void observe(struct cursor *step);
 void expect(struct cursor *step, struct scratch *scratch);
+void expect_steady(struct cursor *step); /* growth.c */
 void keep_printed_apart(void);
 void report_printed(void);
 

@@ -110,6 +110,7 @@ static void run_body(struct cursor steps, struct scratch *scratch, void *callbac
         else if (tag == 'R') revoke_block(&steps);
         else if (tag == 'O') observe(&steps);
         else if (tag == 'X') expect(&steps, scratch);
+        else if (tag == 'Y') expect_steady(&steps);
         else if (tag == 'T') start_threads();
         else if (tag == 'B') *take_slot(&steps) = (uintptr_t)callback_object;
         else if (tag == 'P') post_semaphore(take_u32(&steps));

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable
 
 from clmin.api.answers import ELEMENTS, FLOATS
-from clmin.plan.steps import BUILD_LOG_MARKS, CALLBACK_WAIT_SECONDS
+from clmin.plan.steps import (
+    AMPLE_BYTES,
+    AMPLE_ROUNDS,
+    BUILD_LOG_MARKS,
+    CALLBACK_WAIT_SECONDS,
+    GROWING,
+    LEAST_BYTES,
+    LEAST_BYTES_A_ROUND,
+    LEAST_ROUNDS,
+)
 
 
 def _expect(kind: str, is_near: bool) -> str:
@@ -248,6 +257,43 @@ static void set_stack_limit(unsigned long long bytes)
         pthread_setattr_default_np(&attributes);
 #endif
 }""",
+    "memory_in_use": """
+/* Private and shared pages, less what malloc holds free. */
+static long long memory_in_use(void)
+{
+    long long shared = 0, data = 0, unused = 0;
+    FILE *statm = fopen("/proc/self/statm", "r");
+    require(statm && fscanf(statm, "%*d %*d %lld %*d %*d %lld", &shared, &data) == 2, "/proc/self/statm");
+    fclose(statm);
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ >= 33
+    unused = (long long)mallinfo2().fordblks;
+#endif
+    return (shared + data) * sysconf(_SC_PAGESIZE) - unused;
+}""",
+    "expect_steady": rf"""
+/* Measures whenever the rounds have doubled. Exits when the time is up, or sooner if memory grows fast. */
+static void expect_steady(long long rounds, double seconds)
+{{
+    static long long round, growing, before;
+    static struct timespec start, time;
+    round++;
+    if (round & (round - 1)) return;
+    long long now = memory_in_use(), grown = now - before;
+    before = now;
+    clock_gettime(CLOCK_MONOTONIC, round == 1 ? &start : &time);
+    if (round == 1) return;
+    fprintf(stderr, "round %lld: %lld bytes more in each round\n", round, grown / (round / 2));
+    growing = grown >= {LEAST_BYTES_A_ROUND} * (round / 2) ? growing + 1 : 0;
+    double overdue = (double)(time.tv_sec - start.tv_sec) + (time.tv_nsec - start.tv_nsec) / 1e9 - seconds;
+    int is_clear = growing >= 3 && grown >= {LEAST_BYTES};
+    int is_last = 2 * round > rounds || (overdue >= 0 && (is_clear || round >= {AMPLE_ROUNDS})) ||
+                  (overdue >= 1 && round >= {LEAST_ROUNDS});
+    if ((is_last && is_clear) || (growing >= 2 && grown >= {AMPLE_BYTES >> 20} << 20)) {{
+        fprintf(stderr, "{GROWING}\n");
+        _Exit(FAILED);
+    }}
+    if (is_last) _Exit(0);
+}}""",
     "start_thread": """
 static pthread_t start_thread(void *(*run)(void *), size_t stack_size)
 {
@@ -301,6 +347,7 @@ static void meet(atomic_ulong *arrived, unsigned long threads)
 _ISO_HEADERS = {
     "errno.h": "errno",
     "locale.h": "setlocale",
+    "malloc.h": "mallinfo2",
     "math.h": "isnan INFINITY NAN",
     "stdatomic.h": "atomic_ulong atomic_flag",
     "stdint.h": "uintptr_t",

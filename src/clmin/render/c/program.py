@@ -197,6 +197,8 @@ def _step(unit: Unit, routine: Routine, step: s.Step) -> None:
             unit.add(
                 *layout.listed(f"{check}(", ["end_capture()", unit.string(as_bytes(text), "line")], ");")
             )
+        case s.ExpectSteady():
+            unit.add(f"expect_steady({unit.constant('ROUNDS', step.rounds)}, {step.milliseconds / 1000});")
         case s.Setting():
             unit.add(_setting(unit, step))
         case s.Revoke():

@@ -2,6 +2,14 @@
 
 import re
 
+from clmin.plan.steps import (
+    AMPLE_BYTES,
+    AMPLE_ROUNDS,
+    GROWING,
+    LEAST_BYTES,
+    LEAST_BYTES_A_ROUND,
+    LEAST_ROUNDS,
+)
 from clmin.render import layout
 
 # A helper comes after those that it uses.
@@ -10,6 +18,43 @@ _HELPERS = {
 def fail(message):
     print(message, file=sys.stderr, flush=True)
     os._exit(FAILED)""",
+    "memory_in_use": '''
+class MallocTotals(Structure):
+    _fields_ = (("others", c_size_t * 8), ("free", c_size_t), ("top", c_size_t))
+
+
+def memory_in_use():
+    """Private and shared pages, less what malloc holds free."""
+    with open("/proc/self/statm") as statm:
+        _, _, shared, _, _, data, _ = map(int, statm.read().split())
+    totals = getattr(CDLL(None), "mallinfo2", lambda: MallocTotals())
+    totals.restype = MallocTotals
+    return (shared + data) * mmap.PAGESIZE - totals().free''',
+    "expect_steady": f'''
+progress = dict(round=0, growing=0, before=0, start=0)
+
+
+def expect_steady(rounds, seconds):
+    """Measures whenever the rounds have doubled. Exits when the time is up, or memory grows fast."""
+    count = progress["round"] = progress["round"] + 1
+    if count & (count - 1):
+        return
+    now = memory_in_use()
+    grown, progress["before"] = now - progress["before"], now
+    if count == 1:
+        progress["start"] = time.monotonic()
+        return
+    print("round", f"{{count}}:", grown // (count // 2), "bytes more in each round", file=sys.stderr)
+    has_grown = grown >= {LEAST_BYTES_A_ROUND} * (count // 2)
+    growing = progress["growing"] = progress["growing"] + 1 if has_grown else 0
+    overdue = time.monotonic() - progress["start"] - seconds
+    is_clear = growing >= 3 and grown >= {LEAST_BYTES}
+    is_last = overdue >= 0 and (is_clear or count >= {AMPLE_ROUNDS})
+    is_last = is_last or 2 * count > rounds or (overdue >= 1 and count >= {LEAST_ROUNDS})
+    if (is_last and is_clear) or (growing >= 2 and grown >= {AMPLE_BYTES >> 20} << 20):
+        fail("{GROWING}")
+    if is_last:
+        os._exit(0)''',
     "check": """
 def check(status):
     if status != 0:

@@ -101,6 +101,8 @@ def _step(unit: Unit, step: s.Step) -> None:
             memory.expect(unit, step)
         case s.ExpectOutput():
             _expect_output(unit, step)
+        case s.ExpectSteady():
+            unit.add(f"expect_steady({unit.constant('ROUNDS', step.rounds)}, {step.milliseconds / 1000})")
         case s.Setting():
             unit.add(*_setting(unit, step))
         case s.Revoke():
