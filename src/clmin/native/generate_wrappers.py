@@ -121,6 +121,8 @@ def _result(function: Function) -> Iterator[str]:
             yield (
                 f"if (succeeded) put_answer(call, {subject}, param_name, {p.name}, {p.count}, {p.count_ret});"
             )
+    if Effect.SETS_KERNEL_INFO in function.effects:
+        yield "if (succeeded) note_kernel_info(kernel);"
     if function.note and function.role is not Role.RELEASE:
         yield f"if (succeeded) {{ {function.note}; }}"
 

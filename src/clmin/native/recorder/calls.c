@@ -186,6 +186,7 @@ void store_result(struct call *call, bool succeeded)
     }
     store_line();
     if (call->may_block && !succeeded) end_short_loans();
+    if (call->mapped && !succeeded) restore_map(call->mapped);
     if (call->new_region) settle_new_region(call, succeeded);
     if (succeeded && (call->waited || call->blocking)) after_wait(call);
     unlock();

@@ -49,5 +49,6 @@ void note_recorded(struct call *call, const void *command_buffer)
         add_argument(buffer, (struct argument){.region = call->touched[i]});
     for (size_t i = 0; i < call->mem_count; i++)
         add_argument(buffer, (struct argument){.mem = call->mems[i]});
+    buffer->follows_pointers |= kernel && kernel->follows_pointers;
     for (size_t i = 0; kernel && i < kernel->argument_count; i++) add_argument(buffer, kernel->arguments[i]);
 }

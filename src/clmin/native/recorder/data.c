@@ -45,7 +45,8 @@ static void put_pointers(const char *data, size_t size)
         PUT("\":");
         put_name(target->name, (size_t)(address - target->start));
         pointers_written++;
-        any = target->is_pointed_to = true;
+        note_pointer_to(target);
+        any = true;
     }
     if (any) PUT("}");
 }

@@ -35,6 +35,7 @@ static bool make_room(void)
 static void drop_attachments(struct object *object)
 {
     drop_last_map(object);
+    while (object->writable_maps) leave_list(object->writable_maps, PEERS);
     drop_holder(object->region);
     deallocate(object->arguments);
     deallocate(object->sync_points);
@@ -158,6 +159,12 @@ void note_argument(struct call *call, const void *kernel, uint32_t index)
     if (object) set_argument(object, index, (struct argument){call->touched[0], call->mems[0], has_pointers});
 }
 
+void note_kernel_info(const void *kernel)
+{
+    struct object *object = find_object(kernel);
+    if (object) object->follows_pointers = true;
+}
+
 void add_argument(struct object *object, struct argument argument)
 {
     for (size_t i = 0; i < object->argument_count; i++) {
@@ -172,6 +179,7 @@ void add_argument(struct object *object, struct argument argument)
 void note_clone(const void *clone, const void *kernel)
 {
     struct object *copy = find_object(clone), *original = find_object(kernel);
+    if (copy && original) copy->follows_pointers = original->follows_pointers;
     for (size_t i = 0; copy && original && i < original->argument_count; i++)
         set_argument(copy, i, original->arguments[i]);
 }

@@ -28,6 +28,16 @@ struct name {
     uint64_t number;
 };
 
+/* The order of a set of regions. Only maps have an owner and a thread here. */
+struct key {
+    uintptr_t start, owner;
+    uint32_t thread;
+    uint64_t serial;
+};
+
+/* A region is in one list of its peers at most: fine-grained SVM, transfers, or an object's writable maps. */
+enum list { PEERS, BUSY, LIST_COUNT };
+
 /* Memory with a name: an SVM allocation, a mapped range, or a host block that the driver still uses. */
 struct region {
     struct name name;
@@ -41,12 +51,17 @@ struct region {
     bool freed;       /* SVM, kept so that stale pointers still have a name; or a host block that is gone */
     bool is_drivers;  /* a map of memory that the driver allocated */
     bool is_transfer; /* the target of a read that has not been waited for */
+    bool is_formal;   /* a map of fine-grained SVM, which the host may use with or without it */
     bool has_pointers, is_pointed_to; /* by an address that was stored in memory or in an argument */
     int holders;
     const void *owner, *event; /* the mapped object, or the transfer's queue; the transfer's event */
     size_t owner_offset;
     uint64_t syncs; /* a non-blocking map is usable only once the count of waits has passed this */
-    struct region *next_free;
+    struct key key;
+    struct region *left, *right, *next_free;
+    struct link {
+        struct region *next, **from;
+    } links[LIST_COUNT];
 };
 
 struct object {
@@ -55,6 +70,8 @@ struct object {
     int64_t references;
     const void *parent;    /* the buffer that a sub-buffer or an image is a view of */
     struct region *region; /* the host memory of a CL_MEM_USE_HOST_PTR object */
+    struct region *writable_maps;
+    bool follows_pointers; /* a kernel that was told of memory beyond its arguments */
     struct {
         char *shadow;
         size_t offset, size;
@@ -211,6 +228,7 @@ void note_foreign(const void *address);
 void note_image(const void *image, const void *format, const void *description);
 void note_clone(const void *clone, const void *kernel);
 void note_argument(struct call *call, const void *kernel, uint32_t index);
+void note_kernel_info(const void *kernel);
 void add_argument(struct object *object, struct argument argument);
 
 /* command_buffers.c */
@@ -252,9 +270,18 @@ void put_data_fields(const char *data, size_t size);
 size_t readable_part(const struct region *region, size_t offset, size_t size);
 void store_changes(struct region *region, size_t offset, size_t size);
 
+/* sets.c */
+void add_to_set(struct region **set, struct region *region);
+void take_from_set(struct region **set, struct region *region);
+struct region *last_before(struct region *set, struct key key);
+struct region *last_starting_by(struct region *set, const void *address);
+void join_list(struct region **head, struct region *region, enum list list);
+void leave_list(struct region *region, enum list list);
+
 /* regions.c */
 struct region *svm_containing(const void *address);
 bool any_svm(void);
+void note_pointer_to(struct region *svm);
 void touch(struct call *call, struct region *region);
 void put_host(struct call *call, const void *pointer, size_t size, enum access access, bool has_gaps);
 void put_svm(struct call *call, const void *pointer, size_t size);
@@ -276,6 +303,7 @@ void note_map_image(struct call *call, const void *image, void *start, const siz
                     const size_t *row_pitch, const size_t *slice_pitch, uint64_t flags);
 void note_svm_map(struct call *call, void *start, size_t size, uint64_t flags);
 void note_unmap(struct call *call);
+void restore_map(struct region *map);
 
 /* loans.c */
 void watch_for_free(const void *start);

@@ -1,69 +1,44 @@
 /* Follows host memory that outlives a call: SVM, maps, CL_MEM_USE_HOST_PTR and non-blocking reads. */
 #include "recorder.h"
 
-enum { OVERLAPS_SEARCHED = 16, MAX_FREED = 64, MAX_TRANSFERS = 4096, MAX_KEPT_SHADOWS = 256 << 20 };
+enum { OVERLAPS_SEARCHED = 16, RECENT_BLOCKS = 16, MAX_FREED = 64, MAX_TRANSFERS = 4096 };
+enum { MAX_KEPT_SHADOWS = 256 << 20 };
 
-/* Sorted by start. */
-static struct set {
-    struct region **items;
-    size_t count;
-} svms, maps, hosts, busy;
+static struct region *svms, *maps, *hosts;           /* sets */
+static struct region *fine_blocks, *transfers, *busy; /* lists, the latest first */
 /* Recycled only as regions: a kernel may still point at one that has gone. */
 static struct region *free_regions;
-static size_t freed_svm_count, transfer_count, kept_shadow_bytes;
+static struct {
+    struct region *region;
+    uint64_t serial;
+} freed_svms[MAX_FREED];
+static size_t freed_svm_count, pointed_to_count, transfer_count, kept_shadow_bytes;
 static uint64_t sync_count, command_count;
-
-static size_t count_starting_by(const struct set *set, const void *address)
-{
-    size_t low = 0, high = set->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if ((uintptr_t)set->items[middle]->start <= (uintptr_t)address) low = middle + 1;
-        else high = middle;
-    }
-    return low;
-}
-
-static bool insert(struct set *set, struct region *region)
-{
-    struct region **items = reallocate(set->items, (set->count + 1) * sizeof region);
-    if (!items) return false;
-    set->items = items;
-    size_t index = count_starting_by(set, region->start);
-    memmove(items + index + 1, items + index, (set->count++ - index) * sizeof region);
-    items[index] = region;
-    return true;
-}
-
-static bool take_out(struct set *set, struct region *region)
-{
-    size_t index = count_starting_by(set, region->start);
-    while (index && set->items[index - 1] != region && set->items[index - 1]->start == region->start) index--;
-    if (!index || set->items[index - 1] != region) return false;
-    memmove(set->items + index - 1, set->items + index, (set->count-- - index) * sizeof region);
-    return true;
-}
 
 static struct region *new_region(struct name name, const void *start, size_t size)
 {
+    static uint64_t serial;
     struct region *region = free_regions ? free_regions : allocate(sizeof *region);
     if (!region) return NULL;
     free_regions = region->next_free;
     *region = (struct region){.name = name, .start = (char *)start, .size = size};
+    region->key = (struct key){.start = (uintptr_t)start, .serial = ++serial};
     return region;
 }
 
 static void stop_watching(struct region *region)
 {
-    if (region->busy) take_out(&busy, region);
+    leave_list(region, BUSY);
+    leave_list(region, PEERS);
+    pointed_to_count -= region->watched && region->is_pointed_to;
     deallocate(region->shadow);
     region->shadow = NULL;
     region->watched = region->busy = region->writable = false;
 }
 
-static void discard(struct set *set, struct region *region)
+static void discard(struct region **set, struct region *region)
 {
-    if (set && !take_out(set, region)) return;
+    take_from_set(set, region);
     stop_watching(region);
     *region = (struct region){.next_free = free_regions};
     free_regions = region;
@@ -71,26 +46,32 @@ static void discard(struct set *set, struct region *region)
 
 void forget_regions(void)
 {
-    svms = maps = hosts = busy = (struct set){0};
-    freed_svm_count = transfer_count = 0;
+    svms = maps = hosts = fine_blocks = transfers = busy = NULL;
+    memset(freed_svms, 0, sizeof freed_svms);
+    pointed_to_count = transfer_count = 0;
     end_short_loans();
 }
 
-static struct region *containing(const struct set *set, const void *address, size_t size)
+static struct region *containing(struct region *set, const void *address, size_t size)
 {
-    size_t index = count_starting_by(set, address);
-    for (size_t tried = 0; index && tried < OVERLAPS_SEARCHED; tried++) {
-        struct region *region = set->items[--index];
+    struct region *region = last_starting_by(set, address);
+    for (size_t tried = 1; region; tried++, region = last_before(set, region->key)) {
         size_t offset = (size_t)((const char *)address - region->start);
-        if (offset < region->size && size <= region->size - offset) return region;
-        if (set == &svms) break;
+        if (offset < region->size && size <= region->size - offset && !region->is_formal) return region;
+        if (set == svms || tried == OVERLAPS_SEARCHED) break;
     }
     return NULL;
 }
 
-struct region *svm_containing(const void *address) { return containing(&svms, address, 0); }
+struct region *svm_containing(const void *address) { return containing(svms, address, 0); }
 
-bool any_svm(void) { return svms.count; }
+bool any_svm(void) { return svms; }
+
+void note_pointer_to(struct region *svm)
+{
+    pointed_to_count += svm->watched && !svm->is_pointed_to;
+    svm->is_pointed_to = true;
+}
 
 void touch(struct call *call, struct region *region)
 {
@@ -106,7 +87,8 @@ static void put_address(struct call *call, struct region *region, const void *ad
 
 static void mark_busy(struct region *region)
 {
-    if (!region->busy) region->busy = insert(&busy, region);
+    if (!region->busy) join_list(&busy, region, BUSY);
+    region->busy = true;
 }
 
 static bool host_may_write(const struct region *map)
@@ -156,11 +138,11 @@ void put_host(struct call *call, const void *pointer, size_t size, enum access a
         PUT("null");
         return;
     }
-    struct region *region = containing(&maps, pointer, size);
+    struct region *region = containing(maps, pointer, size);
     bool is_map = region;
     if (!region && (region = svm_containing(pointer)) && (region->freed || region->name.kind != KIND_SVM))
         region = NULL;
-    if (!region) region = containing(&hosts, pointer, size);
+    if (!region) region = containing(hosts, pointer, size);
     if (!region || (region->is_transfer && call->keeps_host_memory)) {
         put_new_block(call, pointer, size, access, has_gaps);
         return;
@@ -188,56 +170,84 @@ void put_svm(struct call *call, const void *pointer, size_t size)
         mark_lossy("system SVM", "memory from malloc that a kernel uses is not recorded");
 }
 
+/* Many maps can have one address. An unmap ends the latest of its own object, and if it can of its thread. */
+static struct region *map_at(const void *pointer, const void *owner)
+{
+    struct key key = {(uintptr_t)pointer, (uintptr_t)owner, self.number, UINT64_MAX};
+    struct region *map = last_before(maps, key);
+    if (map && map->start == pointer && map->owner == owner && map->key.thread == self.number) return map;
+    key.thread = UINT32_MAX;
+    map = last_before(maps, key);
+    if (!map || map->start != pointer || map->owner != owner) map = last_starting_by(maps, pointer);
+    return map && map->start == pointer ? map : NULL;
+}
+
+/* Makes it a map that an unmap can end: when it is new, and after an unmap that was refused. */
+void restore_map(struct region *map)
+{
+    struct object *object = find_object(map->owner);
+    add_to_set(&maps, map);
+    if (object && map->writable) join_list(&object->writable_maps, map, PEERS);
+}
+
 void put_mapped(struct call *call, const void *owner, const void *pointer)
 {
-    struct region *map = NULL;
-    for (size_t i = count_starting_by(&maps, pointer); i && maps.items[i - 1]->start == pointer; i--)
-        if (!map || maps.items[i - 1]->owner == owner) map = maps.items[i - 1];
-    if (!map) {
-        put_svm(call, pointer, 0);
-        return;
-    }
-    put_name(map->name, map->name_offset);
-    call->mapped = map;
+    struct region *map = call->mapped = map_at(pointer, owner);
+    if (!map || map->is_formal) put_svm(call, pointer, 0);
+    else put_name(map->name, map->name_offset);
+    if (!map) return;
+    /* Before the driver is called, or another thread's unmap could take the same one. */
+    take_from_set(&maps, map);
+    leave_list(map, PEERS);
     if (!host_may_write(map)) return;
     store_changes(map, 0, map->size);
     /* The same bytes belong to the host block of a CL_MEM_USE_HOST_PTR buffer; they need storing only once.
      */
-    struct region *host = containing(&hosts, pointer, map->size);
+    struct region *host = containing(hosts, pointer, map->size);
     if (host && host->shadow && map->shadow)
         memcpy(host->shadow + (map->start - host->start), map->shadow, map->size);
 }
 
+static void store_host_changes(struct region *region)
+{
+    if (region->watched && !region->busy) store_changes(region, 0, region->size);
+}
+
 static void hand_to_device(struct region *region)
 {
-    if (!region || !region->watched) return;
-    if (!region->busy) store_changes(region, 0, region->size);
+    if (!region) return;
+    store_host_changes(region);
     if (region->watched) mark_busy(region);
+    if (region->watched && region->name.kind == KIND_SVM) join_list(&fine_blocks, region, PEERS);
 }
 
 /* Using a buffer while it is mapped is not allowed, but works where the device shares the host's memory. */
 static void store_open_maps(const void *mem)
 {
-    for (size_t i = 0; mem && i < maps.count; i++) {
-        struct region *map = maps.items[i];
-        if (map->owner == mem && host_may_write(map)) store_changes(map, 0, map->size);
+    const struct object *object = find_object(mem);
+    for (struct region *map = object ? object->writable_maps : NULL; map; map = map->links[PEERS].next)
+        if (host_may_write(map)) store_changes(map, 0, map->size);
+}
+
+/* A kernel can follow pointers into any fine-grained allocation. While nothing says that it might, only
+ * those that were last made or used are compared, for the pointers that a kernel itself has stored. */
+static void hand_over_arguments(const struct object *kernel)
+{
+    bool has_pointers = false;
+    for (size_t i = 0; i < kernel->argument_count; i++) {
+        const struct argument *argument = &kernel->arguments[i];
+        store_open_maps(argument->mem);
+        hand_to_device(argument->region);
+        has_pointers |= argument->has_pointers || (argument->region && argument->region->has_pointers);
     }
-}
-
-/* What the device writes there must not pass for the host's doing. */
-static void hand_over_pointed_to(void)
-{
-    for (size_t i = 0; i < svms.count; i++)
-        if (svms.items[i]->watched && svms.items[i]->is_pointed_to) mark_busy(svms.items[i]);
-}
-
-static void hand_over_argument(struct argument argument)
-{
-    store_open_maps(argument.mem);
-    struct region *region = argument.region;
-    if (region && region->name.kind == KIND_SVM && region->watched) mark_busy(region); /* already compared */
-    else hand_to_device(region);
-    if (argument.has_pointers || (region && region->has_pointers)) hand_over_pointed_to();
+    size_t compared = 0;
+    for (struct region *block = fine_blocks; block; block = block->links[PEERS].next) {
+        if (compared++ >= RECENT_BLOCKS && !pointed_to_count && !kernel->follows_pointers) break;
+        store_host_changes(block);
+    }
+    /* What the device writes there must not pass for the host's doing. */
+    for (struct region *block = fine_blocks; block && has_pointers; block = block->links[PEERS].next)
+        if (block->is_pointed_to) mark_busy(block);
 }
 
 void before_command(struct call *call)
@@ -247,11 +257,7 @@ void before_command(struct call *call)
         call->touched[i]->has_pointers = true;
     if (kernel) {
         note_launch();
-        /* A kernel can follow pointers into any fine-grained allocation. */
-        for (size_t i = 0; i < svms.count; i++)
-            if (svms.items[i]->watched && !svms.items[i]->busy)
-                store_changes(svms.items[i], 0, svms.items[i]->size);
-        for (size_t i = 0; i < kernel->argument_count; i++) hand_over_argument(kernel->arguments[i]);
+        hand_over_arguments(kernel);
     }
     for (size_t i = 0; !call->mapped && !call->makes_map && i < call->mem_count; i++)
         store_open_maps(call->mems[i]);
@@ -270,9 +276,13 @@ static void refresh_shadow(struct region *region)
 void settle_new_region(struct call *call, bool succeeded)
 {
     struct region *region = call->new_region;
-    if (!succeeded || (region->is_transfer && transfer_count == MAX_TRANSFERS) || !insert(&hosts, region)) {
-        discard(NULL, region);
-    } else if (region->is_transfer) {
+    if (!succeeded || (region->is_transfer && transfer_count == MAX_TRANSFERS)) {
+        discard(&hosts, region);
+        return;
+    }
+    add_to_set(&hosts, region);
+    if (region->is_transfer) {
+        join_list(&transfers, region, PEERS);
         transfer_count++;
         region->owner = call->queue;
         region->event = call->new_event;
@@ -309,18 +319,16 @@ void after_wait(const struct call *call)
 {
     sync_count++;
     end_short_loans();
-    for (size_t i = 0; i < busy.count; i++) {
-        refresh_shadow(busy.items[i]);
-        busy.items[i]->busy = false;
+    while (busy) {
+        refresh_shadow(busy);
+        busy->busy = false;
+        leave_list(busy, BUSY);
     }
-    busy.count = 0;
-    for (size_t i = hosts.count; transfer_count && i--;) {
-        struct region *region = hosts.items[i];
-        if (!region->is_transfer) continue;
-        if (is_waited_for(region, call)) store_read(region);
-        discard(&hosts, region);
-        transfer_count--;
+    while (transfers) {
+        if (is_waited_for(transfers, call)) store_read(transfers);
+        discard(&hosts, transfers);
     }
+    transfer_count = 0;
 }
 
 void drop_holder(struct region *region)
@@ -328,23 +336,22 @@ void drop_holder(struct region *region)
     if (!region || region->name.kind != KIND_HOST || region->is_transfer || --region->holders) return;
     /* A released buffer lives on until its commands are over. */
     if (region->busy) lend_until_wait(region->name, region->start, region->size);
-    discard(region->freed ? NULL : &hosts, region);
+    discard(&hosts, region);
 }
 
 /* Its address may be handed out again, and is then other memory. Its buffers still point to the region. */
 void lose_host_block(struct region *region)
 {
     store_loss(region->name);
-    take_out(&hosts, region);
+    take_from_set(&hosts, region);
     stop_watching(region);
     region->freed = true;
 }
 
 void lose_host_blocks(const char *start, size_t size, bool only_busy)
 {
-    size_t index = count_starting_by(&hosts, start + size - 1);
-    for (size_t misses = 0; index && misses < OVERLAPS_SEARCHED;) {
-        struct region *region = hosts.items[--index];
+    struct region *region = last_starting_by(hosts, start + size - 1);
+    for (size_t misses = 0; region && misses < OVERLAPS_SEARCHED; region = last_before(hosts, region->key)) {
         if (region->start + region->size <= start) misses++;
         else if (region->watched && (region->busy || !only_busy)) lose_host_block(region);
     }
@@ -352,27 +359,38 @@ void lose_host_blocks(const char *start, size_t size, bool only_busy)
 
 void note_svm(struct call *call, void *start, size_t size, uint64_t flags)
 {
-    for (size_t i = svms.count; freed_svm_count && i--;) {
-        struct region *old = svms.items[i];
-        bool overlaps = old->start < (char *)start + size && (char *)start < old->start + old->size;
-        if (!old->freed || !(overlaps || freed_svm_count > MAX_FREED)) continue;
-        discard(&svms, old);
-        freed_svm_count--;
+    struct region *region = last_starting_by(svms, (char *)start + size - 1), *earlier;
+    for (; region && region->start + region->size > (char *)start; region = earlier) {
+        earlier = last_before(svms, region->key);
+        if (region->freed) discard(&svms, region);
     }
-    struct region *region = new_region(call->result, start, size);
-    if (region && insert(&svms, region)) region->watched = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER;
+    if (!(region = new_region(call->result, start, size))) return;
+    add_to_set(&svms, region);
+    region->watched = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER;
+    if (region->watched) join_list(&fine_blocks, region, PEERS);
+}
+
+/* The latest to be freed keep their names. */
+static void free_svm(struct region *region)
+{
+    if (!region || region->freed) return;
+    stop_watching(region);
+    region->freed = true;
+    size_t slot = freed_svm_count++ % MAX_FREED;
+    struct region *oldest = freed_svms[slot].region;
+    if (oldest && oldest->key.serial == freed_svms[slot].serial) discard(&svms, oldest);
+    freed_svms[slot].region = region;
+    freed_svms[slot].serial = region->key.serial;
 }
 
 /* False if the address needs no name of its own, as it lies in a buffer that has one. */
 bool note_device_address(struct object *buffer, const void *start)
 {
-    const struct region *known = containing(&svms, start, buffer->size);
+    const struct region *known = containing(svms, start, buffer->size);
     if (!start || !buffer->size || (known && !known->freed)) return false;
     /* Those of its sub-buffers give way. */
-    for (size_t i = count_starting_by(&svms, (const char *)start + buffer->size - 1); i--;) {
-        if (svms.items[i]->start < (const char *)start) break;
-        note_svm_free(1, &svms.items[i]->start);
-    }
+    struct region *part = last_starting_by(svms, (const char *)start + buffer->size - 1);
+    for (; part && part->start >= (const char *)start; part = last_before(svms, part->key)) free_svm(part);
     buffer->device_address = next_name(KIND_DEVICE_ADDRESS);
     buffer->address_on_device = start;
     note_svm(&(struct call){.result = buffer->device_address}, (void *)start, buffer->size, 0);
@@ -381,21 +399,19 @@ bool note_device_address(struct object *buffer, const void *start)
 
 void note_svm_free(size_t count, const void *pointers)
 {
-    for (size_t i = 0; i < count && is_readable((void *const *)pointers + i, sizeof(void *)); i++) {
-        struct region *region = svm_containing(((void *const *)pointers)[i]);
-        if (!region || region->freed) continue;
-        stop_watching(region);
-        region->freed = true;
-        freed_svm_count++;
-    }
+    for (size_t i = 0; i < count && is_readable((void *const *)pointers + i, sizeof(void *)); i++)
+        free_svm(svm_containing(((void *const *)pointers)[i]));
 }
 
-static struct region *add_map(struct call *call, struct name name, void *start, size_t size, uint64_t flags)
+static struct region *add_map(struct call *call, const void *owner, void *start, size_t size, uint64_t flags)
 {
-    struct region *map = new_region(name, start, size);
-    if (!map || !insert(&maps, map)) return NULL;
+    struct region *map = new_region(call->result, start, size);
+    if (!map) return NULL;
+    map->key.owner = (uintptr_t)(map->owner = owner);
+    map->key.thread = self.number;
     map->writable = flags != CL_MAP_READ;
     map->syncs = sync_count + !call->blocking;
+    restore_map(map);
     return map;
 }
 
@@ -408,11 +424,10 @@ void drop_last_map(struct object *object)
 
 void note_map(struct call *call, const void *mem, void *start, size_t offset, size_t size, uint64_t flags)
 {
-    struct region *map = add_map(call, call->result, start, size, flags);
+    struct region *map = add_map(call, mem, start, size, flags);
     struct object *object = find_object(mem);
     command_count--; /* a map changes no data */
     if (!map || !object) return;
-    map->owner = mem;
     map->owner_offset = offset;
     map->is_drivers = !region_of_object(mem);
     if (!map->writable && offset != SIZE_MAX) {
@@ -443,9 +458,12 @@ void note_map_image(struct call *call, const void *image, void *start, const siz
 
 void note_svm_map(struct call *call, void *start, size_t size, uint64_t flags)
 {
-    struct region *svm = svm_containing(start), *map;
-    if (svm && !svm->watched && (map = add_map(call, svm->name, start, size, flags)))
-        map->name_offset = (size_t)((char *)start - svm->start);
+    struct region *svm = svm_containing(start);
+    struct region *map = svm ? add_map(call, NULL, start, size, svm->watched ? CL_MAP_READ : flags) : NULL;
+    if (!map) return;
+    map->name = svm->name;
+    map->name_offset = (size_t)((char *)start - svm->start);
+    map->is_formal = svm->watched;
 }
 
 void note_unmap(struct call *call)
