@@ -12,6 +12,9 @@ KINDS = (*OBJECT_TYPES, "map", "svm", "host", "binary", "sizes", "callback", "fo
 REVISIONS = tuple(dict.fromkeys((f.extension, f.addition.version) for f in OPENCL if f.addition))
 UNRECORDED_STAND_INS = 128
 CANNOT_RECORD = "clmin: cannot record to "  # how the recorder tells the launcher that it has no file
+DROPPED = "dropped "  # begins each `lossy` line about what did not fit
+COPY_SUFFIX = ".part"  # of the shorter copy that is about to replace a trace
+SMALLEST_MAX_SIZE = 1 << 20
 
 
 def plain_type(ctype: str) -> str:
@@ -50,6 +53,9 @@ def api_header() -> str:
         "#include <stddef.h>",
         "#include <stdint.h>",
         f'#define CANNOT_RECORD "{CANNOT_RECORD}"',
+        f'#define DROPPED "{DROPPED}"',
+        f'#define COPY_SUFFIX "{COPY_SUFFIX}"',
+        f"enum {{ SMALLEST_MAX_SIZE = {SMALLEST_MAX_SIZE} }};",
         *(f"#define {name} ({value})" for name, value in VALUES.items()),
         f"enum {{ FUNCTION_COUNT = {len(OPENCL)}, EXPORT_COUNT = {len(OPENCL) + len(UNRECORDED_EXPORTS)} }};",
         f"enum {{ UNRECORDED_COUNT = {UNRECORDED_STAND_INS} }};",
