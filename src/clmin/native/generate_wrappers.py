@@ -7,6 +7,7 @@ from clmin.api.drivers import RECORDED_PREFIXES
 from clmin.api.model import HANDLE_QUERIES, STRUCTS, Effect, Function, Kind, Param, Role, width_of
 from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
 from clmin.native.generate import BANNER, KINDS, UNRECORDED_STAND_INS, c_call, plain_type, revision_bit
+from clmin.native.generate_ledger import TAKE_CONTENTS, counting_table, ledger_statements, subject_of
 
 _STAND_INS = range(3)  # STAND_INS in recorder.h
 
@@ -91,9 +92,15 @@ def _entry(function: Function) -> Iterator[str]:
         yield "store_includes(program, options);"
     if "input_headers" in function.index:
         yield "store_header_includes(input_headers, num_input_headers, options);"
+    if Effect.TAKES_CODE in function.effects or function.role is Role.BUILD:
+        yield "call->takes_code = true;"
+    subject = subject_of(function)
     for i, param in enumerate(function.params):
         if param.kind is Kind.ERRCODE:
             yield 'if (!errcode_ret) PUT(",\\"errcode_ret\\":null");'
+        elif param is subject:
+            put = f"{_key(param.name, i == 0)} {_put_argument(function, param)}"
+            yield f"{{ size_t names = line->name_count; {put} take_subject(call, names); }}"
         elif param.kind is not Kind.OPAQUE:
             yield f"{_key(param.name, i == 0)} {_put_argument(function, param)}"
     # Once the driver has released something, another thread may be handed its address.
@@ -121,6 +128,8 @@ def _result(function: Function) -> Iterator[str]:
             yield (
                 f"if (succeeded) put_answer(call, {subject}, param_name, {p.name}, {p.count}, {p.count_ret});"
             )
+    if effects := " ".join(ledger_statements(function)):
+        yield f"if (succeeded) {{ {effects} }}"
     if Effect.SETS_KERNEL_INFO in function.effects:
         yield "if (succeeded) note_kernel_info(kernel);"
     if function.note and function.role is not Role.RELEASE:
@@ -220,6 +229,8 @@ def _tables() -> Iterator[str]:
     yield _strings("KIND_NAMES", KINDS)
     yield _strings("RECORDED_PREFIXES", RECORDED_PREFIXES)
     yield _strings("EXPORT_NAMES", (*(function.name for function in OPENCL), *UNRECORDED_EXPORTS))
+    yield _strings("TAKE_CONTENTS", TAKE_CONTENTS)
+    yield counting_table()
     cases = "".join(
         f"    case {query}: return KIND_{kind.upper()};\n" for query, kind in HANDLE_QUERIES.items()
     )

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from clmin.failure.classify import classify
+from clmin.native.generate import DROPPED
 from clmin.replay.outcome import Outcome, ThreadProgress
 from clmin.trace.failure import Failure
 
@@ -19,7 +20,8 @@ _LINES = re.compile(
     rb'(?:\{"seq":(?P<seq>\d+)(?:,"call":"(?P<function>[\w.]+)"(?:,"thread":(?P<caller>\d+))?'
     rb'(?:[^{\n]*\{"function":"(?P<unrecorded>\w+))?)?'
     rb'|\{"thread":(?P<thread>\d+),"stack":\d+,"(?P<owner>driver_)?tid":(?P<tid>\d+)'
-    rb'|(?P<exit>\{"call":"host\.exit")|.*?\0\{"lossy":"cut short: (?P<cut>[^"]*))?.*\n?'
+    rb'|(?P<exit>\{"call":"host\.exit")|\{"lossy":"(?P<lossy>[^"]*)'
+    rb'|.*?\0\{"lossy":"cut short: (?P<cut>[^"]*))?.*\n?'
 )
 
 
@@ -29,6 +31,7 @@ class RecordedFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.calls, self.cut_short, self._exiting = 0, "", False
+        self.dropped: list[str] = []
         self.in_flight: dict[int, tuple[int, str]] = {}  # seq -> the thread's id and the function
         with path.open("rb") as file:
             self.header: dict[str, Any] = json.loads(file.readline())
@@ -50,6 +53,8 @@ class RecordedFile:
             elif found["thread"]:
                 ids[int(found["thread"])] = int(found["tid"])
                 self._threads[int(found["tid"])] = ThreadProgress(None, is_caller=not found["owner"])
+            elif (found["lossy"] or b"").startswith(DROPPED.encode()):
+                self.dropped.append(found["lossy"].decode())
             elif found["cut"]:
                 # What was then in flight may well have returned.
                 self.cut_short, self.in_flight = found["cut"].decode(errors="replace"), {}
@@ -62,8 +67,17 @@ class RecordedFile:
         failure = classify(outcome, lambda seq: self.in_flight[seq][1], is_application=True).failure
         return failure.forgetting("call", "thread") if self.cut_short else failure
 
-    def close(self, ending: Failure | None) -> None:
+    def close(self, ending: Failure | None, blobs: str) -> None:
+        """`blobs` is the directory that its blobs have moved to, whose name is no longer than the old."""
         with self.path.open("r+b") as file:
+            header = file.readline()
+            named = b'"blobs":' + json.dumps(blobs, ensure_ascii=False).encode(errors="replace")
+            renamed = re.sub(
+                rb'"blobs":"(?:[^"\\]|\\.)*"', lambda old: named.ljust(len(old[0])), header, count=1
+            )
+            if len(renamed) == len(header):
+                file.seek(0)
+                file.write(renamed)
             file.truncate(self._length)
             file.seek(self._length)
             if ending:

@@ -12,7 +12,7 @@ from clmin.errors import BadInput, ClminError, DidNotFail, MachineLacks
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.scratch import Scratch
 from clmin.native.build import RECORDER
-from clmin.native.generate import CANNOT_RECORD
+from clmin.native.generate import CANNOT_RECORD, COPY_SUFFIX
 from clmin.record.ending import RecordedFile
 from clmin.record.options import Recording, RecordOptions
 from clmin.record.remote import target_supervisor
@@ -92,6 +92,9 @@ def finish_recording(
     """Gives the name `output` to the process that failed. The others get their process ids added."""
     files = []
     for path in sorted(staged.parent.iterdir()):
+        # A kill can leave half of a shorter copy.
+        if path != staged and path.name.endswith(COPY_SUFFIX) and path.with_suffix("").is_file():
+            continue
         with contextlib.suppress(ValueError, IsADirectoryError):
             files.append(RecordedFile(path))
     if not files:
@@ -111,14 +114,15 @@ def finish_recording(
     ending = endings[chosen]
     if not keep_passing and (ending is None or ending.kind == "pass"):
         return None
-    _move_blobs(staged.with_name(staged.name + ".blobs"), output.with_name(output.name + ".blobs"))
+    blobs = output.with_name(output.name + ".blobs")
     others = []
     for number, file in enumerate(files, start=1):
-        file.close(endings[file])
+        _move_blobs(file.path.with_name(file.path.name + ".blobs"), blobs)
+        file.close(endings[file], blobs.name)
         if file is not chosen:
             others.append(output.with_name(f"{output.stem}.{file.header['pid']}-{number}{output.suffix}"))
         file.path.replace(output if file is chosen else others[-1])
-    return Recording(output, chosen.calls, ending, chosen.cut_short, tuple(others))
+    return Recording(output, chosen.calls, ending, chosen.cut_short, tuple(others), tuple(chosen.dropped))
 
 
 def _move_blobs(source: Path, destination: Path) -> None:

@@ -35,6 +35,7 @@ def recorder_variables(
         "CLMIN_TRACE": trace,
         "CLMIN_SESSION": os.urandom(8).hex(),
         "CLMIN_SYNC": str(int(options.sync)),
+        "CLMIN_MAX_SIZE": str(options.max_size or ""),
         **({} if options.keep_caches else PROGRAM_CACHES_OFF),
     }
     return [f"{name}={value}" for name, value in variables.items()]

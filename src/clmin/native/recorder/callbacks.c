@@ -15,12 +15,13 @@ struct interrupted {
 static struct interrupted enter(struct callback *callback, const void *object)
 {
     struct interrupted outer = {self.depth, self.callback};
+    struct name name = {KIND_CALLBACK, callback->number};
     self.depth = 0;
     self.callback = callback->number;
     lock();
     end_short_loans();
     /* Error reports come at any time or never, so nothing in a replay may wait for them. */
-    if (trace_is_open() && start_recording() && callback->kind != CALLBACK_ERROR) {
+    if (trace_is_open() && start_recording() && callback->kind != CALLBACK_ERROR && is_in_trace(name)) {
         PUT("{\"call\":\"host.callback\"");
         put_context();
         struct object *known = find_object(object);
@@ -30,20 +31,22 @@ static struct interrupted enter(struct callback *callback, const void *object)
             put_name((known = new_object(KIND_PROGRAM, object)) ? known->name : (struct name){0}, 0);
             PUT("}");
         }
-        store_line();
+        store_step(LASTS_AS_STATE, name, mixed_key(0, 0));
         if (callback->kind == CALLBACK_EVENT) after_wait(&(struct call){0});
     }
     unlock();
     return outer;
 }
 
+static bool can_come_again(enum callback_kind kind) { return kind == CALLBACK_ERROR || kind == CALLBACK_PROGRAM; }
+
 static void leave(struct callback *callback, struct interrupted outer)
 {
     self.depth = outer.depth;
     self.callback = outer.callback;
-    /* Error and build callbacks can come again. */
-    if (callback->kind == CALLBACK_ERROR || callback->kind == CALLBACK_PROGRAM) return;
+    if (can_come_again(callback->kind)) return;
     lock();
+    forget_name((struct name){KIND_CALLBACK, callback->number});
     deallocate(callback);
     unlock();
 }
@@ -88,6 +91,8 @@ void put_callback(enum callback_kind kind, void **function, void **user_data)
     struct name name = next_name(KIND_CALLBACK);
     put_name(name, 0);
     struct callback *callback = user_data ? allocate(sizeof *callback) : NULL;
+    /* With no known end, it would keep its call in the trace for ever. */
+    if (!callback || can_come_again(kind)) retire_name(name);
     if (!callback) return;
     *callback = (struct callback){*function, *user_data, name.number, kind};
     *user_data = callback;

@@ -97,7 +97,7 @@ static void introduce_thread(void)
     /* A thread first seen in a callback is the driver's. */
     put_text(self.callback ? ",\"driver_tid\":" : ",\"tid\":");
     put_unsigned((uint64_t)id);
-    store_line();
+    store_fact(mixed_key(0, number));
 }
 
 /* With the lock held. */
@@ -114,9 +114,10 @@ void put_context(void)
         PUT(",\"thread\":");
         put_unsigned(self.number);
     }
-    if (self.callback) {
+    struct name callback = {KIND_CALLBACK, self.callback};
+    if (self.callback && is_in_trace(callback)) {
         PUT(",\"callback\":");
-        put_name((struct name){KIND_CALLBACK, self.callback}, 0);
+        put_name(callback, 0);
     }
 }
 
@@ -161,8 +162,9 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
 void store_entry(struct call *call)
 {
     if (call->role == ROLE_ENQUEUE) before_command(call);
+    note_refused_data(call);
     PUT("}");
-    store_line();
+    store_call_entry(call);
     unlock();
     self.depth++;
     errno = call->saved_errno;
@@ -184,7 +186,7 @@ void store_result(struct call *call, bool succeeded)
         PUT(",\"answer\":");
         put_hash(content_hash(call->read_back, readable_bytes(call->read_back, call->read_back_size)));
     }
-    store_line();
+    store_call_result(call, succeeded);
     if (call->may_block && !succeeded) end_short_loans();
     if (call->mapped && !succeeded) restore_map(call->mapped);
     if (call->new_region) settle_new_region(call, succeeded);

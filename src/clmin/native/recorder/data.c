@@ -4,6 +4,7 @@
 enum { INLINE_BYTES = 256, WORD = 8, COMPARED_AT_ONCE = 4096, BRIDGED_GAP = 64, MAX_WRITES = 512 };
 
 uint64_t pointers_written;
+static bool was_refused; /* some of the data of the call being recorded */
 
 static bool is_zero(const char *data, size_t size)
 {
@@ -21,15 +22,27 @@ static void put_blobs(const char *data, size_t size)
             continue;
         }
         uint64_t hash = content_hash(data + done, part);
-        if (!has_blob(hash)) {
+        bool is_stored = use_blob(hash);
+        if (!is_stored) {
             /* Hashing and writing a private copy keeps them in step if another thread is still writing. */
             static char copy[BLOB_BYTES];
             hash = content_hash(memcpy(copy, data + done, part), part);
-            store_blob(hash, copy, part);
+            is_stored = store_blob(hash, copy, part);
         }
-        put_hash(hash);
+        if (is_stored) put_hash(hash);
+        else PUT("null");
+        was_refused |= !is_stored;
     }
     PUT("]");
+}
+
+/* Contents can be done without, but zeros in place of code would make a failure of their own. */
+void note_refused_data(const struct call *call)
+{
+    if (!was_refused) return;
+    was_refused = false;
+    if (call->takes_code) cut_short(TOO_SMALL);
+    else mark_lossy(DROPPED "part of a call's data", "there is room for half of the size limit");
 }
 
 /* Addresses of SVM differ in a replay, so words that hold one are listed by name. */
@@ -39,7 +52,7 @@ static void put_pointers(const char *data, size_t size)
     for (size_t at = 0; at + sizeof(void *) <= size; at += sizeof(void *)) {
         char *address = (char *)(uintptr_t)load_bytes((const unsigned char *)data + at, sizeof(void *));
         struct region *target = address ? svm_containing(address) : NULL;
-        if (!target) continue;
+        if (!target || !is_in_trace(target->name)) continue;
         put_text(any ? ",\"" : ",\"pointers\":{\"");
         put_unsigned(at);
         PUT("\":");
@@ -77,7 +90,11 @@ static void store_write(struct region *region, size_t offset, size_t size)
     put_data_fields(region->shadow + offset, size);
     region->has_pointers |= pointers_written != before;
     PUT("}}");
-    store_aside();
+    /* Where in an image its map lies is not known here, so a write to one replaces none. */
+    uint64_t key = mixed_key(mixed_key(0, region->owner_offset + region->name_offset + offset), size);
+    mention(region->own_name);
+    store_step(LASTS_AS_CONTENTS, region->subject, region->owner_offset == SIZE_MAX ? 0 : key);
+    end_aside();
 }
 
 static bool differs(const struct region *region, size_t at, size_t size, size_t end)

@@ -44,18 +44,23 @@ static void set_filter(const void *start, unsigned char term, bool is_lent)
 
 void watch_for_free(const void *start) { set_filter(start, LONG_TERM, true); }
 
+static void end_loan(const struct loan *loan)
+{
+    set_filter(loan->start, SHORT_TERM, false);
+    if (loan->name.kind == KIND_HOST) forget_name(loan->name);
+}
+
 void lend_until_wait(struct name name, const void *start, size_t size)
 {
     struct loan *loan = &short_loans[short_loan_count % MAX_SHORT_LOANS];
-    if (short_loan_count++ >= MAX_SHORT_LOANS) set_filter(loan->start, SHORT_TERM, false);
+    if (short_loan_count++ >= MAX_SHORT_LOANS) end_loan(loan);
     *loan = (struct loan){name, start, size};
     set_filter(start, SHORT_TERM, true);
 }
 
 void end_short_loans(void)
 {
-    for (size_t i = 0; i < short_loan_count && i < MAX_SHORT_LOANS; i++)
-        set_filter(short_loans[i].start, SHORT_TERM, false);
+    for (size_t i = 0; i < short_loan_count && i < MAX_SHORT_LOANS; i++) end_loan(&short_loans[i]);
     short_loan_count = 0;
 }
 
@@ -68,7 +73,8 @@ void store_loss(struct name name)
     put_text(is_transfer ? ",\"args\":{\"command_queue\":" : ",\"args\":{\"memory\":");
     put_name(name, 0);
     PUT("}");
-    store_aside();
+    store_step(is_transfer ? LASTS_NOT : LASTS_AS_STATE, name, 0);
+    end_aside();
 }
 
 /* Protection can be lifted again, so it matters only to memory that is in use now. */

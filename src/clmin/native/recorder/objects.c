@@ -7,7 +7,12 @@ static struct object **table;
 static size_t capacity, used;
 static uint64_t last_number[KIND_COUNT];
 
-struct name next_name(enum kind kind) { return (struct name){kind, ++last_number[kind]}; }
+struct name next_name(enum kind kind)
+{
+    struct name name = {kind, ++last_number[kind]};
+    if (kind != KIND_FOREIGN) add_name(name);
+    return name;
+}
 
 static struct object **slot_of(const void *address)
 {
@@ -38,12 +43,14 @@ static void drop_attachments(struct object *object)
     while (object->writable_maps) leave_list(object->writable_maps, PEERS);
     drop_holder(object->region);
     deallocate(object->arguments);
+    for (size_t i = 0; i < object->sync_point_count; i++) forget_name(object->sync_points[i].name);
     deallocate(object->sync_points);
     const struct region *on_device =
         object->address_on_device ? svm_containing(object->address_on_device) : NULL;
     if (on_device && on_device->name.number == object->device_address.number)
         note_svm_free(1, &object->address_on_device);
     deallocate(object->source);
+    forget_name(object->binary_sizes.name);
     deallocate(object->binary_sizes.bytes);
     *object = (struct object){.address = object->address,
                               .name = object->name,
@@ -55,6 +62,7 @@ struct object *new_object(enum kind kind, const void *address)
 {
     if (!make_room()) return NULL;
     struct object **slot = slot_of(address);
+    if (*slot) forget_name((*slot)->name);
     if (*slot) drop_attachments(*slot);
     else if ((*slot = allocate(sizeof **slot))) used++;
     else return NULL;
@@ -66,7 +74,7 @@ struct object *new_object(enum kind kind, const void *address)
 struct object *known_object(enum kind kind, const void *address)
 {
     struct object *object = find_object(address);
-    if (object && object->name.kind == kind) return object;
+    if (object && object->name.kind == kind && is_in_trace(object->name)) return object;
     object = new_object(kind, address);
     if (object && (kind == KIND_PLATFORM || kind == KIND_DEVICE)) describe_later(object);
     return object;

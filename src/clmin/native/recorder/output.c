@@ -1,9 +1,9 @@
-/* The trace file and its blobs.
+/* The trace file.
  *
  * Lines are copied into a shared mapping, so they survive SIGKILL without a system call. The space is
  * reserved first, because a store into a hole on a full disk would raise SIGBUS in the application.
  */
-#include "recorder.h"
+#include "ledger.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,23 +16,24 @@
 #include <unistd.h>
 
 enum { FIRST_WINDOW = 64 << 10, LARGEST_WINDOW = 4 << 20, LAST_WORDS = 256, HIGH_DESCRIPTOR = 700 };
+/* At least this many of each fit in the bound. */
+enum { WINDOWS = 32, REVIEWS = 64, CHECKPOINTS = 128, LONGEST_STRETCH = 1 << 20 };
 enum { POPULATE_WRITE = 23 }; /* madvise, since Linux 5.14 */
 
 static struct {
     enum { UNOPENED, OPEN, STOPPED } state;
     int descriptor;
     struct stat file;
-    bool durable, unmapped; /* unmapped: each line is written with a system call */
+    bool durable, is_exiting, unmapped; /* unmapped: each line is written with a system call */
     char *window;
-    size_t window_size;
-    off_t window_start, length, reserved;
+    /* Lines may go up to `usable`. What is reserved beyond that can be given back when the disk is full. */
+    off_t window_start, length, usable, reserved, next_checkpoint;
+    uint64_t next_review; /* by the bytes of blobs */
 } trace;
-static char trace_file[PATH_MAX + 32], blob_directory[PATH_MAX + 8];
-static uint64_t stored_blobs[1 << 14];
+char trace_file[PATH_MAX + 32];
+uint64_t next_line = 1;
 
 bool trace_is_open(void) { return trace.state == OPEN; }
-
-const char *blob_directory_name(void) { return strrchr(blob_directory, '/') + 1; }
 
 /* Out of the way of applications that expect to get the low numbers. */
 static int moved_high(int descriptor)
@@ -56,6 +57,22 @@ static int trace_descriptor(void)
     return trace.descriptor;
 }
 
+/* A driver that leaks descriptors has used them all, and is about to fail. The trace's own is lent. */
+int open_even_if_none_left(const char *path, int flags)
+{
+    int descriptor = open(path, flags | O_CLOEXEC, 0600);
+    if (descriptor >= 0 || errno != EMFILE || !has_descriptor()) return descriptor;
+    close(trace.descriptor);
+    trace.descriptor = -1;
+    return open(path, flags | O_CLOEXEC, 0600);
+}
+
+void close_again(int descriptor)
+{
+    close(descriptor);
+    if (trace.descriptor < 0) trace_descriptor();
+}
+
 /* A file is ours unless a live recorder holds it, or another process of this same run wrote it. */
 static int claim(const char *path)
 {
@@ -73,9 +90,10 @@ static int claim(const char *path)
     return moved_high(descriptor);
 }
 
-static void sync_directory(const char *inside)
+void sync_directory(const char *inside)
 {
-    char path[sizeof blob_directory + 32];
+    static char path[sizeof trace_file + 32];
+    if (!trace.durable) return;
     snprintf(path, sizeof path, "%.*s/", (int)(strrchr(inside, '/') - inside), inside);
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0) return;
@@ -83,10 +101,22 @@ static void sync_directory(const char *inside)
     close(directory);
 }
 
+static const char *copy_path(void)
+{
+    static char path[sizeof trace_file + sizeof COPY_SUFFIX];
+    return strcat(strcpy(path, trace_file), COPY_SUFFIX);
+}
+
 bool open_trace(void)
 {
     if (trace.state != UNOPENED) return trace.state == OPEN;
     const char *wanted = trace_path();
+    if (!read_max_size()) {
+        dprintf(STDERR_FILENO, CANNOT_RECORD "%s: CLMIN_MAX_SIZE must be a size such as 32M or 2G, and at least %dM\n",
+                wanted, SMALLEST_MAX_SIZE >> 20);
+        trace.state = STOPPED;
+        return false;
+    }
     size_t stem = strlen(wanted);
     if (stem > 6 && !strcmp(wanted + stem - 6, ".jsonl")) stem -= 6;
     trace.descriptor = claim(strcpy(trace_file, wanted));
@@ -101,19 +131,21 @@ bool open_trace(void)
         trace.state = STOPPED;
         return false;
     }
-    snprintf(blob_directory, sizeof blob_directory, "%s.blobs", wanted);
+    choose_blob_directory(trace_file);
+    unlink(copy_path());
     const char *durable = getenv("CLMIN_SYNC");
     trace.unmapped = trace.durable = durable && *durable && strcmp(durable, "0");
     trace.state = OPEN;
-    if (trace.durable) sync_directory(wanted);
+    sync_directory(wanted);
     put_header();
     store_line();
+    add_checkpoint((struct place){next_line, trace.length});
     return trace.state == OPEN;
 }
 
 static void unmap_window(void)
 {
-    if (trace.window) munmap(trace.window, trace.window_size);
+    if (trace.window) munmap(trace.window, (size_t)(trace.usable - trace.window_start));
     trace.window = NULL;
 }
 
@@ -129,45 +161,7 @@ void cut_short(const char *cause)
     if (ftruncate(trace.descriptor, trace.length)) return;
 }
 
-/* Going past the file size limit would raise SIGXFSZ. */
-static bool is_within_limit(off_t size)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur == RLIM_INFINITY ||
-           (rlim_t)size <= limit.rlim_cur;
-}
-
-static int reserve(off_t end)
-{
-    if ((end += LAST_WORDS) <= trace.reserved) return 0;
-    int error = is_within_limit(end)
-                    ? posix_fallocate(trace_descriptor(), trace.reserved, end - trace.reserved)
-                    : EFBIG;
-    if (!error) trace.reserved = end;
-    return error;
-}
-
-static int move_window(void)
-{
-    unmap_window();
-    size_t size = LARGEST_WINDOW;
-    if (trace.length < LARGEST_WINDOW)
-        size = trace.length < LARGEST_WINDOW / 16 ? FIRST_WINDOW : LARGEST_WINDOW / 16;
-    int error;
-    while ((error = reserve(trace.length + (off_t)size)) && size > FIRST_WINDOW) size = FIRST_WINDOW;
-    if (error) return error;
-    void *window = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, trace_descriptor(), trace.length);
-    /* Some file systems cannot be mapped. */
-    trace.unmapped = window == MAP_FAILED;
-    if (trace.unmapped) return 0;
-    madvise(window, size, POPULATE_WRITE); /* cheaper than a fault for each page */
-    trace.window = window;
-    trace.window_size = size;
-    trace.window_start = trace.length;
-    return 0;
-}
-
-static int write_fully(int descriptor, const char *bytes, size_t size, off_t offset)
+int write_fully(int descriptor, const char *bytes, size_t size, off_t offset)
 {
     while (size) {
         ssize_t written = pwrite(descriptor, bytes, size, offset);
@@ -180,77 +174,163 @@ static int write_fully(int descriptor, const char *bytes, size_t size, off_t off
     return trace.durable && fdatasync(descriptor) ? errno : 0;
 }
 
-void append(const char *bytes, size_t size)
+static void give_back_reserve(off_t kept)
 {
-    while (size && trace.state == OPEN) {
-        size_t used = (size_t)(trace.length - trace.window_start), part = size;
-        int error = 0;
-        if (trace.unmapped) {
-            if (trace.durable) error = reserve(trace.length + (off_t)size);
-            if (!error) error = write_fully(trace_descriptor(), bytes, size, trace.length);
-        } else if (!trace.window || used == trace.window_size) {
-            error = move_window();
-            part = 0;
-        } else {
-            if (part > trace.window_size - used) part = trace.window_size - used;
-            memcpy(trace.window + used, bytes, part);
-        }
-        if (error) {
-            cut_short(strerror(error));
+    unmap_window();
+    trace.usable = trace.length;
+    if (trace.length + kept < trace.reserved && !ftruncate(trace_descriptor(), trace.length + kept))
+        trace.reserved = trace.length + kept;
+}
+
+/* Returns the copy's length, or as `copy_what_is_needed` does. */
+static off_t replace_with_copy(const char *text, uint64_t room)
+{
+    int copy = open_even_if_none_left(copy_path(), O_RDWR | O_CREAT | O_TRUNC);
+    if (copy < 0) return -errno;
+    flock(copy, LOCK_EX | LOCK_NB);
+    off_t length = copy_what_is_needed(text, (size_t)trace.length, copy, room);
+    if (length > 0 && trace_is_open() && !rename(copy_path(), trace_file)) {
+        if (has_descriptor()) close(trace.descriptor);
+        fstat(copy, &trace.file);
+        trace.descriptor = moved_high(copy);
+        return length;
+    }
+    if (length > 0) length = -errno;
+    close_again(copy);
+    unlink(copy_path());
+    return length;
+}
+
+/* For a file system that cannot be mapped. */
+static void *read_into_memory(size_t size)
+{
+    char *text = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (text == MAP_FAILED || pread(trace_descriptor(), text, size, 0) == (ssize_t)size) return text;
+    munmap(text, size);
+    return MAP_FAILED;
+}
+
+/* At every moment the file is a whole trace: the rename is atomic, and blobs are deleted only after it. */
+static bool trim(uint64_t most_room)
+{
+    size_t size = (size_t)trace.length;
+    give_back_reserve(LAST_WORDS);
+    review_bound((uint64_t)trace.reserved);
+    uint64_t room = room_for_copy((uint64_t)trace.reserved);
+    char *text = mmap(NULL, size, PROT_READ, MAP_SHARED, trace_descriptor(), 0);
+    if (text == MAP_FAILED) text = read_into_memory(size);
+    off_t length = text == MAP_FAILED ? -errno : replace_with_copy(text, room < most_room ? room : most_room);
+    if (text != MAP_FAILED) munmap(text, size);
+    if (length <= 0) {
+        cut_short(length ? strerror((int)-length) : TOO_SMALL);
+        return false;
+    }
+    trace.length = trace.usable = trace.reserved = trace.next_checkpoint = length;
+    sync_directory(trace_file);
+    delete_unmarked_blobs();
+    trace.next_review = 0;
+    return trace_is_open();
+}
+
+/* Whether what failed is worth another try. All that is sure to be free is what the trace can give back. */
+bool recover_from(int error)
+{
+    off_t spare = trace.reserved - trace.length;
+    if ((error != ENOSPC && error != EDQUOT) || !checkpoint_count) {
+        cut_short(strerror(error));
+        return false;
+    }
+    note_full_disk((uint64_t)trace.reserved);
+    return trim((uint64_t)(spare - spare / 8));
+}
+
+static off_t share_of_bound(unsigned parts, off_t most)
+{
+    return bound() / parts < (uint64_t)most ? (off_t)(bound() / parts) : most;
+}
+
+bool make_room_for_blob(uint64_t size)
+{
+    if (!trace_is_open()) return false;
+    if (blob_bytes >= trace.next_review) {
+        review_bound((uint64_t)trace.reserved);
+        trace.next_review = blob_bytes + (uint64_t)share_of_bound(REVIEWS, LARGEST_WINDOW);
+    }
+    return fits((uint64_t)trace.reserved, size) || (trim(NEVER) && fits((uint64_t)trace.reserved, size));
+}
+
+static void map_window(void)
+{
+    trace.window_start = trace.length - trace.length % getpagesize();
+    size_t size = (size_t)(trace.usable - trace.window_start);
+    void *window = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, trace_descriptor(), trace.window_start);
+    /* Some file systems cannot be mapped. */
+    trace.unmapped = window == MAP_FAILED;
+    if (trace.unmapped) return;
+    madvise(window, size, POPULATE_WRITE); /* cheaper than a fault for each page */
+    trace.window = window;
+}
+
+static off_t window_size(void)
+{
+    if (trace.is_exiting) return 0;
+    if (trace.length >= LARGEST_WINDOW) return share_of_bound(WINDOWS, LARGEST_WINDOW);
+    return share_of_bound(WINDOWS, trace.length < LARGEST_WINDOW / 16 ? FIRST_WINDOW : LARGEST_WINDOW / 16);
+}
+
+static void make_room_for_line(size_t size)
+{
+    unmap_window();
+    for (int trims = 0; trace_is_open(); trims++) {
+        review_bound((uint64_t)trace.reserved);
+        off_t window = window_size(), usable = trace.length + (off_t)size + window;
+        off_t end = trace.is_exiting ? usable : usable + window + LAST_WORDS;
+        if (end < trace.reserved) end = trace.reserved;
+        bool has_room = fits((uint64_t)end, 0);
+        int error = has_room && end > trace.reserved
+                        ? posix_fallocate(trace_descriptor(), trace.reserved, end - trace.reserved)
+                        : 0;
+        if (has_room && !error) {
+            trace.usable = usable;
+            trace.reserved = end;
+            if (!trace.unmapped) map_window();
             return;
         }
-        trace.length += (off_t)part;
-        bytes += part;
-        size -= part;
+        /* The second trim is for a disk that has filled up since the first. */
+        if (trims == 2 || !checkpoint_count) cut_short(error ? strerror(error) : TOO_SMALL);
+        else if (error) recover_from(error);
+        else trim(NEVER);
     }
 }
 
-void store_line(void)
+/* Closes the line, and empties it. */
+struct place write_line(void)
 {
     PUT("}\n");
-    append(line->data, line->length);
+    size_t size = line->length;
     line->length = 0;
-}
-
-bool has_blob(uint64_t hash) { return stored_blobs[hash % COUNT_OF(stored_blobs)] == hash; }
-
-static int open_blob(const char *path)
-{
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (descriptor >= 0 || errno != EMFILE || !has_descriptor()) return descriptor;
-    /* A driver that leaks descriptors has used them all, and is about to fail. The trace's own is lent. */
-    close(trace.descriptor);
-    return open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-}
-
-void store_blob(uint64_t hash, const void *data, size_t size)
-{
-    if (has_blob(hash) || trace.state != OPEN) return;
-    static char path[sizeof blob_directory + 20];
-    snprintf(path, sizeof path, "%s/%016llx", blob_directory, (unsigned long long)hash);
-    int descriptor = open_blob(path);
-    if (descriptor < 0 && errno == ENOENT && (!mkdir(blob_directory, 0700) || errno == EEXIST)) {
-        if (trace.durable) sync_directory(blob_directory);
-        descriptor = open_blob(path);
+    if (trace.length + (off_t)size > trace.usable) make_room_for_line(size);
+    struct place place = {next_line, trace.length};
+    if (!trace_is_open()) return place;
+    if (trace.length >= trace.next_checkpoint) {
+        if (checkpoint_count) add_checkpoint(place);
+        trace.next_checkpoint = trace.length + share_of_bound(CHECKPOINTS, LONGEST_STRETCH);
     }
-    int error = descriptor < 0 ? errno : is_within_limit((off_t)size) ? 0 : EFBIG;
-    struct stat status;
-    if (!error && (fstat(descriptor, &status) || status.st_size != (off_t)size))
-        error = write_fully(descriptor, data, size, 0);
-    if (descriptor >= 0) close(descriptor);
-    if (trace.durable) sync_directory(path);
-    trace_descriptor();
+    int error = 0;
+    if (trace.window) memcpy(trace.window + (trace.length - trace.window_start), line->data, size);
+    else if (trace_is_open()) error = write_fully(trace_descriptor(), line->data, size, trace.length);
     if (error) cut_short(strerror(error));
-    else stored_blobs[hash % COUNT_OF(stored_blobs)] = hash;
+    else trace.length += (off_t)size;
+    next_line++;
+    return place;
 }
 
 /* At exit: gives back the reserved space. Exit handlers that run later are still recorded. */
-void trim_trace(void)
+void finish_trace(void)
 {
     if (trace.state != OPEN) return;
-    unmap_window();
-    trace.unmapped = true;
-    if (!ftruncate(trace_descriptor(), trace.length)) trace.reserved = trace.length;
+    give_back_reserve(0);
+    trace.is_exiting = trace.unmapped = true;
 }
 
 /* In a forked child, which gets a trace of its own if it uses OpenCL. */
@@ -259,4 +339,7 @@ void forget_trace(void)
     unmap_window();
     if (trace.state == OPEN && has_descriptor()) close(trace.descriptor);
     memset(&trace, 0, sizeof trace);
+    forget_ledger();
+    forget_blobs();
+    forget_trims();
 }

@@ -170,7 +170,7 @@ void put_header(void)
 }
 
 /* The caller writes the value, which needs no escapes. */
-static void begin_setting(const char *what, const char *name)
+static uint64_t begin_setting(const char *what, const char *name)
 {
     begin_aside();
     PUT("{\"call\":\"host.set\"");
@@ -180,12 +180,14 @@ static void begin_setting(const char *what, const char *name)
     PUT(",\"name\":");
     put_quoted(name, strlen(name));
     PUT(",\"value\":\"");
+    return mixed_key(mixed_key(content_hash(what, strlen(what)), self.number), content_hash(name, strlen(name)));
 }
 
-static void store_setting(void)
+static void store_setting(uint64_t key)
 {
     PUT("\"}");
-    store_aside();
+    store_fact(key);
+    end_aside();
 }
 
 static void note_changed_traps(void)
@@ -193,9 +195,9 @@ static void note_changed_traps(void)
     int traps = current_traps();
     if ((traps ^ header_traps) == traps_changed) return;
     traps_changed = traps ^ header_traps;
-    begin_setting("fp_traps", "");
+    uint64_t key = begin_setting("fp_traps", "");
     put_traps(traps);
-    store_setting();
+    store_setting(key);
 }
 
 /* This takes system calls, so it is done only where a driver starts threads or runs its compiler. */
@@ -204,22 +206,22 @@ void note_changed_state(void)
     compiles_at_launch = true;
     note_changed_traps();
     if (strcmp(recorded_locale, current_locale())) {
-        begin_setting("locale", "");
+        uint64_t key = begin_setting("locale", "");
         put_locale();
-        store_setting();
+        store_setting(key);
     }
     for (size_t i = 0; i < COUNT_OF(IGNORABLE_SIGNALS); i++) {
         if (recorded_as_ignored[i] || !(recorded_as_ignored[i] = is_ignored(IGNORABLE_SIGNALS[i].number)))
             continue;
-        begin_setting("ignore_signal", IGNORABLE_SIGNALS[i].name);
-        store_setting();
+        uint64_t key = begin_setting("ignore_signal", IGNORABLE_SIGNALS[i].name);
+        store_setting(key);
     }
     for (size_t i = 0; i < COUNT_OF(LIMITS); i++) {
         rlim_t limit = current_limit(LIMITS[i].number);
         if (limit == RLIM_INFINITY || limit == recorded_limits[i]) continue;
-        begin_setting("limit", LIMITS[i].name);
+        uint64_t key = begin_setting("limit", LIMITS[i].name);
         put_unsigned(recorded_limits[i] = limit);
-        store_setting();
+        store_setting(key);
     }
 }
 
@@ -237,7 +239,7 @@ void mark_event(const char *name)
     if (trace_is_open()) {
         PUT("{\"call\":");
         put_quoted(name, strlen(name));
-        store_line();
+        store_fact(mixed_key(0, content_hash(name, strlen(name))));
     }
     unlock();
 }
@@ -287,6 +289,6 @@ __attribute__((constructor)) static void start(void)
 __attribute__((destructor)) static void finish(void)
 {
     lock();
-    trim_trace();
+    finish_trace();
     unlock();
 }

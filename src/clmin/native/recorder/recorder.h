@@ -41,6 +41,8 @@ enum list { PEERS, BUSY, LIST_COUNT };
 /* Memory with a name: an SVM allocation, a mapped range, or a host block that the driver still uses. */
 struct region {
     struct name name;
+    struct name own_name; /* the same, except that a map of SVM has one that is never written */
+    struct name subject;  /* whose contents the host's writes here are */
     size_t name_offset; /* a mapped part of an SVM allocation goes by the allocation's name */
     char *start;
     size_t size;
@@ -101,6 +103,9 @@ struct object {
     } binary_sizes;
 };
 
+/* How a call that succeeded goes on mattering to its subject, after those around it have been dropped. */
+enum lasting { LASTS_NOT, LASTS_AS_STATE, LASTS_AS_SETTING, LASTS_AS_BUILD, LASTS_AS_CONTENTS };
+
 struct call {
     uint64_t seq;
     enum role role;
@@ -121,6 +126,14 @@ struct call {
     size_t read_back_size;
     uint64_t handles_before[8]; /* an out array as it was, to tell what the driver wrote */
     struct name result;
+    /* For the ledger. The wrapper fills these in from the API table. */
+    struct step *step;
+    struct thing *subject;
+    enum lasting lasting;
+    uint64_t key;   /* it replaces the subject's earlier call with the same; 0 replaces none */
+    enum kind ends; /* those that it names of this kind; or 0 */
+    int references;
+    bool needs_settings, completes, takes_code;
 };
 
 struct thread {
@@ -151,8 +164,11 @@ bool string_length(const char *text, size_t *length);
 struct text {
     char *data;
     size_t length, capacity;
+    struct thing **names; /* those that it mentions */
+    size_t name_count, name_capacity;
+    bool names_dropped;
 };
-extern struct text *line;
+extern struct text *line, main_line, aside_line;
 bool grow_line(size_t extra);
 static inline void put_bytes(const char *bytes, size_t size)
 {
@@ -170,22 +186,49 @@ void put_quoted(const char *text, size_t size);
 void put_exact_string(const char *text, size_t size);
 void put_enum(int64_t value, const struct constant *names);
 void put_bits(uint64_t value, const struct constant *names);
+void put_label(struct name name, size_t offset);
 void put_name(struct name name, size_t offset);
 void put_invalid(const void *address);
 void begin_aside(void);
+void end_aside(void);
 void store_aside(void);
 
 /* output.c */
+#define TOO_SMALL "what the application has in use does not fit in the size limit"
 bool open_trace(void);
 bool trace_is_open(void);
-const char *blob_directory_name(void);
-void append(const char *bytes, size_t size);
-void store_line(void);
-bool has_blob(uint64_t hash);
-void store_blob(uint64_t hash, const void *data, size_t size);
 void cut_short(const char *cause);
-void trim_trace(void);
+void finish_trace(void);
 void forget_trace(void);
+
+/* blobs.c */
+const char *blob_directory_name(void);
+bool use_blob(uint64_t hash);
+bool store_blob(uint64_t hash, const void *data, size_t size);
+
+/* ledger.c */
+void add_name(struct name name);
+void retire_name(struct name name);
+void forget_name(struct name name);
+bool is_in_trace(struct name name);
+bool mention(struct name name);
+void store_line(void);
+void store_fact(uint64_t key);
+void store_step(enum lasting lasting, struct name subject, uint64_t key);
+void store_call_entry(struct call *call);
+void store_call_result(struct call *call, bool succeeded);
+void forget_ledger(void);
+/* Small keys are the ledger's own. */
+static inline uint64_t mixed_key(uint64_t key, uint64_t value)
+{
+    key = (key + value + 1) * PRIME1;
+    return (key ^ key >> 29) | 1ull << 63;
+}
+/* After the parameter that names it has been written, which is when the line had `count` names. */
+static inline void take_subject(struct call *call, size_t count)
+{
+    if (line->name_count > count) call->subject = line->names[count];
+}
 
 /* process.c */
 const char *session_id(void);
@@ -266,6 +309,7 @@ void put_answer(struct call *call, const void *subject, uint32_t query, const vo
 
 /* data.c */
 extern uint64_t pointers_written;
+void note_refused_data(const struct call *call);
 void put_data_fields(const char *data, size_t size);
 size_t readable_part(const struct region *region, size_t offset, size_t size);
 void store_changes(struct region *region, size_t offset, size_t size);
@@ -355,5 +399,9 @@ extern struct unrecorded {
     char name[96];
     void *real;
 } unrecorded[UNRECORDED_COUNT];
+extern const char *const TAKE_CONTENTS[]; /* the functions whose data may be replaced by zeros */
+extern const struct counting {
+    const char *retain, *release, *param;
+} COUNTING[KIND_COUNT];
 enum kind kind_of_answer(uint32_t query);
 #endif

@@ -21,7 +21,7 @@ static struct region *new_region(struct name name, const void *start, size_t siz
     struct region *region = free_regions ? free_regions : allocate(sizeof *region);
     if (!region) return NULL;
     free_regions = region->next_free;
-    *region = (struct region){.name = name, .start = (char *)start, .size = size};
+    *region = (struct region){.name = name, .own_name = name, .subject = name, .start = (char *)start, .size = size};
     region->key = (struct key){.start = (uintptr_t)start, .serial = ++serial};
     return region;
 }
@@ -39,6 +39,7 @@ static void stop_watching(struct region *region)
 static void discard(struct region **set, struct region *region)
 {
     take_from_set(set, region);
+    forget_name(region->own_name);
     stop_watching(region);
     *region = (struct region){.next_free = free_regions};
     free_regions = region;
@@ -143,11 +144,12 @@ void put_host(struct call *call, const void *pointer, size_t size, enum access a
     if (!region && (region = svm_containing(pointer)) && (region->freed || region->name.kind != KIND_SVM))
         region = NULL;
     if (!region) region = containing(hosts, pointer, size);
-    if (!region || (region->is_transfer && call->keeps_host_memory)) {
+    if (!region || !is_in_trace(region->own_name) || (region->is_transfer && call->keeps_host_memory)) {
         put_new_block(call, pointer, size, access, has_gaps);
         return;
     }
     put_address(call, region, pointer);
+    if (is_map) mention(region->own_name);
     size_t offset = (size_t)((const char *)pointer - region->start), rest = region->size - offset;
     bool may_have_changed = is_map ? host_may_write(region) : region->watched && !region->busy;
     if (may_have_changed) store_changes(region, offset, size < rest ? size : rest);
@@ -193,9 +195,13 @@ void restore_map(struct region *map)
 void put_mapped(struct call *call, const void *owner, const void *pointer)
 {
     struct region *map = call->mapped = map_at(pointer, owner);
-    if (!map || map->is_formal) put_svm(call, pointer, 0);
+    if (!map) {
+        put_svm(call, pointer, 0);
+        return;
+    }
+    if (!mention(map->own_name)) put_name(map->own_name, 0);
+    else if (map->is_formal) put_svm(call, pointer, 0);
     else put_name(map->name, map->name_offset);
-    if (!map) return;
     /* Before the driver is called, or another thread's unmap could take the same one. */
     take_from_set(&maps, map);
     leave_list(map, PEERS);
@@ -311,7 +317,7 @@ static void store_read(const struct region *transfer)
     put_unsigned(size);
     PUT("},\"answer\":");
     put_hash(content_hash(transfer->start, size));
-    store_line();
+    store_step(LASTS_NOT, transfer->name, 0);
 }
 
 /* After any wait the host may own its memory again: what the device wrote is the new baseline. */
@@ -335,7 +341,11 @@ void drop_holder(struct region *region)
 {
     if (!region || region->name.kind != KIND_HOST || region->is_transfer || --region->holders) return;
     /* A released buffer lives on until its commands are over. */
-    if (region->busy) lend_until_wait(region->name, region->start, region->size);
+    if (region->busy) {
+        lend_until_wait(region->name, region->start, region->size);
+        retire_name(region->name);
+        region->own_name.number = 0; /* the loan has it now */
+    }
     discard(&hosts, region);
 }
 
@@ -428,6 +438,7 @@ void note_map(struct call *call, const void *mem, void *start, size_t offset, si
     struct object *object = find_object(mem);
     command_count--; /* a map changes no data */
     if (!map || !object) return;
+    map->subject = object->name;
     map->owner_offset = offset;
     map->is_drivers = !region_of_object(mem);
     if (!map->writable && offset != SIZE_MAX) {
@@ -459,9 +470,11 @@ void note_map_image(struct call *call, const void *image, void *start, const siz
 void note_svm_map(struct call *call, void *start, size_t size, uint64_t flags)
 {
     struct region *svm = svm_containing(start);
-    struct region *map = svm ? add_map(call, NULL, start, size, svm->watched ? CL_MAP_READ : flags) : NULL;
+    if (!svm) return;
+    mention(call->result = next_name(KIND_MAP));
+    struct region *map = add_map(call, NULL, start, size, svm->watched ? CL_MAP_READ : flags);
     if (!map) return;
-    map->name = svm->name;
+    map->name = map->subject = svm->name;
     map->name_offset = (size_t)((char *)start - svm->start);
     map->is_formal = svm->watched;
 }

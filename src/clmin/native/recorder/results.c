@@ -89,7 +89,8 @@ struct name name_of_binary(const void *data, size_t size)
     uint64_t hash = size ? content_hash(data, size) : 0;
     struct name found = {0};
     for (size_t i = 0; size && i < COUNT_OF(binaries); i++)
-        if (binaries[i].hash == hash && binaries[i].name.number > found.number) found = binaries[i].name;
+        if (binaries[i].hash == hash && binaries[i].name.number > found.number && is_in_trace(binaries[i].name))
+            found = binaries[i].name;
     return found;
 }
 
@@ -99,6 +100,7 @@ static void put_binary_sizes(struct object *program, const size_t *sizes, size_t
     if (!copy) return;
     program->binary_sizes.bytes = memcpy(copy, sizes, count * sizeof *sizes);
     program->binary_sizes.count = count;
+    forget_name(program->binary_sizes.name);
     PUT(",\"out\":{\"param_value\":[");
     put_name(program->binary_sizes.name = next_name(KIND_SIZES), 0);
     PUT("]}");
@@ -111,6 +113,7 @@ static void put_new_binaries(const struct object *program, const char *const *da
         struct name name = next_name(KIND_BINARY);
         size_t slot = name.number % COUNT_OF(binaries);
         binaries[slot].hash = content_hash(data[i], readable_bytes(data[i], program->binary_sizes.bytes[i]));
+        forget_name(binaries[slot].name);
         binaries[slot].name = name;
         if (i) PUT(",");
         put_name(name, 0);

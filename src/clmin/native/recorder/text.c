@@ -1,7 +1,7 @@
 /* Writes JSON into the current line. printf would cost more than the rest of a call. */
 #include "recorder.h"
 
-static struct text main_line, aside_line;
+struct text main_line, aside_line;
 struct text *line = &main_line;
 static const char HEX[] = "0123456789abcdef";
 
@@ -18,10 +18,12 @@ bool grow_line(size_t extra)
 /* A line that must reach the trace before the one under construction. */
 void begin_aside(void) { line = &aside_line; }
 
+void end_aside(void) { line = &main_line; }
+
 void store_aside(void)
 {
     store_line();
-    line = &main_line;
+    end_aside();
 }
 
 /* For short names, where a loop beats calling strlen and memcpy. */
@@ -159,7 +161,7 @@ void put_bits(uint64_t value, const struct constant *names)
     put_unsigned(value);
 }
 
-void put_name(struct name name, size_t offset)
+void put_label(struct name name, size_t offset)
 {
     PUT("\"");
     put_text(KIND_NAMES[name.kind]);
@@ -169,6 +171,13 @@ void put_name(struct name name, size_t offset)
         put_unsigned(offset);
     }
     PUT("\"");
+}
+
+/* What has been dropped is written as an address that a replay would have to make up, and so leaves out. */
+void put_name(struct name name, size_t offset)
+{
+    if (mention(name)) put_label(name, offset);
+    else PUT("{\"invalid\":4294967296}");
 }
 
 void put_invalid(const void *address)
