@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 import re
 import signal
 import sys
@@ -144,6 +145,7 @@ def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
         sys.stdout.write(result.to_json())
     else:
         output.print_result(result, options.output)
+        output.print_work_directory(Path(os.path.relpath(session.work.path)), session.work.size())
     if result.stopped_early == "interrupted":
         return INTERRUPTED
     return 0 if result.repro_c.failures else NOT_REPRODUCED

@@ -13,7 +13,7 @@ from typer import Option
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.options import MOST_JOBS, MachineOptions, SiteOptions
 from clmin.pipeline.options import SECONDS, GoalOptions, ShrinkOptions
-from clmin.record.options import RecordOptions
+from clmin.record.options import RecordOptions, parse_max_size
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write the result.")]
@@ -185,8 +185,18 @@ def record_options(
     attempts: Annotated[
         int, _recording(metavar="N", min=1, help="Run the application up to N times, until it fails.")
     ] = 1,
+    max_size: Annotated[
+        str | None,
+        _recording(
+            metavar="SIZE",
+            envvar="CLMIN_MAX_SIZE",
+            show_envvar=False,
+            help="Keep the trace and its data within SIZE (32M, 2G), by dropping the oldest.",
+        ),
+    ] = None,
 ) -> RecordOptions:
-    return RecordOptions(app_timeout, sync, keep_caches, attempts)
+    size = None if max_size is None else parse_max_size(max_size)
+    return RecordOptions(app_timeout, sync, keep_caches, attempts, max_size=size)
 
 
 _MAKERS: tuple[Callable[..., object], ...] = (site_options, machine_options, goal_options, shrink_options)

@@ -43,8 +43,13 @@ def print_recording(recording: Recording) -> None:
         is_outside = ending.call == ""
         how = f"the application ended with: {ending.headline()}{', outside any OpenCL call' * is_outside}"
     say(f"Recorded {counted(recording.calls, 'call')} in {recording.path}; {how}.", to_errors=True)
+    for dropped in recording.dropped:
+        say(f"The recorder {dropped}.", to_errors=True)
     if recording.cut_short:
-        cure = "Record where there is more room or, if the application changes to another user, as that user."
+        cure = (
+            "Record with more room (a larger --max-size, or another disk) or, if the application changes to "
+            "another user, as that user."
+        )
         say(f"The trace was cut short: {recording.cut_short}. {cure}", to_errors=True)
     if recording.others:
         say(f"Other processes used OpenCL too: {shlex.join(map(str, recording.others))}", to_errors=True)
@@ -103,6 +108,11 @@ def print_result(result: "Result", directory: Path, is_shrunk: bool = True) -> N
         step = _NEXT_STEPS[result.fault]
         lines.append(step.format(report=directory / "report.md", directory=f"{directory}/"))
     say("\n".join("  " * line.startswith("  ") + one_line(line) for line in lines))
+
+
+def print_work_directory(path: Path, size: int) -> None:
+    amount = f"{size / (1 << 30):.1f} GiB" if size >= 1 << 30 else f"{max(size / (1 << 20), 0.1):.1f} MiB"
+    say(f"{path} holds {amount}. It is not for sending; delete it when you no longer need --resume.")
 
 
 def print_replay(result: "ReplayResult", verify: bool) -> None:

@@ -71,6 +71,9 @@ class WorkDirectory:
     def __exit__(self, *exception: object) -> None:
         self._lock.close()
 
+    def size(self) -> int:
+        return sum(path.lstat().st_size for path in self.path.rglob("*") if not path.is_dir())
+
     def save(self, best: Trace, checkpoint: Checkpoint, force: bool = False) -> None:
         is_due = time.monotonic() > self._last_save + _SECONDS_BETWEEN_LONG_SAVES
         if force or is_due or len(best.calls) <= _SHORT_TRACE:
