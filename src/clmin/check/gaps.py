@@ -30,6 +30,8 @@ def _is_gap(finding: Finding, call: Call, is_lossy: bool) -> bool:
         return is_lossy or call.status == 0 or is_refused
     if finding.rule == "wild-pointer":
         return is_lossy and call.function.param(finding.object).kind in _SHARED_MEMORY
+    if finding.rule == "bad-unmap":
+        return is_lossy and bool(_wilds(call.args))
     return finding.rule == "unset-argument" and call.status == 0
 
 

@@ -20,6 +20,10 @@ Fault = Literal["driver", "application", "unknown"]
 _USUAL_STACK = 8 << 20
 _MOST_LISTED = 10
 _NOT_MINIMAL = "The calls were not shrunk and checked to the end, so whose fault it is was not judged."
+_DROPPED = (
+    "The recorder dropped old calls or data, so memory may not hold what it held in the application, and "
+    "what follows may be only an effect of that. Record again with a larger --max-size."
+)
 _MEMORY_FAULTS = ("SIGSEGV", "SIGBUS")
 # The cautions that valid programs earn. Any other one may be the application's bug.
 _HARMLESS = (
@@ -63,6 +67,8 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence:
         f for f in findings if f.rule != "unchecked-binary" or f.call_id not in evidence.valid_modules
     ]
     if verdict := _against_application(trace, findings, calls, failure, evidence):
+        if trace.has_dropped and _depends_on_contents(trace, findings, evidence):
+            return Verdict("unknown", (_DROPPED, *verdict.reasons))
         return verdict
     witnesses = tuple(evidence.testimony.reasons())
     if left := tuple(dict.fromkeys(_doubts(trace, findings, calls, failure, evidence))):
@@ -72,6 +78,13 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence:
         witnesses = (f"Oclgrind ran {evidence.simulation.extent}, and found no error.", *witnesses)
     validated = ("spirv-val accepts its SPIR-V.",) if evidence.valid_modules else ()
     return replace(verdict, reasons=verdict.reasons + validated + witnesses)
+
+
+def _depends_on_contents(trace: Trace, findings: Sequence[Finding], evidence: Evidence) -> bool:
+    """Whether other data, such as zeros in place of indices or an old pointer, could be the whole mistake."""
+    follows_pointer = any(finding.rule == "freed-svm" for finding in findings)
+    has_bad_kernel = bool(_valid_launches(trace, findings)) and any(_against_kernels(evidence))
+    return follows_pointer or has_bad_kernel
 
 
 def _invalid(findings: Sequence[Finding]) -> list[Finding]:

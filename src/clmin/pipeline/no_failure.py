@@ -26,6 +26,8 @@ def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: It
     lines += (*_likely_causes(trace), *instead, lacking_variables(trace))
     if trace.lossy:
         lines.append(f"The recording is incomplete: {'; '.join(trace.lossy)}.")
+    if trace.has_dropped:
+        lines.append("The failure may need what was dropped: record again with a larger --max-size.")
     kept = {call.id for call in replayed.calls}
     if left_out := [call for call in trace.calls if call.is_opencl and call.id not in kept]:
         lines.append(

@@ -246,6 +246,11 @@ class Trace:
     ending: Failure | None = None
     unread: int = 0  # in an excerpt: the recording's OpenCL calls that it leaves out
 
+    @property
+    def has_dropped(self) -> bool:
+        """Whether the recorder let go of old calls or data, so that memory may not hold what it held."""
+        return any(reason.startswith("dropped ") for reason in self.lossy)
+
     def with_calls(self, calls: Iterable[Call]) -> "Trace":
         return replace_fields(self, calls=tuple(calls))
 
