@@ -12,7 +12,7 @@ enum { MAX_THREADS = 1024, MAX_LOSSY = 256, SHORTEST_PAUSE = 20 };
 __thread struct thread self;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static __thread int lock_depth __attribute__((tls_model("initial-exec")));
-static uint64_t last_seq;
+static struct decimal next_seq = {"1", 1};
 static pthread_key_t thread_key;
 /* A new thread takes the number of a finished one, so a thread per task stays a few threads in a replay. */
 static struct {
@@ -51,7 +51,8 @@ static void thread_finished(void *unused)
 void forget_calls(void)
 {
     memset(threads, 0, (thread_count + 1) * sizeof *threads);
-    last_seq = thread_count = lossy_count = 0;
+    next_seq = (struct decimal){"1", 1};
+    thread_count = lossy_count = 0;
     self.known = false;
     self.callback = 0;
 }
@@ -132,22 +133,48 @@ static int64_t milliseconds_since_last_line(void)
     return before ? last - before : 0;
 }
 
+/* Each call has its number written twice, and counting in decimal is much cheaper than converting. */
+static void advance_seq(void)
+{
+    size_t digit = next_seq.length;
+    while (digit && next_seq.digits[digit - 1] == '9') next_seq.digits[--digit] = '0';
+    if (digit) {
+        next_seq.digits[digit - 1]++;
+        return;
+    }
+    next_seq.digits[next_seq.length++] = '0';
+    next_seq.digits[0] = '1';
+}
+
+static void begin_with_seq(const struct decimal *seq)
+{
+    PUT("{\"seq\":");
+    size_t start = line->length;
+    put_bytes(seq->digits, sizeof seq->digits); /* a constant size takes no function call */
+    if (line->length > start) line->length = start + seq->length;
+}
+
 bool begin_call(struct call *call, const char *name, enum role role, void *real)
 {
     if (self.depth || lock_depth) return false;
-    *call = (struct call){.role = role, .real = real, .saved_errno = errno};
+    /* The compiler's own way to clear this much takes several times as long as the library's. */
+    static void *(*volatile const clear)(void *, int, size_t) = memset;
+    clear(call, 0, sizeof *call);
+    call->role = role;
+    call->real = real;
+    call->saved_errno = errno;
     lock();
     if (!start_recording()) {
         unlock();
         errno = call->saved_errno;
         return false;
     }
-    call->seq = ++last_seq;
+    call->seq = next_seq;
+    advance_seq();
     call->pointers_before = pointers_written;
-    PUT("{\"seq\":");
-    put_unsigned(call->seq);
+    begin_with_seq(&call->seq);
     PUT(",\"call\":\"");
-    put_text(name);
+    put_bytes(name, strlen(name));
     PUT("\"");
     put_context();
     int64_t pause = milliseconds_since_last_line();
@@ -176,8 +203,7 @@ void begin_result(struct call *call)
     note_first_return();
     lock();
     milliseconds_since_last_line();
-    PUT("{\"seq\":");
-    put_unsigned(call->seq);
+    begin_with_seq(&call->seq);
 }
 
 void store_result(struct call *call, bool succeeded)

@@ -267,7 +267,11 @@ static void map_window(void)
     /* Some file systems cannot be mapped. */
     trace.unmapped = window == MAP_FAILED;
     if (trace.unmapped) return;
-    madvise(window, size, POPULATE_WRITE); /* cheaper than a fault for each page */
+    /* Both are only for speed: a write gets the pages in large pieces, and the advice spares a fault for each. */
+    static char zeros[LARGEST_WINDOW];
+    size_t fresh = (size_t)(trace.usable - trace.length);
+    write_fully(trace.descriptor, zeros, fresh < sizeof zeros ? fresh : sizeof zeros, trace.length);
+    madvise(window, size, POPULATE_WRITE);
     trace.window = window;
 }
 

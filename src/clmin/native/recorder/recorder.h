@@ -107,7 +107,10 @@ struct object {
 enum lasting { LASTS_NOT, LASTS_AS_STATE, LASTS_AS_SETTING, LASTS_AS_BUILD, LASTS_AS_CONTENTS };
 
 struct call {
-    uint64_t seq;
+    struct decimal {
+        char digits[16];
+        size_t length;
+    } seq;
     enum role role;
     void *real;
     int saved_errno;
