@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from clmin.api import host
 from clmin.hosts.sandbox import find_sandbox
 from clmin.native.build import binaries
 from clmin.trace.reader import read_trace
@@ -84,30 +85,33 @@ def test_only_a_forked_child_that_makes_calls_gets_a_trace(program, tmp_path):
     assert child.lossy[0].startswith("fork")
 
 
-def assert_went_on(done, directory):
+def assert_kept_the_end(done, directory, limit):
     assert (done.returncode, done.stdout) == (0, b"finished\n"), done.stderr
     trace = read_trace(directory / "trace.jsonl")
     assert 100 < trace.call_count < 20000
-    assert trace.lossy[0].startswith("cut short")
+    assert [reason.rpartition("within ")[2] for reason in trace.lossy] == [limit]
+    assert trace.calls_to(host.EXIT)
+    assert_replays(trace)
 
 
-def test_a_file_size_limit_cuts_the_trace_short(program, tmp_path):
+def test_a_file_size_limit_keeps_the_end(program, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 
-    assert_went_on(preloaded(tmp_path, program, "long_run", preexec_fn=limit), tmp_path)
+    done = preloaded(tmp_path, program, "long_run", preexec_fn=limit)
+    assert_kept_the_end(done, tmp_path, "the largest size of a file")
 
 
 @pytest.mark.skipif(not find_sandbox().command, reason="needs bubblewrap for a small file system")
-def test_a_full_disk_cuts_the_trace_short(program, tmp_path):
-    small = ["--dev-bind", "/", "/", "--size", "300000", "--tmpfs", tmp_path / "small"]
-    script = (
-        f"LD_PRELOAD={binaries().recorder} CLMIN_TRACE=small/trace.jsonl {program} long_run && cp small/* ."
-    )
+@pytest.mark.parametrize(("scenario", "size"), [("long_run", "300000"), ("fills_disk", "8000000")])
+def test_a_full_disk_keeps_the_end(program, scenario, size, tmp_path):
+    small = ["--dev-bind", "/", "/", "--size", size, "--tmpfs", tmp_path / "small"]
+    script = f"LD_PRELOAD={binaries().recorder} CLMIN_TRACE=small/trace.jsonl "
+        f"{program} {scenario} && cp small/t* ."
     done = subprocess.run(
         [shutil.which("bwrap"), *small, "sh", "-c", script], cwd=tmp_path, capture_output=True
     )
-    assert_went_on(done, tmp_path)
+    assert_kept_the_end(done, tmp_path, "the free space")
 
 
 def test_an_application_may_take_over_the_descriptor(program, tmp_path):
@@ -117,8 +121,13 @@ def test_an_application_may_take_over_the_descriptor(program, tmp_path):
 
 def test_recording_goes_on_when_no_descriptor_is_left(program, tmp_path):
     trace = record(tmp_path, program, "out_of_descriptors")
-    assert (trace.lossy, len(calls_to(trace, "clFlush"))) == ((), 5000)
+    assert (trace.lossy, len(calls_to(trace, "clFlush"))) == ((), 15000)
     assert calls_to(trace, "clCreateBuffer")[0]["host_ptr"].content().startswith(b"data")
+
+
+def test_the_trace_stays_within_its_size_when_no_descriptor_is_left(program, tmp_path):
+    trace = record(tmp_path, program, "out_of_descriptors", env={"CLMIN_MAX_SIZE": "1M"})
+    assert ([reason.split()[0] for reason in trace.lossy], len(trace.calls_to(host.EXIT))) == (["dropped"], 1)
 
 
 @pytest.mark.parametrize("scenario", ["early_state", "late_state"])

@@ -8,6 +8,7 @@ import pytest
 from clmin.native.build import build
 from clmin.trace.reader import read_trace
 from tests.record.recordings import SOURCES, assert_replays, calls_to, preloaded, record
+from tests.simulated.build import build_driver
 from tests.support import compile_c
 
 CROWD_CALLS = 4 + 16 * (1 + 50 * 5)
@@ -24,6 +25,16 @@ def test_sixteen_threads_lose_no_call(scenarios, tmp_path):
     trace = record(tmp_path, scenarios("threads"), "crowd")
     assert trace.call_count == CROWD_CALLS
     assert_replays(trace)
+
+
+def test_unmaps_end_their_own_threads_maps(scenarios, tmp_path):
+    """On the simulated driver, since PoCL 3.1 has a race of its own here."""
+    driver = {"OCL_ICD_VENDORS": str(build_driver("none", tmp_path).icd)}
+    trace = record(tmp_path, scenarios("threads"), "same_address", env=driver)
+    makers = {call.returned: call.thread for call in calls_to(trace, "clEnqueueMapBuffer")}
+    unmaps = calls_to(trace, "clEnqueueUnmapMemObject")
+    assert sorted(call.object("mapped_ptr") for call in unmaps) == sorted(makers)
+    assert [makers[call.object("mapped_ptr")] for call in unmaps] == [call.thread for call in unmaps]
 
 
 def test_a_call_inside_a_callback(scenarios, tmp_path):

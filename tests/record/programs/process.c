@@ -68,6 +68,18 @@ static void long_run(void)
     puts("finished");
 }
 
+/* Its own log takes all that is free, in the middle of the run. */
+static void fills_disk(void)
+{
+    open_queue();
+    flush_many(5000);
+    char block[4096] = "";
+    int log = open("small/log", O_WRONLY | O_CREAT, 0600);
+    while (write(log, block, sizeof block) > 0) continue;
+    flush_many(15000);
+    puts("finished");
+}
+
 static void closes_descriptors(void)
 {
     open_queue();
@@ -83,7 +95,7 @@ static void out_of_descriptors(void)
     while (dup(0) >= 0) continue;
     char data[1000] = "data";
     clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof data, data, NULL);
-    flush_many(5000);
+    flush_many(15000);
 }
 
 static void change_state(void)
@@ -152,6 +164,7 @@ int main(int argc, char **argv)
     SCENARIO(forks);
     SCENARIO(execs);
     SCENARIO(long_run);
+    SCENARIO(fills_disk);
     SCENARIO(closes_descriptors);
     SCENARIO(out_of_descriptors);
     SCENARIO(early_state);

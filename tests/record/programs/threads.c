@@ -36,6 +36,22 @@ static void alternate(void)
     run_threads(take_turns, 2);
 }
 
+static void *map_and_unmap(void *unused)
+{
+    for (int i = 0; i < ROUNDS; i++) {
+        void *map = clEnqueueMapBuffer(queue, shared, CL_TRUE, CL_MAP_READ, 0, sizeof(int), NO_EVENTS, NULL);
+        REQUIRE(!clEnqueueUnmapMemObject(queue, shared, map, NO_EVENTS));
+    }
+    return unused;
+}
+
+/* Every map has the same address. */
+static void same_address(void)
+{
+    shared = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof(int), &(int){0}, NULL);
+    run_threads(map_and_unmap, CROWD);
+}
+
 static void release_event(cl_event event, cl_int status, void *data)
 {
     REQUIRE(data == &called_back);
@@ -77,6 +93,7 @@ int main(int argc, char **argv)
     open_queue();
     SCENARIO(alternate);
     SCENARIO(crowd);
+    SCENARIO(same_address);
     SCENARIO(callback);
     return 2;
 }
