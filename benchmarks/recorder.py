@@ -1,6 +1,6 @@
-"""What recording costs: for each call, for mapped data, and for real applications.
+"""What recording costs: for each call, among many live objects, for mapped data, and for real applications.
 
-    python benchmarks/recorder.py [--rounds N] [calls] [data] [applications]
+    python benchmarks/recorder.py [--rounds N] [calls] [crowds] [data] [applications]
 
 Each figure is a ratio of the best of N rounds, with the two sides taking turns. Exits 1 if one misses.
 """
@@ -20,6 +20,7 @@ from pathlib import Path
 from clmin.native.build import binaries
 
 CALLS, MAPS, MAPPED_BYTES = 1_000_000, 1000, 10_000_000
+FEW, CROWDS = 20, {"maps": 20_000, "events": 20_000, "svm": 20_000, "loans": 20_000, "threads": 1000}
 APPLICATIONS = {
     "clpeak": "clpeak --kernel-latency",
     "CLBlast": "clblast_test_xaxpy -q",
@@ -34,12 +35,12 @@ class Bench:
         self.directory, self.rounds, self.missed = directory, rounds, False
         self.program = directory / "loops"
         source = Path(__file__).with_suffix(".c")
-        subprocess.run(["cc", "-O2", source, "-o", self.program, "-lOpenCL"], check=True)
+        subprocess.run(["cc", "-O2", source, "-o", self.program, "-lOpenCL", "-pthread"], check=True)
 
-    def run(self, command: list[object], recorded: bool) -> Figures:
+    def run(self, command: list[object], recorded: bool, max_size: str = "") -> Figures:
         with tempfile.TemporaryDirectory(dir=self.directory) as traces:
             recorder = {"LD_PRELOAD": str(binaries().recorder), "CLMIN_TRACE": f"{traces}/trace.jsonl"}
-            environment = os.environ | (recorder if recorded else {})
+            environment = os.environ | {"CLMIN_MAX_SIZE": max_size} | (recorder if recorded else {})
             wall, processor = time.monotonic(), _processor_seconds()
             done = subprocess.run(
                 list(map(str, command)), cwd=traces, env=environment, capture_output=True, check=True
@@ -51,7 +52,7 @@ class Bench:
                 **(json.loads(done.stdout) if command[0] == self.program else {}),
             }
 
-    def best(self, *sides: tuple[list[object], bool]) -> list[Figures]:
+    def best(self, *sides: tuple[list[object], bool] | tuple[list[object], bool, str]) -> list[Figures]:
         rounds = [[self.run(*side) for side in sides] for _ in range(self.rounds)]
         return [{key: min(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
 
@@ -68,13 +69,38 @@ def _processor_seconds() -> float:
 def calls(bench: Bench) -> None:
     loop = [bench.program, "calls", CALLS]
     bench.run([bench.program, "calls", 1], False)  # fills the kernel cache
-    bare, logged, recorded, short = bench.best(
-        (loop, False), ([*loop, "log"], False), (loop, True), ([bench.program, "calls", CALLS // 10], True)
+    bare, logged, recorded, bounded, short = bench.best(
+        (loop, False),
+        ([*loop, "log"], False),
+        (loop, True),
+        (loop, True, "32M"),
+        ([bench.program, "calls", CALLS // 10], True),
     )
-    each = [f"{figures['seconds'] / CALLS * 1e9:.0f} ns" for figures in (bare, logged, recorded)]
-    print("clSetKernelArg: {} bare, {} logged with write(2), {} recorded".format(*each))
+    each = [f"{figures['seconds'] / CALLS * 1e9:.0f} ns" for figures in (bare, logged, recorded, bounded)]
+    print("clSetKernelArg: {} bare, {} logged with write(2), {} recorded, {} within 32M".format(*each))
     bench.judge("recorded / logged", recorded["seconds"] / logged["seconds"], 1 / 8)
+    bench.judge("recorded within 32M / logged", bounded["seconds"] / logged["seconds"], 1 / 8)
     bench.judge("peak memory after ten times the calls", recorded["peak_kib"] / short["peak_kib"], 1.05)
+
+
+def crowds(bench: Bench) -> None:
+    """The driver's own cost may grow with what is live, so it is measured beside each and taken off."""
+    bench.run([bench.program, "crowded", "events", 0], False)  # fills the kernel cache
+    for kind, many in CROWDS.items():
+        loops = [[bench.program, "crowded", kind, live] for live in (FEW, many)]
+        bare_few, few, bare, crowded = (
+            figures["seconds"] * 1e6
+            for figures in bench.best(*((loop, recorded) for loop in loops for recorded in (False, True)))
+        )
+        print(
+            f"{kind}: recording adds {few - bare_few:.0f} µs to {bare_few:.0f} µs with {FEW} live, "
+            f"and {crowded - bare:.0f} µs to {bare:.0f} µs with {many:,}"
+        )
+        bench.judge(
+            "growth of what is added, against the recorded round",
+            (crowded - bare - few + bare_few) / few,
+            0.25,
+        )
 
 
 def data(bench: Bench) -> None:
@@ -100,7 +126,7 @@ def applications(bench: Bench) -> None:
 
 
 def main() -> int:
-    parts: dict[str, Callable[[Bench], None]] = {f.__name__: f for f in (calls, data, applications)}
+    parts: dict[str, Callable[[Bench], None]] = {f.__name__: f for f in (calls, crowds, data, applications)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
