@@ -82,7 +82,7 @@ static void maps(int count, size_t size)
     printf("{\"seconds\": %f, \"memcpy\": %f}\n", middle - start, seconds() - middle);
 }
 
-enum { ROUNDS = 5000, BLOCK = 128 };
+enum { ROUNDS = 30000, BLOCK = 128 };
 static cl_mem shared;
 static pthread_barrier_t arrived;
 

@@ -49,7 +49,7 @@ class Bench:
                 "wall": time.monotonic() - wall,
                 "processor": _processor_seconds() - processor,
                 "bytes": sum(path.stat().st_size for path in Path(traces).rglob("*")),
-                **(json.loads(done.stdout) if command[0] == self.program else {}),
+                **(json.loads(done.stdout) if Path(str(command[0])).parent == self.directory else {}),
             }
 
     def best(self, *sides: tuple[list[object], bool] | tuple[list[object], bool, str]) -> list[Figures]:
@@ -84,23 +84,17 @@ def calls(bench: Bench) -> None:
 
 
 def crowds(bench: Bench) -> None:
-    """The driver's own cost may grow with what is live, so it is measured beside each and taken off."""
-    bench.run([bench.program, "crowded", "events", 0], False)  # fills the kernel cache
+    """On a driver that does nothing, since a real one's own cost grows with what is live."""
+    here, driver, program = Path(__file__).parent, bench.directory / "idle.so", bench.directory / "idle"
+    subprocess.run(
+        ["cc", "-O2", "-shared", "-fPIC", here / "programs/idle_driver.c", "-o", driver], check=True
+    )
+    subprocess.run(["cc", "-O2", here / "recorder.c", driver, "-o", program, "-pthread"], check=True)
     for kind, many in CROWDS.items():
-        loops = [[bench.program, "crowded", kind, live] for live in (FEW, many)]
-        bare_few, few, bare, crowded = (
-            figures["seconds"] * 1e6
-            for figures in bench.best(*((loop, recorded) for loop in loops for recorded in (False, True)))
-        )
-        print(
-            f"{kind}: recording adds {few - bare_few:.0f} µs to {bare_few:.0f} µs with {FEW} live, "
-            f"and {crowded - bare:.0f} µs to {bare:.0f} µs with {many:,}"
-        )
-        bench.judge(
-            "growth of what is added, against the recorded round",
-            (crowded - bare - few + bare_few) / few,
-            0.25,
-        )
+        sides = (([program, "crowded", kind, live], True) for live in (FEW, many))
+        few, crowded = (figures["seconds"] * 1e6 for figures in bench.best(*sides))
+        print(f"a round of 12 calls: {few:.1f} µs with {FEW} {kind} live, {crowded:.1f} µs with {many:,}")
+        bench.judge("many / few", crowded / few, 1.5)
 
 
 def data(bench: Bench) -> None:

@@ -106,8 +106,10 @@ def test_a_file_size_limit_keeps_the_end(program, tmp_path):
 @pytest.mark.parametrize(("scenario", "size"), [("long_run", "300000"), ("fills_disk", "8000000")])
 def test_a_full_disk_keeps_the_end(program, scenario, size, tmp_path):
     small = ["--dev-bind", "/", "/", "--size", size, "--tmpfs", tmp_path / "small"]
-    script = f"LD_PRELOAD={binaries().recorder} CLMIN_TRACE=small/trace.jsonl "
+    script = (
+        f"LD_PRELOAD={binaries().recorder} CLMIN_TRACE=small/trace.jsonl "
         f"{program} {scenario} && cp small/t* ."
+    )
     done = subprocess.run(
         [shutil.which("bwrap"), *small, "sh", "-c", script], cwd=tmp_path, capture_output=True
     )
