@@ -7,7 +7,12 @@ static struct object **table;
 static size_t capacity, used;
 static uint64_t last_number[KIND_COUNT];
 
-struct name next_name(enum kind kind) { return (struct name){kind, ++last_number[kind]}; }
+struct name next_name(enum kind kind)
+{
+    struct name name = {kind, ++last_number[kind]};
+    if (kind != KIND_FOREIGN) add_name(name);
+    return name;
+}
 
 static struct object **slot_of(const void *address)
 {
@@ -35,14 +40,17 @@ static bool make_room(void)
 static void drop_attachments(struct object *object)
 {
     drop_last_map(object);
+    while (object->writable_maps) leave_list(object->writable_maps, PEERS);
     drop_holder(object->region);
     deallocate(object->arguments);
+    for (size_t i = 0; i < object->sync_point_count; i++) forget_name(object->sync_points[i].name);
     deallocate(object->sync_points);
     const struct region *on_device =
         object->address_on_device ? svm_containing(object->address_on_device) : NULL;
     if (on_device && on_device->name.number == object->device_address.number)
         note_svm_free(1, &object->address_on_device);
     deallocate(object->source);
+    forget_name(object->binary_sizes.name);
     deallocate(object->binary_sizes.bytes);
     *object = (struct object){.address = object->address,
                               .name = object->name,
@@ -54,6 +62,7 @@ struct object *new_object(enum kind kind, const void *address)
 {
     if (!make_room()) return NULL;
     struct object **slot = slot_of(address);
+    if (*slot) forget_name((*slot)->name);
     if (*slot) drop_attachments(*slot);
     else if ((*slot = allocate(sizeof **slot))) used++;
     else return NULL;
@@ -65,7 +74,7 @@ struct object *new_object(enum kind kind, const void *address)
 struct object *known_object(enum kind kind, const void *address)
 {
     struct object *object = find_object(address);
-    if (object && object->name.kind == kind) return object;
+    if (object && object->name.kind == kind && is_in_trace(object->name)) return object;
     object = new_object(kind, address);
     if (object && (kind == KIND_PLATFORM || kind == KIND_DEVICE)) describe_later(object);
     return object;
@@ -158,6 +167,12 @@ void note_argument(struct call *call, const void *kernel, uint32_t index)
     if (object) set_argument(object, index, (struct argument){call->touched[0], call->mems[0], has_pointers});
 }
 
+void note_kernel_info(const void *kernel)
+{
+    struct object *object = find_object(kernel);
+    if (object) object->follows_pointers = true;
+}
+
 void add_argument(struct object *object, struct argument argument)
 {
     for (size_t i = 0; i < object->argument_count; i++) {
@@ -172,6 +187,7 @@ void add_argument(struct object *object, struct argument argument)
 void note_clone(const void *clone, const void *kernel)
 {
     struct object *copy = find_object(clone), *original = find_object(kernel);
+    if (copy && original) copy->follows_pointers = original->follows_pointers;
     for (size_t i = 0; copy && original && i < original->argument_count; i++)
         set_argument(copy, i, original->arguments[i]);
 }

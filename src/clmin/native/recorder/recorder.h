@@ -28,9 +28,21 @@ struct name {
     uint64_t number;
 };
 
+/* The order of a set of regions. Only maps have an owner and a thread here. */
+struct key {
+    uintptr_t start, owner;
+    uint32_t thread;
+    uint64_t serial;
+};
+
+/* A region is in one list of its peers at most: fine-grained SVM, transfers, or an object's writable maps. */
+enum list { PEERS, BUSY, LIST_COUNT };
+
 /* Memory with a name: an SVM allocation, a mapped range, or a host block that the driver still uses. */
 struct region {
     struct name name;
+    struct name own_name; /* the same, except that a map of SVM has one that is never written */
+    struct name subject;  /* whose contents the host's writes here are */
     size_t name_offset; /* a mapped part of an SVM allocation goes by the allocation's name */
     char *start;
     size_t size;
@@ -41,12 +53,17 @@ struct region {
     bool freed;       /* SVM, kept so that stale pointers still have a name; or a host block that is gone */
     bool is_drivers;  /* a map of memory that the driver allocated */
     bool is_transfer; /* the target of a read that has not been waited for */
+    bool is_formal;   /* a map of fine-grained SVM, which the host may use with or without it */
     bool has_pointers, is_pointed_to; /* by an address that was stored in memory or in an argument */
     int holders;
     const void *owner, *event; /* the mapped object, or the transfer's queue; the transfer's event */
     size_t owner_offset;
     uint64_t syncs; /* a non-blocking map is usable only once the count of waits has passed this */
-    struct region *next_free;
+    struct key key;
+    struct region *left, *right, *next_free;
+    struct link {
+        struct region *next, **from;
+    } links[LIST_COUNT];
 };
 
 struct object {
@@ -55,6 +72,8 @@ struct object {
     int64_t references;
     const void *parent;    /* the buffer that a sub-buffer or an image is a view of */
     struct region *region; /* the host memory of a CL_MEM_USE_HOST_PTR object */
+    struct region *writable_maps;
+    bool follows_pointers; /* a kernel that was told of memory beyond its arguments */
     struct {
         char *shadow;
         size_t offset, size;
@@ -84,8 +103,14 @@ struct object {
     } binary_sizes;
 };
 
+/* How a call that succeeded goes on mattering to its subject, after those around it have been dropped. */
+enum lasting { LASTS_NOT, LASTS_AS_STATE, LASTS_AS_SETTING, LASTS_AS_BUILD, LASTS_AS_CONTENTS };
+
 struct call {
-    uint64_t seq;
+    struct decimal {
+        char digits[16];
+        size_t length;
+    } seq;
     enum role role;
     void *real;
     int saved_errno;
@@ -104,6 +129,14 @@ struct call {
     size_t read_back_size;
     uint64_t handles_before[8]; /* an out array as it was, to tell what the driver wrote */
     struct name result;
+    /* For the ledger. The wrapper fills these in from the API table. */
+    struct step *step;
+    struct thing *subject;
+    enum lasting lasting;
+    uint64_t key;   /* it replaces the subject's earlier call with the same; 0 replaces none */
+    enum kind ends; /* those that it names of this kind; or 0 */
+    int references;
+    bool needs_settings, completes, takes_code;
 };
 
 struct thread {
@@ -134,8 +167,11 @@ bool string_length(const char *text, size_t *length);
 struct text {
     char *data;
     size_t length, capacity;
+    struct thing **names; /* those that it mentions */
+    size_t name_count, name_capacity;
+    bool names_dropped;
 };
-extern struct text *line;
+extern struct text *line, main_line, aside_line;
 bool grow_line(size_t extra);
 static inline void put_bytes(const char *bytes, size_t size)
 {
@@ -153,22 +189,49 @@ void put_quoted(const char *text, size_t size);
 void put_exact_string(const char *text, size_t size);
 void put_enum(int64_t value, const struct constant *names);
 void put_bits(uint64_t value, const struct constant *names);
+void put_label(struct name name, size_t offset);
 void put_name(struct name name, size_t offset);
 void put_invalid(const void *address);
 void begin_aside(void);
+void end_aside(void);
 void store_aside(void);
 
 /* output.c */
+#define TOO_SMALL "what the application has in use does not fit in the size limit"
 bool open_trace(void);
 bool trace_is_open(void);
-const char *blob_directory_name(void);
-void append(const char *bytes, size_t size);
-void store_line(void);
-bool has_blob(uint64_t hash);
-void store_blob(uint64_t hash, const void *data, size_t size);
 void cut_short(const char *cause);
-void trim_trace(void);
+void finish_trace(void);
 void forget_trace(void);
+
+/* blobs.c */
+const char *blob_directory_name(void);
+bool use_blob(uint64_t hash);
+bool store_blob(uint64_t hash, const void *data, size_t size);
+
+/* ledger.c */
+void add_name(struct name name);
+void retire_name(struct name name);
+void forget_name(struct name name);
+bool is_in_trace(struct name name);
+bool mention(struct name name);
+void store_line(void);
+void store_fact(uint64_t key);
+void store_step(enum lasting lasting, struct name subject, uint64_t key);
+void store_call_entry(struct call *call);
+void store_call_result(struct call *call, bool succeeded);
+void forget_ledger(void);
+/* Small keys are the ledger's own. */
+static inline uint64_t mixed_key(uint64_t key, uint64_t value)
+{
+    key = (key + value + 1) * PRIME1;
+    return (key ^ key >> 29) | 1ull << 63;
+}
+/* After the parameter that names it has been written, which is when the line had `count` names. */
+static inline void take_subject(struct call *call, size_t count)
+{
+    if (line->name_count > count) call->subject = line->names[count];
+}
 
 /* process.c */
 const char *session_id(void);
@@ -211,6 +274,7 @@ void note_foreign(const void *address);
 void note_image(const void *image, const void *format, const void *description);
 void note_clone(const void *clone, const void *kernel);
 void note_argument(struct call *call, const void *kernel, uint32_t index);
+void note_kernel_info(const void *kernel);
 void add_argument(struct object *object, struct argument argument);
 
 /* command_buffers.c */
@@ -248,13 +312,23 @@ void put_answer(struct call *call, const void *subject, uint32_t query, const vo
 
 /* data.c */
 extern uint64_t pointers_written;
+void note_refused_data(const struct call *call);
 void put_data_fields(const char *data, size_t size);
 size_t readable_part(const struct region *region, size_t offset, size_t size);
 void store_changes(struct region *region, size_t offset, size_t size);
 
+/* sets.c */
+void add_to_set(struct region **set, struct region *region);
+void take_from_set(struct region **set, struct region *region);
+struct region *last_before(struct region *set, struct key key);
+struct region *last_starting_by(struct region *set, const void *address);
+void join_list(struct region **head, struct region *region, enum list list);
+void leave_list(struct region *region, enum list list);
+
 /* regions.c */
 struct region *svm_containing(const void *address);
 bool any_svm(void);
+void note_pointer_to(struct region *svm);
 void touch(struct call *call, struct region *region);
 void put_host(struct call *call, const void *pointer, size_t size, enum access access, bool has_gaps);
 void put_svm(struct call *call, const void *pointer, size_t size);
@@ -276,6 +350,7 @@ void note_map_image(struct call *call, const void *image, void *start, const siz
                     const size_t *row_pitch, const size_t *slice_pitch, uint64_t flags);
 void note_svm_map(struct call *call, void *start, size_t size, uint64_t flags);
 void note_unmap(struct call *call);
+void restore_map(struct region *map);
 
 /* loans.c */
 void watch_for_free(const void *start);
@@ -327,5 +402,9 @@ extern struct unrecorded {
     char name[96];
     void *real;
 } unrecorded[UNRECORDED_COUNT];
+extern const char *const TAKE_CONTENTS[]; /* the functions whose data may be replaced by zeros */
+extern const struct counting {
+    const char *retain, *release, *param;
+} COUNTING[KIND_COUNT];
 enum kind kind_of_answer(uint32_t query);
 #endif
