@@ -37,7 +37,7 @@ def comparable(path):
     for number, text in enumerate(path.read_text().splitlines()):
         line = json.loads(text, object_hook=without_addresses)
         if "seq" in line or line.get("call") in ("host.write", "host.read"):
-            calls.setdefault(line.get("seq", -number), {}).update(line, seq=0, pause=0, thread=0)
+            calls.setdefault(line.get("seq", -number), {}).update(line, seq=0, pause=0, site=0, thread=0)
     # Allocations are searched for writes in the order of their addresses.
     lines = sorted(calls.values(), key=lambda c: (c.get("callback", ""), c["args"].get("to", "")))
     names = [line["call"] for line in lines]

@@ -161,7 +161,7 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
     for slot in _STAND_INS:
         yield (
             f"static {returns} {name}_{slot}({signature}) "
-            f"{{ {record(f'stand_in_targets[{number}][{slot}]')} }}"
+            f"{{ NOTE_CALLER(); {record(f'stand_in_targets[{number}][{slot}]')} }}"
         )
     # A driver that hands out a function by its name would get this library's export in place of its own.
     if function.extension and not function.twin_of:
@@ -170,6 +170,7 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
         "return;" if is_void else "return NULL;" if returns == "void *" else "return CL_INVALID_OPERATION;"
     )
     yield f"EXPORT {returns} {name}({signature})\n{{"
+    yield "    NOTE_CALLER();"
     yield f"    bool from_driver;\n    void *real = exported_target({number}, CALLER(), &from_driver);"
     yield f"    if (!real) {missing}\n    if (from_driver) {finish_with(forward)}\n    {record('real')}\n}}"
 
@@ -186,6 +187,7 @@ def _stand_ins_by_revision(number: int, function: Function) -> Iterator[str]:
         record = f"return record_{function.name}(stand_in_targets[{number}][{slot}], lacks"
         signature = ", ".join(f"word {word}" for word in words)
         yield f"static {plain_type(function.returns)} {function.name}_{slot}({signature})\n{{"
+        yield "    NOTE_CALLER();"
         yield "    unsigned lacks = revisions_lacked_by((void *)a0);"
         yield f"    if (lacks & {revision_bit(function)}) {record}, {arguments(function.earlier_params)});"
         yield f"    {record}, {arguments(function.params)});\n}}"
@@ -195,12 +197,12 @@ def _unrecorded() -> Iterator[str]:
     for number, name in enumerate(UNRECORDED_EXPORTS, start=len(OPENCL)):
         target = f"exported_target({number}, CALLER(), &(bool){{false}})"
         forward = f'call_unrecorded("{name}", {target}, ANY_ARGUMENTS)'
-        yield f"EXPORT word {name}(ANY_PARAMETERS) {{ return {forward}; }}"
+        yield f"EXPORT word {name}(ANY_PARAMETERS) {{ NOTE_CALLER(); return {forward}; }}"
     slots = range(UNRECORDED_STAND_INS)
     yield "struct unrecorded unrecorded[UNRECORDED_COUNT];"
     for slot in slots:
         forward = f"call_unrecorded(unrecorded[{slot}].name, unrecorded[{slot}].real, ANY_ARGUMENTS)"
-        yield f"static word unrecorded_{slot}(ANY_PARAMETERS) {{ return {forward}; }}"
+        yield f"static word unrecorded_{slot}(ANY_PARAMETERS) {{ NOTE_CALLER(); return {forward}; }}"
     yield (
         "void *const UNRECORDED_STAND_INS[] = "
         f"{{{', '.join(f'(void *)unrecorded_{slot}' for slot in slots)}}};"
@@ -230,6 +232,7 @@ def recorder_wrappers() -> str:
     rows = (", ".join(f"(void *){function.name}_{slot}" for slot in _STAND_INS) for function in OPENCL)
     lines = [
         '#include "recorder.h"',
+        '#include "sites.h"',
         *_tables(),
         *(line for number, function in enumerate(OPENCL) for line in _wrappers(number, function)),
         "void *const STAND_IN_ADDRESSES[FUNCTION_COUNT][STAND_INS] = {",

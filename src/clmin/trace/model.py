@@ -47,6 +47,8 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
     pause: int = 0  # milliseconds for which the application made no call before this one
     line: int = 0
     expected: int | None = None  # the status that a repro demands of it
+    site: int = 0  # where the application made it: a number from the trace's `sites`
+    aliases: tuple[tuple[str, str], ...] = ()  # of a source: each new name, with the one that it replaced
 
     @property
     def name(self) -> str:
@@ -245,6 +247,7 @@ class Trace:
     lossy: tuple[str, ...] = ()  # what the recording lacks, and why
     ending: Failure | None = None
     unread: int = 0  # in an excerpt: the recording's OpenCL calls that it leaves out
+    sites: tuple[bytes, ...] = ()  # lines for `trace/sites.py`; no trace that clmin writes has them
 
     def with_calls(self, calls: Iterable[Call]) -> "Trace":
         return replace_fields(self, calls=tuple(calls))

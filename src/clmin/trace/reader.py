@@ -34,6 +34,7 @@ from clmin.trace.model import (
     new_setting,
     out_kind,
 )
+from clmin.trace.sites import CALL_SITES
 from clmin.trace.values import Memory, Ref, Value
 
 _HOST = Role.HOST  # looking up an enum's member is slow, for a loop over a million calls
@@ -68,6 +69,7 @@ class _Line(msgspec.Struct, gc=False):
     callback: str = ""
     overlaps: int = 0
     pause: int = 0
+    site: int = 0
     loop: str | None = None
     times: int | None = None
     in_flight: bool = False
@@ -99,6 +101,7 @@ class _Reader:
         self.descriptions: dict[str, Description] = {}
         self.threads: dict[int, Thread] = {}
         self.lossy: list[str] = []
+        self.sites: list[bytes] = []
         self.ending: Failure | None = None
         self._add_header_settings()
 
@@ -127,6 +130,8 @@ class _Reader:
                 force_setattr(call, "status", 0)  # nearly every result, and there is nothing else on its line
             else:
                 self._add_result(call, line)
+        elif line.describe == CALL_SITES:
+            self.sites.append(text)
         elif line.describe is not None:
             self.descriptions[line.describe] = msgspec.json.decode(text, type=Description)
         elif line.stack is not None:
@@ -151,7 +156,7 @@ class _Reader:
         call_id = len(self.calls)
         if call_id >= limits.CALLS:
             raise ValueError(f"more than the limit of {limits.CALLS:,} calls")
-        call = Call(call_id, function, args, uses, defines, until=call_id, line=number)
+        call = Call(call_id, function, args, uses, defines, until=call_id, line=number, site=line.site)
         is_host = function.role is _HOST
         self.calls.append(call)
         if uses and (is_host or Effect.RETURNS_CODE in function.effects):
@@ -271,6 +276,7 @@ class _Reader:
             self.threads,
             tuple(dict.fromkeys(self.lossy)),
             self.ending,
+            sites=tuple(self.sites),
         )
 
 

@@ -1,5 +1,6 @@
 /* The two halves of recording a call, and the threads that make calls. */
 #include "recorder.h"
+#include "sites.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -141,6 +142,7 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
         errno = call->saved_errno;
         return false;
     }
+    unsigned site = find_site();
     call->seq = ++last_seq;
     call->pointers_before = pointers_written;
     PUT("{\"seq\":");
@@ -149,6 +151,7 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
     put_text(name);
     PUT("\"");
     put_context();
+    put_site(site);
     int64_t pause = milliseconds_since_last_line();
     if (pause >= SHORTEST_PAUSE) {
         PUT(",\"pause\":");

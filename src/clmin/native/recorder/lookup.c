@@ -1,5 +1,6 @@
 /* Gets between the application and OpenCL however it looks functions up, and finds the real ones. */
 #include "recorder.h"
+#include "sites.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -260,7 +261,9 @@ EXPORT int dlclose(void *library)
     for (size_t i = 0; i < MAX_LIBRARIES; i++) is_opencl = is_opencl || opened_libraries[i] == library;
     unlock();
     if (is_opencl && !self.depth) mark_event("host.unload");
+    begin_unloading();
     int result = real_dlclose(library);
+    end_unloading();
     /* Another module may be loaded at the same addresses. */
     lock();
     STORE(module_count, 0);

@@ -1,5 +1,6 @@
 /* The process around the calls: the header, state that no call shows, fork and exit. */
 #include "recorder.h"
+#include "sites.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -271,6 +272,7 @@ static void after_fork_in_child(void)
     forget_objects();
     forget_regions();
     forget_calls();
+    forget_sites();
     forget_includes();
     forget_binaries();
     unlock();
