@@ -49,7 +49,8 @@ def neutral_versions(
             if kind == "name" and (old in kernels or names.roles[old] == "kernel")
         )
         new_text = _rewritten(source, found.in_text, chosen)
-        return Edit(new_text, _rewritten(options, found.in_options, chosen), renamed=renamed)
+        words = tuple((old, name) for (kind, old), name in new.items() if kind == "name")
+        return Edit(new_text, _rewritten(options, found.in_options, chosen), renamed=renamed, words=words)
 
     if plain and doubtful:
         everything = _merged([*plain, *doubtful])

@@ -13,3 +13,5 @@ class Edit:
     """Removed kernel parameters, as (kernel, index in the current source)."""
     renamed: tuple[tuple[str, str], ...] = ()
     """Kernel names, as (current, new)."""
+    words: tuple[tuple[str, str], ...] = ()
+    """Every name that is replaced, as (current, new)."""

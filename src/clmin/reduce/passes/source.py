@@ -61,7 +61,8 @@ class Program:
     def edited(self, edit: Edit) -> Trace:
         changes: dict[int, Call | None] = {}
         if edit.text != self.text:
-            changes[self.id] = with_source(self._creation, edit.text)
+            aliases = (*self._creation.aliases, *((new, old) for old, new in edit.words))
+            changes[self.id] = with_source(self._creation, edit.text).changed(aliases=aliases)
         for call in self._builds:
             if call.text("options") == self.options != edit.options:
                 changes[call.id] = call.with_args(options=as_bytes(edit.options))
