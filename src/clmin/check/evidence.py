@@ -2,6 +2,7 @@
 
 import enum
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from clmin.check.testimony import Testimony
 
@@ -12,11 +13,19 @@ class Weight(enum.Enum):
     REMARK = enum.auto()  # harmless, though no edit may bring it in
 
 
+class Position(NamedTuple):
+    kernel: str = ""
+    header: str = ""  # empty for the program's own text
+    line: int = 0
+    text: str = ""  # of that line, if it is the program's own
+
+
 @dataclass(frozen=True)
 class KernelError:
     kind: str
     weight: Weight
     place: str = ""  # such as "line 3 of kernel k: o[i] = 1;"
+    position: Position = field(default=Position(), compare=False)  # for the user's notes
 
     def __str__(self) -> str:
         return f'"{self.kind}" at {self.place}' if self.place else f'"{self.kind}"'

@@ -24,7 +24,8 @@ _WARNINGS = re.compile(
 _COMPILERS_COUNT = re.compile(r"\d+ (?:warning|error)s?(?: and \d+ errors?)? generated\.")
 _MESSAGE = re.compile(r"^(\S.*)((?:\n\t.*)*)", re.MULTILINE)
 _KERNEL = re.compile(r"Kernel: +(\S+)")
-_POSITION = re.compile(r"At line (\d+) \(column (\d+)\) of .*:\n\t(.*)")
+_POSITION = re.compile(r"At line (\d+) \(column (\d+)\) of (.*):\n\t(.*)")
+_PROGRAMS_OWN_FILE = "input.cl"
 _GAVE_UP = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
 
 
@@ -36,6 +37,7 @@ class Message:
     line: int = 0
     column: int = 0
     text: str = ""  # of that line, without its indentation
+    header: str = ""  # the included file that has the line; Oclgrind then quotes the wrong text
 
 
 def why_it_gave_up(output: str) -> str | None:
@@ -54,11 +56,13 @@ def messages_in(output: str) -> Iterator[Message]:
         error = _ERRORS.match(headline)
         known = error or _UNINITIALISED.match(headline)
         kernel, position = _KERNEL.search(details), _POSITION.search(details)
+        header = position[3] if position and not position[3].endswith(_PROGRAMS_OWN_FILE) else ""
         yield Message(
             known[0] if known else re.sub(r"\b(?:0x\w+|\d+)", "N", neutral(headline)),
             Weight.ERROR if error else Weight.DOUBT,
             kernel[1] if kernel else "",
             int(position[1]) if position else 0,
             int(position[2]) if position else 0,
-            position[3].strip() if position else "",
+            position[4].strip() if position and not header else "",
+            header,
         )

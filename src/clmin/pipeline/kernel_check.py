@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from clmin.api.constants import CL
 from clmin.api.model import Effect
-from clmin.check.evidence import KernelError, Simulation, Weight
+from clmin.check.evidence import KernelError, Position, Simulation, Weight
 from clmin.failure import oclgrind
 from clmin.failure.classify import Observation
 from clmin.failure.messages import first_error, neutral
@@ -48,6 +48,8 @@ class _Subject:
     added_lines: int
 
     def line(self, message: oclgrind.Message) -> tuple[int, str] | None:
+        if message.header:
+            return None
         number = message.line - self.added_lines
         lines = (line for text in self.sources for line in text.split("\n")[number - 1 : number])
         return next(((number, line) for line in lines if line.strip() == message.text), None)
@@ -62,9 +64,9 @@ class _Subject:
     def error(self, message: oclgrind.Message) -> KernelError:
         found = self.line(message)
         kernel = message.kernel and f"kernel {message.kernel}"
-        return KernelError(
-            message.kind, message.weight, f"{_quoted(*found)} in {kernel}" if found else kernel
-        )
+        place = f"{_quoted(*found)} in {kernel}" if found else kernel
+        position = Position(message.kernel, message.header, found[0] if found else message.line, message.text)
+        return KernelError(message.kind, message.weight, place, position)
 
 
 def _quoted(number: int, line: str) -> str:
@@ -139,12 +141,23 @@ def _obstacle(seen: Observation) -> str:
     return f"it ended with {seen}" if seen.failed else ""
 
 
+def _key(trace: Trace) -> tuple[object, ...]:
+    return tuple((call.function, call.args, call.thread, call.loop) for call in trace.calls)
+
+
 class KernelCheck:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._macros = runner, DriverMacros(runner)
         self._seconds = SECONDS
         self._cuts_loops = False
         self._known: dict[tuple[object, ...], Simulation] = {}
+
+    def known_errors(self, trace: Trace) -> list[KernelError]:
+        """Returns those that were found in this trace already, and runs nothing."""
+        if self._cuts_loops:
+            trace = trace.with_loop_times(lambda times: min(times, _FEW_ROUNDS))
+        found = self._known.get(_key(trace)) if self._known else None
+        return found.of(Weight.ERROR) if found else []
 
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
         """Returns their kinds, for the search. None if it found nothing, and could not run everything."""
@@ -227,7 +240,7 @@ class KernelCheck:
         return simulated(self._runner, trace, conditions, ways)
 
     def _simulation(self, trace: Trace, seconds: float) -> Simulation:
-        key = tuple((call.function, call.args, call.thread, call.loop) for call in trace.calls)
+        key = _key(trace)
         if key not in self._known:
             # Optimisation deletes undefined code, and adds loads of its own.
             self._known[key] = self._simulate(trace, seconds, LITERAL_FIRST, (_UNINITIALISED,))
