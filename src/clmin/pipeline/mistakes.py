@@ -1,0 +1,30 @@
+"""Gives the findings of the rules the places of the calls that they involve."""
+
+from collections.abc import Iterator, Sequence
+
+from clmin.check.checker import check_trace
+from clmin.check.finding import Finding, Severity
+from clmin.pipeline.places import Places
+from clmin.render.notes import Mistake, PlacedCall
+from clmin.trace.model import Trace
+
+
+def involved(finding: Finding) -> list[int]:
+    """Returns the ids of its calls, in order."""
+    return sorted({each for each in (finding.related, finding.call_id) if each is not None and each >= 0})
+
+
+def placed_findings(recording: Trace, findings: Sequence[Finding]) -> Iterator[Mistake]:
+    wanted = {call_id for finding in findings for call_id in involved(finding)}
+    calls = {call.id: call for call in recording.calls if call.id in wanted} if wanted else {}
+    with Places(recording) as places:
+        for finding in findings:
+            found = (calls[call_id] for call_id in involved(finding) if call_id in calls)
+            yield Mistake(finding.message, tuple(PlacedCall(c.called, places.of(c.site)) for c in found))
+
+
+def undefined_behaviour(recording: Trace) -> Iterator[Mistake]:
+    """Yields the first finding of each rule about each object, the latest of those first."""
+    findings = check_trace(recording) if recording.sites else []
+    first = {(f.rule, f.object): f for f in reversed(findings) if f.severity is Severity.UNDEFINED}
+    return placed_findings(recording, sorted(first.values(), key=lambda finding: -finding.call_id))
