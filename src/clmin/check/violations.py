@@ -3,7 +3,7 @@
 import msgspec
 
 from clmin.check.checker import check_trace
-from clmin.check.finding import Severity
+from clmin.check.finding import Finding, Severity
 from clmin.trace.model import Trace
 
 
@@ -18,8 +18,12 @@ class Violation(msgspec.Struct, frozen=True):
     remedy: str
 
 
-def violations_in(trace: Trace) -> list[Violation]:
-    findings = [finding for finding in check_trace(trace) if finding.severity is not Severity.CAUTION]
+def broken_rules(trace: Trace) -> list[Finding]:
+    return [finding for finding in check_trace(trace) if finding.severity is not Severity.CAUTION]
+
+
+def violations_in(trace: Trace, findings: list[Finding] | None = None) -> list[Violation]:
+    findings = broken_rules(trace) if findings is None else findings
     calls = {call.id: call for call in trace.calls} if findings else {}
     return [
         Violation(

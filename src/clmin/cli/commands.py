@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -23,6 +23,9 @@ from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.pipeline.options import GoalOptions, ShrinkOptions
 from clmin.record.options import Recording, RecordOptions
 from clmin.trace.reader import read_trace
+
+if TYPE_CHECKING:
+    from clmin.render.notes import Notes
 
 FAILED, MACHINE_LACKS, NOT_REPRODUCED = 1, 3, 4
 _LISTED_CALLS = 60
@@ -131,19 +134,22 @@ def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
     from clmin.pipeline.session import open_session
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    session, notes = None, list["Notes"]()
     try:
         with progress_display() as watch, open_session(trace, options) as session:
             from clmin.pipeline.shrink import shrink
 
-            result = shrink(session, watch)
+            result = shrink(session, watch, notes.append)
     except DidNotFail as error:
         if as_json:
             output.print_json({"failure": None, "message": str(error)})
+        elif session:
+            output.print_undefined_behaviour(session.whole())
         raise
     if as_json:
         sys.stdout.write(result.to_json())
     else:
-        output.print_result(result, options.output)
+        output.print_result(result, options.output, notes=next(iter(notes), None))
     if result.stopped_early == "interrupted":
         return INTERRUPTED
     return 0 if result.repro_c.failures else NOT_REPRODUCED
@@ -290,16 +296,22 @@ def check(trace: TracePath, json: Json = False, verbose: Verbose = 0) -> int:
 
     Example: clmin check trace.jsonl
     """
-    from clmin.check.violations import violations_in
+    from clmin.check.violations import broken_rules, violations_in
+    from clmin.pipeline.mistakes import placed_findings
+    from clmin.render.notes import mistake_places
 
-    violations = violations_in(read_trace(trace))
+    loaded = read_trace(trace)
+    findings = broken_rules(loaded)
+    violations = violations_in(loaded, findings)
     if json:
         output.print_json({"violations": violations})
-    for found in () if json else violations:
+    for found, mistake in () if json else zip(violations, placed_findings(loaded, findings), strict=True):
         expected = f" The specification asks for {found.expected}." if found.expected else ""
         output.say(
             f"{trace}:{found.line}: {found.call}: {found.message}{expected} {found.remedy} [{found.rule}]"
         )
+        for line in mistake_places(mistake):
+            output.say(line)
     if not json and not violations:
         output.say("The trace breaks no rule that clmin knows.")
     return FAILED if violations else 0

@@ -14,7 +14,9 @@ from clmin.text import counted, one_line, printable
 
 if TYPE_CHECKING:
     from clmin.pipeline.replay import ReplayResult
+    from clmin.render.notes import Notes
     from clmin.render.result import Result
+    from clmin.trace.model import Trace
 
 _SHOWN_REPRO_LINES = 150
 _SHOWN_DIFFERENCES = _SHOWN_LOG_LINES = 5
@@ -72,12 +74,25 @@ def _log_lines(result: "Result") -> list[str]:
     return (result.build_log or "").splitlines()[:_SHOWN_LOG_LINES]
 
 
-def print_result(result: "Result", directory: Path, is_shrunk: bool = True) -> None:
+def print_undefined_behaviour(recording: "Trace") -> None:
+    from clmin.pipeline.mistakes import undefined_behaviour
+    from clmin.render.notes import mistakes_for_terminal
+
+    for line in mistakes_for_terminal(undefined_behaviour(recording)):
+        say(line, to_errors=True)
+
+
+def print_result(
+    result: "Result", directory: Path, is_shrunk: bool = True, notes: "Notes | None" = None
+) -> None:
+    from clmin.render.notes import for_terminal
     from clmin.render.report import control_in_words, rate_in_words, title, warnings
 
     code = (directory / "repro.c").read_text()
-    if is_shrunk and code.count("\n") <= _SHOWN_REPRO_LINES:
+    if is_shrunk and code.count("\n") <= _SHOWN_REPRO_LINES and not (notes and notes.is_the_answer):
         _print_code(code)
+    if notes and (places := for_terminal(notes)):
+        say(places)
     calls = counted(result.calls_before, "call")
     if is_shrunk:
         is_fewer = result.calls_after < result.calls_before

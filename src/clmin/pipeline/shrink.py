@@ -14,7 +14,9 @@ from clmin.pipeline.control import Controls
 from clmin.pipeline.deliver import deliver
 from clmin.pipeline.goal_choice import choose_goal
 from clmin.pipeline.locate import Located, locate
+from clmin.pipeline.notes import write_notes
 from clmin.pipeline.oracle import ReplayOracle
+from clmin.pipeline.original_errors import OriginalErrors
 from clmin.pipeline.peers import Peers
 from clmin.pipeline.progress import Gains, Progress
 from clmin.pipeline.reduce import reduce
@@ -28,6 +30,7 @@ from clmin.plan.includes import relocated
 from clmin.reduce.order import data_bytes
 from clmin.reduce.reducer import Hooks
 from clmin.reduce.search import DELETING_PASSES, FEW_CALLS
+from clmin.render.notes import Notes
 from clmin.render.result import PassResult, Result, Runs
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Trace, source_text
@@ -35,7 +38,12 @@ from clmin.trace.model import Trace, source_text
 _VERIFYING = "verify_repros"
 
 
-def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress: None) -> Result:
+def shrink(
+    session: Session,
+    watch: Callable[[Progress], None] = lambda progress: None,
+    take_notes: Callable[[Notes], None] = lambda notes: None,
+) -> Result:
+    """The notes are no part of the result, since that is sent."""
     options, machine, work = session.options, session.machine, session.work
     timeout = options.goal.timeout
     trace, earlier = session.trace, Checkpoint(CHECKPOINT_VERSION, session.identities[0])
@@ -61,6 +69,7 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     def save(best: Trace, force: bool = False) -> None:
         nonlocal size
         size = (best.call_count, data_bytes(best) + sum(len(source_text(call)) for call in best.calls))
+        original_errors.follow(best)
         work.save(replace(best, ending=oracle.target.failure), totals(), force)
 
     def locate_in(part: Trace) -> tuple[Located, Peers]:
@@ -86,6 +95,9 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
     others = peers.all if options.other_drivers else peers.asked_for
     controls = Controls(baseline, runner, peers.asked_for, others, located.controls)
     oracle = ReplayOracle(baseline, runner, quiet, work, timeout, controls)
+    # What was never read cannot be in the result.
+    recording = session.trace if baseline.trace.unread else session.whole()
+    original_errors = OriginalErrors(recording, baseline.trace, oracle.kernel_check, work.path, earlier.input)
     with stage("reduce"):
         reduction = reduce(baseline, oracle, options, Hooks(save, show), budget)
         if reduction.stopped:
@@ -118,6 +130,7 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
         passes={name: PassResult(s.attempts, s.wins, round(s.seconds, 3)) for name, s in statistics.items()},
     )
     with stage("deliver"):
-        # What was never read cannot be in the result.
-        recording = session.trace if baseline.trace.unread else session.whole()
-        return deliver(verification, options, work.path, summary, recording)
+        result = deliver(verification, options, work.path, summary, recording)
+        with suppress(KeyboardInterrupt):
+            take_notes(write_notes(work.path, recording, verification.repros, original_errors.all()))
+    return result

@@ -13,6 +13,7 @@ import msgspec
 from clmin.errors import BadInput
 from clmin.logs import log
 from clmin.pipeline.directory import explaining_errors, write_files
+from clmin.pipeline.origins import Origins, origins_of, with_origins
 from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
@@ -32,6 +33,7 @@ class Checkpoint(_Versioned, frozen=True):
     input: str  # a hash of the trace and the goal that it belongs to
     replays: int = 0
     seconds: float = 0.0
+    origins: Origins = Origins()
 
 
 def _boot_id() -> str:
@@ -77,6 +79,7 @@ class WorkDirectory:
             # Each input has its own file, so a kill between the two writes cannot mismatch them.
             *blobs, (name, text) = trace_files(best, f"best-{checkpoint.input}.jsonl").items()
             files = {path: data for path, data in blobs if not (self.path / path).exists()}
+            checkpoint = msgspec.structs.replace(checkpoint, origins=origins_of(best, text))
             files |= {name: text, "checkpoint.json": msgspec.json.encode(checkpoint)}
             write_files(self.path, files, durable=True)
             self._last_save = time.monotonic()
@@ -95,7 +98,8 @@ class WorkDirectory:
             raise BadInput(f"{path}: {error}; leave out --resume to start again") from None
         if checkpoint.input not in identities:
             raise BadInput(f"{path} belongs to another trace or goal; leave out --resume to start again")
-        return read_trace(self.path / f"best-{checkpoint.input}.jsonl"), checkpoint
+        best = self.path / f"best-{checkpoint.input}.jsonl"
+        return with_origins(read_trace(best), best.read_bytes(), checkpoint.origins), checkpoint
 
     def _find_fatal_candidates(self) -> None:
         for path in sorted(self.path.glob(f"running/{'[0-9a-f]' * 16}.*.jsonl")):
