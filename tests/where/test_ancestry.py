@@ -22,6 +22,8 @@ def behind(original, statement, options="", **files):
         ("/* two\nlines */ out[0] =\n  in[1];", "a[0] = b[0];", [3]),
         ("for (int i = 0; i < in[0]; i++)\n{ out[0] = in[i]; }", "for (; b[0];) {}", [2]),
         ("out[0] = 1;", "a[0] = b[0];", []),
+        ("#define AT(i) out[i]\nAT(0) = 5;\nAT(1) = in[0];", "a[0] = b[0];", [4]),
+        ("again:\nout[0] = 1;\nbarrier(1);", "again: barrier(1);", [4]),
         # The variable may have been replaced by its value.
         ("int x = in[0];\nout[0] = x;\nout[1] = in[1];", "a[0] = b[0];", [3, 4]),
         ("#define LOAD in[0]\nout[0] = LOAD;\nout[1] = in[1];", "a[0] = b[0];", [3, 4]),

@@ -53,12 +53,13 @@ def _statements(file: str, text: str, original: Mapping[str, str]) -> Iterator[S
                 part.append(index)
             if token.text in ("(", "[") or (token.text == "{" and tokens[index - 1].text == "="):
                 nested_until = max(nested_until, partners.get(index, index))
-            is_end = token.text in (";", "{", "}") and index > nested_until
+            is_label = token.text == ":" and len(part) == 2
+            is_end = is_label or (token.text in (";", "{", "}") and index > nested_until)
             if not part or not (is_end or index == item.span[-1]):
                 continue
             first, last = tokens[part[0]], tokens[part[-1]]
             if names := frozenset(name(i) for i in part if _is_name(tokens[i])):
-                assigned = frozenset(name(i - 1) for i in part[1:] if tokens[i].text == "=")
+                assigned = frozenset(name(i - 1) for i in part[1:] if tokens[i].text == "=") & names
                 line, quoted = bisect_left(newlines, first.start) + 1, text[first.start : last.end]
                 yield Statement(file, line, quoted, function, names, assigned, index == item.body)
             part = []
