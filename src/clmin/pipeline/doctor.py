@@ -90,6 +90,6 @@ def examine(options: MachineOptions) -> list[Item]:
         _present("llvm-spirv", bool(tools.translator()), str(tools.translator()),
                  f"not installed, so SPIR-V kernels are not checked; {INSTALL_TRANSLATOR}"),
         _present("libdw", bool(find_library("dw")), "installed",
-                 "not installed, so no backtraces; apt-get install libdw1"),
+                 "not installed, so no backtraces or source lines; apt-get install libdw1"),
         Item("recorder", f"{recorder}\nLD_PRELOAD={recorder} CLMIN_TRACE=trace.jsonl ./app"),
     ]  # fmt: skip
