@@ -1,5 +1,6 @@
 /* The two halves of recording a call, and the threads that make calls. */
 #include "recorder.h"
+#include "sites.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -169,6 +170,7 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
         errno = call->saved_errno;
         return false;
     }
+    unsigned site = find_site();
     call->seq = next_seq;
     advance_seq();
     call->pointers_before = pointers_written;
@@ -177,6 +179,7 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
     put_bytes(name, strlen(name));
     PUT("\"");
     put_context();
+    put_site(site);
     int64_t pause = milliseconds_since_last_line();
     if (pause >= SHORTEST_PAUSE) {
         PUT(",\"pause\":");
