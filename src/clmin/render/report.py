@@ -1,45 +1,23 @@
 """report.md: what vendors' bug forms ask for, ready to paste."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import astuple
 
 from clmin.failure.mismatch import Mismatch
+from clmin.render.markdown import bullets, fenced, plain, table
 from clmin.render.modules import LISTING_SUFFIX, Listing
 from clmin.render.program import build_line
 from clmin.render.result import Audit, Result, Runs
-from clmin.text import counted, one_line, printable
+from clmin.text import counted
 
 _INLINE_LINES, _INLINE_MODULE_LINES = 150, 400
 _NAMES_IN_WARNING = 20
-# An underscore inside a word is harmless.
-# A zero-width space keeps trackers from linking to people and issues.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
-_LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)")
 _VERDICTS = {
     "driver": "The driver's fault",
     "application": "The application's fault",
     "unknown": "Fault not established",
 }
-
-
-def _text(text: str) -> str:
-    return _LINKED.sub("&#8203;", _MARKUP.sub(r"\\\g<0>", one_line(text)))
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
-
-
-def _bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {_text(item)}" for item in items)
-
-
-def _table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = [head, ("---",) * len(head), *(tuple(map(_text, row)) for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def rate_in_words(runs: Runs) -> str:
@@ -102,13 +80,13 @@ def _actual(result: Result) -> Iterator[str]:
     details = ", ".join(
         filter(None, (failure.code, "null pointer" * (failure.address == "null"), place and f"in {place}"))
     )
-    yield f"**Actual:** {_text(failure.headline() + (f' ({details})' if details else ''))}."
+    yield f"**Actual:** {plain(failure.headline() + (f' ({details})' if details else ''))}."
     if failure.message and failure.kind != "error":
-        yield _fenced(failure.message)
+        yield fenced(failure.message)
     if result.mismatch and result.mismatch.of == "data":
-        yield _table(("item", "value"), _about_data(result.mismatch))
+        yield table(("item", "value"), _about_data(result.mismatch))
     if result.build_log is not None:
-        yield from ("The build log:", _fenced(result.build_log or "(empty)"))
+        yield from ("The build log:", fenced(result.build_log or "(empty)"))
 
 
 def _about_data(mismatch: Mismatch) -> Iterator[tuple[str, str]]:
@@ -137,52 +115,52 @@ def _backtrace(result: Result) -> str:
 
 
 def _module(listing: Listing) -> Iterator[str]:
-    yield f"## {_text(listing.module)}"
-    yield _text(f"The repros load this SPIR-V module from the directory in which they run. {listing.remark}")
+    yield f"## {plain(listing.module)}"
+    yield plain(f"The repros load this SPIR-V module from the directory in which they run. {listing.remark}")
     if listing.text:
         lines = listing.text.splitlines()
-        yield _fenced("\n".join(lines[:_INLINE_MODULE_LINES]))
+        yield fenced("\n".join(lines[:_INLINE_MODULE_LINES]))
         if len(lines) > _INLINE_MODULE_LINES:
-            yield _text(f"{listing.module}{LISTING_SUFFIX} has all {len(lines):,} lines.")
+            yield plain(f"{listing.module}{LISTING_SUFFIX} has all {len(lines):,} lines.")
 
 
 def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iterator[str]:
-    yield f"# {_text(title(result))}"
-    yield from (f"> **{_text(warning)}**" for warning in warnings(result))
-    yield f"**Expected:** {_text(_expected(result))}"
+    yield f"# {plain(title(result))}"
+    yield from (f"> **{plain(warning)}**" for warning in warnings(result))
+    yield f"**Expected:** {plain(_expected(result))}"
     yield from _actual(result)
-    yield from ("## To reproduce", _fenced(build_line(result.environment), "sh"))
+    yield from ("## To reproduce", fenced(build_line(result.environment), "sh"))
     rates = [("repro.c", result.repro_c), ("repro.py (needs pyopencl and numpy)", result.repro_py)]
     rates += [("before shrinking", result.original_rate)] if result.original_rate else []
-    yield _table(("program", "result"), ((name, rate_in_words(runs)) for name, runs in rates))
+    yield table(("program", "result"), ((name, rate_in_words(runs)) for name, runs in rates))
     yield "Each program's first run had an empty kernel cache, and the later ones a warm cache."
-    yield _text(control_in_words(result)) if result.failure.kind != "pass" else ""
+    yield plain(control_in_words(result)) if result.failure.kind != "pass" else ""
     is_short = repro_c.count("\n") <= _INLINE_LINES
-    yield _fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
+    yield fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
     for listing in listings:
         yield from _module(listing)
     if result.conditions:
-        yield from ("## Conditions that matter", _bullets(result.conditions))
-    yield from (f"## {_VERDICTS[result.fault]}", _bullets(result.reasons))
-    yield from ("## System", _table(("item", "value"), result.system.items()))
+        yield from ("## Conditions that matter", bullets(result.conditions))
+    yield from (f"## {_VERDICTS[result.fault]}", bullets(result.reasons))
+    yield from ("## System", table(("item", "value"), result.system.items()))
     if result.backtrace:
         builds = dict.fromkeys((frame.module, frame.build_id) for frame in result.backtrace if frame.build_id)
-        yield from ("## Backtrace of repro.c", _fenced(_backtrace(result)))
-        yield _table(("module", "build id"), builds)
+        yield from ("## Backtrace of repro.c", fenced(_backtrace(result)))
+        yield table(("module", "build id"), builds)
     if not result.observed_with_ptrace:
         compared = "status, output and the call in flight"
         yield f"ptrace was not available, so failures were compared only by {compared}."
     if result.other_drivers:
         rows = map(astuple, result.other_drivers)
         yield "## Other drivers"
-        yield _table(("platform", "device", "driver version", "repro.c, one run"), rows)
+        yield table(("platform", "device", "driver version", "repro.c, one run"), rows)
     yield "## What is left of the application"
     calls = f"{result.calls_after:,} of its {counted(result.calls_before, 'OpenCL call')}"
     if (added := result.calls_after - result.calls_before) > 0:
         calls = f"its {counted(result.calls_before, 'OpenCL call')}, and {added} that clmin added"
-    yield _bullets([calls, *result.remaining])
+    yield bullets([calls, *result.remaining])
     if result.audit:
-        yield _text(audit_in_words(result.audit))
+        yield plain(audit_in_words(result.audit))
 
 
 def render_report(result: Result, repro_c: str, listings: Sequence[Listing] = ()) -> str:
