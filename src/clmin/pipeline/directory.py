@@ -149,6 +149,21 @@ def publish(directory: Path, work: Path, files: Mapping[str, bytes]) -> None:
             shutil.rmtree(staged, ignore_errors=True)
 
 
+def withdraw(directory: Path, work: Path) -> None:
+    """Takes a result away, with its zip file, and leaves the user's files. It is kept in `work`/previous."""
+    with explaining_errors(directory):
+        ours = _written_earlier(directory, work / "writing.json")
+        if RESULT in ours:
+            _keep_previous(directory, work / "previous", ours)
+        _remove(directory, ours - {RESULT})
+        _remove(directory, ours & {RESULT})
+        archive = directory.with_name(directory.name + ".zip")
+        if zipfile.is_zipfile(archive) and _comment_of(archive) == b"clmin":
+            archive.unlink()
+    with suppress(OSError):
+        directory.rmdir()
+
+
 def _swap(staged: Path, directory: Path, ours: set[str]) -> bool:
     """All files change in one step. A shell that stands in DIR would be left in a deleted directory."""
     if ours != _present(directory) or Path.cwd().is_relative_to(directory):
