@@ -96,6 +96,10 @@ def finish_recording(
             files.append(RecordedFile(path))
     if not files:
         raise _why_no_trace(outcome)
+    # The processes share standard error, so where several died there is no telling whose last words it has.
+    killed = {pid for pid, end in outcome.processes.items() if end.signal}
+    if len({file.header["pid"] for file in files if file.in_flight or file.header["pid"] in killed}) > 1:
+        outcome = replace(outcome, output="")
     endings = {}
     for file in files:
         pid = file.header["pid"]
