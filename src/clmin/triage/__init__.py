@@ -1,0 +1,1 @@
+"""Many failures at once: which are the same, and one repro for each."""

@@ -1,0 +1,95 @@
+"""What is done with one trace. Each function is the whole work of one process."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from clmin.errors import BadInput, DidNotFail
+from clmin.pipeline.budget import Budget
+from clmin.pipeline.goal_choice import choose_goal
+from clmin.pipeline.locate import locate
+from clmin.pipeline.options import ShrinkOptions
+from clmin.pipeline.peers import Peers
+from clmin.pipeline.progress import Progress
+from clmin.pipeline.runner import Runner
+from clmin.pipeline.session import Session, open_session
+from clmin.pipeline.shrink import shrink
+from clmin.plan.includes import relocated
+from clmin.replay.devices import runs_on_cpu
+from clmin.trace.model import Trace
+from clmin.trace.races import has_races
+from clmin.trace.reader import read_trace
+from clmin.triage.cases import Finding, Overview, Repro, Suspicion
+from clmin.triage.contents import computation_digest, ingredients_of, outline_digest, program_digest
+from clmin.triage.signature import driver_of, signature_of
+from clmin.triage.suspicions import suspicions
+
+
+def check_options(options: ShrinkOptions) -> None:
+    """Raises what every shrink would, whatever its trace."""
+    options = replace(options, machine=replace(options.machine, jobs=1))
+    with open_session(Trace(()), options) as session:
+        choose_goal(session.trace, session.machine, options.goal)
+
+
+def read(path: Path) -> Overview:
+    if path.exists() and not path.is_file():
+        raise BadInput(f"{path} is not a regular file")
+    trace = read_trace(path)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return Overview(
+        digest, trace.call_count, trace.command, trace.ending, runs_on_cpu(trace), has_races(trace)
+    )
+
+
+def examine(path: Path, options: ShrinkOptions) -> Finding:
+    """Finds the failure as a shrink begins by doing. Raises DidNotFail with all that was tried."""
+    trace, complaints = read_trace(path), list[str]()
+    for suspicion in suspicions(trace, options.goal):
+        try:
+            with _session(path, suspicion, options) as session:
+                return _find(session, suspicion)
+        except DidNotFail as complaint:
+            complaints += [suspicion.remark] * (suspicion.ending is not None) + str(complaint).splitlines()
+    raise DidNotFail("\n".join(dict.fromkeys(complaints)))
+
+
+def make_repro(
+    path: Path, finding: Finding, options: ShrinkOptions, watch: Callable[[Progress], None]
+) -> Repro:
+    with _session(path, finding.suspicion, options) as session:
+        result = shrink(session, watch)
+    shrunk = read_trace(options.output / "trace.jsonl")
+    signature = signature_of(result.failure, result.mismatch, finding.signature.driver)
+    return Repro(result, signature, ingredients_of(shrunk), outline_digest(shrunk), program_digest(shrunk))
+
+
+@contextmanager
+def _session(path: Path, suspicion: Suspicion, options: ShrinkOptions) -> Iterator[Session]:
+    source = replace(read_trace(path), ending=suspicion.ending) if suspicion.ending else path
+    goal = replace(options.goal, error=suspicion.error) if suspicion.error else options.goal
+    with open_session(source, replace(options, goal=goal)) as session:
+        yield session
+
+
+def _find(session: Session, suspicion: Suspicion) -> Finding:
+    options, machine = session.options, session.machine
+    trace = relocated(machine.fit(session.trace))
+    runner = Runner(machine.workers, choose_goal(trace.without_expectations(), machine, options.goal))
+    end = math.inf if options.budget is None else session.started + options.budget
+    budget = Budget(machine.workers.pool, end)
+    located = locate(
+        trace, runner, Peers(session.others, trace), options.goal, session.work.save_other, budget
+    )
+    baseline, runner = located.baseline, located.runner
+    failure, mismatch = baseline.target.failure, None
+    if failure.kind == "mismatch":
+        concluded = runner.goal.conclude(runner, baseline.trace, baseline.conditions, baseline.guard.new_id())
+        mismatch = concluded.mismatch
+    signature = signature_of(failure, mismatch, driver_of(trace))
+    computation = computation_digest(baseline.trace) if signature.is_computed else ""
+    return Finding(signature, ingredients_of(baseline.trace), computation, suspicion)

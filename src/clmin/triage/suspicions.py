@@ -1,0 +1,52 @@
+"""What to look for in a test's trace. A user of `clmin shrink` would be asked; here nobody can be."""
+
+from collections.abc import Iterator
+
+from clmin.api.constants import error_name
+from clmin.check.duties import codes_due
+from clmin.pipeline.no_failure import came_just_before_exit
+from clmin.pipeline.options import GoalOptions
+from clmin.trace.failure import Failure
+from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
+from clmin.triage.cases import Suspicion
+
+# With these a runner, a limit or the user ends a test that takes too long.
+_IMPATIENT_SIGNALS = ("SIGTERM", "SIGKILL", "SIGINT", "SIGALRM", "SIGXCPU")
+
+
+def names_the_failure(goal: GoalOptions) -> bool:
+    """Whether the user has said what counts as failing, so that a trace's own ending does not decide."""
+    return goal != GoalOptions(tolerance=goal.tolerance, timeout=goal.timeout)
+
+
+def suspicions(trace: Trace, goal: GoalOptions) -> Iterator[Suspicion]:
+    """Yields the likeliest first."""
+    ending, stuck = trace.ending, [call.function.name for call in trace.calls if call.in_flight]
+    if ending and ending.signal in _IMPATIENT_SIGNALS and stuck:
+        yield Suspicion(
+            ending=Failure("hang", call=stuck[0], calls=tuple(sorted(set(stuck)))),
+            remark=f"It was ended by {ending.signal} inside {stuck[0]}, which is taken for a hang.",
+        )
+        return
+    yield Suspicion()
+    may_choose = goal == GoalOptions(reference=goal.reference, tolerance=goal.tolerance, timeout=goal.timeout)
+    if may_choose and (call := _refusal_before_giving_up(trace)):
+        code = error_name(call.status or 0)
+        yield Suspicion(
+            error=code,
+            remark=f"It gave up after {call.function.name} returned {code}, which is taken for the failure, "
+            "though no other driver showed that to be wrong.",
+        )
+
+
+def _refusal_before_giving_up(trace: Trace) -> Call | None:
+    """Returns the call whose error code was the last thing that a failing test saw, unless it was due."""
+    ending = trace.ending
+    if ending is None or ending.call != "" or not (ending.kind == "exit" or ending.signal == "SIGABRT"):
+        return None
+    refused = [call for call in trace.calls if call.failed and call.status != UNKNOWN_ERROR]
+    if not refused:
+        return None
+    # --error follows the first call to return the code. If the test went on after that, it expected it.
+    first = next(call for call in refused if call.status == refused[-1].status)
+    return first if came_just_before_exit(trace, first) and not codes_due(trace, first.id) else None
