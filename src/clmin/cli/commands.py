@@ -17,7 +17,8 @@ from typer.core import TyperCommand, TyperGroup
 
 from clmin.cli import output
 from clmin.cli.main import INTERRUPTED
-from clmin.cli.options import Json, Output, with_option_groups
+from clmin.cli.options import Json, Output, Verbose, with_option_groups
+from clmin.cli.triage import triage
 from clmin.errors import BadInput, DidNotFail
 from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.pipeline.options import GoalOptions, ShrinkOptions
@@ -54,12 +55,6 @@ TracePath = Annotated[
     Path, Argument(metavar="TRACE", help="A trace from `clmin record`.", show_default=False)
 ]
 Command = Annotated[list[str], Argument(metavar="-- CMD...", help="The application.", show_default=False)]
-Verbose = Annotated[
-    int,
-    Option(
-        "--verbose", "-v", count=True, metavar="", show_default=False, help="Say more; twice for each replay."
-    ),
-]
 
 
 def _say_more(levels: int) -> None:
@@ -195,6 +190,9 @@ def shrink(trace: TracePath, shrinking: ShrinkOptions, json: Json = False, verbo
     Example: clmin shrink trace.jsonl -o repro
     """
     return _shrink(trace, shrinking, json)
+
+
+_command(triage)
 
 
 @_command

@@ -17,6 +17,12 @@ from clmin.record.options import RecordOptions
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write the result.")]
+Verbose = Annotated[
+    int,
+    Option(
+        "--verbose", "-v", count=True, metavar="", show_default=False, help="Say more; twice for each replay."
+    ),
+]
 Sync = Annotated[
     bool, Option("--sync", help="Write to disk before each step, for crashes that take the machine down.")
 ]
