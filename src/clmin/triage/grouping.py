@@ -26,6 +26,14 @@ class Group:
     def repro(self) -> Repro | None:
         return _repro(self.shrunk) if self.shrunk else None
 
+    def lacked_by(self, member: Case) -> list[str]:
+        """Returns what the repro has kept of its own trace, and the member lacks."""
+        if not (self.shrunk and self.repro):
+            return []
+        return (
+            (self.repro.ingredients & _finding(self.shrunk).ingredients) - _finding(member).ingredients
+        ).names()
+
 
 def group(cases: Iterable[Case]) -> list[Group]:
     """Returns the largest first. Cases that were not seen to fail are in none."""

@@ -14,6 +14,7 @@ from clmin.pipeline.progress import Progress
 from clmin.pipeline.work_directory import WorkDirectory
 from clmin.record.launcher import record
 from clmin.record.options import RecordOptions
+from clmin.text import counted
 from clmin.triage import steps
 from clmin.triage.cases import Case, Finding, Overview, Repro, Setback
 from clmin.triage.destination import Destination
@@ -115,7 +116,7 @@ class _Triage:
             self._work_off("reading", lambda: [case for case in self._cases if case.overview is None])
             self._take_stock(examines_passing)
             self._work_off("examining", self._unexamined)
-            self._work_off("shrinking", self._unshrunk)
+            self._work_off("shrinking", self._regroup)
             return self._publish("interrupted" if self._interrupts.count else "done")
 
     def _take_stock(self, examines_passing: bool) -> None:
@@ -140,7 +141,8 @@ class _Triage:
         readable = (case for case in self._cases if isinstance(case.overview, Overview))
         return [case for case in readable if case.finding is None]
 
-    def _unshrunk(self) -> list[Case]:
+    def _regroup(self) -> list[Case]:
+        """Brings DIR up to date, and returns the cases to shrink."""
         self._publish("unfinished")
         return [each.to_shrink for each in group(self._cases) if each.to_shrink]
 
@@ -202,7 +204,12 @@ class _Triage:
     def _finish(self, phase: Phase, case: Case, running: _Running) -> str:
         """Returns what came of the step, in words."""
         value = running.step.value
-        setattr(case, {"reading": "overview", "examining": "finding", "shrinking": "repro"}[phase], value)
+        if phase == "reading":
+            case.overview = value
+        elif phase == "examining":
+            case.finding = value
+        else:
+            case.repro = value
         if running.ledger:
             self.workspace.save(case)
             running.ledger.update()
@@ -216,6 +223,6 @@ def _in_words(value: Overview | Finding | Repro | Setback | None) -> str:
         case Finding():
             return value.signature.failure.headline()
         case Repro():
-            shrunk = f"{value.result.calls_before:,} calls shrunk to {value.result.calls_after:,}"
+            shrunk = f"{counted(value.result.calls_before, 'call')} shrunk to {value.result.calls_after:,}"
             return shrunk + ", but repro.c does not reproduce" * (not value.reproduces)
     return ""

@@ -47,15 +47,15 @@ def read(path: Path) -> Overview:
 
 
 def examine(path: Path, options: ShrinkOptions) -> Finding:
-    """Finds the failure as a shrink begins by doing. Raises DidNotFail with all that was tried."""
+    """Finds the failure as a shrink begins by doing. Raises DidNotFail about the likeliest suspicion."""
     trace, complaints = read_trace(path), list[str]()
     for suspicion in suspicions(trace, options.goal):
         try:
             with _session(path, suspicion, options) as session:
                 return _find(session, suspicion)
         except DidNotFail as complaint:
-            complaints += [suspicion.remark] * (suspicion.ending is not None) + str(complaint).splitlines()
-    raise DidNotFail("\n".join(dict.fromkeys(complaints)))
+            complaints.append(f"{complaint}\n{suspicion.remark}".strip())
+    raise DidNotFail(complaints[0])
 
 
 def make_repro(

@@ -100,7 +100,7 @@ def _group_summary(
     lookalikes = {
         number: other
         for number, other in enumerate(groups, start=1)
-        if other is not group and other.signature.matches(signature)
+        if other is not group and not signature.is_computed and other.signature.matches(signature)
     }
     theirs = (other.repro.ingredients for other in lookalikes.values() if other.repro)
     own = (name for each in theirs if repro for name in (repro.ingredients - each).names())
@@ -129,6 +129,8 @@ def _member(case: Case, group: Group) -> Iterator[Entry]:
         remarks.append(f"Shrinking it gave nothing: {case.repro.reason}")
     elif isinstance(case.repro, Repro) and not case.repro.reproduces:
         remarks.append(f"Its repro.c {rate_in_words(case.repro.result.repro_c)}.")
+    elif lacking := group.lacked_by(case):
+        remarks.append(f"It does not use {', '.join(lacking)}, as the repro does.")
     state: Evidence = "shrunk" if case is group.shrunk else "same_signature"
     return _entries(case, "same_result" if case in group.merged else state, " ".join(filter(None, remarks)))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from clmin.api.constants import error_name
 from clmin.check.duties import codes_due
 from clmin.pipeline.no_failure import came_just_before_exit
@@ -29,6 +31,12 @@ def suspicions(trace: Trace, goal: GoalOptions) -> Iterator[Suspicion]:
         )
         return
     yield Suspicion()
+    # A runner keeps its tests' standard error, or mixes them. A replay then notices the damage elsewhere.
+    if ending and ending.signal == "SIGABRT" and "message" not in ending.facts():
+        yield Suspicion(
+            ending=replace(ending, heap_corruption=True),
+            remark="It aborted, and its last words are not known; that is taken for heap corruption.",
+        )
     may_choose = goal == GoalOptions(reference=goal.reference, tolerance=goal.tolerance, timeout=goal.timeout)
     if may_choose and (call := _refusal_before_giving_up(trace)):
         code = error_name(call.status or 0)

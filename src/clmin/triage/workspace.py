@@ -46,7 +46,8 @@ class Ledger:
         self._foreign = _files_in(folder) - self._listed()
 
     def _listed(self) -> set[str]:
-        return set(map(os.fsdecode, load(self._folder / _LEDGER, list[bytes]) or ())) | {_LEDGER}
+        names = map(os.fsdecode, load(self._folder / _LEDGER, list[bytes]) or ())
+        return {*names, _LEDGER, _FINDING, _REPRO, _RECORDED}
 
     def update(self) -> None:
         store(self._folder / _LEDGER, sorted(map(os.fsencode, _files_in(self._folder) - self._foreign)))
