@@ -35,6 +35,19 @@ from clmin.trace.model import Trace, source_text
 _VERIFYING = "verify_repros"
 
 
+def locate_in(part: Trace, session: Session, runner: Runner, budget: Budget) -> tuple[Located, Peers]:
+    """Looks for the failure in the trace, and if that is only an excerpt, then in the whole recording."""
+    fitted = relocated(session.machine.fit(part))
+    peers = Peers(session.others, fitted)
+    try:
+        return locate(fitted, runner, peers, session.options.goal, session.work.save_other, budget), peers
+    except DidNotFail:
+        if not part.unread:
+            raise
+    log.info("the end of the recording does not fail alone", trying="all of it")
+    return locate_in(session.whole(), session, runner, budget)
+
+
 def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress: None) -> Result:
     options, machine, work = session.options, session.machine, session.work
     timeout = options.goal.timeout
@@ -63,20 +76,9 @@ def shrink(session: Session, watch: Callable[[Progress], None] = lambda progress
         size = (best.call_count, data_bytes(best) + sum(len(source_text(call)) for call in best.calls))
         work.save(replace(best, ending=oracle.target.failure), totals(), force)
 
-    def locate_in(part: Trace) -> tuple[Located, Peers]:
-        fitted = relocated(machine.fit(part))
-        peers = Peers(session.others, fitted)
-        try:
-            return locate(fitted, runner, peers, options.goal, work.save_other, budget), peers
-        except DidNotFail:
-            if not part.unread:
-                raise
-        log.info("the end of the recording does not fail alone", trying="all of it")
-        return locate_in(session.whole())
-
     with stage("reproduce"):
         show("find_failure")
-        located, peers = locate_in(trace)
+        located, peers = locate_in(trace, session, runner, budget)
         baseline, runner = located.baseline, located.runner
         log.info("found the failure", failure=baseline.target.failure.headline())
     surroundings = survey(machine, runner.workers)
