@@ -133,6 +133,7 @@ def test_bad_files_and_copies_do_not_stop_the_rest_simulated(poisoned, tmp_path)
     assert re.match(r"bad\.jsonl:\d+: .*clFinnish", summary["ungrouped"][0]["reason"])
 
 
+@pytest.mark.slow
 def test_a_later_triage_replaces_only_what_clmin_wrote_simulated(poisoned, nightly, tmp_path):
     traces, options = poisoned
     [group] = triage(tmp_path, *options, "--zip", *traces)["groups"]
@@ -146,7 +147,8 @@ def test_a_later_triage_replaces_only_what_clmin_wrote_simulated(poisoned, night
     passing = nightly[0] / nightly[1]["ungrouped"][0]["trace"]
     assert triage(tmp_path, passing, code=1)["groups"] == []
     assert listing(tmp_path / "triage") == sorted([folder.name, "mine.txt", "summary.json", "summary.md"])
-    assert listing(folder) == listing(tmp_path / group["work"]) == ["mine.txt"]
+    assert listing(folder) == ["mine.txt"]
+    assert listing(tmp_path / group["work"]) == ["lock", "mine.txt"]
     assert (tmp_path / "triage.work/replaced" / folder.name / "previous/repro.c").exists()
 
 
@@ -165,6 +167,12 @@ def test_a_summary_of_the_users_is_not_replaced(name, tmp_path):
 def test_a_mistake_in_the_options_is_found_before_the_tests_run(mistake, tmp_path):
     assert clmin("triage", *mistake, "--", "touch", "ran", cwd=tmp_path).returncode == 2
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_name_that_is_not_text_survives_into_the_next_triage(tmp_path):
+    name = os.fsdecode(b"\xff.jsonl")
+    for _ in range(2):
+        assert states(triage(tmp_path, name, code=2)["ungrouped"]) == {name: "bad"}
 
 
 def test_with_no_group_the_exit_code_says_why(poisoned, tmp_path):
@@ -197,6 +205,7 @@ def test_one_error_code_with_two_causes_gives_two_groups(nightly, tmp_path):
     assert [len(group["traces"]) for group in summary["groups"]] == [2, 1]
 
 
+@pytest.mark.slow
 def test_a_trace_with_no_ending_joins_those_that_fail_alike_simulated(poisoned, tmp_path):
     (a, b), options = poisoned
     (tmp_path / "open.jsonl").write_text("".join(b.read_text().splitlines(keepends=True)[:-1]))
@@ -218,7 +227,8 @@ def summary_in(place):
 
 
 @pytest.mark.parametrize(
-    ("number", "status"), [(signal.SIGKILL, "unfinished"), (signal.SIGINT, "interrupted")]
+    ("number", "status"),
+    [(signal.SIGKILL, "unfinished"), pytest.param(signal.SIGINT, "interrupted", marks=pytest.mark.slow)],
 )
 def test_a_stopped_triage_leaves_a_summary_and_no_process_and_resumes_simulated(
     number, status, place, poisoned
@@ -238,6 +248,17 @@ def test_a_stopped_triage_leaves_a_summary_and_no_process_and_resumes_simulated(
     assert listing(place.directory / "triage") == [group["directory"], "summary.json", "summary.md"]
 
 
+@pytest.mark.slow
+def test_a_killed_triage_can_also_start_again_simulated(place, poisoned):
+    process = shrinking(place, poisoned)
+    process.kill()
+    process.communicate()
+    place.wait_until_clean()
+    [group] = triage(place.directory, *poisoned[1], *poisoned[0])["groups"]
+    assert [(m["state"], m["reason"]) for m in group["members"]] == [("shrunk", ""), ("same_signature", "")]
+
+
+@pytest.mark.slow
 def test_when_a_shrink_dies_the_next_trace_is_shrunk_simulated(place, poisoned):
     process = shrinking(place, poisoned)
     with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:

@@ -15,7 +15,8 @@ NO_ROOM = buffer(None, errcode="CL_OUT_OF_RESOURCES")
 
 
 def suspected(lines, ending, goal=None):
-    found = suspicions(replace(trace_of(lines), ending=ending), goal or GoalOptions())
+    trace = replace(trace_of(lines), ending=ending)
+    found = suspicions(trace, lambda: trace, goal or GoalOptions())
     return [each.error or (each.ending.headline() if each.ending else "as recorded") for each in found]
 
 
@@ -63,6 +64,7 @@ def test_ingredients_are_opencls_words_and_not_the_applications_or_its_plumbing(
     rich = [kernel(text, options="-cl-mad-enable -DMINE"), queue("more"), copy("a", "b"), finish()]
     assert (ingredients_of(trace_of(rich)) - plain).names() == [
         "clEnqueueCopyBuffer",
+        "-D",
         "-cl-mad-enable",
         "clz",
     ]

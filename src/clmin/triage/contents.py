@@ -21,7 +21,7 @@ from clmin.trace.writer import trace_files
 class Ingredients(msgspec.Struct, frozen=True):
     """What a trace uses, whatever its names, numbers and order."""
 
-    calls: frozenset[str] = frozenset()  # functions and settings
+    calls: frozenset[str] = frozenset()  # functions, settings, and threads
     code: frozenset[str] = frozenset()  # OpenCL C's own words, SPIR-V's opcodes, and build options
 
     def __and__(self, other: "Ingredients") -> "Ingredients":
@@ -36,11 +36,14 @@ class Ingredients(msgspec.Struct, frozen=True):
 
 def ingredients_of(trace: Trace) -> Ingredients:
     calls = {name for call in trace.calls if (name := _as_ingredient(call))}
+    calls |= {"a second thread" for call in trace.calls if call.thread and not call.callback}
     words = {
         token.text for source in _sources(trace) for token in flat_tokens(source) if token.kind == "word"
     }
     code = {word.removeprefix("__") for word in words - OPTIONAL_QUALIFIERS if is_builtin(word)}
-    code |= {word for word in _option_words(trace) if word.startswith("-cl-")}
+    # What follows -I or -D is the application's own.
+    options = (word for word in _option_words(trace) if word.startswith("-"))
+    code |= {word[:2] if word.startswith(("-I", "-D")) else word for word in options}
     code |= {f"SPIR-V opcode {each.op}" for each in _instructions(trace)}
     return Ingredients(frozenset(calls), frozenset(code))
 

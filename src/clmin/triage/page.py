@@ -13,7 +13,7 @@ MARK = "<!-- Written by clmin triage, which replaces it. -->"
 STATES = {
     "shrunk": "shrunk to this repro",
     "same_result": "shrunk, with the same result",
-    "same_signature": "a replay has this signature",
+    "same_signature": "grouped by how its replay fails",
     "not_reproduced": "did not reproduce",
     "bad": "cannot be used",
     "not_run": "cannot be run here",

@@ -17,7 +17,6 @@ import multiprocess
 from multiprocess.connection import wait
 
 from clmin.errors import BadInput, ClminError, DidNotFail
-from clmin.interrupts import interrupts_ignored
 from clmin.pipeline.progress import Progress
 from clmin.triage.cases import Setback
 
@@ -151,9 +150,12 @@ def _work_in_child(work: Callable[[Watch], object], connection: Any, parent: int
         for number in _INTERRUPTS:
             signal.signal(number, signal.default_int_handler)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
-        value = _value_of(work, send)
-        with interrupts_ignored():
-            send(_Ended(value))
+        try:
+            value = _value_of(work, send)
+        finally:
+            for number in _INTERRUPTS:
+                signal.signal(number, signal.SIG_IGN)
+        send(_Ended(value))
 
 
 def _value_of(work: Callable[[Watch], object], watch: Watch) -> object:

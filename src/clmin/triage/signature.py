@@ -45,8 +45,8 @@ class Signature(msgspec.Struct, frozen=True):
 
 
 def signature_of(failure: Failure, mismatch: Mismatch | None, driver: tuple[str, ...]) -> Signature:
-    if failure.kind in ("mismatch", "custom"):
-        # The message quotes one program's values.
+    if failure.kind not in ("signal", "exit", "error"):
+        # Any other message is not the driver's, and quotes one program's values.
         failure = failure.forgetting("message")
     return Signature(failure, driver, _answer(mismatch) if mismatch else "")
 

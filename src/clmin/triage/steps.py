@@ -10,18 +10,16 @@ from pathlib import Path
 from clmin.errors import BadInput, DidNotFail
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.goal_choice import choose_goal
-from clmin.pipeline.locate import locate
 from clmin.pipeline.options import ShrinkOptions
-from clmin.pipeline.peers import Peers
 from clmin.pipeline.progress import Progress
 from clmin.pipeline.runner import Runner
 from clmin.pipeline.session import Session, open_session
-from clmin.pipeline.shrink import shrink
-from clmin.plan.includes import relocated
+from clmin.pipeline.shrink import locate_in, shrink
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races
 from clmin.trace.reader import read_trace
+from clmin.trace.source import TraceSource
 from clmin.triage.cases import Finding, Overview, Repro, Suspicion
 from clmin.triage.contents import computation_digest, ingredients_of, outline_digest, program_digest
 from clmin.triage.signature import driver_of, signature_of
@@ -38,18 +36,17 @@ def check_options(options: ShrinkOptions) -> None:
 def read(path: Path) -> Overview:
     if path.exists() and not path.is_file():
         raise BadInput(f"{path} is not a regular file")
-    trace = read_trace(path)
+    trace = TraceSource(path).excerpt()
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return Overview(
-        digest, trace.call_count, trace.command, trace.ending, runs_on_cpu(trace), has_races(trace)
-    )
+    calls = trace.call_count + trace.unread
+    return Overview(digest, calls, trace.command, trace.ending, runs_on_cpu(trace), has_races(trace))
 
 
 def examine(path: Path, options: ShrinkOptions) -> Finding:
     """Finds the failure as a shrink begins by doing. Raises DidNotFail about the likeliest suspicion."""
-    trace, complaints = read_trace(path), list[str]()
-    for suspicion in suspicions(trace, options.goal):
+    file, complaints = TraceSource(path), list[str]()
+    for suspicion in suspicions(file.excerpt(), lambda: file.whole, options.goal):
         try:
             with _session(path, suspicion, options) as session:
                 return _find(session, suspicion)
@@ -77,19 +74,15 @@ def _session(path: Path, suspicion: Suspicion, options: ShrinkOptions) -> Iterat
 
 
 def _find(session: Session, suspicion: Suspicion) -> Finding:
-    options, machine = session.options, session.machine
-    trace = relocated(machine.fit(session.trace))
+    options, machine, trace = session.options, session.machine, session.trace
     runner = Runner(machine.workers, choose_goal(trace.without_expectations(), machine, options.goal))
     end = math.inf if options.budget is None else session.started + options.budget
-    budget = Budget(machine.workers.pool, end)
-    located = locate(
-        trace, runner, Peers(session.others, trace), options.goal, session.work.save_other, budget
-    )
+    located, _ = locate_in(trace, session, runner, Budget(machine.workers.pool, end))
     baseline, runner = located.baseline, located.runner
     failure, mismatch = baseline.target.failure, None
     if failure.kind == "mismatch":
         concluded = runner.goal.conclude(runner, baseline.trace, baseline.conditions, baseline.guard.new_id())
         mismatch = concluded.mismatch
-    signature = signature_of(failure, mismatch, driver_of(trace))
+    signature = signature_of(failure, mismatch, driver_of(machine.fit(trace)))
     computation = computation_digest(baseline.trace) if signature.is_computed else ""
     return Finding(signature, ingredients_of(baseline.trace), computation, suspicion)

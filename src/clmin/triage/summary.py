@@ -124,7 +124,12 @@ def _entries(case: Case, state: Evidence | SetbackKind | Literal["waiting"], rea
 
 
 def _member(case: Case, group: Group) -> Iterator[Entry]:
-    remarks = [case.finding.suspicion.remark] if isinstance(case.finding, Finding) else []
+    assert isinstance(case.finding, Finding)
+    remarks, own = [case.finding.suspicion.remark], case.finding.signature
+    if not own.matches(group.signature):
+        remarks.append(
+            f"Its own failure is {'; '.join(filter(None, (own.failure.headline(), own.detail())))}."
+        )
     if isinstance(case.repro, Setback):
         remarks.append(f"Shrinking it gave nothing: {case.repro.reason}")
     elif isinstance(case.repro, Repro) and not case.repro.reproduces:

@@ -1,6 +1,6 @@
 """What to look for in a test's trace. A user of `clmin shrink` would be asked; here nobody can be."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -21,8 +21,8 @@ def names_the_failure(goal: GoalOptions) -> bool:
     return goal != GoalOptions(tolerance=goal.tolerance, timeout=goal.timeout)
 
 
-def suspicions(trace: Trace, goal: GoalOptions) -> Iterator[Suspicion]:
-    """Yields the likeliest first."""
+def suspicions(trace: Trace, whole: Callable[[], Trace], goal: GoalOptions) -> Iterator[Suspicion]:
+    """Yields the likeliest first. `trace` may be an excerpt of the whole."""
     ending, stuck = trace.ending, [call.function.name for call in trace.calls if call.in_flight]
     if ending and ending.signal in _IMPATIENT_SIGNALS and stuck:
         yield Suspicion(
@@ -38,7 +38,8 @@ def suspicions(trace: Trace, goal: GoalOptions) -> Iterator[Suspicion]:
             remark="It aborted, and its last words are not known; that is taken for heap corruption.",
         )
     may_choose = goal == GoalOptions(reference=goal.reference, tolerance=goal.tolerance, timeout=goal.timeout)
-    if may_choose and (call := _refusal_before_giving_up(trace)):
+    gave_up = ending and ending.call == "" and (ending.kind == "exit" or ending.signal == "SIGABRT")
+    if may_choose and gave_up and (call := _last_refusal(whole())):
         code = error_name(call.status or 0)
         yield Suspicion(
             error=code,
@@ -47,11 +48,8 @@ def suspicions(trace: Trace, goal: GoalOptions) -> Iterator[Suspicion]:
         )
 
 
-def _refusal_before_giving_up(trace: Trace) -> Call | None:
+def _last_refusal(trace: Trace) -> Call | None:
     """Returns the call whose error code was the last thing that a failing test saw, unless it was due."""
-    ending = trace.ending
-    if ending is None or ending.call != "" or not (ending.kind == "exit" or ending.signal == "SIGABRT"):
-        return None
     refused = [call for call in trace.calls if call.failed and call.status != UNKNOWN_ERROR]
     if not refused:
         return None

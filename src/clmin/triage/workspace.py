@@ -1,6 +1,7 @@
 """DIR.work of a triage: the recordings, and a folder for each trace. None of it is for sending."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,19 +19,20 @@ _LEDGER, _FINDING, _REPRO, _RECORDED = "written.json", "finding.json", "shrunk.j
 
 
 class _Recorded(msgspec.Struct, frozen=True):
-    command: tuple[bytes, ...]
+    command: tuple[str, ...]
     traces: tuple[str, ...]
 
 
 def load(path: Path, kind: Any) -> Any:
     """Returns None for a file that is missing or damaged, so that its work is done again."""
     with suppress(OSError, ValueError, RecursionError):
-        return msgspec.json.decode(path.read_bytes(), type=kind)
+        return msgspec.convert(json.loads(path.read_bytes()), kind)
     return None
 
 
 def store(path: Path, value: object) -> None:
-    write_files(path.parent, {path.name: msgspec.json.encode(value)}, durable=True)
+    # msgspec's own encoder refuses the stray bytes that a file's name or a driver's message can hold.
+    write_files(path.parent, {path.name: json.dumps(msgspec.to_builtins(value)).encode()}, durable=True)
 
 
 def _files_in(folder: Path) -> set[str]:
@@ -46,15 +48,18 @@ class Ledger:
         self._foreign = _files_in(folder) - self._listed()
 
     def _listed(self) -> set[str]:
-        names = map(os.fsdecode, load(self._folder / _LEDGER, list[bytes]) or ())
+        names = load(self._folder / _LEDGER, list[str]) or ()
         return {*names, _LEDGER, _FINDING, _REPRO, _RECORDED}
 
     def update(self) -> None:
-        store(self._folder / _LEDGER, sorted(map(os.fsencode, _files_in(self._folder) - self._foreign)))
+        store(self._folder / _LEDGER, sorted(_files_in(self._folder) - self._foreign))
 
     def clear(self) -> None:
+        # A shrink knows its work directory by the lock, so that stays wherever another file does.
+        locks = {str(folder / "lock") for name in self._foreign for folder in Path(name).parents}
+        unwanted = _files_in(self._folder) - self._foreign - locks
         with explaining_errors(self._folder):
-            for name in sorted(_files_in(self._folder) - self._foreign, key=lambda name: name == _LEDGER):
+            for name in sorted(unwanted, key=lambda name: name == _LEDGER):
                 (self._folder / name).unlink()
         for place, _, _ in os.walk(self._folder, topdown=False):
             with suppress(OSError):
@@ -101,7 +106,7 @@ class Workspace:
     def recorded(self, command: Sequence[str]) -> list[Path] | None:
         """Returns the traces of the command, if it was recorded to its end."""
         saved: _Recorded | None = load(self.recordings / _RECORDED, _Recorded)
-        if saved is None or saved.command != tuple(map(os.fsencode, command)):
+        if saved is None or saved.command != tuple(command):
             return None
         return [self.recordings / name for name in saved.traces]
 
@@ -115,6 +120,6 @@ class Workspace:
         try:
             yield traces
             names = tuple(path.name for path in traces)
-            store(self.recordings / _RECORDED, _Recorded(tuple(map(os.fsencode, command)), names))
+            store(self.recordings / _RECORDED, _Recorded(tuple(command), names))
         finally:
             ledger.update()
