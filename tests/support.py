@@ -40,6 +40,9 @@ def compile_c(source, directory, *flags):
 
 def shrink_command(directory, *command, options=(), env=None):
     """`clmin run`, which must succeed; returns result.json."""
-    done = clmin("run", "--json", "--no-other-drivers", *options, "--", *command, cwd=directory, env=env)
+    brief = [] if "--explain-for" in options else ["--no-explain"]
+    done = clmin(
+        "run", "--json", "--no-other-drivers", *brief, *options, "--", *command, cwd=directory, env=env
+    )
     assert done.returncode == 0, done.stderr + done.stdout
     return json.loads(done.stdout)

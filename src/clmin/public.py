@@ -47,6 +47,7 @@ def shrink(
     resume: bool = False,
     keep_names: bool = False,
     thorough: bool = False,
+    explain_for: float | None = None,
     other_drivers: bool = True,
     also: Sequence[PathLike] = (),
 ) -> Result:
@@ -66,6 +67,7 @@ def shrink(
         resume=resume,
         keep_names=keep_names,
         thorough=thorough,
+        explain_seconds=explain_for,
         other_drivers=other_drivers,
         also=tuple(map(Path, also)),
     )

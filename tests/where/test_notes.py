@@ -93,7 +93,7 @@ def notes_on(directory, recording, result):
 
 def test_check_names_the_release_and_the_use(released):
     trace, at = released
-    assert clmin("check", trace, cwd=trace.parent).stdout.splitlines()[1:] == [
+    assert clmin("check", trace, cwd=trace.parent).stdout.splitlines()[1:3] == [
         f"  clReleaseMemObject      hushhush_app.c:{at['last']} in main",
         f"  clEnqueueNDRangeKernel  hushhush_app.c:{at['use']} in main",
     ]

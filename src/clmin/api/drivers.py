@@ -12,6 +12,8 @@ class Driver:
     name: str
     prefixes: str = ""  # of the variables that the recorder keeps; it stores none of the rest
     tuning: str = ""  # the variables that a trace may set: none names a file, a program or a device
+    platforms: tuple[str, ...] = ()  # parts of the names of its platforms
+    switches: str = ""  # NAME=VALUE, each tried as a workaround; none changes what a valid program means
     cache_directory: str = ""  # the variables that say where compiled kernels are kept
     cache_off: Mapping[str, str] = field(default_factory=dict)
     device_choice: str = ""  # the variables that choose among a machine's GPUs
@@ -29,6 +31,9 @@ DRIVERS = (
             POCL_(MAX_PTHREAD|PTHREAD_MIN|CPU_MAX_CU|CPU_MIN_CU)_(COUNT|THREADS)
             POCL_(AFFINITY|CPU_LOCAL_MEM_SIZE|FULL_REPLICATION_THRESHOLD|WILOOPS_MAX_UNROLL_COUNT)
             POCL_(KERNEL_CACHE|SIGFPE_HANDLER|IGNORE_CL_STD|OFFLINE_COMPILE)""",
+        platforms=("Portable Computing Language",),
+        switches="""POCL_WORK_GROUP_METHOD=loops POCL_WORK_GROUP_METHOD=cbs POCL_WORK_GROUP_SPECIALIZATION=0
+            POCL_MAX_PTHREAD_COUNT=1 POCL_KERNEL_CACHE=0""",
         cache_directory="POCL_CACHE_DIR",
         cache_off={"POCL_KERNEL_CACHE": "0"},
         fatal_messages=(r"PTHREAD ERROR .*",),
@@ -39,6 +44,8 @@ DRIVERS = (
         tuning="""RUSTICL_(FEATURES|CL_VERSION|DEVICE_TYPE|MAX_WORK_GROUPS)
             CLOVER_(PLATFORM_VERSION|DEVICE_VERSION|DEVICE_CLC_VERSION)_OVERRIDE
             LP_(NUM_THREADS|NATIVE_VECTOR_WIDTH)""",
+        platforms=("rusticl", "Clover"),
+        switches="LP_NATIVE_VECTOR_WIDTH=128 LP_NUM_THREADS=1",
         cache_directory="MESA_SHADER_CACHE_DIR",
         cache_off={"MESA_SHADER_CACHE_DISABLE": "true"},
         cpu_device_on={"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"},
@@ -50,6 +57,8 @@ DRIVERS = (
         "NVIDIA",
         prefixes="CUDA_",
         tuning="CUDA_(CACHE_DISABLE|CACHE_MAXSIZE|LAUNCH_BLOCKING|DEVICE_MAX_CONNECTIONS)",
+        platforms=("NVIDIA",),
+        switches="CUDA_CACHE_DISABLE=1 CUDA_DEVICE_MAX_CONNECTIONS=1",
         cache_directory="CUDA_CACHE_PATH",
         cache_off={"CUDA_CACHE_DISABLE": "1"},
         device_choice="CUDA_VISIBLE_DEVICES",
@@ -60,6 +69,8 @@ DRIVERS = (
         prefixes="CL_CONFIG_ IGC_ NEO ZE_ cl_cache_dir OverrideDefaultFP64Settings",
         tuning="""CL_CONFIG_(USE_VECTORIZER|CPU_VECTORIZER_MODE|CPU_FORCE_(PRIVATE|LOCAL|GLOBAL)_MEM_SIZE)
             NEO_CACHE_(PERSISTENT|MAX_SIZE) OverrideDefaultFP64Settings IGC_EnableDPEmulation""",
+        platforms=("Intel",),
+        switches="CL_CONFIG_USE_VECTORIZER=false CL_CONFIG_CPU_VECTORIZER_MODE=4 NEO_CACHE_PERSISTENT=0",
         cache_directory="NEO_CACHE_DIR cl_cache_dir",
         cache_off={"NEO_CACHE_PERSISTENT": "0"},
         device_choice="ZE_AFFINITY_MASK",
@@ -71,6 +82,8 @@ DRIVERS = (
         tuning="""GPU_(MAX_HEAP_SIZE|MAX_ALLOC_PERCENT|SINGLE_ALLOC_PERCENT|MAX_WORKGROUP_SIZE)
             GPU_(FORCE_64BIT_PTR|USE_SYNC_OBJECTS|MAX_HW_QUEUES) HSA_(OVERRIDE_GFX_VERSION|ENABLE_SDMA)
             AMD_(COMGR_CACHE|SERIALIZE_KERNEL|SERIALIZE_COPY) OCL_CODE_CACHE_ENABLE""",
+        platforms=("AMD",),
+        switches="HSA_ENABLE_SDMA=0 GPU_MAX_HW_QUEUES=1 AMD_SERIALIZE_KERNEL=3 AMD_SERIALIZE_COPY=3",
         cache_directory="AMD_COMGR_CACHE_DIR",
         cache_off={"AMD_COMGR_CACHE": "0", "OCL_CODE_CACHE_ENABLE": "0"},
         device_choice="ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL",
@@ -106,3 +119,8 @@ _TUNING = re.compile("|".join(word for driver in DRIVERS for word in driver.tuni
 def may_restore(name: str, value: str) -> bool:
     """Whether a trace may set the variable to that value."""
     return bool(_TUNING.fullmatch(name) and re.fullmatch(r"[\w.,+-]{0,64}", value, re.ASCII))
+
+
+def switches_of(platform: str) -> list[tuple[str, str]]:
+    drivers = (driver for driver in DRIVERS if any(part in platform for part in driver.platforms))
+    return [word.partition("=")[::2] for driver in drivers for word in driver.switches.split()]

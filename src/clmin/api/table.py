@@ -421,7 +421,7 @@ FLUSH, CREATE_SUB_BUFFER = FUNCTIONS["clFlush"], FUNCTIONS["clCreateSubBuffer"]
 COPY_BUFFER, FILL_BUFFER = FUNCTIONS["clEnqueueCopyBuffer"], FUNCTIONS["clEnqueueFillBuffer"]
 MARKER, BARRIER = FUNCTIONS["clEnqueueMarkerWithWaitList"], FUNCTIONS["clEnqueueBarrierWithWaitList"]
 SVM_COPY, SVM_FILL = FUNCTIONS["clEnqueueSVMMemcpy"], FUNCTIONS["clEnqueueSVMMemFill"]
-FROM_BINARY = FUNCTIONS["clCreateProgramWithBinary"]
+FROM_BINARY, MAP_BUFFER = FUNCTIONS["clCreateProgramWithBinary"], FUNCTIONS["clEnqueueMapBuffer"]
 RELEASES = {f.params[0].of: f for f in CORE if f.role is Role.RELEASE and len(f.params) == 1}
 
 

@@ -161,6 +161,13 @@ def shrink_options(
     thorough: Annotated[
         bool, _how("--thorough", help="Reduce kernels fully, however many builds that takes.")
     ] = False,
+    no_explain: Annotated[
+        bool, _how("--no-explain", help="Look for no workarounds, and no values that matter.")
+    ] = False,
+    explain_for: Annotated[
+        float | None,
+        _how(metavar="SECONDS", min=0, help="Look for them that long, and not a quarter of the run's time."),
+    ] = None,
 ) -> ShrinkOptions:
     return ShrinkOptions(
         output,
@@ -175,6 +182,7 @@ def shrink_options(
         tuple(also or ()),
         zip,
         thorough,
+        0 if no_explain else explain_for,
     )
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from clmin.render.result import Result
     from clmin.trace.model import Trace
 
-_SHOWN_REPRO_LINES = 150
+_SHOWN_REPRO_LINES, _SHOWN_WORKAROUNDS = 150, 2
 _SHOWN_DIFFERENCES = _SHOWN_LOG_LINES = 5
 _NEXT_STEPS = {
     "driver": "Next: paste {report} into the vendor's tracker, and attach the rest of {directory}.",
@@ -79,6 +79,20 @@ def _log_lines(result: "Result") -> list[str]:
     return (result.build_log or "").splitlines()[:_SHOWN_LOG_LINES]
 
 
+def _things_to_do(result: "Result") -> list[str]:
+    lines = [f"Upgrade the driver: repro.c passes on {result.fixed_in}."] if result.fixed_in else []
+    for each in result.workarounds[:_SHOWN_WORKAROUNDS]:
+        proof = (
+            "Your whole recording passes with that."
+            if each.on_recording
+            else f"The repro passes. {each.note}"
+        )
+        lines.append(f"{each.change}. {proof}")
+    if result.explained == "partly" and not any(each.on_recording for each in result.workarounds):
+        lines.append("There was no time to try every workaround; for that, add --resume --explain-for 120.")
+    return ["What you can do today:", *(f"  {line}" for line in lines)] if lines else []
+
+
 def print_undefined_behaviour(recording: "Trace") -> None:
     from clmin.pipeline.mistakes import undefined_behaviour
     from clmin.render.notes import mistakes_for_terminal
@@ -120,6 +134,7 @@ def print_result(
     if result.failure.kind != "pass":
         lines += [control_in_words(result)] if is_shrunk else []
         lines += [f"Fault: {result.fault}", *(f"  {reason}" for reason in result.reasons)]
+        lines += _things_to_do(result)
         step = _NEXT_STEPS[result.fault]
         lines.append(step.format(report=directory / "report.md", directory=f"{directory}/"))
     say("\n".join("  " * line.startswith("  ") + one_line(line) for line in lines))

@@ -40,6 +40,11 @@ def _conditions(case: Case) -> Iterator[str]:
 
 
 def _reasons(verified: Verification) -> Iterator[str]:
+    if regression := verified.history.regression:
+        yield (
+            f"It is a regression: of the versions tried, {regression.last_good} is the last on which repro.c "
+            f"passes, and {regression.first_bad} the first on which it fails."
+        )
     yield from verified.repros.verdict.reasons
     case = verified.repros.case
     if case.control and case.control.is_simulator and any(il_programs(case.trace)):
@@ -100,6 +105,8 @@ def deliver(
         backtrace=verified.backtrace,
         other_drivers=verified.other_drivers,
         control=verified.control,
+        regression=verified.history.regression,
+        fixed_in=verified.history.fixed_in,
         mismatch=case.mismatch,
         build_log=case.evidence.testimony.build_log,
         files=(*files, "report.md", RESULT),

@@ -39,6 +39,8 @@ class ShrinkOptions:
     also: tuple[Path, ...] = ()
     zip: bool = False
     thorough: bool = False
+    explain_seconds: float | None = None  # by default a share of the run's time; 0 turns it off
 
     def __post_init__(self) -> None:
         require_within("budget", self.budget, 0, math.inf)
+        require_within("explain_for", self.explain_seconds, 0, math.inf)

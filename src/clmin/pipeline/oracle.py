@@ -64,6 +64,10 @@ class ReplayOracle:
         return self.runner.workers.jobs
 
     @property
+    def has_primed_workers(self) -> bool:
+        return self._priming.is_on and self._priming.is_probed
+
+    @property
     def seconds_to_verify(self) -> float:
         """For compiling repro.c, one run of each repro with a cold cache, and writing the result."""
         patience = self.patience

@@ -60,8 +60,15 @@ class Peers:
 
     def __init__(self, others: OtherDrivers, trace: Trace) -> None:
         self._others, self._has_builds = others, any(call.function.role is Role.BUILD for call in trace.calls)
-        described = (trace.descriptions[name] for name in needed_objects(trace) or trace.descriptions)
+        described = [trace.descriptions[name] for name in needed_objects(trace) or trace.descriptions]
         self._own = {(about.name, about.version) for about in described if about.type is None}
+        self._own_versions = {about.driver_version for about in described} - {None}
+
+    def _is_own(self, peer: Peer) -> bool:
+        """Some platforms have the same version string in every release."""
+        versions = {device.driver_version for device in peer.platform.devices}
+        is_same_build = not self._own_versions or not self._own_versions.isdisjoint(versions)
+        return (peer.platform.name, peer.platform.version) in self._own and is_same_build
 
     def _peer(self, how: OtherListing) -> Peer | None:
         platform = next((platform for platform in how.listing.result().platforms if platform.devices), None)
@@ -79,7 +86,7 @@ class Peers:
     @cached_property
     def asked_for(self) -> list[Peer]:
         given = filter(None, map(self._peer, self._others.asked_for))
-        others = (peer for peer in given if (peer.platform.name, peer.platform.version) not in self._own)
+        others = (peer for peer in given if not self._is_own(peer))
         return _distinct([*filter(None, [self.reference]), *others])
 
     @cached_property
@@ -89,8 +96,7 @@ class Peers:
             peer
             for peer in filter(None, map(self._peer, self._others.installed))
             # A repro takes whichever device comes first, so all of them must be harmless to crash.
-            if all(device.is_cpu for device in peer.platform.devices)
-            and (peer.platform.name, peer.platform.version) not in self._own
+            if all(device.is_cpu for device in peer.platform.devices) and not self._is_own(peer)
         ]
         installed.sort(key=lambda peer: peer.platform.version.split()[1:2], reverse=True)
         stand_ins = (how for how in self._others.stand_ins if self._has_builds or not how.build_option)

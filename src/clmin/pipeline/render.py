@@ -49,6 +49,7 @@ class Case:
     environment: Mapping[str, str] = field(default_factory=dict)  # as it may be shown
     mismatch: Mismatch | None = None
     control: Peer | None = None
+    marks: Mapping[int, str] = field(default_factory=dict)  # by call, remarks on the values that matter
 
     @property
     def driver(self) -> tuple[Description, Description]:
@@ -80,6 +81,8 @@ def render(case: Case) -> Repros:
     if case.failure.thread == "driver":
         note = "a driver's thread fails during this call"
     notes = dict.fromkeys(case.failing_ids[:1], note) if case.failure.kind not in ("pass", "custom") else {}
+    for call_id, mark in case.marks.items():
+        notes[call_id] = f"{notes[call_id]}: {mark}" if call_id in notes else mark
     plan = lower(expecting_success(case.trace, case.watched_error), case.watched_error)
     subject = Subject(plan, case.trace.kinds(), tuple(_header(case, verdict)), notes)
     variants = python_variants(subject, case.failing_ids)

@@ -12,6 +12,7 @@ from clmin.logs import log, stage
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.control import Controls
 from clmin.pipeline.deliver import deliver
+from clmin.pipeline.explain import SHARE, Explanation, Recording, explain, marked
 from clmin.pipeline.goal_choice import choose_goal
 from clmin.pipeline.locate import Located, locate
 from clmin.pipeline.notes import write_notes
@@ -35,7 +36,7 @@ from clmin.render.result import PassResult, Result, Runs
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Trace, source_text
 
-_VERIFYING = "verify_repros"
+_VERIFYING, _EXPLAINING = "verify_repros", "try_workarounds"
 
 
 def locate_in(part: Trace, session: Session, runner: Runner, budget: Budget) -> tuple[Located, Peers]:
@@ -77,7 +78,11 @@ def shrink(
     def show(step: str) -> None:
         seconds = totals().seconds
         may_stop = gains.are_small(*size, seconds) and options.budget is None and size[0] <= FEW_CALLS
-        watch(Progress(step, *size, totals().replays, seconds, may_stop and step != _VERIFYING))
+        watch(
+            Progress(
+                step, *size, totals().replays, seconds, may_stop and step not in (_VERIFYING, _EXPLAINING)
+            )
+        )
 
     def save(best: Trace, force: bool = False) -> None:
         nonlocal size
@@ -117,6 +122,21 @@ def shrink(
         verification = Verification(
             render(replace(reduction, stopped="interrupted").case()), was_interrupted=True
         )
+    explanation, allowance = Explanation(), options.explain_seconds
+    allowance = SHARE * totals().seconds if allowance is None else allowance
+    is_sound = verification.c.failures and not (reduction.stopped or verification.was_interrupted)
+    # The application's own mistake is to be mended; whatever hides it is no help.
+    if allowance and is_sound and verification.repros.verdict.fault != "application":
+        with stage("explain"):
+            show(_EXPLAINING)
+            case, primed = verification.repros.case, oracle.has_primed_workers
+            usual = replace(oracle.conditions, primed=primed)
+            patient = replace(baseline.conditions, fresh=usual.fresh, cold=usual.cold, primed=primed)
+            whole = Recording(session.trace, lambda: relocated(machine.fit(session.whole())), patient)
+            time_given = budget.another(min(allowance, end - time.monotonic()))
+            hasty = oracle.patience.limits(case.trace, usual)
+            explanation = explain(case, whole, quiet, hasty, time_given, options.goal.tolerance)
+            verification = marked(verification, explanation)
     statistics, original = reduction.reducer.statistics, baseline.rate.original
     deleting = sum(statistics[p.__name__].attempts for p in DELETING_PASSES if p.__name__ in statistics)
     summary = partial(
@@ -129,6 +149,9 @@ def shrink(
         if original and original.rate < 1
         else None,
         stopped_early="interrupted" if verification.was_interrupted else reduction.stopped,
+        workarounds=explanation.workarounds,
+        edges=tuple(explanation.edges.values()),
+        explained=explanation.extent,
         passes={name: PassResult(s.attempts, s.wins, round(s.seconds, 3)) for name, s in statistics.items()},
     )
     with stage("deliver"):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from clmin.check.il import il_programs
@@ -12,18 +13,20 @@ from clmin.errors import OutOfTime
 from clmin.failure.classify import Observation
 from clmin.failure.faults import KERNEL_CODE, module_name
 from clmin.failure.messages import neutral
-from clmin.failure.rate import Tally
+from clmin.failure.rate import Tally, passes_to_be_sure
 from clmin.failure.target import Target
 from clmin.pending import Pending
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.patience import SURE_HANG_SECONDS
 from clmin.pipeline.peers import Peer
+from clmin.pipeline.regression import History, history
 from clmin.pipeline.render import Repros, render
 from clmin.pipeline.runner import Runner, judged
 from clmin.pipeline.simulator import simulate
 from clmin.pipeline.surroundings import Surroundings, Variables, as_shown, needed_variables
 from clmin.render.program import BUILD, Program
 from clmin.render.result import Control, OtherDriver, Runs
+from clmin.replay.devices import runs_on_cpu
 from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Frame, Stop
 from clmin.trace.races import has_races
@@ -51,6 +54,7 @@ class Verification:
     traced: bool = True
     control: Control | None = None
     was_interrupted: bool = False
+    history: History = field(default_factory=History)
 
 
 def _if_finished(run: Pending[T]) -> T | None:
@@ -220,6 +224,22 @@ class _Verifier:
             return {}
         return {peer: self.on_peer(c, peer) for peer in others}
 
+    def across_versions(self, c: _Series, elsewhere: Mapping[Peer, Pending[str]]) -> History:
+        """An invalid program may pass anywhere, and a flaky one now and then."""
+        case, tally = self._repros.case, Tally(len(c.runs), sum(c.failed))
+        if not tally.failures or self._repros.verdict.fault == "application":
+            return History()
+        more = passes_to_be_sure(tally.lower_bound) if self.is_flaky or tally.rate < 1 else 0
+        passes = {}
+        for peer, first in elsewhere.items():
+            device = peer.platform.devices[0]
+            if peer.is_kin and not peer.is_stand_in and device.is_cpu == runs_on_cpu(case.trace):
+                runs = chain([first], (self.on_peer(c, peer) for _ in range(min(more, _RUNS_WHEN_FLAKY))))
+                outcome = next((run.result() for run in runs if run.result() != _PASSES), _PASSES)
+                if outcome == _FAILS_ALIKE or (outcome == _PASSES and more <= _RUNS_WHEN_FLAKY):
+                    passes[device.driver_version] = outcome == _PASSES
+        return history(case.driver[1].driver_version or "", passes)
+
 
 def _row(peer: Peer, outcome: str) -> OtherDriver:
     device = peer.platform.devices[0]
@@ -266,7 +286,7 @@ def verify(
     c = verifier.begin_c()
     elsewhere = verifier.on_peers(c, [case.control] if case.control else [])
     python = verifier.begin_python(repros.python)
-    was_interrupted = False
+    was_interrupted, versions = False, History()
     try:
         is_silent = case.failure.kind != "pass" and not c.first.trouble and not c.failed[0]
         if needed is None and is_silent and not any(verifier.complete(c).failed):
@@ -290,6 +310,7 @@ def verify(
             ):
                 cold = render(replace(case, trace=case.trace.with_switch("cold_cache")))
                 return verify(cold, runner, surroundings, others, budget, needed)
+            versions = verifier.across_versions(c, elsewhere)
             for run in (*python.runs, *elsewhere.values()):
                 run.result()
     except OutOfTime:
@@ -317,4 +338,5 @@ def verify(
         not c.runs or bool(c.first.trouble) or c.first.outcome.traced,
         control,
         was_interrupted,
+        versions,
     )

@@ -17,7 +17,7 @@ from clmin.trace.values import Memory, Ref
 _REPAIRS = 4
 _LARGEST_PATTERN = 64 << 20
 # The calls that an excerpt leaves out may have kept these rules.
-_OF_AN_EXCERPT = ("uninitialised", "unordered", "unflushed", "never-completes")
+_OF_AN_EXCERPT = ("uninitialised", "unordered", "unflushed", "never-completes", "callback-never-runs")
 
 
 class Guard:

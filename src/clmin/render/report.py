@@ -56,7 +56,20 @@ def warnings(result: Result) -> Iterator[str]:
 
 def title(result: Result) -> str:
     driver = " ".join(filter(None, (result.system.get("Platform"), result.system.get("Driver version"))))
-    return (f"{driver}: " if driver else "") + result.failure.headline()
+    since = f", a regression since {result.regression.last_good}" if result.regression else ""
+    return (f"{driver}: " if driver else "") + result.failure.headline() + since
+
+
+def _ways_round(result: Result) -> Iterator[str]:
+    if result.fixed_in or result.workarounds:
+        yield "## Workarounds"
+    if result.fixed_in:
+        yield plain(f"Upgrade the driver: repro.c passes on {result.fixed_in}.")
+    if result.workarounds:
+        yield "The repro's calls were replayed with each of these changes, and did not fail in this way."
+        yield bullets(f"{each.change}. {each.note}" for each in result.workarounds)
+    if result.edges:
+        yield from ("## Values that matter", bullets(f"{edge.call}: {edge}." for edge in result.edges))
 
 
 def _expected(result: Result) -> str:
@@ -143,6 +156,7 @@ def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iter
     if result.conditions:
         yield from ("## Conditions that matter", bullets(result.conditions))
     yield from (f"## {_VERDICTS[result.fault]}", bullets(result.reasons))
+    yield from _ways_round(result)
     yield from ("## System", table(("item", "value"), result.system.items()))
     if result.backtrace:
         builds = dict.fromkeys((frame.module, frame.build_id) for frame in result.backtrace if frame.build_id)

@@ -10,6 +10,7 @@ from clmin.replay.outcome import Frame
 from clmin.trace.failure import Failure
 
 EarlyStop = Literal["interrupted", "budget"]
+Extent = Literal["fully", "partly", "not"]
 
 
 class Runs(msgspec.Struct, frozen=True):
@@ -37,6 +38,28 @@ class Control(msgspec.Struct, frozen=True):
     passes: bool  # repro.c, in one run
 
 
+class Workaround(msgspec.Struct, frozen=True):
+    change: str  # a thing to do, with which the shrunk trace does not show the failure
+    on_recording: bool  # the whole recording failed without it, and passed with it
+    note: str = ""
+
+
+class Edge(msgspec.Struct, frozen=True):
+    call: str
+    value: str  # which of the call's
+    fails_at: int
+    passes_at: int
+
+    def __str__(self) -> str:
+        word = "from" if self.fails_at == self.passes_at + 1 else "at"
+        return f"{self.value} fails {word} {self.fails_at:,}; {self.passes_at:,} passes"
+
+
+class Regression(msgspec.Struct, frozen=True):
+    last_good: str
+    first_bad: str
+
+
 class Audit(msgspec.Struct, frozen=True):
     searched: int  # words of the recording
     found: int
@@ -60,6 +83,11 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     repro_py: Runs
     original_rate: Runs | None = None  # only for a flaky failure
     conditions: tuple[str, ...] = ()
+    workarounds: tuple[Workaround, ...] = ()  # the best first
+    edges: tuple[Edge, ...] = ()
+    explained: Extent = "not"
+    regression: Regression | None = None
+    fixed_in: str | None = None
     environment: dict[str, str] = {}  # the variables that the repros need
     stopped_early: EarlyStop | None = None
     scrubbed: bool = False

@@ -1,83 +1,27 @@
 """Smaller numbers. Equal values move together first, since a buffer and its transfers must agree."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, cast
-
-from msgspec.structs import replace
+from typing import cast
 
 from clmin.api import host
-from clmin.api.model import STRUCTS, Kind
 from clmin.offers import NEARLY_SURE, Offer, bisection
 from clmin.reduce.contract import Edit, Search, Terms
 from clmin.reduce.order import source_tokens
 from clmin.trace.model import Call, Trace
-from clmin.trace.values import Memory, Ref, Value
+from clmin.trace.numbers import WORK_SIZES, Place, numbers, with_number
+from clmin.trace.values import Ref
 
-_WORK_SIZES = ("global_work_size", "local_work_size")
-_SIZES = ("size", "region", "image_width", "image_height", "image_depth", "image_array_size", *_WORK_SIZES)
+_SIZES = ("size", "region", "image_width", "image_height", "image_depth", "image_array_size", *WORK_SIZES)
 _SMALL_ENOUGH_BYTES, _SMALL_ENOUGH_COUNT = 64, 4
 _QUICK_TO_SIMULATE = 1 << 20  # bytes
 
 
-class _Place(NamedTuple):
-    call_id: int
-    param: str
-    item: int | None  # within an array or a struct
-
-
-def _numbers(trace: Trace) -> Iterator[tuple[_Place, str, int]]:
-    for call in trace.calls:
-        for param, value in zip(call.function.params, call.args, strict=True):
-            if isinstance(value, int) and param.ctype == "size_t":
-                yield _Place(call.id, param.name, None), param.name, value
-            elif isinstance(value, Memory) and call.function is host.WRITE:
-                yield _Place(call.id, param.name, None), "size", value.size
-            elif isinstance(value, tuple) and param.kind in (Kind.SIZES, Kind.STRUCT):
-                names = (
-                    [f.name for f in STRUCTS[param.of]]
-                    if param.kind is Kind.STRUCT
-                    else [param.name] * len(value)
-                )
-                items = enumerate(zip(names, value, strict=True))
-                yield from (
-                    (_Place(call.id, param.name, i), name, n) for i, (name, n) in items if isinstance(n, int)
-                )
-
-
-def _changed_call(call: Call, place: _Place, number: int) -> Call:
-    old = call[place.param]
-    if isinstance(old, tuple) and place.item is not None:
-        return call.with_args(**{place.param: (*old[: place.item], number, *old[place.item + 1 :])})
-    if isinstance(old, Memory):
-        return call.with_args(**{place.param: old.resized(number)})
-    values: dict[str, Value] = {place.param: number}
-    for param, value in zip(call.function.params, call.args, strict=True):
-        if isinstance(value, Memory) and param.extent and param.extent.operands == (place.param,):
-            values[param.name] = _resized(value, number)
-    return call.with_args(**values)
-
-
-def _resized(memory: Memory, size: int) -> Memory:
-    """Memory that was too short stays too short, by the same proportion."""
-    if memory.readable is None or not memory.size:
-        return memory.resized(size)
-    readable = memory.readable * size // memory.size
-    return replace(memory.resized(readable), size=size, readable=readable)
-
-
-def _with_number(trace: Trace, places: Collection[_Place], number: int) -> Trace:
-    calls = {call.id: call for call in trace.calls}
-    for place in places:
-        calls[place.call_id] = _changed_call(calls[place.call_id], place, number)
-    return trace.with_calls(calls.values())
-
-
-def _lower(search: Search, places: Sequence[_Place], value: int, least: int) -> None:
+def _lower(search: Search, places: Sequence[Place], value: int, least: int) -> None:
     """Searches the powers of two. Where the failure itself needs a size, one power more is kept."""
 
     def setting(power: int) -> Edit:
-        return partial(_with_number, places=places, number=1 << power)
+        return partial(with_number, places=places, number=1 << power)
 
     low, high = least.bit_length() - 1, (value - 1).bit_length()
     answers = search.offer(iter([Offer(setting(low), None, label=low)]))
@@ -86,16 +30,16 @@ def _lower(search: Search, places: Sequence[_Place], value: int, least: int) -> 
     high = min(filter(answers.get, answers), default=high)
     has_threshold = high - 1 in answers  # it was valid, and passed
     if not answers.get(low) and (chosen := 1 << high + has_threshold) < value:
-        search.attempt(_with_number(search.best, places, chosen))
+        search.attempt(with_number(search.best, places, chosen))
 
 
-def _sizes(search: Search) -> list[tuple[_Place, int, int]]:
+def _sizes(search: Search) -> list[tuple[Place, int, int]]:
     """(place, value, the least worth trying)."""
     # How much stack a launch takes differs from machine to machine, so its sizes are all margin.
-    fixed = _WORK_SIZES if search.target.address == "stack" else ()
+    fixed = WORK_SIZES if search.target.address == "stack" else ()
     return [
         (place, value, 4 if name == "size" else 1)
-        for place, name, value in _numbers(search.best)
+        for place, name, value in numbers(search.best)
         if name in _SIZES
         and name not in fixed
         and value > (_SMALL_ENOUGH_BYTES if name == "size" else _SMALL_ENOUGH_COUNT)
@@ -111,8 +55,8 @@ def shrink_sizes(search: Search) -> None:
     if search.has_unchecked_kernels():
         return
     starts = ("offset", "origin", "pitch")
-    zeroable = [place for place, name, value in _numbers(search.best) if value and name.endswith(starts)]
-    search.apply_all([partial(_with_number, places=[place], number=0) for place in zeroable])
+    zeroable = [place for place, name, value in numbers(search.best) if value and name.endswith(starts)]
+    search.apply_all([partial(with_number, places=[place], number=0) for place in zeroable])
     search.apply_all([partial(_at_start, call_id=call.id) for call in search.best.calls_to(host.WRITE)])
     # Work sizes go first: until they are small, a kernel needs its buffers whole.
     for least in (1, 4):
@@ -145,7 +89,7 @@ def make_kernels_checkable(search: Search) -> None:
         return
     search.settled |= {tried, "checkable"}
     few_items = best.with_calls(map(_in_one_group, best.calls))
-    large = [place for place, name, value in _numbers(best) if name == "size" and value > _QUICK_TO_SIMULATE]
-    small = [_with_number(few_items, large, _QUICK_TO_SIMULATE)] if large else []
+    large = [place for place, name, value in numbers(best) if name == "size" and value > _QUICK_TO_SIMULATE]
+    small = [with_number(few_items, large, _QUICK_TO_SIMULATE)] if large else []
     is_cut = any(new.args != old.args for new, old in zip(few_items.calls, best.calls, strict=True))
     search.first([*small, *[few_items] * is_cut], Terms.CLEAN | Terms.ANY_SIZE, NEARLY_SURE)

@@ -1,0 +1,66 @@
+"""The numbers in a shrunk trace that can be turned down, to see whether the failure depends on them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from clmin.api.model import Effect
+from clmin.trace.model import Call, Loop, Trace
+from clmin.trace.numbers import WORK_SIZES, Place, numbers, with_number
+from clmin.trace.values import Memory
+
+_STARTS = ("offset", "origin")
+_LARGEST_INTEGER = 1 << 23  # as bits, any normal float is more
+
+
+@dataclass(frozen=True)
+class Dial:
+    name: str
+    call_id: int  # where it is marked
+    value: int
+    least: int
+    turned: Callable[[int], Trace]
+
+
+def _with_rounds(trace: Trace, loop: Loop, times: int) -> Trace:
+    shorter = Loop(loop.name, times)
+    return trace.with_calls(call.changed(loop=shorter) if call.loop is loop else call for call in trace.calls)
+
+
+def _with_argument(trace: Trace, call: Call, old: Memory, value: int) -> Trace:
+    data = old.with_content(value.to_bytes(old.size, "little"))
+    return trace.with_changes({call.id: call.with_args(arg_value=data)})
+
+
+def _sizes(trace: Trace) -> Iterator[Dial]:
+    """Equal values move together, since a buffer and its transfers must agree."""
+    groups: defaultdict[tuple[int, int], dict[Place, str]] = defaultdict(dict)
+    for place, name, value in numbers(trace):
+        # A kernel would overrun a smaller buffer, and nothing here would notice.
+        is_safe = name in WORK_SIZES or not trace.launches_kernels
+        if is_safe and not name.endswith("pitch") and name not in ("param_value_size", "pattern_size"):
+            groups[value, int(not name.endswith(_STARTS))][place] = name
+    for (value, least), places in groups.items():
+        last = max(place.call_id for place in places)
+        here = {place: name for place, name in places.items() if place.call_id == last}
+        names = (f"{n}[{p.item}]" if n == p.param and p.item is not None else n for p, n in here.items())
+        also = ", with the equal values above" * (len(here) < len(places))
+        turned = partial(with_number, trace, list(places))
+        yield Dial(" and ".join(names) + also, last, value, least, turned)
+
+
+def dials(trace: Trace, may_run_wild: bool) -> list[Dial]:
+    """Another argument can send a kernel anywhere, so those are turned only where that does no harm."""
+    firsts = {call.loop: call for call in reversed(trace.calls) if call.loop and call.is_opencl}
+    found = [
+        Dial("the number of rounds", call.id, loop.times, 1, partial(_with_rounds, trace, loop))
+        for loop, call in firsts.items()
+    ]
+    for call in trace.calls_that(Effect.SETS_ARGUMENT) if may_run_wild else ():
+        data = call["arg_value"]
+        if isinstance(data, Memory) and data.size in (4, 8) and not data.pointers:
+            value = int.from_bytes(data.content(), "little")
+            if value < _LARGEST_INTEGER:
+                found.append(Dial("the value", call.id, value, 0, partial(_with_argument, trace, call, data)))
+    return [dial for dial in (*found, *_sizes(trace)) if dial.value > dial.least]
