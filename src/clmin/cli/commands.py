@@ -18,7 +18,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand, TyperGroup
 
 from clmin.cli import output
-from clmin.cli.main import INTERRUPTED
+from clmin.cli.main import INTERRUPTED, STARTED
 from clmin.cli.options import Json, Output, Verbose, with_option_groups
 from clmin.cli.triage import triage
 from clmin.errors import BadInput, DidNotFail
@@ -136,7 +136,7 @@ def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
         with progress_display() as watch, open_session(trace, options) as session:
             from clmin.pipeline.shrink import shrink
 
-            result = shrink(session, watch, notes.append)
+            result = shrink(session, watch, notes.append, session.started - STARTED)
     except DidNotFail as error:
         if as_json:
             output.print_json({"failure": None, "message": str(error)})

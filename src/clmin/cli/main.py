@@ -4,11 +4,13 @@ import gc
 import os
 import signal
 import sys
+import time
 
 from clmin.errors import ClminError, MachineLacks
 from clmin.text import printable
 
 INTERRUPTED = 130
+STARTED = time.monotonic()
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 

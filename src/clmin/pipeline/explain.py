@@ -27,7 +27,7 @@ from clmin.trace.settings import SWITCHES
 
 SHARE = 0.25  # of the time that the run has taken
 _MOST_EDGES = 4
-_SECONDS_FOR_A_CALL = 1e-4  # to read, change, check and encode it, none of which can be cut short
+_SECONDS_FOR_A_CALL = 2e-4  # to read, change, check and encode it, none of which can be cut short
 _NO_TIME = "was not replayed with it, as the time was up"
 
 
@@ -82,6 +82,7 @@ class _Explainer:
         self.found = Explanation(extent="partly")
         self._case, self._recording, self._conditions = case, recording, conditions
         self._trials, self._budget = trials, budget
+        self._has_skipped = False
         self._is_flaky = case.rate.is_flaky or bool(case.failure.heap_corruption)
 
     @cached_property
@@ -99,6 +100,7 @@ class _Explainer:
     def _start_on_recording(self, change: Change) -> Pending[Trial] | None:
         end = self._recording.end
         has_time = _SECONDS_FOR_A_CALL * (len(end.calls) + end.unread) < self._budget.left
+        self._has_skipped |= not has_time
         return self._on_recording.start(change) if has_time else None
 
     def _holding(self, changes: Sequence[Change], jobs: int) -> Iterator[Change]:
@@ -116,8 +118,8 @@ class _Explainer:
             if not running:
                 break
             change, run, bet = running.popleft()
-            trial = Trial.NONE if change.kind in settled else run.result()
-            log.debug("tried a workaround", change=change.advice, outcome=trial.name.lower())
+            if trial := None if change.kind in settled else run.result():
+                log.debug("tried a workaround", change=change.advice, outcome=trial.name.lower())
             # Shrinking can lay bare a second failure, which the application does not have.
             if trial not in (Trial.AVOIDS, Trial.OTHER):
                 for each in filter(None, (run, bet)):
@@ -171,7 +173,7 @@ class _Explainer:
         next(holding, None)
         self._find_edges()
         deque(holding, maxlen=0)
-        found.extent = "partly" if None in found.on_recording.values() else "fully"
+        found.extent = "partly" if self._has_skipped else "fully"
 
 
 def explain(

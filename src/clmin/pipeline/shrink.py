@@ -56,8 +56,9 @@ def shrink(
     session: Session,
     watch: Callable[[Progress], None] = lambda progress: None,
     take_notes: Callable[[Notes], None] = lambda notes: None,
+    seconds_before: float = 0,
 ) -> Result:
-    """The notes are no part of the result, since that is sent."""
+    """The notes are no part of the result, since that is sent. `seconds_before` went into the recording."""
     options, machine, work = session.options, session.machine, session.work
     timeout = options.goal.timeout
     trace, earlier = session.trace, Checkpoint(CHECKPOINT_VERSION, session.identities[0])
@@ -123,7 +124,7 @@ def shrink(
             render(replace(reduction, stopped="interrupted").case()), was_interrupted=True
         )
     explanation, allowance = Explanation(), options.explain_seconds
-    allowance = SHARE * totals().seconds if allowance is None else allowance
+    allowance = SHARE * (seconds_before + totals().seconds) if allowance is None else allowance
     is_sound = verification.c.failures and not (reduction.stopped or verification.was_interrupted)
     # The application's own mistake is to be mended; whatever hides it is no help.
     if allowance and is_sound and verification.repros.verdict.fault != "application":

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
+from msgspec.structs import replace as replace_fields
+
 from clmin.api import host
 from clmin.api.model import Role
 from clmin.check.checker import check_trace
@@ -14,6 +16,7 @@ from clmin.failure.classify import Observation
 from clmin.failure.mismatch import Answers, WrongData, WrongOutput
 from clmin.failure.target import Target
 from clmin.failure.yardsticks import yardstick_for
+from clmin.logs import log
 from clmin.pending import Pending
 from clmin.pipeline.comparable import observable
 from clmin.pipeline.peers import Peer
@@ -33,7 +36,7 @@ class Ending(enum.Enum):
 
 def _numbered(trace: Trace) -> Trace:
     """A change gives the calls new ids, and leaves their lines; so here a line tells the id from before."""
-    return trace.with_calls(call.changed(line=call.id + 1) for call in trace.with_additions({}).calls)
+    return trace.with_calls(replace_fields(call, line=call.id + 1) for call in trace.with_additions({}).calls)
 
 
 def _rules_broken(trace: Trace) -> set[str]:
@@ -46,12 +49,18 @@ def _run_to_its_end(trace: Trace) -> Trace:
     return trace if "never-completes" in _rules_broken(finished) else finished
 
 
+def _noted(seen: Observation) -> Observation:
+    log.debug("replayed", outcome=str(seen), seconds=round(seen.outcome.seconds, 4))
+    return seen
+
+
 class Trials:
     """For a failure that a run shows by itself."""
 
     def __init__(self, trace: Trace, runner: Runner, target: Target) -> None:
         self._runner, self._target = runner, target
-        self.trace = _numbered(self._prepared(trace.without_expectations()))
+        plain = expecting_success(trace.without_expectations(), runner.goal.watched_error)
+        self.trace = _numbered(self._prepared(plain))
 
     def _prepared(self, trace: Trace) -> Trace:
         has_its_end = self._target.failure.kind == "leak" or trace.calls_to(*host.EXIT_MARKS)
@@ -66,7 +75,8 @@ class Trials:
 
     def start(self, changed: Trace, conditions: Conditions) -> Pending[Ending]:
         demanding = expecting_success(changed.with_additions({}), self._runner.goal.watched_error)
-        return self._runner.test(demanding, conditions).then(partial(self._ending, changed is self.trace))
+        run = self._runner.test(demanding, conditions).then(_noted)
+        return run.then(partial(self._ending, changed is self.trace))
 
     def _ending(self, is_unchanged: bool, seen: Observation) -> Ending:
         if not seen.failed:
@@ -90,13 +100,16 @@ class AnswerTrials(Trials):
         self._expected = reference.replay(runner, self.trace, self._asking).then(Answers.of)
 
     def _prepared(self, trace: Trace) -> Trace:
+        # Changes pass over a call that was refused, but here the refusal may be the wrong answer.
+        disputed = (c for c in trace.calls if c.failed and c.function.name == self._target.failure.call)
+        trace = trace.with_changes({call.id: call.changed(status=None) for call in disputed})
         return filled(
             observable(trace, lambda probe: Answers.of(self._runner.replay(probe, self._asking).result()))
         )
 
     def start(self, changed: Trace, conditions: Conditions) -> Pending[Ending]:
         changed = changed.with_additions({})
-        run = self._runner.replay(changed, replace(conditions, mode=self._asking.mode))
+        run = self._runner.replay(changed, replace(conditions, mode=self._asking.mode)).then(_noted)
         return run.then(lambda seen: self._compared(seen, {c.id: c.line - 1 for c in changed.calls}))
 
     def _compared(self, seen: Observation, old_ids: Mapping[int, int]) -> Ending:

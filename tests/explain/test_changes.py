@@ -1,0 +1,139 @@
+"""Each workaround as an edit: what it offers, and what it makes of the calls."""
+
+from dataclasses import replace
+
+import pytest
+
+from clmin.api.drivers import DRIVERS, may_restore
+from clmin.check.checker import check_trace
+from clmin.explain.change import Scene
+from clmin.explain.dials import dials
+from clmin.explain.table import changes_for
+from clmin.trace.dependencies import is_well_formed
+from clmin.trace.failure import Failure
+from clmin.trace.model import Thread
+from tests.check import traces as t
+
+CRASH = Failure("signal", "SIGSEGV", call="clFinish", thread="caller", address="stack")
+START = len(t.trace_of([]).calls)
+BORROWED = {"flags": "CL_MEM_USE_HOST_PTR", "host_ptr": {"size": 1024, "page_offset": 4, "name": "block"}}
+LAUNCH = [t.argument("a"), t.launch(whole=(256,), group=(64,), work_dim=1)]
+FROM_BINARY = [
+    t.source(),
+    t.build("-DN=1"),
+    t.call(
+        "clGetProgramInfo",
+        param_name="CL_PROGRAM_BINARY_SIZES",
+        param_value_size=8,
+        param_value=True,
+        out={"param_value": ["sizes1"]},
+    ),
+    t.call(
+        "clGetProgramInfo",
+        param_name="CL_PROGRAM_BINARIES",
+        param_value_size=8,
+        param_value="sizes1",
+        out={"param_value": ["binary1"]},
+    ),
+    t.call("clCreateProgramWithBinary", "loaded", device_list=["device"], binaries=["binary1"], lengths=[1]),
+    t.build(program="loaded"),
+]
+
+
+def offered(lines, platform=""):
+    trace = replace(t.trace_of(lines), threads={1: Thread(64 << 10)})
+    return trace, {change.advice: change for change in changes_for(Scene(trace, trace, CRASH, platform))}
+
+
+def changed(lines, words):
+    trace, changes = offered(lines, "Portable Computing Language")
+    change = next(change for advice, change in changes.items() if words in advice)
+    result = change.apply(trace).with_additions({})
+    assert is_well_formed(result)
+    assert {f.rule for f in check_trace(result)} <= {"unfinished", *(f.rule for f in check_trace(trace))}
+    return result
+
+
+@pytest.mark.parametrize(
+    ("lines", "words", "functions"),
+    [
+        ([t.write(), t.read()], "clFinish after each clEnqueueWriteBuffer", "WriteBuffer Finish ReadBuffer"),
+        ([t.map_buffer("m"), t.store("m"), t.unmap("m")], "mapping", "ReadBuffer host.write WriteBuffer"),
+        ([t.map_buffer("m", "CL_MAP_READ"), t.unmap("m")], "mapping", "ReadBuffer MarkerWithWaitList"),
+        ([t.release("a"), t.read("b")], "Put off clReleaseMemObject", "ReadBuffer ReleaseMemObject"),
+        ([t.call("host.set", what="locale", name="", value="de_DE"), t.finish()], "C locale", "Finish"),
+        ([t.call("host.exit"), t.call("host.teardown"), t.finish()], "before main returns", "Finish"),
+        ([t.finish(), t.call("host.unload")], "unload", "Finish"),
+    ],
+)
+def test_the_calls_after_a_change(lines, words, functions):
+    calls = changed(lines, words).calls[START:]
+    assert [c.name.removeprefix("cl").removeprefix("Enqueue") for c in calls] == functions.split()
+
+
+@pytest.mark.parametrize(
+    ("lines", "words", "values"),
+    [
+        ([t.write(), t.read()], "clEnqueueWriteBuffer blocking", {"blocking_write": 1}),
+        ([t.queue("last", 3)], "OUT_OF_ORDER", {"properties": 2}),
+        ([t.sub_buffer("s", 128, 512), t.copy("s", "b", src_offset=8)], "parent", {"src_offset": 136}),
+        ([t.buffer("c", **BORROWED)], "CL_MEM_COPY_HOST_PTR in place", {"flags": 32}),
+        ([t.buffer("c", 5000)], "Round the size", {"size": 12288}),
+        (t.kernel(options="-w -DN=1"), "-cl-opt-disable", {"options": b"-cl-opt-disable -w -DN=1"}),
+        (t.kernel(options="-w -DN=1"), "without the option", {"options": b"-DN=1"}),
+        (t.kernel(options='-I"a" -I "b c"'), "quotes", {"options": b'-Ia -I "b c"'}),
+        (FROM_BINARY, "from its source", {"options": b"-DN=1"}),
+        ([t.kernel(), LAUNCH], "at most 32", {"local_work_size": (32,)}),
+        ([t.kernel(), LAUNCH], "POCL_WORK_GROUP_METHOD", {"value": b"loops"}),
+        ([t.finish()], "ulimit", {"value": b"67108864"}),
+    ],
+)
+def test_the_arguments_after_a_change(lines, words, values):
+    calls = changed(lines, words).calls
+    assert {name: [c[name] for c in calls if name in c.function.index][-1] for name in values} == values
+
+
+def test_threads_get_a_lock_or_a_larger_stack():
+    lines = [t.marker(thread=1, overlaps=1), t.marker("q2")]
+    assert all(call.until <= call.id for call in changed(lines, "one lock").calls)
+    assert {call.thread for call in changed(lines, "main thread").calls} == {0}
+    assert changed(lines, "a stack of 8 MiB").threads[1].stack == 8 << 20
+
+
+def test_host_memory_is_aligned():
+    assert changed([t.buffer("c", **BORROWED)], "Align").calls[-1]["host_ptr"].page_offset == 0
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (t.kernel(options="-DN=1 -cl-single-precision-constant"), "without the option"),
+        ([t.buffer("c", **BORROWED), t.store("block")], "CL_MEM_COPY_HOST_PTR in place"),
+        ([t.buffer("c", **BORROWED), t.map_buffer("m", mem="c"), t.unmap("m", "c")], "mapping"),
+        ([t.user_event("e"), t.on_event("e", "f"), t.marker(callback="f"), t.read()], "clFinish"),
+        ([t.kernel(), LAUNCH], "POCL_"),
+    ],
+)
+def test_what_would_change_the_meaning_or_suits_another_driver_is_not_offered(lines, words):
+    advice = list(offered(lines)[1])
+    assert advice and not [each for each in advice if words in each]
+
+
+def test_a_kernel_that_knows_its_group_gets_a_proviso():
+    def sizes(text):
+        return [advice for advice in offered([t.kernel(text), LAUNCH])[1] if advice.startswith("Launch")]
+
+    template = "kernel void f(global int *p) {{ p[{}(0)] = 1; }}"
+    assert {", if" in advice for advice in sizes(template.format("get_local_id"))} == {True}
+    assert {", if" in advice for advice in sizes(template.format("get_global_id"))} == {False}
+
+
+def test_a_trace_may_set_every_switch():
+    switches = [word.split("=") for driver in DRIVERS for word in driver.switches.split()]
+    assert switches and all(may_restore(name, value) for name, value in switches)
+
+
+def test_nothing_is_turned_that_could_send_a_kernel_out_of_bounds_on_a_gpu():
+    trace = t.trace_of([t.kernel(), t.argument({"size": 4, "hex": "09"}, 1, 4), LAUNCH])
+    assert [dial.value for dial in dials(trace, may_run_wild=False)] == [256, 64]
+    assert [dial.value for dial in dials(trace, may_run_wild=True)] == [9, 256, 64]

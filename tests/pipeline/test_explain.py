@@ -1,0 +1,155 @@
+"""When a workaround, an edge or a regression is claimed, with a fake driver."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from clmin.check.evidence import Evidence
+from clmin.failure.rate import Rate
+from clmin.hosts.other_drivers import OtherListing
+from clmin.pending import Pending
+from clmin.pipeline.budget import Budget
+from clmin.pipeline.explain import Recording, explain, marked
+from clmin.pipeline.peers import Peer
+from clmin.pipeline.regression import History, history
+from clmin.pipeline.render import Case, render
+from clmin.pipeline.runner import Conditions
+from clmin.pipeline.surroundings import Surroundings
+from clmin.pipeline.verify import Verification, verify
+from clmin.render.result import Edge, Regression
+from clmin.replay.devices import Device, Platform
+from clmin.trace.failure import Failure
+from clmin.trace.model import Description
+from tests.check import traces as t
+from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
+
+SHRUNK = crashed_trace(t.write())
+RECORDING = crashed_trace(t.write("b"), t.finish(), t.marker("q2"), t.write())
+BLOCKING, FINISH = "Make each clEnqueueWriteBuffer blocking", "Call clFinish after each clEnqueueWriteBuffer"
+
+
+def has_open_write(trace):
+    """At the flush."""
+    last = trace.calls[[call.name for call in trace.calls].index("clFlush") - 1]
+    return last.name == "clEnqueueWriteBuffer" and not last.blocks
+
+
+def is_recording(trace):
+    return any(call.name == "clEnqueueMarkerWithWaitList" for call in trace.calls)
+
+
+def explained(driver, shrunk=SHRUNK, is_flaky=False, budget=None):
+    runner = FakeRunner(lambda trace, conditions, host: driver(trace, conditions))
+    recording = Recording(RECORDING, lambda: RECORDING, Conditions())
+    case = Case(shrunk, CRASH, rate=Rate(is_flaky))
+    return explain(case, recording, runner, Conditions(), budget or Budget())
+
+
+def held(explanation):
+    return {each.change: each.on_recording for each in explanation.workarounds}
+
+
+def test_only_what_avoids_the_failure_is_kept():
+    found = explained(lambda trace, _: has_open_write(trace) and CRASH)
+    assert (held(found), found.extent) == ({BLOCKING: True, FINISH: True}, "fully")
+
+
+@pytest.mark.parametrize(("on_recording", "words"), [(CRASH, "still fails"), (None, "did not fail")])
+def test_the_recording_must_fail_without_the_change_and_pass_with_it(on_recording, words):
+    found = explained(
+        lambda trace, _: on_recording if is_recording(trace) else has_open_write(trace) and CRASH
+    )
+    assert held(found) == {BLOCKING: False, FINISH: False}
+    assert all(words in each.note for each in found.workarounds)
+
+
+def test_another_failure_is_no_way_round():
+    assert not held(explained(lambda trace, _: CRASH if has_open_write(trace) else Failure("hang")))
+
+
+def test_a_second_failure_that_only_the_shrunk_trace_has_hides_no_workaround():
+    def driver(trace, _):
+        return CRASH if has_open_write(trace) else None if is_recording(trace) else Failure("hang")
+
+    assert held(explained(driver)) == {BLOCKING: True, FINISH: True}
+
+
+def test_a_cache_that_one_pass_fills_makes_no_other_change_a_workaround():
+    warm = set()
+
+    def driver(trace, conditions):
+        if has_open_write(trace) and (conditions.cold or is_recording(trace) not in warm):
+            return CRASH
+        return warm.add(is_recording(trace))
+
+    assert held(explained(driver)) == {BLOCKING: True, FINISH: True}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_flaky_failure_is_not_avoided_by_luck(seed):
+    chance = random.Random(seed).random
+    found = explained(lambda trace, _: has_open_write(trace) and chance() < 0.3 and CRASH, is_flaky=True)
+    assert held(found) == {BLOCKING: True, FINISH: True} and not found.edges
+
+
+def test_a_wait_that_could_never_end_is_not_tried():
+    gated = crashed_trace(t.user_event("gate"), t.write(wait=["gate"]))
+    assert not held(explained(lambda trace, _: has_open_write(trace) and CRASH, gated))
+
+
+def test_with_no_time_nothing_is_claimed():
+    found = explained(lambda trace, _: None, budget=Budget(end=0))
+    assert (found.workarounds, found.edges, found.extent) == ((), {}, "partly")
+
+
+def test_an_edge_is_found_and_marked():
+    def driver(trace, _):
+        return any(c.name == "clEnqueueWriteBuffer" and c.number("size") > 600 for c in trace.calls) and CRASH
+
+    shrunk = crashed_trace(t.write(size=1000, offset=8))
+    found = explained(driver, shrunk)
+    assert list(found.edges.values()) == [Edge("clEnqueueWriteBuffer", "size", 601, 600)]
+    before = Verification(render(Case(shrunk, CRASH)))
+    text = marked(before, found).repros.c.text
+    (remark,) = set(text.splitlines()) - set(before.repros.c.text.splitlines())
+    assert remark.strip().endswith("/* size fails from 601; 600 passes */")
+
+
+@pytest.mark.parametrize(
+    ("own", "passes", "expected"),
+    [
+        ("7.1", {"6.0": True, "5.0": True}, History(Regression("6.0", "7.1"))),
+        ("7.1", {"3.1+debian": True, "6.0": False, "5.0": False}, History(Regression("3.1+debian", "5.0"))),
+        ("22.3.6", {"22.10.1": True, "9.0": False}, History(fixed_in="22.10.1")),
+        ("3.1", {"5.0": True, "6.0": False, "7.1": True}, History(fixed_in="7.1")),
+        ("6.0", {"5.0": True, "7.1": True}, History(Regression("5.0", "6.0"), "7.1")),
+        ("6.0", {"6.0.0+debian": True, "main": True}, History()),
+        ("main", {"6.0": True}, History()),
+    ],
+)
+def test_versions_are_put_in_order(own, passes, expected):
+    assert history(own, passes) == expected
+
+
+@pytest.mark.parametrize(
+    ("is_kin", "rate", "there", "expected"),
+    [
+        (True, 1, 0, True),
+        (False, 1, 0, False),
+        (True, 0.7, 0, True),
+        (True, 0.7, 0.5, False),
+        (True, 0.1, 0, False),
+    ],
+)
+def test_a_regression_takes_the_same_driver_and_more_than_luck(is_kin, rate, there, expected):
+    about = {"platform": Description("d", "2"), "device": Description("cpu", "2", "2", "platform", 2)}
+    case = Case(replace(SHRUNK, descriptions=about), CRASH, evidence=Evidence(True), rate=Rate(rate < 1))
+    how = OtherListing(Pending(list), {"OLD": "1"})
+    older = Peer(how, Platform("d", "1", [Device(2, "cpu", "1", "1")]), is_kin)
+    chance = random.Random(0).random
+    runner = FakeRunner(
+        programs=lambda job: chance() < (there if "OLD" in job.environment else rate) and CRASH
+    )
+    found = verify(render(case), runner, Surroundings({}, {}), [older]).history
+    assert found == History(Regression("1", "2") if expected else None)
