@@ -175,13 +175,22 @@ extern struct text *line, main_line, aside_line;
 bool grow_line(size_t extra);
 static inline void put_bytes(const char *bytes, size_t size)
 {
-    if (line->capacity - line->length < size && !grow_line(size)) return;
-    memcpy(line->data + line->length, bytes, size);
-    line->length += size;
+    struct text *text = line;
+    size_t length = text->length;
+    if (__builtin_expect(text->capacity - length < size, 0) && !grow_line(size)) return;
+    /* In this order, since for all the compiler knows the copy changes `line`. */
+    char *end = text->data + length;
+    text->length = length + size;
+    memcpy(end, bytes, size);
 }
 #define PUT(literal) put_bytes(literal, sizeof literal - 1)
 void put_text(const char *text);
-void put_unsigned(uint64_t value);
+void put_digits(uint64_t value);
+static inline void put_unsigned(uint64_t value)
+{
+    if (value < 10) put_bytes(&(char){(char)('0' + value)}, 1);
+    else put_digits(value);
+}
 void put_signed(int64_t value);
 void put_hash(uint64_t hash);
 void put_hex(const void *data, size_t size);

@@ -36,7 +36,7 @@ void put_text(const char *text)
     }
 }
 
-void put_unsigned(uint64_t value)
+void put_digits(uint64_t value)
 {
     enum { MAX_DIGITS = 20 };
     if (line->capacity - line->length < MAX_DIGITS && !grow_line(MAX_DIGITS)) return;
