@@ -2,9 +2,14 @@
 
 import pytest
 
+from clmin.pipeline.directory import write_files
+from clmin.plan.lower import lower
 from clmin.reduce.guard import Guard
 from clmin.reduce.passes import deletion, loops, slices, structure
 from clmin.trace.dependencies import without
+from clmin.trace.races import has_races
+from clmin.trace.reader import read_trace
+from clmin.trace.writer import trace_files
 from tests.check import traces as t
 from tests.reduce.harness import ON_DRIVER_THREAD, executions, has, named, outline, reducer_for, shrunk
 
@@ -158,6 +163,25 @@ def test_a_chance_in_each_round_is_looped_until_it_is_likely():
     reducer.judge.estimate(reducer.best)
     reducer.run(loops.amplify)
     assert chance(reducer.best) > 0.99
+
+
+def test_threads_that_race_only_out_of_step_get_a_loop_each(tmp_path):
+    def chance(trace):
+        threads = {call.loop: call.thread for call in trace.calls if call.loop}
+        return 0.95 if sorted(threads.values()) == [1, 2] else 0.4 * (trace.call_count > 60)
+
+    def one_round(i):
+        first, second = {"thread": 1, "overlaps": 1}, {"thread": 2, "command_queue": "q2"}
+        maps = [t.map_buffer(f"p{i}", "CL_MAP_READ", **first), t.map_buffer(f"r{i}", "CL_MAP_READ", **second)]
+        return [*maps, t.unmap(f"p{i}", **first), t.unmap(f"r{i}", **second)]
+
+    reducer = reducer_for(t.trace_of([one_round(i) for i in range(20)]), chance)
+    reducer.judge.estimate(reducer.best)
+    reducer.run(loops.loop_slices)
+    write_files(tmp_path, trace_files(reducer.best))
+    stored = read_trace(tmp_path / "trace.jsonl")
+    assert [call.thread for call in stored.calls if call.loop] == [1, 1, 2, 2] and has_races(stored)
+    assert lower(stored).barriers == 0
 
 
 def test_a_loop_that_does_not_help_is_not_added():

@@ -43,7 +43,8 @@ def find_conditions(search: Search) -> None:
     probes = (Offer(becoming(lacking), None, label=i) for i, (_, lacking) in enumerate(claims))
     still_fails = search.offer(probes, Terms.PROBE | Terms.FINAL)
     search.conditions = [claim for i, (claim, _) in enumerate(claims) if still_fails.get(i) is False]
-    for loop in dict.fromkeys(call.loop for call in search.best.calls if call.loop):
+    loops = {(search.thresholds.get(c.loop.name), c.loop.times): c.loop for c in search.best.calls if c.loop}
+    for loop in loops.values():
         if threshold := search.thresholds.get(loop.name):
             margin = f"the repro makes {loop.times:,}, as a margin"
             search.conditions.append(f"It needs about {threshold:,} rounds of the loop here; {margin}.")

@@ -12,8 +12,8 @@ from clmin.api.model import Effect, Role
 from clmin.api.table import FINISH, RELEASES, has_effect
 from clmin.offers import bisection
 from clmin.reduce.contract import Edit, Search, Terms
-from clmin.reduce.passes.slices import recent_commands, slices
-from clmin.trace.dependencies import without
+from clmin.reduce.passes.slices import racing_commands, recent_commands, slices
+from clmin.trace.dependencies import is_well_formed, without
 from clmin.trace.failure import Failure
 from clmin.trace.limits import LOOP_TIMES
 from clmin.trace.model import Call, Loop, Trace, new_call
@@ -138,7 +138,10 @@ def _is_setup(call: Call) -> bool:
 def looped(trace: Trace, new_id: Callable[[], int], times: int) -> Trace:
     """Repeats all that follows the set-up. Each round waits for its commands and frees its buffers."""
     if loops := _loops(trace):
-        return _with_times(trace, loops[-1], loops[-1].times * max(2, times // 10))
+        last = next(call.id for call in trace.calls if call.loop == loops[-1])
+        for loop in dict.fromkeys(c.loop for c in trace.calls if c.loop and max(c.id, c.until) >= last):
+            trace = _with_times(trace, loop, loop.times * max(2, times // 10))
+        return trace
     calls = [call for call in trace.calls if call.function not in host.EXIT_MARKS]
     start = max((i + 1 for i, call in enumerate(calls) if _is_setup(call)), default=0)
     made = {name for call in calls[start:] for name in call.defines}
@@ -164,6 +167,20 @@ def _round_ending(body: Sequence[Call], new_id: Callable[[], int]) -> list[Call]
     return [*waits, *(new_call(new_id(), RELEASES["mem"], memobj=Ref(mem)) for mem in leaked)]
 
 
+def _side_by_side(trace: Trace, times: int) -> Trace | None:
+    """Gives each thread's commands a loop of its own. In one loop they keep step, which hides some races."""
+    set_up = [call for call in trace.calls if call.function.role is not Role.ENQUEUE]
+    commands = sorted((c for c in trace.calls if c.function.role is Role.ENQUEUE), key=lambda c: c.thread)
+    loops = {call.thread: Loop(f"loop{call.thread + 1}", times) for call in commands}
+    ids = [call.id for call in trace.calls]
+    # The race may also make a call fail, and a check of that would end the run before the crash.
+    unchecked = (c if c.defines else c.changed(status=None) for c in commands)
+    body = (call.changed(loop=loops[call.thread], in_flight=False) for call in unchecked)
+    calls = zip(ids, [*set_up, *body], strict=True)
+    result = trace.with_calls(call.changed(id=i, until=ids[-1] if call.loop else i) for i, call in calls)
+    return result if is_well_formed(result) else None
+
+
 def looped_slices(
     trace: Trace, failure: Failure, anchors: Collection[int], new_id: Callable[[], int]
 ) -> Iterator[Trace]:
@@ -174,6 +191,8 @@ def looped_slices(
         candidate = looped(narrow, new_id, AMPLIFICATIONS[-1])
         if any(call.loop and call.is_opencl for call in candidate.calls):
             yield candidate
+    if racing := racing_commands(trace):
+        yield from filter(None, [_side_by_side(racing, AMPLIFICATIONS[-1])])
 
 
 def loop_slices(search: Search) -> None:

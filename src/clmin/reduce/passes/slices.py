@@ -8,6 +8,7 @@ from clmin.reduce.contract import Search
 from clmin.trace.dependencies import SHARED_KINDS, Dependencies
 from clmin.trace.failure import Failure
 from clmin.trace.model import Call, Trace
+from clmin.trace.races import racers
 
 SURROUNDINGS = (host.SET, *host.EXIT_MARKS)
 _RECENT_COMMANDS = (1, 4, 16)
@@ -103,6 +104,19 @@ def recent_commands(trace: Trace) -> Trace:
     commands = [call for call in trace.calls if call.function.role is Role.ENQUEUE and not call.failed]
     # A map comes with its unmap; the very last one may not have had one yet.
     latest = {c.function: c.id for c in commands[-2 * _RECENT_COMMANDS[-1] :] if not c.does(Effect.MAPS)}
+    return slicer.graph.keeping({*latest.values(), *slicer.surroundings})
+
+
+def racing_commands(trace: Trace) -> Trace | None:
+    """The last command of each kind on each of the two threads that raced last, to be made side by side."""
+    threads = list(dict.fromkeys(call.thread for call in reversed(list(racers(trace)))))[:2]
+    commands = (c for c in trace.calls if c.function.role is Role.ENQUEUE and not (c.failed or c.callback))
+    latest = {
+        (c.thread, c.function): c.id for c in commands if c.thread in threads and not c.does(Effect.MAPS)
+    }
+    if len({thread for thread, _ in latest}) < 2:
+        return None
+    slicer = _Slicer(trace)
     return slicer.graph.keeping({*latest.values(), *slicer.surroundings})
 
 
