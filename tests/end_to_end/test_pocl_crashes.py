@@ -128,6 +128,7 @@ def test_cvise_gets_the_kernel_and_stops_with_the_budget(tmp_path):
     assert result["repro_c"]["failures"] == 5
 
 
+@pytest.mark.slow
 def test_a_race_keeps_its_threads_and_gains_a_loop(tmp_path, fails_until, calls_left):
     fails_until(3.1)
     app = compile_c(PROGRAMS / "flaky_double_cancel.c", tmp_path)

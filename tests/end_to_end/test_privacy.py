@@ -114,6 +114,7 @@ def test_names_can_be_kept(tmp_path):
     assert "hushhush" in result["audit"]["names"]
 
 
+@pytest.mark.slow
 def test_names_like_a_vendors_go_and_those_that_stay_are_listed(tmp_path):
     text = (PROGRAMS / "mapped_index_oob.c").read_text()
     kernel = """

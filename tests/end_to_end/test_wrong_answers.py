@@ -73,6 +73,7 @@ def test_a_wrong_value_is_found_with_no_option_and_kept(out, body, kind, app, tm
     assert clmin("replay", "repro/trace.jsonl", cwd=tmp_path).returncode == 0
 
 
+@slow
 def test_a_kernel_prints_the_wrong_line(app, tmp_path, judge):
     source = kernel('if (!i) printf("secret %d\\n", (int)get_num_groups(0));')
     result = shrink_command(tmp_path, app, source, 16, "k", options=OCLGRIND, env=MISCOMPILING)
@@ -83,6 +84,7 @@ def test_a_kernel_prints_the_wrong_line(app, tmp_path, judge):
     assert clmin("replay", "repro/trace.jsonl", cwd=tmp_path).returncode == 0
 
 
+@slow
 def test_matching_output_is_shown_and_its_repro_fails_by_itself(app, tmp_path, judge):
     source = kernel('if (!i) printf("%d\\n", (int)(get_num_groups(0) * 1000));')
     options = ("--match", r"^1\d{4}$", *OCLGRIND)
@@ -91,7 +93,9 @@ def test_matching_output_is_shown_and_its_repro_fails_by_itself(app, tmp_path, j
     assert result["control"]["passes"] and "16000" in judge()
 
 
-@pytest.mark.parametrize("feeder", ["vendors", "@cached.bin:plain"], ids=["unbuildable", "binary"])
+@pytest.mark.parametrize(
+    "feeder", ["vendors", pytest.param("@cached.bin:plain", marks=slow)], ids=["unbuildable", "binary"]
+)
 def test_a_kernel_that_the_reference_cannot_run_is_stood_in_for(feeder, app, tmp_path):
     source = kernel("in[i] = 5;", name="plain") + kernel("out[i] = in[i] == 5 ? get_num_groups(0) : 0;")
     source += kernel("in[i] = VENDOR_FEATURE;", name="vendors") * (feeder == "vendors")
@@ -143,6 +147,7 @@ def test_a_build_error_carries_its_log_and_a_reference_that_fails_too_is_no_cont
     assert ran.returncode == 1 and "build log:" in ran.stderr and "error" in ran.stderr
 
 
+@slow
 def test_wrong_data_is_followed_back_to_the_launch_that_made_it(app, tmp_path):
     source = kernel("in[i] += get_num_groups(0);", name="guilty") + kernel("in[i] *= 2;", name="passes_on")
     names, options = ("passes_on", "guilty", "passes_on", "k"), (*OCLGRIND, "--budget", 0, "--keep-names")
