@@ -7,6 +7,8 @@ import socket
 import struct
 import zipfile
 
+import pytest
+
 from tests.support import PROGRAMS, ROOT, clmin, compile_c, shrink_command
 
 MARKER = b"hushhush"

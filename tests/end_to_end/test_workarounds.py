@@ -18,7 +18,9 @@ def test_the_terminal_and_the_report_say_what_to_do(tmp_path, fails_until):
     program = compile_c(PROGRAMS / "subbuffer_copy_rect.c", tmp_path)
     done = clmin("run", "--no-other-drivers", "--explain-for", 300, "--", program, cwd=tmp_path)
     advice = "Give clEnqueueCopyBufferRect the parent buffer and an offset, in place of a sub-buffer."
-    assert f"What you can do today:\n  {advice} Your whole recording passes with that.\nNext" in done.stdout
+    assert (
+        f"What you can do today:\n  {advice}\n  Your whole recording passes with that.\nNext" in done.stdout
+    )
     assert f"{advice} The whole recording passes with it." in (tmp_path / "repro/report.md").read_text()
     old, new = "(queue, child, target, origin,", "(queue, parent, target, (size_t[]){1024, 0, 0},"
     assert passes_when_edited("subbuffer_copy_rect", old, new, tmp_path)

@@ -85,9 +85,9 @@ def _things_to_do(result: "Result") -> list[str]:
         proof = (
             "Your whole recording passes with that."
             if each.on_recording
-            else f"The repro passes. {each.note}"
+            else f"The repro passes with that. {each.note}"
         )
-        lines.append(f"{each.change}. {proof}")
+        lines += [f"{each.change}.", proof]
     if result.explained == "partly" and not any(each.on_recording for each in result.workarounds):
         lines.append("There was no time to try every workaround; for that, add --resume --explain-for 120.")
     return ["What you can do today:", *(f"  {line}" for line in lines)] if lines else []

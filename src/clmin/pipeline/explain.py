@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from clmin.api import host
+from clmin.api.model import Effect
 from clmin.check.gaps import without_gaps
 from clmin.errors import OutOfTime
 from clmin.explain.change import Change, Scene
@@ -23,11 +24,13 @@ from clmin.pipeline.verify import Verification
 from clmin.render.result import Edge, Extent, Workaround
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Trace
+from clmin.trace.races import has_races
 from clmin.trace.settings import SWITCHES
 
 SHARE = 0.25  # of the time that the run has taken
 _MOST_EDGES = 4
 _SECONDS_FOR_A_CALL = 2e-4  # to read, change, check and encode it, none of which can be cut short
+_SECONDS_AHEAD, _MOST_CALLS_AHEAD = 3.0, 5000
 _NO_TIME = "was not replayed with it, as the time was up"
 
 
@@ -174,6 +177,15 @@ class _Explainer:
         self._find_edges()
         deque(holding, maxlen=0)
         found.extent = "partly" if self._has_skipped else "fully"
+
+
+def build_ahead(recording: Trace, runner: Runner, conditions: Conditions) -> None:
+    """Fills the kernel cache on a spare worker. A quick shrink's share is less than one cold build."""
+    is_spare = (
+        runner.workers.jobs > 1 and runs_on_cpu(recording) and not (conditions.cold or has_races(recording))
+    )
+    if is_spare and recording.calls_that(Effect.COMPILES) and len(recording.calls) <= _MOST_CALLS_AHEAD:
+        runner.replay(without_gaps(recording), replace(conditions, total_seconds=_SECONDS_AHEAD))
 
 
 def explain(

@@ -7,12 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from clmin.api.model import Effect
 from clmin.errors import DidNotFail
 from clmin.logs import log, stage
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.control import Controls
 from clmin.pipeline.deliver import deliver
-from clmin.pipeline.explain import SHARE, Explanation, Recording, explain, marked
+from clmin.pipeline.explain import SHARE, Explanation, Recording, build_ahead, explain, marked
 from clmin.pipeline.goal_choice import choose_goal
 from clmin.pipeline.locate import Located, locate
 from clmin.pipeline.notes import write_notes
@@ -106,6 +107,12 @@ def shrink(
     # What was never read cannot be in the result.
     recording = session.trace if baseline.trace.unread else session.whole()
     original_errors = OriginalErrors(recording, baseline.trace, oracle.kernel_check, work.path, earlier.input)
+    if (
+        options.explain_seconds is None
+        and baseline.is_smaller
+        and not baseline.trace.calls_that(Effect.COMPILES)
+    ):
+        build_ahead(relocated(machine.fit(session.trace)), runner, oracle.conditions)
     with stage("reduce"):
         reduction = reduce(baseline, oracle, options, Hooks(save, show), budget)
         if reduction.stopped:
