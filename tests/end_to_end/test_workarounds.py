@@ -1,9 +1,10 @@
-"""Workarounds on a real driver, each confirmed by making the change in the program's source."""
+"""Workarounds, as a user gets them."""
 
 import subprocess
 
 import pytest
 
+from tests.simulated.build import build_client
 from tests.support import PROGRAMS, clmin, compile_c, shrink_command
 
 
@@ -43,3 +44,16 @@ def test_a_wrong_answer_is_not_mended_by_what_only_changes_it(tmp_path, fails_un
     result = shrink_command(tmp_path, program, options=["--explain-for", 300, "--reference", "oclgrind"])
     assert (result["workarounds"], result["explained"]) == ([], "fully")
     assert [(edge["fails_at"], edge["passes_at"]) for edge in result["edges"]] == [(2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "client", "advice"),
+    [
+        ("locale", "localized_build", "Use the C locale"),
+        pytest.param("flaky_unmap", "frame_service", "in place of mapping", marks=pytest.mark.slow),
+    ],
+)
+def test_on_the_simulated_driver(fault, client, advice, tmp_path, simulated):
+    env, app = simulated(fault) | {"LC_ALL": "C.UTF-8"}, build_client(client, tmp_path)
+    (found,) = shrink_command(tmp_path, app, options=["--explain-for", 300], env=env)["workarounds"]
+    assert advice in found["change"] and found["on_recording"]

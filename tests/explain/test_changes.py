@@ -9,10 +9,14 @@ from clmin.check.checker import check_trace
 from clmin.explain.change import Scene
 from clmin.explain.dials import dials
 from clmin.explain.table import changes_for
+from clmin.plan.lower import lower
+from clmin.replay.encoding import Encoder, Mode
 from clmin.trace.dependencies import is_well_formed
 from clmin.trace.failure import Failure
 from clmin.trace.model import Thread
+from clmin.trace.reader import read_trace
 from tests.check import traces as t
+from tests.support import PROGRAMS, clmin, compile_c
 
 CRASH = Failure("signal", "SIGSEGV", call="clFinish", thread="caller", address="stack")
 START = len(t.trace_of([]).calls)
@@ -126,6 +130,21 @@ def test_a_kernel_that_knows_its_group_gets_a_proviso():
     template = "kernel void f(global int *p) {{ p[{}(0)] = 1; }}"
     assert {", if" in advice for advice in sizes(template.format("get_local_id"))} == {True}
     assert {", if" in advice for advice in sizes(template.format("get_global_id"))} == {False}
+    assert not sizes(template.format("get_group_id"))
+
+
+@pytest.mark.parametrize("program", [["every_function"], ["extensions", "commands"]], ids=" ".join)
+def test_every_change_suits_a_recording_of_every_function(program, tmp_path):
+    built = compile_c(PROGRAMS / f"{program[0]}.c", tmp_path)
+    assert clmin("record", "--", built, *program[1:], cwd=tmp_path).returncode == 0
+    trace = read_trace(tmp_path / "trace.jsonl")
+    changes = changes_for(Scene(trace, trace, CRASH, "Portable Computing Language"))
+    assert len(changes) > 3
+    for change in changes:
+        result = change.apply(trace).with_additions({})
+        assert is_well_formed(result) and Encoder().encode(lower(result), Mode(0))[0], change.advice
+    for dial in dials(trace, may_run_wild=True):
+        assert Encoder().encode(lower(dial.turned(dial.least)), Mode(0))[0]
 
 
 def test_a_trace_may_set_every_switch():
@@ -135,5 +154,5 @@ def test_a_trace_may_set_every_switch():
 
 def test_nothing_is_turned_that_could_send_a_kernel_out_of_bounds_on_a_gpu():
     trace = t.trace_of([t.kernel(), t.argument({"size": 4, "hex": "09"}, 1, 4), LAUNCH])
-    assert [dial.value for dial in dials(trace, may_run_wild=False)] == [256, 64]
+    assert [dial.value for dial in dials(trace, may_run_wild=False)] == []
     assert [dial.value for dial in dials(trace, may_run_wild=True)] == [9, 256, 64]

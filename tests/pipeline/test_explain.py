@@ -19,6 +19,7 @@ from clmin.pipeline.surroundings import Surroundings
 from clmin.pipeline.verify import Verification, verify
 from clmin.render.result import Edge, Regression
 from clmin.replay.devices import Device, Platform
+from clmin.replay.pool import HostGone
 from clmin.trace.failure import Failure
 from clmin.trace.model import Description
 from tests.check import traces as t
@@ -101,6 +102,16 @@ def test_a_wait_that_could_never_end_is_not_tried():
 def test_with_no_time_nothing_is_claimed():
     found = explained(lambda trace, _: None, budget=Budget(end=0))
     assert (found.workarounds, found.edges, found.extent) == ((), {}, "partly")
+
+
+def test_a_lost_host_does_not_cost_the_result():
+    def driver(trace, _):
+        if is_recording(trace):
+            raise HostGone("lost")
+        return has_open_write(trace) and CRASH
+
+    found = explained(driver)
+    assert (held(found), found.extent) == ({BLOCKING: False}, "partly")
 
 
 def test_an_edge_is_found_and_marked():

@@ -25,6 +25,7 @@ _NEXT_STEPS = {
     "application": "Next: mend the application as above; {report} has the details.",
     "unknown": "Next: read {report}. If you can rule out what it lists, send {directory} to the vendor.",
 }
+_NEXT_WHEN_FIXED = "Next: upgrade. If you cannot, {report} is for whoever maintains your version."
 
 
 def say(text: str, to_errors: bool = False) -> None:
@@ -135,7 +136,7 @@ def print_result(
         lines += [control_in_words(result)] if is_shrunk else []
         lines += [f"Fault: {result.fault}", *(f"  {reason}" for reason in result.reasons)]
         lines += _things_to_do(result)
-        step = _NEXT_STEPS[result.fault]
+        step = _NEXT_WHEN_FIXED if result.fixed_in else _NEXT_STEPS[result.fault]
         lines.append(step.format(report=directory / "report.md", directory=f"{directory}/"))
     say("\n".join("  " * line.startswith("  ") + one_line(line) for line in lines))
 

@@ -33,12 +33,12 @@ def _with_argument(trace: Trace, call: Call, old: Memory, value: int) -> Trace:
     return trace.with_changes({call.id: call.with_args(arg_value=data)})
 
 
-def _sizes(trace: Trace) -> Iterator[Dial]:
+def _sizes(trace: Trace, may_run_wild: bool) -> Iterator[Dial]:
     """Equal values move together, since a buffer and its transfers must agree."""
     groups: defaultdict[tuple[int, int], dict[Place, str]] = defaultdict(dict)
     for place, name, value in numbers(trace):
         # A kernel would overrun a smaller buffer, and nothing here would notice.
-        is_safe = name in WORK_SIZES or not trace.launches_kernels
+        is_safe = (name in WORK_SIZES and may_run_wild) or not trace.launches_kernels
         if is_safe and not name.endswith("pitch") and name not in ("param_value_size", "pattern_size"):
             groups[value, int(not name.endswith(_STARTS))][place] = name
     for (value, least), places in groups.items():
@@ -51,7 +51,7 @@ def _sizes(trace: Trace) -> Iterator[Dial]:
 
 
 def dials(trace: Trace, may_run_wild: bool) -> list[Dial]:
-    """Another argument can send a kernel anywhere, so those are turned only where that does no harm."""
+    """Another argument or work size can send a kernel anywhere, which on a GPU may take the machine down."""
     firsts = {call.loop: call for call in reversed(trace.calls) if call.loop and call.is_opencl}
     found = [
         Dial("the number of rounds", call.id, loop.times, 1, partial(_with_rounds, trace, loop))
@@ -63,4 +63,4 @@ def dials(trace: Trace, may_run_wild: bool) -> list[Dial]:
             value = int.from_bytes(data.content(), "little")
             if value < _LARGEST_INTEGER:
                 found.append(Dial("the value", call.id, value, 0, partial(_with_argument, trace, call, data)))
-    return [dial for dial in (*found, *_sizes(trace)) if dial.value > dial.least]
+    return [dial for dial in (*found, *_sizes(trace, may_run_wild)) if dial.value > dial.least]

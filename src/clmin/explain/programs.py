@@ -9,6 +9,7 @@ from clmin.api.model import Effect, Role
 from clmin.api.table import FROM_BINARY, has_effect
 from clmin.explain.change import Change, Scene, each_call
 from clmin.kernel.options import split_options
+from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Call, Trace, as_call_to, source_text
 from clmin.trace.values import Ref, as_bytes
 
@@ -16,7 +17,9 @@ _UNOPTIMISED = "-cl-opt-disable"
 # Without one of these a program may still build, and mean something else.
 _MEANINGFUL = re.compile(r"-[DUx]|-include|-cl-(single-precision-constant|fp32-correctly|kernel-arg-info)")
 _NEEDLESS_QUOTES = re.compile(r'(?<!\S)(-I\s*)"([^"\s]+)"')
-_KNOWS_ITS_GROUP = re.compile(r"local|group|barrier|#\s*include")
+_KNOWS_ITS_GROUP = re.compile("local|group|barrier")
+# With more groups than it was written for, such a kernel leaves the buffer that has an element for each.
+_COUNTS_GROUPS = re.compile(r"get_group_id|get_num_groups|#\s*include")
 _SMALLER_BY = (2, 16)
 
 
@@ -108,10 +111,14 @@ def local_sizes(scene: Scene) -> Iterator[Change]:
     largest = max((_items_in(call.get("local_work_size")) for call in launches), default=0)
     recorded = scene.recording
     is_chosen = any(call.get("local_work_size") for call in recorded.calls_that(Effect.LAUNCHES))
-    texts = (source_text(call) for call in recorded.calls if call.function.creates == "program")
+    texts = [source_text(call) for call in recorded.calls if call.function.creates == "program"]
     # A wrong answer's workaround is held to the right answers, which settles it.
-    may_matter = scene.failure.kind != "mismatch" and any(not t or _KNOWS_ITS_GROUP.search(t) for t in texts)
-    proviso = ", if the kernels' results do not depend on that" * (is_chosen and may_matter)
+    is_checked = scene.failure.kind == "mismatch"
+    may_overrun = is_chosen and any(not text or _COUNTS_GROUPS.search(text) for text in texts)
+    if may_overrun and not (is_checked and runs_on_cpu(scene.shrunk)):
+        return
+    may_matter = is_chosen and not is_checked and any(map(_KNOWS_ITS_GROUP.search, texts))
+    proviso = ", if the kernels' results do not depend on that" * may_matter
     limits = [min(largest // by, 1024) for by in _SMALLER_BY] if largest else [64]
     for most in dict.fromkeys(filter(None, [*limits, 1])):
         size = f"at most {most:,} work-items in a group" if most > 1 else "a local size of 1"

@@ -8,7 +8,7 @@ from functools import cached_property
 from clmin.api import host
 from clmin.api.model import Effect
 from clmin.check.gaps import without_gaps
-from clmin.errors import OutOfTime
+from clmin.errors import MachineLacks, OutOfTime
 from clmin.explain.change import Change, Scene
 from clmin.explain.dials import Dial, dials
 from clmin.explain.table import changes_for
@@ -18,9 +18,12 @@ from clmin.pending import Pending
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.experiment import Experiment, Trial
 from clmin.pipeline.render import Case, render
+from clmin.pipeline.reproduce import Baseline
 from clmin.pipeline.runner import Conditions, Runner
+from clmin.pipeline.session import Session
 from clmin.pipeline.trials import Ending, Trials, trials_of
 from clmin.pipeline.verify import Verification
+from clmin.plan.includes import relocated
 from clmin.render.result import Edge, Extent, Workaround
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Trace
@@ -179,13 +182,15 @@ class _Explainer:
         found.extent = "partly" if self._has_skipped else "fully"
 
 
-def build_ahead(recording: Trace, runner: Runner, conditions: Conditions) -> None:
-    """Fills the kernel cache on a spare worker. A quick shrink's share is less than one cold build."""
-    is_spare = (
-        runner.workers.jobs > 1 and runs_on_cpu(recording) and not (conditions.cold or has_races(recording))
-    )
-    if is_spare and recording.calls_that(Effect.COMPILES) and len(recording.calls) <= _MOST_CALLS_AHEAD:
-        runner.replay(without_gaps(recording), replace(conditions, total_seconds=_SECONDS_AHEAD))
+def build_ahead(session: Session, baseline: Baseline, runner: Runner, conditions: Conditions) -> None:
+    """Fills the kernel cache on a spare worker. A shrink with no build is too quick to pay for one."""
+    recording = session.trace
+    if len(recording.calls) > _MOST_CALLS_AHEAD or baseline.trace.calls_that(Effect.COMPILES):
+        return
+    is_spare = runner.workers.jobs > 1 and runs_on_cpu(baseline.trace) and not has_races(recording)
+    if is_spare and recording.calls_that(Effect.COMPILES) and not conditions.cold:
+        fitted = without_gaps(relocated(session.machine.fit(recording)))
+        runner.replay(fitted, replace(conditions, total_seconds=_SECONDS_AHEAD))
 
 
 def explain(
@@ -209,6 +214,8 @@ def explain(
             explainer.run(runner.workers.jobs)
     except OutOfTime:
         pass
+    except MachineLacks as lack:
+        log.warning(f"the search for workarounds has stopped: {lack}")
     except KeyboardInterrupt:
         explainer.found.was_interrupted = True
     return explainer.found

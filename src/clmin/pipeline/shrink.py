@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from clmin.api.model import Effect
 from clmin.errors import DidNotFail
 from clmin.logs import log, stage
 from clmin.pipeline.budget import Budget
@@ -22,7 +21,8 @@ from clmin.pipeline.original_errors import OriginalErrors
 from clmin.pipeline.peers import Peers
 from clmin.pipeline.progress import Gains, Progress
 from clmin.pipeline.reduce import reduce
-from clmin.pipeline.render import render
+from clmin.pipeline.render import Case, render
+from clmin.pipeline.reproduce import Baseline
 from clmin.pipeline.runner import Runner
 from clmin.pipeline.session import Session
 from clmin.pipeline.surroundings import survey
@@ -51,6 +51,17 @@ def locate_in(part: Trace, session: Session, runner: Runner, budget: Budget) -> 
             raise
     log.info("the end of the recording does not fail alone", trying="all of it")
     return locate_in(session.whole(), session, runner, budget)
+
+
+def _explain(
+    session: Session, case: Case, baseline: Baseline, oracle: ReplayOracle, runner: Runner, budget: Budget
+) -> Explanation:
+    """The shrunk trace gets the short limits that the search has learnt, and the recording its first ones."""
+    usual = replace(oracle.conditions, primed=oracle.has_primed_workers)
+    patient = replace(baseline.conditions, fresh=usual.fresh, cold=usual.cold, primed=usual.primed)
+    recording = Recording(session.trace, lambda: relocated(session.machine.fit(session.whole())), patient)
+    hasty = oracle.patience.limits(case.trace, usual)
+    return explain(case, recording, runner, hasty, budget, session.options.goal.tolerance)
 
 
 def shrink(
@@ -107,12 +118,8 @@ def shrink(
     # What was never read cannot be in the result.
     recording = session.trace if baseline.trace.unread else session.whole()
     original_errors = OriginalErrors(recording, baseline.trace, oracle.kernel_check, work.path, earlier.input)
-    if (
-        options.explain_seconds is None
-        and baseline.is_smaller
-        and not baseline.trace.calls_that(Effect.COMPILES)
-    ):
-        build_ahead(relocated(machine.fit(session.trace)), runner, oracle.conditions)
+    if options.explain_seconds is None:
+        build_ahead(session, baseline, runner, oracle.conditions)
     with stage("reduce"):
         reduction = reduce(baseline, oracle, options, Hooks(save, show), budget)
         if reduction.stopped:
@@ -137,13 +144,8 @@ def shrink(
     if allowance and is_sound and verification.repros.verdict.fault != "application":
         with stage("explain"):
             show(_EXPLAINING)
-            case, primed = verification.repros.case, oracle.has_primed_workers
-            usual = replace(oracle.conditions, primed=primed)
-            patient = replace(baseline.conditions, fresh=usual.fresh, cold=usual.cold, primed=primed)
-            whole = Recording(session.trace, lambda: relocated(machine.fit(session.whole())), patient)
             time_given = budget.another(min(allowance, end - time.monotonic()))
-            hasty = oracle.patience.limits(case.trace, usual)
-            explanation = explain(case, whole, quiet, hasty, time_given, options.goal.tolerance)
+            explanation = _explain(session, verification.repros.case, baseline, oracle, quiet, time_given)
             verification = marked(verification, explanation)
     statistics, original = reduction.reducer.statistics, baseline.rate.original
     deleting = sum(statistics[p.__name__].attempts for p in DELETING_PASSES if p.__name__ in statistics)
