@@ -188,5 +188,5 @@ def test_a_residue_of_fusing_is_not_laid_on_the_driver(app, tmp_path):
 def test_every_way_to_read_is_compared(how, tmp_path):
     command = (sys.executable, PROGRAMS / "read_results.py", how)
     wrong = shrink_command(tmp_path, *command, options=("--budget", 0))["mismatch"]
-    wanted = ("paints", "uchar", 204, 51) if how == "image" else ("counts", "short", 16, 4)
+    wanted = ("k", "uchar", 204, 51) if how == "image" else ("k", "short", 16, 4)
     assert (wrong["kernel"], wrong["type"], wrong["got"], wrong["expected"]) == wanted

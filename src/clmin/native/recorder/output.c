@@ -316,7 +316,10 @@ struct place write_line(void)
     if (trace.length + (off_t)size > trace.usable) make_room_for_line(size);
     struct place place = {next_line, trace.length};
     if (!trace_is_open()) return place;
-    if (trace.length >= trace.next_checkpoint) {
+    /* A host's step can say what a wait has just brought about, so no cut may part it from that wait. */
+    static const char OF_A_CALL[] = "{\"seq\":";
+    if (trace.length >= trace.next_checkpoint && size >= sizeof OF_A_CALL &&
+        !memcmp(line->data, OF_A_CALL, sizeof OF_A_CALL - 1)) {
         if (checkpoint_count) add_checkpoint(place);
         trace.next_checkpoint = trace.length + share_of_bound(CHECKPOINTS, LONGEST_STRETCH);
     }
