@@ -62,9 +62,8 @@ def test_shrink_writes_the_contracts_files_and_fields(tmp_path):
 
 def test_the_result_does_not_depend_on_the_number_of_jobs(tmp_path):
     for jobs in ("1", "3"):
-        assert (
-            clmin("shrink", CRASH, "-o", jobs, "-j", jobs, "--no-other-drivers", cwd=tmp_path).returncode == 0
-        )
+        options = ("-o", jobs, "-j", jobs, "--no-other-drivers", "--no-explain")
+        assert clmin("shrink", CRASH, *options, cwd=tmp_path).returncode == 0
     assert (tmp_path / "1/repro.c").read_text() == (tmp_path / "3/repro.c").read_text()
 
 
@@ -104,7 +103,7 @@ def test_the_events_say_what_was_run_and_what_came_of_it(tmp_path):
     result = json.loads(clmin("shrink", CRASH, "--json", "--no-other-drivers", cwd=tmp_path).stdout)
     events = [json.loads(line) for line in (tmp_path / "repro.work/events.jsonl").read_text().splitlines()]
     stages = [event["stage"] for event in events if event["event"] == "stage ended"]
-    assert stages == ["reproduce", "reduce", "render", "verify", "deliver"]
+    assert stages == ["reproduce", "reduce", "render", "verify", "explain", "deliver"]
     replays = [event for event in events if (event["event"], event["stage"]) == ("replayed", "reduce")]
     assert all(event.keys() >= {"pass", "candidate", "verdict", "seconds"} for event in replays)
     failing = {event["candidate"] for event in replays if event["verdict"] == "the failure"}
