@@ -29,7 +29,7 @@ development:
 	@$(MAKE) --no-print-directory .venv/installed-dev
 
 test: lint
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-slow: development
 	@scripts/install-packages $(SLOW_TEST_PACKAGES)
