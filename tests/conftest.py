@@ -1,8 +1,10 @@
+import contextlib
 import os
 import signal
 
 import pytest
 
+from tests.robustness.watching import Place
 from tests.support import POCL
 
 
@@ -18,3 +20,12 @@ def on_pocl(tmp_path_factory):
 def with_ctrl_c():
     """A shell starts a background job with SIGINT ignored, and the tests' children would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def place(tmp_path):
+    place = Place(tmp_path)
+    yield place
+    for process in place.processes():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process, signal.SIGKILL)

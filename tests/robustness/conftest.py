@@ -1,10 +1,5 @@
-import contextlib
-import os
-import signal
-
 import pytest
 
-from tests.robustness.watching import Place
 from tests.simulated.build import build_client, build_driver
 from tests.support import clmin
 
@@ -17,12 +12,3 @@ def crash(tmp_path_factory):
     done = clmin("record", "--icd", icd, "--", build_client("clear_and_copy", directory), cwd=directory)
     assert done.returncode == 0, done.stderr
     return directory / "trace.jsonl", icd
-
-
-@pytest.fixture
-def place(tmp_path):
-    place = Place(tmp_path)
-    yield place
-    for process in place.processes():
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(process, signal.SIGKILL)

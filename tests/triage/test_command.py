@@ -1,6 +1,5 @@
 """`clmin triage` as a user runs it: on PoCL, and on the simulated driver where a test says so."""
 
-import contextlib
 import json
 import os
 import re
@@ -10,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tests.robustness.watching import Place, wait_until
+from tests.robustness.watching import wait_until
 from tests.simulated.build import build_client, build_driver
 from tests.support import PROGRAMS, clmin, compile_c
 
@@ -62,15 +61,6 @@ def poisoned(tmp_path_factory):
     for name in ("a.jsonl", "b.jsonl"):
         assert clmin("record", "-o", name, "--icd", icd, "--", client, cwd=directory).returncode == 0
     return [directory / "a.jsonl", directory / "b.jsonl"], ("--icd", icd, "--no-other-drivers")
-
-
-@pytest.fixture
-def place(tmp_path):
-    place = Place(tmp_path)
-    yield place
-    for process in place.processes():
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(process, signal.SIGKILL)
 
 
 def test_a_runners_failures_become_one_directory_for_each_bug(nightly):

@@ -14,11 +14,10 @@ from clmin.check.source import source_of
 from clmin.check.testimony import Testimony, doubts_about_status, doubts_about_values, is_rightly_refused
 from clmin.text import counted
 from clmin.trace.failure import Failure
-from clmin.trace.model import Call, Trace
+from clmin.trace.model import USUAL_STACK, Call, Trace
 
 Fault = Literal["driver", "application", "unknown"]
 
-_USUAL_STACK = 8 << 20
 _MOST_LISTED = 10
 _NOT_MINIMAL = "The calls were not shrunk and checked to the end, so whose fault it is was not judged."
 _DROPPED = (
@@ -263,10 +262,10 @@ def _doubts_about_failure(trace: Trace, failure: Failure) -> Iterator[str]:
             yield "The OpenCL library is unloaded, which the specification does not cover."
         elif call.name == "clEnqueueNativeKernel":
             yield "The repro enqueues a native kernel, whose function was not recorded."
-    stack = min(_stacks(trace, failure), default=_USUAL_STACK)
+    stack = min(_stacks(trace, failure), default=USUAL_STACK)
     # Without a supervisor a stack overflow looks like any other bad address.
     overflows = failure.address == "stack" or (failure.address is None and failure.signal in _MEMORY_FAULTS)
-    if stack < _USUAL_STACK and overflows:
+    if stack < USUAL_STACK and overflows:
         yield f"The stack has only {stack // 1024} KiB, and the specification names no minimum size."
 
 

@@ -10,6 +10,7 @@ from clmin.api.constants import CL
 from clmin.api.model import Effect, Function, Param, Role
 from clmin.api.table import CREATE_SUB_BUFFER, MAP_BUFFER, MARKER, READ_BUFFER, WRITE_BUFFER
 from clmin.explain.change import Change, Scene, each_call, functions_of
+from clmin.reduce.passes.arguments import copying_host_pointer
 from clmin.trace.model import Call, Trace, as_call_to
 from clmin.trace.values import Memory, Ref
 
@@ -95,20 +96,16 @@ def _copying_host_memory(trace: Trace) -> Trace:
         block = call.get("host_ptr")
         if not (_borrows(call) and isinstance(block, Memory)) or block.name in in_use:
             return call
-        flags = call.number("flags") & ~CL.MEM_USE_HOST_PTR | CL.MEM_COPY_HOST_PTR
-        return call.with_args(flags=flags, host_ptr=replace(block, page_offset=None))
+        return copying_host_pointer(call)
 
     return each_call(changed)(trace)
 
 
 def _aligned(call: Call) -> Call:
     block = call.get("host_ptr")
-    is_unaligned = isinstance(block, Memory) and block.page_offset and block.readable is None
-    return (
-        call.with_args(host_ptr=replace(block, page_offset=0))
-        if is_unaligned and isinstance(block, Memory)
-        else call
-    )
+    if isinstance(block, Memory) and block.page_offset and block.readable is None:
+        return call.with_args(host_ptr=replace(block, page_offset=0))
+    return call
 
 
 def host_memory(scene: Scene) -> Iterator[Change]:

@@ -9,10 +9,10 @@ from clmin.api.drivers import switches_of
 from clmin.api.model import Effect
 from clmin.explain.change import Change, Scene
 from clmin.failure.faults import KERNEL_CODE
-from clmin.trace.model import Call, Thread, Trace, new_setting
+from clmin.trace.model import USUAL_STACK, Call, Thread, Trace, new_setting
 from clmin.trace.settings import SWITCHES, describe
 
-_USUAL_STACK, _LARGE_STACK = 8 << 20, 64 << 20
+_LARGE_STACK = 64 << 20
 
 
 def _keeping(is_kept: Callable[[Call], bool], trace: Trace) -> Trace:
@@ -43,7 +43,7 @@ def stacks(scene: Scene) -> Iterator[Change]:
     is_likely = scene.is_overflow or failure.module == KERNEL_CODE
     sizes = [trace.threads.get(c.thread, Thread()).stack for c in trace.calls if c.thread and not c.callback]
     if sizes:
-        size = _USUAL_STACK if 0 < min(sizes) < _USUAL_STACK else _LARGE_STACK
+        size = USUAL_STACK if 0 < min(sizes) < USUAL_STACK else _LARGE_STACK
         advice = f"Give the threads that call OpenCL a stack of {size >> 20} MiB (in Java, -Xss{size >> 20}m)"
         yield Change(advice, partial(_with_stacks, size), is_likely)
     if not sizes or scene.failure.thread == "driver":

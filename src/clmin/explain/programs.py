@@ -11,6 +11,7 @@ from clmin.explain.change import Change, Scene, each_call
 from clmin.kernel.options import split_options
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.model import Call, Trace, as_call_to, source_text
+from clmin.trace.numbers import largest_group
 from clmin.trace.values import Ref, as_bytes
 
 _UNOPTIMISED = "-cl-opt-disable"
@@ -95,11 +96,7 @@ def _in_groups_of(most: int, call: Call) -> Call:
     items, given = call.get("global_work_size"), call.get("local_work_size")
     if not (call.does(Effect.LAUNCHES) and isinstance(items, tuple)):
         return call
-    sizes: list[int] = []
-    for count in given if isinstance(given, tuple) else items:
-        room = most // math.prod(sizes)
-        sizes.append(max(n for n in range(1, room + 1) if not isinstance(count, int) or count % n == 0))
-    return call.with_args(local_work_size=tuple(sizes))
+    return call.with_args(local_work_size=largest_group(given if isinstance(given, tuple) else items, most))
 
 
 def _items_in(sizes: object) -> int:

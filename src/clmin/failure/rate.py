@@ -10,9 +10,9 @@ ACCEPT, REJECT, REJECT_FINALLY = 7.0, -1.8, -5.5
 _LUCK = 0.001  # the chance that a failure which is still there stays away from all the runs
 
 
-def passes_to_be_sure(rate: float) -> int:
+def passes_to_be_sure(rate: float, luck: float = _LUCK) -> int:
     """Returns how many runs in a row must pass before a failure that came at that rate counts as gone."""
-    return math.ceil(math.log(_LUCK) / math.log(1 - min(rate, 1 - _LUCK)))
+    return math.ceil(math.log(luck) / math.log(1 - min(rate, 1 - luck)))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A witness for kernels that Oclgrind cannot run: a fault that goes when a buffer grows is an overrun."""
 
-import math
 from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from clmin.api.constants import CL
 from clmin.api.model import Effect
 from clmin.failure.faults import KERNEL_CODE
-from clmin.failure.rate import Rate
+from clmin.failure.rate import Rate, passes_to_be_sure
 from clmin.pipeline.runner import Conditions, Runner
 from clmin.text import counted
 from clmin.trace.failure import Failure
@@ -69,8 +68,7 @@ def find_overrun(runner: Runner, trace: Trace, original: Trace, conditions: Cond
 
     The original counts too, since the overrun might otherwise be of the shrinker's making.
     """
-    chance = min(rate.bound or 1, 1 - _LUCK)
-    runs = max(_LEAST_RUNS, math.ceil(math.log(_LUCK) / math.log(1 - chance)))
+    runs = max(_LEAST_RUNS, passes_to_be_sure(rate.bound or 1, _LUCK))
 
     def passes(pad: _Padding, whole: Trace, calls: Collection[Call]) -> bool:
         padded = pad(whole, {call.id for call in calls})

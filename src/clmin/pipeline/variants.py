@@ -1,6 +1,5 @@
 """Changes that must not alter a defined answer. What they do alter on the reference decides nothing."""
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from clmin.check.flow import Flow
 from clmin.failure.comparison import nudged
 from clmin.reduce.guard import filled
 from clmin.trace.model import Call, Trace, source_text, with_source
+from clmin.trace.numbers import largest_group
 
 _PATTERN = 0x4B  # as any type a large number, and neither an infinity nor a NaN
 _LARGEST_GROUP = 64  # that every device is likely to allow
@@ -52,11 +52,8 @@ def with_local_sizes(trace: Trace, most: int = _LARGEST_GROUP, last_first: bool 
         items = call.get("global_work_size")
         if call.failed or not isinstance(items, tuple) or not items or call["local_work_size"] is not None:
             return call
-        sizes, order = list[int](), -1 if last_first else 1
-        for count in items[::order]:
-            room = most // math.prod(sizes)
-            sizes.append(max(n for n in range(1, room + 1) if not isinstance(count, int) or count % n == 0))
-        return call.with_args(local_work_size=tuple(sizes[::order]))
+        order = -1 if last_first else 1
+        return call.with_args(local_work_size=largest_group(items[::order], most)[::order])
 
     return trace.with_calls(map(pinned, trace.calls))
 

@@ -20,6 +20,7 @@ from clmin.trace.values import Memory, Ref, Value, as_bytes, as_text, refs_in, r
 FORMAT_VERSION = 1
 # The status of a call that returned null and was given nowhere to put its error code.
 UNKNOWN_ERROR = -9999
+USUAL_STACK = 8 << 20
 
 
 class Loop(msgspec.Struct, frozen=True, gc=False):

@@ -1,6 +1,7 @@
 """The sizes and offsets in a trace's calls, and how to give them other values."""
 
-from collections.abc import Collection, Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -64,3 +65,12 @@ def with_number(trace: Trace, places: Collection[Place], number: int) -> Trace:
     for place in places:
         calls[place.call_id] = _changed_call(calls[place.call_id], place, number)
     return trace.with_calls(calls.values())
+
+
+def largest_group(counts: Iterable[Value], most: int) -> tuple[int, ...]:
+    """Returns a local size that divides the counts and has at most `most` items. Earlier counts get more."""
+    sizes: list[int] = []
+    for count in counts:
+        room = most // math.prod(sizes)
+        sizes.append(max(n for n in range(1, room + 1) if not isinstance(count, int) or count % n == 0))
+    return tuple(sizes)

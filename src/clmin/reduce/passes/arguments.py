@@ -91,7 +91,7 @@ def _without_host_pointer(call: Call) -> Call:
     return _without_flags(call, "flags", _HOST_POINTER_FLAGS).with_args(host_ptr=None)
 
 
-def _copying_host_pointer(call: Call) -> Call:
+def copying_host_pointer(call: Call) -> Call:
     given = call["host_ptr"]
     if not isinstance(given, Memory):
         return call
@@ -126,7 +126,7 @@ def _changes(call: Call, used: set[str], keeps_launches: bool) -> Iterator[Chang
         elif name == "properties" and kind is Kind.NUMBER:
             yield from (partial(_without_flags, param=name, flags=1 << bit) for bit in range(4))
         elif name == "host_ptr" and not (isinstance(value, Memory) and value.name in used):
-            yield from (_copying_host_pointer, _without_host_pointer)
+            yield from (copying_host_pointer, _without_host_pointer)
         elif name == "work_dim" and call.number(name) > 1 and not keeps_launches:
             yield _in_fewer_dimensions
         elif kind is Kind.OUT_HANDLES and param.count == 1 and used.isdisjoint(call.outs):

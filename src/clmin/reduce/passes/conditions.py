@@ -9,10 +9,9 @@ from clmin.reduce.contract import Search, Terms, becoming
 from clmin.reduce.passes.structure import in_turn
 from clmin.trace import settings
 from clmin.trace.dependencies import without
-from clmin.trace.model import Thread, Trace
+from clmin.trace.model import USUAL_STACK, Thread, Trace
 from clmin.trace.races import has_races
 
-_USUAL_STACK = 8 << 20
 _MARKS = {
     host.TEARDOWN: "the calls to be made in an exit handler that runs after the driver's own",
     host.UNLOAD: "the OpenCL library to be unloaded",
@@ -31,7 +30,7 @@ def _claims(trace: Trace) -> Iterator[tuple[str, Trace]]:
     for call in trace.calls_to(*_MARKS):
         yield f"It needs {_MARKS[call.function]}.", without(trace, {call.id})
     for number in sorted({call.thread for call in trace.calls if not call.callback} - {0}):
-        if (size := trace.threads.get(number, Thread()).stack) not in (0, _USUAL_STACK):
+        if (size := trace.threads.get(number, Thread()).stack) not in (0, USUAL_STACK):
             claim = f"It needs a thread with a {_size_in_words(size)} stack; it passes with an 8 MiB stack."
             yield claim, replace(trace, threads={**trace.threads, number: Thread()})
     if has_races(trace):
