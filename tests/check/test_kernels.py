@@ -128,6 +128,22 @@ CASES = {
     "undeclared block": ([LIST, t.launch()], "undeclared-svm tail caution"),
     "freed argument": ([LIST, t.free("head"), t.launch()], "freed-svm head undefined"),
     "freed declared block": ([LIST, DECLARE, t.free("tail"), t.launch()], "freed-svm tail undefined"),
+    "free under a launch": (
+        [LIST, DECLARE, t.launch(), t.free("head")],
+        "unordered head caution",
+        "freed-svm head undefined",
+    ),
+    "free under a launch that is held back": (
+        [LIST, DECLARE, t.user_event("e"), t.launch(wait=["e"]), t.free("head"), t.set_status("e")],
+        "freed-svm head undefined",
+    ),
+    "free of a linked block under a launch": (
+        [LIST, t.launch(), t.free("tail")],
+        "undeclared-svm tail caution",
+        "unordered tail caution",
+        "freed-svm tail caution",
+    ),
+    "free after a launch": ([LIST, DECLARE, t.launch(), t.finish(), t.free("head")],),
     "stale link": (
         [LIST, t.free("tail"), t.launch()],
         "undeclared-svm tail caution",

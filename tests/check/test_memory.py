@@ -156,6 +156,18 @@ CASES = {
     "free inside a block": ([t.svm("s"), t.free("s+4")], "bad-free svm_pointer undefined"),
     "free of null": ([t.free(None)],),
     "free under a command": ([t.svm("s"), FILL_SVM, t.free("s")], "unordered s undefined"),
+    "free under a command that is held back": (
+        [
+            t.svm("s"),
+            t.user_event("e"),
+            t.marker(wait=["e"]),
+            FILL_SVM,
+            t.free("s"),
+            t.set_status("e"),
+            t.finish(),
+        ],
+        "freed-svm s undefined",
+    ),
     "free after a command": ([t.svm("s"), FILL_SVM, t.finish(), t.free("s")],),
     "read of a new buffer": ([t.empty("c"), t.read("c")], "uninitialised c caution"),
     "read of a half-filled buffer": (

@@ -7,6 +7,7 @@ from clmin.api.constants import CL
 from clmin.api.model import Effect, Function, Kind, Role
 from clmin.check.bounds import live_region, reach_behind_pointer
 from clmin.check.events import wait_for
+from clmin.check.finding import Finding, Severity
 from clmin.check.handles import check_handle, report_wild_pointer
 from clmin.check.loans import check_no_loans, lend
 from clmin.check.objects import Context, Mem, Object, Region, Shape
@@ -230,6 +231,16 @@ def block_to_free(state: State, call: Call, param: str, pointer: Value) -> Regio
     return None
 
 
+def _check_no_users(state: State, call: Call, block: Region) -> None:
+    """For the uses that are no sure race with a free: a kernel's, and those that a user event holds back."""
+    waiting = [use for use in block.storage.uses if use.command.blockers or not use.certain]
+    if use := max(waiting, key=lambda use: use.is_named, default=None):
+        user, severity = use.command.call, Severity.UNDEFINED if use.is_named else Severity.CAUTION
+        message = f"{block.name} is freed while an earlier {user.name} may still use it."
+        remedy = "Wait for the command first: the free does not."
+        state.report(Finding("freed-svm", call.id, block.name, severity, message, None, remedy, user.id))
+
+
 def _free_svm(state: State, call: Call) -> None:
     param = call.function.param_of(Kind.SVM)
     block = block_to_free(state, call, param, call[param])
@@ -240,6 +251,7 @@ def _free_svm(state: State, call: Call) -> None:
         wait_for(state, call, [use.command for use in block.storage.uses])
     else:
         check_host_use(state, call, block.storage, 0, block.size, True, True)
+        _check_no_users(state, call, block)
     block.storage.freed_by = call.id
 
 

@@ -132,7 +132,7 @@ def _follow_links(
             pending.append(block)
             if command:
                 check_filled(state, call, block, 0, block.size)
-                record_use(state, block, Use(command, 0, block.size, True, True, False))
+                record_use(state, block, Use(command, 0, block.size, True, True, False, is_named=False))
 
 
 def _report_freed(state: State, call: Call, block: Storage, severity: Severity, how: str) -> None:

@@ -52,7 +52,7 @@ def _fold_oldest(uses: list[Use]) -> None:
         use = uses[index]
         if use.command.lane is oldest.command.lane and use.writes == oldest.writes:
             start, end = min(use.start, oldest.start), max(use.end, oldest.end)
-            uses[index] = Use(use.command, start, end, use.writes, False, False)
+            uses[index] = Use(use.command, start, end, use.writes, False, False, use.is_named)
             return
 
 

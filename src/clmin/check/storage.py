@@ -23,6 +23,7 @@ class Use(Struct, frozen=True):
     writes: bool
     solid: bool
     certain: bool  # a kernel, for one, only may touch its arguments
+    is_named: bool = True  # the command was given the memory, and not just a way to it
 
 
 class Mapping:
