@@ -9,6 +9,7 @@ from clmin.logs import log
 from clmin.pipeline.budget import Budget
 from clmin.pipeline.disagreement import Comparer
 from clmin.pipeline.growth import find_growth
+from clmin.pipeline.mistakes import kernel_mistakes
 from clmin.pipeline.no_failure import crash_of, error_offers, leak_offers, may_lack_memory
 from clmin.pipeline.options import GoalOptions
 from clmin.pipeline.peers import Peer, Peers
@@ -66,7 +67,9 @@ def locate(
         except DidNotFail as complaint:
             complaints.append(str(complaint))
     advice = () if runner.goal.kind else _advice(trace, comparer, not options.reference)
-    raise DidNotFail("\n".join(dict.fromkeys([*complaints, *advice])) or _ANOTHER_REFERENCE)
+    has_failed = not trace.unread and trace.ending is not None and trace.ending.kind != "pass"
+    mistakes = kernel_mistakes(trace, runner) if has_failed and budget.left > 0 else ()
+    raise DidNotFail("\n".join(dict.fromkeys([*complaints, *advice, *mistakes])) or _ANOTHER_REFERENCE)
 
 
 def _ways(trace: Trace, runner: Runner, options: GoalOptions) -> tuple[Literal["replay", "compare"], ...]:

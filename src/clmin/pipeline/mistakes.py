@@ -1,12 +1,17 @@
-"""Gives the findings of the rules the places of the calls that they involve."""
+"""The application's own mistakes, for when there is no repro to show them."""
 
 from collections.abc import Iterator, Sequence
 
 from clmin.check.checker import check_trace
+from clmin.check.evidence import Simulation, Weight
 from clmin.check.finding import Finding, Severity
+from clmin.pipeline.kernel_check import KernelCheck
 from clmin.pipeline.places import Places
+from clmin.pipeline.runner import Runner
 from clmin.render.notes import Mistake, PlacedCall
 from clmin.trace.model import Trace
+
+_KERNEL_ERRORS_SHOWN = 3
 
 
 def involved(finding: Finding) -> list[int]:
@@ -28,3 +33,12 @@ def undefined_behaviour(recording: Trace) -> Iterator[Mistake]:
     findings = check_trace(recording) if recording.sites else []
     first = {(f.rule, f.object): f for f in reversed(findings) if f.severity is Severity.UNDEFINED}
     return placed_findings(recording, sorted(first.values(), key=lambda finding: -finding.call_id))
+
+
+def kernel_mistakes(trace: Trace, runner: Runner) -> Iterator[str]:
+    """A race or an unset variable gives an answer that no driver can be held to, so nothing else shows it."""
+    found = KernelCheck(runner).examine(trace, 0) if trace.launches_kernels else Simulation()
+    for error in found.of(Weight.ERROR)[:_KERNEL_ERRORS_SHOWN]:
+        yield f"The application is at fault in a kernel: Oclgrind reports {error}. Mend that first."
+    for error in () if found.of(Weight.ERROR) else found.of(Weight.DOUBT)[:_KERNEL_ERRORS_SHOWN]:
+        yield f"Oclgrind reports {error}, which may be the cause or a false alarm."
