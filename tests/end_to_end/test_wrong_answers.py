@@ -183,6 +183,18 @@ def test_a_residue_of_fusing_is_not_laid_on_the_driver(app, tmp_path):
     )
 
 
+def test_access_through_two_types_is_not_laid_on_the_driver(app, tmp_path):
+    body = "out[i] = 1; ((global float *)out)[i + (in[i] < 0)] = 2; out[i + 64] = out[i];"
+    result = shrink_command(tmp_path, app, kernel(body), 16, "k", options=("--reference", "unoptimised"))
+    assert result["fault"] == "unknown" and "right if all types may alias" in " ".join(result["reasons"])
+
+
+def test_a_race_is_named_though_no_answer_can_be_shown_wrong(app, tmp_path):
+    source = kernel("out[0] += i;", name="total")
+    done = clmin("run", "--no-other-drivers", *OCLGRIND, "--", app, source, 16, "total", cwd=tmp_path)
+    assert done.returncode == 1 and 'data race" at line 1 (kernel void total(' in done.stderr
+
+
 @slow
 @pytest.mark.parametrize("how", ["map", "non-blocking", "image", "late"])
 def test_every_way_to_read_is_compared(how, tmp_path):

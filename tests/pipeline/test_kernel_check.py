@@ -92,6 +92,18 @@ def test_an_unknown_message_is_no_clean_run():
         ("p[i] = INT_MAX - 2; p[i] += i;", "overflows"),
         ("p[i] = (1L << 62) * i > 0;", "overflows"),
         ("p[i] = -(INT_MIN + i);", "overflows"),
+        ("p[i] = INT_MAX - 3 + i; p[i]++;", "overflows"),
+        ("long x = LONG_MIN + i; p[i] = --x > 0;", "overflows"),
+        ("uint u = 0; u--; uchar4 v = 255; ++v; int a[2] = {0}, *q = a; (*q++)++; p[i] = *q--;", None),
+        ("p[i] = mul24(i << 22, 3);", "built-in"),
+        ("p[i] = mad24((uint2)(1), (uint2)(1, i << 23), (uint2)(0)).x;", "built-in"),
+        ("p[i] = clamp((int2)(1), i, 2).x;", "built-in"),
+        ("p[i] = max(1.f, i ? 2.f : NAN) > 0;", "built-in"),
+        ("p[i] = mix(1.f, 2.f, i / 2.f);", "built-in"),
+        ("p[i] = smoothstep(1.f, (float)i, 2.f);", "built-in"),
+        ("p[i] = half_sin(i * 1e5f);", "built-in"),
+        ("p[i] = mul24(-i << 21, 3) + mad24(i + 0u << 22, 3u, ~0u) + clamp(min(i, max(i, 1)), i, 3);", None),
+        ("p[i] = mix((float2)(1), (float2)(2), i / 4.f).x + smoothstep(0.f, 1.f, half_cos(1.f * i));", None),
     ],
 )
 def test_results_that_are_left_open(body, words, real_runner):

@@ -139,6 +139,14 @@ def test_damaged_modules_raise_nothing(monkeypatch):
         ("OpSRem %int %int_4 %amount", ["divides by an integer that may be 0 or -1"]),
         ("OpShiftLeftLogical %int %amount %int_7", []),
         ("OpShiftLeftLogical %int %int_7 %amount", ["shifts by a count that may be too large"]),
+        ("OpExtInst %int %std s_max %amount %rate", []),
+        *(
+            (
+                f"OpExtInst %int %std {each}",
+                ["uses a built-in function whose result is undefined for some arguments"],
+            )
+            for each in ("u_mul24 %amount %rate", "s_clamp %amount %rate %rate", "mix %amount %rate %rate")
+        ),
     ],
 )
 def test_open_results(operation, doubts):

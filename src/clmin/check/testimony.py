@@ -33,7 +33,7 @@ class Testimony:
     expected: int = 0
     may_be_rounding: bool = False  # integers or untyped data that come out of floating-point arithmetic
     may_be_padding: bool = False
-    needs_contraction: bool = False
+    liberties: tuple[str, ...] = ()  # what a compiler may do, and without which the value is right
     build_log: str | None = None
     passing: tuple[str, ...] = ()  # the drivers on which the repro's calls pass, and those where they fail
     failing: tuple[str, ...] = ()
@@ -63,8 +63,7 @@ def doubts_about_values(trace: Trace, testimony: Testimony) -> Iterator[str]:
         yield "The value is compared exactly, though it comes of floating-point arithmetic, which may round."
     elif testimony.may_be_padding:
         yield "The type of the data is not known, so the byte may be padding."
-    if testimony.needs_contraction:
-        yield "The value is right with FP_CONTRACT OFF, and a compiler may fuse operations that round."
+    yield from testimony.liberties
     if left := sorted(filter(_LEFT_TO_THE_DEVICE.fullmatch, _words(trace))):
         yield f"A kernel uses {left[0]}, whose result the specification leaves to the device."
 

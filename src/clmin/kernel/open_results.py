@@ -1,7 +1,7 @@
 """Makes a program print each operation that it runs whose result OpenCL C leaves open.
 
 The output is for clang alone. Its sanitizer watches the casts, and macros watch what that cannot: built-in
-conversions, division of vectors, and signed overflow, for which it needs instructions that Oclgrind lacks.
+functions, division of vectors, and signed overflow, for which it needs instructions that Oclgrind lacks.
 """
 
 import re
@@ -18,8 +18,22 @@ _KINDS = (
     "converts a floating-point value to an integer type that cannot hold it, which is implementation-defined",
     "overflows a signed integer, which is undefined",
     "divides an integer by zero, or beyond its range, whose result is unspecified",
+    "gives a built-in function arguments for which its result is undefined or implementation-defined",
 )
-_CONVERTS, _OVERFLOWS, _DIVIDES = range(3)
+_CONVERTS, _OVERFLOWS, _DIVIDES, _LEAVES_DOMAIN = range(4)
+_BEYOND_24_BITS = ("a_ << 8 >> 8 != a_", "b_ << 8 >> 8 != b_")
+_NOT_FINITE = ("a_ - a_ != 0", "b_ - b_ != 0")
+# Each built-in's number of arguments, and the cases that it is not defined for.
+_DOMAINS = {
+    "mul24": (2, _BEYOND_24_BITS),
+    "mad24": (3, _BEYOND_24_BITS),
+    "min": (2, _NOT_FINITE),
+    "max": (2, _NOT_FINITE),
+    "clamp": (3, ("b_ > c_",)),
+    "mix": (3, ("!(c_ >= 0)", "!(c_ <= 1)")),
+    "smoothstep": (3, ("!(a_ < b_)", "c_ != c_")),
+    **dict.fromkeys(("half_sin", "half_cos", "half_tan"), (1, ("fabs(a_) > 65536",))),
+}
 _PRINTED = re.compile(r"clmin-open (\d) (\d+) (\d+)\n")
 _CONVERSION = re.compile(r"convert_(u?(?:char|short|int|long))(\d*)(?:_rt[eznp])?")
 _NAMES = {"+": "ADD", "-": "SUBTRACT", "*": "MULTIPLY", "/": "DIVIDE", "%": "REMAINDER"}
@@ -29,6 +43,8 @@ _INTEGERS = [
     for sign in ("", "u")
     for width in ("", "2", "3", "4", "8", "16")
 ]
+_OPERATIONS = ("binary_expression", "assignment_expression", "unary_expression", "update_expression")
+_SIDE_EFFECT = re.compile(r"\+\+|--|(?:[-+*/%&|^]|<<|>>)?=$|atom")
 _LASTING = frozenset({"constant", "__constant", "static", "enum", "sampler_t"})
 
 
@@ -36,6 +52,17 @@ def _watcher(operator: str, check: str, kind: int) -> str:
     return (
         f"#define CLMIN_{_NAMES[operator]}(line, a, b) ({{ __auto_type a_ = (a); __auto_type b_ = (b); "
         f"if ({check}) clmin_say({kind}, line); a_ {operator} b_; }})\n"
+    )
+
+
+def _domain_watcher(function: str) -> str:
+    count, cases = _DOMAINS[function]
+    names = "abc"[:count]
+    declared = "".join(f"__auto_type {name}_ = ({name}); " for name in names)
+    check = " || ".join(f"CLMIN_ANY({case})" for case in cases)
+    return (
+        f"#define {function}({', '.join(names)}) ({{ {declared}if ({check}) clmin_say({_LEAVES_DOMAIN}, 0); "
+        f"{function}({', '.join(f'{name}_' for name in names)}); }})\n"
     )
 
 
@@ -61,7 +88,8 @@ def _prelude(text: str, number: int) -> Iterator[str]:
         f"(CLMIN_AS({t}, /, a_) == {t.upper()}_MIN && CLMIN_AS({t}, /, b_) == -1)" for t in ("int", "long")
     )
     # A true scalar is 1 and a true lane -1, and `any` looks at the sign.
-    check = f"any(({divisor} == 0) | -({divisor} == 0)) || {' || '.join(beyond)}"
+    yield "#define CLMIN_ANY(holds) any((holds) | -(holds))\n"
+    check = f"CLMIN_ANY({divisor} == 0) || {' || '.join(beyond)}"
     yield from (_watcher(operator, check, _DIVIDES) for operator in "/%")
     for word in sorted({token.text for token in flat_tokens(text)}):
         if found := _CONVERSION.fullmatch(word):
@@ -69,6 +97,8 @@ def _prelude(text: str, number: int) -> Iterator[str]:
             casts = "".join(f"t_ = {lane}; " for lane in lanes)
             declared = f"__auto_type v_ = (v); volatile {found[1]} t_;"
             yield f"#define {word}(v) ({{ {declared} {casts}{word}(v_); }})\n"
+        elif word in _DOMAINS:
+            yield _domain_watcher(word)
 
 
 def _is_worked_out_at_run_time(program: Program, node: Node) -> bool:
@@ -86,6 +116,12 @@ def _is_worked_out_at_run_time(program: Program, node: Node) -> bool:
     return False
 
 
+def _repeatable(program: Program, node: Node) -> str | None:
+    """Returns its text, unless working it out once more would change something."""
+    words = [program.text_at(i) for i in range(node.start, node.stop)]
+    return None if any(map(_SIDE_EFFECT.match, words)) else " ".join(words)
+
+
 def watched(text: str, number: int) -> str:
     """Returns the program with its watchers. `number` tells its lines from another program's."""
     program = Program(tokenise(text), ())
@@ -93,27 +129,25 @@ def watched(text: str, number: int) -> str:
     after: dict[int, str] = defaultdict(str)
     instead: dict[int, str] = {}
     for node in program.nodes:
-        is_operation = node.kind in ("binary_expression", "assignment_expression", "unary_expression")
-        at = next(node.own_tokens(), -1) if is_operation else -1
-        operator = program.text_at(at).removesuffix("=")
+        at = next(node.own_tokens(), -1) if node.kind in _OPERATIONS else -1
+        operator = program.text_at(at)[:1]
         if operator not in _NAMES or not _is_worked_out_at_run_time(program, node):
             continue
         line = text.count("\n", 0, program.tokens[at].start) + 1
-        call, left = (
-            f" CLMIN_{_NAMES[operator]}({line}, ",
-            [program.text_at(i) for i in range(node.start, at)],
-        )
+        call = f" CLMIN_{_NAMES[operator]}({line}, "
         if node.kind == "binary_expression":
             before[node.start] += call
             instead[at] = ","
-        elif (
-            node.kind == "unary_expression" and operator == "-" and node.children[0].kind != "number_literal"
-        ):
+        elif node.kind == "unary_expression":
+            if operator != "-" or node.children[0].kind == "number_literal":
+                continue
             instead[at] = f"{call}(char)0, "
-        elif node.kind == "assignment_expression" and not any(re.match(r"\+\+|--|=$|atom", w) for w in left):
-            instead[at] = f"={call}{' '.join(left)}, "
-        else:
+        elif (target := _repeatable(program, node.children[0])) is None:
             continue
+        elif node.kind == "assignment_expression":
+            instead[at] = f"={call}{target}, "
+        else:
+            before[node.start] += f" ({call}{target}, (char)1), "
         after[node.stop - 1] += ")"
     words = (before[i] + instead.get(i, token.text) + after[i] for i, token in enumerate(program.tokens))
     return "".join(_prelude(text, number)) + "\n".join(words) + "\n"

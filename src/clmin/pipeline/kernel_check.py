@@ -3,7 +3,7 @@
 import math
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from clmin.api.constants import CL
@@ -25,7 +25,7 @@ from clmin.reduce.oracle import REMARK
 from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Stop
 from clmin.text import counted
-from clmin.trace.model import Call, Trace, source_text, with_source
+from clmin.trace.model import Call, Trace, source_text
 from clmin.trace.plain_enqueues import with_plain_enqueues
 from clmin.trace.plain_memory import with_buffers
 
@@ -72,13 +72,6 @@ class _Subject:
 def _quoted(number: int, line: str) -> str:
     line = line.strip()
     return f"line {number} ({line[:_LONGEST_QUOTE]}{'…' * (len(line) > _LONGEST_QUOTE)})"
-
-
-def _with_sources(trace: Trace, change: Callable[[str, int], str]) -> Trace:
-    creations = enumerate(trace.calls_that(Effect.TAKES_SOURCE))
-    return trace.with_changes(
-        {call.id: with_source(call, change(source_text(call), i)) for i, call in creations}
-    )
 
 
 def _sure_to_launch(trace: Trace) -> Trace:
@@ -198,7 +191,8 @@ class KernelCheck:
         if isinstance(subject := self._subject(trace), str):
             return
         ways = (f"{UNOPTIMISED} {open_results.OPTIONS}",)
-        watched = _with_sources(subject.trace, open_results.watched)
+        texts = [source_text(call) for call in subject.trace.calls_that(Effect.TAKES_SOURCE)]
+        watched = subject.trace.with_sources(lambda text: open_results.watched(text, texts.index(text)))
         seen = self._start(_with_possible_groups(watched)[-1], seconds, ways).result()
         found = list(open_results.reported(_printed(seen)))
         for what, program, line in found:
@@ -207,7 +201,7 @@ class KernelCheck:
             place = f" at {_quoted(number, lines[number - 1])}" if 0 < number <= len(lines) else ""
             yield f"A kernel{place} {what}."
         if not found and (obstacle := _obstacle(seen)):
-            yield f"Conversions, divisions and overflows could not be watched in Oclgrind: {obstacle}."
+            yield f"Results that are left open could not be watched in Oclgrind: {obstacle}."
 
     def _subject(self, trace: Trace) -> _Subject | str:
         if not shutil.which(OCLGRIND):
@@ -224,7 +218,7 @@ class KernelCheck:
             macros.prelude(values),
             tuple(map(source_text, trace.calls_that(Effect.TAKES_SOURCE))),
         )
-        given = _with_sources(trace, lambda text, _: prelude + text) if prelude else trace
+        given = trace.with_sources(lambda text: prelude + text)
         return _Subject(_sure_to_launch(with_bitcode(given)), sources, prelude.count("\n"))
 
     def _start(

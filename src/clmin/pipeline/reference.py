@@ -1,6 +1,6 @@
 """The goal that one answer differs from the reference's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
@@ -18,9 +18,10 @@ from clmin.failure.messages import diagnostic
 from clmin.failure.mismatch import Answers, Focus, Mismatch, WrongData, WrongOutput, WrongStatus
 from clmin.failure.yardsticks import may_be_rounding
 from clmin.pending import Pending
+from clmin.pipeline.liberties import liberties
 from clmin.pipeline.peers import Peer
 from clmin.pipeline.runner import RUNS_TO_CONCLUDE, Conclusion, Conditions, Goal, Runner
-from clmin.pipeline.variants import Variant, uncontracted, variants
+from clmin.pipeline.variants import Variant, variants
 from clmin.plan.operands import data_read_back, read_back_name
 from clmin.replay.encoding import Mode
 from clmin.trace.failure import PASS, Failure
@@ -169,17 +170,15 @@ class DiffersFromReference(Goal):
             if found:
                 found = replace_fields(found, reference=self.reference.name)
                 concluded = self._concluded(trace, seen, found, expected, new_id)
-                if self._goes_uncontracted(runner, trace, conditions):
-                    return replace(concluded, testimony=replace(concluded.testimony, needs_contraction=True))
-                return concluded
+                taken = tuple(self._liberties_taken(runner, trace, replace(conditions, primed=True)))
+                return replace(concluded, testimony=replace(concluded.testimony, liberties=taken))
         raise DidNotFail(f"the driver and {self.reference.name} no longer disagree on the shrunk trace")
 
-    def _goes_uncontracted(self, runner: Runner, trace: Trace, conditions: Conditions) -> bool:
-        focus = self.focus
-        if not (isinstance(focus, WrongData) and Flow(trace).read_by(focus.call_id).arithmetic):
-            return False
-        seen, found, _ = self._compare(runner, uncontracted(trace), replace(conditions, primed=True)).result()
-        return seen.passed and not found
+    def _liberties_taken(self, runner: Runner, trace: Trace, conditions: Conditions) -> Iterator[str]:
+        for liberty in () if isinstance(self.focus, WrongStatus) else liberties(trace, self.focus.call_id):
+            seen, found, _ = self._compare(runner, liberty.withdrawn, conditions).result()
+            if seen.passed and not found:
+                yield liberty.doubt
 
     def _concluded(
         self, trace: Trace, seen: Observation, found: Mismatch, expected: Answers, new_id: int

@@ -1,15 +1,14 @@
 """Changes that must not alter a defined answer. What they do alter on the reference decides nothing."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clmin.api.answers import FLOATS
-from clmin.api.model import Effect
 from clmin.check.flow import Flow
 from clmin.failure.comparison import nudged
 from clmin.reduce.guard import filled
-from clmin.trace.model import Call, Trace, source_text, with_source
+from clmin.trace.model import Call, Trace, source_text
 from clmin.trace.numbers import largest_group
 
 _PATTERN = 0x4B  # as any type a large number, and neither an infinity nor a NaN
@@ -67,20 +66,8 @@ def _nudged(trace: Trace) -> Trace:
     return trace.with_changes(changes)
 
 
-def _with_prelude(trace: Trace, prelude: str, suits: Callable[[str], bool] = bool) -> Trace:
-    texts = ((call, source_text(call)) for call in trace.calls_that(Effect.TAKES_SOURCE))
-    return trace.with_changes(
-        {call.id: with_source(call, prelude + text) for call, text in texts if text and suits(text)}
-    )
-
-
 def _in_reverse(trace: Trace) -> Trace:
-    return _with_prelude(trace, _IN_REVERSE, lambda text: not _KNOWS_ITS_PLACE.search(text))
-
-
-def uncontracted(trace: Trace) -> Trace:
-    """Returns the trace with no multiplication fused with an addition, as otherwise a compiler is free to."""
-    return _with_prelude(trace, "#pragma OPENCL FP_CONTRACT OFF\n")
+    return trace.with_sources(lambda text: text if _KNOWS_ITS_PLACE.search(text) else _IN_REVERSE + text)
 
 
 def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:

@@ -262,6 +262,17 @@ class Trace:
         """Replaces calls by id; None deletes."""
         return self.with_calls(new for call in self.calls if (new := changes.get(call.id, call)))
 
+    def with_sources(self, change: Callable[[str], str]) -> "Trace":
+        """A program whose text stays as it is keeps its strings, so the driver need not build it again."""
+        texts = ((call, source_text(call)) for call in self.calls_that(Effect.TAKES_SOURCE))
+        return self.with_changes(
+            {
+                call.id: with_source(call, new)
+                for call, text in texts
+                if text and (new := change(text)) != text
+            }
+        )
+
     def with_loop_times(self, new_times: Callable[[int], int]) -> "Trace":
         # A loop's calls are recognised by sharing one Loop object.
         loops = {c.loop: Loop(c.loop.name, new_times(c.loop.times)) for c in self.calls if c.loop}

@@ -118,6 +118,7 @@ class Decoration(IntEnum):
     BUILT_IN = 11
     SATURATED_CONVERSION = 28
     FUNC_PARAM_ATTR = 38
+    FP_FAST_MATH_MODE = 40
     LINKAGE_ATTRIBUTES = 41
     ALIGNMENT = 44
     MAX_BYTE_OFFSET = 45
@@ -141,6 +142,8 @@ ALIGNED = 2  # in a memory access's mask
 # Instructions of OpenCL.std.
 INEXACT_FUNCTIONS = span(67, 94)  # half_cos to native_tan
 NATIVE_FUNCTIONS = span(81, 94)
+# fclamp, fmax_common, fmin_common, mix, smoothstep, s_clamp, u_clamp, and s_mad24 to u_mul24
+PARTIAL_FUNCTIONS = frozenset({95, 97, 98, 99, 102, 149, 150, *span(167, 170)})
 ENDS_IN_A_LITERAL = frozenset({171, 174, 176, 178, 179, 181})  # vloadn, vstore_half_r and their like
 PRINTF = 184
 

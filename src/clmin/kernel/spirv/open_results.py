@@ -66,6 +66,10 @@ def open_results(module: Module) -> Iterator[str]:
                 yield "converts a floating-point value that the integer type may not hold"
         elif each.op == Op.EXT_INST and each.word(3) in opcodes.NATIVE_FUNCTIONS:
             yield "uses a native function, whose accuracy is left to the device"
+        elif each.op == Op.EXT_INST and each.word(3) in opcodes.PARTIAL_FUNCTIONS:
+            yield "uses a built-in function whose result is undefined for some arguments"
+        elif each.decorates_with(Decoration.FP_FAST_MATH_MODE) and each.word(2):
+            yield "has fast-math arithmetic, by which a compiler may change results"
         elif each.op in _ATOMICS and each.result in used:
             yield "uses what an atomic operation returns, which may depend on the order of the work-items"
         elif each.op in _SUB_GROUP_OPERATIONS or (
