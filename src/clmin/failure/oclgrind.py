@@ -9,6 +9,7 @@ from clmin.failure.messages import BUILD_LOG, neutral
 
 WRITES_RACE, READS_WRITE_ONLY = "Write-write data race", "Invalid read from write-only buffer"
 STORES_UNINITIALISED = "Uninitialized value written"
+CUT_SHORT = "Oclgrind: N errors generated - suppressing further errors"
 _ERRORS = re.compile(
     r"Invalid (?:read from|write to) [\w -]+|Invalid (?:read|write|memory (?:load|store)|wait event)"
     r"|Unaligned address|Work-group divergence detected|(?:Read|Write)-write data race"

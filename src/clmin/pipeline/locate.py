@@ -67,8 +67,8 @@ def locate(
         except DidNotFail as complaint:
             complaints.append(str(complaint))
     advice = () if runner.goal.kind else _advice(trace, comparer, not options.reference)
-    has_failed = not trace.unread and trace.ending is not None and trace.ending.kind != "pass"
-    mistakes = kernel_mistakes(trace, runner) if has_failed and budget.left > 0 else ()
+    has_failed = trace.ending is not None and trace.ending.kind != "pass"
+    mistakes = kernel_mistakes(trace, runner, budget) if has_failed else ()
     raise DidNotFail("\n".join(dict.fromkeys([*complaints, *advice, *mistakes])) or _ANOTHER_REFERENCE)
 
 

@@ -1,10 +1,14 @@
 """The application's own mistakes, for when there is no repro to show them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from clmin.check.checker import check_trace
 from clmin.check.evidence import Simulation, Weight
 from clmin.check.finding import Finding, Severity
+from clmin.errors import OutOfTime
+from clmin.failure.oclgrind import CUT_SHORT
+from clmin.pipeline.budget import Budget
 from clmin.pipeline.kernel_check import KernelCheck
 from clmin.pipeline.places import Places
 from clmin.pipeline.runner import Runner
@@ -35,10 +39,17 @@ def undefined_behaviour(recording: Trace) -> Iterator[Mistake]:
     return placed_findings(recording, sorted(first.values(), key=lambda finding: -finding.call_id))
 
 
-def kernel_mistakes(trace: Trace, runner: Runner) -> Iterator[str]:
+def kernel_mistakes(trace: Trace, runner: Runner, budget: Budget) -> Iterator[str]:
     """A race or an unset variable gives an answer that no driver can be held to, so nothing else shows it."""
-    found = KernelCheck(runner).examine(trace, 0) if trace.launches_kernels else Simulation()
-    for error in found.of(Weight.ERROR)[:_KERNEL_ERRORS_SHOWN]:
+    found = Simulation()
+    # Data that a trace lacks could be the whole mistake.
+    is_whole = not (trace.unread or trace.lossy or trace.has_dropped)
+    if is_whole and trace.launches_kernels and budget.left > 0:
+        with suppress(OutOfTime), budget.enforced():
+            found = KernelCheck(runner).examine(trace, 0)
+    errors = found.of(Weight.ERROR)
+    for error in errors[:_KERNEL_ERRORS_SHOWN]:
         yield f"The application is at fault in a kernel: Oclgrind reports {error}. Mend that first."
-    for error in () if found.of(Weight.ERROR) else found.of(Weight.DOUBT)[:_KERNEL_ERRORS_SHOWN]:
+    doubts = [error for error in found.of(Weight.DOUBT) if not errors and error.kind != CUT_SHORT]
+    for error in doubts[:_KERNEL_ERRORS_SHOWN]:
         yield f"Oclgrind reports {error}, which may be the cause or a false alarm."
