@@ -139,6 +139,11 @@ def data_of_every_shape() -> Script:
             "clEnqueueCopyBuffer", src_buffer=f"b{i}", dst_buffer=f"part{i}", src_offset=offset, size=size
         )
         script.expect(f"part{i}", {"size": size, "hex": content[:size].hex()})
+    for kind, ends in (
+        ("long", packed("q", -1 << 63, (1 << 63) - 1)),
+        ("ulong", packed("Q", (1 << 64) - 1, 10**19)),
+    ):
+        script.buffer(kind, ends).expect(kind, ends, kind)
     script.call("clEnqueueMapBuffer", "map", buffer="b3", blocking_map=1, map_flags="CL_MAP_WRITE", size=24)
     script.call("host.write", to="map+4", data={"size": 16, "bytes": {"8": "09"}})
     script.call("clEnqueueUnmapMemObject", memobj="b3", mapped_ptr="map")

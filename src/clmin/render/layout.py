@@ -60,4 +60,8 @@ def string_pieces(units: Iterable[str], width: int) -> list[str]:
 
 def integer(value: int, is_size: bool = False) -> str:
     """Decimal for what looks like a count, hexadecimal for what looks like bits."""
-    return str(value) if value < 1 << (40 if is_size else 24) or value % 1000 == 0 else hex(value)
+    # In C a decimal literal is signed, and so below 2**63, and its sign is an operator.
+    if value == -1 << 63:
+        return f"{hex(value + 1)} - 1"
+    is_round = value % 1000 == 0 and value < 1 << 63
+    return str(value) if value < 1 << (40 if is_size else 24) or is_round else hex(value)

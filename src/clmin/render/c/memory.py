@@ -32,7 +32,7 @@ def block(unit: Unit, operand: s.Block, stem: str, as_scalar: bool) -> Argument:
     scalar = scalar_of(memory) if as_scalar and not (variable or placement or operand.outlives_call) else None
     if scalar:
         ctype, name = syntax.ELEMENT_TYPES[scalar[0]], unit.names.fresh(stem)
-        unit.add(f"{ctype} {name} = {syntax.element(scalar[1], ctype)};")
+        unit.add(f"{ctype} {name} = {scalar[1]};")
         return Argument(f"&{name}", (memory.size, f"sizeof {name}"))
     is_own_variable = unit.survey.made[variable] == 1 and not unit.is_declared(variable)
     if variable and unit.survey.reach[variable] > memory.length:

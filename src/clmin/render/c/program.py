@@ -236,7 +236,7 @@ def _setting(unit: Unit, step: s.Setting) -> str:
     if step.what == "ignore_signal":
         return f"signal({step.name}, SIG_IGN);"
     if step.what == "limit":
-        value = syntax.unsigned(int(step.value))
+        value = layout.integer(int(step.value))
         if step.name == "stack":
             return f"set_stack_limit({value});"
         return f"set_limit(RLIMIT_{step.name.upper()}, {value});"

@@ -59,11 +59,6 @@ def pointer_to(ctype: str) -> str:
     return declaration(ctype, "*")
 
 
-def unsigned(value: int) -> str:
-    text = layout.integer(value)
-    return text + "u" if value >= 1 << 63 and text.isdigit() else text
-
-
 def size(value: int) -> str:
     """With a cast where a 32-bit compiler would warn."""
     return number(Number(value, "size_t"))
@@ -77,12 +72,7 @@ def number(operand: Number) -> str:
         return operand.spelled.replace("|", " | ")
     if -(1 << 31) <= value < 1 << 32:
         return layout.integer(value, ctype == "size_t")
-    return f"({ctype})-1" if value == (1 << 64) - 1 else f"({ctype}){unsigned(value % (1 << 64))}"
-
-
-def element(literal: str, ctype: str) -> str:
-    """One of the values that `render.patterns` spells."""
-    return literal + "u" if ctype == "cl_ulong" and literal.isdigit() and int(literal) >> 63 else literal
+    return f"({ctype})-1" if value == (1 << 64) - 1 else f"({ctype}){layout.integer(value % (1 << 64))}"
 
 
 def posix_pattern(pattern: str, matched: str) -> str:
