@@ -70,6 +70,12 @@ def test_the_words_of_clmin_the_driver_and_the_language_raise_no_alarm(delivered
     assert result.remaining[0] == "2 lines of kernel source, with names replaced"
 
 
+def test_a_variable_that_names_the_device_raises_no_alarm(delivered):
+    described = '{"describe": "device", "name": "orbital (LLVM 15)"}'
+    assert delivered([described, *program(NEUTRAL)], environment={"POCL_X": "orbital"}).audit.names == ()
+    assert delivered(program(NEUTRAL), environment={"POCL_X": "orbital"}).audit.names == ("orbital",)
+
+
 @pytest.mark.parametrize(
     ("sent", "names"),
     [

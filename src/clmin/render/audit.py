@@ -47,8 +47,11 @@ def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, byt
     """Returns what `files` hold of `recording`. They were made from `sent` and `result`."""
     private = _private_words(recording)
     carried = TraceText(sent)
+    # A variable may choose the device by its name, which is sent anyway.
+    devices = text_words(" ".join(about.name or "" for about in sent.descriptions.values()))
     variables = (
-        f"{_unless_drivers(name)} {without_flags(value)}" for name, value in result.environment.items()
+        f"{_unless_drivers(name)} {'' if value in devices else without_flags(value)}"
+        for name, value in result.environment.items()
     )
     carried.prose.update(dict.fromkeys([*variables, result.failure.pattern or ""]))
     found = private.keys() & carried.words()
