@@ -171,6 +171,8 @@ def test_a_wrong_answer_of_the_api_is_named(fault, of, got, expected, tmp_path, 
     assert [result["mismatch"][name] for name in ("of", "got", "expected")] == [of, got, expected]
     assert (result["fault"], result["control"]["passes"]) == ("driver", True)
     assert expected in (tmp_path / "repro/repro.c").read_text().partition("int main")[2]
+    title = (tmp_path / "repro/report.md").read_text().partition("\n")[0]
+    assert title.endswith(f" returns {got}, not {expected}") == (of == "status")
     for driver, status in ((env, 1), (simulated("none"), 0)):
         assert subprocess.run([built_repro()], env=driver).returncode == status
         replayed = clmin("replay", "repro/trace.jsonl", cwd=tmp_path, env=driver)

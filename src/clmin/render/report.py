@@ -57,7 +57,10 @@ def warnings(result: Result) -> Iterator[str]:
 def title(result: Result) -> str:
     driver = " ".join(filter(None, (result.system.get("Platform"), result.system.get("Driver version"))))
     since = f", a regression since {result.regression.last_good}" if result.regression else ""
-    return (f"{driver}: " if driver else "") + result.failure.headline() + since
+    what, wrong = result.failure.headline(), result.mismatch
+    if wrong and wrong.of == "status":
+        what = f"{result.failure.call} returns {wrong.got}, not {wrong.expected}"
+    return (f"{driver}: " if driver else "") + what + since
 
 
 def _ways_round(result: Result) -> Iterator[str]:
