@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from clmin.check.checker import check_trace
 from clmin.check.evidence import Evidence, Weight
+from clmin.check.finding import Severity
 from clmin.check.il import il_programs
 from clmin.check.testimony import Testimony
 from clmin.kernel.spirv.tools import objection_to
@@ -23,7 +25,8 @@ def _about_kernels(reducer: Reducer, oracle: ReplayOracle) -> Evidence:
     overrun = ""
     if (simulation.obstacle or errors) and not is_inherited and may_be_overrun(failure):
         overrun = find_overrun(oracle.runner, best, oracle.original, oracle.conditions, reducer.rate)
-    if not overrun:
+    is_decided = overrun or any(finding.severity is Severity.UNDEFINED for finding in check_trace(best))
+    if not is_decided:
         simulation = check.examine(best, _PATIENT_SECONDS)
     is_about_values = failure.kind == "mismatch" and not (simulation.obstacle or simulation.of(Weight.ERROR))
     open_results = tuple(check.open_results(best, _PATIENT_SECONDS)) if is_about_values else ()
