@@ -1,7 +1,9 @@
 """Takes the author's words out of a program: comments, names, literals and paths."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, count
 
@@ -56,6 +58,24 @@ def neutral_versions(
         everything = _merged([*plain, *doubtful])
         yield Offer(edit({}, everything), partial(_in_turn, edit, everything, [unlikely]), chance=NEARLY_SURE)
     yield from _in_turn(edit, {}, [plain, doubtful, unlikely])
+
+
+def shared_names(programs: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """Returns new names for those that several programs have. Each is a text and its options."""
+    found = [find_names(*program) for program in programs]
+    counts = Counter(word for names in found for word in names.roles)
+    shared = [(word, role) for names in found for word, role in names.roles.items() if counts[word] > 1]
+    # A program that only uses a name takes it for a variable's.
+    roles = dict(shared) | {word: role for word, role in shared if role != "variable"}
+    used = [place.text for names in found for place in (*names.in_text, *names.in_options)]
+    return _new_names(replace(found[0], roles=roles), (), used) if roles else {}
+
+
+def with_names(text: str, options: str, new_names: Mapping[str, str]) -> Edit:
+    found, change = find_names(text, options), {("name", old): new for old, new in new_names.items()}
+    words = tuple((old, new) for old, new in new_names.items() if old in found.roles)
+    rewritten = _rewritten(text, found.in_text, change), _rewritten(options, found.in_options, change)
+    return Edit(*rewritten, renamed=words, words=words)
 
 
 def _merged(group: Group) -> Change:

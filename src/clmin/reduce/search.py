@@ -56,7 +56,8 @@ _BOLD = (
 _SCRUBBING = (
     Phase([source.remove_unreachable_code, il.scrub_modules]),
     Phase(
-        [source.anonymise_source, headers.anonymise_headers], lambda reducer: not reducer.options.keep_names
+        [source.anonymise_shared_names, source.anonymise_source, headers.anonymise_headers],
+        lambda reducer: not reducer.options.keep_names,
     ),
 )
 # All that a search does once it has been stopped.

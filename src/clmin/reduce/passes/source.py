@@ -9,7 +9,7 @@ from clmin.api import host
 from clmin.api.model import Effect, Role
 from clmin.check.flow import include_files
 from clmin.failure.faults import KERNEL_CODE
-from clmin.kernel.anonymise import neutral_versions
+from clmin.kernel.anonymise import neutral_versions, shared_names, with_names
 from clmin.kernel.coverage import executed_part, with_markers
 from clmin.kernel.cvise import reduce_with_cvise
 from clmin.kernel.edit import Edit
@@ -18,7 +18,7 @@ from clmin.kernel.preprocess import flatter_versions, needs_flattening
 from clmin.kernel.reduce import reachable_part, reductions
 from clmin.kernel.search import size_of
 from clmin.kernel.signatures import kernel_signatures
-from clmin.offers import NEARLY_SURE, Offer, converted, first_of
+from clmin.offers import NEARLY_SURE, Offer, by_halves, converted, first_of
 from clmin.reduce.contract import Search, Terms
 from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Trace, source_text, with_source
@@ -165,6 +165,21 @@ def anonymise_source(search: Search) -> None:
         tidied = converted(versions, lambda edit: replace(edit, text=tidy(edit.text)))
         search.offer(program.following(tidied), Terms.ANY_SIZE | Terms.TWICE)
         taken |= Program(search.best, program.id).kernels
+
+
+def anonymise_shared_names(search: Search) -> None:
+    """A name that programs share by linking, or as a header, can change only in all of them at once."""
+
+    def renamed(pairs: Sequence[tuple[str, str]], trace: Trace) -> Trace:
+        for program_id in program_ids(trace):
+            program = Program(trace, program_id)
+            trace = program.edited(with_names(program.text, program.options, dict(pairs)))
+        return trace
+
+    builds = search.best.calls_that(Effect.COMPILES)
+    if any(call.objects("input_programs") or call.objects("input_headers") for call in builds):
+        names = shared_names([(program.text, program.options) for program in _programs(search)])
+        search.offer(by_halves(list(names.items()), lambda _, pairs: partial(renamed, pairs)), Terms.ANY_SIZE)
 
 
 def tidy_source(search: Search) -> None:
