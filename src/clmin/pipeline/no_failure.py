@@ -62,9 +62,10 @@ def _about_application(trace: Trace) -> str:
         return f"The application died inside an OpenCL call that clmin cannot replay: {ending.headline()}."
     if ending.call:
         return f"The application died inside an OpenCL call: {ending.headline()}."
-    if ending.thread == "driver":
-        return f"The application died outside any OpenCL call, on a thread that made none: {ending.signal}."
     place = f" in {ending.module}" if ending.module else ""
+    if ending.thread == "driver":
+        how = f"{ending.signal}{place}"
+        return f"The application died outside any OpenCL call, on a thread that made none: {how}."
     how = ending.headline() + place
     return f"The application died outside any OpenCL call ({how}), so the fault may be its own."
 
