@@ -259,3 +259,9 @@ def test_an_installed_wheel_works_with_no_compiler_cache_or_checkout(tmp_path):
     env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     subprocess.run([tmp_path / "venv/bin/clmin", "shrink", CRASH], cwd=tmp_path, env=env, check=True)
     assert not (tmp_path / "cache/clmin").exists()
+
+
+def test_output_is_the_same_in_an_ascii_locale(tmp_path):
+    trace = rewritten(tmp_path, "Portable", "Tragbäre")
+    shown = clmin("show", trace, env={"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0})
+    assert "Tragbäre" in shown.stdout and shown.stdout == clmin("show", trace).stdout

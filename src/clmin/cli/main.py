@@ -1,6 +1,7 @@
 """The entry point. It imports next to nothing before it can handle Ctrl-C."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -22,6 +23,9 @@ def _fail(message: str, exit_code: int) -> None:
 def main() -> None:
     # Modules and traces are millions of long-lived objects, which the collector would scan again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # JSON is UTF-8 whatever the locale, which may not have a trace's characters at all.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     # Raised inside another package's import, KeyboardInterrupt can come out as any error.
     usual = signal.getsignal(signal.SIGINT)
     if usual is not signal.SIG_IGN:

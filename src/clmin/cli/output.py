@@ -108,7 +108,7 @@ def print_result(
     from clmin.render.notes import for_terminal
     from clmin.render.report import control_in_words, rate_in_words, title, warnings
 
-    code = (directory / "repro.c").read_text()
+    code = (directory / "repro.c").read_text(encoding="utf-8")
     if is_shrunk and code.count("\n") <= _SHOWN_REPRO_LINES and not (notes and notes.is_the_answer):
         _print_code(code)
     if notes and (places := for_terminal(notes)):
