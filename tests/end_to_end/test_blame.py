@@ -70,3 +70,12 @@ def test_emit_lists_findings_and_blames_nobody(tmp_path):
     assert clmin("emit", "trace.jsonl", cwd=tmp_path).returncode == 0
     result = json.loads((tmp_path / "repro/result.json").read_text())
     assert result["fault"] == "unknown" and "after its last release" in result["reasons"][1]
+
+
+@pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
+def test_a_fault_that_comes_of_overflow_is_not_laid_on_the_driver(tmp_path):
+    """Without optimisation the sum wraps, the check holds and nothing is out of bounds."""
+    body = "int at = INT_MAX - (in[0] > 0); if (at + 64 < at) return; out[at] = 1;"
+    source = f"kernel void k(global float *in, global int *out) {{ {body} }}"
+    result = shrink_command(tmp_path, compile_c(PROGRAMS / "launch_kernels.c", tmp_path), source, 16, "k")
+    assert result["fault"] == "unknown" and "overflows a signed integer" in " ".join(result["reasons"])

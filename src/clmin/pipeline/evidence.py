@@ -8,13 +8,21 @@ from clmin.check.evidence import Evidence, Weight
 from clmin.check.finding import Severity
 from clmin.check.il import il_programs
 from clmin.check.testimony import Testimony
+from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.spirv.tools import objection_to
 from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.overruns import find_overrun, may_be_overrun
 from clmin.pipeline.peers import Peer, votes
 from clmin.reduce.reducer import Reducer
+from clmin.trace.failure import Failure
 
 _PATIENT_SECONDS = 30.0  # for Oclgrind, when the verdict hangs on it
+
+
+def _may_come_of_a_value(failure: Failure) -> bool:
+    """A value can be an index or end a loop. No division may trap, so SIGFPE is never a kernel's fault."""
+    in_kernel = failure.module == KERNEL_CODE and failure.signal != "SIGFPE" and failure.address != "stack"
+    return failure.kind == "hang" or in_kernel or bool(failure.heap_corruption)
 
 
 def _about_kernels(reducer: Reducer, oracle: ReplayOracle) -> Evidence:
@@ -25,11 +33,13 @@ def _about_kernels(reducer: Reducer, oracle: ReplayOracle) -> Evidence:
     overrun = ""
     if (simulation.obstacle or errors) and not is_inherited and may_be_overrun(failure):
         overrun = find_overrun(oracle.runner, best, oracle.original, oracle.conditions, reducer.rate)
-    is_decided = overrun or any(finding.severity is Severity.UNDEFINED for finding in check_trace(best))
+    # What is too slow to watch runs optimised, and so fails there too if a compiler relies on no overflow.
+    is_watched = failure.kind == "mismatch" or (_may_come_of_a_value(failure) and not simulation.obstacle)
+    is_decided = bool(overrun) or any(finding.severity is Severity.UNDEFINED for finding in check_trace(best))
     if not is_decided:
         simulation = check.examine(best, _PATIENT_SECONDS)
-    is_about_values = failure.kind == "mismatch" and not (simulation.obstacle or simulation.of(Weight.ERROR))
-    open_results = tuple(check.open_results(best, _PATIENT_SECONDS)) if is_about_values else ()
+    is_watched &= not (is_decided or simulation.obstacle or simulation.of(Weight.ERROR))
+    open_results = tuple(check.open_results(best, _PATIENT_SECONDS)) if is_watched else ()
     return Evidence(True, simulation, is_inherited, overrun, open_results)
 
 
