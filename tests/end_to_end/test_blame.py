@@ -73,9 +73,19 @@ def test_emit_lists_findings_and_blames_nobody(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
-def test_a_fault_that_comes_of_overflow_is_not_laid_on_the_driver(tmp_path):
-    """Without optimisation the sum wraps, the check holds and nothing is out of bounds."""
-    body = "int at = INT_MAX - (in[0] > 0); if (at + 64 < at) return; out[at] = 1;"
-    source = f"kernel void k(global float *in, global int *out) {{ {body} }}"
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("int at = INT_MAX - (in[0] > 0); if (at + 64 >= at) out[at] = 1;", "overflows a signed integer"),
+        pytest.param(
+            "*out = INT_MAX; ((global float *)out)[*in < 0] = 0; out[*out] = 1;",
+            "if all types may alias",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_a_fault_that_a_compiler_was_free_to_cause_is_not_laid_on_the_driver(body, words, tmp_path):
+    """Without optimisation nothing is out of bounds."""
+    source = f"kernel void k(global float *in, global int *out) {{ if (get_global_id(0)) return; {body} }}"
     result = shrink_command(tmp_path, compile_c(PROGRAMS / "launch_kernels.c", tmp_path), source, 16, "k")
-    assert result["fault"] == "unknown" and "overflows a signed integer" in " ".join(result["reasons"])
+    assert result["fault"] == "unknown" and words in " ".join(result["reasons"])

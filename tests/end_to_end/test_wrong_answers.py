@@ -178,15 +178,13 @@ def test_a_residue_of_fusing_is_not_laid_on_the_driver(app, tmp_path):
         "run", "--json", "--reference", RUSTICL, "--budget", 0, "--", app, source, 16, "k", cwd=tmp_path
     )
     # Where both drivers fuse, or neither does, they agree.
-    assert done.returncode == 1 or "right with FP_CONTRACT OFF" in " ".join(
-        json.loads(done.stdout)["reasons"]
-    )
+    assert done.returncode == 1 or "goes with FP_CONTRACT OFF" in " ".join(json.loads(done.stdout)["reasons"])
 
 
 def test_access_through_two_types_is_not_laid_on_the_driver(app, tmp_path):
     body = "out[i] = 1; ((global float *)out)[i + (in[i] < 0)] = 2; out[i + 64] = out[i];"
     result = shrink_command(tmp_path, app, kernel(body), 16, "k", options=("--reference", "unoptimised"))
-    assert result["fault"] == "unknown" and "right if all types may alias" in " ".join(result["reasons"])
+    assert result["fault"] == "unknown" and "goes if all types may alias" in " ".join(result["reasons"])
 
 
 def test_a_race_is_named_though_no_answer_can_be_shown_wrong(app, tmp_path):

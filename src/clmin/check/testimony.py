@@ -33,7 +33,7 @@ class Testimony:
     expected: int = 0
     may_be_rounding: bool = False  # integers or untyped data that come out of floating-point arithmetic
     may_be_padding: bool = False
-    liberties: tuple[str, ...] = ()  # what a compiler may do, and without which the value is right
+    liberties: tuple[str, ...] = ()  # what a compiler may do, and without which the failure goes
     build_log: str | None = None
     passing: tuple[str, ...] = ()  # the drivers on which the repro's calls pass, and those where they fail
     failing: tuple[str, ...] = ()

@@ -1,7 +1,8 @@
 """Runs on the shrunk trace whatever the verdict needs to know."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from clmin.check.checker import check_trace
 from clmin.check.evidence import Evidence, Weight
@@ -10,6 +11,7 @@ from clmin.check.il import il_programs
 from clmin.check.testimony import Testimony
 from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.spirv.tools import objection_to
+from clmin.pipeline.liberties import liberties
 from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.overruns import find_overrun, may_be_overrun
 from clmin.pipeline.peers import Peer, votes
@@ -23,6 +25,15 @@ def _may_come_of_a_value(failure: Failure) -> bool:
     """A value can be an index or end a loop. No division may trap, so SIGFPE is never a kernel's fault."""
     in_kernel = failure.module == KERNEL_CODE and failure.signal != "SIGFPE" and failure.address != "stack"
     return failure.kind == "hang" or in_kernel or bool(failure.heap_corruption)
+
+
+def _liberties_taken(reducer: Reducer, oracle: ReplayOracle) -> Iterator[str]:
+    """A wrong value's are in its testimony. One run says too little of a failure that comes by chance."""
+    failure = oracle.target.failure
+    if _may_come_of_a_value(failure) and not (reducer.rate.is_flaky or failure.heap_corruption):
+        for doubt, trace in liberties(reducer.best):
+            if oracle.runner.test(trace, oracle.patience.limits(trace, oracle.conditions)).result().passed:
+                yield doubt
 
 
 def _about_kernels(reducer: Reducer, oracle: ReplayOracle) -> Evidence:
@@ -39,8 +50,8 @@ def _about_kernels(reducer: Reducer, oracle: ReplayOracle) -> Evidence:
     if not is_decided:
         simulation = check.examine(best, _PATIENT_SECONDS)
     is_watched &= not (is_decided or simulation.obstacle or simulation.of(Weight.ERROR))
-    open_results = tuple(check.open_results(best, _PATIENT_SECONDS)) if is_watched else ()
-    return Evidence(True, simulation, is_inherited, overrun, open_results)
+    left_open = chain(check.open_results(best, _PATIENT_SECONDS), _liberties_taken(reducer, oracle))
+    return Evidence(True, simulation, is_inherited, overrun, tuple(left_open if is_watched else ()))
 
 
 def gather(

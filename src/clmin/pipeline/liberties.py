@@ -1,4 +1,4 @@
-"""What a compiler is free to do to a value. If the value is right without that, the driver may be right."""
+"""What a compiler is free to do to a value. If the failure goes without that, the driver may be right."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,7 +6,9 @@ from typing import NamedTuple
 from clmin.api.model import Effect
 from clmin.check.flow import Flow
 from clmin.kernel.aliasing import aliasing_freely, may_change_pointer_type
+from clmin.kernel.elements import coarsest_arithmetic
 from clmin.kernel.options import split_options
+from clmin.kernel.signatures import kernel_signatures
 from clmin.trace.model import Call, Trace, source_text
 from clmin.trace.values import as_bytes
 
@@ -33,12 +35,12 @@ def _without_relaxing(call: Call) -> Call:
 
 def _about_floats(trace: Trace) -> Iterator[Liberty]:
     if trace.calls_that(Effect.TAKES_SOURCE):
-        doubt = "The value is right with FP_CONTRACT OFF, and a compiler may fuse operations that round."
+        doubt = "The failure goes with FP_CONTRACT OFF, and a compiler may fuse operations that round."
         yield Liberty(doubt, trace.with_sources(lambda text: _UNFUSED + text))
     builds = {call.id: call for call in trace.calls_that(Effect.COMPILES)}
     given = {option for call in builds.values() for option in split_options(call.text("options"))}
     if relaxing := " and ".join(option for option in _RELAXING_OPTIONS if option in given):
-        doubt = f"The value is right without {relaxing}, by which a compiler may change results."
+        doubt = f"The failure goes without {relaxing}, by which a compiler may change results."
         yield Liberty(doubt, trace.with_changes({i: _without_relaxing(call) for i, call in builds.items()}))
 
 
@@ -48,15 +50,20 @@ def _about_types(trace: Trace, flow: Flow) -> Iterator[Liberty]:
     sources = map(source_text, trace.calls_that(Effect.TAKES_SOURCE))
     if any(is_given_twice or may_change_pointer_type(text) for text in sources):
         doubt = (
-            "The value is right if all types may alias, so a kernel may access the same memory through "
+            "The failure goes if all types may alias, so a kernel may access the same memory through "
             "two types, which is undefined."
         )
         yield Liberty(doubt, trace.with_sources(aliasing_freely))
 
 
-def liberties(trace: Trace, read_id: int | None) -> Iterator[Liberty]:
-    """`read_id` is the call that gives the value to the host, or None if a kernel prints it."""
+def _has_floats(trace: Trace) -> bool:
+    texts = map(source_text, trace.calls_that(Effect.TAKES_SOURCE))
+    return any(coarsest_arithmetic(text, "", kernel) for text in texts for kernel in kernel_signatures(text))
+
+
+def liberties(trace: Trace, read_id: int | None = None) -> Iterator[Liberty]:
+    """`read_id` is the call that gives a wrong value to the host, if that is the failure."""
     flow = Flow(trace)
-    if read_id is None or flow.read_by(read_id).arithmetic:
+    if _has_floats(trace) if read_id is None else flow.read_by(read_id).arithmetic:
         yield from _about_floats(trace)
     yield from _about_types(trace, flow)
