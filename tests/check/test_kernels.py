@@ -29,6 +29,7 @@ LIST = [
     t.store("tail"),
     call("clSetKernelArgSVMPointer", arg_value="head"),
 ]
+FREE_ELSEWHERE = call("clEnqueueSVMFree", command_queue="q2", svm_pointers=["head"])
 DECLARE = call(
     "clSetKernelExecInfo",
     param_name="CL_KERNEL_EXEC_INFO_SVM_PTRS",
@@ -142,6 +143,34 @@ CASES = {
         "undeclared-svm tail caution",
         "unordered tail caution",
         "freed-svm tail caution",
+    ),
+    "free in another queue before a launch can start": (
+        [
+            LIST,
+            DECLARE,
+            t.user_event("e"),
+            t.launch(wait=["e"]),
+            FREE_ELSEWHERE,
+            t.finish("q2"),
+            t.set_status("e"),
+        ],
+        "freed-svm head caution",
+    ),
+    "free that the host lets go after the launch": (
+        [
+            LIST,
+            DECLARE,
+            t.user_event("e"),
+            t.marker("q2", wait=["e"]),
+            t.launch(),
+            FREE_ELSEWHERE,
+            t.finish(),
+            t.set_status("e"),
+        ],
+    ),
+    "SVM in place of a buffer": (
+        [t.kernel(), t.svm("s"), t.argument({"size": 8, "pointers": {"0": "s"}})],
+        "wild-handle arg_value undefined",
     ),
     "free after a launch": ([LIST, DECLARE, t.launch(), t.finish(), t.free("head")],),
     "stale link": (

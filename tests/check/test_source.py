@@ -27,6 +27,7 @@ OVERLOAD = "__attribute__((overloadable)) int"
         ("int g(int); int g(int n) { int g(int); return sizeof(g(n)); /* g(n) */ }", "", []),
         ("int g(int n) { return n; }\n#define g(n) g(n + 1)", "", []),
         (f"{OVERLOAD} g(float x) {{ return 1; }} {OVERLOAD} g(int n) {{ return g(1.f); }}", "", []),
+        ("#define APPLY(f, n) f(n)\nint g(int n) { return APPLY(g, n); }", "", [UNSURE]),
         ("int h(int n) { return n; } int g(int n) { return h(h(n)); }", "", []),
     ],
 )

@@ -236,3 +236,21 @@ def test_a_module_counts_once_the_validator_has_accepted_it(is_valid, fault):
     )
     evidence = Evidence(True, valid_modules=frozenset([trace.calls[-2].id] * is_valid))
     assert judge(trace, check_trace(trace), CRASH, evidence).fault == fault
+
+
+@pytest.mark.parametrize(
+    ("before", "body", "doubt"),
+    [
+        ("#define CALL(n) g##n\nint g1(int x) { return CALL(1)(x); }", "*p = g1(1);", "calls itself"),
+        ("#define CALL(n) g##n\nint g1(int x) { return CALL(2)(x); }", "*p = g1(1);", None),
+        ("constant int c = 1;", "*(global int *)(size_t)&c = 2;", "constant memory"),
+        ("constant int c = 1;", "*(global char *)p = c;", None),
+        ("#define LEAVE goto", "LEAVE end; end:;", "goto"),
+    ],
+)
+def test_what_only_the_text_shows(before, body, doubt):
+    text = f"{before}\nkernel void f(global int *p) {{ {body} }}"
+    trace = t.trace_of([t.kernel(text), t.argument("a"), t.launch()])
+    fault = Failure("signal", "SIGSEGV", module="compiled kernel")
+    verdict = judge(trace, check_trace(trace), fault, Evidence(True, Simulation()))
+    assert verdict.fault == ("unknown" if doubt else "driver") and (doubt or "") in verdict.reasons[0]

@@ -139,7 +139,7 @@ def _check_against(
             state, "argument-value", call, kernel, index, "needs a value", "CL_INVALID_ARG_VALUE"
         )
     elif takes in _HANDLE_KINDS and isinstance(value, Memory):
-        if value.is_zero:
+        if value.is_zero and not value.pointers:
             if takes != "mem" or declared.opaque:
                 report_against_signature(
                     state, "argument-value", call, kernel, index, "is null", error_for(takes)

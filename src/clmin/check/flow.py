@@ -39,7 +39,7 @@ class _Binding:
 
 
 @lru_cache(maxsize=32)
-def _flattened(text: str, options: str, files: _Files) -> str:
+def flattened(text: str, options: str, files: _Files) -> str:
     versions = flatter_versions(text, options, dict(files)) if needs_flattening(text, options) else iter(())
     return next((edit.text for edit in versions), text)
 
@@ -141,7 +141,7 @@ class Flow:
         for module in self._modules[binding.program]:
             if kernel in module.kernels:
                 return _in_module(module, options, kernel, index)
-        text = _flattened(self._sources.get(binding.program, ""), options, self._files)
+        text = flattened(self._sources.get(binding.program, ""), options, self._files)
         declared = kernel_signatures(text).get(kernel, ())[index:]
         element = element_behind(text, kernel, index)
         if declared and declared[0].read_only:

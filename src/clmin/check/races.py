@@ -82,6 +82,17 @@ def settle_races(state: State, started: Command) -> None:
         if not other.done:
             # Which of two threads saw what is not modelled, so this is never certain.
             _settle(state, started, other, replace(race, severity=Severity.CAUTION))
+        elif (
+            isinstance(block := state.objects.get(race.object), View)
+            and block.storage.freed_by == other.call.id
+        ):
+            message = f"{started.call.name} may use {race.object}, which is freed before it can start."
+            remedy, by = "Make the free wait for the command's event.", other.call.id
+            state.report(
+                Finding(
+                    "freed-svm", started.call.id, race.object, Severity.CAUTION, message, None, remedy, by
+                )
+            )
 
 
 def check_host_use(

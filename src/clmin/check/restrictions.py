@@ -108,6 +108,8 @@ class Definitions:
                 index = closing
             elif closing > index and word in self._functions and not is_declared:
                 yield word, index > macro_end and index not in self._conditional
+            elif index < macro_end and word in self._functions:
+                yield word, False  # the macro may call it
             index += 1
 
     def _recursion(self) -> Iterator[Breach]:

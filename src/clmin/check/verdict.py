@@ -10,7 +10,7 @@ from clmin.api.model import Effect
 from clmin.check.evidence import Evidence, Weight
 from clmin.check.finding import Finding, Severity
 from clmin.check.leaks import LEAK
-from clmin.check.source import source_of
+from clmin.check.source_doubts import doubts_about_source
 from clmin.check.testimony import Testimony, doubts_about_status, doubts_about_values, is_rightly_refused
 from clmin.text import counted
 from clmin.trace.failure import Failure
@@ -154,7 +154,8 @@ def _doubts(
     if not _codes_due(findings, evidence.testimony):
         yield from _doubts_about_answer(trace, findings, failure, evidence.testimony)
     if runs_kernel:
-        yield from _doubts_about_kernels(trace, failure, evidence)
+        yield from _doubts_about_kernels(evidence)
+    yield from doubts_about_source(trace, failure, runs_kernel)
     if len({finding.call_id for finding in invalid}) > 1:
         yield "More than one call is invalid."
         yield from (_describe(finding, calls) for finding in invalid)
@@ -284,7 +285,7 @@ def _stacks(trace: Trace, failure: Failure) -> Iterator[int]:
                 yield thread.stack
 
 
-def _doubts_about_kernels(trace: Trace, failure: Failure, evidence: Evidence) -> Iterator[str]:
+def _doubts_about_kernels(evidence: Evidence) -> Iterator[str]:
     simulation = evidence.simulation
     for error in simulation.of(Weight.ERROR):
         yield f"Oclgrind reports {error}, as it was not seen to before the kernel and its data were shrunk."
@@ -294,9 +295,3 @@ def _doubts_about_kernels(trace: Trace, failure: Failure, evidence: Evidence) ->
     if simulation.obstacle:
         yield f"A kernel may be at fault, and Oclgrind could not check that: {simulation.obstacle}."
     yield from evidence.open_results
-    sources = (source_of(call["strings"]) for call in trace.calls_that(Effect.TAKES_SOURCE))
-    words = {word for source in sources if source for word in source.words}
-    if "goto" in words:
-        yield "A kernel uses goto, and irreducible control flow is implementation-defined."
-    if failure.kind == "hang" and any(word == "volatile" or word.startswith("atom") for word in words):
-        yield "A work-item may be waiting for another, and the specification does not promise that both run."

@@ -8,7 +8,7 @@ from clmin.api import host
 from clmin.api.drivers import switches_of
 from clmin.api.model import Effect
 from clmin.explain.change import Change, Scene
-from clmin.failure.faults import KERNEL_CODE
+from clmin.trace.failure import KERNEL_CODE
 from clmin.trace.model import USUAL_STACK, Call, Thread, Trace, new_setting
 from clmin.trace.settings import SWITCHES, describe
 

@@ -5,8 +5,9 @@ import signal
 from typing import Any
 
 from clmin.replay.outcome import Fault, Outcome
+from clmin.trace.failure import KERNEL_CODE
 
-KERNEL_CODE, NO_CODE = "compiled kernel", "memory that holds no code"
+NO_CODE = "memory that holds no code"
 C_LIBRARY = re.compile(r"libc[.-]|ld-")
 _CODES = {
     signal.SIGSEGV: ["SEGV_MAPERR", "SEGV_ACCERR"],

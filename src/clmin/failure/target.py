@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from clmin.failure import messages
-from clmin.failure.faults import C_LIBRARY, KERNEL_CODE
-from clmin.trace.failure import Failure
+from clmin.failure.faults import C_LIBRARY
+from clmin.trace.failure import KERNEL_CODE, Failure
 
 _MOST_MESSAGES = 5
 

@@ -9,14 +9,13 @@ from clmin.check.evidence import Evidence, Weight
 from clmin.check.finding import Severity
 from clmin.check.il import il_programs
 from clmin.check.testimony import Testimony
-from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.spirv.tools import objection_to
 from clmin.pipeline.liberties import liberties
 from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.overruns import find_overrun, may_be_overrun
 from clmin.pipeline.peers import Peer, votes
 from clmin.reduce.reducer import Reducer
-from clmin.trace.failure import Failure
+from clmin.trace.failure import KERNEL_CODE, Failure
 
 _PATIENT_SECONDS = 30.0  # for Oclgrind, when the verdict hangs on it
 

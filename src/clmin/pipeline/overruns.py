@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from clmin.api.constants import CL
 from clmin.api.model import Effect
-from clmin.failure.faults import KERNEL_CODE
 from clmin.failure.rate import Rate, passes_to_be_sure
 from clmin.pipeline.runner import Conditions, Runner
 from clmin.text import counted
-from clmin.trace.failure import Failure
+from clmin.trace.failure import KERNEL_CODE, Failure
 from clmin.trace.model import Call, Trace
 from clmin.trace.plain_memory import with_buffers
 from clmin.trace.values import Memory

@@ -11,7 +11,7 @@ from clmin.check.il import il_programs
 from clmin.check.verdict import Verdict
 from clmin.errors import OutOfTime
 from clmin.failure.classify import Observation
-from clmin.failure.faults import KERNEL_CODE, module_name
+from clmin.failure.faults import module_name
 from clmin.failure.messages import neutral
 from clmin.failure.rate import Tally, passes_to_be_sure
 from clmin.failure.target import Target
@@ -29,6 +29,7 @@ from clmin.render.result import Control, OtherDriver, Runs
 from clmin.replay.devices import runs_on_cpu
 from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Frame, Stop
+from clmin.trace.failure import KERNEL_CODE
 from clmin.trace.races import has_races
 
 _RUNS, _RUNS_WHEN_FLAKY, _RUNS_WHEN_SLOW = 5, 20, 2

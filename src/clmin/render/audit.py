@@ -17,7 +17,6 @@ from clmin.api import host
 from clmin.api.constants import VALUES
 from clmin.api.drivers import RECORDED_PREFIXES
 from clmin.api.table import FUNCTIONS
-from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.vocabulary import is_builtin
 from clmin.render.modules import LISTING_SUFFIX, MODULE_FILE
 from clmin.render.result import Audit, Result
@@ -31,6 +30,7 @@ from clmin.render.wording import (
     without_flags,
 )
 from clmin.text import printable
+from clmin.trace.failure import KERNEL_CODE
 from clmin.trace.model import Trace
 
 _MOST_NAMES, _LONGEST_NAME = 100, 80

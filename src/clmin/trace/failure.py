@@ -7,6 +7,7 @@ import msgspec
 FailureKind = Literal["pass", "signal", "exit", "hang", "error", "mismatch", "custom", "leak"]
 
 
+KERNEL_CODE = "compiled kernel"  # as a failure's module
 _OWN_TEST = "a failure that the reporter's own script detects"
 
 

@@ -8,7 +8,6 @@ from itertools import compress
 from clmin.api import host
 from clmin.api.model import Effect, Role
 from clmin.check.flow import include_files
-from clmin.failure.faults import KERNEL_CODE
 from clmin.kernel.anonymise import neutral_versions, shared_names, with_names
 from clmin.kernel.coverage import executed_part, with_markers
 from clmin.kernel.cvise import reduce_with_cvise
@@ -21,6 +20,7 @@ from clmin.kernel.signatures import kernel_signatures
 from clmin.offers import NEARLY_SURE, Offer, by_halves, converted, first_of
 from clmin.reduce.contract import Search, Terms
 from clmin.trace.dependencies import without
+from clmin.trace.failure import KERNEL_CODE
 from clmin.trace.model import Call, Trace, source_text, with_source
 from clmin.trace.values import as_bytes
 
