@@ -254,3 +254,32 @@ def test_what_only_the_text_shows(before, body, doubt):
     fault = Failure("signal", "SIGSEGV", module="compiled kernel")
     verdict = judge(trace, check_trace(trace), fault, Evidence(True, Simulation()))
     assert verdict.fault == ("unknown" if doubt else "driver") and (doubt or "") in verdict.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "made", "doubt"),
+    [
+        ("constant sampler_t s = CLK_FILTER_NEAREST;", [], None),
+        ("constant sampler_t s = CLK_FILTER_LINEAR;", [], "precision"),
+        ("constant sampler_t s = 0;", [], "no filter mode"),
+        (
+            "",
+            [
+                call(
+                    "clCreateSampler",
+                    "s",
+                    addressing_mode="CL_ADDRESS_CLAMP",
+                    filter_mode="CL_FILTER_NEAREST",
+                )
+            ],
+            None,
+        ),
+        ("", [call("clCreateSamplerWithProperties", "s")], "precision"),
+        ("constant int version = __OPENCL_VERSION__;", [], "__OPENCL_VERSION__"),
+    ],
+)
+def test_values_on_which_drivers_may_differ(before, made, doubt):
+    text = f"{before}\nkernel void f(global int *p) {{ *p = 1; }}"
+    trace = t.trace_of([t.kernel(text), made, t.argument("a"), t.launch()])
+    verdict = judge(trace, check_trace(trace), MISMATCH, Evidence(True, Simulation()))
+    assert verdict.fault == ("unknown" if doubt else "driver") and (doubt or "") in verdict.reasons[0]

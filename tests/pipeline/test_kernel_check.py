@@ -7,7 +7,7 @@ from clmin.failure.oclgrind import messages_in
 from clmin.pipeline import kernel_check
 from clmin.pipeline.kernel_check import KernelCheck
 from tests.check import traces as t
-from tests.pipeline.kernels import running
+from tests.pipeline.kernels import launch, runnable, running
 
 pytestmark = pytest.mark.usefixtures("with_oclgrind")
 WRITE_ONLY = {"buffer": t.empty("a", size=16384, flags="CL_MEM_WRITE_ONLY"), "pointer": "int4"}
@@ -109,3 +109,25 @@ def test_an_unknown_message_is_no_clean_run():
 def test_results_that_are_left_open(body, words, real_runner):
     found = list(KernelCheck(real_runner).open_results(running(body), 30))
     assert len(found) == 1 and words in found[0] if words else found == []
+
+
+CLAMPING, UNADDRESSED = "CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST", "CLK_ADDRESS_NONE | CLK_FILTER_NEAREST"
+
+
+@pytest.mark.parametrize(
+    ("sampler", "place", "is_open"),
+    [
+        (CLAMPING, "(int2)(7, 7)", False),
+        (CLAMPING, "(int2)(0, 8)", True),
+        (CLAMPING, "s, (int2)(0, 8)", False),
+        (UNADDRESSED, "s, (float2)(7.5f, 0)", False),
+        (UNADDRESSED, "s, (float2)(-1, 0)", True),
+    ],
+)
+def test_a_read_outside_an_image_needs_an_addressing_mode(sampler, place, is_open, real_runner):
+    source = f"""constant sampler_t s = {sampler};
+        kernel void f(global float4 *p, image2d_t from) {{ *p = read_imagef(from, {place}); }}"""
+    objects = [t.buffer("a", 64), t.argument("a"), t.image("picture"), t.argument("picture", index=1)]
+    trace = runnable(t.kernel(source), objects, launch(whole=(1,), group=(1,)))
+    found = list(KernelCheck(real_runner).open_results(trace, 30))
+    assert ["outside an image" in each for each in found] == [True] * is_open

@@ -11,6 +11,7 @@ from clmin.check.objects import Kernel, Object, Program
 from clmin.check.source import Source, linked, source_of
 from clmin.check.state import Rule, State
 from clmin.check.storage import Span
+from clmin.kernel.image_reads import has_sampler_without_filter
 from clmin.kernel.options import option_value, split_options
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Wild
@@ -120,6 +121,9 @@ def _check_headers(state: State, call: Call, program: Program, options: str) -> 
 def _check_source(state: State, call: Call, name: str, source: Source, options: str) -> None:
     is_cpp = "c++" in options.lower()
     has_headers = "include" in source.words or "-include" in options
+    if "sampler_t" in source.words and has_sampler_without_filter(source.text):
+        message, remedy = "A sampler in the source names no filter mode.", "Add CLK_FILTER_NEAREST."
+        state.caution("image-access", call, name, message, remedy)
     for breach in source.breaches:
         is_defined = not set(re.findall(r"-D\s*(\w+)", options)).isdisjoint(breach.words)
         is_sure = breach.is_sure and not (is_cpp or has_headers or is_defined)

@@ -8,6 +8,8 @@ from clmin.api.answers import BUILD_ERRORS, LIMIT_ERRORS
 from clmin.api.constants import error_name
 from clmin.api.drivers import MISSING_HEADER, SOURCE_POSITION
 from clmin.api.model import Effect
+from clmin.check.samplers import may_be_inexact
+from clmin.kernel.macros import consulted_macros
 from clmin.kernel.options import split_options
 from clmin.kernel.tokens import flat_tokens
 from clmin.trace.model import Trace, source_text
@@ -23,7 +25,7 @@ _STANDARD_OPTION = re.compile(
     r"|-create-library|-enable-link-options",
     re.DOTALL,
 )
-_LEFT_TO_THE_DEVICE = re.compile(r"native_\w+|\w*sub_group\w*|get_enqueued_local_size")
+_LEFT_TO_THE_DEVICE = re.compile(r"native_\w+|\w*sub_group\w*|get_enqueued_local_size|FP_ILOGB\w+|nan")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,12 @@ def doubts_about_values(trace: Trace, testimony: Testimony) -> Iterator[str]:
     yield from testimony.liberties
     if left := sorted(filter(_LEFT_TO_THE_DEVICE.fullmatch, _words(trace))):
         yield f"A kernel uses {left[0]}, whose result the specification leaves to the device."
+    if trace.launches_kernels and may_be_inexact(trace):
+        yield "A sampler filters or has normalised coordinates, whose precision is left to the device."
+    options = " ".join(call.text("options") for call in trace.calls_that(Effect.COMPILES))
+    texts = map(source_text, trace.calls_that(Effect.TAKES_SOURCE))
+    if asked := sorted(name for text in texts for name in consulted_macros(text, options)):
+        yield f"The source depends on {asked[0]}, which drivers may define differently."
 
 
 def doubts_about_status(trace: Trace, testimony: Testimony, has_headers: bool) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Chooses the type and the tolerance with which a call's data is compared."""
 
+import numpy as np
+
 from clmin.api.answers import ELEMENTS, FIXED_ANSWERS, FLOATS
 from clmin.api.model import Role
 from clmin.check.flow import Content, Flow
@@ -36,4 +38,10 @@ def may_be_rounding(found: Mismatch, content: Content) -> bool:
     """Whether a value that is compared exactly may differ only because the floats behind it were rounded."""
     if not content.arithmetic or not (isinstance(found.got, int) and isinstance(found.expected, int)):
         return False
-    return found.type == "byte" or abs(found.got - found.expected) <= 1
+    allowed = max(1, TOLERANCES[content.arithmetic] * abs(found.expected))
+    if found.type == "byte" or abs(found.got - found.expected) <= allowed:
+        return True
+    # They may be the bits of two NaNs, or of the two zeros.
+    pair = np.array([found.got, found.expected], ELEMENTS[found.type or "byte"])
+    floats = pair.view(f"f{pair.itemsize}") if pair.itemsize > 1 else pair
+    return bool(np.isnan(floats).all() or not floats.any())

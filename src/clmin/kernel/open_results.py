@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from clmin.kernel import image_reads
 from clmin.kernel.program import Program
 from clmin.kernel.syntax import Node
 from clmin.kernel.tokens import flat_tokens, tokenise
@@ -19,8 +20,9 @@ _KINDS = (
     "overflows a signed integer, which is undefined",
     "divides an integer by zero, or beyond its range, whose result is unspecified",
     "gives a built-in function arguments for which its result is undefined or implementation-defined",
+    "reads outside an image with no addressing mode, which is undefined",
 )
-_CONVERTS, _OVERFLOWS, _DIVIDES, _LEAVES_DOMAIN = range(4)
+_CONVERTS, _OVERFLOWS, _DIVIDES, _LEAVES_DOMAIN, _LEAVES_IMAGE = range(5)
 _BEYOND_24_BITS = ("a_ << 8 >> 8 != a_", "b_ << 8 >> 8 != b_")
 _NOT_FINITE = ("a_ - a_ != 0", "b_ - b_ != 0")
 # Each built-in's number of arguments, and the cases that it is not defined for.
@@ -66,7 +68,7 @@ def _domain_watcher(function: str) -> str:
     )
 
 
-def _prelude(text: str, number: int) -> Iterator[str]:
+def _prelude(text: str, number: int, may_lack_addressing: bool) -> Iterator[str]:
     says = f'printf("clmin-open %d {number} %d\\n", kind, line);'
     yield f"static void clmin_say(int kind, int line) {{ {says} }}\n"
     handler = "__ubsan_handle_float_cast_overflow_minimal"
@@ -91,7 +93,9 @@ def _prelude(text: str, number: int) -> Iterator[str]:
     yield "#define CLMIN_ANY(holds) any((holds) | -(holds))\n"
     check = f"CLMIN_ANY({divisor} == 0) || {' || '.join(beyond)}"
     yield from (_watcher(operator, check, _DIVIDES) for operator in "/%")
-    for word in sorted({token.text for token in flat_tokens(text)}):
+    words = {token.text for token in flat_tokens(text)}
+    yield from image_reads.watchers(words, f"clmin_say({_LEAVES_IMAGE}, 0)", may_lack_addressing)
+    for word in sorted(words):
         if found := _CONVERSION.fullmatch(word):
             lanes = [f"v_.s{lane:x}" for lane in range(int(found[2]))] if found[2] else ["v_"]
             casts = "".join(f"t_ = {lane}; " for lane in lanes)
@@ -122,7 +126,7 @@ def _repeatable(program: Program, node: Node) -> str | None:
     return None if any(map(_SIDE_EFFECT.match, words)) else " ".join(words)
 
 
-def watched(text: str, number: int) -> str:
+def watched(text: str, number: int, may_lack_addressing: bool) -> str:
     """Returns the program with its watchers. `number` tells its lines from another program's."""
     program = Program(tokenise(text), ())
     before: dict[int, str] = defaultdict(str)
@@ -150,7 +154,7 @@ def watched(text: str, number: int) -> str:
             before[node.start] += f" ({call}{target}, (char)1), "
         after[node.stop - 1] += ")"
     words = (before[i] + instead.get(i, token.text) + after[i] for i, token in enumerate(program.tokens))
-    return "".join(_prelude(text, number)) + "\n".join(words) + "\n"
+    return "".join(_prelude(text, number, may_lack_addressing)) + "\n".join(words) + "\n"
 
 
 def reported(printed: str) -> Iterator[tuple[str, int, int]]:

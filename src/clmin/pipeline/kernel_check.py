@@ -5,10 +5,12 @@ import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from clmin.api.constants import CL
 from clmin.api.model import Effect
 from clmin.check.evidence import KernelError, Position, Simulation, Weight
+from clmin.check.samplers import may_lack_addressing
 from clmin.failure import oclgrind
 from clmin.failure.classify import Observation
 from clmin.failure.messages import first_error, neutral
@@ -192,7 +194,8 @@ class KernelCheck:
             return
         ways = (f"{UNOPTIMISED} {open_results.OPTIONS}",)
         texts = [source_text(call) for call in subject.trace.calls_that(Effect.TAKES_SOURCE)]
-        watched = subject.trace.with_sources(lambda text: open_results.watched(text, texts.index(text)))
+        watch = partial(open_results.watched, may_lack_addressing=may_lack_addressing(trace))
+        watched = subject.trace.with_sources(lambda text: watch(text, texts.index(text)))
         seen = self._start(_with_possible_groups(watched)[-1], seconds, ways).result()
         found = list(open_results.reported(_printed(seen)))
         for what, program, line in found:

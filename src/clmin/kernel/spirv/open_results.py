@@ -70,6 +70,8 @@ def open_results(module: Module) -> Iterator[str]:
             yield "uses a built-in function whose result is undefined for some arguments"
         elif each.decorates_with(Decoration.FP_FAST_MATH_MODE) and each.word(2):
             yield "has fast-math arithmetic, by which a compiler may change results"
+        elif each.op in (Op.IMAGE_SAMPLE_EXPLICIT_LOD, Op.IMAGE_READ):
+            yield "reads an image, perhaps outside it or with a sampler of no fixed precision"
         elif each.op in _ATOMICS and each.result in used:
             yield "uses what an atomic operation returns, which may depend on the order of the work-items"
         elif each.op in _SUB_GROUP_OPERATIONS or (
