@@ -64,6 +64,11 @@ CASES = {
         [t.source(), t.build(), SAVE, LOAD, t.build(program="loaded"), CREATE_LOADED, t.launch()],
         "unset-argument k[0] CL_INVALID_KERNEL_ARGS",
     ),
+    "rebuild under a launch": (
+        [READY, t.launch(), call("clReleaseKernel"), t.build()],
+        "kernels-attached program caution",
+    ),
+    "rebuild after a launch": ([READY, t.launch(), call("clReleaseKernel"), t.finish(), t.build()],),
     "rebuild with a kernel": ([t.kernel(), t.build()], "kernels-attached program CL_INVALID_OPERATION"),
     "rebuild without": ([t.kernel(), call("clReleaseKernel"), t.build()],),
     "dangling -I": ([t.source(), t.build("-DA=1 -I ")], "bad-options options CL_INVALID_BUILD_OPTIONS"),

@@ -33,6 +33,8 @@ def fault(lines, said, **status):
         ([t.read()], TWO_PASS, 0, CL.INVALID_VALUE, "unknown"),
         ([t.read()], TWO_PASS, CL.INVALID_VALUE, 0, "driver"),
         ([t.read()], ONE_PASSES, CL.INVALID_VALUE, 0, "unknown"),
+        ([t.read(size=4096), t.read()], TWO_PASS, CL.INVALID_VALUE, 0, "unknown"),
+        ([t.read(size=4096, errcode=-30), t.read()], TWO_PASS, CL.INVALID_VALUE, 0, "driver"),
         ([t.read()], TWO_PASS, CL.OUT_OF_RESOURCES, 0, "unknown"),
     ],
 )

@@ -11,7 +11,7 @@ from clmin.check.arguments import report_against_signature
 from clmin.check.finding import Finding, Severity
 from clmin.check.handles import check_released
 from clmin.check.loans import check_loan
-from clmin.check.objects import Kernel, Mem, Queue, View
+from clmin.check.objects import Kernel, Mem, Program, Queue, View
 from clmin.check.order import Command
 from clmin.check.races import check_filled, check_not_mapped, record_use
 from clmin.check.source import Signature
@@ -96,6 +96,8 @@ def _touch(
         if storage.targets:
             has_links = True
     if command:
+        if isinstance(kernel.parent, Program):
+            kernel.parent.launches[command.queue] = command
         for view, _, writes in accesses:
             storage, writes = view.storage, writes and not view.flags & _READ_ONLY
             use = Use(command, view.start, view.start + view.size, writes, True, False)

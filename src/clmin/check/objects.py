@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from clmin.check.order import Command, Timeline
+from clmin.check.order import Command, Lane, Timeline
 from clmin.check.source import Signature, Source
 from clmin.check.storage import Mapping, Span, Storage
 from clmin.trace.model import Call
@@ -119,7 +119,7 @@ class Loan:
 class Program(Object):
     """Also a program's binary, which remembers the source that it came from."""
 
-    __slots__ = ("built", "is_building", "is_loaded", "linkable", "options", "source")
+    __slots__ = ("built", "is_building", "is_loaded", "launches", "linkable", "options", "source")
 
     def __init__(self, name: str, kind: str, parent: Object | None, source: Source | None) -> None:
         super().__init__(name, kind, parent)
@@ -129,6 +129,7 @@ class Program(Object):
         self.linkable = False
         self.is_building = False  # in the background, as far as the application knows
         self.is_loaded = False  # from a binary
+        self.launches: dict[Lane, Command] = {}  # the newest in each queue
 
 
 class Kernel(Object):

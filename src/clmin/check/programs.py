@@ -164,6 +164,9 @@ def _build(state: State, call: Call) -> None:
         message = f"{program.name} is built again while kernels made from it exist."
         remedy = "Release its kernels first."
         state.invalid("kernels-attached", call, program.name, message, "CL_INVALID_OPERATION", remedy)
+    elif not all(launch.done for launch in program.launches.values()):
+        message = f"{program.name} is built again while a launch may still hold one of its kernels."
+        state.caution("kernels-attached", call, program.name, message, "Wait for the launch first.")
     if call.status:
         return
     program.is_building = call["pfn_notify"] is not None

@@ -159,6 +159,9 @@ def _doubts(
     if len({finding.call_id for finding in invalid}) > 1:
         yield "More than one call is invalid."
         yield from (_describe(finding, calls) for finding in invalid)
+    for finding in invalid:
+        if evidence.testimony.call_id not in (None, finding.call_id) and not calls[finding.call_id].failed:
+            yield f"The driver accepted an invalid call before. {_describe(finding, calls)}"
 
 
 def _describe(finding: Finding, calls: dict[int, Call]) -> str:
