@@ -276,6 +276,7 @@ def test_what_only_the_text_shows(before, body, doubt):
         ),
         ("", [call("clCreateSamplerWithProperties", "s")], "precision"),
         ("constant int version = __OPENCL_VERSION__;", [], "__OPENCL_VERSION__"),
+        ("uint bits(void) { return as_uint(nan(5u)); }", [], "uses nan"),
     ],
 )
 def test_values_on_which_drivers_may_differ(before, made, doubt):
