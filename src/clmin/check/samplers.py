@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from clmin.api.constants import CL
-from clmin.api.model import Effect
 from clmin.kernel.image_reads import has_sampler_without_addressing
-from clmin.trace.model import Trace, source_text
+from clmin.trace.model import Trace
 from clmin.trace.values import Value
 
 _INEXACT = re.compile(r"CLK_FILTER_LINEAR|CLK_NORMALIZED_COORDS_TRUE")
@@ -33,16 +32,12 @@ def _made_by_host(trace: Trace) -> Iterator[_Sampler]:
             )
 
 
-def _texts(trace: Trace) -> Iterator[str]:
-    return map(source_text, trace.calls_that(Effect.TAKES_SOURCE))
-
-
 def may_be_inexact(trace: Trace) -> bool:
     """Only the nearest texel at unnormalised coordinates has a precision that the specification fixes."""
     hosts = (each.normalized_coords or each.filter_mode != CL.FILTER_NEAREST for each in _made_by_host(trace))
-    return any(hosts) or any(map(_INEXACT.search, _texts(trace)))
+    return any(hosts) or any(map(_INEXACT.search, trace.sources))
 
 
 def may_lack_addressing(trace: Trace) -> bool:
     hosts = (each.addressing_mode == CL.ADDRESS_NONE for each in _made_by_host(trace))
-    return any(hosts) or any(map(has_sampler_without_addressing, _texts(trace)))
+    return any(hosts) or any(map(has_sampler_without_addressing, trace.sources))

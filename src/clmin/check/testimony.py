@@ -12,7 +12,7 @@ from clmin.check.samplers import may_be_inexact
 from clmin.kernel.macros import consulted_macros
 from clmin.kernel.options import split_options
 from clmin.kernel.tokens import flat_tokens
-from clmin.trace.model import Trace, source_text
+from clmin.trace.model import Trace
 
 # Words of what a device need not have.
 _OPTIONAL = re.compile(
@@ -54,8 +54,7 @@ class Testimony:
 
 
 def _words(trace: Trace) -> set[str]:
-    sources = map(source_text, trace.calls_that(Effect.TAKES_SOURCE))
-    return {token.text for source in sources for token in flat_tokens(source)}
+    return {token.text for source in trace.sources for token in flat_tokens(source)}
 
 
 def doubts_about_values(trace: Trace, testimony: Testimony) -> Iterator[str]:
@@ -71,8 +70,7 @@ def doubts_about_values(trace: Trace, testimony: Testimony) -> Iterator[str]:
     if trace.launches_kernels and may_be_inexact(trace):
         yield "A sampler filters or has normalised coordinates, whose precision is left to the device."
     options = " ".join(call.text("options") for call in trace.calls_that(Effect.COMPILES))
-    texts = map(source_text, trace.calls_that(Effect.TAKES_SOURCE))
-    if asked := sorted(name for text in texts for name in consulted_macros(text, options)):
+    if asked := sorted(name for text in trace.sources for name in consulted_macros(text, options)):
         yield f"The source depends on {asked[0]}, which drivers may define differently."
 
 

@@ -20,7 +20,7 @@ from clmin.kernel.options import split_options
 from clmin.pipeline.runner import Conditions, Runner
 from clmin.replay.encoding import Mode
 from clmin.trace.dependencies import Dependencies
-from clmin.trace.model import Trace, new_call, source_text
+from clmin.trace.model import Trace, new_call
 from clmin.trace.values import Memory, Ref, as_bytes, as_text
 
 _SECONDS = 60.0
@@ -61,7 +61,7 @@ class DriverMacros:
         """Returns the value of each that the trace's programs ask about; None if the driver will not say."""
         options = " ".join(call.text("options") for call in trace.calls if call.function.role is Role.BUILD)
         texts = [
-            *map(source_text, trace.calls_that(Effect.TAKES_SOURCE)),
+            *trace.sources,
             *map(as_text, include_files(trace).values()),
         ]
         names = macros.consulted_macros("\n".join(texts), options)

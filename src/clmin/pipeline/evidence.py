@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 from clmin.check.checker import check_trace
 from clmin.check.evidence import Evidence, Weight
@@ -48,9 +47,10 @@ def _about_kernels(reducer: Reducer, oracle: ReplayOracle) -> Evidence:
     is_decided = bool(overrun) or any(finding.severity is Severity.UNDEFINED for finding in check_trace(best))
     if not is_decided:
         simulation = check.examine(best, _PATIENT_SECONDS)
-    is_watched &= not (is_decided or simulation.obstacle or simulation.of(Weight.ERROR))
-    left_open = chain(check.open_results(best, _PATIENT_SECONDS), _liberties_taken(reducer, oracle))
-    return Evidence(True, simulation, is_inherited, overrun, tuple(left_open if is_watched else ()))
+    if not is_watched or is_decided or simulation.obstacle or simulation.of(Weight.ERROR):
+        return Evidence(True, simulation, is_inherited, overrun)
+    left_open = (*check.open_results(best, _PATIENT_SECONDS), *_liberties_taken(reducer, oracle))
+    return Evidence(True, simulation, is_inherited, overrun, left_open)
 
 
 def gather(

@@ -193,7 +193,7 @@ class KernelCheck:
         if isinstance(subject := self._subject(trace), str):
             return
         ways = (f"{UNOPTIMISED} {open_results.OPTIONS}",)
-        texts = [source_text(call) for call in subject.trace.calls_that(Effect.TAKES_SOURCE)]
+        texts = subject.trace.sources
         watch = partial(open_results.watched, may_lack_addressing=may_lack_addressing(trace))
         watched = subject.trace.with_sources(lambda text: watch(text, texts.index(text)))
         seen = self._start(_with_possible_groups(watched)[-1], seconds, ways).result()
@@ -219,7 +219,7 @@ class KernelCheck:
             return "the source depends on the driver's macros, and the driver did not tell them"
         prelude, sources = (
             macros.prelude(values),
-            tuple(map(source_text, trace.calls_that(Effect.TAKES_SOURCE))),
+            tuple(trace.sources),
         )
         given = trace.with_sources(lambda text: prelude + text)
         return _Subject(_sure_to_launch(with_bitcode(given)), sources, prelude.count("\n"))

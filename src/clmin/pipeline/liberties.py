@@ -9,7 +9,7 @@ from clmin.kernel.aliasing import aliasing_freely, may_change_pointer_type
 from clmin.kernel.elements import coarsest_arithmetic
 from clmin.kernel.options import split_options
 from clmin.kernel.signatures import kernel_signatures
-from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.model import Call, Trace
 from clmin.trace.values import as_bytes
 
 _RELAXING_OPTIONS = (
@@ -47,8 +47,7 @@ def _about_floats(trace: Trace) -> Iterator[Liberty]:
 def _about_types(trace: Trace, flow: Flow) -> Iterator[Liberty]:
     given = [flow.root(call.object("arg_value")) for call in trace.calls_that(Effect.SETS_ARGUMENT)]
     is_given_twice = any(root and given.count(root) > 1 for root in given)
-    sources = map(source_text, trace.calls_that(Effect.TAKES_SOURCE))
-    if any(is_given_twice or may_change_pointer_type(text) for text in sources):
+    if any(is_given_twice or may_change_pointer_type(text) for text in trace.sources):
         doubt = (
             "The failure goes if all types may alias, so a kernel may access the same memory through "
             "two types, which is undefined."
@@ -57,8 +56,9 @@ def _about_types(trace: Trace, flow: Flow) -> Iterator[Liberty]:
 
 
 def _has_floats(trace: Trace) -> bool:
-    texts = map(source_text, trace.calls_that(Effect.TAKES_SOURCE))
-    return any(coarsest_arithmetic(text, "", kernel) for text in texts for kernel in kernel_signatures(text))
+    return any(
+        coarsest_arithmetic(text, "", kernel) for text in trace.sources for kernel in kernel_signatures(text)
+    )
 
 
 def liberties(trace: Trace, read_id: int | None = None) -> Iterator[Liberty]:

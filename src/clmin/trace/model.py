@@ -262,6 +262,10 @@ class Trace:
         """Replaces calls by id; None deletes."""
         return self.with_calls(new for call in self.calls if (new := changes.get(call.id, call)))
 
+    @property
+    def sources(self) -> list[str]:
+        return list(map(source_text, self.calls_that(Effect.TAKES_SOURCE)))
+
     def with_sources(self, change: Callable[[str], str]) -> "Trace":
         """A program whose text stays as it is keeps its strings, so the driver need not build it again."""
         texts = ((call, source_text(call)) for call in self.calls_that(Effect.TAKES_SOURCE))

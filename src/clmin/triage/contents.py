@@ -13,7 +13,7 @@ from clmin.kernel.spirv.module import Instruction
 from clmin.kernel.tokens import Token, flat_tokens
 from clmin.kernel.vocabulary import OPTIONAL_QUALIFIERS, is_builtin
 from clmin.trace.dependencies import SHARED_KINDS
-from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory
 from clmin.trace.writer import trace_files
 
@@ -58,7 +58,7 @@ def _as_ingredient(call: Call) -> str | None:
 
 
 def _sources(trace: Trace) -> list[str]:
-    return list(dict.fromkeys(map(source_text, trace.calls_that(Effect.TAKES_SOURCE))))
+    return list(dict.fromkeys(trace.sources))
 
 
 def _option_words(trace: Trace) -> Iterator[str]:
