@@ -9,7 +9,7 @@ from clmin.check.finding import Finding
 from clmin.pending import Pending
 from clmin.reduce.guard import Guard
 from clmin.reduce.reducer import Reducer
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Trace, new_call
 from clmin.trace.values import Ref
 
@@ -88,7 +88,7 @@ def plain_trace(length: int, seed: int) -> Trace:
 def plain_reducer(trace: Trace, oracle: FakeOracle) -> Reducer:
     """For a crash inside the last call of a `plain_trace`."""
     last = trace.calls[-1]
-    target = Failure("signal", "SIGSEGV", call=last.name, thread="caller")
+    target = Failure(FailureKind.SIGNAL, "SIGSEGV", call=last.name, thread="caller")
     return Reducer(trace, target, oracle, _OpenGuard(trace, waits=False), [last.id])
 
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from benchmarks import cases, large, table
 from clmin.hosts.machine import open_machine
 from clmin.hosts.options import MachineOptions, SiteOptions
-from clmin.pipeline.runner import Conditions, Goal, Runner
 from clmin.reduce.guard import Guard
+from clmin.run.runner import Conditions, Goal, Runner
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 

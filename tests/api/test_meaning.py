@@ -37,7 +37,7 @@ assert not [f for f in check_trace(trace) if f.rule != "uninitialised"], check_t
 stale = t.trace_of([t.kernel(), allocate, free, point])
 assert [f.rule for f in check_trace(stale)] == ["freed-svm"]
 
-crash = Failure("signal", "SIGSEGV", call="clEnqueueNDRangeKernel", thread="caller")
+crash = Failure(FailureKind.SIGNAL, "SIGSEGV", call="clEnqueueNDRangeKernel", thread="caller")
 narrowest = next(slices(trace, crash, [trace.calls[-3].id]))
 assert {"clSVMAllocARM", "clSetKernelArgSVMPointerARM"} <= {call.called for call in narrowest.calls}
 

@@ -8,7 +8,7 @@ from clmin.check.checker import check_trace
 from clmin.check.finding import Severity
 from clmin.reduce.guard import Guard
 from clmin.trace.dependencies import without
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from tests.check import traces as t
 from tests.check.traces import call, summary
 
@@ -57,7 +57,9 @@ def test_findings(name):
 
 @pytest.mark.parametrize(("kind", "severity"), [("hang", Severity.UNDEFINED), ("signal", Severity.CAUTION)])
 def test_only_a_hang_is_blamed_on_a_missing_flush(kind, severity):
-    trace = replace(t.trace_of([WRITE, READ, t.finish("q2", in_flight=True)]), ending=Failure(kind))
+    trace = replace(
+        t.trace_of([WRITE, READ, t.finish("q2", in_flight=True)]), ending=Failure(FailureKind(kind))
+    )
     assert [finding.severity for finding in check_trace(trace)] == [severity]
 
 

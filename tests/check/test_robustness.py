@@ -12,7 +12,7 @@ from clmin.check.checker import check_trace
 from clmin.check.evidence import Evidence, Simulation
 from clmin.check.verdict import judge
 from clmin.errors import BadInput
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from tests.check import test_handles, test_kernels, test_memory, test_order
 from tests.check import traces as t
 from tests.check.traces import WILD, call
@@ -105,7 +105,7 @@ def test_mutated_traces_never_raise(seed):
             findings = check_trace(candidate)
             assert len({finding.key for finding in findings}) == len(findings)
             assert judge(
-                candidate, findings, Failure("signal", "SIGSEGV"), Evidence(True, Simulation())
+                candidate, findings, Failure(FailureKind.SIGNAL, "SIGSEGV"), Evidence(True, Simulation())
             ).reasons
     assert accepted > 100
 

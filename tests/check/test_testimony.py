@@ -9,7 +9,7 @@ from clmin.check import testimony
 from clmin.check.checker import check_trace
 from clmin.check.evidence import Evidence, Simulation
 from clmin.check.verdict import judge
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from tests.check import traces as t
 
 TWO_PASS = testimony.Testimony(passing=("one", "two"), passing_weight=2)
@@ -21,7 +21,7 @@ NOT_FOUND = "error: a.cl:1:10: 'h.h' file not found"
 def fault(lines, said, **status):
     trace = t.trace_of(lines)
     said = replace(said, call_id=trace.calls[-1].id, **status) if status else said
-    failure = Failure("mismatch", call=trace.calls[-1].name)
+    failure = Failure(FailureKind.MISMATCH, call=trace.calls[-1].name)
     return judge(trace, check_trace(trace), failure, Evidence(True, Simulation(), testimony=said)).fault
 
 

@@ -5,16 +5,16 @@ import pytest
 from clmin.check.checker import check_trace
 from clmin.check.evidence import Evidence, KernelError, Simulation, Weight
 from clmin.check.verdict import judge
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from tests.check import traces as t
 from tests.check.traces import WILD, call
 
-CRASH = Failure("signal", "SIGSEGV", address="other")
-ASSERTION = Failure("signal", "SIGABRT", thread="driver")
-OVERFLOW = Failure("signal", "SIGSEGV", call="clBuildProgram", thread="caller", address="stack")
-HANG = Failure("hang", call="clEnqueueReadBuffer")
-REFUSAL = Failure("error", status=-30, call="clEnqueueReadBuffer")
-MISMATCH = Failure("mismatch")
+CRASH = Failure(FailureKind.SIGNAL, "SIGSEGV", address="other")
+ASSERTION = Failure(FailureKind.SIGNAL, "SIGABRT", thread="driver")
+OVERFLOW = Failure(FailureKind.SIGNAL, "SIGSEGV", call="clBuildProgram", thread="caller", address="stack")
+HANG = Failure(FailureKind.HANG, call="clEnqueueReadBuffer")
+REFUSAL = Failure(FailureKind.ERROR, status=-30, call="clEnqueueReadBuffer")
+MISMATCH = Failure(FailureKind.MISMATCH)
 SIMULATIONS = {
     "cleared": Simulation(),
     "unchecked": Simulation(obstacle="it is not installed"),
@@ -143,7 +143,7 @@ CASES = {
     "small stack": (build_on(1 << 20), OVERFLOW, "unchecked", "unknown", None),
     "small stack, no supervisor": (
         build_on(1 << 20),
-        Failure("signal", "SIGSEGV"),
+        Failure(FailureKind.SIGNAL, "SIGSEGV"),
         "unchecked",
         "unknown",
         None,
@@ -160,15 +160,15 @@ CASES = {
     "during exit": ([call("host.exit"), t.finish()], CRASH, "unchecked", "unknown", None),
     "exit under a command": (
         [t.write()],
-        Failure("signal", "SIGSEGV", at_exit=True),
+        Failure(FailureKind.SIGNAL, "SIGSEGV", at_exit=True),
         "unchecked",
         "unknown",
         None,
     ),
-    "custom test": ([t.finish()], Failure("custom"), "unchecked", "unknown", None),
+    "custom test": ([t.finish()], Failure(FailureKind.CUSTOM), "unchecked", "unknown", None),
     "traps": (
         [setting("fp_traps", "", "invalid"), t.finish()],
-        Failure("signal", "SIGFPE"),
+        Failure(FailureKind.SIGNAL, "SIGFPE"),
         "unchecked",
         "unknown",
         None,
@@ -207,7 +207,7 @@ def test_an_invalid_call_that_the_driver_accepted_is_the_fault_of_both():
 
 
 def test_an_error_code_that_is_due_is_said_to_be():
-    refusal = Failure("error", call="clEnqueueReadBuffer", message="CL_INVALID_VALUE")
+    refusal = Failure(FailureKind.ERROR, call="clEnqueueReadBuffer", message="CL_INVALID_VALUE")
     verdict = verdict_on([t.read(offset=1, errcode=-30)], refusal, "unchecked")
     assert (verdict.fault, verdict.reasons[-1]) == (
         "application",
@@ -251,7 +251,7 @@ def test_a_module_counts_once_the_validator_has_accepted_it(is_valid, fault):
 def test_what_only_the_text_shows(before, body, doubt):
     text = f"{before}\nkernel void f(global int *p) {{ {body} }}"
     trace = t.trace_of([t.kernel(text), t.argument("a"), t.launch()])
-    fault = Failure("signal", "SIGSEGV", module="compiled kernel")
+    fault = Failure(FailureKind.SIGNAL, "SIGSEGV", module="compiled kernel")
     verdict = judge(trace, check_trace(trace), fault, Evidence(True, Simulation()))
     assert verdict.fault == ("unknown" if doubt else "driver") and (doubt or "") in verdict.reasons[0]
 

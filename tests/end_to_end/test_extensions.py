@@ -13,12 +13,12 @@ from clmin.check.gaps import without_gaps
 from clmin.failure.rate import Rate
 from clmin.hosts.machine import open_machine
 from clmin.hosts.options import MachineOptions
-from clmin.pipeline.kernel_check import KernelCheck
-from clmin.pipeline.overruns import find_overrun
-from clmin.pipeline.runner import Conditions, Goal, Runner
+from clmin.oclgrind.kernel_check import KernelCheck
+from clmin.run.runner import Conditions, Goal, Runner
 from clmin.trace.plain_enqueues import with_plain_enqueues
 from clmin.trace.plain_memory import with_buffers, with_svm
 from clmin.trace.values import Ref, Wild
+from clmin.verdict.overruns import find_overrun
 from tests.record.recordings import assert_replays, calls_to, functions, record, verify
 from tests.support import POCL, PROGRAMS, ROOT, clmin, compile_c, shrink_command
 

@@ -12,13 +12,13 @@ from clmin.explain.table import changes_for
 from clmin.plan.lower import lower
 from clmin.replay.encoding import Encoder, Mode
 from clmin.trace.dependencies import is_well_formed
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Thread
 from clmin.trace.reader import read_trace
 from tests.check import traces as t
 from tests.support import PROGRAMS, clmin, compile_c
 
-CRASH = Failure("signal", "SIGSEGV", call="clFinish", thread="caller", address="stack")
+CRASH = Failure(FailureKind.SIGNAL, "SIGSEGV", call="clFinish", thread="caller", address="stack")
 START = len(t.trace_of([]).calls)
 BORROWED = {"flags": "CL_MEM_USE_HOST_PTR", "host_ptr": {"size": 1024, "page_offset": 4, "name": "block"}}
 LAUNCH = [t.argument("a"), t.launch(whole=(256,), group=(64,), work_dim=1)]

@@ -11,7 +11,7 @@ from clmin.failure.classify import classify
 from clmin.failure.messages import explicit_message, last_words
 from clmin.failure.target import Target
 from clmin.replay.outcome import parse_report
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 
 POCL = "/usr/lib/libpocl.so.2"
 STACK = 0x7FFD00000000
@@ -134,7 +134,7 @@ def test_heap_corruption_is_one_family():
     assert matches(target, abort("corrupted size vs. prev_size"))
     assert matches(target, seen("signal 11", fault(address=1 << 40, module="/lib/libc.so.6")).failure)
     assert not matches(target, NULL_READ)
-    assert not matches(target, Failure("hang"))
+    assert not matches(target, Failure(FailureKind.HANG))
 
 
 @pytest.mark.parametrize("path", sorted(GOLDEN.glob("*.txt")), ids=lambda path: path.stem)

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from clmin.api.answers import ELEMENTS
+from clmin.compare.answers import Answers, WrongData
+from clmin.compare.comparison import Movement, Tolerance, missing_lines, nudged
 from clmin.failure.classify import Observation
-from clmin.failure.comparison import Movement, Yardstick, missing_lines, nudged
 from clmin.failure.messages import diagnostic
-from clmin.failure.mismatch import Answers, WrongData
 from clmin.trace.failure import PASS
 
-FLOAT = Yardstick("float", 1e-4, 1e-4)
+FLOAT = Tolerance("float", 1e-4, 1e-4)
 NAN, INF = math.nan, math.inf
 
 
@@ -32,13 +32,13 @@ def wrong(stick, got, expected, *others):
         (FLOAT, [999, 1], [1, 1], [0]),
         (FLOAT, [1.00001, 1.001, 1e-5], [1, 1, 0], [1]),
         (FLOAT, [NAN, NAN, 1, INF, 1, -INF, -0.0], [-NAN, 1, NAN, INF, INF, INF, 0], [1, 2, 4, 5]),
-        (Yardstick("float", 1e-4, 1e-10), [2e-6], [1e-6], [0]),
-        (Yardstick("double", 1e-12, 1e-12), [1 + 1e-9, 1 + 1e-14], [1, 1], [0]),
-        (Yardstick("half", 1e-2, 1e-2), [1.001, 1.5], [1, 1], [1]),
-        (Yardstick("int"), [0, 5], [-(2**31), 5], [0]),
-        (Yardstick("ulong"), [2**63 + 1], [2**63], [0]),
-        (Yardstick("uchar", 0, 1), [4, 5, 255], [3, 3, 0], [1, 2]),
-        (Yardstick("int", is_padded=True), [1, 1, 2, 9], [1, 1, 1, 0], [2]),
+        (Tolerance("float", 1e-4, 1e-10), [2e-6], [1e-6], [0]),
+        (Tolerance("double", 1e-12, 1e-12), [1 + 1e-9, 1 + 1e-14], [1, 1], [0]),
+        (Tolerance("half", 1e-2, 1e-2), [1.001, 1.5], [1, 1], [1]),
+        (Tolerance("int"), [0, 5], [-(2**31), 5], [0]),
+        (Tolerance("ulong"), [2**63 + 1], [2**63], [0]),
+        (Tolerance("uchar", 0, 1), [4, 5, 255], [3, 3, 0], [1, 2]),
+        (Tolerance("int", is_padded=True), [1, 1, 2, 9], [1, 1, 1, 0], [2]),
     ],
 )
 def test_values_are_compared_in_their_own_type(stick, got, expected, places):
@@ -53,7 +53,7 @@ def test_zeroing_any_one_of_many_floats_is_noticed():
 
 
 def test_what_the_reference_itself_varies_in_decides_nothing():
-    assert wrong(Yardstick("int"), [9, 9], [1, 1], [2, 1]) == [1]
+    assert wrong(Tolerance("int"), [9, 9], [1, 1], [2, 1]) == [1]
     assert wrong(FLOAT, [1.01, 1.01, 5], [1, 1, 1], [1.005, 1, 1.005]) == [1, 2]
 
 

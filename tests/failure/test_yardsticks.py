@@ -3,8 +3,8 @@
 import pytest
 
 from clmin.check.flow import Content
+from clmin.compare.tolerances import may_be_rounding
 from clmin.failure.mismatch import Mismatch
-from clmin.failure.yardsticks import may_be_rounding
 
 
 @pytest.mark.parametrize(

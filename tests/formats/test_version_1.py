@@ -9,8 +9,8 @@ import pytest
 from clmin.api.constants import CL
 from clmin.api.table import FUNCTIONS
 from clmin.errors import BadInput
-from clmin.pipeline.work_directory import WorkDirectory
-from clmin.trace.failure import Failure
+from clmin.output.work_directory import WorkDirectory
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import UNKNOWN_ERROR, Description, Loop, Thread
 from clmin.trace.reader import read_trace
 from clmin.trace.values import Memory, Ref, Wild
@@ -46,7 +46,7 @@ def test_header_and_other_lines(trace):
     )
     assert (trace.threads, trace.lossy) == ({1: Thread(262144)}, ("clCreateFromGLBuffer: not recorded",))
     place = ("clReleaseMemObject", "caller", "SEGV_MAPERR", "null", "libdriver.so", 4660)
-    assert trace.ending == Failure("signal", "SIGSEGV", 139, *place, "last words", True, False)
+    assert trace.ending == Failure(FailureKind.SIGNAL, "SIGSEGV", 139, *place, "last words", True, False)
 
 
 def test_values(trace):
@@ -80,7 +80,7 @@ def test_order_and_results(trace):
 
 def test_recording():
     trace = read_trace(VERSION_1 / "recorded.jsonl")
-    assert (trace.call_count, trace.ending) == (302, Failure("pass"))
+    assert (trace.call_count, trace.ending) == (302, Failure(FailureKind.PASS))
     assert all(call.status is not None for call in trace.calls)
 
 

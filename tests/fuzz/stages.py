@@ -9,15 +9,15 @@ from unittest.mock import patch
 from clmin.check.gaps import without_gaps
 from clmin.check.violations import violations_in
 from clmin.errors import BadInput
+from clmin.output.directory import ALWAYS_WRITTEN
 from clmin.pipeline.deliver import deliver
-from clmin.pipeline.directory import ALWAYS_WRITTEN
-from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.render import Case, render
 from clmin.pipeline.verify import Verification
 from clmin.plan.lower import lower
 from clmin.render import listing, privacy
 from clmin.render.result import Result
 from clmin.replay.encoding import Encoder, Mode
+from clmin.run.options import ShrinkOptions
 from clmin.trace.failure import PASS
 from clmin.trace.reader import read_trace
 from clmin.trace.writer import trace_files

@@ -4,7 +4,7 @@ import pytest
 
 from clmin.hosts.machine import open_machine
 from clmin.hosts.options import MachineOptions
-from clmin.pipeline.runner import Goal, Runner
+from clmin.run.runner import Goal, Runner
 
 
 @pytest.fixture(scope="module")

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 from clmin.failure.classify import Observation
 from clmin.pending import Pending
-from clmin.pipeline.runner import Goal, Runner
 from clmin.replay.outcome import Outcome
-from clmin.trace.failure import PASS, Failure
+from clmin.run.runner import Goal, Runner
+from clmin.trace.failure import PASS, Failure, FailureKind
 from tests.check import traces as t
 
 CRASH = Failure(
-    "signal", "SIGSEGV", call="clFlush", thread="caller", address="null", module="libd.so", site=16
+    FailureKind.SIGNAL, "SIGSEGV", call="clFlush", thread="caller", address="null", module="libd.so", site=16
 )
 
 

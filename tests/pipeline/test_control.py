@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import pytest
 
-from clmin.pipeline.budget import Budget
-from clmin.pipeline.control import Controls
-from clmin.pipeline.options import ShrinkOptions
+from clmin.compare.control import Controls
+from clmin.output.work_directory import WorkDirectory
 from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.reduce import reduce
 from clmin.pipeline.reproduce import reproduce
-from clmin.pipeline.work_directory import WorkDirectory
 from clmin.reduce import drift
 from clmin.reduce.reducer import Hooks
+from clmin.run.budget import Budget
+from clmin.run.options import ShrinkOptions
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 

@@ -6,21 +6,21 @@ from dataclasses import replace
 import pytest
 
 from clmin.check.evidence import Evidence
+from clmin.compare.witnesses import Witness
+from clmin.explain.regression import History, history
 from clmin.failure.rate import Rate
 from clmin.hosts.other_drivers import OtherListing
 from clmin.pending import Pending
-from clmin.pipeline.budget import Budget
 from clmin.pipeline.explain import Recording, explain, marked
-from clmin.pipeline.peers import Peer
-from clmin.pipeline.regression import History, history
 from clmin.pipeline.render import Case, render
-from clmin.pipeline.runner import Conditions
-from clmin.pipeline.surroundings import Surroundings
 from clmin.pipeline.verify import Verification, verify
 from clmin.render.result import Edge, Regression
 from clmin.replay.devices import Device, Platform
 from clmin.replay.pool import HostGone
-from clmin.trace.failure import Failure
+from clmin.run.budget import Budget
+from clmin.run.runner import Conditions
+from clmin.run.surroundings import Surroundings
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Description
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
@@ -66,12 +66,12 @@ def test_the_recording_must_fail_without_the_change_and_pass_with_it(on_recordin
 
 
 def test_another_failure_is_no_way_round():
-    assert not held(explained(lambda trace, _: CRASH if has_open_write(trace) else Failure("hang")))
+    assert not held(explained(lambda trace, _: CRASH if has_open_write(trace) else Failure(FailureKind.HANG)))
 
 
 def test_a_second_failure_that_only_the_shrunk_trace_has_hides_no_workaround():
     def driver(trace, _):
-        return CRASH if has_open_write(trace) else None if is_recording(trace) else Failure("hang")
+        return CRASH if has_open_write(trace) else None if is_recording(trace) else Failure(FailureKind.HANG)
 
     assert held(explained(driver)) == {BLOCKING: True, FINISH: True}
 
@@ -144,7 +144,7 @@ def test_versions_are_put_in_order(own, passes, expected):
 
 
 @pytest.mark.parametrize(
-    ("is_kin", "rate", "there", "expected"),
+    ("has_same_code_base", "rate", "there", "expected"),
     [
         (True, 1, 0, True),
         (False, 1, 0, False),
@@ -153,11 +153,11 @@ def test_versions_are_put_in_order(own, passes, expected):
         (True, 0.1, 0, False),
     ],
 )
-def test_a_regression_takes_the_same_driver_and_more_than_luck(is_kin, rate, there, expected):
+def test_a_regression_takes_the_same_driver_and_more_than_luck(has_same_code_base, rate, there, expected):
     about = {"platform": Description("d", "2"), "device": Description("cpu", "2", "2", "platform", 2)}
     case = Case(replace(SHRUNK, descriptions=about), CRASH, evidence=Evidence(True), rate=Rate(rate < 1))
     how = OtherListing(Pending(list), {"OLD": "1"})
-    older = Peer(how, Platform("d", "1", [Device(2, "cpu", "1", "1")]), is_kin)
+    older = Witness(how, Platform("d", "1", [Device(2, "cpu", "1", "1")]), has_same_code_base)
     chance = random.Random(0).random
     runner = FakeRunner(
         programs=lambda job: chance() < (there if "OLD" in job.environment else rate) and CRASH

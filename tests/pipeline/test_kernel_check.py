@@ -3,9 +3,9 @@
 import pytest
 
 from clmin.check.evidence import Weight
-from clmin.failure.oclgrind import messages_in
-from clmin.pipeline import kernel_check
-from clmin.pipeline.kernel_check import KernelCheck
+from clmin.oclgrind import kernel_check
+from clmin.oclgrind.kernel_check import KernelCheck
+from clmin.oclgrind.messages import messages_in
 from tests.check import traces as t
 from tests.pipeline.kernels import launch, runnable, running
 

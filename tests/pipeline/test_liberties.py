@@ -4,7 +4,7 @@ import pytest
 
 from clmin.api.model import Effect
 from clmin.kernel.aliasing import aliasing_freely
-from clmin.pipeline.liberties import liberties
+from clmin.verdict.liberties import liberties
 from tests.check import traces as t
 
 

@@ -7,8 +7,8 @@ import pytest
 from clmin.check.checker import check_trace
 from clmin.check.evidence import Evidence
 from clmin.check.verdict import judge
-from clmin.pipeline.kernel_check import KernelCheck
-from clmin.trace.failure import Failure
+from clmin.oclgrind.kernel_check import KernelCheck
+from clmin.trace.failure import Failure, FailureKind
 from tests.check import traces as t
 from tests.pipeline.kernels import launch, runnable
 
@@ -27,10 +27,10 @@ ON_HOST = (
 )
 PROGRAMS_FOR_EACH = 11
 FAILURES = (
-    Failure("signal", "SIGSEGV", thread="driver", address="other"),
-    Failure("signal", "SIGABRT", heap_corruption=True),
-    Failure("hang", call="clFinish"),
-    Failure("mismatch", call="clEnqueueReadBuffer"),
+    Failure(FailureKind.SIGNAL, "SIGSEGV", thread="driver", address="other"),
+    Failure(FailureKind.SIGNAL, "SIGABRT", heap_corruption=True),
+    Failure(FailureKind.HANG, call="clFinish"),
+    Failure(FailureKind.MISMATCH, call="clEnqueueReadBuffer"),
 )
 
 

@@ -6,16 +6,16 @@ import pytest
 from msgspec.structs import replace as changed
 
 from clmin.api.model import Effect
-from clmin.pipeline import budget
-from clmin.pipeline.budget import Budget
-from clmin.pipeline.options import ShrinkOptions
+from clmin.output.work_directory import WorkDirectory
 from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.reduce import reduce
 from clmin.pipeline.reproduce import reproduce
-from clmin.pipeline.work_directory import WorkDirectory
 from clmin.reduce import reducer
 from clmin.reduce.reducer import Hooks
 from clmin.replay.pool import HostGone
+from clmin.run import budget
+from clmin.run.budget import Budget
+from clmin.run.options import ShrinkOptions
 from clmin.trace.model import source_text
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace

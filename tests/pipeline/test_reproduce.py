@@ -7,15 +7,17 @@ from msgspec.structs import replace as changed
 from clmin.errors import DidNotFail, MachineLacks
 from clmin.pipeline.reproduce import reproduce
 from clmin.replay.pool import HostGone
-from clmin.trace.failure import PASS, Failure
+from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Thread
 from clmin.trace.values import Wild
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 
 TRACE = crashed_trace(t.write(), t.finish(), t.read("b"))
-OVERRUN = Failure("signal", "SIGSEGV", call="clEnqueueReadBuffer", code="SEGV_ACCERR", address="other")
-ABORT = Failure("signal", "SIGABRT", thread="driver", message="dlopen failed")
+OVERRUN = Failure(
+    FailureKind.SIGNAL, "SIGSEGV", call="clEnqueueReadBuffer", code="SEGV_ACCERR", address="other"
+)
+ABORT = Failure(FailureKind.SIGNAL, "SIGABRT", thread="driver", message="dlopen failed")
 FOREIGN = {"invalid": 1 << 46}
 
 
@@ -108,11 +110,11 @@ def test_a_crash_after_calls_on_unknown_objects_is_found_without_them():
 
 def test_a_thread_that_only_waits_for_the_stuck_one_is_not_the_hang():
     lines = [t.user_event("u"), t.wait_for("u", thread=1, in_flight=True)]
-    trace = crashed_trace(*lines, ending=Failure("hang", call="clWaitForEvents"))
+    trace = crashed_trace(*lines, ending=Failure(FailureKind.HANG, call="clWaitForEvents"))
 
     def replays(trace, *_):
         stuck = [call.name for call in trace.calls if call.in_flight]
-        return Failure("hang", call=stuck[0], calls=tuple(stuck)) if stuck else None
+        return Failure(FailureKind.HANG, call=stuck[0], calls=tuple(stuck)) if stuck else None
 
     assert reproduced(replays, trace)[0].target.failure.call == "clFlush"
 

@@ -8,20 +8,20 @@ from functools import partial
 import pytest
 
 from clmin.check.evidence import Evidence
+from clmin.compare.witnesses import Witness
 from clmin.failure.classify import classify
 from clmin.failure.rate import Rate
 from clmin.hosts.other_drivers import OtherListing
 from clmin.pending import Pending
 from clmin.pipeline.deliver import deliver
-from clmin.pipeline.options import ShrinkOptions
-from clmin.pipeline.peers import Peer
 from clmin.pipeline.render import Case, render
-from clmin.pipeline.surroundings import Surroundings
 from clmin.pipeline.verify import verify
 from clmin.render.result import Result
 from clmin.replay.devices import Device, Platform
 from clmin.replay.outcome import Outcome, ProcessEnd, Stop
 from clmin.replay.pool import HostGone
+from clmin.run.options import ShrinkOptions
+from clmin.run.surroundings import Surroundings
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 
@@ -29,7 +29,7 @@ CASE = Case(crashed_trace(), CRASH, evidence=Evidence(True), scrubbed=True)
 AMBIENT = {"POCL_EXTRA_BUILD_FLAGS": "-I/secret -DCRASH", "LP_CL": "1", "TOKEN": "secret", "DEBUG": "1"}
 
 
-OTHER = Peer(
+OTHER = Witness(
     OtherListing(Pending(list), {"OTHER": "1"}), Platform("other", "1", [Device(2, "cpu", "1", "1")])
 )
 

@@ -9,12 +9,12 @@ from clmin.api.model import Effect
 from clmin.errors import OutOfTime
 from clmin.hosts.machine import open_machine
 from clmin.hosts.options import MachineOptions
-from clmin.pipeline.budget import Budget
-from clmin.pipeline.progress import Gains
-from clmin.pipeline.runner import Conditions, Goal, Runner
 from clmin.replay.encoding import Mode
 from clmin.replay.job import Job
 from clmin.replay.outcome import Stop
+from clmin.run.budget import Budget
+from clmin.run.progress import Gains
+from clmin.run.runner import Conditions, Goal, Runner
 from tests.check import traces as t
 from tests.pipeline.kernels import running
 

@@ -4,10 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
+from clmin.commands.replay import replay_trace
 from clmin.hosts.options import MachineOptions
 from clmin.native.build import binaries
-from clmin.pipeline.options import GoalOptions
-from clmin.pipeline.replay import replay_trace
+from clmin.run.options import GoalOptions
 from clmin.trace.reader import read_trace
 
 SOURCES = Path(__file__).parent / "programs"

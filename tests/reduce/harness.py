@@ -4,17 +4,17 @@ from benchmarks.fakes import FakeOracle
 from clmin.reduce.guard import Guard
 from clmin.reduce.reducer import Reducer
 from clmin.trace.dependencies import is_well_formed
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from tests.check.traces import trace_of
 
-ON_DRIVER_THREAD = Failure("signal", "SIGSEGV", thread="driver")
+ON_DRIVER_THREAD = Failure(FailureKind.SIGNAL, "SIGSEGV", thread="driver")
 _OPENING = ("clGetPlatformIDs", "clGetDeviceIDs", "clCreateContext")
 
 
 def reducer_for(trace, predicate, target=None, jobs=1, seed=0):
     """Fails inside the last call unless told otherwise. Whatever is replayed must be valid."""
     last = trace.calls[-1]
-    target = target or Failure("signal", "SIGSEGV", call=last.function.name, thread="caller")
+    target = target or Failure(FailureKind.SIGNAL, "SIGSEGV", call=last.function.name, thread="caller")
     guard = Guard(trace, target.is_deferred)
 
     def chance(candidate):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clmin.pipeline.directory import write_files
+from clmin.files import write_files
 from clmin.plan.lower import lower
 from clmin.reduce.guard import Guard
 from clmin.reduce.passes import deletion, loops, slices, structure

@@ -7,7 +7,7 @@ from clmin.check.leaks import never_released
 from clmin.reduce.guard import Guard
 from clmin.reduce.rounds import recurring_leaks, rounds_of
 from clmin.trace.dependencies import is_well_formed, without
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from tests.check import traces as t
 
 ROUNDS = 60
@@ -63,7 +63,7 @@ TIDY = {
 
 
 def as_leak(trace):
-    return replace(trace, ending=Failure("leak"))
+    return replace(trace, ending=Failure(FailureKind.LEAK))
 
 
 @pytest.mark.parametrize("name", TIDY)

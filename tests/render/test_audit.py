@@ -7,15 +7,15 @@ from functools import partial
 import pytest
 
 from clmin.pipeline.deliver import deliver
-from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.render import Case, render
 from clmin.pipeline.verify import Verification
 from clmin.render import privacy
 from clmin.render.result import Result
-from clmin.trace.failure import Failure
+from clmin.run.options import ShrinkOptions
+from clmin.trace.failure import Failure, FailureKind
 from tests.check import traces as t
 
-CRASH = Failure("signal", "SIGSEGV", call="clBuildProgram")
+CRASH = Failure(FailureKind.SIGNAL, "SIGSEGV", call="clBuildProgram")
 ORIGINAL = r"""// the main queue reports an error if data is undeclared, as in a pipeline
 #pragma unroll
 kernel void blur_rows(global float4 *data, int size, int result, int größe) {
@@ -64,7 +64,7 @@ def delivered(tmp_path):
 
 
 def test_the_words_of_clmin_the_driver_and_the_language_raise_no_alarm(delivered):
-    failure = Failure("signal", "SIGABRT", message="pipeline.c:3: error: undeclared data")
+    failure = Failure(FailureKind.SIGNAL, "SIGABRT", message="pipeline.c:3: error: undeclared data")
     result = delivered(program(NEUTRAL, "-cl-mad-enable"), failure=failure)
     assert (result.audit.found, result.audit.names) == (0, ())
     assert result.remaining[0] == "2 lines of kernel source, with names replaced"
@@ -102,8 +102,11 @@ def test_finds_what_the_trace_still_holds(delivered, sent, names):
 @pytest.mark.parametrize(
     ("where", "name"),
     [
-        ({"failure": Failure("signal", "SIGABRT", message="no _pocl_blur_rows_workgroup")}, "blur_rows"),
-        ({"failure": Failure("signal", "SIGABRT", message="cannot find 'furlong'")}, "furlong"),
+        (
+            {"failure": Failure(FailureKind.SIGNAL, "SIGABRT", message="no _pocl_blur_rows_workgroup")},
+            "blur_rows",
+        ),
+        ({"failure": Failure(FailureKind.SIGNAL, "SIGABRT", message="cannot find 'furlong'")}, "furlong"),
         ({"conditions": ("It needs acme_code.",)}, "acme_code"),
         ({"environment": {"POCL_X": "-Dorbital -Dbarrier=sin"}}, "orbital"),
         ({"files": {"include/annika.h": b""}}, "annika"),

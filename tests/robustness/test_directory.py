@@ -9,9 +9,10 @@ import sys
 import pytest
 
 from clmin.errors import BadInput, MachineLacks
-from clmin.pipeline import directory as module
-from clmin.pipeline.directory import bundle, check_destination, publish, write_files
-from clmin.pipeline.work_directory import WorkDirectory
+from clmin.files import write_files
+from clmin.output import directory as module
+from clmin.output.directory import bundle, check_destination, publish
+from clmin.output.work_directory import WorkDirectory
 
 
 def result(version, *extra):

@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from clmin.pipeline.work_directory import WorkDirectory
+from clmin.output.work_directory import WorkDirectory
 from clmin.trace.reader import read_trace
 from tests.robustness.watching import Place, wait_until
 

@@ -10,7 +10,7 @@ import pytest
 
 from clmin.hosts.machine import open_machine
 from clmin.hosts.options import MachineOptions, SiteOptions
-from clmin.pipeline.runner import Conditions, Goal, Runner
+from clmin.run.runner import Conditions, Goal, Runner
 from clmin.trace.reader import read_trace
 from tests.robustness.watching import processes_with, wait_until
 from tests.support import compile_c

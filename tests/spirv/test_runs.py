@@ -15,11 +15,11 @@ from clmin.hosts.other_drivers import OCLGRIND_ENVIRONMENT, oclgrind_command
 from clmin.kernel.spirv import tools
 from clmin.kernel.spirv.module import Instruction
 from clmin.kernel.spirv.reduce import Demands, reductions
+from clmin.oclgrind.kernel_check import KernelCheck
+from clmin.oclgrind.modules import with_bitcode
 from clmin.offers import accepted
-from clmin.pipeline.il_for_oclgrind import with_bitcode
-from clmin.pipeline.kernel_check import KernelCheck
-from clmin.pipeline.runner import Conditions, Goal, Runner
 from clmin.replay.encoding import Mode
+from clmin.run.runner import Conditions, Goal, Runner
 from tests.check import traces as t
 from tests.pipeline.kernels import runnable
 from tests.simulated.build import build_driver

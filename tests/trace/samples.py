@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec.structs import asdict
 from msgspec.structs import replace as replace_fields
 
-from clmin.pipeline.directory import write_files
+from clmin.files import write_files
 from clmin.trace.reader import read_trace
 from clmin.trace.values import Memory
 from clmin.trace.writer import trace_files

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
+from clmin.commands.emit import emit_trace
 from clmin.errors import BadInput
-from clmin.pipeline.emit import emit_trace
-from clmin.pipeline.options import ShrinkOptions
 from clmin.plan.lower import lower
+from clmin.run.options import ShrinkOptions
 from clmin.text import printable
 from clmin.trace.blobs import content_hash
 from tests.support import clmin, compile_c

@@ -5,26 +5,30 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback
+from clmin.commands.triage.contents import Ingredients
+from clmin.commands.triage.grouping import MOST_TRIES, group
+from clmin.commands.triage.signature import Signature, signature_of
 from clmin.failure.mismatch import Mismatch
 from clmin.render.result import Result, Runs
-from clmin.trace.failure import Failure
-from clmin.triage.cases import Case, Finding, Overview, Repro, Setback
-from clmin.triage.contents import Ingredients
-from clmin.triage.grouping import MOST_TRIES, group
-from clmin.triage.signature import Signature, signature_of
+from clmin.trace.failure import Failure, FailureKind
 
-CRASH = Signature(Failure("signal", "SIGSEGV", call="clBuildProgram", module="libdriver.so", site=0x10))
-HANG = Signature(Failure("hang", call="clFinish"))
+CRASH = Signature(
+    Failure(FailureKind.SIGNAL, "SIGSEGV", call="clBuildProgram", module="libdriver.so", site=0x10)
+)
+HANG = Signature(Failure(FailureKind.HANG, call="clFinish"))
 DIED = Setback("died", "it was killed")
 
 
 def abort(condition):
-    return Signature(Failure("signal", "SIGABRT", message=f"a.c:1: f: Assertion `{condition}' failed."))
+    return Signature(
+        Failure(FailureKind.SIGNAL, "SIGABRT", message=f"a.c:1: f: Assertion `{condition}' failed.")
+    )
 
 
 def wrong(of, got=1, expected=2, **details):
     mismatch = Mismatch(of, got, expected, **details)
-    return signature_of(Failure("mismatch", call="clAny", message=str(mismatch)), mismatch, ())
+    return signature_of(Failure(FailureKind.MISMATCH, call="clAny", message=str(mismatch)), mismatch, ())
 
 
 def using(words):
@@ -80,8 +84,8 @@ def test_the_shortest_of_each_signature_is_shrunk_and_the_largest_group_comes_fi
         ),
         (wrong("data", query="CL_MEM_TYPE"), wrong("data", query="CL_MEM_SIZE")),
         (
-            Signature(Failure("error", diagnostic="no body")),
-            Signature(Failure("error", diagnostic="no type")),
+            Signature(Failure(FailureKind.ERROR, diagnostic="no body")),
+            Signature(Failure(FailureKind.ERROR, diagnostic="no type")),
         ),
     ],
 )

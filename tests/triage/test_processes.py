@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
+from clmin.commands.triage.cases import Overview
+from clmin.commands.triage.processes import Step, wait_for_news
+from clmin.commands.triage.sharing import Sharing
 from clmin.errors import BadInput, DidNotFail, MachineLacks
 from clmin.hosts.options import MachineOptions, SiteOptions
-from clmin.triage.cases import Overview
-from clmin.triage.processes import Step, wait_for_news
-from clmin.triage.sharing import Sharing
 
 
 def finished(step):

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from clmin.pipeline.options import GoalOptions
-from clmin.trace.failure import Failure
-from clmin.triage.contents import computation_digest, ingredients_of, outline_digest
-from clmin.triage.suspicions import names_the_failure, suspicions
+from clmin.commands.triage.contents import computation_digest, ingredients_of, outline_digest
+from clmin.commands.triage.suspicions import names_the_failure, suspicions
+from clmin.run.options import GoalOptions
+from clmin.trace.failure import Failure, FailureKind
 from tests.check.traces import buffer, copy, finish, kernel, launch, queue, read, release, trace_of
 
-EXITED = Failure("exit", status=1, call="")
+EXITED = Failure(FailureKind.EXIT, status=1, call="")
 NO_ROOM = buffer(None, errcode="CL_OUT_OF_RESOURCES")
 
 
@@ -26,13 +26,13 @@ def suspected(lines, ending, goal=None):
         ([NO_ROOM, release("a")], EXITED, ["CL_OUT_OF_RESOURCES"]),
         (
             [NO_ROOM],
-            Failure("signal", "SIGABRT", call="", message="assertion failed"),
+            Failure(FailureKind.SIGNAL, "SIGABRT", call="", message="assertion failed"),
             ["CL_OUT_OF_RESOURCES"],
         ),
         ([NO_ROOM, read()], EXITED, []),
         ([NO_ROOM, read(), NO_ROOM], EXITED, []),
         ([NO_ROOM], None, []),
-        ([NO_ROOM], Failure("pass"), []),
+        ([NO_ROOM], Failure(FailureKind.PASS), []),
         ([buffer(None, size=0, errcode="CL_INVALID_BUFFER_SIZE")], EXITED, []),
     ],
 )
@@ -47,14 +47,14 @@ def test_the_users_goal_is_not_second_guessed():
 
 
 def test_a_test_that_its_runner_ended_inside_a_call_is_taken_to_hang():
-    killed = Failure("signal", "SIGKILL")
+    killed = Failure(FailureKind.SIGNAL, "SIGKILL")
     assert suspected([finish(in_flight=True)], killed) == ["hang in clFinish"]
     assert suspected([finish()], killed) == ["as recorded"]
-    assert suspected([finish(in_flight=True)], Failure("signal", "SIGSEGV")) == ["as recorded"]
+    assert suspected([finish(in_flight=True)], Failure(FailureKind.SIGNAL, "SIGSEGV")) == ["as recorded"]
 
 
 def test_an_abort_whose_last_words_are_unknown_may_be_heap_corruption():
-    aborted = Failure("signal", "SIGABRT", call="clFinish")
+    aborted = Failure(FailureKind.SIGNAL, "SIGABRT", call="clFinish")
     assert suspected([], aborted) == ["as recorded", "heap corruption in clFinish"]
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from clmin.pipeline.places import Places
+from clmin.output.places import Places
 
 SOURCES = Path(__file__).parent / "programs"
 

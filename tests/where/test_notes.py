@@ -11,10 +11,10 @@ from clmin.api.table import FINISH, FLUSH
 from clmin.check.checker import check_trace
 from clmin.check.evidence import Evidence
 from clmin.cli.output import print_undefined_behaviour
-from clmin.pipeline.notes import write_notes
-from clmin.pipeline.origins import origins_of, with_origins
+from clmin.output.notes import write_notes
+from clmin.output.origins import origins_of, with_origins
 from clmin.pipeline.render import Case, render
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import as_call_to, new_call
 from clmin.trace.reader import read_trace
 from clmin.trace.values import Ref
@@ -87,7 +87,7 @@ def released(tmp_path_factory):
 
 
 def notes_on(directory, recording, result):
-    repros = render(Case(result, Failure("signal", "SIGABRT"), evidence=Evidence(is_minimal=True)))
+    repros = render(Case(result, Failure(FailureKind.SIGNAL, "SIGABRT"), evidence=Evidence(is_minimal=True)))
     return write_notes(directory, recording, repros, [])
 
 

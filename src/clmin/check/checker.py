@@ -30,6 +30,7 @@ from clmin.check.objects import Region
 from clmin.check.state import Rule, State
 from clmin.check.threads import check_overlaps
 from clmin.check.versions import check_version, doubtful_functions
+from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Loop, Trace
 from clmin.trace.values import Memory, Wild
 
@@ -147,7 +148,7 @@ def _run_loop(state: State, loop: Loop, body: Sequence[Call]) -> None:
     if loop.times < 2:
         return
     _run(state, body)
-    if state.trace.ending and state.trace.ending.kind == "leak":
+    if state.trace.ending and state.trace.ending.kind is FailureKind.LEAK:
         leaks.report_growth(state, body)
     lifetimes.extrapolate_loop(state, body, loop.times - 2)
     for call in body:

@@ -9,6 +9,7 @@ from clmin.check.objects import Event, Object, Queue
 from clmin.check.order import Command, user_event
 from clmin.check.races import settle_races
 from clmin.check.state import Rule, State
+from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, is_poll
 from clmin.trace.values import Value
 
@@ -50,7 +51,7 @@ def report_stalled_waits(state: State) -> None:
         return
     # A thread or a callback might have set the event, had the process lived.
     concurrent = bool(state.callbacks) or any(call.thread for call in trace.calls)
-    cut_short = concurrent and not (trace.ending and trace.ending.kind == "hang")
+    cut_short = concurrent and not (trace.ending and trace.ending.kind is FailureKind.HANG)
     for waits in state.stalled_waits.values():
         for wait in waits:
             # An error in one event may end a command without the others.

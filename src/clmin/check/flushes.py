@@ -4,6 +4,7 @@ from clmin.check.finding import Finding, Severity
 from clmin.check.objects import Queue
 from clmin.check.order import Command, Lane, Timeline
 from clmin.check.state import State, Unflushed
+from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call
 
 
@@ -43,7 +44,7 @@ def _report(state: State, reliance: Unflushed) -> None:
     name = needed.queue.name if isinstance(needed.queue, Timeline) else ""
     # Most drivers start commands unasked. Where this one did, the omission has done no harm.
     ending = state.trace.ending
-    is_stuck = wait.in_flight and ending is not None and ending.kind == "hang"
+    is_stuck = wait.in_flight and ending is not None and ending.kind is FailureKind.HANG
     severity = Severity.UNDEFINED if is_stuck else Severity.CAUTION
     message = f"{user.name} depends on {needed.call.name} in {name}, which nothing flushes in time."
     remedy = f"Call clFlush on {name} after that command."

@@ -7,7 +7,7 @@ from clmin.api.model import Effect
 from clmin.check.flow import flattened, include_files
 from clmin.check.source import source_of
 from clmin.kernel.aliasing import may_change_pointer_type
-from clmin.trace.failure import KERNEL_CODE, Failure
+from clmin.trace.failure import KERNEL_CODE, Failure, FailureKind
 from clmin.trace.model import Trace, source_text
 from clmin.trace.values import as_bytes
 
@@ -34,9 +34,11 @@ def doubts_about_source(trace: Trace, failure: Failure, runs_kernel: bool) -> It
             continue
         if "goto" in source.words:
             yield "A kernel uses goto, and irreducible control flow is implementation-defined."
-        if failure.kind == "hang" and any(w == "volatile" or w.startswith("atom") for w in source.words):
+        if failure.kind is FailureKind.HANG and any(
+            w == "volatile" or w.startswith("atom") for w in source.words
+        ):
             yield "A work-item may be waiting for another, and the specification does not say that both run."
         has_constants = not {"constant", "__constant"}.isdisjoint(source.words)
-        is_kernels_doing = failure.kind == "mismatch" or failure.module == KERNEL_CODE
+        is_kernels_doing = failure.kind is FailureKind.MISMATCH or failure.module == KERNEL_CODE
         if has_constants and is_kernels_doing and _TO_A_NUMBER.search(text) and may_change_pointer_type(text):
             yield "A kernel may write to constant memory through a cast, which Oclgrind does not notice."

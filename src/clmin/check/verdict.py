@@ -13,7 +13,7 @@ from clmin.check.leaks import LEAK
 from clmin.check.source_doubts import doubts_about_source
 from clmin.check.testimony import Testimony, doubts_about_status, doubts_about_values, is_rightly_refused
 from clmin.text import counted
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import USUAL_STACK, Call, Trace
 
 Fault = Literal["driver", "application", "unknown"]
@@ -60,7 +60,7 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence:
             f"This may have nothing to do with it: {text}" for text in dict.fromkeys(broken[:_MOST_LISTED])
         )
         more = [f"`clmin check` lists all {len(broken):,}."] if len(broken) > _MOST_LISTED else []
-        is_about_values = failure.kind == "mismatch" and evidence.testimony.call_id is None
+        is_about_values = failure.kind is FailureKind.MISMATCH and evidence.testimony.call_id is None
         doubts = doubts_about_values(trace, evidence.testimony) if is_about_values else ()
         return Verdict("unknown", (_NOT_MINIMAL, *doubts, *listed, *more))
     findings = [
@@ -74,7 +74,7 @@ def judge(trace: Trace, findings: Sequence[Finding], failure: Failure, evidence:
     if left := tuple(dict.fromkeys(_doubts(trace, findings, calls, failure, evidence))):
         return Verdict("unknown", left + witnesses)
     verdict = _blame_driver(trace, findings, calls, failure)
-    if failure.kind == "leak":
+    if failure.kind is FailureKind.LEAK:
         witnesses = ("Each round releases all that it makes, and waits for its commands.", *witnesses)
     elif _valid_launches(trace, findings):
         witnesses = (f"Oclgrind ran {evidence.simulation.extent}, and found no error.", *witnesses)
@@ -114,8 +114,8 @@ def _against_application(
         )
     if launches and (reasons := tuple(_against_kernels(evidence))):
         return Verdict("application", reasons, call_id=launches[-1].id)
-    got = failure.message if failure.kind == "error" else error_name(testimony.got)
-    is_about_status = failure.kind == "error" or testimony.call_id is not None
+    got = failure.message if failure.kind is FailureKind.ERROR else error_name(testimony.got)
+    is_about_status = failure.kind is FailureKind.ERROR or testimony.call_id is not None
     in_question = (f for f in findings if testimony.call_id in (None, f.call_id) and f.call_id in calls)
     demanded = [f for f in in_question if f.expected == got and _is_answered(f, calls[f.call_id], failure)]
     if is_about_status and demanded:
@@ -124,7 +124,7 @@ def _against_application(
     if is_rightly_refused(testimony):
         reason = "The source does not compile, here or elsewhere; the build log says where."
         return Verdict("application", (reason, *testimony.reasons()), call_id=testimony.call_id)
-    if failure.kind == "mismatch" and is_about_status:
+    if failure.kind is FailureKind.MISMATCH and is_about_status:
         return None
     accepted = [f for f in _invalid(findings) if _was_accepted(calls[f.call_id], failure)]
     answered = [f for f in _invalid(findings) if _is_answered(f, calls[f.call_id], failure)]
@@ -147,7 +147,7 @@ def _doubts(
     trace: Trace, findings: Sequence[Finding], calls: dict[int, Call], failure: Failure, evidence: Evidence
 ) -> Iterator[str]:
     # Whatever a kernel does wrong, it cannot allocate.
-    runs_kernel = failure.kind != "leak" and bool(_valid_launches(trace, findings))
+    runs_kernel = failure.kind is not FailureKind.LEAK and bool(_valid_launches(trace, findings))
     invalid = _invalid(findings)
     yield from _doubts_from_findings(findings, calls, failure, runs_kernel)
     yield from _doubts_about_failure(trace, failure)
@@ -172,17 +172,17 @@ def _describe(finding: Finding, calls: dict[int, Call]) -> str:
 def _explains(finding: Finding, failure: Failure) -> bool:
     """A caution that survived shrinking, and the very failure that it warns of, leave no real doubt."""
     if finding.rule == LEAK:
-        return failure.kind == "leak"
+        return failure.kind is FailureKind.LEAK
     if finding.rule == "unflushed":
-        return failure.kind == "hang"
+        return failure.kind is FailureKind.HANG
     return finding.rule == "freed-svm" and failure.signal in _MEMORY_FAULTS and failure.address != "stack"
 
 
 def _is_answered(finding: Finding, call: Call, failure: Failure) -> bool:
     """Whether the failure is only what a correct driver does about an invalid call."""
-    if failure.kind == "error":
+    if failure.kind is FailureKind.ERROR:
         return failure.call in (None, call.name, call.function.name) or call.failed
-    return failure.kind == "mismatch"
+    return failure.kind is FailureKind.MISMATCH
 
 
 def _blame_application(
@@ -229,7 +229,7 @@ def _doubts_from_findings(
     for finding in findings:
         if finding.severity is not Severity.CAUTION or finding.rule in _HARMLESS:
             continue
-        if finding.rule in _ABOUT_DATA and failure.kind != "mismatch":
+        if finding.rule in _ABOUT_DATA and failure.kind is not FailureKind.MISMATCH:
             call = calls[finding.call_id]
             in_kernel = runs_kernel and (finding.rule != "uninitialised" or call.does(Effect.LAUNCHES))
             if is_compiler_like or not in_kernel:
@@ -242,20 +242,20 @@ def _doubts_from_findings(
 def _doubts_about_answer(
     trace: Trace, findings: Sequence[Finding], failure: Failure, testimony: Testimony
 ) -> Iterator[str]:
-    if failure.kind == "error" or testimony.call_id is not None:
+    if failure.kind is FailureKind.ERROR or testimony.call_id is not None:
         code = (
             testimony.got if testimony.call_id is not None else ENUMS["error"].get(failure.message or "", -1)
         )
         has_headers = all(finding.rule != "missing-header" for finding in findings)
         yield from doubts_about_status(trace, replace(testimony, got=code), has_headers)
-    elif failure.kind == "mismatch":
+    elif failure.kind is FailureKind.MISMATCH:
         yield from doubts_about_values(trace, testimony)
 
 
 def _doubts_about_failure(trace: Trace, failure: Failure) -> Iterator[str]:
-    if failure.kind == "pass":
+    if failure.kind is FailureKind.PASS:
         yield "The repro does not fail."
-    elif failure.kind == "custom":
+    elif failure.kind is FailureKind.CUSTOM:
         yield "The failure is defined by the reporter's own pattern or script, which clmin cannot judge."
     for call in trace.calls:
         if call.function is host.SET and call.text("what") == "fp_traps" and call.text("value"):

@@ -23,8 +23,8 @@ from clmin.cli.options import Json, Output, Verbose, with_option_groups
 from clmin.cli.triage import triage
 from clmin.errors import BadInput, DidNotFail
 from clmin.hosts.options import MachineOptions, SiteOptions
-from clmin.pipeline.options import GoalOptions, ShrinkOptions
 from clmin.record.options import Recording, RecordOptions
+from clmin.run.options import GoalOptions, ShrinkOptions
 from clmin.trace.reader import read_trace
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _record(
 
 def _import_the_stages_meanwhile() -> None:
     """Hides that time behind the application's. Ctrl-C cannot break another thread's import."""
-    threading.Thread(target=importlib.import_module, args=("clmin.pipeline.shrink",), daemon=True).start()
+    threading.Thread(target=importlib.import_module, args=("clmin.commands.shrink",), daemon=True).start()
 
 
 def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
@@ -134,7 +134,7 @@ def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
     session, notes = None, list["Notes"]()
     try:
         with progress_display() as watch, open_session(trace, options) as session:
-            from clmin.pipeline.shrink import shrink
+            from clmin.commands.shrink import shrink
 
             result = shrink(session, watch, notes.append, session.started - STARTED)
     except DidNotFail as error:
@@ -220,7 +220,7 @@ def replay(
 
     Example: clmin replay trace.jsonl --times 20
     """
-    from clmin.pipeline.replay import replay_trace
+    from clmin.commands.replay import replay_trace
 
     result = replay_trace(read_trace(trace), times, verify, machine, goal)
     output.print_json(result) if json else output.print_replay(result, verify)
@@ -283,7 +283,7 @@ def emit(
 
     Example: clmin emit trace.jsonl -o whole
     """
-    from clmin.pipeline.emit import emit_trace
+    from clmin.commands.emit import emit_trace
 
     options = ShrinkOptions(directory, machine, other_drivers=False, zip=zip)
     result = emit_trace(trace, options, run=not no_run)
@@ -299,7 +299,7 @@ def check(trace: TracePath, json: Json = False, verbose: Verbose = 0) -> int:
     """
     from clmin.check.leaks import count_unreleased
     from clmin.check.violations import broken_rules, violations_in
-    from clmin.pipeline.mistakes import placed_findings
+    from clmin.output.mistakes import placed_findings
     from clmin.render.notes import mistake_places
 
     loaded = read_trace(trace)
@@ -333,7 +333,7 @@ def doctor(
 
     Example: clmin doctor
     """
-    from clmin.pipeline.doctor import examine, export_sources
+    from clmin.commands.doctor import examine, export_sources
 
     if export:
         export_sources(export)

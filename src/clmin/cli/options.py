@@ -12,8 +12,8 @@ from typer import Option
 
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.options import MOST_JOBS, MachineOptions, SiteOptions
-from clmin.pipeline.options import SECONDS, GoalOptions, ShrinkOptions
 from clmin.record.options import RecordOptions, parse_max_size
+from clmin.run.options import SECONDS, GoalOptions, ShrinkOptions
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write the result.")]

@@ -11,9 +11,10 @@ import msgspec
 
 from clmin.record.options import Recording
 from clmin.text import counted, one_line, printable
+from clmin.trace.failure import FailureKind
 
 if TYPE_CHECKING:
-    from clmin.pipeline.replay import ReplayResult
+    from clmin.commands.replay import ReplayResult
     from clmin.render.notes import Notes
     from clmin.render.result import Result
     from clmin.trace.model import Trace
@@ -40,7 +41,7 @@ def print_recording(recording: Recording) -> None:
     ending = recording.ending
     if ending is None:
         how = "how its process ended is not known"
-    elif ending.kind == "pass" or (ending.kind == "exit" and not ending.call):
+    elif ending.kind is FailureKind.PASS or (ending.kind is FailureKind.EXIT and not ending.call):
         how = f"the application exited with status {ending.status or 0}"
     else:
         is_outside = ending.call == ""
@@ -72,7 +73,7 @@ def _about_answer(result: "Result") -> list[str]:
     if result.mismatch:
         return [f"{result.mismatch}, according to {result.mismatch.reference}", *_log_lines(result)]
     failure = result.failure
-    is_quoted = failure.message and (failure.pattern or failure.kind == "leak")
+    is_quoted = failure.message and (failure.pattern or failure.kind is FailureKind.LEAK)
     return [failure.message or ""] if is_quoted else _log_lines(result)
 
 
@@ -95,7 +96,7 @@ def _things_to_do(result: "Result") -> list[str]:
 
 
 def print_undefined_behaviour(recording: "Trace") -> None:
-    from clmin.pipeline.mistakes import undefined_behaviour
+    from clmin.output.mistakes import undefined_behaviour
     from clmin.render.notes import mistakes_for_terminal
 
     for line in mistakes_for_terminal(undefined_behaviour(recording)):
@@ -129,10 +130,10 @@ def print_result(
         *(
             f"Warning: {warning}"
             for warning in warnings(result)
-            if result.failure.kind != "pass" or "repro." not in warning
+            if result.failure.kind is not FailureKind.PASS or "repro." not in warning
         ),
     ]
-    if result.failure.kind != "pass":
+    if result.failure.kind is not FailureKind.PASS:
         lines += [control_in_words(result)] if is_shrunk else []
         lines += [f"Fault: {result.fault}", *(f"  {reason}" for reason in result.reasons)]
         lines += _things_to_do(result)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from clmin.pipeline.progress import Progress
+from clmin.run.progress import Progress
 from clmin.text import counted
 
 _BARS = "▁▂▃▄▅▆▇█"

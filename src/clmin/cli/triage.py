@@ -11,12 +11,12 @@ from typer import Argument, Option
 from clmin.cli import output as terminal
 from clmin.cli.options import Json, Verbose
 from clmin.errors import BadInput
-from clmin.pipeline.options import ShrinkOptions
 from clmin.record.options import RecordOptions
+from clmin.run.options import ShrinkOptions
 from clmin.text import counted, one_line
 
 if TYPE_CHECKING:
-    from clmin.triage.summary import Summary
+    from clmin.commands.triage.summary import Summary
 
 _SHOWN_UNGROUPED = 10
 
@@ -40,7 +40,7 @@ def triage(
     Example: clmin triage -o bugs -- ctest
     """
     from clmin.cli.triage_progress import triage_display
-    from clmin.triage.run import triage_command, triage_traces
+    from clmin.commands.triage.run import triage_command, triage_traces
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The parser drops the `--`.
@@ -60,8 +60,8 @@ def triage(
 
 
 def _print_summary(summary: "Summary", directory: Path) -> None:
-    from clmin.triage.destination import PAGE
-    from clmin.triage.page import STATES, caveats, totals
+    from clmin.commands.triage.destination import PAGE
+    from clmin.commands.triage.page import STATES, caveats, totals
 
     for number, group in enumerate(summary.groups, start=1):
         lines = [group.detail, *caveats(group), group.outcome()]

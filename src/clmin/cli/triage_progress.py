@@ -11,10 +11,10 @@ from rich.live import Live
 from rich.text import Text
 
 from clmin.cli.output import say
+from clmin.commands.triage.cases import Case, Overview
+from clmin.commands.triage.run import Activity, Observer
 from clmin.logs import verbosity
 from clmin.text import counted, one_line, printable
-from clmin.triage.cases import Case, Overview
-from clmin.triage.run import Activity, Observer
 
 _LONGEST_COMMAND = 60
 

@@ -14,7 +14,7 @@ from clmin.failure import messages
 from clmin.failure.faults import first_fault, place_of
 from clmin.plan.steps import FAILED, GROWING, SETUP_FAILED
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, NO_LIBRARY, Fault, Outcome, Stop
-from clmin.trace.failure import PASS, Failure
+from clmin.trace.failure import PASS, Failure, FailureKind
 
 FunctionOf = Callable[[int], str]
 _HANGS = (Stop.STALL, Stop.DEADLOCK, Stop.TIMEOUT)
@@ -51,7 +51,7 @@ class Observation:
 
     @property
     def failed(self) -> bool:
-        return self.failure.kind != "pass"
+        return self.failure.kind is not FailureKind.PASS
 
     @property
     def passed(self) -> bool:
@@ -85,7 +85,7 @@ def classify(
     names = tuple(map(function_of, in_flight)) if function_of else ()
     where: dict[str, Any] = {"call": names[0]} if names else {}
     if outcome.stopped is Stop.REBOOTED:
-        return Observation(Failure("signal", "reboot", **where), outcome)
+        return Observation(Failure(FailureKind.SIGNAL, "reboot", **where), outcome)
     if not is_application and (trouble := _trouble(outcome)):
         return Observation(PASS, outcome, trouble=trouble[0], problem=trouble[1])
     if end.exit_status == 0 and not in_flight and not outcome.stopped:
@@ -99,14 +99,16 @@ def classify(
         return _faulted(outcome, fault, in_flight, function_of, words)
     if outcome.stopped:
         where = {"call": "", "calls": tuple(sorted(set(names)))} | where if function_of else {}
-        return Observation(Failure("hang", **where), outcome, in_flight)
+        return Observation(Failure(FailureKind.HANG, **where), outcome, in_flight)
     if end.signal:
         # Without ptrace there is no telling which thread it was; the call in flight is the best there is.
         return Observation(_signalled(end.signal, outcome, words, where), outcome, in_flight)
     if not is_application and (own := _own_exit(outcome, function_of)):
         return own
     where = {"call": names[0] if names else ""} if function_of else {}
-    return Observation(Failure.seen("exit", status=end.exit_status, **where, **words), outcome, in_flight)
+    return Observation(
+        Failure.seen(FailureKind.EXIT, status=end.exit_status, **where, **words), outcome, in_flight
+    )
 
 
 def _trouble(outcome: Outcome) -> tuple[Trouble, str] | None:
@@ -134,13 +136,13 @@ def _own_exit(outcome: Outcome, function_of: FunctionOf | None) -> Observation |
             said = f"{function_of(outcome.stopped_at[0])} returned {error_name(outcome.stopped_at[1])}"
         return Observation(PASS, outcome, stopped_at, problem=said or "a call failed")
     if status == FAILED and GROWING in output:
-        return Observation(Failure("leak"), outcome)
+        return Observation(Failure(FailureKind.LEAK), outcome)
     if status == FAILED and _WRONG_RESULT in output:
-        return Observation(Failure("mismatch"), outcome, stopped_at)
+        return Observation(Failure(FailureKind.MISMATCH), outcome, stopped_at)
     if status == FAILED and (watched := _WATCHED_ERROR.search(output)):
         logs = messages.build_logs(output) if has_effect(watched[1], Effect.COMPILES) else []
         diagnostic = messages.diagnostic(logs[-1]) if logs else None
-        failure = Failure("error", call=watched[1], message=watched[2], diagnostic=diagnostic)
+        failure = Failure(FailureKind.ERROR, call=watched[1], message=watched[2], diagnostic=diagnostic)
         return Observation(failure, outcome, stopped_at)
     return None
 
@@ -148,9 +150,9 @@ def _own_exit(outcome: Outcome, function_of: FunctionOf | None) -> Observation |
 def _signalled(number: int, outcome: Outcome, words: dict[str, Any], where: dict[str, Any]) -> Failure:
     name = signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
     if number != signal.SIGABRT:
-        return Failure.seen("signal", signal=name, **where)
+        return Failure.seen(FailureKind.SIGNAL, signal=name, **where)
     heap = {"heap_corruption": True} if messages.reports_heap_corruption(outcome.output) else {}
-    return Failure.seen("signal", signal=name, **where, **words, **heap)
+    return Failure.seen(FailureKind.SIGNAL, signal=name, **where, **words, **heap)
 
 
 def _faulted(

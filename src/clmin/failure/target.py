@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from clmin.failure import messages
 from clmin.failure.faults import C_LIBRARY
-from clmin.trace.failure import KERNEL_CODE, Failure
+from clmin.trace.failure import KERNEL_CODE, Failure, FailureKind
 
 _MOST_MESSAGES = 5
 
@@ -62,8 +62,10 @@ class Target:
         wanted = self.failure
         in_same_place = (wanted.call, wanted.thread) == (seen.call, seen.thread)
         is_heap = wanted.heap_corruption or seen.heap_corruption
-        is_same_code = wanted.kind == seen.kind == "error" and in_same_place
-        return is_same_code or (wanted.kind == seen.kind == "signal" and bool(in_same_place or is_heap))
+        is_same_code = wanted.kind == seen.kind is FailureKind.ERROR and in_same_place
+        return is_same_code or (
+            wanted.kind == seen.kind is FailureKind.SIGNAL and bool(in_same_place or is_heap)
+        )
 
     def is_at_another_address(self, seen: Failure) -> bool:
         """Whether the driver's very same instruction faulted, on a pointer that held other garbage.
@@ -80,7 +82,7 @@ class Target:
         """Returns the target without the fields in which `seen` differs."""
         wanted = self.failure
         if wanted.heap_corruption or seen.heap_corruption:
-            return Target(Failure("signal", wanted.signal, heap_corruption=True))
+            return Target(Failure(FailureKind.SIGNAL, wanted.signal, heap_corruption=True))
         got = seen.facts()
         facts = {name: value for name, value in wanted.facts().items() if got.get(name, value) == value}
         # One race can hit several assertions, but that is no reason to accept any other.

@@ -8,18 +8,18 @@ from msgspec.structs import replace as replace_fields
 
 from clmin.check.il import il_programs
 from clmin.kernel.spirv import tools
-from clmin.pipeline.directory import RESULT, bundle, publish
-from clmin.pipeline.options import ShrinkOptions
+from clmin.output.audit import audit
+from clmin.output.directory import RESULT, bundle, publish
 from clmin.pipeline.render import RATE_LINE, Case
 from clmin.pipeline.verify import Verification
 from clmin.render import privacy
-from clmin.render.audit import audit
 from clmin.render.modules import LISTING_SUFFIX, MODULE_FILE, Listing
 from clmin.render.program import Program, assignments
 from clmin.render.report import render_report
 from clmin.render.result import Result, Runs
+from clmin.run.options import ShrinkOptions
 from clmin.text import counted
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Trace
 from clmin.trace.writer import trace_files
 
@@ -28,7 +28,7 @@ def _with_rate(program: Program, runs: Runs, failure: Failure) -> str:
     line = f"Failed this way in {runs.failures} of {counted(runs.runs, 'run')}."
     if not runs.failures:
         line = "DOES NOT REPRODUCE: it was run, and did not fail this way."
-    if failure.kind == "pass":
+    if failure.kind is FailureKind.PASS:
         line = "It was run once."
     return program.text.replace(RATE_LINE, line if runs.runs else "NOT RUN, so not known to reproduce.", 1)
 

@@ -12,20 +12,21 @@ from clmin.errors import MachineLacks, OutOfTime
 from clmin.explain.change import Change, Scene
 from clmin.explain.dials import Dial, dials
 from clmin.explain.table import changes_for
+from clmin.explain.trials import Ending, Trials, trials_of
 from clmin.failure.target import Target
 from clmin.logs import log
 from clmin.pending import Pending
-from clmin.pipeline.budget import Budget
-from clmin.pipeline.experiment import Experiment, Trial
 from clmin.pipeline.render import Case, render
-from clmin.pipeline.reproduce import Baseline
-from clmin.pipeline.runner import Conditions, Runner
 from clmin.pipeline.session import Session
-from clmin.pipeline.trials import Ending, Trials, trials_of
 from clmin.pipeline.verify import Verification
 from clmin.plan.includes import relocated
 from clmin.render.result import Edge, Extent, Workaround
 from clmin.replay.devices import runs_on_cpu
+from clmin.run.baseline import Baseline
+from clmin.run.budget import Budget
+from clmin.run.experiment import Experiment, Trial
+from clmin.run.runner import Conditions, Runner
+from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races
 from clmin.trace.settings import SWITCHES
@@ -164,7 +165,7 @@ class _Explainer:
 
     def _find_edges(self) -> None:
         # One run says too little about a failure that comes by chance.
-        is_steady = not self._is_flaky and self._case.failure.kind != "leak"
+        is_steady = not self._is_flaky and self._case.failure.kind is not FailureKind.LEAK
         for dial in dials(self._case.trace, runs_on_cpu(self._case.trace)) if is_steady else ():
             if len(self.found.edges) < _MOST_EDGES:
                 self._find_edge(dial)

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from clmin.compare.disagreement import Comparer
+from clmin.compare.witnesses import Witness, Witnesses
 from clmin.errors import DidNotFail
+from clmin.goals.growth import find_growth
 from clmin.logs import log
-from clmin.pipeline.budget import Budget
-from clmin.pipeline.disagreement import Comparer
-from clmin.pipeline.growth import find_growth
-from clmin.pipeline.mistakes import kernel_mistakes
+from clmin.output.mistakes import kernel_mistakes
 from clmin.pipeline.no_failure import crash_of, error_offers, leak_offers, may_lack_memory
-from clmin.pipeline.options import GoalOptions
-from clmin.pipeline.peers import Peer, Peers
-from clmin.pipeline.reproduce import Baseline, OtherFailure, reproduce
-from clmin.pipeline.runner import Conditions, Runner, stall_seconds
+from clmin.pipeline.reproduce import OtherFailure, reproduce
+from clmin.run.baseline import Baseline
+from clmin.run.budget import Budget
+from clmin.run.options import GoalOptions
+from clmin.run.runner import Conditions, Runner, stall_seconds
+from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 
 _MOST_NOTES = 12
@@ -25,15 +27,15 @@ _ANOTHER_REFERENCE = "If its results were wrong, compare with another driver: --
 class Located:
     baseline: Baseline
     runner: Runner
-    controls: tuple[Peer, ...] | None = None  # None: not known yet
+    controls: tuple[Witness, ...] | None = None  # None: not known yet
 
 
 def locate(
-    trace: Trace, runner: Runner, peers: Peers, options: GoalOptions, met: OtherFailure, budget: Budget
+    trace: Trace, runner: Runner, peers: Witnesses, options: GoalOptions, met: OtherFailure, budget: Budget
 ) -> Located:
     """Raises DidNotFail with all that was tried."""
     trace = trace.without_expectations()
-    if runner.goal.kind == "leak":
+    if runner.goal.kind is FailureKind.LEAK:
         conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
         loop, goal = find_growth(trace, runner, conditions)
         return Located(*reproduce(loop, runner.pursuing(goal), options.timeout, met, budget))
@@ -67,7 +69,7 @@ def locate(
         except DidNotFail as complaint:
             complaints.append(str(complaint))
     advice = () if runner.goal.kind else _advice(trace, comparer, not options.reference)
-    has_failed = trace.ending is not None and trace.ending.kind != "pass"
+    has_failed = trace.ending is not None and trace.ending.kind is not FailureKind.PASS
     mistakes = kernel_mistakes(trace, runner, budget) if has_failed else ()
     raise DidNotFail("\n".join(dict.fromkeys([*complaints, *advice, *mistakes])) or _ANOTHER_REFERENCE)
 
@@ -77,10 +79,10 @@ def _ways(trace: Trace, runner: Runner, options: GoalOptions) -> tuple[Literal["
     ending, crash = trace.ending, crash_of(trace)
     if runner.goal.kind or trace.unread or not trace.call_count:
         return ("replay",)
-    if ending and (ending.kind == "mismatch" or (options.reference and not crash)):
+    if ending and (ending.kind is FailureKind.MISMATCH or (options.reference and not crash)):
         return ("compare",)
     if not crash:
-        is_answer_likelier = options.reference or (ending and ending.kind == "exit")
+        is_answer_likelier = options.reference or (ending and ending.kind is FailureKind.EXIT)
         return ("compare", "replay") if is_answer_likelier else ("replay", "compare")
     # A failed `assert` is a way to fail one's own test.
     is_own_end = crash.call == "" and crash.thread != "driver"
@@ -94,7 +96,7 @@ def _advice(trace: Trace, comparer: Comparer | None, may_ask_for_reference: bool
     if (
         may_ask_for_reference
         and trace.ending
-        and trace.ending.kind in ("exit", "mismatch")
+        and trace.ending.kind in (FailureKind.EXIT, FailureKind.MISMATCH)
         and not trace.ending.call
     ):
         yield _ANOTHER_REFERENCE

@@ -11,7 +11,7 @@ from clmin.check.violations import violations_in
 from clmin.hosts.machine import lacking_variables
 from clmin.reduce.rounds import recurring_leaks
 from clmin.text import counted
-from clmin.trace.failure import PASS, Failure
+from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
 
 _VIOLATIONS_SHOWN = 3
@@ -22,8 +22,8 @@ _NO_MEMORY_CODES = (CL.OUT_OF_HOST_MEMORY, CL.OUT_OF_RESOURCES, CL.MEM_OBJECT_AL
 def crash_of(trace: Trace) -> Failure | None:
     """Returns how the application died, if that can have been the driver's doing."""
     ending = trace.ending
-    is_own_choice = ending is not None and ending.kind == "exit" and not ending.call
-    return None if ending is None or ending.kind == "pass" or is_own_choice else ending
+    is_own_choice = ending is not None and ending.kind is FailureKind.EXIT and not ending.call
+    return None if ending is None or ending.kind is FailureKind.PASS or is_own_choice else ending
 
 
 def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: Iterable[str]) -> str:
@@ -79,7 +79,7 @@ def came_just_before_exit(trace: Trace, call: Call) -> bool:
 def error_offers(trace: Trace, contradicted: Iterable[Call]) -> Iterator[str]:
     """Suggests --error for codes that a reference contradicts, and for one just before the exit."""
     refused = [call for call in trace.calls if call.failed and call.status != UNKNOWN_ERROR]
-    has_failed = trace.ending is None or trace.ending.kind != "pass"
+    has_failed = trace.ending is None or trace.ending.kind is not FailureKind.PASS
     last = [call for call in refused[-1:] if has_failed and came_just_before_exit(trace, call)]
     codes = dict.fromkeys((c.function.name, c.status) for c in (*contradicted, *last) if c.status)
     for function, status in list(codes)[-3:]:

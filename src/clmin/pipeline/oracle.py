@@ -6,18 +6,19 @@ from dataclasses import replace
 
 from clmin.api.model import Effect
 from clmin.api.table import has_effect
+from clmin.compare.control import Controls
 from clmin.failure.classify import Observation
+from clmin.oclgrind.kernel_check import KernelCheck
+from clmin.output.work_directory import WorkDirectory
 from clmin.pending import Pending
-from clmin.pipeline.control import Controls
-from clmin.pipeline.kernel_check import KernelCheck
-from clmin.pipeline.patience import Patience
-from clmin.pipeline.primer import can_prime
-from clmin.pipeline.priming import Priming
-from clmin.pipeline.reproduce import Baseline
-from clmin.pipeline.runner import Conditions, Runner, judged
-from clmin.pipeline.work_directory import WorkDirectory
 from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Stop
+from clmin.run.baseline import Baseline
+from clmin.run.primer import can_prime
+from clmin.run.priming import Priming
+from clmin.run.runner import Conditions, Runner, judged
+from clmin.run.time_limits import TimeLimits
+from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 
 _RUNS_TO_BE_SURE = 4
@@ -42,7 +43,7 @@ class ReplayOracle:
         self.runner, self._quiet, self._work = runner, quiet, work
         self.target, self.original = baseline.target, baseline.trace
         self.latest, self._failing = baseline.seen, baseline.trace  # the last run that showed the failure
-        self.patience = Patience(baseline, timeout)
+        self.patience = TimeLimits(baseline, timeout)
         failure, found = self.target.failure, baseline.conditions
         self.conditions = replace(
             self.patience.limits(baseline.trace, found),
@@ -52,7 +53,9 @@ class ReplayOracle:
             fresh=found.fresh or bool(failure.heap_corruption),
         )
         self._priming = Priming(
-            self.conditions.cold or has_effect(failure.call, Effect.COMPILES) or failure.kind == "mismatch"
+            self.conditions.cold
+            or has_effect(failure.call, Effect.COMPILES)
+            or failure.kind is FailureKind.MISMATCH
         )
         self._priming.note_built(baseline.trace)
         self.kernel_check = KernelCheck(runner)

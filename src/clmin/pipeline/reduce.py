@@ -9,15 +9,11 @@ from msgspec.structs import replace as replace_fields
 
 from clmin.check.evidence import Evidence
 from clmin.check.testimony import Testimony
+from clmin.compare.witnesses import Witness
 from clmin.errors import OutOfTime
 from clmin.logs import log
-from clmin.pipeline.budget import Budget
-from clmin.pipeline.evidence import gather
-from clmin.pipeline.options import ShrinkOptions
 from clmin.pipeline.oracle import ReplayOracle
-from clmin.pipeline.peers import Peer
 from clmin.pipeline.render import Case
-from clmin.pipeline.reproduce import Baseline
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
@@ -27,6 +23,10 @@ from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
 from clmin.replay.outcome import Stop
+from clmin.run.baseline import Baseline
+from clmin.run.budget import Budget
+from clmin.run.options import ShrinkOptions
+from clmin.verdict.gathering import gather
 
 _REPLAYS_TO_SCRUB = 2
 _REFUSALS_AFTER_A_STOP = 3  # in each search of the scrubber
@@ -41,13 +41,13 @@ class Reduction:
     stopped: EarlyStop | None
     is_scrubbed: bool = True
 
-    def _evidence(self, testimony: Testimony, witnesses: Sequence[Peer]) -> Evidence:
+    def _evidence(self, testimony: Testimony, witnesses: Sequence[Witness]) -> Evidence:
         with suppress(OutOfTime), self.budget.enforced(lambda: self.oracle.seconds_to_verify / 2):
             if not self.stopped:
                 return gather(self.reducer, self.oracle, testimony, witnesses)
         return Evidence(testimony=testimony)
 
-    def case(self, witnesses: Sequence[Peer] = (), own: Listing | None = None) -> Case:
+    def case(self, witnesses: Sequence[Witness] = (), own: Listing | None = None) -> Case:
         """Returns the best trace, ready to be rendered. `own` lists the failing driver's devices."""
         reducer, oracle = self.reducer, self.oracle
         best, seen, runner = reducer.best, oracle.latest, oracle.runner

@@ -7,16 +7,16 @@ from clmin.check.checker import check_trace
 from clmin.check.duties import expecting_success
 from clmin.check.evidence import Evidence
 from clmin.check.verdict import Verdict, judge
+from clmin.compare.witnesses import Witness
 from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
-from clmin.pipeline.peers import Peer
-from clmin.pipeline.runner import HANG_SECONDS
 from clmin.plan.lower import lower
 from clmin.render.c.program import emit_c
 from clmin.render.program import Program, Subject, assignments
 from clmin.render.python.program import python_variants
 from clmin.replay.devices import needed_objects
-from clmin.trace.failure import Failure
+from clmin.run.runner import HANG_SECONDS
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Description, Trace
 
 # Stands in the opening comment while a repro runs; only this line differs in what is sent.
@@ -48,7 +48,7 @@ class Case:
     watched_error: int | None = None
     environment: Mapping[str, str] = field(default_factory=dict)  # as it may be shown
     mismatch: Mismatch | None = None
-    control: Peer | None = None
+    control: Witness | None = None
     marks: Mapping[int, str] = field(default_factory=dict)  # by call, remarks on the values that matter
 
     @property
@@ -73,14 +73,18 @@ class Repros:
 def render(case: Case) -> Repros:
     findings = check_trace(case.trace)
     verdict = judge(case.trace, findings, case.failure, case.evidence)
-    if case.failure.kind == "pass":
+    if case.failure.kind is FailureKind.PASS:
         verdict = Verdict("unknown", ("No failure was seen.",))
     note = _HERE.get(case.failure.kind, "crashes here")
     if case.mismatch and case.mismatch.of == "status":
         note = f"returns {case.mismatch.got} here"
     if case.failure.thread == "driver":
         note = "a driver's thread fails during this call"
-    notes = dict.fromkeys(case.failing_ids[:1], note) if case.failure.kind not in ("pass", "custom") else {}
+    notes = (
+        dict.fromkeys(case.failing_ids[:1], note)
+        if case.failure.kind not in (FailureKind.PASS, FailureKind.CUSTOM)
+        else {}
+    )
     for call_id, mark in case.marks.items():
         notes[call_id] = f"{notes[call_id]}: {mark}" if call_id in notes else mark
     plan = lower(expecting_success(case.trace, case.watched_error), case.watched_error)
@@ -92,7 +96,7 @@ def render(case: Case) -> Repros:
 def _header(case: Case, verdict: Verdict) -> Iterator[str]:
     (platform, device), failure = case.driver, case.failure
     yield failure.headline() + (f"; expected {verdict.expected}." if verdict.expected else ".")
-    if failure.message and failure.kind != "error":
+    if failure.message and failure.kind is not FailureKind.ERROR:
         yield from failure.message.splitlines()
     if case.mismatch:
         yield f"The expected answer is that of {case.mismatch.reference}."

@@ -22,18 +22,19 @@ from clmin.failure.target import Target
 from clmin.hosts.farm import leave_out
 from clmin.logs import log
 from clmin.pending import Pending
-from clmin.pipeline.budget import Budget
 from clmin.pipeline.no_failure import crash_of, explanation, memory_limits
-from clmin.pipeline.runner import DEFAULT_STALL_SECONDS, Conditions, Runner, judged, stall_seconds
 from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.reduce.passes.loops import looped_slices
 from clmin.reduce.passes.scrub import boldest_edit
 from clmin.reduce.passes.slices import SURROUNDINGS, slices
 from clmin.reduce.rounds import recurring_leaks, rounds_of
 from clmin.replay.outcome import Stop
+from clmin.run.baseline import Baseline
+from clmin.run.budget import Budget
+from clmin.run.runner import DEFAULT_STALL_SECONDS, Conditions, Runner, judged, stall_seconds
 from clmin.text import counted
 from clmin.trace.dependencies import without
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Call, Thread, Trace, new_call
 from clmin.trace.races import has_races, racers
 
@@ -46,26 +47,6 @@ _LOOP_SECONDS, _BUILD_AHEAD_SECONDS = 30.0, 5.0
 _LEAST_ROUNDS, _MOST_ROUNDS, _ROUNDS_SECONDS = 10, 60, 10.0
 _PASSES_THERE = "the original does not fail there"
 OtherFailure = Callable[[Trace, Failure], None]
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """A trace that has just been seen to fail, and how."""
-
-    trace: Trace
-    target: Target
-    seen: Observation
-    conditions: Conditions
-    guard: Guard
-    rate: Rate
-    slice_replays: int = 0
-    refused: tuple[Trace, ...] = ()  # slices that did not fail
-    is_smaller: bool = False  # than the input, and so worth a checkpoint
-
-    @property
-    def working_seconds(self) -> float:
-        """How long its run took, less the wait that showed a hang."""
-        return self.seen.outcome.seconds - self.seen.outcome.stalled_seconds
 
 
 @dataclass(frozen=True)
@@ -87,7 +68,7 @@ def _is_guard_page_fault(failure: Failure) -> bool:
 
 
 def _in_loops(r: "Reproducer") -> Iterator[Trace]:
-    if r.crash and r.crash.kind == "signal" and (r.crash.call or r.crash.thread == "driver"):
+    if r.crash and r.crash.kind is FailureKind.SIGNAL and (r.crash.call or r.crash.thread == "driver"):
         loops = looped_slices(r.trace, r.crash, r.in_flight, r.guard.new_id)
         yield from filter(None, map(r.admitted, loops))
 
@@ -129,7 +110,11 @@ def _with_smaller_stacks(r: "Reproducer") -> Iterator[Trace]:
 
 
 def _exposing(switch: str) -> Callable[["Reproducer"], Iterable[Trace]]:
-    return lambda r: [] if r.kind or (r.crash and r.crash.kind != "signal") else [r.whole.with_switch(switch)]
+    return lambda r: (
+        []
+        if r.kind or (r.crash and r.crash.kind is not FailureKind.SIGNAL)
+        else [r.whole.with_switch(switch)]
+    )
 
 
 _REPEATED = Attempt("more run", lambda r: again_and_again(r.whole), is_flaky=True)
@@ -192,12 +177,12 @@ class Reproducer:
         self.trace, self.crash = trace, None if self.kind else crash_of(trace)
         self._stuck = [call for call in trace.calls if call.in_flight]
         self.in_flight = [call.id for call in self._stuck]
-        if self.crash and self.crash.kind == "hang" and self._stuck:
+        if self.crash and self.crash.kind is FailureKind.HANG and self._stuck:
             self.crash = replace_fields(self.crash, call=_first_to_hang(trace, self._stuck).function.name)
-        waits = self.crash.is_deferred if self.crash else self.kind == "custom"
-        self.guard = Guard(trace, waits, fills=self.kind == "mismatch")
+        waits = self.crash.is_deferred if self.crash else self.kind is FailureKind.CUSTOM
+        self.guard = Guard(trace, waits, fills=self.kind is FailureKind.MISMATCH)
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, timeout))
-        if self.crash and self.crash.kind == "hang" and not timeout:
+        if self.crash and self.crash.kind is FailureKind.HANG and not timeout:
             for_builds = 0 if has_effect(self.crash.call, Effect.COMPILES) else DEFAULT_STALL_SECONDS
             self._conditions = replace(self._conditions, spin_seconds=_SPIN_SECONDS, build_seconds=for_builds)
         self._tried: Counter[Attempt] = Counter()
@@ -249,7 +234,7 @@ class Reproducer:
     def _try_slices(self) -> Baseline | None:
         """If a few calls fail at the application's very instruction, the rest need never be built or run."""
         crash = self.crash
-        if not crash or not (crash.site or crash.message or crash.address or crash.kind == "hang"):
+        if not crash or not (crash.site or crash.message or crash.address or crash.kind is FailureKind.HANG):
             return None
         if crash.heap_corruption or (crash.thread != "driver" and not (crash.call and self.in_flight)):
             return None

@@ -13,11 +13,12 @@ from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.other_drivers import OtherDrivers, list_other_drivers
 from clmin.logs import events_written_to
-from clmin.pipeline.directory import check_destination
+from clmin.output.directory import check_destination
+from clmin.output.work_directory import WorkDirectory
 from clmin.pipeline.no_failure import crash_of
-from clmin.pipeline.options import GoalOptions, ShrinkOptions
-from clmin.pipeline.work_directory import WorkDirectory
 from clmin.replay.devices import runs_on_cpu
+from clmin.run.options import GoalOptions, ShrinkOptions
+from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races
 from clmin.trace.source import TraceSource
@@ -66,7 +67,11 @@ def _read(path: Path, goal: GoalOptions) -> tuple[Trace, Callable[[], Trace]]:
     file = TraceSource(path)
     part = file.excerpt() if replace(goal, timeout=None) == GoalOptions() else file.whole
     crash = crash_of(part)
-    is_at_end = crash.kind in ("signal", "exit", "hang") if crash else any(c.in_flight for c in part.calls)
+    is_at_end = (
+        crash.kind in (FailureKind.SIGNAL, FailureKind.EXIT, FailureKind.HANG)
+        if crash
+        else any(c.in_flight for c in part.calls)
+    )
     return part if is_at_end else file.whole, lambda: file.whole
 
 

@@ -9,27 +9,27 @@ from typing import TypeVar
 
 from clmin.check.il import il_programs
 from clmin.check.verdict import Verdict
+from clmin.compare.witnesses import Witness
 from clmin.errors import OutOfTime
+from clmin.explain.regression import History, history
 from clmin.failure.classify import Observation
 from clmin.failure.faults import module_name
 from clmin.failure.messages import neutral
 from clmin.failure.rate import Tally, passes_to_be_sure
 from clmin.failure.target import Target
+from clmin.oclgrind.simulator import simulate
 from clmin.pending import Pending
-from clmin.pipeline.budget import Budget
-from clmin.pipeline.patience import SURE_HANG_SECONDS
-from clmin.pipeline.peers import Peer
-from clmin.pipeline.regression import History, history
 from clmin.pipeline.render import Repros, render
-from clmin.pipeline.runner import Runner, judged
-from clmin.pipeline.simulator import simulate
-from clmin.pipeline.surroundings import Surroundings, Variables, as_shown, needed_variables
 from clmin.render.program import BUILD, Program
 from clmin.render.result import Control, OtherDriver, Runs
 from clmin.replay.devices import runs_on_cpu
 from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Frame, Stop
-from clmin.trace.failure import KERNEL_CODE
+from clmin.run.budget import Budget
+from clmin.run.runner import Runner, judged
+from clmin.run.surroundings import Surroundings, Variables, as_shown, needed_variables
+from clmin.run.time_limits import SURE_HANG_SECONDS
+from clmin.trace.failure import KERNEL_CODE, FailureKind
 from clmin.trace.races import has_races
 
 _RUNS, _RUNS_WHEN_FLAKY, _RUNS_WHEN_SLOW = 5, 20, 2
@@ -111,15 +111,17 @@ class _Verifier:
     def __init__(self, repros: Repros, runner: Runner, surroundings: Surroundings, needed: Variables) -> None:
         self._repros, self._runner, case = repros, runner, repros.case
         self._target = Target(case.failure).in_another_program()
-        if case.failure.kind in ("mismatch", "custom", "leak"):
+        if case.failure.kind in (FailureKind.MISMATCH, FailureKind.CUSTOM, FailureKind.LEAK):
             self._target = Target(case.failure.forgetting("message"))
         self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
         self._needed = needed
         self.begun: list[_Series] = []
         self.is_flaky = case.rate.is_flaky or bool(case.failure.heap_corruption)
         ample = max(_LEAST_SECONDS, 20 * case.replay_seconds)
-        self._seconds = case.hang_seconds if case.failure.kind == "hang" else ample
-        self.runs = 1 if case.failure.kind == "pass" else _RUNS_WHEN_SLOW if case.is_waited_out else _RUNS
+        self._seconds = case.hang_seconds if case.failure.kind is FailureKind.HANG else ample
+        self.runs = (
+            1 if case.failure.kind is FailureKind.PASS else _RUNS_WHEN_SLOW if case.is_waited_out else _RUNS
+        )
         if self.is_flaky:
             self.runs = max(
                 _RUNS, min(_RUNS_WHEN_FLAKY, int(_SECONDS_FOR_MORE_RUNS / max(case.replay_seconds, 0.01)))
@@ -192,7 +194,7 @@ class _Verifier:
         retried = self.complete(self.begin_python([longer.python, *longer.barer_python][-1]), _RUNS)
         return retried if any(retried.failed) else python
 
-    def on_peer(self, c: _Series, peer: Peer) -> Pending[str]:
+    def on_peer(self, c: _Series, peer: Witness) -> Pending[str]:
         """Starts repro.c there, and says how it ends."""
         case, job = self._repros.case, c.job
         if peer.how.build_option or (peer.is_simulator and any(il_programs(case.trace))):
@@ -219,13 +221,13 @@ class _Verifier:
             in_words
         )
 
-    def on_peers(self, c: _Series, others: Sequence[Peer]) -> dict[Peer, Pending[str]]:
+    def on_peers(self, c: _Series, others: Sequence[Witness]) -> dict[Witness, Pending[str]]:
         case = self._repros.case
-        if case.failure.kind == "pass" or not self._runner.goal.runs_elsewhere:
+        if case.failure.kind is FailureKind.PASS or not self._runner.goal.runs_elsewhere:
             return {}
         return {peer: self.on_peer(c, peer) for peer in others}
 
-    def across_versions(self, c: _Series, elsewhere: Mapping[Peer, Pending[str]]) -> History:
+    def across_versions(self, c: _Series, elsewhere: Mapping[Witness, Pending[str]]) -> History:
         """An invalid program may pass anywhere, and a flaky one now and then."""
         case, tally = self._repros.case, Tally(len(c.runs), sum(c.failed))
         if not tally.failures or self._repros.verdict.fault == "application":
@@ -234,7 +236,7 @@ class _Verifier:
         passes = {}
         for peer, first in elsewhere.items():
             device = peer.platform.devices[0]
-            if peer.is_kin and not peer.is_stand_in and device.is_cpu == runs_on_cpu(case.trace):
+            if peer.has_same_code_base and not peer.is_stand_in and device.is_cpu == runs_on_cpu(case.trace):
                 runs = chain([first], (self.on_peer(c, peer) for _ in range(min(more, _RUNS_WHEN_FLAKY))))
                 outcome = next((run.result() for run in runs if run.result() != _PASSES), _PASSES)
                 if outcome == _FAILS_ALIKE or (outcome == _PASSES and more <= _RUNS_WHEN_FLAKY):
@@ -242,17 +244,21 @@ class _Verifier:
         return history(case.driver[1].driver_version or "", passes)
 
 
-def _row(peer: Peer, outcome: str) -> OtherDriver:
+def _row(peer: Witness, outcome: str) -> OtherDriver:
     device = peer.platform.devices[0]
     return OtherDriver(peer.platform.name, device.name, device.driver_version, outcome)
 
 
-def _confirmed(verdict: Verdict, c: Runs, control: Control | None, elsewhere: Mapping[Peer, str]) -> Verdict:
+def _confirmed(
+    verdict: Verdict, c: Runs, control: Control | None, elsewhere: Mapping[Witness, str]
+) -> Verdict:
     """Adds what the runs of repro.c itself say about blaming the driver."""
     if verdict.fault != "driver":
         return verdict
     failing = [
-        peer.name for peer, outcome in elsewhere.items() if outcome == _FAILS_ALIKE and not peer.is_kin
+        peer.name
+        for peer, outcome in elsewhere.items()
+        if outcome == _FAILS_ALIKE and not peer.has_same_code_base
     ]
     if c.runs and not c.failures:
         doubt = "repro.c did not fail in this way when it was run."
@@ -270,7 +276,7 @@ def verify(
     repros: Repros,
     runner: Runner,
     surroundings: Surroundings,
-    others: Sequence[Peer] = (),
+    others: Sequence[Witness] = (),
     budget: Budget | None = None,
     needed: Variables | None = None,
 ) -> Verification:
@@ -289,7 +295,7 @@ def verify(
     python = verifier.begin_python(repros.python)
     was_interrupted, versions = False, History()
     try:
-        is_silent = case.failure.kind != "pass" and not c.first.trouble and not c.failed[0]
+        is_silent = case.failure.kind is not FailureKind.PASS and not c.first.trouble and not c.failed[0]
         if needed is None and is_silent and not any(verifier.complete(c).failed):
             fails_with = partial(verifier.fails_with, c)
             if needed := needed_variables(surroundings.variables, fails_with, verifier.is_flaky):

@@ -18,7 +18,7 @@ from clmin.record.options import Recording, RecordOptions
 from clmin.record.remote import target_supervisor
 from clmin.record.supervision import Supervise, supervise_here
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Outcome
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 
 _NO_CALL = """the command made no OpenCL call that the recorder saw, so no trace was written.
 If it does use OpenCL, one of these may hide that:
@@ -82,8 +82,8 @@ def _why_no_trace(outcome: Outcome) -> ClminError:
 
 
 def _rank(file: RecordedFile, ending: Failure | None) -> tuple[bool, bool, bool, int]:
-    kind = ending.kind if ending else "pass"
-    return kind == "signal", bool(file.in_flight), kind != "pass", file.calls
+    kind = ending.kind if ending else FailureKind.PASS
+    return kind is FailureKind.SIGNAL, bool(file.in_flight), kind is not FailureKind.PASS, file.calls
 
 
 def finish_recording(
@@ -116,7 +116,7 @@ def finish_recording(
         endings[file] = file.ending(own) if end or own.stopped else None
     chosen = max(files, key=lambda file: _rank(file, endings[file]))
     ending = endings[chosen]
-    if not keep_passing and (ending is None or ending.kind == "pass"):
+    if not keep_passing and (ending is None or ending.kind is FailureKind.PASS):
         return None
     blobs = output.with_name(output.name + ".blobs")
     others = []

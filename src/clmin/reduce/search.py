@@ -22,6 +22,7 @@ from clmin.reduce.passes import (
     structure,
 )
 from clmin.reduce.reducer import Reducer
+from clmin.trace.failure import FailureKind
 
 # Some passes offer a candidate for each call or object, which pays only once few are left.
 FEW_CALLS = 200
@@ -87,7 +88,11 @@ PHASES = (
     *_SCRUBBING,
     Phase([data.zero_most_data, Reducer.note_scrubbed, source.remove_idle_code], changes_kernels=True),
     # While many work-items run, a kernel cannot lose the indices that keep them from racing.
-    Phase([sizes.shrink_sizes], lambda reducer: reducer.target.kind == "mismatch", changes_kernels=True),
+    Phase(
+        [sizes.shrink_sizes],
+        lambda reducer: reducer.target.kind is FailureKind.MISMATCH,
+        changes_kernels=True,
+    ),
     Phase(
         [
             *(
@@ -107,7 +112,7 @@ PHASES = (
     Phase([loops.amplify], changes_kernels=True),
     Phase([source.reduce_source_with_cvise], lambda reducer: reducer.options.use_cvise, changes_kernels=True),
     Phase([structure.use_default_stacks]),
-    Phase([loops.search_loop_counts], lambda reducer: reducer.target.kind != "leak"),
+    Phase([loops.search_loop_counts], lambda reducer: reducer.target.kind is not FailureKind.LEAK),
     Phase([deletion.delete_single_calls], when=lambda reducer: reducer.thresholds),
     *_SCRUBBING,
     Phase([source.tidy_source, Reducer.check_on_control, conditions.find_conditions]),

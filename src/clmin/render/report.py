@@ -10,6 +10,7 @@ from clmin.render.modules import LISTING_SUFFIX, Listing
 from clmin.render.program import build_line
 from clmin.render.result import Audit, Result, Runs
 from clmin.text import counted
+from clmin.trace.failure import FailureKind
 
 _INLINE_LINES, _INLINE_MODULE_LINES = 150, 400
 _NAMES_IN_WARNING = 20
@@ -98,7 +99,7 @@ def _actual(result: Result) -> Iterator[str]:
         filter(None, (failure.code, "null pointer" * (failure.address == "null"), place and f"in {place}"))
     )
     yield f"**Actual:** {plain(failure.headline() + (f' ({details})' if details else ''))}."
-    if failure.message and failure.kind != "error":
+    if failure.message and failure.kind is not FailureKind.ERROR:
         yield fenced(failure.message)
     if result.mismatch and result.mismatch.of == "data":
         yield table(("item", "value"), _about_data(result.mismatch))
@@ -151,7 +152,7 @@ def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iter
     rates += [("before shrinking", result.original_rate)] if result.original_rate else []
     yield table(("program", "result"), ((name, rate_in_words(runs)) for name, runs in rates))
     yield "Each program's first run had an empty kernel cache, and the later ones a warm cache."
-    yield plain(control_in_words(result)) if result.failure.kind != "pass" else ""
+    yield plain(control_in_words(result)) if result.failure.kind is not FailureKind.PASS else ""
     is_short = repro_c.count("\n") <= _INLINE_LINES
     yield fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
     for listing in listings:

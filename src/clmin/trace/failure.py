@@ -1,14 +1,23 @@
 """How a process ended: the record that a trace stores and that a Target compares."""
 
+import enum
 from typing import Any, Literal
 
 import msgspec
 
-FailureKind = Literal["pass", "signal", "exit", "hang", "error", "mismatch", "custom", "leak"]
-
-
 KERNEL_CODE = "compiled kernel"  # as a failure's module
 _OWN_TEST = "a failure that the reporter's own script detects"
+
+
+class FailureKind(enum.StrEnum):
+    PASS = enum.auto()
+    SIGNAL = enum.auto()
+    EXIT = enum.auto()
+    HANG = enum.auto()
+    ERROR = enum.auto()  # a call returns the code that the user named
+    MISMATCH = enum.auto()  # an answer is not that of the reference
+    CUSTOM = enum.auto()  # by the user's own pattern or command
+    LEAK = enum.auto()
 
 
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -48,28 +57,31 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_deferred(self) -> bool:
         """Whether it can come after the guilty call has returned."""
-        is_output = self.kind in ("custom", "mismatch") and not self.call
-        return self.thread == "driver" or is_output or (self.kind == "signal" and not self.thread)
+        is_output = self.kind in (FailureKind.CUSTOM, FailureKind.MISMATCH) and not self.call
+        return self.thread == "driver" or is_output or (self.kind is FailureKind.SIGNAL and not self.thread)
 
     def headline(self) -> str:
         """One phrase, such as "SIGSEGV in clBuildProgram"."""
         what = {
-            "pass": "no failure",
-            "signal": "heap corruption" if self.heap_corruption else self.signal or "a fatal signal",
-            "exit": f"exit({self.status})",
-            "hang": "hang",
-            "error": self.message or "an error code",
-            "mismatch": "wrong result",
-            "leak": "memory leak",
-            "custom": f"output that matches /{self.pattern}/" if self.pattern else _OWN_TEST,
+            FailureKind.PASS: "no failure",
+            FailureKind.SIGNAL: "heap corruption"
+            if self.heap_corruption
+            else self.signal or "a fatal signal",
+            FailureKind.EXIT: f"exit({self.status})",
+            FailureKind.HANG: FailureKind.HANG,
+            FailureKind.ERROR: self.message or "an error code",
+            FailureKind.MISMATCH: "wrong result",
+            FailureKind.LEAK: "memory leak",
+            FailureKind.CUSTOM: f"output that matches /{self.pattern}/" if self.pattern else _OWN_TEST,
         }[self.kind]
         if self.address == "stack":
             what += " (stack overflow)"
         if self.call:
-            what += f" {'from' if self.kind in ('error', 'mismatch', 'leak') else 'in'} {self.call}"
+            has_returned = self.kind in (FailureKind.ERROR, FailureKind.MISMATCH, FailureKind.LEAK)
+            what += f" {'from' if has_returned else 'in'} {self.call}"
         elif self.thread == "driver":
             what += " on a driver's thread"
         return what + (" during exit" if self.at_exit else "")
 
 
-PASS = Failure("pass")
+PASS = Failure(FailureKind.PASS)

@@ -9,6 +9,7 @@ from clmin.api.constants import CL
 from clmin.api.model import Effect, Kind, Role
 from clmin.kernel.options import split_options
 from clmin.reduce.contract import Edit, Search
+from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, Ref, Value, as_bytes
 
@@ -151,7 +152,7 @@ def simplify_arguments(search: Search) -> None:
     calls = search.best.calls
     used = {name for call in calls for name in (*call.uses, call.callback)} - {""}
     # Left to choose the size of a group, two drivers may rightly give different results.
-    keeps_launches = search.target.kind == "mismatch" or search.has_unchecked_kernels()
+    keeps_launches = search.target.kind is FailureKind.MISMATCH or search.has_unchecked_kernels()
     edits = [edit_call(call.id, change) for call in calls for change in _changes(call, used, keeps_launches)]
     # Edits that break a rule, or that the guard would only undo, would spoil every group that they are in.
     search.apply_all([edit for edit in edits if search.breaks_no_rule(edit(search.best))])

@@ -14,7 +14,7 @@ from clmin.offers import bisection
 from clmin.reduce.contract import Edit, Search, Terms
 from clmin.reduce.passes.slices import racing_commands, recent_commands, slices
 from clmin.trace.dependencies import is_well_formed, without
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.limits import LOOP_TIMES
 from clmin.trace.model import Call, Loop, Trace, new_call
 from clmin.trace.values import Ref
@@ -197,7 +197,11 @@ def looped_slices(
 
 def loop_slices(search: Search) -> None:
     best, target = search.best, search.target
-    if target.kind not in ("signal", "error") or has_effect(target.call, Effect.COMPILES) or _loops(best):
+    if (
+        target.kind not in (FailureKind.SIGNAL, FailureKind.ERROR)
+        or has_effect(target.call, Effect.COMPILES)
+        or _loops(best)
+    ):
         return
     candidates = looped_slices(best, target, search.anchors, search.new_id)
     if search.rate.bound is not None:

@@ -20,7 +20,7 @@ from clmin.kernel.signatures import kernel_signatures
 from clmin.offers import NEARLY_SURE, Offer, by_halves, converted, first_of
 from clmin.reduce.contract import Search, Terms
 from clmin.trace.dependencies import without
-from clmin.trace.failure import KERNEL_CODE
+from clmin.trace.failure import KERNEL_CODE, FailureKind
 from clmin.trace.model import Call, Trace, source_text, with_source
 from clmin.trace.values import as_bytes
 
@@ -115,7 +115,9 @@ def remove_unreachable_code(search: Search) -> None:
 def may_edit(search: Search, program: Program) -> bool:
     """Where the failure is in what a kernel does, any undefined behaviour could stand in for it."""
     target = search.target
-    in_running_kernel = target.kind != "signal" or target.module == KERNEL_CODE or target.heap_corruption
+    in_running_kernel = (
+        target.kind is not FailureKind.SIGNAL or target.module == KERNEL_CODE or target.heap_corruption
+    )
     in_running_kernel = in_running_kernel or (target.thread == "driver" and target.address == "stack")
     return not in_running_kernel or not program.is_launched or not search.has_unchecked_kernels()
 

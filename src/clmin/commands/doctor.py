@@ -1,0 +1,95 @@
+"""What this machine has, of all that clmin uses."""
+
+import shutil
+from ctypes.util import find_library
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from clmin.errors import BadInput
+from clmin.files import write_files
+from clmin.hosts.machine import Machine, open_machine
+from clmin.hosts.options import MachineOptions
+from clmin.kernel.spirv import tools
+from clmin.native.build import binaries, source_files
+from clmin.oclgrind.modules import INSTALL_TRANSLATOR
+from clmin.replay.devices import listing_job, parse_listing
+from clmin.replay.job import COMPILER, PYTHON, Job
+from clmin.replay.outcome import Outcome
+from clmin.replay.pool import Workers
+from clmin.run.surroundings import survey
+
+_PROGRAM = b"#define CL_TARGET_OPENCL_VERSION 120\n#include <CL/cl.h>\nint main(void) { return !clFinish; }\n"
+_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    state: str
+    is_fine: bool = True
+    is_needed: bool = False
+
+
+def _run(workers: Workers, job: Job) -> Outcome:
+    return workers.submit(replace(job, total_seconds=_SECONDS)).result()
+
+
+def _present(name: str, is_present: bool, fine: str, advice: str, is_needed: bool = False) -> Item:
+    return Item(name, fine if is_present else advice, is_present, is_needed)
+
+
+def export_sources(directory: Path) -> None:
+    if directory.is_dir() and any(directory.iterdir()):
+        raise BadInput(f"{directory} is not empty")
+    write_files(directory, source_files())
+
+
+def _examine_host(machine: Machine, workers: Workers) -> list[Item]:
+    listing = parse_listing(workers.submit(listing_job()).result())
+    found = [f"{p.name}: {d.name} (driver {d.driver_version})" for p in listing.platforms for d in p.devices]
+    idle = [f"{platform.name}: no device" for platform in listing.platforms if not platform.devices]
+    no_driver = (
+        "none; apt-get install pocl-opencl-icd" if listing.complete else "a driver crashes while it loads"
+    )
+    build = (COMPILER, "probe.c", "-o", "probe", "-lOpenCL")
+    compiled = _run(workers, Job(command=("./probe",), files={"probe.c": _PROGRAM}, setup=build))
+    has_pyopencl = _run(workers, Job(command=(PYTHON, "-c", "import pyopencl, numpy"))).end.exit_status == 0
+    is_traced = _run(workers, Job(command=("true",))).traced
+    return [
+        Item("system", ", ".join(survey(machine, workers).result().system.values())),
+        _present("drivers", bool(found), "\n".join(found + idle), no_driver, is_needed=True),
+        _present("compiler", compiled.end.exit_status == 0, "builds OpenCL programs",
+                 "cannot build repro.c; apt-get install build-essential ocl-icd-opencl-dev", is_needed=True),
+        _present("pyopencl", has_pyopencl, "installed", "not installed, so repro.py cannot be run"),
+        Item("sandbox", machine.confinement, machine.is_sandboxed or bool(machine.options.cluster)),
+        _present("ptrace", is_traced, "available", "not available; failures are told apart less surely"),
+    ]  # fmt: skip
+
+
+def examine(options: MachineOptions) -> list[Item]:
+    items = []
+    with open_machine(options) as machine:
+        members = machine.workers.hosts
+        for member in members:
+            if options.site.targets or len(members) > 1:
+                items.append(Item("machine", member))
+            items += _examine_host(machine, machine.workers.on(member))
+    missing = (target for target in options.site.targets if target not in members)
+    items += (Item("machine", f"{target}: left out", False, True) for target in missing)
+    if options.site.cc and machine.scratch is None:
+        items.append(Item("recorder", str(binaries(options.site.cc).recorder)))
+    if machine.scratch is None:
+        return items
+    recorder = binaries().recorder
+    return [
+        *items,
+        _present("oclgrind", bool(shutil.which("oclgrind")), "installed",
+                 "not installed, so kernels are not checked; apt-get install oclgrind"),
+        _present("spirv-tools", tools.has_tools(), "installed",
+                 "not installed, so SPIR-V is not validated or disassembled; apt-get install spirv-tools"),
+        _present("llvm-spirv", bool(tools.translator()), str(tools.translator()),
+                 f"not installed, so SPIR-V kernels are not checked; {INSTALL_TRANSLATOR}"),
+        _present("libdw", bool(find_library("dw")), "installed",
+                 "not installed, so no backtraces or source lines; apt-get install libdw1"),
+        Item("recorder", f"{recorder}\nLD_PRELOAD={recorder} CLMIN_TRACE=trace.jsonl ./app"),
+    ]  # fmt: skip

@@ -1,0 +1,89 @@
+"""What is done with one trace. Each function is the whole work of one process."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from clmin.commands.goal_choice import choose_goal
+from clmin.commands.shrink import locate_in, shrink
+from clmin.commands.triage.cases import Finding, Overview, Repro, Suspicion
+from clmin.commands.triage.contents import computation_digest, ingredients_of, outline_digest, program_digest
+from clmin.commands.triage.signature import driver_of, signature_of
+from clmin.commands.triage.suspicions import suspicions
+from clmin.errors import BadInput, DidNotFail
+from clmin.pipeline.session import Session, open_session
+from clmin.replay.devices import runs_on_cpu
+from clmin.run.budget import Budget
+from clmin.run.options import ShrinkOptions
+from clmin.run.progress import Progress
+from clmin.run.runner import Runner
+from clmin.trace.failure import FailureKind
+from clmin.trace.model import Trace
+from clmin.trace.races import has_races
+from clmin.trace.reader import read_trace
+from clmin.trace.source import TraceSource
+
+
+def check_options(options: ShrinkOptions) -> None:
+    """Raises what every shrink would, whatever its trace."""
+    options = replace(options, machine=replace(options.machine, jobs=1))
+    with open_session(Trace(()), options) as session:
+        choose_goal(session.trace, session.machine, options.goal)
+
+
+def read(path: Path) -> Overview:
+    if path.exists() and not path.is_file():
+        raise BadInput(f"{path} is not a regular file")
+    trace = TraceSource(path).excerpt()
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    calls = trace.call_count + trace.unread
+    return Overview(digest, calls, trace.command, trace.ending, runs_on_cpu(trace), has_races(trace))
+
+
+def examine(path: Path, options: ShrinkOptions) -> Finding:
+    """Finds the failure as a shrink begins by doing. Raises DidNotFail about the likeliest suspicion."""
+    file, complaints = TraceSource(path), list[str]()
+    for suspicion in suspicions(file.excerpt(), lambda: file.whole, options.goal):
+        try:
+            with _session(path, suspicion, options) as session:
+                return _find(session, suspicion)
+        except DidNotFail as complaint:
+            complaints.append(f"{complaint}\n{suspicion.remark}".strip())
+    raise DidNotFail(complaints[0])
+
+
+def make_repro(
+    path: Path, finding: Finding, options: ShrinkOptions, watch: Callable[[Progress], None]
+) -> Repro:
+    with _session(path, finding.suspicion, options) as session:
+        result = shrink(session, watch)
+    shrunk = read_trace(options.output / "trace.jsonl")
+    signature = signature_of(result.failure, result.mismatch, finding.signature.driver)
+    return Repro(result, signature, ingredients_of(shrunk), outline_digest(shrunk), program_digest(shrunk))
+
+
+@contextmanager
+def _session(path: Path, suspicion: Suspicion, options: ShrinkOptions) -> Iterator[Session]:
+    source = replace(read_trace(path), ending=suspicion.ending) if suspicion.ending else path
+    goal = replace(options.goal, error=suspicion.error) if suspicion.error else options.goal
+    with open_session(source, replace(options, goal=goal)) as session:
+        yield session
+
+
+def _find(session: Session, suspicion: Suspicion) -> Finding:
+    options, machine, trace = session.options, session.machine, session.trace
+    runner = Runner(machine.workers, choose_goal(trace.without_expectations(), machine, options.goal))
+    end = math.inf if options.budget is None else session.started + options.budget
+    located, _ = locate_in(trace, session, runner, Budget(machine.workers.pool, end))
+    baseline, runner = located.baseline, located.runner
+    failure, mismatch = baseline.target.failure, None
+    if failure.kind is FailureKind.MISMATCH:
+        concluded = runner.goal.conclude(runner, baseline.trace, baseline.conditions, baseline.guard.new_id())
+        mismatch = concluded.mismatch
+    signature = signature_of(failure, mismatch, driver_of(machine.fit(trace)))
+    computation = computation_digest(baseline.trace) if signature.is_computed else ""
+    return Finding(signature, ingredients_of(baseline.trace), computation, suspicion)

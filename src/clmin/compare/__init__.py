@@ -1,0 +1,1 @@
+"""Witnesses, the differences between two runs, and which difference is the failure."""

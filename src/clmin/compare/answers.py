@@ -1,0 +1,141 @@
+"""What a run answered, and the one wrong answer that is followed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from clmin.api.answers import FLOATS
+from clmin.api.constants import error_name
+from clmin.compare.comparison import Movement, Tolerance, missing_lines, printed_instead
+from clmin.failure.classify import Observation
+from clmin.failure.mismatch import Mismatch
+
+_GROSS = 10  # an error may become this many times smaller, and no more
+
+
+@dataclass(frozen=True)
+class Answers:
+    seen: Observation
+    statuses: dict[int, int]  # by call; in a loop, the first error
+    data: dict[int, list[bytes]]  # by call, for each round
+    lines: list[str]  # that kernels printed
+    is_suspects: bool = False  # of a variant: it ran on the driver in doubt, and not on the reference
+    is_nudged: bool = False  # of a variant: its input was changed in the last place
+
+    @classmethod
+    def of(cls, seen: Observation) -> "Answers":
+        statuses: dict[int, int] = {}
+        data: dict[int, list[bytes]] = defaultdict(list)
+        for call_id, payload in seen.outcome.reported("S"):
+            statuses[call_id] = statuses.get(call_id) or int.from_bytes(payload, "little", signed=True)
+        for call_id, payload in seen.outcome.reported("D"):
+            data[call_id] += [] if statuses.get(call_id) else [payload]
+        printed = b"".join(payload for _, payload in seen.outcome.reported("P")).replace(b"\0", b"")
+        return cls(
+            seen, statuses, dict(data), list(filter(None, printed.decode(errors="replace").split("\n")))
+        )
+
+    def first_unreported_difference(self, other: "Answers", after: int) -> int | None:
+        """Returns the first read that differs by its hash, and came too late to have its data reported."""
+        mine, theirs = (dict(answers.seen.outcome.reported("H")) for answers in (self, other))
+        unreported = (mine.keys() & theirs.keys()) - (self.data.keys() & other.data.keys())
+        return min((read for read in unreported if read > after and mine[read] != theirs[read]), default=None)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.seen.passed
+
+
+def _plain(value: Any) -> int | float | str:
+    if value.dtype.kind != "f":
+        return int(value)
+    return float(str(value)) if math.isfinite(value) else str(value)
+
+
+@dataclass(frozen=True)
+class WrongData:
+    call_id: int
+    yardstick: Tolerance
+    index: int | None = None  # None: any, as when the wrong one moves from run to run
+    least_error: float = 0.0
+    is_finite: bool = False  # a wrong number may not turn into an infinity or a NaN
+
+    def is_answered(self, answers: Answers) -> bool:
+        return bool(answers.data.get(self.call_id))
+
+    def errors(self, got: Answers, expected: Answers, others: Sequence[Answers]) -> tuple[bytes, Any]:
+        """Returns the first round with a wrong value, and the error of each value in it."""
+        wanted, *later = expected.data[self.call_id]
+        variants = [Movement(wanted, data) for data in later]
+        for other in others:
+            before = got.data[self.call_id][0] if other.is_suspects else wanted
+            variants += (Movement(before, data, other.is_nudged) for data in other.data.get(self.call_id, ()))
+        for data in got.data[self.call_id]:
+            if data != wanted and (errors := self.yardstick.errors(data, wanted, variants)).any():
+                return data, errors
+        return wanted, np.zeros(0)
+
+    def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
+        stick, (data, errors) = self.yardstick, self.errors(got, expected, others)
+        actual, wanted = stick.values(data), stick.values(expected.data[self.call_id][0])
+        counts = errors > self.least_error
+        if self.is_finite and errors.size:
+            counts &= np.isfinite(actual) & np.isfinite(wanted)
+        wrong = np.flatnonzero(counts)
+        if not wrong.size or (self.index is not None and self.index not in wrong):
+            return None
+        at = int(wrong[0]) if self.index is None else self.index
+        sizes = (int(np.count_nonzero(errors)), len(errors), stick.tolerance, stick.slack)
+        return Mismatch("data", _plain(actual[at]), _plain(wanted[at]), at, stick.type, *sizes)
+
+    def narrowed(self, got: Answers, expected: Answers, others: Sequence[Answers]) -> "WrongData | None":
+        """Returns the first value that is grossly wrong, by the measure of the worst."""
+        errors = self.errors(got, expected, others)[1]
+        least = float(errors.max(initial=0)) / _GROSS if self.yardstick.type in FLOATS else 0
+        found = WrongData(self.call_id, self.yardstick, None, least).find(got, expected, others)
+        if found is None:
+            return None
+        is_finite = not isinstance(found.got, str) and not isinstance(found.expected, str)
+        return WrongData(self.call_id, self.yardstick, found.index, least, is_finite)
+
+
+@dataclass(frozen=True)
+class WrongStatus:
+    call_id: int
+    got: int
+    expected: int
+
+    def is_answered(self, answers: Answers) -> bool:
+        return self.call_id in answers.statuses
+
+    def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
+        found = (got.statuses[self.call_id], expected.statuses[self.call_id])
+        if found != (self.got, self.expected):
+            return None
+        return Mismatch("status", error_name(self.got), error_name(self.expected))
+
+
+@dataclass(frozen=True)
+class WrongOutput:
+    is_replaced: bool = False  # another line is printed in its place; it may not simply go missing
+    call_id: None = field(default=None, init=False)
+
+    def is_answered(self, answers: Answers) -> bool:
+        return answers.is_complete
+
+    def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
+        for line in missing_lines(got.lines, expected.lines):
+            instead = printed_instead(line, got.lines, expected.lines)
+            is_defined = all(
+                line in other.lines for other in others if other.is_complete and not other.is_suspects
+            )
+            if is_defined and (instead or not self.is_replaced):
+                return Mismatch("output", instead, line)
+        return None
+
+
+Focus: TypeAlias = WrongData | WrongStatus | WrongOutput

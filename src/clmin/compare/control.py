@@ -1,0 +1,90 @@
+"""The controls: drivers on which the original passes, so that the result must too."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from clmin.check.checker import check_trace
+from clmin.check.finding import Severity
+from clmin.compare.witnesses import Witness
+from clmin.failure.classify import Observation
+from clmin.logs import log
+from clmin.pending import Pending
+from clmin.run.baseline import Baseline
+from clmin.run.runner import Conditions, Runner
+from clmin.trace.model import Trace
+
+_LEAST_SECONDS, _SLOWER = 10.0, 10  # a control's time, and how many times the failing run's that may be
+_LEAST_SIMULATOR_SECONDS = 2.0
+_RUNS_TO_TRUST = 3  # of the original, before a candidate is blamed
+
+
+class Controls:
+    """All of `asked_for` on which the original passes; if none, the first such of `others`."""
+
+    def __init__(
+        self,
+        baseline: Baseline,
+        runner: Runner,
+        asked_for: Sequence[Witness] = (),
+        others: Sequence[Witness] = (),
+        known: Sequence[Witness] | None = None,
+    ) -> None:
+        self._runner, self._original, self._known = runner, baseline.trace, known
+        is_open = known is None and runner.goal.runs_elsewhere
+        self._asked_for = list(asked_for) if is_open else []
+        self._others = [peer for peer in others if peer not in asked_for] if is_open else []
+        seconds = max(_LEAST_SECONDS, _SLOWER * baseline.working_seconds)
+        self.conditions = replace(
+            baseline.conditions, fresh=False, cold=False, total_seconds=seconds, primed=True
+        )
+        quick = max(_LEAST_SIMULATOR_SECONDS, baseline.working_seconds)
+        self._quick = replace(self.conditions, total_seconds=quick)
+        self._trusted: set[Witness] = set()
+        # These run while the search begins.
+        self._first = {peer: self._try(peer) for peer in self._asked_for or self._others[:1]}
+
+    def _try(self, peer: Witness) -> Pending[Observation]:
+        """A simulator that nobody asked for must be quick, or its checks would outlast the search."""
+        is_optional = peer.is_simulator and peer not in self._asked_for
+        return self._run(peer, self._original, self._quick if is_optional else self.conditions)
+
+    def _run(self, peer: Witness, trace: Trace, conditions: Conditions | None = None) -> Pending[Observation]:
+        def noted(seen: Observation) -> Observation:
+            log.debug("on the control", driver=peer.name, outcome=str(seen), seconds=seen.outcome.seconds)
+            return seen
+
+        return self._runner.goal.test_on(self._runner, peer, trace, conditions or self.conditions).then(noted)
+
+    def _passes_original(self, peer: Witness) -> bool:
+        seen = (self._first.get(peer) or self._try(peer)).result()
+        if not seen.passed and peer in self._asked_for:
+            log.warning(f"{peer.name} is no control, as the original does not pass there: {seen}")
+        return seen.passed
+
+    @cached_property
+    def peers(self) -> list[Witness]:
+        if self._known is not None:
+            return list(self._known)
+        asked = list(filter(self._passes_original, self._asked_for))
+        return asked or list(filter(None, [next(filter(self._passes_original, self._others), None)]))
+
+    @property
+    def found(self) -> list[Witness]:
+        """Those that are known without waiting for a run."""
+        return list(vars(self).get("peers") or self._known or ())
+
+    def accept(self, trace: Trace) -> bool:
+        runs = {peer: self._run(peer, trace) for peer in self.peers}
+        return all(run.result().passed or not self._is_sound(peer, trace) for peer, run in runs.items())
+
+    def _is_sound(self, peer: Witness, failing: Trace) -> bool:
+        """Drops a control that passed the original by luck, as an invalid program may pass anywhere."""
+        if peer not in self._trusted:
+            is_invalid = any(finding.severity is Severity.UNDEFINED for finding in check_trace(failing))
+            again = (self._run(peer, self._original).result() for _ in range(_RUNS_TO_TRUST))
+            if is_invalid or not all(seen.passed for seen in again):
+                self.peers.remove(peer)
+                return False
+            self._trusted.add(peer)
+        return True

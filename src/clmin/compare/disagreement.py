@@ -1,0 +1,277 @@
+"""Finds the first answer on which a reference contradicts the driver, and lets the others vote on it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
+
+from clmin.api.answers import LIMIT_ERRORS
+from clmin.api.model import Effect
+from clmin.check.flow import Flow
+from clmin.check.il import modules_print
+from clmin.check.testimony import Testimony
+from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus
+from clmin.compare.comparable import Round, observable, rounds
+from clmin.compare.reference import ANSWERS, STAND_IN_SECONDS, DiffersFromReference, answers_of_variants
+from clmin.compare.stand_ins import launch_by_launch
+from clmin.compare.tolerances import may_be_rounding, tolerance_for
+from clmin.compare.variants import variants
+from clmin.compare.witnesses import Witness, votes
+from clmin.compare.wrong_codes import Rank, is_about_device, rank_of
+from clmin.failure.classify import Observation
+from clmin.logs import log
+from clmin.pipeline.reproduce import again_and_again
+from clmin.reduce.guard import Guard, filled
+from clmin.replay.encoding import Mode
+from clmin.run.budget import Budget
+from clmin.run.options import GoalOptions
+from clmin.run.runner import Conditions, Runner, stall_seconds
+from clmin.trace.dependencies import Dependencies
+from clmin.trace.failure import PASS, FailureKind
+from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.work_groups import with_local_sizes
+
+_MOST_WINDOWS = 16
+_MOST_TRIED = 6  # differences, for one reference
+_LEAST_SECONDS, _SLOWER = 20.0, 20  # a reference's time, and how many times the driver's own that may be
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    trace: Trace  # ends with the wrong answer
+    goal: DiffersFromReference
+    supporters: tuple[Witness, ...]  # that agree with the reference, apart from itself
+    is_flaky: bool = False
+
+
+class Comparer:
+    """`notes` gathers, for the user, why nothing was found."""
+
+    def __init__(
+        self, trace: Trace, runner: Runner, peers: Sequence[Witness], options: GoalOptions, budget: Budget
+    ) -> None:
+        self._budget = budget
+        self._runner, self._witnesses, self._tolerance = runner, peers, options.tolerance
+        self._is_trusted = options.reference is not None  # then it is the first of the peers
+        self._conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
+        self._asking = replace(self._conditions, mode=ANSWERS | Mode.KEEP_GOING | Mode.PRINT_BUILD_LOGS)
+        self._has_failed = (
+            self._is_trusted or trace.ending is None or trace.ending.kind is not FailureKind.PASS
+        )
+        self._latest: tuple[Trace, Answers] | None = None
+        self.notes: dict[str, None] = {}
+        self.contradicted: list[Call] = []  # calls refused for want of something, that a reference accepts
+        self._trace = observable(trace, self._on_suspect)
+
+    def _note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def _on_suspect(self, trace: Trace, again: bool = False) -> Answers:
+        if again or not self._latest or self._latest[0] is not trace:
+            self._latest = trace, Answers.of(self._runner.replay(filled(trace), self._asking).result())
+        return self._latest[1]
+
+    def _limited(self, conditions: Conditions) -> Conditions:
+        seconds = self._latest[1].seen.outcome.seconds if self._latest else 0
+        return replace(conditions, total_seconds=max(_LEAST_SECONDS, _SLOWER * seconds))
+
+    def _on_peer(self, peer: Witness, trace: Trace) -> Answers:
+        return Answers.of(peer.replay(self._runner, filled(trace), self._limited(self._asking)).result())
+
+    def find(self) -> Disagreement | None:
+        """A reference that the user trusts is followed whatever the others say."""
+        references = self._witnesses[:1] if self._is_trusted else self._witnesses
+        clean: list[tuple[Witness, Round]] = []
+        for peer in (peer for peer in references if self._has_failed or not peer.how.build_option):
+            if clean and self._budget.left <= 0:
+                self._note("The budget was spent before the other drivers were asked.")
+                break
+            log.info("comparing", reference=peer.name)
+            tried = list(rounds(self._trace, self._on_suspect, partial(self._on_peer, peer), peer.name))
+            self.notes |= dict.fromkeys(note for each in tried for note in each.notes)
+            found = self._first_upheld(peer, tried)
+            if found := found or self._later(peer, tried[-1]):
+                return found
+            clean.append((peer, tried[-1]))
+            if (
+                not self._has_failed
+                and not peer.has_same_code_base
+                and len(tried) == 1
+                and tried[0].expected.is_complete
+            ):
+                break  # it ran everything, so a unanimous answer would have been its answer too
+        best = next((pair for pair in clean if pair[1].expected.data), None)
+        if best and self._has_failed and self._budget.left > 0 and (found := self._by_chance(*best)):
+            return found
+        if names := ", ".join(peer.name for peer, _ in clean):
+            self.notes = {f"No answer was shown wrong by comparing with {names}.": None} | self.notes
+        return None
+
+    def _later(self, peer: Witness, last: Round) -> Disagreement | None:
+        """Goes through the rest of a run that reads more data than is reported at once."""
+        usual = self._asking
+        try:
+            for _ in range(_MOST_WINDOWS):
+                start = last.got.first_unreported_difference(last.expected, self._asking.first_reported)
+                if start is None:
+                    return None
+                self._asking = replace(usual, first_reported=start)
+                last = Round(
+                    last.trace, self._on_suspect(last.trace, again=True), self._on_peer(peer, last.trace)
+                )
+                if found := self._first_upheld(peer, [last]):
+                    return found
+            self._note(f"There is too much data: not all of it was compared with {peer.name}.")
+            return None
+        finally:
+            self._latest = self._latest if self._asking is usual else None
+            self._asking = usual
+
+    def _by_chance(self, peer: Witness, last: Round) -> Disagreement | None:
+        for trace in again_and_again(last.trace):
+            got = self._on_suspect(trace, again=True)
+            is_new = got.data != last.got.data or sorted(got.lines) != sorted(last.got.lines)
+            if is_new and (found := self._first_upheld(peer, [replace(last, got=got, refusals=())])):
+                return replace(found, is_flaky=True)
+        return None
+
+    def _first_upheld(self, peer: Witness, tried: list[Round]) -> Disagreement | None:
+        codes = [found for each in tried for found in self._wrong_codes(each)]
+        answers = [
+            (Rank.WRONG_ANSWER, focus, tried[-1].trace)
+            for focus in islice(self._defined(peer, tried[-1]), _MOST_TRIED)
+        ]
+        ranked = sorted(
+            [*answers, *codes], key=lambda found: (found[0], found[1].call_id is None, found[1].call_id or 0)
+        )
+        for _, focus, trace in ranked[:_MOST_TRIED]:
+            if found := self._upheld(peer, focus, trace):
+                return self._at_its_source(found)
+        return None
+
+    def _at_its_source(self, found: Disagreement) -> Disagreement | None:
+        """Moves wrong data to the first launch that goes wrong when both drivers give it the same input."""
+        peer, focus = found.goal.reference, found.goal.focus
+        launches = found.trace.calls_that(Effect.LAUNCHES)
+        if not isinstance(focus, WrongData) or focus.index is None or len(launches) < 2:
+            return found
+        usual, self._asking = self._asking, replace(self._asking, first_reported=0)
+        try:
+            waiting, isolated = launch_by_launch(found.trace, self._on_suspect)
+            each = Round(isolated, self._on_suspect(isolated), self._on_peer(peer, isolated))
+            wrong = list(islice(self._defined(peer, each), _MOST_TRIED))
+        finally:
+            self._asking, self._latest = usual, None
+        for source in sorted(wrong, key=lambda source: _may_be_rounding(source, each)):
+            if moved := self._upheld(peer, source, isolated):
+                return moved
+        # A failure that goes with the waits between launches is one of timing, and stays where it showed.
+        goal = DiffersFromReference(peer, replace(focus, call_id=waiting.calls[-1].id), waiting)
+        is_computed = any(_is_inexact(each, call_id) for call_id in each.got.data)
+        if not is_computed or not _is_mismatch(goal.test(self._runner, waiting, self._conditions).result()):
+            return found
+        self._note(
+            f"{peer.name} differs by rounding that grows: no kernel is wrong if both give it the same input."
+        )
+        return None
+
+    def _wrong_codes(self, tried: Round) -> Iterator[tuple[Rank, Focus, Trace]]:
+        for call in tried.refusals if self._has_failed else ():
+            got, expected = tried.got.statuses[call.id], tried.expected.statuses[call.id]
+            if got in LIMIT_ERRORS and not expected and not is_about_device(call):
+                self.contradicted.append(call)
+            if got != expected and (rank := rank_of(tried.trace, call, got, expected, self._is_trusted)):
+                # What the two disputed before is not needed for this, and would stop the reference.
+                earlier = {other.id for other in tried.refusals if other.id < call.id}
+                yield rank, WrongStatus(call.id, got, expected), Dependencies(tried.trace).lacking(earlier)
+
+    def _raw_differences(self, last: Round) -> Iterator[WrongData | WrongOutput]:
+        got, expected, flow = last.got, last.expected, cache(lambda: Flow(last.trace))
+        for call in last.trace.calls:
+            actual, wanted = got.data.get(call.id), expected.data.get(call.id)
+            if actual and wanted and actual != wanted:
+                focus = WrongData(
+                    call.id, tolerance_for(call, last.trace, flow(), wanted[0], self._tolerance)
+                )
+                if focus.find(got, expected):
+                    yield focus
+        prints = modules_print(last.trace) or any("printf" in source_text(call) for call in last.trace.calls)
+        if prints and got.is_complete and expected.is_complete and WrongOutput().find(got, expected):
+            yield WrongOutput()
+
+    def _defined(self, peer: Witness, last: Round) -> Iterator[Focus]:
+        """Yields the differences in what the program defines."""
+        run, limited = (filled(last.trace), last.got), self._limited(self._asking)
+        changed = cache(lambda: list(variants(run[0], last.trace)))
+        others = cache(lambda: answers_of_variants(self._runner, peer, run, changed(), limited))
+        for focus in self._raw_differences(last):
+            if not (found := focus.find(last.got, last.expected, others())):
+                pairs = zip(changed(), others(), strict=True)
+                causes = [v.change for v, other in pairs if not focus.find(last.got, last.expected, [other])]
+                cause = causes[0] if causes else "things that must not matter"
+                self._note(f"{peer.name} differs in values that are not defined: they change with {cause}.")
+            elif isinstance(focus, WrongOutput):
+                yield WrongOutput(is_replaced=bool(found.got))
+            elif narrow := focus.narrowed(last.got, last.expected, others()):
+                again = self._on_suspect(last.trace, again=True)
+                is_steady = narrow.is_answered(again) and narrow.find(again, last.expected, others())
+                if self._has_failed or not _may_be_rounding(narrow, last):
+                    yield narrow if is_steady else replace(narrow, index=None)
+
+    def _upheld(self, peer: Witness, focus: Focus, trace: Trace) -> Disagreement | None:
+        goal = DiffersFromReference(peer, focus, trace)
+        *narrower, whole = _cuts(filled(trace), focus)
+        shows = (
+            cut for cut in narrower if _is_mismatch(goal.test(self._runner, cut, self._conditions).result())
+        )
+        cut = next(shows, whole)
+        witnesses = [other for other in self._witnesses if other is not peer]
+        limited = self._limited(self._conditions)
+        runs = {other: goal.test_on(self._runner, other, cut, limited) for other in witnesses}
+        seen = {peer: Observation(PASS)} | {other: run.result() for other, run in runs.items()}
+        testimony = votes(Testimony(), seen)
+        # An application that exits with 0 may well be right, so it takes two witnesses and no dissent.
+        is_unanimous = testimony.passing_weight > 1 and not testimony.failing
+        # A relative may share what makes the driver erratic, so it loses a tie.
+        margin = testimony.passing_weight - testimony.failing_weight
+        is_upheld = (
+            (margin > 0 or (margin == 0 and not peer.has_same_code_base))
+            if self._has_failed
+            else is_unanimous
+        )
+        if not (is_upheld or self._is_trusted):
+            against = f"{' and '.join(testimony.failing)} cannot" if testimony.failing else "no other can"
+            self._note(f"{peer.name} gives another answer, but {against} confirm it.")
+            return None
+        supporters = tuple(other for other in witnesses if seen[other].passed)
+        quick = (other for other in supporters if seen[other].outcome.seconds < STAND_IN_SECONDS)
+        goal.stand_in = next((other for other in quick if other.is_simulator), None)
+        return Disagreement(cut, goal, supporters)
+
+
+def _may_be_rounding(focus: Focus, run: Round) -> bool:
+    found = focus.find(run.got, run.expected)
+    return bool(found and focus.call_id and may_be_rounding(found, Flow(run.trace).read_by(focus.call_id)))
+
+
+def _is_inexact(run: Round, call_id: int) -> bool:
+    """Whether the drivers differ at all in a read of what was computed in floating point."""
+    differs = run.got.data[call_id] != run.expected.data.get(call_id, run.got.data[call_id])
+    return differs and bool(Flow(run.trace).read_by(call_id).arithmetic)
+
+
+def _is_mismatch(seen: Observation) -> bool:
+    return seen.failure.kind is FailureKind.MISMATCH
+
+
+def _cuts(trace: Trace, focus: Focus) -> list[Trace]:
+    """Returns traces that end with the answer, those that leave least to the driver first."""
+    whole = trace.with_calls(
+        call for call in trace.calls if focus.call_id is None or call.id <= focus.call_id
+    )
+    cuts = [whole]
+    if focus.call_id is not None:
+        cuts[:0] = filter(None, [Guard(whole, False).admit(Flow(whole).slice_for(focus.call_id), whole)])
+    both = (each for cut in cuts for each in (with_local_sizes(cut), cut))
+    distinct = {tuple((call.id, call.args) for call in cut.calls): cut for cut in both}
+    return list(distinct.values())

@@ -1,0 +1,245 @@
+"""The goal that one answer differs from the reference's."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from msgspec.structs import replace as replace_fields
+
+from clmin.api import host
+from clmin.api.answers import FIXED_ANSWERS
+from clmin.api.constants import spell
+from clmin.api.model import Access, Effect, Role
+from clmin.check.duties import codes_due
+from clmin.check.flow import Flow
+from clmin.check.testimony import Testimony
+from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus
+from clmin.compare.tolerances import may_be_rounding
+from clmin.compare.variants import Variant, variants
+from clmin.compare.witnesses import Witness
+from clmin.errors import DidNotFail
+from clmin.failure.classify import Observation
+from clmin.failure.messages import diagnostic
+from clmin.failure.mismatch import Mismatch
+from clmin.pending import Pending
+from clmin.plan.operands import data_read_back, read_back_name
+from clmin.replay.encoding import Mode
+from clmin.run.runner import RUNS_TO_CONCLUDE, Conclusion, Conditions, Goal, Runner
+from clmin.trace.failure import PASS, Failure, FailureKind
+from clmin.trace.model import Call, Trace, new_call, source_text
+from clmin.trace.values import Memory, Ref, as_bytes, memory_of
+from clmin.verdict.liberties import liberties
+
+STAND_IN_SECONDS = 1.0
+ANSWERS = Mode.REPORT_DATA | Mode.REPORT_HASHES
+
+
+def answers_of_variants(
+    runner: Runner,
+    peer: Witness,
+    run: tuple[Trace, Answers],
+    changed: Iterable[Variant],
+    conditions: Conditions,
+) -> list[Answers]:
+    """`run` is the unchanged trace, with what the driver in doubt answered."""
+
+    def on_suspect(variant: Variant) -> Pending[Answers]:
+        again = runner.replay(run[0], conditions).then(Answers.of)
+
+        def where_steady(moved: Answers) -> Answers:
+            # What moves anyway is the mark of a race in the driver, and not of rounding.
+            steady = (read for read in moved.data if again.result().data.get(read) == run[1].data.get(read))
+            return replace(moved, data={read: moved.data[read] for read in steady}, is_suspects=True)
+
+        return runner.replay(variant.trace, conditions).then(Answers.of).then(where_steady)
+
+    def on_reference(variant: Variant) -> Pending[Answers]:
+        there = replace(
+            conditions,
+            mode=conditions.mode | Mode.PERTURB_MEMORY * variant.perturbs_memory,
+            cold=False,
+            spin_seconds=0,
+        )
+        return peer.replay(runner, variant.trace, there).then(Answers.of)
+
+    started = [
+        (variant, (on_suspect if variant.on_suspect else on_reference)(variant)) for variant in changed
+    ]
+    return [replace(each.result(), is_nudged=variant.is_nudged) for variant, each in started]
+
+
+class DiffersFromReference(Goal):
+    kind = FailureKind.MISMATCH
+
+    def __init__(self, reference: Witness, focus: Focus, trace: Trace) -> None:
+        super().__init__()
+        self.reference, self.focus = reference, focus
+        self.stand_in: Witness | None = (
+            None  # a simulator that agrees with the reference, and builds far sooner
+        )
+        self._built: set[int] = set()
+        call = next((call for call in trace.calls if call.id == focus.call_id), None)
+        self._function = call.function.name if call else None
+        is_status = isinstance(focus, WrongStatus)
+        self._is_build = is_status and call is not None and call.does(Effect.COMPILES)
+        self._rule = codes_due(trace, focus.call_id) if isinstance(focus, WrongStatus) else None
+
+    def _asking(self, conditions: Conditions) -> Conditions:
+        mode = ANSWERS | Mode.PRINT_BUILD_LOGS * self._is_build
+        return replace(conditions, mode=mode, first_reported=self.focus.call_id or 0)
+
+    def _on_reference(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers]:
+        return self.reference.replay(runner, trace, replace(conditions, cold=False, spin_seconds=0)).then(
+            Answers.of
+        )
+
+    def _on_stand_in(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers] | None:
+        """Starts a candidate there if the reference would have to build it."""
+        sources = hash(tuple(map(source_text, trace.calls)))
+        is_new = sources not in self._built
+        self._built.add(sources)
+        if not (self.stand_in and is_new and conditions.primed):
+            return None
+        return self.stand_in.replay(runner, trace, replace(conditions, total_seconds=STAND_IN_SECONDS)).then(
+            Answers.of
+        )
+
+    def _compare(
+        self, runner: Runner, trace: Trace, conditions: Conditions
+    ) -> Pending[tuple[Observation, Mismatch | None, Answers]]:
+        conditions, focus = self._asking(conditions), self.focus
+        suspect, stand_in = runner.replay(trace, conditions), self._on_stand_in(runner, trace, conditions)
+        second = [stand_in or self._on_reference(runner, trace, conditions)]
+
+        def result() -> tuple[Observation, Mismatch | None, Answers]:
+            got = Answers.of(seen := suspect.result())
+            if not focus.is_answered(got) or seen.failed:
+                second[0].cancel()
+                return seen, None, got
+            if stand_in:
+                if focus.is_answered(simulated := stand_in.result()) and not focus.find(got, simulated):
+                    return seen, None, simulated
+                second[0] = self._on_reference(runner, trace, conditions)
+            if not focus.is_answered(expected := second[0].result()) or expected.seen.failed:
+                return replace(seen, problem=f"on {self.reference.name}: {expected.seen}"), None, expected
+            found = focus.find(got, expected)
+            if found and isinstance(focus, WrongStatus):
+                found = found if codes_due(trace, focus.call_id) == self._rule else None
+            elif found:
+                others = answers_of_variants(
+                    runner, self.reference, (trace, got), variants(trace), conditions
+                )
+                found = focus.find(got, expected, others)
+            return self._mismatched(seen) if found else seen, found, expected
+
+        return Pending(result, lambda: (suspect.cancel(), second[0].cancel()))
+
+    def _mismatched(self, seen: Observation) -> Observation:
+        said = diagnostic(seen.build_log) if self._is_build and seen.build_log is not None else None
+        failure = Failure(FailureKind.MISMATCH, call=self._function, diagnostic=said)
+        anchors = () if self.focus.call_id is None else (self.focus.call_id,)
+        return replace(seen, failure=failure, call_ids=anchors, problem="")
+
+    def test(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Observation]:
+        if self.focus.call_id is not None and all(call.id != self.focus.call_id for call in trace.calls):
+            return Pending(lambda: Observation(PASS))
+        return self._compare(runner, trace, conditions).then(lambda compared: compared[0])
+
+    def test_on(
+        self, runner: Runner, peer: Witness, trace: Trace, conditions: Conditions
+    ) -> Pending[Observation]:
+        """Holds the peer's answer against the reference's."""
+        conditions, focus = self._asking(conditions), self.focus
+        if peer is self.reference:
+            return Pending(lambda: Observation(PASS))
+        theirs, reference = (
+            peer.replay(runner, trace, conditions),
+            self._on_reference(runner, trace, conditions),
+        )
+
+        def judged(seen: Observation) -> Observation:
+            got, expected = Answers.of(seen), reference.result()
+            if not (focus.is_answered(got) and focus.is_answered(expected)):
+                return replace(seen, failure=PASS, problem=str(seen))
+            if isinstance(focus, WrongStatus):
+                agrees = got.statuses[focus.call_id] == focus.expected
+            else:
+                any_error = (
+                    replace(focus, least_error=0, is_finite=False) if isinstance(focus, WrongData) else None
+                )
+                agrees = not (any_error or WrongOutput()).find(got, expected)
+            return Observation(PASS, seen.outcome) if agrees else self._mismatched(seen)
+
+        return theirs.then(judged)
+
+    def conclude(self, runner: Runner, trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
+        runs = (self._compare(runner, trace, conditions).result() for _ in range(RUNS_TO_CONCLUDE))
+        for seen, found, expected in runs:
+            if found:
+                found = replace_fields(found, reference=self.reference.name)
+                concluded = self._concluded(trace, seen, found, expected, new_id)
+                taken = tuple(self._liberties_taken(runner, trace, replace(conditions, primed=True)))
+                return replace(concluded, testimony=replace(concluded.testimony, liberties=taken))
+        raise DidNotFail(f"the driver and {self.reference.name} no longer disagree on the shrunk trace")
+
+    def _liberties_taken(self, runner: Runner, trace: Trace, conditions: Conditions) -> Iterator[str]:
+        for liberty in () if isinstance(self.focus, WrongStatus) else liberties(trace, self.focus.call_id):
+            seen, found, _ = self._compare(runner, liberty.withdrawn, conditions).result()
+            if seen.passed and not found:
+                yield liberty.doubt
+
+    def _concluded(
+        self, trace: Trace, seen: Observation, found: Mismatch, expected: Answers, new_id: int
+    ) -> Conclusion:
+        focus = self.focus
+        if isinstance(focus, WrongOutput):
+            check = new_call(new_id, host.EXPECT_OUTPUT, line=as_bytes(str(found.expected)))
+            return Conclusion(trace.with_calls([*trace.calls, check]), found)
+        before = [call for call in trace.calls if call.id < focus.call_id]
+        call = trace.calls[len(before)]
+        if isinstance(focus, WrongStatus):
+            demanded = trace.with_calls([*before, call.changed(expected=focus.expected, status=focus.got)])
+            log = seen.build_log if self._is_build and focus.got else None
+            return Conclusion(demanded, found, Testimony(call.id, focus.got, focus.expected, build_log=log))
+        return _expecting_data(trace.with_calls([*before, call]), focus, found, expected, new_id)
+
+
+def _expecting_data(
+    trace: Trace, focus: WrongData, found: Mismatch, expected: Answers, new_id: int
+) -> Conclusion:
+    """The repro checks the one value, which alone is known to be defined, unless the wrong one moves."""
+    *before, read = trace.calls
+    stick, content = focus.yardstick, Flow(trace).read_by(read.id)
+    values = stick.values(expected.data[read.id][0])
+    is_whole = focus.index is None and not stick.is_padded
+    first, count = (0, len(values)) if is_whole else (found.index or 0, 1)
+    start = (data_read_back(read) or (Ref(""), 0))[0]
+    is_query = read.function.role is Role.QUERY
+    constants = FIXED_ANSWERS[read.number("param_name")].constants if is_query else ""
+    how = {"type": stick.type, "tolerance": f"{stick.tolerance:.3g}", "slack": f"{stick.slack:.3g}"}
+    check = new_call(
+        new_id,
+        host.EXPECT,
+        data=memory_of(values[first : first + count].tobytes()),
+        **{name: as_bytes(text) for name, text in (how | {"constants": constants}).items()},
+        **{"from": Ref(start.name, start.offset + first * values.itemsize)},
+    )
+    found = replace_fields(found, kernel=content.kernel or None)
+    if is_query:
+        query = spell(read.number("param_name"), read.function.param("param_name").of)
+        got, wanted = (
+            spell(n, constants) or n if isinstance(n, int) else n for n in (found.got, found.expected)
+        )
+        found = replace_fields(found, query=query, got=got, expected=wanted)
+    final = [*before, _with_named_target(read), check.changed(thread=read.thread, loop=read.loop)]
+    testimony = Testimony(
+        may_be_rounding=may_be_rounding(found, content),
+        may_be_padding=stick.type == "byte" and bool(content.kernel),
+    )
+    return Conclusion(trace.with_calls(final), found, testimony=testimony)
+
+
+def _with_named_target(read: Call) -> Call:
+    for param, value in zip(read.function.params, read.args, strict=True):
+        if isinstance(value, Memory) and not value.name and param.access is Access.WRITE:
+            return read.with_args(**{param.name: replace_fields(value, name=read_back_name(read))})
+    return read

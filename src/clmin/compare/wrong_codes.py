@@ -1,0 +1,50 @@
+"""Which of the return codes that two drivers differ on may be the application's failure."""
+
+import enum
+
+from clmin.api.answers import BUILD_ERRORS, FIXED_ANSWERS, LIMIT_ERRORS
+from clmin.api.constants import error_name
+from clmin.api.model import Effect, Role
+from clmin.check.duties import codes_due
+from clmin.pipeline.no_failure import came_just_before_exit
+from clmin.trace.dependencies import Dependencies
+from clmin.trace.failure import FailureKind
+from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
+
+
+class Rank(enum.IntEnum):
+    """How likely a difference is to be the application's failure."""
+
+    WRONG_ANSWER = enum.auto()  # wrong data or output, or a code that a rule contradicts
+    VALID_CALL_REFUSED = enum.auto()
+    OTHER_CODE = enum.auto()  # the reference finds the call invalid, for no reason that clmin knows
+    INVALID_CALL_REFUSED = enum.auto()  # the reference is lenient, and the application relied on that
+
+
+def rank_of(trace: Trace, call: Call, got: int, expected: int, is_trusted: bool) -> Rank | None:
+    """Returns None where both drivers may be right."""
+    due = codes_due(trace, call.id)
+    if error_name(got) in due:
+        return Rank.INVALID_CALL_REFUSED if not expected and came_just_before_exit(trace, call) else None
+    if error_name(expected) in due:
+        return Rank.WRONG_ANSWER
+    if due or is_about_device(call) or call.does(Effect.TAKES_CODE) or UNKNOWN_ERROR in (got, expected):
+        return None
+    if not expected:
+        counts = got not in LIMIT_ERRORS or (is_trusted and came_just_before_exit(trace, call))
+        return Rank.VALID_CALL_REFUSED if counts else None
+    is_lack = (
+        not LIMIT_ERRORS.isdisjoint((got, expected)) or expected in BUILD_ERRORS or _is_used(trace, call)
+    )
+    has_passed = trace.ending is not None and trace.ending.kind is FailureKind.PASS
+    return None if is_lack or has_passed else Rank.OTHER_CODE
+
+
+def is_about_device(call: Call) -> bool:
+    return call.function.role is Role.QUERY and call.number("param_name") not in FIXED_ANSWERS
+
+
+def _is_used(trace: Trace, call: Call) -> bool:
+    """What the application went on to use is a feature that the reference lacks, and no test of a refusal."""
+    kept = {call.id, *(other.id for other in Dependencies(trace).lacking({call.id}).calls)}
+    return any(other.id not in kept and other.function.role is not Role.RELEASE for other in trace.calls)

@@ -1,0 +1,1 @@
+"""DIR and DIR.work: what is written there, and the audit of what is sent."""

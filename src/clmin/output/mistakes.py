@@ -1,0 +1,55 @@
+"""The application's own mistakes, for when there is no repro to show them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from clmin.check.checker import check_trace
+from clmin.check.evidence import Simulation, Weight
+from clmin.check.finding import Finding, Severity
+from clmin.errors import OutOfTime
+from clmin.oclgrind.kernel_check import KernelCheck
+from clmin.oclgrind.messages import CUT_SHORT
+from clmin.output.places import Places
+from clmin.render.notes import Mistake, PlacedCall
+from clmin.run.budget import Budget
+from clmin.run.runner import Runner
+from clmin.trace.model import Trace
+
+_KERNEL_ERRORS_SHOWN = 3
+
+
+def involved(finding: Finding) -> list[int]:
+    """Returns the ids of its calls, in order."""
+    return sorted({each for each in (finding.related, finding.call_id) if each is not None and each >= 0})
+
+
+def placed_findings(recording: Trace, findings: Sequence[Finding]) -> Iterator[Mistake]:
+    wanted = {call_id for finding in findings for call_id in involved(finding)}
+    calls = {call.id: call for call in recording.calls if call.id in wanted} if wanted else {}
+    with Places(recording) as places:
+        for finding in findings:
+            found = (calls[call_id] for call_id in involved(finding) if call_id in calls)
+            yield Mistake(finding.message, tuple(PlacedCall(c.called, places.of(c.site)) for c in found))
+
+
+def undefined_behaviour(recording: Trace) -> Iterator[Mistake]:
+    """Yields the first finding of each rule about each object, the latest of those first."""
+    findings = check_trace(recording) if recording.sites else []
+    first = {(f.rule, f.object): f for f in reversed(findings) if f.severity is Severity.UNDEFINED}
+    return placed_findings(recording, sorted(first.values(), key=lambda finding: -finding.call_id))
+
+
+def kernel_mistakes(trace: Trace, runner: Runner, budget: Budget) -> Iterator[str]:
+    """A race or an unset variable gives an answer that no driver can be held to, so nothing else shows it."""
+    found = Simulation()
+    # Data that a trace lacks could be the whole mistake.
+    is_whole = not (trace.unread or trace.lossy or trace.has_dropped)
+    if is_whole and trace.launches_kernels and budget.left > 0:
+        with suppress(OutOfTime), budget.enforced():
+            found = KernelCheck(runner).examine(trace, 0)
+    errors = found.of(Weight.ERROR)
+    for error in errors[:_KERNEL_ERRORS_SHOWN]:
+        yield f"The application is at fault in a kernel: Oclgrind reports {error}. Mend that first."
+    doubts = [error for error in found.of(Weight.DOUBT) if not errors and error.kind != CUT_SHORT]
+    for error in doubts[:_KERNEL_ERRORS_SHOWN]:
+        yield f"Oclgrind reports {error}, which may be the cause or a false alarm."

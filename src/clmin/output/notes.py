@@ -1,0 +1,141 @@
+"""Leads a result back to the application's own calls, names and lines, and writes DIR.work/notes.md."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from clmin.api.model import Effect, Role
+from clmin.check.checker import check_trace
+from clmin.check.evidence import Weight
+from clmin.check.finding import Finding
+from clmin.files import write_files
+from clmin.kernel.ancestry import Ancestry, Statement
+from clmin.kernel.tokens import flat_tokens
+from clmin.output.mistakes import involved
+from clmin.output.original_errors import OriginalError, recorded_files
+from clmin.output.places import Places
+from clmin.pipeline.render import Repros
+from clmin.render.notes import Mistake, Notes, PlacedCall, Quote, SourceNotes, render_notes
+from clmin.trace.model import Call, Trace, source_text
+
+NOTES = "notes.md"
+_MOST_ANCESTORS = 3  # more than that say nothing
+_MOST_STATEMENTS = 200  # a source with more was hardly reduced, and is easier read whole
+
+
+def _original_names(creation: Call) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for new, old in creation.aliases:
+        names[new] = names.get(old, old)
+    return names
+
+
+def _quotes(ancestors: Sequence[Statement]) -> tuple[Quote, ...]:
+    if len(ancestors) > _MOST_ANCESTORS:
+        return ()
+    return tuple(Quote(each.file, each.line, each.text) for each in ancestors)
+
+
+class _WayBack:
+    def __init__(self, recording: Trace, result: Trace, places: Places) -> None:
+        self._recording, self._result, self._places = recording, result, places
+        lines = {call.line for call in result.calls} - {0}
+        found = [call for call in recording.calls if call.line in lines]
+        counts = Counter(call.line for call in found)  # damage can join lines
+        self._by_line = {call.line: call for call in found if counts[call.line] == 1}
+        self._makers = {name: call for call in result.calls for name in call.defines}
+
+    def recorded(self, call: Call) -> Call | None:
+        """None for a call that shrinking added, or turned into one of another function."""
+        found = self._by_line.get(call.line)
+        return found if found and found.function is call.function else None
+
+    def placed(self, call: Call) -> PlacedCall:
+        recorded = self.recorded(call)
+        maker = self._makers.get(call.object("kernel")) if call.does(Effect.LAUNCHES) else call
+        kernel = self._kernel_name(maker) if maker else ""
+        # Without any line, it is not known which calls are the recording's.
+        is_recorded = bool(recorded) or not self._by_line
+        return PlacedCall(
+            call.called, self._places.of(recorded.site) if recorded else None, is_recorded, kernel
+        )
+
+    def _kernel_name(self, maker: Call) -> str:
+        if recorded := self.recorded(maker):
+            return recorded.text("kernel_name")
+        program = self._makers.get(maker.object("program"))
+        return _original_names(program).get(maker.text("kernel_name"), "") if program else ""
+
+    @functools.cached_property
+    def _recorded_findings(self) -> list[Finding]:
+        return check_trace(self._recording)
+
+    def mistake(self, finding: Finding) -> Mistake:
+        calls = {call.id: call for call in self._result.calls}
+        placed = {each: self.placed(calls[each]) for each in involved(finding) if each in calls}
+        subject = self.recorded(calls[finding.call_id]) if len(placed) > 1 else None
+        # The other call is the recording's: shrinking may have kept another release than the last.
+        if subject and subject.site and (other := self._conflicting(subject, finding.rule)):
+            placed[finding.related or 0] = PlacedCall(other.called, self._places.of(other.site))
+        return Mistake(finding.message, tuple(placed.values()))
+
+    def _conflicting(self, subject: Call, rule: str) -> Call | None:
+        ids = {f.related for f in self._recorded_findings if (f.rule, f.call_id) == (rule, subject.id)}
+        return next((call for call in self._recording.calls if {call.id} == ids), None)
+
+    def kernel_mistakes(self, kinds: Sequence[str], errors: Sequence[OriginalError]) -> Iterator[Mistake]:
+        launches = list(dict.fromkeys(map(self.placed, self._result.calls_that(Effect.LAUNCHES))))
+        by_place: defaultdict[tuple[str, Quote | None], list[str]] = defaultdict(list)
+        for kind in kinds:
+            place = next(((error.kernel, error.quote) for error in errors if error.kind == kind), ("", None))
+            by_place[place].append(f'"{kind}"')
+        for (kernel, quote), found in by_place.items():
+            message = (
+                f"Oclgrind reports {' and '.join(found)} in {f'kernel {kernel}' if kernel else 'a kernel'}."
+            )
+            yield Mistake(message, tuple(each for each in launches if kernel in ("", each.kernel)), quote)
+
+    def source(self, creation: Call) -> SourceNotes:
+        text, names = source_text(creation), _original_names(creation)
+        words = dict.fromkeys(token.text for token in flat_tokens(text))
+        left = tuple((word, names[word]) for word in words if word in names)
+        recorded = self.recorded(creation)
+        if not recorded or text.count(";") > _MOST_STATEMENTS:
+            return SourceNotes(self.placed(creation), left, ())
+        builds = (call for call in self._recording.calls if call.function.role is Role.BUILD)
+        options = " ".join({call.text("options") for call in builds if recorded.returned in call.uses})
+        ancestry = Ancestry(recorded_files(self._recording) | {"": source_text(recorded)}, options)
+        statements = tuple((each.text, _quotes(found)) for each, found in ancestry.behind(text, names))
+        return SourceNotes(self.placed(creation), left, statements)
+
+
+def _mistakes(way: _WayBack, repros: Repros, errors: Sequence[OriginalError]) -> Iterator[Mistake]:
+    """Yields what the verdict's reasons speak of."""
+    trace, evidence, verdict = repros.case.trace, repros.case.evidence, repros.verdict
+    findings = [f for f in check_trace(trace) if any(f.message in reason for reason in verdict.reasons)]
+    yield from map(way.mistake, findings)
+    quoted = [e for e in evidence.simulation.of(Weight.ERROR) if any(str(e) in r for r in verdict.reasons)]
+    if evidence.is_inherited:
+        yield from way.kernel_mistakes([error.kind for error in quoted], errors)
+    if verdict.fault == "application" and not findings and not (quoted and evidence.is_inherited):
+        blamed = [call for call in trace.calls if call.id == verdict.call_id]
+        # The verdict does not tell which of several launches is at fault.
+        if any(call.does(Effect.LAUNCHES) for call in blamed):
+            blamed = trace.calls_that(Effect.LAUNCHES)
+        yield Mistake(verdict.reasons[0], tuple(dict.fromkeys(map(way.placed, blamed))))
+
+
+def write_notes(work: Path, recording: Trace, repros: Repros, errors: Sequence[OriginalError]) -> Notes:
+    result = repros.case.trace
+    with Places(recording) as places:
+        way = _WayBack(recording, result, places)
+        notes = Notes(
+            work / NOTES,
+            tuple(way.placed(call) for call in result.calls if call.is_opencl),
+            tuple(dict.fromkeys(_mistakes(way, repros, errors))),
+            repros.verdict.fault == "application",
+            tuple(way.source(call) for call in result.calls if source_text(call).strip()),
+        )
+    write_files(work, {NOTES: render_notes(notes).encode()})
+    return notes

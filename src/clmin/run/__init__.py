@@ -1,0 +1,1 @@
+"""How anything is run: the runner, experiments, budgets and time limits."""

@@ -1,0 +1,79 @@
+"""How long a candidate may take. A hang costs its whole limit at each try, so limits are learnt."""
+
+from dataclasses import replace
+from weakref import WeakValueDictionary
+
+from clmin.failure.classify import Observation
+from clmin.replay.outcome import Stop
+from clmin.run.baseline import Baseline
+from clmin.run.runner import HANG_SECONDS, Conditions
+from clmin.trace.failure import FailureKind
+from clmin.trace.model import Trace
+
+SURE_HANG_SECONDS = HANG_SECONDS / 2  # what a hang that is reported has lasted, at least
+_SLOWER = 10  # how many times longer than the slowest call seen a call may take
+_SLOWER_THAN_A_PASS = 3  # the same for a hang, where passing candidates keep adding to what has been seen
+_SPINS_LONGER = 4  # how many times the whole run of the best trace a kernel or an idle wait may take
+_LEAST_SPIN_SECONDS, _LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 0.4, 1.0, 15.0
+_LONGER_LOOP = 5  # a failure that strikes at random takes this many times its mean once in 150 runs
+
+
+class TimeLimits:
+    """`timeout` is the user's own limit for a call."""
+
+    def __init__(self, baseline: Baseline, timeout: float | None) -> None:
+        outcome, self._timeout = baseline.seen.outcome, timeout
+        self._is_hang = baseline.target.failure.kind is FailureKind.HANG
+        self.is_waited_out = outcome.stopped is Stop.STALL
+        least = _LEAST_HANG_SECONDS if self._is_hang else _LEAST_STALL_SECONDS
+        factor = _SLOWER_THAN_A_PASS if self._is_hang else _SLOWER
+        self._stall = timeout or max(least, factor * outcome.longest_call_seconds)
+        self.spin_seconds = baseline.conditions.spin_seconds and max(
+            _LEAST_SPIN_SECONDS, _SLOWER * outcome.longest_spin_seconds
+        )
+        self.longest_failing_seconds = self._best_seconds = baseline.working_seconds
+        self._have_failed = WeakValueDictionary({id(baseline.trace): baseline.trace})
+        self._are_sure = WeakValueDictionary(self._have_failed)  # hangs that have outlasted the long limit
+
+    @property
+    def hang_seconds(self) -> float:
+        return self._timeout or max(SURE_HANG_SECONDS, self._stall)
+
+    def limits(self, trace: Trace, conditions: Conditions) -> Conditions:
+        conditions = replace(conditions, stall_seconds=self._stall, spin_seconds=self.spin_seconds)
+        if self._is_hang:
+            # Slow is not hung: a trace that is run again, as the best is, must last out the long limit once.
+            is_in_doubt = id(trace) in self._have_failed and id(trace) not in self._are_sure
+            return replace(conditions, stall_seconds=self.hang_seconds) if is_in_doubt else conditions
+        if id(trace) not in self._have_failed and not conditions.fresh:
+            # An edit can make a kernel endless. No candidate needs much longer than the best trace does.
+            conditions = replace(
+                conditions, spin_seconds=max(_LEAST_SPIN_SECONDS, _SPINS_LONGER * self._best_seconds)
+            )
+        if any(call.loop for call in trace.calls):
+            # A loop that passes makes all its rounds, which on a slow machine takes minutes.
+            seconds = max(_LEAST_STALL_SECONDS, _LONGER_LOOP * self.longest_failing_seconds)
+            conditions = replace(conditions, total_seconds=seconds)
+        return conditions
+
+    def note(self, trace: Trace, seen: Observation, is_target: bool) -> None:
+        if self._is_hang and not self._timeout:
+            learnt = _SLOWER_THAN_A_PASS * seen.outcome.longest_call_seconds
+            self._stall = max(self._stall, min(learnt, HANG_SECONDS))
+        if not is_target:
+            return
+        if id(trace) in self._have_failed:
+            self._best_seconds, self._are_sure[id(trace)] = seen.outcome.seconds, trace
+        self._have_failed[id(trace)] = trace
+        if not self.is_waited_out:
+            self.longest_failing_seconds = max(self.longest_failing_seconds, seen.outcome.seconds)
+
+    def lengthen(self, passed: Trace) -> bool:
+        """Returns whether a trace that has just passed may only have been slow, and gives up short limits."""
+        is_hasty = self.is_waited_out and self._stall < self.hang_seconds and id(passed) not in self._are_sure
+        self._stall = self.hang_seconds if is_hasty else self._stall
+        return is_hasty
+
+    @property
+    def seconds_per_try(self) -> float:
+        return self.longest_failing_seconds + self._stall * self.is_waited_out
