@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import cases, peers, table
-from clmin.kernel.tokens import count_tokens
+from clmin.kernel.parse.tokens import count_tokens
 from clmin.trace.reader import read_trace
 
 PROGRAMS = Path(__file__).parent / "programs"

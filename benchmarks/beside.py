@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import cases, table
 from clmin.api.drivers import CPU_DEVICES_ON
-from clmin.kernel.tokens import count_tokens
+from clmin.kernel.parse.tokens import count_tokens
 from clmin.trace.reader import read_trace
 
 OPTIONS = {

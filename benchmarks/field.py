@@ -24,7 +24,7 @@ from xml.etree import ElementTree
 
 from benchmarks import cases, table
 from clmin.api.drivers import CPU_DEVICES_ON
-from clmin.kernel.tokens import count_tokens
+from clmin.kernel.parse.tokens import count_tokens
 from clmin.plan.steps import SETUP_FAILED
 from clmin.trace.reader import read_trace
 

@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import cases, peers, table
-from clmin.kernel.tokens import count_tokens
+from clmin.kernel.parse.tokens import count_tokens
 from clmin.trace.model import source_text
 from clmin.trace.reader import read_trace
 

@@ -17,7 +17,7 @@ from typing import TypeVar
 
 import msgspec
 
-from clmin.kernel.cvise import stop_group
+from clmin.kernel.reduce.cvise import stop_group
 
 T = TypeVar("T")
 PEERS = ("picire", "cvise", "shrinkray")

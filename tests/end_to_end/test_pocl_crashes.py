@@ -13,7 +13,7 @@ import pytest
 from benchmarks import large
 from benchmarks.cases import kernel_source
 from benchmarks.workload import bury
-from clmin.kernel.tokens import count_tokens
+from clmin.kernel.parse.tokens import count_tokens
 from clmin.trace.reader import read_trace
 from tests.support import PROGRAMS, compile_c, shrink_command
 

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from clmin.kernel.tokens import count_tokens, flat_tokens
+from clmin.kernel.parse.tokens import count_tokens, flat_tokens
 
 
 def words(text):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clmin.kernel.anonymise import neutral_versions
+from clmin.kernel.scrub.anonymise import neutral_versions
 from tests.kernel.host import Host, containing, words
 
 SECRET = """// secret remark

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from clmin.kernel.cvise import reduce_with_cvise
+from clmin.kernel.reduce.cvise import reduce_with_cvise
 
 # Like C-Vise, it runs the test script in a fresh directory for each candidate.
 FAKE = """#!/bin/sh

@@ -1,7 +1,7 @@
 import random
 
 from clmin.kernel.layout import tidy
-from clmin.kernel.tokens import tokenise
+from clmin.kernel.parse.tokens import tokenise
 
 LAID_OUT = """#define N 4
 typedef struct {

@@ -1,6 +1,6 @@
 import pytest
 
-from clmin.kernel.preprocess import flatter_versions
+from clmin.kernel.scrub.preprocess import flatter_versions
 from clmin.offers import first_of
 from tests.kernel.host import Host, containing, words
 

@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from clmin.kernel.passes import declarations
-from clmin.kernel.program import Program
-from clmin.kernel.reduce import reductions
-from clmin.kernel.signatures import kernel_signatures
-from clmin.kernel.tokens import count_tokens, flat_tokens, tokenise
+from clmin.kernel.parse.signatures import kernel_signatures
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.tokens import count_tokens, flat_tokens, tokenise
+from clmin.kernel.reduce.order import reductions
+from clmin.kernel.reduce.passes import declarations
 from tests.kernel.host import Host, containing, words
 
 BLUR = """
@@ -164,5 +164,5 @@ def test_survives_mangled_source(seed):
 def test_a_field_that_is_only_assigned_goes_with_its_assignments():
     text = "typedef struct { char tag; int n; } s;"
     text += "kernel void k(global int *o) { s v; v.tag = 1; v.n = 2; *o = v.n; }"
-    (change,) = declarations.unused_fields(program := Program(tokenise(text), {"k"})).values()
+    (change,) = declarations.unused_fields(program := ParsedSource(tokenise(text), {"k"})).values()
     assert ["".join(map(program.text_at, span)) for span in change.removed] == ["tag", "v.tag=1;"]

@@ -1,6 +1,6 @@
 import pytest
 
-from clmin.kernel.signatures import Parameter, kernel_signatures
+from clmin.kernel.parse.signatures import Parameter, kernel_signatures
 
 
 @pytest.mark.parametrize(

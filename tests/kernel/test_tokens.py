@@ -1,7 +1,7 @@
 import pytest
 
-from clmin.kernel.options import macro_definition, split_options
-from clmin.kernel.tokens import count_tokens, strip_comments, tokenise
+from clmin.kernel.parse.options import macro_definition, split_options
+from clmin.kernel.parse.tokens import count_tokens, strip_comments, tokenise
 
 
 @pytest.mark.parametrize(

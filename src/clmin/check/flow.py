@@ -12,8 +12,8 @@ from clmin.api.model import Access, Effect, Role
 from clmin.api.table import WRITE_BUFFER
 from clmin.check.il import module_of
 from clmin.kernel.elements import INEXACT_OPTIONS, Element, coarsest_arithmetic, element_behind
-from clmin.kernel.preprocess import flatter_versions, needs_flattening
-from clmin.kernel.signatures import kernel_signatures
+from clmin.kernel.parse.signatures import kernel_signatures
+from clmin.kernel.scrub.preprocess import flatter_versions, needs_flattening
 from clmin.kernel.spirv import elements as spirv
 from clmin.kernel.spirv.module import Module
 from clmin.trace.dependencies import Dependencies

@@ -12,7 +12,7 @@ from clmin.check.source import Source, linked, source_of
 from clmin.check.state import Rule, State
 from clmin.check.storage import Span
 from clmin.kernel.image_reads import has_sampler_without_filter
-from clmin.kernel.options import option_value, split_options
+from clmin.kernel.parse.options import option_value, split_options
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Wild
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from clmin.kernel.outline import Item, outline
-from clmin.kernel.tokens import match_brackets, read_directive, split_at_commas, tokenise
+from clmin.kernel.parse.outline import Item, outline
+from clmin.kernel.parse.tokens import match_brackets, read_directive, split_at_commas, tokenise
 
 _HOST_SIZED_TYPES = frozenset(("bool", "size_t", "ptrdiff_t", "intptr_t", "uintptr_t", "event_t"))
 _UNEVALUATED = re.compile(r"sizeof|vec_step|_*(?:typeof|alignof|Alignof)_*")

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from clmin.check.restrictions import Breach, Definitions
-from clmin.kernel.signatures import Parameter, kernel_signatures
+from clmin.kernel.parse.signatures import Parameter, kernel_signatures
 from clmin.trace.values import Value, as_text
 
 _SCALAR_BYTES = {"char": 1, "short": 2, "half": 2, "int": 4, "float": 4, "long": 8, "double": 8}

@@ -10,8 +10,8 @@ from clmin.api.drivers import MISSING_HEADER, SOURCE_POSITION
 from clmin.api.model import Effect
 from clmin.check.samplers import may_be_inexact
 from clmin.kernel.macros import consulted_macros
-from clmin.kernel.options import split_options
-from clmin.kernel.tokens import flat_tokens
+from clmin.kernel.parse.options import split_options
+from clmin.kernel.parse.tokens import flat_tokens
 from clmin.trace.model import Trace
 
 # Words of what a device need not have.

@@ -13,7 +13,7 @@ from clmin.compare.answers import Answers
 from clmin.compare.stand_ins import Ask, with_stand_ins
 from clmin.compare.tolerances import query_tolerance
 from clmin.failure.messages import build_logs, first_error, neutral
-from clmin.kernel.elements import only_kernels
+from clmin.kernel.parse.reachability import only_kernels
 from clmin.plan.operands import read_back_name
 from clmin.reduce.guard import Guard
 from clmin.reduce.passes.scrub import name_query

@@ -8,7 +8,7 @@ from functools import partial
 from clmin.api.model import Effect, Role
 from clmin.api.table import FROM_BINARY, has_effect
 from clmin.explain.change import Change, Scene, each_call
-from clmin.kernel.options import split_options
+from clmin.kernel.parse.options import split_options
 from clmin.replay.devices import runs_on_cpu
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Trace, as_call_to, source_text

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from clmin.kernel.tokens import flat_tokens
+from clmin.kernel.parse.tokens import flat_tokens
 
 # Vectors and chars may alias anything already.
 _SCALAR = re.compile(r"u?(?:char|short|int|long)|(?:un)?signed|float|double")

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from clmin.kernel.options import macro_definition, split_options
-from clmin.kernel.outline import outline
-from clmin.kernel.tokens import Token, flat_tokens, match_brackets, read_directive, tokenise
-from clmin.kernel.vocabulary import C_KEYWORDS, C_TYPES, QUALIFIERS, is_builtin_type
+from clmin.kernel.parse.options import macro_definition, split_options
+from clmin.kernel.parse.outline import outline
+from clmin.kernel.parse.tokens import Token, flat_tokens, match_brackets, read_directive, tokenise
+from clmin.kernel.parse.vocabulary import C_KEYWORDS, C_TYPES, QUALIFIERS, is_builtin_type
 
 _ANY_NAME = "##"  # a macro that pastes tokens can make any
 

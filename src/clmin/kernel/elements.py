@@ -1,13 +1,12 @@
 """What the memory behind a kernel's parameters holds, and how exact its arithmetic is."""
 
 import re
-from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from clmin.kernel.outline import outline
-from clmin.kernel.signatures import base_type, kernel_signatures
-from clmin.kernel.tokens import flat_tokens, match_brackets, strip_comments, tokenise
+from clmin.kernel.parse.reachability import only_kernels
+from clmin.kernel.parse.signatures import base_type, kernel_signatures
+from clmin.kernel.parse.tokens import flat_tokens
 
 _NUMERIC = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?")
 _IGNORED = re.compile(r"\b(?:(?:__)?(?:global|constant)|const|volatile|struct)\b|\batomic_")
@@ -18,28 +17,6 @@ INEXACT_OPTIONS = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
 class Element(NamedTuple):
     type: str = "byte"
     is_padded: bool = False  # a vector of three, whose fourth place holds anything
-
-
-def only_kernels(text: str, kept: Collection[str]) -> str:
-    """Returns the source without its other kernels, and without the functions that only those call."""
-    tokens = tokenise(text := strip_comments(text))
-    functions: dict[str, list[range]] = {}
-    for item in outline(tokens, match_brackets(tokens)):
-        if item.parameters is not None:
-            functions.setdefault(tokens[item.names[0]].text, []).append(item.span)
-    inside = {index for spans in functions.values() for span in spans for index in span}
-    outside = (token.text for i, token in enumerate(tokens) if i not in inside or token.kind == "directive")
-    pending = [*kept, *re.findall(r"\w+", " ".join(outside))]
-    while pending:
-        pending += (tokens[index].text for span in functions.pop(pending.pop(), ()) for index in span)
-    gone = (tokens[index] for spans in functions.values() for span in spans for index in span)
-    parts, position = [], 0
-    for token in sorted(
-        (token for token in gone if token.kind != "directive"), key=lambda token: token.start
-    ):
-        parts.append(text[position : token.start])
-        position = token.end
-    return "".join([*parts, text[position:]])
 
 
 def _resolved(text: str, name: str, depth: int = 0) -> Element:

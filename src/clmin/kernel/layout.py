@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from clmin.kernel.outline import typedef_names
-from clmin.kernel.tokens import Token, match_brackets, tokenise, would_fuse
-from clmin.kernel.vocabulary import ATTRIBUTE, C_KEYWORDS, QUALIFIERS, TAG_KEYWORDS, is_builtin_type
+from clmin.kernel.parse.outline import typedef_names
+from clmin.kernel.parse.tokens import Token, match_brackets, tokenise, would_fuse
+from clmin.kernel.parse.vocabulary import ATTRIBUTE, C_KEYWORDS, QUALIFIERS, TAG_KEYWORDS, is_builtin_type
 
 _WIDTH = 96
 _INDENT = "    "

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from clmin.kernel.options import macro_definition, split_options
-from clmin.kernel.tokens import defined_macros, flat_tokens, read_directive, tokenise
+from clmin.kernel.parse.options import macro_definition, split_options
+from clmin.kernel.parse.tokens import defined_macros, flat_tokens, read_directive, tokenise
 
 ANSWER_BYTES = 1 << 16
 _CONDITIONS = ("if", "ifdef", "ifndef", "elif")

@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from clmin.kernel import image_reads
-from clmin.kernel.program import Program
-from clmin.kernel.syntax import Node
-from clmin.kernel.tokens import flat_tokens, tokenise
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.syntax import Node
+from clmin.kernel.parse.tokens import flat_tokens, tokenise
 
 _SANITIZER = "float-cast-overflow"
 OPTIONS = f"-fsanitize={_SANITIZER} -fsanitize-recover={_SANITIZER} -fsanitize-minimal-runtime"
@@ -105,7 +105,7 @@ def _prelude(text: str, number: int, may_lack_addressing: bool) -> Iterator[str]
             yield _domain_watcher(word)
 
 
-def _is_worked_out_at_run_time(program: Program, node: Node) -> bool:
+def _is_worked_out_at_run_time(program: ParsedSource, node: Node) -> bool:
     inner = node
     for outer in node.ancestors():
         is_lasting = outer.kind == "declaration" and any(
@@ -120,7 +120,7 @@ def _is_worked_out_at_run_time(program: Program, node: Node) -> bool:
     return False
 
 
-def _repeatable(program: Program, node: Node) -> str | None:
+def _repeatable(program: ParsedSource, node: Node) -> str | None:
     """Returns its text, unless working it out once more would change something."""
     words = [program.text_at(i) for i in range(node.start, node.stop)]
     return None if any(map(_SIDE_EFFECT.match, words)) else " ".join(words)
@@ -128,7 +128,7 @@ def _repeatable(program: Program, node: Node) -> str | None:
 
 def watched(text: str, number: int, may_lack_addressing: bool) -> str:
     """Returns the program with its watchers. `number` tells its lines from another program's."""
-    program = Program(tokenise(text), ())
+    program = ParsedSource(tokenise(text), ())
     before: dict[int, str] = defaultdict(str)
     after: dict[int, str] = defaultdict(str)
     instead: dict[int, str] = {}

@@ -16,7 +16,7 @@ from clmin.api.table import (
 )
 from clmin.check.flow import include_files
 from clmin.kernel import macros
-from clmin.kernel.options import split_options
+from clmin.kernel.parse.options import split_options
 from clmin.replay.encoding import Mode
 from clmin.run.runner import Conditions, Runner
 from clmin.trace.dependencies import Dependencies

@@ -17,7 +17,7 @@ from clmin.api import host
 from clmin.api.constants import VALUES
 from clmin.api.drivers import RECORDED_PREFIXES
 from clmin.api.table import FUNCTIONS
-from clmin.kernel.vocabulary import is_builtin
+from clmin.kernel.parse.vocabulary import is_builtin
 from clmin.render.modules import LISTING_SUFFIX, MODULE_FILE
 from clmin.render.result import Audit, Result
 from clmin.render.wording import (

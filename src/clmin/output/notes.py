@@ -11,7 +11,7 @@ from clmin.check.evidence import Weight
 from clmin.check.finding import Finding
 from clmin.files import write_files
 from clmin.kernel.ancestry import Ancestry, Statement
-from clmin.kernel.tokens import flat_tokens
+from clmin.kernel.parse.tokens import flat_tokens
 from clmin.output.mistakes import involved
 from clmin.output.original_errors import OriginalError, recorded_files
 from clmin.output.places import Places

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable
 
 from clmin.api.model import Effect
-from clmin.kernel.tokens import count_tokens
+from clmin.kernel.parse.tokens import count_tokens
 from clmin.trace.model import Call, Trace, source_text
 from clmin.trace.values import Memory, Ref, Value
 

@@ -7,9 +7,9 @@ from clmin.api import host
 from clmin.api.model import Effect, Kind
 from clmin.api.table import FUNCTIONS
 from clmin.check.il import module_of
+from clmin.kernel.parse.vocabulary import COMPONENT, CONVERSION, DIRECTIVES, PRAGMA_WORDS, STANDARD_OPTION
 from clmin.kernel.spirv.module import Module
 from clmin.kernel.spirv.names import is_standard, texts_in
-from clmin.kernel.vocabulary import COMPONENT, CONVERSION, DIRECTIVES, PRAGMA_WORDS, STANDARD_OPTION
 from clmin.trace.model import Trace, source_text
 from clmin.trace.values import Memory, Value, as_bytes, as_text
 

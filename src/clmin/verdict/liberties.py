@@ -7,8 +7,8 @@ from clmin.api.model import Effect
 from clmin.check.flow import Flow
 from clmin.kernel.aliasing import aliasing_freely, may_change_pointer_type
 from clmin.kernel.elements import coarsest_arithmetic
-from clmin.kernel.options import split_options
-from clmin.kernel.signatures import kernel_signatures
+from clmin.kernel.parse.options import split_options
+from clmin.kernel.parse.signatures import kernel_signatures
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import as_bytes
 

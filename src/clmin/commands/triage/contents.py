@@ -9,9 +9,9 @@ import msgspec
 from clmin.api import host
 from clmin.api.model import Effect, Role
 from clmin.check.il import code_blocks, il_programs
+from clmin.kernel.parse.tokens import Token, flat_tokens
+from clmin.kernel.parse.vocabulary import OPTIONAL_QUALIFIERS, is_builtin
 from clmin.kernel.spirv.module import Instruction
-from clmin.kernel.tokens import Token, flat_tokens
-from clmin.kernel.vocabulary import OPTIONAL_QUALIFIERS, is_builtin
 from clmin.trace.dependencies import SHARED_KINDS
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from clmin.kernel.parse.vocabulary import CONVERSION, is_builtin
 from clmin.kernel.spirv.liveness import without_remains
 from clmin.kernel.spirv.module import Declarations, Instruction, Module
 from clmin.kernel.spirv.opcodes import Decoration, Op
-from clmin.kernel.vocabulary import CONVERSION, is_builtin
 
 NEUTRAL = re.compile(r"[fk]\d+|x+")
 _STANDARD = re.compile(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Kind, Role
-from clmin.kernel.options import split_options
+from clmin.kernel.parse.options import split_options
 from clmin.reduce.contract import Edit, Search
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Trace

@@ -7,7 +7,7 @@ from itertools import count
 
 from clmin.api import host
 from clmin.api.model import Effect, Role
-from clmin.kernel.anonymise import NEUTRAL_PATH_PART
+from clmin.kernel.scrub.anonymise import NEUTRAL_PATH_PART
 from clmin.reduce.contract import Search, Terms
 from clmin.reduce.passes.arguments import edit_call
 from clmin.trace.model import Call, source_text, with_source

@@ -13,7 +13,7 @@ from clmin.kernel.spirv.module import Module
 from clmin.kernel.spirv.reduce import Demands, Offers, dropping_roots, reductions
 from clmin.offers import Offer, at_most, by_halves, converted
 from clmin.reduce.contract import Edit, Search, Terms
-from clmin.reduce.passes.source import Program, may_edit
+from clmin.reduce.passes.source import TracedSource, may_edit
 from clmin.trace.model import Trace, source_text
 
 # Scrubbing also runs after a stop, so none of its searches may take long.
@@ -158,7 +158,7 @@ def scrub_modules(search: Search) -> None:
 def reduce_modules(search: Search) -> None:
     for program in _programs(search):
         creation_id, demands = program.creation.id, _demands(program)
-        is_free = may_edit(search, Program(search.best, creation_id))
+        is_free = may_edit(search, TracedSource(search.best, creation_id))
         if (program.module.data, demands, is_free) not in search.settled:
             _following(program, reductions(program.module, demands, is_free, search.options.thorough), search)
             if reduced := _program(search.best, creation_id):

@@ -9,14 +9,14 @@ from clmin.api.constants import CL
 from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
 from clmin.check.flow import include_files
-from clmin.kernel.anonymise import neutral_versions
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
-from clmin.kernel.preprocess import flatter_versions, needs_flattening
-from clmin.kernel.reduce import reachable_part
+from clmin.kernel.reduce.order import reachable_part
+from clmin.kernel.scrub.anonymise import neutral_versions
+from clmin.kernel.scrub.preprocess import flatter_versions, needs_flattening
 from clmin.offers import NEARLY_SURE
 from clmin.reduce.contract import Search, Terms
-from clmin.reduce.passes.source import Program, may_edit, program_ids
+from clmin.reduce.passes.source import TracedSource, may_edit, program_ids
 from clmin.trace.dependencies import Dependencies, without
 from clmin.trace.model import Call, Trace, new_call, source_text
 from clmin.trace.values import Memory, Ref
@@ -77,30 +77,30 @@ def _plainest(trace: Trace, keeps_names: bool) -> Trace:
     """Returns the trace with each program flat, cut to what its kernels reach, renamed and laid out."""
     files, taken = include_files(trace), set[str]()
 
-    def flat(program: Program) -> Iterator[Edit]:
+    def flat(program: TracedSource) -> Iterator[Edit]:
         if needs_flattening(program.text, program.options):
             yield from flatter_versions(program.text, program.options, files)
 
-    def reachable(program: Program) -> Iterator[Edit]:
+    def reachable(program: TracedSource) -> Iterator[Edit]:
         yield Edit(tidy(reachable_part(program.text, program.kernels)), program.options)
 
-    def neutral(program: Program) -> Iterator[Edit]:
+    def neutral(program: TracedSource) -> Iterator[Edit]:
         for offer in neutral_versions(program.text, program.options, program.kernels, taken):
             yield replace(offer.proposal, text=tidy(offer.proposal.text))
 
     for program_id in program_ids(trace):
         for step in (flat, reachable) if keeps_names else (flat, reachable, neutral):
-            program = Program(trace, program_id)
+            program = TracedSource(trace, program_id)
             if edit := next(step(program), None):
                 trace = program.edited(edit)
-        taken |= Program(trace, program_id).kernels
+        taken |= TracedSource(trace, program_id).kernels
     has_includes = any("#" in source_text(call) and "include" in source_text(call) for call in trace.calls)
     return trace if has_includes else without(trace, {call.id for call in trace.calls_to(host.FILE)})
 
 
 def _emptied(trace: Trace) -> Trace | None:
     """Returns the boldest edit of the only program, which is all that many failures need."""
-    programs = [Program(trace, program_id) for program_id in program_ids(trace)]
+    programs = [TracedSource(trace, program_id) for program_id in program_ids(trace)]
     offer = next(programs[0].reductions(), None) if len(programs) == 1 else None
     return offer.proposal(trace) if offer else None
 
@@ -115,7 +115,9 @@ def scrub_source(search: Search) -> None:
     best = search.best
     if (plainest := _plainest(best, search.options.keep_names)).calls == best.calls:
         return
-    is_free = search.watches_kernels and all(may_edit(search, Program(best, i)) for i in program_ids(best))
+    is_free = search.watches_kernels and all(
+        may_edit(search, TracedSource(best, i)) for i in program_ids(best)
+    )
     emptied = _emptied(plainest) if is_free else None
     search.first(
         filter(None, (emptied, plainest)), Terms.ANY_SIZE | Terms.TWICE, 0.5 if emptied else NEARLY_SURE

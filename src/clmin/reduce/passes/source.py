@@ -8,15 +8,15 @@ from itertools import compress
 from clmin.api import host
 from clmin.api.model import Effect, Role
 from clmin.check.flow import include_files
-from clmin.kernel.anonymise import neutral_versions, shared_names, with_names
-from clmin.kernel.coverage import executed_part, with_markers
-from clmin.kernel.cvise import reduce_with_cvise
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
-from clmin.kernel.preprocess import flatter_versions, needs_flattening
-from clmin.kernel.reduce import reachable_part, reductions
-from clmin.kernel.search import size_of
-from clmin.kernel.signatures import kernel_signatures
+from clmin.kernel.parse.signatures import kernel_signatures
+from clmin.kernel.reduce.coverage import executed_part, with_markers
+from clmin.kernel.reduce.cvise import reduce_with_cvise
+from clmin.kernel.reduce.order import reachable_part, reductions
+from clmin.kernel.reduce.search import size_of
+from clmin.kernel.scrub.anonymise import neutral_versions, shared_names, with_names
+from clmin.kernel.scrub.preprocess import flatter_versions, needs_flattening
 from clmin.offers import NEARLY_SURE, Offer, by_halves, converted, first_of
 from clmin.reduce.contract import Search, Terms
 from clmin.trace.dependencies import without
@@ -25,7 +25,7 @@ from clmin.trace.model import Call, Trace, source_text, with_source
 from clmin.trace.values import as_bytes
 
 
-class Program:
+class TracedSource:
     """One program made from source, as it stands in a trace."""
 
     def __init__(self, trace: Trace, creation_id: int) -> None:
@@ -80,7 +80,7 @@ class Program:
 
     def following(self, offers: Iterator[Offer[Edit]]) -> Iterator[Offer[Callable[[Trace], Trace]]]:
         """Turns edits of the source into edits of a trace."""
-        return converted(offers, lambda edit: lambda trace: Program(trace, self.id).edited(edit))
+        return converted(offers, lambda edit: lambda trace: TracedSource(trace, self.id).edited(edit))
 
     def reductions(self, is_thorough: bool = True) -> Iterator[Offer[Callable[[Trace], Trace]]]:
         return self.following(reductions(self.text, self.options, self.kernels, is_thorough))
@@ -90,9 +90,9 @@ def program_ids(trace: Trace) -> list[int]:
     return [call.id for call in trace.calls if call.does(Effect.TAKES_SOURCE) and source_text(call)]
 
 
-def _programs(search: Search) -> Iterator[Program]:
+def _programs(search: Search) -> Iterator[TracedSource]:
     """Each as it stands when its turn comes."""
-    return (Program(search.best, program_id) for program_id in program_ids(search.best))
+    return (TracedSource(search.best, program_id) for program_id in program_ids(search.best))
 
 
 def flatten_source(search: Search) -> None:
@@ -112,7 +112,7 @@ def remove_unreachable_code(search: Search) -> None:
             search.attempt(program.edited(Edit(text, program.options)), Terms.TWICE)
 
 
-def may_edit(search: Search, program: Program) -> bool:
+def may_edit(search: Search, program: TracedSource) -> bool:
     """Where the failure is in what a kernel does, any undefined behaviour could stand in for it."""
     target = search.target
     in_running_kernel = (
@@ -139,13 +139,13 @@ def reduce_source(search: Search) -> None:
     for program in _programs(search):
         if (program.text, *sorted(program.kernels)) not in search.settled and may_edit(search, program):
             search.offer(program.reductions(search.options.thorough), Terms.ANY_SIZE)
-            reduced = Program(search.best, program.id)
+            reduced = TracedSource(search.best, program.id)
             search.settled.add((reduced.text, *sorted(reduced.kernels)))
 
 
 def reduce_source_with_cvise(search: Search) -> None:
     def which_fail(program_id: int, texts: Sequence[str]) -> list[bool]:
-        program = Program(search.best, program_id)
+        program = TracedSource(search.best, program_id)
         probes = (Offer(Edit(text, program.options), None, label=i) for i, text in enumerate(texts))
         answers = search.offer(program.following(probes), Terms.PROBE)
         verdicts = [answers.get(i, False) for i in range(len(texts))]
@@ -166,7 +166,7 @@ def anonymise_source(search: Search) -> None:
         # Laying each out as well saves the build that doing so afterwards would cost.
         tidied = converted(versions, lambda edit: replace(edit, text=tidy(edit.text)))
         search.offer(program.following(tidied), Terms.ANY_SIZE | Terms.TWICE)
-        taken |= Program(search.best, program.id).kernels
+        taken |= TracedSource(search.best, program.id).kernels
 
 
 def anonymise_shared_names(search: Search) -> None:
@@ -174,7 +174,7 @@ def anonymise_shared_names(search: Search) -> None:
 
     def renamed(pairs: Sequence[tuple[str, str]], trace: Trace) -> Trace:
         for program_id in program_ids(trace):
-            program = Program(trace, program_id)
+            program = TracedSource(trace, program_id)
             trace = program.edited(with_names(program.text, program.options, dict(pairs)))
         return trace
 

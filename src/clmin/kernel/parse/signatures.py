@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
 
-from clmin.kernel.outline import outline
-from clmin.kernel.tokens import Token, defined_macros, match_brackets, split_at_commas, tokenise
+from clmin.kernel.parse.outline import outline
+from clmin.kernel.parse.tokens import Token, defined_macros, match_brackets, split_at_commas, tokenise
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from collections.abc import Set
 from typing import TypeAlias
 
-from clmin.kernel.program import Program
-from clmin.kernel.symbols import Symbol, declarator_chain
-from clmin.kernel.syntax import Node
-from clmin.kernel.vocabulary import is_builtin
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.symbols import Symbol, declarator_chain
+from clmin.kernel.parse.syntax import Node
+from clmin.kernel.parse.vocabulary import is_builtin
 
 _Part: TypeAlias = tuple[Symbol, str]  # a variable, and one of its members or "" for all of it
 _DEEPEST = 100  # statements within statements
@@ -26,7 +26,7 @@ _WITH_EFFECTS = (
 class _Liveness:
     """Works backwards through one function. In a loop or near a jump, a write does not end a value's life."""
 
-    def __init__(self, program: Program, gone: Set[int]) -> None:
+    def __init__(self, program: ParsedSource, gone: Set[int]) -> None:
         self._program, self._gone = program, gone
         self._is_plain: dict[Symbol, bool] = {}
         self.dead: dict[Node, bool] = {}
@@ -107,7 +107,7 @@ class _Liveness:
         return live
 
 
-def dead_assignments(program: Program, gone: Set[int] = frozenset()) -> list[Node]:
+def dead_assignments(program: ParsedSource, gone: Set[int] = frozenset()) -> list[Node]:
     """Returns those statements, as they would be without the tokens that are `gone`."""
     liveness = _Liveness(program, gone)
     for tree in program.trees:

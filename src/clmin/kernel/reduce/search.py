@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from clmin.kernel.change import Change, apply, combine, delete, removed_by
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import lay_out
-from clmin.kernel.liveness import dead_assignments
-from clmin.kernel.needs import Needs
-from clmin.kernel.program import Program
-from clmin.kernel.tokens import Token, count_tokens
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.tokens import Token, count_tokens
+from clmin.kernel.reduce.change import Change, apply, combine, delete, removed_by
+from clmin.kernel.reduce.liveness import dead_assignments
+from clmin.kernel.reduce.needs import Needs
 
 PROGRAMS_IN_PLAY = 4  # the current one, and those that speculation has reached
 _needs = lru_cache(maxsize=PROGRAMS_IN_PLAY)(Needs)
@@ -52,7 +52,7 @@ class Search:
     frozen code, or whose refusal follows from an earlier one.
     """
 
-    program: Program
+    program: ParsedSource
     size: tuple[int, int]
     options: str
     refused: tuple[_Attempt, ...] = ()
@@ -105,13 +105,13 @@ class Search:
         alive = {token.start for token in candidate.tokens}
         # What was needed among a refused deletion's tokens lies among those that are left.
         narrowed = (replace(attempt, removed=attempt.removed & alive) for attempt in self.refused)
-        program = Program(candidate.tokens, self.program.kernels, self.program.frozen)
+        program = ParsedSource(candidate.tokens, self.program.kernels, self.program.frozen)
         refused = tuple(attempt for attempt in narrowed if attempt.removed)
         return replace(self, program=program, size=candidate.size, refused=refused)
 
     def freezing(self, run: frozenset[int]) -> "Search":
         program = self.program
-        return replace(self, program=Program(program.tokens, program.kernels, (*program.frozen, run)))
+        return replace(self, program=ParsedSource(program.tokens, program.kernels, (*program.frozen, run)))
 
     def reconsidering(self) -> "Search":
         """Without the refusals whose context has changed."""
@@ -130,7 +130,7 @@ class Search:
         return Candidate(Edit(text, self.options, dropped), tokens, size, attempt)
 
 
-def _context(program: Program, removed: set[int]) -> frozenset[int]:
+def _context(program: ParsedSource, removed: set[int]) -> frozenset[int]:
     """The other uses of the variables that the removed code writes, and the code that it jumps over."""
     writes = (index for index in removed if index in program.used_at and program.writer(index))
     written = {symbol for index in writes for symbol in program.used_at[index]}

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import dataclass
 
-from clmin.kernel.program import Program
-from clmin.kernel.symbols import Symbol, declarator_chain
-from clmin.kernel.syntax import LOOPS, Node
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.symbols import Symbol, declarator_chain
+from clmin.kernel.parse.syntax import LOOPS, Node
 
 _HALF = re.compile(r"half\d*|[\d.]+h")
 _ENABLES_HALF = re.compile(r"#.*cl_khr_fp16\s*:\s*enable")
@@ -25,7 +25,7 @@ class _Need:
 
 
 class Needs:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ParsedSource) -> None:
         self._by_support: dict[int, list[_Need]] = defaultdict(list)
         needs = [*_to_compile(program)]
         if program.may_run:
@@ -42,7 +42,7 @@ class Needs:
         )
 
 
-def _keyword(program: Program, statement: Node) -> int:
+def _keyword(program: ParsedSource, statement: Node) -> int:
     """The statement's first keyword, past any attribute or pragma."""
     keywords = (
         index for index in statement.span if program.text_at(index) in ("for", "while", "do", "switch")
@@ -50,7 +50,7 @@ def _keyword(program: Program, statement: Node) -> int:
     return next(keywords, statement.start)
 
 
-def _to_compile(program: Program) -> Iterator[_Need]:
+def _to_compile(program: ParsedSource) -> Iterator[_Need]:
     for symbol in program.symbols:
         if program.is_required(symbol):
             yield _Need([-1], [symbol.at])  # no change removes the host
@@ -74,7 +74,7 @@ def _to_compile(program: Program) -> Iterator[_Need]:
             yield _Need([node.start], [_keyword(program, owner)])
 
 
-def _to_initialise(program: Program) -> Iterator[_Need]:
+def _to_initialise(program: ParsedSource) -> Iterator[_Need]:
     for symbol in program.symbols:
         if symbol.kind != "local" or symbol.initialiser:
             continue
@@ -91,7 +91,7 @@ def _to_initialise(program: Program) -> Iterator[_Need]:
         yield _Need([read for group in reads for read in group], writes)
 
 
-def _gives_value(program: Program, symbol: Symbol, use: int) -> bool:
+def _gives_value(program: ParsedSource, symbol: Symbol, use: int) -> bool:
     if writer := program.writer(use):
         return program.operator(writer) in ("=", "&")
     chain = declarator_chain(symbol.declarator) if symbol.declarator else []
@@ -99,14 +99,14 @@ def _gives_value(program: Program, symbol: Symbol, use: int) -> bool:
     return is_array and program.text_at(use + 1) != "["  # whoever gets its address may fill it
 
 
-def _to_return(program: Program) -> Iterator[_Need]:
+def _to_return(program: ParsedSource) -> Iterator[_Need]:
     for function, _ in program.functions():
         returns = [index for index in function.span if program.text_at(index) == "return"]
         if returns and not program.returns_void(function):
             yield _Need([function.names[0] - 1], returns[-1:])
 
 
-def _to_terminate(program: Program) -> Iterator[_Need]:
+def _to_terminate(program: ParsedSource) -> Iterator[_Need]:
     for node in program.nodes:
         if node.kind in LOOPS:
             condition = node.child("condition")
@@ -131,7 +131,7 @@ def _guards(jump: Node, loop: range) -> list[Node]:
     return [node for node in jump.ancestors() if node.kind == "if_statement" and node.start in loop]
 
 
-def _exits(program: Program, loop: range) -> Iterator[int]:
+def _exits(program: ParsedSource, loop: range) -> Iterator[int]:
     """All that a loop without a counter may depend on to end."""
     tree = next(tree for tree in program.trees if loop.start in tree.span)
     for node in tree.walk():
@@ -143,7 +143,7 @@ def _exits(program: Program, loop: range) -> Iterator[int]:
                 yield from _progress(program, guard.children[0], loop)
 
 
-def _progress(program: Program, condition: Node, loop: range) -> Iterator[int]:
+def _progress(program: ParsedSource, condition: Node, loop: range) -> Iterator[int]:
     """The tokens that test and advance a loop's counters. The bound of a `<` is free to change."""
     tests: set[Node] = set()
     counters: dict[Symbol, list[Node]] = {}
@@ -165,6 +165,6 @@ def _progress(program: Program, condition: Node, loop: range) -> Iterator[int]:
                 yield from step.initialiser.span
 
 
-def _variables(program: Program, span: Iterable[int]) -> Iterator[tuple[int, Symbol]]:
+def _variables(program: ParsedSource, span: Iterable[int]) -> Iterator[tuple[int, Symbol]]:
     for index in span:
         yield from ((index, symbol) for symbol in program.used_at.get(index, ()) if symbol.declarator)

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
-from clmin.kernel.outline import Item, outline
-from clmin.kernel.symbols import Symbol, find_symbols
-from clmin.kernel.syntax import Node, parse
-from clmin.kernel.tokens import Token, match_brackets, read_directive
+from clmin.kernel.parse.outline import Item, outline
+from clmin.kernel.parse.symbols import Symbol, find_symbols
+from clmin.kernel.parse.syntax import Node, parse
+from clmin.kernel.parse.tokens import Token, match_brackets, read_directive
 
 
-class Program:
+class ParsedSource:
     """Everything is addressed by token index, and worked out when it is first needed.
 
     A token's `start` is not its place in the current text. It stays the same from one version of the

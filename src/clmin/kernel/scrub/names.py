@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from clmin.kernel.options import split_options
-from clmin.kernel.outline import outline, typedef_names
-from clmin.kernel.tokens import Token, flat_tokens, match_brackets, read_directive, tokenise
-from clmin.kernel.vocabulary import (
+from clmin.kernel.parse.options import split_options
+from clmin.kernel.parse.outline import outline, typedef_names
+from clmin.kernel.parse.tokens import Token, flat_tokens, match_brackets, read_directive, tokenise
+from clmin.kernel.parse.vocabulary import (
     COMPONENT,
     DIRECTIVES,
     PRAGMA_WORDS,

@@ -2,7 +2,7 @@
 
 import re
 
-from clmin.kernel.vocabulary import CONVERSION
+from clmin.kernel.parse.vocabulary import CONVERSION
 
 _ESCAPE = r"\\x[0-9a-fA-F]+|\\[0-7]{1,3}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\."
 _IN_STRING = re.compile(rf"(?P<kept>{CONVERSION.pattern}|\\[nt]| )|{_ESCAPE}|.", re.DOTALL)

@@ -13,9 +13,9 @@ from functools import cache
 import tree_sitter
 import tree_sitter_c
 
-from clmin.kernel.outline import typedef_names
-from clmin.kernel.tokens import Token
-from clmin.kernel.vocabulary import ATTRIBUTE, C_KEYWORDS, QUALIFIERS, TAG_KEYWORDS, is_builtin_type
+from clmin.kernel.parse.outline import typedef_names
+from clmin.kernel.parse.tokens import Token
+from clmin.kernel.parse.vocabulary import ATTRIBUTE, C_KEYWORDS, QUALIFIERS, TAG_KEYWORDS, is_builtin_type
 
 _WIDTH = 9
 _STAND_INS = {"number": "0", "character": "0", "string": '""'}

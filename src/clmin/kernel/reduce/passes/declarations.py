@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
 
-from clmin.kernel.change import Change, combine, delete, one, replace_with
-from clmin.kernel.outline import Item
-from clmin.kernel.program import Program
-from clmin.kernel.symbols import Symbol
-from clmin.kernel.tokens import read_directive, split_at_commas
-from clmin.kernel.vocabulary import ATTRIBUTE, KERNEL, OPTIONAL_QUALIFIERS, TAG_KEYWORDS
+from clmin.kernel.parse.outline import Item
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.symbols import Symbol
+from clmin.kernel.parse.tokens import read_directive, split_at_commas
+from clmin.kernel.parse.vocabulary import ATTRIBUTE, KERNEL, OPTIONAL_QUALIFIERS, TAG_KEYWORDS
+from clmin.kernel.reduce.change import Change, combine, delete, one, replace_with
 
 _TOP_LEVEL = ("global", "prototype", "macro")
 
 
-def skeletons(program: Program) -> Iterator[Change]:
+def skeletons(program: ParsedSource) -> Iterator[Change]:
     """For failures that need no code: the host's kernels alone and empty, first without parameters."""
     if not program.kernels:
         yield delete(range(len(program.tokens)))
@@ -36,7 +36,7 @@ def skeletons(program: Program) -> Iterator[Change]:
         yield replace(combine([change, delete(*rest)]), is_deletion=True)
 
 
-def unreachable_code(program: Program) -> Iterator[Change]:
+def unreachable_code(program: ParsedSource) -> Iterator[Change]:
     kernels = {item.names[0] for item, _ in program.functions() if item.is_kernel}
     roots = [
         symbol
@@ -47,7 +47,7 @@ def unreachable_code(program: Program) -> Iterator[Change]:
         yield delete(*_unreachable(program, roots, set()))
 
 
-def _unreachable(program: Program, roots: list[Symbol], ignored: set[int]) -> list[range]:
+def _unreachable(program: ParsedSource, roots: list[Symbol], ignored: set[int]) -> list[range]:
     top_level = [symbol for symbol in program.symbols if symbol.kind in _TOP_LEVEL]
     owned = {index for symbol in top_level for index in symbol.extent}
     reached = set(roots)
@@ -64,7 +64,7 @@ def _unreachable(program: Program, roots: list[Symbol], ignored: set[int]) -> li
     return [symbol.extent for symbol in top_level if symbol not in reached]
 
 
-def unused_declarations(program: Program) -> dict[int, Change]:
+def unused_declarations(program: ParsedSource) -> dict[int, Change]:
     spans = [item.span for item in program.items if not item.names] + [
         symbol.extent
         for symbol in program.symbols
@@ -79,7 +79,7 @@ def unused_declarations(program: Program) -> dict[int, Change]:
     return {program.identity(span.start): delete(span) for span in sorted(spans, key=lambda span: span.start)}
 
 
-def directives(program: Program) -> dict[int, Change]:
+def directives(program: ParsedSource) -> dict[int, Change]:
     spans = [range(family[0], family[-1] + 1) for family in program.conditionals]
     structural = {index for family in program.conditionals for index in family}
     spans += [
@@ -90,13 +90,13 @@ def directives(program: Program) -> dict[int, Change]:
     return {program.identity(span.start): delete(span) for span in spans}
 
 
-def unused_parameters(program: Program) -> dict[int, Change]:
+def unused_parameters(program: ParsedSource) -> dict[int, Change]:
     used = {symbol.at for symbol in program.symbols if symbol.uses}
     removals = parameter_removals(program)
     return {program.identity(span.stop - 1): change for span, change in removals if used.isdisjoint(span)}
 
 
-def parameter_removals(program: Program) -> Iterator[tuple[range, Change]]:
+def parameter_removals(program: ParsedSource) -> Iterator[tuple[range, Change]]:
     """Each parameter, with the change that takes it from the function, its prototypes and its calls."""
     mentions = defaultdict(list)
     for index, token in enumerate(program.tokens):
@@ -107,7 +107,7 @@ def parameter_removals(program: Program) -> Iterator[tuple[range, Change]]:
 
 
 def _parameter_removals(
-    program: Program, function: Item, openings: list[int]
+    program: ParsedSource, function: Item, openings: list[int]
 ) -> Iterator[tuple[range, Change]]:
     def items(opening: int) -> list[range]:
         closing = program.partners.get(opening, opening)
@@ -128,7 +128,7 @@ def _parameter_removals(
         yield span, Change(removed, dropped=((name, position),) if name in program.kernels else ())
 
 
-def unused_fields(program: Program) -> dict[int, Change]:
+def unused_fields(program: ParsedSource) -> dict[int, Change]:
     """A field that is only assigned goes with those statements, since without them it would be undefined."""
     assignments = {
         index: node.span
@@ -145,7 +145,7 @@ def unused_fields(program: Program) -> dict[int, Change]:
     }
 
 
-def unused_enumerators(program: Program) -> dict[int, Change]:
+def unused_enumerators(program: ParsedSource) -> dict[int, Change]:
     """Each goes with the comma before it, or after it where no enumerator before it is used."""
     mentions = Counter(token.text for token in program.tokens)
     changes = {}
@@ -161,7 +161,7 @@ def unused_enumerators(program: Program) -> dict[int, Change]:
     return changes
 
 
-def unused_results(program: Program) -> Iterator[Change]:
+def unused_results(program: ParsedSource) -> Iterator[Change]:
     """Makes a function void when no caller looks at what it returns."""
     for function, body in program.functions():
         name = function.names[0]
@@ -176,7 +176,7 @@ def unused_results(program: Program) -> Iterator[Change]:
             yield combine([void, Change([one(index) for index in returns])])
 
 
-def qualifiers(program: Program) -> dict[int, Change]:
+def qualifiers(program: ParsedSource) -> dict[int, Change]:
     """Words that seldom matter, and the tags of structures that are known by their typedef."""
     tags = {token.text for n, token in enumerate(program.tokens) if _is_tag_use(program, n)}
     spans = [
@@ -192,7 +192,7 @@ def qualifiers(program: Program) -> dict[int, Change]:
     return {program.identity(span.start): Change([span]) for span in spans}
 
 
-def idle_typedefs(program: Program) -> dict[int, Change]:
+def idle_typedefs(program: ParsedSource) -> dict[int, Change]:
     """The typedef names of structures that are known only by their tags."""
     changes = {}
     for item in program.items:
@@ -204,11 +204,11 @@ def idle_typedefs(program: Program) -> dict[int, Change]:
     return changes
 
 
-def _is_tag_use(program: Program, index: int) -> bool:
+def _is_tag_use(program: ParsedSource, index: int) -> bool:
     return program.text_at(index - 1) in TAG_KEYWORDS and program.text_at(index + 1) != "{"
 
 
-def attributes(program: Program) -> dict[int, Change]:
+def attributes(program: ParsedSource) -> dict[int, Change]:
     spans = [
         range(index, program.partners[index + 1] + 1)
         for index, token in enumerate(program.tokens)

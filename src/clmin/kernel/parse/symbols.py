@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from clmin.kernel.outline import Item
-from clmin.kernel.syntax import DECLARATIONS, Node
-from clmin.kernel.tokens import Token, read_directive
-from clmin.kernel.vocabulary import TAG_KEYWORDS
+from clmin.kernel.parse.outline import Item
+from clmin.kernel.parse.syntax import DECLARATIONS, Node
+from clmin.kernel.parse.tokens import Token, read_directive
+from clmin.kernel.parse.vocabulary import TAG_KEYWORDS
 
 SymbolKind = Literal["global", "prototype", "macro", "local", "parameter", "label", "field"]
 _SCOPES = ("compound_statement", "for_statement", "function_definition", "root")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from clmin.kernel.tokens import Token, split_at_commas
-from clmin.kernel.vocabulary import ATTRIBUTE, KERNEL, TAG_KEYWORDS, is_builtin_type
+from clmin.kernel.parse.tokens import Token, split_at_commas
+from clmin.kernel.parse.vocabulary import ATTRIBUTE, KERNEL, TAG_KEYWORDS, is_builtin_type
 
 
 @dataclass(frozen=True)

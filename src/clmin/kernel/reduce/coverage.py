@@ -3,23 +3,23 @@
 import re
 from collections import defaultdict
 
-from clmin.kernel.change import delete, is_body
-from clmin.kernel.program import Program
-from clmin.kernel.search import Search, size_of
-from clmin.kernel.syntax import Node
-from clmin.kernel.tokens import tokenise
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.syntax import Node
+from clmin.kernel.parse.tokens import tokenise
+from clmin.kernel.reduce.change import delete, is_body
+from clmin.kernel.reduce.search import Search, size_of
 
 _PRINTED = re.compile(r"clmin-ran (\d+)\n")
 
 
-def _branches(program: Program) -> list[Node]:
+def _branches(program: ParsedSource) -> list[Node]:
     bodies = (node for node in program.nodes if is_body(node) and not node.parent.has_error)
     return [node for node in bodies if node.parent.kind not in ("function_definition", "switch_statement")]
 
 
 def with_markers(text: str) -> str | None:
     """Returns None for a program without a branch."""
-    program = Program(tokenise(text), ())
+    program = ParsedSource(tokenise(text), ())
     before: dict[int, str] = defaultdict(str)
     after: dict[int, str] = defaultdict(str)
     for branch in _branches(program):
@@ -31,7 +31,7 @@ def with_markers(text: str) -> str | None:
 
 def executed_part(text: str, kernels: frozenset[str], printed: str) -> str:
     """`printed` is what `with_markers` of that text printed."""
-    search = Search(Program(tokenise(text), kernels), size_of(text), "")
+    search = Search(ParsedSource(tokenise(text), kernels), size_of(text), "")
     ran = set(map(int, _PRINTED.findall(printed)))
     idle = (branch for branch in _branches(search.program) if branch.start not in ran)
     # With its only branch, an `if` or a loop goes whole; what its head does is seldom missed.

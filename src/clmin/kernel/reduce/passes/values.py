@@ -4,10 +4,10 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 
-from clmin.kernel.change import Change, replace_with, spelled
-from clmin.kernel.program import Program
-from clmin.kernel.syntax import Node
-from clmin.kernel.tokens import Token
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.syntax import Node
+from clmin.kernel.parse.tokens import Token
+from clmin.kernel.reduce.change import Change, replace_with, spelled
 
 _INTEGER = re.compile(r"(0[xX][\da-fA-F]+|[1-9]\d*|0)([uUlL]*)")
 _FLOAT = re.compile(r"(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?([fF]?)")
@@ -26,7 +26,7 @@ _OPERATIONS: dict[str, Callable[[int, int], int]] = {
 _NEUTRAL = {"+": 0, "-": 0, "|": 0, "^": 0, "<<": 0, ">>": 0, "*": 1, "/": 1}
 
 
-def _value(program: Program, node: Node) -> int | None:
+def _value(program: ParsedSource, node: Node) -> int | None:
     """Of an `int` that is made of literals and is not negative, so that C and Python agree on it."""
     node = node.without_parentheses()
     if node.kind == "number_literal":
@@ -43,7 +43,7 @@ def _value(program: Program, node: Node) -> int | None:
     return value if 0 <= value < 1 << 31 else None
 
 
-def folded_constants(program: Program) -> dict[int, Change]:
+def folded_constants(program: ParsedSource) -> dict[int, Change]:
     """Arithmetic on literals, and operands that change nothing, such as `+ 0`."""
     changes, folded_until = {}, 0
     for node in program.nodes:
@@ -58,7 +58,7 @@ def folded_constants(program: Program) -> dict[int, Change]:
     return changes
 
 
-def small_numbers(program: Program) -> dict[int, Change]:
+def small_numbers(program: ParsedSource) -> dict[int, Change]:
     """A long number may be a secret. The length of an array, and what an attribute says, stay."""
     changes = {}
     for node in program.nodes:
@@ -72,7 +72,7 @@ def small_numbers(program: Program) -> dict[int, Change]:
     return changes
 
 
-def _substituted(program: Program, span: range, arguments: dict[int, Node], at: int) -> list[Token]:
+def _substituted(program: ParsedSource, span: range, arguments: dict[int, Node], at: int) -> list[Token]:
     def tokens(index: int) -> Iterator[str]:
         if (argument := arguments.get(index)) is None:
             yield program.text_at(index)
@@ -83,7 +83,7 @@ def _substituted(program: Program, span: range, arguments: dict[int, Node], at: 
     return spelled(program, " ".join(word for index in span for word in tokens(index)), at)
 
 
-def inlined_functions(program: Program) -> Iterator[Change]:
+def inlined_functions(program: ParsedSource) -> Iterator[Change]:
     """A function that is called once, and that either only returns a value or never returns one."""
     for function, opening in program.functions():
         symbol = program.declared_at.get(function.names[0])

@@ -8,15 +8,15 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial, wraps
 
-from clmin.kernel.agenda import Agenda, Decide, Proposal, Try, each, first, offers, on_budget, together
-from clmin.kernel.change import Change, delete
 from clmin.kernel.edit import Edit
-from clmin.kernel.liveness import dead_assignments
-from clmin.kernel.passes import brackets, declarations, expressions, statements, values
-from clmin.kernel.passes.depth import shorten_deep_nesting
-from clmin.kernel.program import Program
-from clmin.kernel.search import PROGRAMS_IN_PLAY, Search, size_of
-from clmin.kernel.tokens import tokenise
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.tokens import tokenise
+from clmin.kernel.reduce.agenda import Agenda, Decide, Proposal, Try, each, first, offers, on_budget, together
+from clmin.kernel.reduce.change import Change, delete
+from clmin.kernel.reduce.liveness import dead_assignments
+from clmin.kernel.reduce.passes import brackets, declarations, expressions, statements, values
+from clmin.kernel.reduce.passes.depth import shorten_deep_nesting
+from clmin.kernel.reduce.search import PROGRAMS_IN_PLAY, Search, size_of
 from clmin.offers import Offer
 
 _TOKENS_FOR_A_REFUSAL = 5
@@ -31,7 +31,9 @@ def reductions(
     Unless it is thorough, edits within statements have a budget of refusals, in proportion to the text.
     """
     spare = math.inf if is_thorough else size_of(text)[0] / _TOKENS_FOR_A_REFUSAL
-    search = Search(Program(tokenise(text), frozenset(kernels)), size_of(text), options, spare_refusals=spare)
+    search = Search(
+        ParsedSource(tokenise(text), frozenset(kernels)), size_of(text), options, spare_refusals=spare
+    )
     steps = (partial(_remove_code, None), _stop_slicing, *_REMOVE_MORE, *_REWRITE, *_REMOVE_TRIMMINGS)
     return offers(search, (first(declarations.skeletons, 0.2), _slice, partial(_round, steps, None)))
 
@@ -57,7 +59,7 @@ def _stop_slicing(search: Search) -> tuple[Search, Agenda]:
 
 def reachable_part(text: str, kernels: Collection[str]) -> str:
     """Returns the text without the declarations that those kernels do not lead to."""
-    search = Search(Program(tokenise(text), frozenset(kernels)), size_of(text), "")
+    search = Search(ParsedSource(tokenise(text), frozenset(kernels)), size_of(text), "")
     # With no kernel it may be a library, or be there only to be compiled.
     candidates = map(search.candidate, declarations.unreachable_code(search.program) if kernels else ())
     return next((candidate.edit.text for candidate in candidates if candidate), text)
@@ -83,13 +85,13 @@ def _if_stuck(size_before: tuple[int, int], search: Search) -> tuple[Search, Age
 
 
 def _by_levels(
-    find: Callable[[Program], list[dict[int, Change]]], chance: float, gains_little: bool = False
+    find: Callable[[ParsedSource], list[dict[int, Change]]], chance: float, gains_little: bool = False
 ) -> Decide:
     levels = lru_cache(maxsize=PROGRAMS_IN_PLAY)(find)
 
     def from_depth(depth: int, search: Search) -> tuple[Search, Agenda]:
         @wraps(find)
-        def level(program: Program) -> dict[int, Change]:
+        def level(program: ParsedSource) -> dict[int, Change]:
             return levels(program)[depth] if depth < len(levels(program)) else {}
 
         if depth >= len(levels(search.program)):
@@ -102,7 +104,7 @@ def _by_levels(
     return partial(from_depth, 0)
 
 
-def _seldom_needed(program: Program) -> dict[int, Change]:
+def _seldom_needed(program: ParsedSource) -> dict[int, Change]:
     return (
         declarations.unused_parameters(program)
         | declarations.qualifiers(program)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from clmin.kernel.change import Change, one
-from clmin.kernel.outline import outer_tokens
-from clmin.kernel.program import Program
-from clmin.kernel.tokens import CLOSER
+from clmin.kernel.parse.outline import outer_tokens
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.tokens import CLOSER
+from clmin.kernel.reduce.change import Change, one
 
 
-def _misparsed(program: Program) -> Iterator[range]:
+def _misparsed(program: ParsedSource) -> Iterator[range]:
     """The smallest statements that hold an error. Of the host's kernels, only the body is open to change."""
     for item, tree in zip(program.items, program.trees, strict=True):
         if not tree.has_error:
@@ -22,7 +22,7 @@ def _misparsed(program: Program) -> Iterator[range]:
             yield range(max(node.start, allowed.start), min(node.stop, allowed.stop))
 
 
-def bracket_levels(program: Program) -> list[dict[int, Change]]:
+def bracket_levels(program: ParsedSource) -> list[dict[int, Change]]:
     """By depth of brackets, the pieces that end in a semicolon, a comma or a block."""
     levels = []
     spans = list(_misparsed(program))
@@ -42,7 +42,7 @@ def bracket_levels(program: Program) -> list[dict[int, Change]]:
     return levels
 
 
-def loose_tokens(program: Program) -> dict[int, Change]:
+def loose_tokens(program: ParsedSource) -> dict[int, Change]:
     """Single tokens, and pairs of brackets without their contents."""
     changes = {}
     for index in (index for span in _misparsed(program) for index in span):

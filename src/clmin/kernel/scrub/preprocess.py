@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
-from clmin.kernel.options import option_value, split_options
-from clmin.kernel.preprocessor import Preprocessor
-from clmin.kernel.tokens import comments, flat_tokens, strip_comments
+from clmin.kernel.parse.options import option_value, split_options
+from clmin.kernel.parse.tokens import comments, flat_tokens, strip_comments
+from clmin.kernel.scrub.preprocessor import Preprocessor
 
 _MOST_FLIPS = 6
 _USUAL_MACROS = (

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 import pcpp
 
-from clmin.kernel.options import macro_definition, option_value, split_options
-from clmin.kernel.tokens import strip_comments
-from clmin.kernel.vocabulary import has_driver_prefix, is_builtin
+from clmin.kernel.parse.options import macro_definition, option_value, split_options
+from clmin.kernel.parse.tokens import strip_comments
+from clmin.kernel.parse.vocabulary import has_driver_prefix, is_builtin
 
 _DEEPEST_INCLUDE = 64
 _MOST_STEPS = 200_000  # includes and expansions, either of which a few lines can make endless

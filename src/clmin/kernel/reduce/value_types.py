@@ -7,10 +7,10 @@ or array level. The empty string is an unknown type.
 import re
 from collections import defaultdict
 
-from clmin.kernel.program import Program
-from clmin.kernel.symbols import declarator_chain, declarators
-from clmin.kernel.syntax import Node
-from clmin.kernel.vocabulary import INTEGER_TYPE, VECTOR_TYPE, is_builtin_type
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.symbols import declarator_chain, declarators
+from clmin.kernel.parse.syntax import Node
+from clmin.kernel.parse.vocabulary import INTEGER_TYPE, VECTOR_TYPE, is_builtin_type
 
 SCALARS = ("int", "float")
 _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "&&", "||", "!")
@@ -29,7 +29,7 @@ def is_vector(value_type: str) -> bool:
 
 
 class ValueTypes:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ParsedSource) -> None:
         self._program = program
         self._declared: dict[int, str] = {}
         self._named: dict[str, str] = {}

@@ -6,14 +6,14 @@ from functools import partial
 from itertools import islice
 from typing import TypeAlias
 
-from clmin.kernel.change import Change, combine
 from clmin.kernel.edit import Edit
-from clmin.kernel.program import Program
-from clmin.kernel.search import Candidate, Search
-from clmin.kernel.tokens import Token
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.tokens import Token
+from clmin.kernel.reduce.change import Change, combine
+from clmin.kernel.reduce.search import Candidate, Search
 from clmin.offers import Offer, halves
 
-Finder = Callable[[Program], Mapping[int, Change]]
+Finder = Callable[[ParsedSource], Mapping[int, Change]]
 """Changes that can be made together, each under the identity of a token that marks its place."""
 
 _MOST_GROUPS = 64
@@ -72,11 +72,11 @@ def _after(search: Search, accepted: Candidate, agenda: Agenda) -> Iterator[Offe
     return offers(search.accepting(accepted), agenda)
 
 
-def first(find: Callable[[Program], Iterable[Change]], chance: float) -> Try:
+def first(find: Callable[[ParsedSource], Iterable[Change]], chance: float) -> Try:
     return Try(lambda search: map(Proposal, find(search.program)), find.__name__, chance)
 
 
-def each(find: Callable[[Program], Iterable[Change]], chance: float, streak: int = 0) -> Try:
+def each(find: Callable[[ParsedSource], Iterable[Change]], chance: float, streak: int = 0) -> Try:
     """Tries the changes one by one. While they keep being accepted, it takes twice as many at a time."""
 
     def propose(search: Search) -> Iterator[Proposal]:

@@ -8,10 +8,10 @@ from functools import partial
 from itertools import chain, count
 
 from clmin.kernel.edit import Edit
-from clmin.kernel.literals import blank_string, character_as_number
-from clmin.kernel.names import Names, Place, Role, find_names
-from clmin.kernel.tokens import strip_comments
-from clmin.kernel.vocabulary import PRAGMA_WORDS, is_builtin
+from clmin.kernel.parse.tokens import strip_comments
+from clmin.kernel.parse.vocabulary import PRAGMA_WORDS, is_builtin
+from clmin.kernel.scrub.literals import blank_string, character_as_number
+from clmin.kernel.scrub.names import Names, Place, Role, find_names
 from clmin.offers import NEARLY_SURE, Offer, halves
 
 NEUTRAL_PATH_PART = re.compile(r"include|\.{0,2}|[hd]\d+(\.h)?")

@@ -1,0 +1,1 @@
+"""Takes the author's files, macros, names and literals out of a source."""
