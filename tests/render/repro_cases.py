@@ -12,7 +12,7 @@ from typing import Any
 from clmin.api.model import Kind
 from clmin.api.table import FUNCTIONS
 from clmin.plan.lower import lower
-from clmin.render.program import Program, Subject
+from clmin.render.program import ReproSource, Subject
 from clmin.trace.reader import read_trace
 
 STRICT = ("-Wall", "-Wextra", "-Werror")
@@ -91,7 +91,7 @@ def packed(layout: str, *values: float) -> dict[str, Any]:
     return {"size": len(data), "hex": data.hex()}
 
 
-def save(program: Program, directory: Path, name: str) -> None:
+def save(program: ReproSource, directory: Path, name: str) -> None:
     (directory / name).write_text(program.text)
     for file, content in program.data_files.items():
         (directory / file).write_bytes(content)
@@ -105,14 +105,14 @@ def run(directory: Path, *command: str) -> subprocess.CompletedProcess[str]:
     )
 
 
-def run_c(program: Program, directory: Path) -> subprocess.CompletedProcess[str]:
+def run_c(program: ReproSource, directory: Path) -> subprocess.CompletedProcess[str]:
     save(program, directory, "repro.c")
     built = run(directory, "cc", "-std=c11", "-O2", *STRICT, "repro.c", "-o", "repro", *LIBRARIES)
     assert built.returncode == 0, built.stderr
     return run(directory, "./repro")
 
 
-def run_python(program: Program, directory: Path) -> subprocess.CompletedProcess[str]:
+def run_python(program: ReproSource, directory: Path) -> subprocess.CompletedProcess[str]:
     save(program, directory, "repro.py")
     return run(directory, sys.executable, "repro.py")
 

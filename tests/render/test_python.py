@@ -11,7 +11,7 @@ import pytest
 
 from clmin.api.constants import BITFIELDS, CL, ENUMS
 from clmin.plan.steps import FAILED, SETUP_FAILED, Invoke
-from clmin.render.program import Program, Subject
+from clmin.render.program import ReproSource, Subject
 from clmin.render.python import syntax
 from clmin.render.python.arguments import NAMESPACES, constant
 from clmin.render.python.program import python_variants
@@ -20,13 +20,13 @@ from tests.render import repro_cases as cases
 from tests.render.repro_cases import Script, run_python
 
 
-def variants(subject: Subject) -> list[Program]:
+def variants(subject: Subject) -> list[ReproSource]:
     """With the last call as the failing one."""
     last = max(step.call_id for step in Survey(subject.plan).steps if isinstance(step, Invoke))
     return list(python_variants(subject, [last]))
 
 
-def styles(programs: list[Program]) -> list[tuple[bool, bool]]:
+def styles(programs: list[ReproSource]) -> list[tuple[bool, bool]]:
     return [("import pyopencl" in program.text, "ctypes" in program.text) for program in programs]
 
 

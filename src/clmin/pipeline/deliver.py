@@ -14,7 +14,7 @@ from clmin.pipeline.render import RATE_LINE, Case
 from clmin.pipeline.verify import Verification
 from clmin.render import privacy
 from clmin.render.modules import LISTING_SUFFIX, MODULE_FILE, Listing
-from clmin.render.program import Program, assignments
+from clmin.render.program import ReproSource, assignments
 from clmin.render.report import render_report
 from clmin.render.result import Result, Runs
 from clmin.run.options import ShrinkOptions
@@ -24,7 +24,7 @@ from clmin.trace.model import Trace
 from clmin.trace.writer import trace_files
 
 
-def _with_rate(program: Program, runs: Runs, failure: Failure) -> str:
+def _with_rate(program: ReproSource, runs: Runs, failure: Failure) -> str:
     line = f"Failed this way in {runs.failures} of {counted(runs.runs, 'run')}."
     if not runs.failures:
         line = "DOES NOT REPRODUCE: it was run, and did not fail this way."

@@ -12,7 +12,7 @@ from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
 from clmin.plan.lower import lower
 from clmin.render.c.program import emit_c
-from clmin.render.program import Program, Subject, assignments
+from clmin.render.program import ReproSource, Subject, assignments
 from clmin.render.python.program import python_variants
 from clmin.replay.devices import needed_objects
 from clmin.run.runner import HANG_SECONDS
@@ -64,9 +64,9 @@ class Case:
 class Repros:
     case: Case
     verdict: Verdict
-    c: Program
-    python: Program
-    barer_python: Iterator[Program]  # to fall back on, each with more `ctypes`
+    c: ReproSource
+    python: ReproSource
+    barer_python: Iterator[ReproSource]  # to fall back on, each with more `ctypes`
     files: Mapping[str, bytes]  # include files
 
 

@@ -20,7 +20,7 @@ from clmin.failure.target import Target
 from clmin.oclgrind.simulator import simulate
 from clmin.pending import Pending
 from clmin.pipeline.render import Repros, render
-from clmin.render.program import BUILD, Program
+from clmin.render.program import BUILD, ReproSource
 from clmin.render.result import Control, OtherDriver, Runs
 from clmin.replay.devices import runs_on_cpu
 from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
@@ -71,7 +71,7 @@ def _if_finished(run: Pending[T]) -> T | None:
 class _Series:
     """One program, and its runs so far. The first has a cold kernel cache and the rest a warm one."""
 
-    program: Program
+    program: ReproSource
     job: Job
     runs: list[Pending[_Verdict]]
 
@@ -134,7 +134,7 @@ class _Verifier:
         )
 
     def _begin(
-        self, program: Program, name: str, command: tuple[str, ...], setup: tuple[str, ...] = ()
+        self, program: ReproSource, name: str, command: tuple[str, ...], setup: tuple[str, ...] = ()
     ) -> _Series:
         job = Job(
             command=command,
@@ -153,7 +153,7 @@ class _Verifier:
     def begin_c(self) -> _Series:
         return self._begin(self._repros.c, "repro.c", ("./repro",), (COMPILER, *BUILD))
 
-    def begin_python(self, program: Program) -> _Series:
+    def begin_python(self, program: ReproSource) -> _Series:
         return self._begin(program, "repro.py", (PYTHON, "repro.py"))
 
     def complete(self, series: _Series, runs: int = 0) -> _Series:

@@ -28,6 +28,8 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Program:
+class ReproSource:
+    """The text of repro.c or repro.py, and the files that it reads."""
+
     text: str
     data_files: Mapping[str, bytes] = field(default_factory=dict)  # name -> content

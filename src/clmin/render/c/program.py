@@ -10,7 +10,7 @@ from clmin.render import layout
 from clmin.render.c import calls, extensions, helpers, memory, syntax
 from clmin.render.c.routines import Item, Loop, Routine
 from clmin.render.c.unit import Body, Unit
-from clmin.render.program import Program, Subject, build_line
+from clmin.render.program import ReproSource, Subject, build_line
 from clmin.render.survey import callbacks_in
 from clmin.trace.values import as_bytes
 
@@ -24,13 +24,13 @@ _DEPRECATED = {
 }
 
 
-def emit_c(subject: Subject) -> Program:
+def emit_c(subject: Subject) -> ReproSource:
     unit = Unit(subject)
     code = "\n\n".join("\n".join(section) for section in _code(unit) if section)
     words = helpers.words_in(code)
     support = helpers.helpers_for(words, unit.survey.unloads)
     lines = [*_opening(unit, words), *support, "", code]
-    return Program("\n".join(lines) + "\n", unit.data_files)
+    return ReproSource("\n".join(lines) + "\n", unit.data_files)
 
 
 def _opening(unit: Unit, words: set[str]) -> list[str]:

@@ -7,7 +7,7 @@ from clmin.api.constants import error_name
 from clmin.api.drivers import CACHES_OFF
 from clmin.plan import steps as s
 from clmin.render import layout
-from clmin.render.program import Program, Subject
+from clmin.render.program import ReproSource, Subject
 from clmin.render.python import helpers, syntax
 from clmin.render.python.lanes import write_lanes
 from clmin.render.python.unit import Inexpressible, Style, Unit
@@ -18,7 +18,7 @@ _FAILING = "this call must reach the driver exactly as it does from C"
 _RACING = "pyopencl may hold the interpreter's lock in this call, which must overlap another"
 
 
-def python_variants(subject: Subject, failing_call_ids: Collection[int]) -> Iterator[Program]:
+def python_variants(subject: Subject, failing_call_ids: Collection[int]) -> Iterator[ReproSource]:
     """Plain pyopencl; pyopencl with some calls through ctypes; ctypes alone. The last is always there."""
     survey = Survey(subject.plan)
     if survey.unloads:
@@ -47,7 +47,7 @@ def _racing(survey: Survey) -> Iterator[int]:
                     yield second.call_id
 
 
-def _mixed(subject: Subject, survey: Survey, direct: dict[int, str]) -> tuple[Unit, Program]:
+def _mixed(subject: Subject, survey: Survey, direct: dict[int, str]) -> tuple[Unit, ReproSource]:
     """What one call makes through ctypes can force another to follow, so this repeats until none does."""
     while True:
         unit = Unit(subject, survey, Style.MIXED, direct)
@@ -57,7 +57,7 @@ def _mixed(subject: Subject, survey: Survey, direct: dict[int, str]) -> tuple[Un
         direct = direct | unit.refused
 
 
-def _program(unit: Unit, reason: str = "") -> Program:
+def _program(unit: Unit, reason: str = "") -> ReproSource:
     functions, statements = write_lanes(unit)
     declarations = "\n".join(line for lines in unit.declarations.values() for line in lines).strip("\n")
     code = [
@@ -81,7 +81,7 @@ def _program(unit: Unit, reason: str = "") -> Program:
         *(f"{name} = {value}" for name, value in _constants(unit, words).items()),
     ]
     sections = ["\n".join(opening), _SETUP_FAILED, setup, *support, *code]
-    return Program("\n\n\n".join(filter(None, sections)) + "\n", unit.data_files)
+    return ReproSource("\n\n\n".join(filter(None, sections)) + "\n", unit.data_files)
 
 
 _SETUP_FAILED = """\
