@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from clmin.check.storage import Storage
+from clmin.check.model.storage import Storage
 from tests.check import traces as t
 from tests.check.traces import call, summary
 

@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 from clmin.api.model import Effect, Function, Kind, Role
 from clmin.api.table import FUNCTIONS
-from clmin.check import (
+from clmin.check import leaks
+from clmin.check.finding import Finding, Severity
+from clmin.check.model.objects import Region
+from clmin.check.model.state import Check, State
+from clmin.check.rules import (
     allocations,
     arguments,
     callbacks,
     command_buffers,
     events,
     launches,
-    leaks,
     lifetimes,
     loans,
     maps,
@@ -22,14 +25,11 @@ from clmin.check import (
     properties,
     transfers,
 )
-from clmin.check.commands import enqueue_rule
-from clmin.check.finding import Finding, Severity
-from clmin.check.flushes import report_unflushed
-from clmin.check.handles import check_handles, check_pointers, handle_params
-from clmin.check.objects import Region
-from clmin.check.state import Rule, State
-from clmin.check.threads import check_overlaps
-from clmin.check.versions import check_version, doubtful_functions
+from clmin.check.rules.commands import enqueue_rule
+from clmin.check.rules.flushes import report_unflushed
+from clmin.check.rules.handles import check_handles, check_pointers, handle_params
+from clmin.check.rules.threads import check_overlaps
+from clmin.check.rules.versions import check_version, doubtful_functions
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Loop, Trace
 from clmin.trace.values import Memory, Wild
@@ -39,7 +39,7 @@ def _begin_exit(state: State, call: Call) -> None:
     state.exiting = True
 
 
-_RULES: dict[str, Rule] = {
+_RULES: dict[str, Check] = {
     **callbacks.RULES,
     **events.RULES,
     **loans.RULES,
@@ -50,7 +50,7 @@ _RULES: dict[str, Rule] = {
     "host.exit": _begin_exit,
     "host.teardown": _begin_exit,
 }
-_ROLE_RULES: dict[Role, Rule] = {Role.RETAIN: lifetimes.retain, Role.RELEASE: lifetimes.release}
+_ROLE_RULES: dict[Role, Check] = {Role.RETAIN: lifetimes.retain, Role.RELEASE: lifetimes.release}
 _COMMAND_RULES = maps.COMMAND_RULES | transfers.RULES
 
 
@@ -58,12 +58,12 @@ class _Checks(NamedTuple):
     """What the table says about a function, worked out once."""
 
     handles: tuple[tuple[int, str, int], ...]
-    rule: Rule | None
+    rule: Check | None
     takes_memory: bool
     takes_callback: bool
 
 
-def _rule_for(function: Function) -> Rule | None:
+def _rule_for(function: Function) -> Check | None:
     name = function.core_name
     if rule := command_buffers.rule_for(function):
         return rule

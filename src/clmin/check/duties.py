@@ -1,5 +1,7 @@
 """Which calls a sound driver must accept, and which it must refuse."""
 
+from dataclasses import dataclass
+
 from clmin.check.checker import check_trace
 from clmin.check.finding import Severity
 from clmin.trace.model import Trace
@@ -20,7 +22,14 @@ def expecting_success(trace: Trace, watched_error: int | None) -> Trace:
     )
 
 
-def codes_due(trace: Trace, call_id: int) -> set[str | None]:
-    """Returns the error codes that the specification asks of the call."""
-    findings = check_trace(trace)
-    return {f.expected for f in findings if f.call_id == call_id and f.severity is Severity.ERROR_CODE}
+@dataclass(frozen=True)
+class CodesDue:
+    codes: frozenset[str]  # all that the specification allows for the conditions that the call breaks
+    may_succeed: bool
+
+
+def codes_due(trace: Trace, call_id: int) -> CodesDue:
+    """Returns what the call may answer, as far as the rules see. `coverage` lists what they do not see."""
+    findings = [finding for finding in check_trace(trace) if finding.call_id == call_id]
+    must_fail = any(f.is_owed or f.severity is Severity.ERROR_CODE for f in findings)
+    return CodesDue(frozenset(code for finding in findings for code in finding.codes), not must_fail)

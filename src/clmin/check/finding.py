@@ -3,6 +3,9 @@
 import enum
 from dataclasses import dataclass
 
+from clmin.check.traits import TRAITS, Traits
+from clmin.trace.failure import Failure
+
 
 class Severity(enum.Enum):
     ERROR_CODE = "error code"  # invalid, with live handles: the driver must return `expected`
@@ -21,9 +24,39 @@ class Finding:
     expected: str | None = None  # the error code that the specification asks for
     remedy: str = ""
     related: int | None = None  # the id of the earlier call that this one conflicts with
-    is_owed: bool = False  # undefined, and yet the driver can tell, and should refuse with `expected`
+    is_owed: bool = False  # of another severity, and yet the driver must answer with `expected`
+    other_codes: tuple[str, ...] = ()  # as right as `expected`
+    reaches_kernel: bool = True  # False for bad data that only a transfer reads
 
     @property
     def key(self) -> tuple[str, int, str]:
         """What stays the same when other calls are deleted."""
         return self.rule, self.call_id, self.object
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        return (self.expected, *self.other_codes) if self.expected else ()
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS.get(self.rule, Traits())
+
+    def may_cause(self, failure: Failure, runs_kernel: bool) -> bool:
+        """Returns False only if the finding is known to have no bearing on such a failure."""
+        if self.severity is not Severity.CAUTION or self.explains(failure):
+            return True
+        return self.traits.may_cause(failure, runs_kernel and self.reaches_kernel)
+
+    def explains(self, failure: Failure) -> bool:
+        """Returns whether this is the very failure that the rule warns of, which makes it a violation."""
+        return self.traits.explains(failure)
+
+    @property
+    def may_come_from_dropped_data(self) -> bool:
+        """Whether other contents of memory, such as an old pointer, could be the whole mistake."""
+        return self.traits.depends_on_data
+
+    @property
+    def is_about_module(self) -> bool:
+        """Whether it says no more than that the call's binary or IL has not been validated."""
+        return self.traits.is_about_module

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from clmin.api.model import Effect, Kind, Role
-from clmin.check.state import State
+from clmin.check.model.state import State
 from clmin.trace.model import Call, Trace
 
 LEAK, PILES_UP = "leak", "piles-up"

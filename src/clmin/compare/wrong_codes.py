@@ -24,11 +24,11 @@ class Rank(enum.IntEnum):
 def rank_of(trace: Trace, call: Call, got: int, expected: int, is_trusted: bool) -> Rank | None:
     """Returns None where both drivers may be right."""
     due = codes_due(trace, call.id)
-    if error_name(got) in due:
+    if error_name(got) in due.codes:
         return Rank.INVALID_CALL_REFUSED if not expected and came_just_before_exit(trace, call) else None
-    if error_name(expected) in due:
-        return Rank.WRONG_ANSWER
-    if due or is_about_device(call) or call.does(Effect.TAKES_CODE) or UNKNOWN_ERROR in (got, expected):
+    if not due.may_succeed:
+        return Rank.WRONG_ANSWER if error_name(expected) in due.codes else None
+    if is_about_device(call) or call.does(Effect.TAKES_CODE) or UNKNOWN_ERROR in (got, expected):
         return None
     if not expected:
         counts = got not in LIMIT_ERRORS or (is_trusted and came_just_before_exit(trace, call))

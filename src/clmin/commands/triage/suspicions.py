@@ -55,4 +55,4 @@ def _last_refusal(trace: Trace) -> Call | None:
         return None
     # --error follows the first call to return the code. If the test went on after that, it expected it.
     first = next(call for call in refused if call.status == refused[-1].status)
-    return first if came_just_before_exit(trace, first) and not codes_due(trace, first.id) else None
+    return first if came_just_before_exit(trace, first) and codes_due(trace, first.id).may_succeed else None

@@ -6,14 +6,14 @@ from functools import partial
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Function
 from clmin.api.table import FUNCTIONS
-from clmin.check import launches
-from clmin.check.commands import add_command, give_event
-from clmin.check.events import commands_of
-from clmin.check.objects import CommandBuffer, Object, Queue, Recorded
-from clmin.check.order import Command
-from clmin.check.properties import properties_of
-from clmin.check.state import Rule, State
-from clmin.check.transfers import transfer_rule
+from clmin.check.model.objects import CommandBuffer, Object, Queue, Recorded
+from clmin.check.model.order import Command
+from clmin.check.model.state import Check, State
+from clmin.check.rules import launches
+from clmin.check.rules.commands import add_command, give_event
+from clmin.check.rules.events import commands_of
+from clmin.check.rules.properties import properties_of
+from clmin.check.rules.transfers import transfer_rule
 from clmin.trace.model import Call
 from clmin.trace.plain_enqueues import as_enqueue
 from clmin.trace.values import Ref
@@ -120,7 +120,7 @@ _TRANSFERS = {
 _RULES = {Effect.RECORDS: _record, Effect.FINALIZES: _finalize, Effect.RUNS_RECORDED: _enqueue}
 
 
-def rule_for(function: Function) -> Rule | None:
+def rule_for(function: Function) -> Check | None:
     if function.creates == "command_buffer":
         return _create
     return next((rule for effect, rule in _RULES.items() if effect in function.effects), None)

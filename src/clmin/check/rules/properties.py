@@ -2,7 +2,7 @@
 
 from clmin.api.constants import CL
 from clmin.api.model import Kind
-from clmin.check.state import Rule, State
+from clmin.check.model.state import Check, State
 from clmin.trace.model import Call
 from clmin.trace.values import Value
 
@@ -44,4 +44,4 @@ def _create_sampler(state: State, call: Call) -> None:
         state.caution("image-access", call, call.returned, message, "Normalise them, or clamp.")
 
 
-RULES: dict[str, Rule] = dict.fromkeys(("clCreateSampler", "clCreateSamplerWithProperties"), _create_sampler)
+RULES: dict[str, Check] = dict.fromkeys(("clCreateSampler", "clCreateSamplerWithProperties"), _create_sampler)

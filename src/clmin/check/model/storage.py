@@ -5,7 +5,7 @@ from collections import Counter
 
 from msgspec import Struct
 
-from clmin.check.order import Command
+from clmin.check.model.order import Command
 
 
 class Span(Struct, frozen=True, gc=False):

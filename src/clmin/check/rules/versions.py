@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from clmin.api.model import Function
 from clmin.api.table import CORE
-from clmin.check.objects import Context, Object
-from clmin.check.state import State
+from clmin.check.model.objects import Context, Object
+from clmin.check.model.state import State
 from clmin.trace.model import Call, Trace
 
 

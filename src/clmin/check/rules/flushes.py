@@ -1,9 +1,9 @@
 """A command need not start until its queue is flushed, so whatever relies on it needs that flush."""
 
 from clmin.check.finding import Finding, Severity
-from clmin.check.objects import Queue
-from clmin.check.order import Command, Lane, Timeline
-from clmin.check.state import State, Unflushed
+from clmin.check.model.objects import Queue
+from clmin.check.model.order import Command, Lane, Timeline
+from clmin.check.model.state import State, Unflushed
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call
 

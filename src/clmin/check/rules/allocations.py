@@ -5,15 +5,15 @@ import math
 from clmin.api import extents
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Function, Kind, Role
-from clmin.check.bounds import live_region, reach_behind_pointer
-from clmin.check.events import wait_for
 from clmin.check.finding import Finding, Severity
-from clmin.check.handles import check_handle, report_wild_pointer
-from clmin.check.loans import check_no_loans, lend
-from clmin.check.objects import Context, Mem, Object, Region, Shape
-from clmin.check.races import check_host_use
-from clmin.check.state import Rule, State
-from clmin.check.storage import Span, Storage
+from clmin.check.model.objects import Context, Mem, Object, Region, Shape
+from clmin.check.model.state import Check, State
+from clmin.check.model.storage import Span, Storage
+from clmin.check.rules.bounds import live_region, reach_behind_pointer
+from clmin.check.rules.events import wait_for
+from clmin.check.rules.handles import check_handle, report_wild_pointer
+from clmin.check.rules.loans import check_no_loans, lend
+from clmin.check.rules.races import check_host_use
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Value, Wild
 
@@ -255,7 +255,7 @@ def _free_svm(state: State, call: Call) -> None:
     block.storage.freed_by = call.id
 
 
-def rule_for(function: Function) -> Rule | None:
+def rule_for(function: Function) -> Check | None:
     if function.creates == "svm":
         return _allocate_svm
     if function.role is Role.QUERY and "memobj" in function.index:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from clmin.api.model import Function
-from clmin.check.events import commands_of, wait_for
-from clmin.check.objects import Event, Kernel, Queue
-from clmin.check.order import Command
-from clmin.check.state import Rule, State
+from clmin.check.model.objects import Event, Kernel, Queue
+from clmin.check.model.order import Command
+from clmin.check.model.state import Check, State
+from clmin.check.rules.events import commands_of, wait_for
 from clmin.trace.model import Call
 
 # Checks one kind of command. There is no Command when the call failed or its queue is unknown.
@@ -16,7 +16,7 @@ _BARRIERS = ("clEnqueueBarrier", "clEnqueueBarrierWithWaitList", "clEnqueueWaitF
 _MARKERS = ("clEnqueueMarker", "clEnqueueMarkerWithWaitList")
 
 
-def enqueue_rule(function: Function, specific: CommandRule | None) -> Rule:
+def enqueue_rule(function: Function, specific: CommandRule | None) -> Check:
     wait_list = function.index.get("event_wait_list") or function.index.get("event_list")
     blocking = function.index.get(function.blocking)
     is_barrier = function.name in _BARRIERS

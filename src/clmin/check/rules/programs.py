@@ -4,13 +4,13 @@ import posixpath
 import re
 
 from clmin.api.constants import CL
-from clmin.check.bounds import reach_behind_pointer
 from clmin.check.finding import Finding, Severity
-from clmin.check.handles import report_wild_pointer
-from clmin.check.objects import Kernel, Object, Program
+from clmin.check.model.objects import Kernel, Object, ProgramObject
+from clmin.check.model.state import Check, State
+from clmin.check.model.storage import Span
+from clmin.check.rules.bounds import reach_behind_pointer
+from clmin.check.rules.handles import report_wild_pointer
 from clmin.check.source import Source, linked, source_of
-from clmin.check.state import Rule, State
-from clmin.check.storage import Span
 from clmin.kernel.image_reads import has_sampler_without_filter
 from clmin.kernel.parse.options import option_value, split_options
 from clmin.trace.model import Call
@@ -30,10 +30,10 @@ _SOURCE_ERRORS = {
 }
 
 
-def _new_program(state: State, call: Call) -> Program:
+def _new_program(state: State, call: Call) -> ProgramObject:
     """When the call returned none, the result is not kept."""
     context = state.find(call.args[0], Object) if call.returned else None
-    program = Program(call.returned, "program", context, None)
+    program = ProgramObject(call.returned, "program", context, None)
     return state.add(program) if call.returned else program
 
 
@@ -60,11 +60,11 @@ def _from_binary(state: State, call: Call) -> None:
     _check_items(state, call, "binaries")
     program, binaries = _new_program(state, call), call["binaries"]
     program.linkable = program.is_loaded = True
-    if isinstance(binaries, tuple) and any(item and not state.find(item, Program) for item in binaries):
+    if isinstance(binaries, tuple) and any(item and not state.find(item, ProgramObject) for item in binaries):
         message = "The binary is not one that this trace got whole from the driver, so it may be damaged."
         remedy = "Build from source; if that passes, delete the cached binary."
         state.caution("unchecked-binary", call, "binaries", message, remedy)
-    origin = state.find(binaries[0], Program) if isinstance(binaries, tuple) and binaries else None
+    origin = state.find(binaries[0], ProgramObject) if isinstance(binaries, tuple) and binaries else None
     if origin:
         program.source, program.options = origin.source, origin.options
         if not (origin.built or origin.linkable):
@@ -87,10 +87,10 @@ def _from_built_ins(state: State, call: Call) -> None:
 
 
 def _query_program(state: State, call: Call) -> None:
-    program = state.find(call.args[0], Program)
+    program = state.find(call.args[0], ProgramObject)
     if program and call["param_name"] == CL.PROGRAM_BINARIES:
         for name in call.defines:
-            binary = state.add(Program(name, "binary", None, program.source))
+            binary = state.add(ProgramObject(name, "binary", None, program.source))
             binary.options, binary.built, binary.linkable = program.options, program.built, program.linkable
 
 
@@ -106,7 +106,7 @@ def _check_options(state: State, call: Call) -> str:
     return options
 
 
-def _check_headers(state: State, call: Call, program: Program, options: str) -> None:
+def _check_headers(state: State, call: Call, program: ProgramObject, options: str) -> None:
     if not program.source or "include" not in program.source.words or call.get("input_headers"):
         return
     directories = ["", *filter(None, (option_value(option, "-I") for option in split_options(options)))]
@@ -139,7 +139,7 @@ def _check_source(state: State, call: Call, name: str, source: Source, options: 
         )
 
 
-def _check_loaded_options(state: State, call: Call, program: Program, options: str) -> None:
+def _check_loaded_options(state: State, call: Call, program: ProgramObject, options: str) -> None:
     if program.options is not None and not set(program.options.split()).issuperset(options.split()):
         message = f"{program.name} is built with options that its binary was not."
         state.caution("bad-options", call, program.name, message, "Pass the same options, or none.")
@@ -147,12 +147,12 @@ def _check_loaded_options(state: State, call: Call, program: Program, options: s
 
 def _ask_about_build(state: State, call: Call) -> None:
     """The answer is not recorded, so an application that asks is taken to have waited."""
-    if program := state.find(call.args[0], Program):
+    if program := state.find(call.args[0], ProgramObject):
         program.is_building = False
 
 
 def _build(state: State, call: Call) -> None:
-    options, program = _check_options(state, call), state.find(call.args[0], Program)
+    options, program = _check_options(state, call), state.find(call.args[0], ProgramObject)
     if program is None:
         return
     _check_headers(state, call, program, options)
@@ -180,7 +180,7 @@ def _build(state: State, call: Call) -> None:
 def _link(state: State, call: Call) -> None:
     options = _check_options(state, call)
     found = [state.objects.get(name) for name in call.objects("input_programs")]
-    inputs = [program for program in found if isinstance(program, Program)]
+    inputs = [program for program in found if isinstance(program, ProgramObject)]
     for program in inputs:
         if not program.linkable:
             message = f"{program.name} has not been compiled."
@@ -198,8 +198,8 @@ def _link(state: State, call: Call) -> None:
             _check_source(state, call, "input_programs", result.source, result.options)
 
 
-def _executable(state: State, call: Call) -> Program | None:
-    program = state.find(call.args[0], Program)
+def _executable(state: State, call: Call) -> ProgramObject | None:
+    program = state.find(call.args[0], ProgramObject)
     if program and program.kind == "program" and not program.built:
         message = f"{program.name} has not been built."
         remedy = "Call clBuildProgram first, also for a binary, and check its result."
@@ -210,7 +210,7 @@ def _executable(state: State, call: Call) -> Program | None:
     return program
 
 
-def _new_kernel(state: State, call: Call, name: str, program: Program | None, function: str) -> None:
+def _new_kernel(state: State, call: Call, name: str, program: ProgramObject | None, function: str) -> None:
     signature = program.source.signature(function, program.options) if program and program.source else None
     kernel = state.add(Kernel(name, state.find(call.args[0], Object), signature))
     kernel.options = program.options if program and program.source else None
@@ -246,7 +246,7 @@ def _clone_kernel(state: State, call: Call) -> None:
         clone.options = original.options
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, Check] = {
     "host.file": lambda state, call: state.files.append(call),
     "clCreateProgramWithSource": _from_source,
     "clCreateProgramWithBinary": _from_binary,

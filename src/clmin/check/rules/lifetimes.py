@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from clmin.api.constants import CL
 from clmin.api.model import Role
 from clmin.check.finding import Finding, Severity
-from clmin.check.flushes import flush
-from clmin.check.handles import check_handle, error_for
-from clmin.check.objects import Context, Object, Queue, Region
-from clmin.check.order import Timeline
-from clmin.check.properties import properties_of
-from clmin.check.state import Rule, State
+from clmin.check.model.objects import Context, Object, Queue, Region
+from clmin.check.model.order import Timeline
+from clmin.check.model.state import Check, State
+from clmin.check.rules.flushes import flush
+from clmin.check.rules.handles import check_handle, error_for
+from clmin.check.rules.properties import properties_of
 from clmin.trace.model import Call
 from clmin.trace.values import Ref
 
@@ -138,7 +138,7 @@ def _create_queue(state: State, call: Call) -> None:
     state.timelines.append(queue.timeline)
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, Check] = {
     "clCreateContext": _create_context,
     "clCreateContextFromType": _create_context,
     "clCreateCommandQueue": _create_queue,

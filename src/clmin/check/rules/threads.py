@@ -2,8 +2,8 @@
 
 from clmin.api.model import Effect, Role
 from clmin.check.finding import Finding, Severity
-from clmin.check.objects import Object
-from clmin.check.state import State
+from clmin.check.model.objects import Object
+from clmin.check.model.state import State
 from clmin.trace.model import Call
 
 _NOT_THREAD_SAFE = frozenset((Effect.SETS_ARGUMENT, Effect.SETS_KERNEL_INFO, Effect.COPIES_ARGUMENTS))

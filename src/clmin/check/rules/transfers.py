@@ -4,16 +4,23 @@ from itertools import product
 
 from clmin.api.constants import CL
 from clmin.api.model import Access, Function, Kind
-from clmin.check.allocations import block_to_free, store_pointers
-from clmin.check.bounds import Reach, host_span, live_region, reach_behind_pointer, reach_in_object, triple
-from clmin.check.commands import CommandRule
-from clmin.check.handles import report_wild_pointer
-from clmin.check.loans import check_loan, check_no_loans
-from clmin.check.objects import Mem, View
-from clmin.check.order import Command, Timeline
-from clmin.check.races import check_filled, check_not_mapped, record_use
-from clmin.check.state import State
-from clmin.check.storage import Use
+from clmin.check.model.objects import Mem, View
+from clmin.check.model.order import Command, Timeline
+from clmin.check.model.state import State
+from clmin.check.model.storage import Use
+from clmin.check.rules.allocations import block_to_free, store_pointers
+from clmin.check.rules.bounds import (
+    Reach,
+    host_span,
+    live_region,
+    reach_behind_pointer,
+    reach_in_object,
+    triple,
+)
+from clmin.check.rules.commands import CommandRule
+from clmin.check.rules.handles import report_wild_pointer
+from clmin.check.rules.loans import check_loan, check_no_loans
+from clmin.check.rules.races import check_filled, check_not_mapped, record_use
 from clmin.trace.model import Call
 from clmin.trace.values import Ref, Value, Wild
 

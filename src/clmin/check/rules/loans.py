@@ -3,9 +3,9 @@
 from clmin.api import host
 from clmin.api.constants import CL
 from clmin.check.finding import Finding, Severity
-from clmin.check.objects import Loan, Mem, Queue, Region
-from clmin.check.state import Rule, State
-from clmin.check.storage import Span
+from clmin.check.model.objects import Loan, Mem, Queue, Region
+from clmin.check.model.state import Check, State
+from clmin.check.model.storage import Span
 from clmin.trace.model import Call
 
 _FREED = "freed-host-memory"
@@ -82,4 +82,4 @@ def _free_in_transfer(state: State, call: Call) -> None:
         _report(state, _FREED, call, queue.name, message, remedy, last.call.id)
 
 
-RULES: dict[str, Rule] = {host.FREE.name: _free, host.FREE_IN_TRANSFER.name: _free_in_transfer}
+RULES: dict[str, Check] = {host.FREE.name: _free, host.FREE_IN_TRANSFER.name: _free_in_transfer}

@@ -1,14 +1,16 @@
 """Waits, polls and user events: how the host learns that commands are complete."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from clmin.api.constants import CL
 from clmin.api.model import Role
-from clmin.check.flushes import flush, flush_queue, learn_of_completion
-from clmin.check.objects import Event, Object, Queue
-from clmin.check.order import Command, user_event
-from clmin.check.races import settle_races
-from clmin.check.state import Rule, State
+from clmin.check.finding import Finding, Severity
+from clmin.check.model.objects import Event, Object, Queue
+from clmin.check.model.order import Command, user_event
+from clmin.check.model.state import Check, State
+from clmin.check.rules.flushes import flush, flush_queue, learn_of_completion
+from clmin.check.rules.races import settle_races
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, is_poll
 from clmin.trace.values import Value
@@ -42,7 +44,8 @@ def _note_failed_events(state: State, call: Call) -> None:
         event = state.objects.get(name)
         if isinstance(event, Event) and event.status:
             message = f"{call.name} waits for {name}, which was set to an error."
-            state.caution("failed-event", call, name, message, "Expect an error code.", _WAITED_FOR_FAILURE)
+            finding = Finding("failed-event", call.id, name, Severity.CAUTION, message, _WAITED_FOR_FAILURE)
+            state.report(replace(finding, remedy="Expect an error code.", is_owed=True))
 
 
 def report_stalled_waits(state: State) -> None:
@@ -140,7 +143,7 @@ def _ask_times(state: State, call: Call) -> None:
         _poll(state, call)
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, Check] = {
     "clCreateUserEvent": _create_user_event,
     "clSetUserEventStatus": _set_user_event,
     "clFinish": _finish,

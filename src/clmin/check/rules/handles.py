@@ -4,8 +4,8 @@ from functools import cache
 
 from clmin.api.model import Effect, Function, Kind, Param, Role
 from clmin.check.finding import Finding, Severity
-from clmin.check.objects import Object
-from clmin.check.state import State
+from clmin.check.model.objects import Object
+from clmin.check.model.state import State
 from clmin.trace.model import Call
 from clmin.trace.values import Ref, Value, Wild
 

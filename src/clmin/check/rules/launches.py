@@ -7,16 +7,16 @@ from functools import partial
 from itertools import islice
 
 from clmin.api.constants import CL
-from clmin.check.arguments import report_against_signature
 from clmin.check.finding import Finding, Severity
-from clmin.check.handles import check_released
-from clmin.check.loans import check_loan
-from clmin.check.objects import Kernel, Mem, Program, Queue, View
-from clmin.check.order import Command
-from clmin.check.races import check_filled, check_not_mapped, record_use
+from clmin.check.model.objects import Kernel, Mem, ProgramObject, Queue, View
+from clmin.check.model.order import Command
+from clmin.check.model.state import State
+from clmin.check.model.storage import Storage, Use
+from clmin.check.rules.arguments import report_against_signature
+from clmin.check.rules.handles import check_released
+from clmin.check.rules.loans import check_loan
+from clmin.check.rules.races import check_filled, check_not_mapped, record_use
 from clmin.check.source import Signature
-from clmin.check.state import State
-from clmin.check.storage import Storage, Use
 from clmin.trace.model import Call
 
 # How many blocks are followed through stored pointers at each launch.
@@ -96,7 +96,7 @@ def _touch(
         if storage.targets:
             has_links = True
     if command:
-        if isinstance(kernel.parent, Program):
+        if isinstance(kernel.parent, ProgramObject):
             kernel.parent.launches[command.queue] = command
         for view, _, writes in accesses:
             storage, writes = view.storage, writes and not view.flags & _READ_ONLY

@@ -5,21 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from clmin.check.finding import Finding, Severity
-from clmin.check.objects import Callback, Object
-from clmin.check.order import Command, Lane, Timeline
+from clmin.check.model.objects import Callback, Object
+from clmin.check.model.order import Command, Lane, Timeline
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, Ref, Value
 
 _Kind = TypeVar("_Kind", bound=Object)
 _GRAVITY = {Severity.CAUTION: 0, Severity.ERROR_CODE: 1, Severity.UNDEFINED: 2}
 _CORRECT_THE_ARGUMENT = "Correct the argument; the driver must refuse it with an error code."
-
-# A call that is not in the trace may have made, retained, set, built, mapped or ordered what these miss.
-_EXPLAINED_BY_A_GAP = {
-    *("wild-handle", "wild-pointer", "use-after-release", "over-release", "released-argument", "bad-free"),
-    *("unset-argument", "not-built", "bad-unmap", "not-mapped", "never-completes", "unordered"),
-    *("unflushed", "released-in-use", "released-too-early", "freed-host-memory"),
-}
 
 
 class Unflushed(NamedTuple):
@@ -56,7 +49,7 @@ class State:
         return made
 
     def report(self, finding: Finding) -> None:
-        if self.trace.lossy and finding.rule in _EXPLAINED_BY_A_GAP:
+        if self.trace.lossy and finding.traits.may_come_from_gap:
             finding = replace(finding, severity=Severity.CAUTION)
         known = self.findings.get(finding.key)
         if known is None or _GRAVITY[known.severity] < _GRAVITY[finding.severity]:
@@ -80,4 +73,4 @@ class State:
 
 
 # A rule reports what the call breaks and then, unless the call failed, applies its effect.
-Rule = Callable[[State, Call], None]
+Check = Callable[[State, Call], None]

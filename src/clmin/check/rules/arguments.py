@@ -2,12 +2,12 @@
 
 from clmin.api.constants import CL, INDIRECT_ACCESS, POINTER_LISTS
 from clmin.api.model import Effect, Function, Kind
-from clmin.check.bounds import live_region, reach_behind_pointer
-from clmin.check.handles import check_handle, error_for, report_wild_handle
-from clmin.check.objects import Kernel, Mem, Object, Region, View
+from clmin.check.model.objects import Kernel, Mem, Object, Region, View
+from clmin.check.model.state import Check, State
+from clmin.check.model.storage import Span
+from clmin.check.rules.bounds import live_region, reach_behind_pointer
+from clmin.check.rules.handles import check_handle, error_for, report_wild_handle
 from clmin.check.source import Argument
-from clmin.check.state import Rule, State
-from clmin.check.storage import Span
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Value, Wild
 
@@ -186,7 +186,7 @@ def _set_exec_info(state: State, call: Call) -> None:
         (kernel.indirect.discard if value.is_zero else kernel.indirect.add)(setting)
 
 
-def rule_for(function: Function) -> Rule | None:
+def rule_for(function: Function) -> Check | None:
     if Effect.SETS_ARGUMENT in function.effects:
         return _set_svm_argument if function.param_of(Kind.SVM) else _set_argument
     return _set_exec_info if Effect.SETS_KERNEL_INFO in function.effects else None

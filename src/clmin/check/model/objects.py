@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from clmin.check.order import Command, Lane, Timeline
+from clmin.check.model.order import Command, Lane, Timeline
+from clmin.check.model.storage import Mapping, Span, Storage
 from clmin.check.source import Signature, Source
-from clmin.check.storage import Mapping, Span, Storage
 from clmin.trace.model import Call
 
 
@@ -116,7 +116,7 @@ class Loan:
         self.is_used = self.is_written = False
 
 
-class Program(Object):
+class ProgramObject(Object):
     """Also a program's binary, which remembers the source that it came from."""
 
     __slots__ = ("built", "is_building", "is_loaded", "launches", "linkable", "options", "source")

@@ -5,9 +5,9 @@ from msgspec import Struct
 from clmin.api import extents
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Param
-from clmin.check.objects import Mem, Object, Region, Shape, View
-from clmin.check.state import State
-from clmin.check.storage import Span
+from clmin.check.model.objects import Mem, Object, Region, Shape, View
+from clmin.check.model.state import State
+from clmin.check.model.storage import Span
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Value
 

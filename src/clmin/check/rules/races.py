@@ -3,11 +3,12 @@
 from dataclasses import replace
 from itertools import islice
 
+from clmin.api.model import Effect
 from clmin.check.finding import Finding, Severity
-from clmin.check.objects import View
-from clmin.check.order import Command
-from clmin.check.state import State
-from clmin.check.storage import Storage, Use
+from clmin.check.model.objects import View
+from clmin.check.model.order import Command
+from clmin.check.model.state import State
+from clmin.check.model.storage import Storage, Use
 from clmin.trace.model import Call
 
 # An access is compared with this many outstanding ones, and this many maps, at most.
@@ -133,4 +134,6 @@ def check_not_mapped(state: State, view: View, use: Use) -> None:
 def check_filled(state: State, call: Call, storage: Storage, start: int, end: int) -> None:
     if not storage.is_filled(start, end):
         message = f"{call.name} may read bytes of {storage.name} that nothing has written."
-        state.caution("uninitialised", call, storage.name, message, f"Fill {storage.name} first.")
+        remedy = f"Fill {storage.name} first."
+        finding = Finding("uninitialised", call.id, storage.name, Severity.CAUTION, message, remedy=remedy)
+        state.report(replace(finding, reaches_kernel=call.does(Effect.LAUNCHES)))

@@ -3,9 +3,9 @@
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Kind, Role
 from clmin.check.finding import Finding, Severity
-from clmin.check.flushes import learn_of_completion
-from clmin.check.objects import Callback, Event, Mem, Object, Program
-from clmin.check.state import Rule, State
+from clmin.check.model.objects import Callback, Event, Mem, Object, ProgramObject
+from clmin.check.model.state import Check, State
+from clmin.check.rules.flushes import learn_of_completion
 from clmin.trace.model import Call
 from clmin.trace.values import Ref
 
@@ -65,7 +65,7 @@ def _learn_from(state: State, call: Call, callback: Callback) -> None:
     if isinstance(subject, Event):
         if callback.registration.number("command_exec_callback_type") == CL.COMPLETE:
             learn_of_completion(state, call, subject.command)
-    elif isinstance(subject, Program):
+    elif isinstance(subject, ProgramObject):
         subject.is_building = False
     elif isinstance(subject, Mem):
         # An object is destroyed only once the commands that use it are over.
@@ -92,4 +92,4 @@ def _check_allowed(state: State, call: Call, callback: Callback) -> None:
     report(rule, call, call.callback, message, remedy)
 
 
-RULES: dict[str, Rule] = dict.fromkeys(("clSetEventCallback", *_DESTRUCTORS), _set_callback)
+RULES: dict[str, Check] = dict.fromkeys(("clSetEventCallback", *_DESTRUCTORS), _set_callback)

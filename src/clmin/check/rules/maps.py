@@ -4,16 +4,22 @@ from collections.abc import Iterator
 from itertools import islice
 
 from clmin.api.constants import CL
-from clmin.check.allocations import store_pointers
-from clmin.check.bounds import Reach, live_region, reach_behind_pointer, reach_in_object
-from clmin.check.commands import CommandRule
-from clmin.check.loans import check_loan
-from clmin.check.objects import Mem, Object, Region
-from clmin.check.order import Command
-from clmin.check.races import MAPS_COMPARED, check_filled, check_host_use, record_use, report_early_host_use
-from clmin.check.state import Rule, State
-from clmin.check.storage import Mapping, Span, Storage, Use
-from clmin.check.transfers import check_host_access, report_missing_pointer
+from clmin.check.model.objects import Mem, Object, Region
+from clmin.check.model.order import Command
+from clmin.check.model.state import Check, State
+from clmin.check.model.storage import Mapping, Span, Storage, Use
+from clmin.check.rules.allocations import store_pointers
+from clmin.check.rules.bounds import Reach, live_region, reach_behind_pointer, reach_in_object
+from clmin.check.rules.commands import CommandRule
+from clmin.check.rules.loans import check_loan
+from clmin.check.rules.races import (
+    MAPS_COMPARED,
+    check_filled,
+    check_host_use,
+    record_use,
+    report_early_host_use,
+)
+from clmin.check.rules.transfers import check_host_access, report_missing_pointer
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Wild
 
@@ -192,4 +198,4 @@ COMMAND_RULES: dict[str, CommandRule] = {
     "clEnqueueSVMMap": _map_svm,
     "clEnqueueSVMUnmap": _unmap_svm,
 }
-RULES: dict[str, Rule] = dict.fromkeys(("host.write", "host.read", "host.expect"), _host_access)
+RULES: dict[str, Check] = dict.fromkeys(("host.write", "host.read", "host.expect"), _host_access)

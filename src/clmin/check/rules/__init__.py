@@ -1,0 +1,1 @@
+"""The rules, by chapter of the specification. docs/rules.md lists them."""
