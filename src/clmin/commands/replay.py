@@ -21,7 +21,8 @@ from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.replay.encoding import Mode
 from clmin.run.budget import Budget
 from clmin.run.options import GoalOptions
-from clmin.run.runner import Conditions, Runner, stall_seconds
+from clmin.run.runner import Conditions, Runner
+from clmin.run.time_limits import stall_seconds
 from clmin.text import counted
 from clmin.trace.failure import Failure
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace

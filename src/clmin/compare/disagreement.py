@@ -20,12 +20,13 @@ from clmin.compare.witnesses import Witness, votes
 from clmin.compare.wrong_codes import Rank, is_about_device, rank_of
 from clmin.failure.classify import Observation
 from clmin.logs import log
-from clmin.pipeline.reproduce import again_and_again
 from clmin.reduce.guard import Guard, filled
 from clmin.replay.encoding import Mode
 from clmin.run.budget import Budget
+from clmin.run.experiment import again_and_again
 from clmin.run.options import GoalOptions
-from clmin.run.runner import Conditions, Runner, stall_seconds
+from clmin.run.runner import Conditions, Runner
+from clmin.run.time_limits import stall_seconds
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.failure import PASS, FailureKind
 from clmin.trace.model import Call, Trace, source_text

@@ -23,7 +23,8 @@ from clmin.failure.mismatch import Mismatch
 from clmin.pending import Pending
 from clmin.plan.operands import data_read_back, read_back_name
 from clmin.replay.encoding import Mode
-from clmin.run.runner import RUNS_TO_CONCLUDE, Conclusion, Conditions, Goal, Runner
+from clmin.run.experiment import MOST_TRIES
+from clmin.run.runner import Conclusion, Conditions, Goal, Runner
 from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Call, Trace, new_call, source_text
 from clmin.trace.values import Memory, Ref, as_bytes, memory_of
@@ -172,7 +173,7 @@ class DiffersFromReference(Goal):
         return theirs.then(judged)
 
     def conclude(self, runner: Runner, trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
-        runs = (self._compare(runner, trace, conditions).result() for _ in range(RUNS_TO_CONCLUDE))
+        runs = (self._compare(runner, trace, conditions).result() for _ in range(MOST_TRIES))
         for seen, found, expected in runs:
             if found:
                 found = replace_fields(found, reference=self.reference.name)

@@ -6,8 +6,8 @@ from clmin.api.answers import BUILD_ERRORS, FIXED_ANSWERS, LIMIT_ERRORS
 from clmin.api.constants import error_name
 from clmin.api.model import Effect, Role
 from clmin.check.duties import codes_due
-from clmin.pipeline.no_failure import came_just_before_exit
 from clmin.trace.dependencies import Dependencies
+from clmin.trace.ending import came_just_before_exit
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
 

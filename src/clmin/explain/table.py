@@ -2,7 +2,6 @@
 
 from clmin.explain import memory, order, process, programs
 from clmin.explain.change import Change, Remedy, Scene
-from clmin.trace.model import Trace
 
 REMEDIES: tuple[Remedy, ...] = (
     process.stacks,
@@ -24,17 +23,11 @@ REMEDIES: tuple[Remedy, ...] = (
 )
 
 
-def outline(trace: Trace) -> object:
-    """Returns something that is equal for traces that do the same."""
-    calls = [(c.function, c.args, c.thread, c.callback, c.until > c.id, c.loop) for c in trace.calls]
-    return calls, dict(trace.threads)
-
-
 def changes_for(scene: Scene) -> list[Change]:
     """Returns those that make a difference to the shrunk trace, each another."""
-    seen, found = [outline(scene.shrunk)], []
+    seen, found = {scene.shrunk.key}, []
     for change in (change for remedy in REMEDIES for change in remedy(scene)):
-        if (changed := outline(change.apply(scene.shrunk))) not in seen:
-            seen.append(changed)
+        if (changed := change.apply(scene.shrunk).key) not in seen:
+            seen.add(changed)
             found.append(change)
     return found

@@ -1,6 +1,5 @@
 """Runs changed copies of one trace, and says for each whether the failure is still there."""
 
-import enum
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -24,15 +23,10 @@ from clmin.logs import log
 from clmin.pending import Pending
 from clmin.reduce.guard import Guard, filled
 from clmin.replay.encoding import Mode
+from clmin.run.experiment import Ending
 from clmin.run.runner import Conditions, Runner
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
-
-
-class Ending(enum.Enum):
-    PASSES = enum.auto()
-    FAILS = enum.auto()
-    OTHER = enum.auto()  # it failed in another way, or did not get to its end
 
 
 def _numbered(trace: Trace) -> Trace:

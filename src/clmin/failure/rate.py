@@ -7,12 +7,12 @@ _HIGHEST_RATE = 0.8
 _SETBACKS_BEFORE_STRICTNESS = 2
 # Log-likelihood ratios. Losing the bug is costly and missing a deletion is not, hence the asymmetry.
 ACCEPT, REJECT, REJECT_FINALLY = 7.0, -1.8, -5.5
-_LUCK = 0.001  # the chance that a failure which is still there stays away from all the runs
+LUCK = 0.001  # the chance that a failure which is still there stays away from all the runs
 
 
-def passes_to_be_sure(rate: float, luck: float = _LUCK) -> int:
+def passes_to_be_sure(rate: float, luck: float = LUCK) -> int:
     """Returns how many runs in a row must pass before a failure that came at that rate counts as gone."""
-    return math.ceil(math.log(luck) / math.log(1 - min(rate, 1 - luck)))
+    return 1 if rate >= 1 - luck else math.ceil(math.log(luck) / math.log(1 - rate))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from clmin.native.build import binaries
 from clmin.pending import Pending
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, parse_report
-from clmin.run.runner import RUNS_TO_CONCLUDE, Conclusion, Conditions, Goal, Runner
+from clmin.run.experiment import MOST_TRIES
+from clmin.run.runner import Conclusion, Conditions, Goal, Runner
 from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Trace, new_call
 from clmin.trace.values import as_bytes
@@ -53,7 +54,7 @@ class OutputMatches(Goal):
         return super().test_on(runner, peer, trace, conditions).then(self._matching)
 
     def conclude(self, runner: Runner, trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
-        for seen in (runner.replay(trace, conditions).result() for _ in range(RUNS_TO_CONCLUDE)):
+        for seen in (runner.replay(trace, conditions).result() for _ in range(MOST_TRIES)):
             if found := self._pattern.search(output := seen.outcome.output):
                 line = (
                     output[: found.start()].rpartition("\n")[2]

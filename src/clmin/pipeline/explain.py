@@ -11,8 +11,9 @@ from clmin.check.gaps import without_gaps
 from clmin.errors import MachineLacks, OutOfTime
 from clmin.explain.change import Change, Scene
 from clmin.explain.dials import Dial, dials
+from clmin.explain.effect import ChangeTester, Relief
 from clmin.explain.table import changes_for
-from clmin.explain.trials import Ending, Trials, trials_of
+from clmin.explain.trials import Trials, trials_of
 from clmin.failure.target import Target
 from clmin.logs import log
 from clmin.pending import Pending
@@ -24,7 +25,7 @@ from clmin.render.result import Edge, Extent, Workaround
 from clmin.replay.devices import runs_on_cpu
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
-from clmin.run.experiment import Experiment, Trial
+from clmin.run.experiment import Ending
 from clmin.run.runner import Conditions, Runner
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
@@ -47,7 +48,7 @@ class Recording:
 
 @dataclass
 class Explanation:
-    on_recording: dict[str, Trial | None] = field(default_factory=dict)  # by advice
+    on_recording: dict[str, Relief | None] = field(default_factory=dict)  # by advice
     edges: dict[Dial, Edge] = field(default_factory=dict)
     extent: Extent = "not"
     was_interrupted: bool = False
@@ -57,7 +58,7 @@ class Explanation:
         """The best first."""
         found = (
             Workaround(
-                advice, trial is Trial.AVOIDS, f"The whole recording {trial.value if trial else _NO_TIME}."
+                advice, trial is Relief.AVOIDS, f"The whole recording {trial.value if trial else _NO_TIME}."
             )
             for advice, trial in self.on_recording.items()
         )
@@ -97,14 +98,14 @@ class _Explainer:
         return self._trials(self._case.trace)
 
     @cached_property
-    def _on_recording(self) -> Experiment:
+    def _on_recording(self) -> ChangeTester:
         trace = without_gaps(self._recording.whole())
         for setting in self._case.trace.calls_to(host.SET):
             if setting.text("what") in SWITCHES:
                 trace = trace.with_switch(setting.text("what"))
-        return Experiment(self._trials(trace), _ladder(self._recording.conditions), self._is_flaky)
+        return ChangeTester(self._trials(trace), _ladder(self._recording.conditions), self._is_flaky)
 
-    def _start_on_recording(self, change: Change) -> Pending[Trial] | None:
+    def _start_on_recording(self, change: Change) -> Pending[Relief] | None:
         end = self._recording.end
         has_time = _SECONDS_FOR_A_CALL * (len(end.calls) + end.unread) < self._budget.left
         self._has_skipped |= not has_time
@@ -112,8 +113,8 @@ class _Explainer:
 
     def _holding(self, changes: Sequence[Change], jobs: int) -> Iterator[Change]:
         """Tries each on the shrunk trace, and then on the recording. Yields those that hold there."""
-        experiment, found = Experiment(self._shrunk, _ladder(self._conditions), self._is_flaky), self.found
-        waiting, running = deque(changes), deque[tuple[Change, Pending[Trial], Pending[Trial] | None]]()
+        experiment, found = ChangeTester(self._shrunk, _ladder(self._conditions), self._is_flaky), self.found
+        waiting, running = deque(changes), deque[tuple[Change, Pending[Relief], Pending[Relief] | None]]()
         settled = set[str]()
         while waiting or running:
             while waiting and len(running) + sum(bool(each[2]) for each in running) < jobs:
@@ -128,16 +129,16 @@ class _Explainer:
             if trial := None if change.kind in settled else run.result():
                 log.debug("tried a workaround", change=change.advice, outcome=trial.name.lower())
             # Shrinking can lay bare a second failure, which the application does not have.
-            if trial not in (Trial.AVOIDS, Trial.OTHER):
+            if trial not in (Relief.AVOIDS, Relief.OTHER):
                 for each in filter(None, (run, bet)):
                     each.cancel()
                 continue
-            if trial is Trial.AVOIDS:
+            if trial is Relief.AVOIDS:
                 found.on_recording[change.advice] = None
             whole = bet or self._start_on_recording(change)
-            if whole and Trial.AVOIDS in (trial, whole.result()):
+            if whole and Relief.AVOIDS in (trial, whole.result()):
                 found.on_recording[change.advice] = whole.result()
-            if found.on_recording.get(change.advice) is Trial.AVOIDS:
+            if found.on_recording.get(change.advice) is Relief.AVOIDS:
                 settled |= {change.kind} - {""}
                 yield change
 

@@ -10,12 +10,14 @@ from clmin.errors import DidNotFail
 from clmin.goals.growth import find_growth
 from clmin.logs import log
 from clmin.output.mistakes import kernel_mistakes
-from clmin.pipeline.no_failure import crash_of, error_offers, leak_offers, may_lack_memory
+from clmin.pipeline.no_failure import error_offers, leak_offers, may_lack_memory
 from clmin.pipeline.reproduce import OtherFailure, reproduce
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
 from clmin.run.options import GoalOptions
-from clmin.run.runner import Conditions, Runner, stall_seconds
+from clmin.run.runner import Conditions, Runner
+from clmin.run.time_limits import stall_seconds
+from clmin.trace.ending import crash_of
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 

@@ -5,25 +5,18 @@ from collections.abc import Iterable, Iterator
 
 from clmin.api import host
 from clmin.api.constants import CL, error_name
-from clmin.api.model import Role
 from clmin.api.table import FUNCTIONS
 from clmin.check.violations import violations_in
 from clmin.hosts.machine import lacking_variables
 from clmin.reduce.rounds import recurring_leaks
 from clmin.text import counted
-from clmin.trace.failure import PASS, Failure, FailureKind
+from clmin.trace.ending import came_just_before_exit, crash_of
+from clmin.trace.failure import PASS, FailureKind
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
 
 _VIOLATIONS_SHOWN = 3
 _NO_MEMORY = re.compile("bad_alloc|out of memory|OutOfMemory|MemoryError|allocation (?:of .* )?failed", re.I)
 _NO_MEMORY_CODES = (CL.OUT_OF_HOST_MEMORY, CL.OUT_OF_RESOURCES, CL.MEM_OBJECT_ALLOCATION_FAILURE)
-
-
-def crash_of(trace: Trace) -> Failure | None:
-    """Returns how the application died, if that can have been the driver's doing."""
-    ending = trace.ending
-    is_own_choice = ending is not None and ending.kind is FailureKind.EXIT and not ending.call
-    return None if ending is None or ending.kind is FailureKind.PASS or is_own_choice else ending
 
 
 def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: Iterable[str]) -> str:
@@ -68,12 +61,6 @@ def _about_application(trace: Trace) -> str:
         return f"The application died outside any OpenCL call, on a thread that made none: {how}."
     how = ending.headline() + place
     return f"The application died outside any OpenCL call ({how}), so the fault may be its own."
-
-
-def came_just_before_exit(trace: Trace, call: Call) -> bool:
-    """Whether the application did nothing after the call but ask what went wrong, and tidy up."""
-    tidying = (Role.QUERY, Role.RELEASE, Role.WAIT, Role.HOST)
-    return all(other.function.role in tidying for other in trace.calls if other.id > call.id)
 
 
 def error_offers(trace: Trace, contradicted: Iterable[Call]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from clmin.render.c.program import emit_c
 from clmin.render.program import ReproSource, Subject, assignments
 from clmin.render.python.program import python_variants
 from clmin.replay.devices import needed_objects
-from clmin.run.runner import HANG_SECONDS
+from clmin.run.time_limits import HANG_SECONDS
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Description, Trace
 

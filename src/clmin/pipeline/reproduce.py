@@ -10,6 +10,7 @@ from itertools import islice
 
 from msgspec.structs import replace as replace_fields
 
+from clmin import timeouts
 from clmin.api import host
 from clmin.api.model import Effect, Role
 from clmin.api.table import has_effect
@@ -22,7 +23,7 @@ from clmin.failure.target import Target
 from clmin.hosts.farm import leave_out
 from clmin.logs import log
 from clmin.pending import Pending
-from clmin.pipeline.no_failure import crash_of, explanation, memory_limits
+from clmin.pipeline.no_failure import explanation, memory_limits
 from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.reduce.passes.loops import looped_slices
 from clmin.reduce.passes.scrub import boldest_edit
@@ -31,14 +32,16 @@ from clmin.reduce.rounds import recurring_leaks, rounds_of
 from clmin.replay.outcome import Stop
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
-from clmin.run.runner import DEFAULT_STALL_SECONDS, Conditions, Runner, judged, stall_seconds
+from clmin.run.experiment import again_and_again
+from clmin.run.runner import Conditions, Runner, judged
+from clmin.run.time_limits import stall_seconds
 from clmin.text import counted
 from clmin.trace.dependencies import without
+from clmin.trace.ending import crash_of
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Call, Thread, Trace, new_call
 from clmin.trace.races import has_races, racers
 
-_MORE_RUNS, _MORE_RUNS_SECONDS = 40, 8.0
 _FIRST_SLICES = 3
 _SPIN_SECONDS = 5.0  # the application is known to hang, and the repro must spin for longer
 _RUNS_WITH_CHECKS = 4
@@ -79,15 +82,6 @@ def _leaking(r: "Reproducer") -> Iterator[Trace]:
         for loop in (found.trace for found in rounds_of(without_gaps(r.trace)) if not found.leaker):
             first = [call.changed(id=-2 - i) for i, call in enumerate(limits)][::-1]
             yield loop.with_calls([*first, *loop.calls]).with_loop_times(lambda _: r.trace.call_count)
-
-
-def again_and_again(trace: Trace) -> Iterator[Trace]:
-    """Yields the trace for each run that a failure which comes by chance is given."""
-    deadline = time.monotonic() + _MORE_RUNS_SECONDS
-    for _ in range(_MORE_RUNS):
-        yield trace
-        if time.monotonic() > deadline:
-            break
 
 
 def _with_pauses(r: "Reproducer") -> Iterator[Trace]:
@@ -183,7 +177,7 @@ class Reproducer:
         self.guard = Guard(trace, waits, fills=self.kind is FailureKind.MISMATCH)
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, timeout))
         if self.crash and self.crash.kind is FailureKind.HANG and not timeout:
-            for_builds = 0 if has_effect(self.crash.call, Effect.COMPILES) else DEFAULT_STALL_SECONDS
+            for_builds = 0 if has_effect(self.crash.call, Effect.COMPILES) else timeouts.WORK
             self._conditions = replace(self._conditions, spin_seconds=_SPIN_SECONDS, build_seconds=for_builds)
         self._tried: Counter[Attempt] = Counter()
         self._instead: dict[str, None] = {}

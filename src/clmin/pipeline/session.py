@@ -15,9 +15,9 @@ from clmin.hosts.other_drivers import OtherDrivers, list_other_drivers
 from clmin.logs import events_written_to
 from clmin.output.directory import check_destination
 from clmin.output.work_directory import WorkDirectory
-from clmin.pipeline.no_failure import crash_of
 from clmin.replay.devices import runs_on_cpu
 from clmin.run.options import GoalOptions, ShrinkOptions
+from clmin.trace.ending import crash_of
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races

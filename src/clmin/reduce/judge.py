@@ -11,7 +11,7 @@ from clmin.failure.rate import Rate, Tally
 from clmin.pending import Pending
 from clmin.reduce.oracle import Oracle
 from clmin.text import counted
-from clmin.trace.model import Call, Trace
+from clmin.trace.model import Trace
 
 _FAILURES_FOR_AN_ESTIMATE = 16
 _MOST_RUNS_FOR_AN_ESTIMATE = 600
@@ -29,25 +29,16 @@ class Judge:
         self._before_run = before_run
         self._tallies: dict[int, Tally] = {}
         self._dropped: dict[int, bool] = {}
-        self._hashes: dict[Call, int] = {}
         self._numbers: dict[int, int] = {}
         self._estimated: Trace | None = None
 
-    def key(self, trace: Trace) -> int:
-        known = self._hashes
-        for call in trace.calls:
-            if call not in known:
-                place = (call.thread, call.callback, call.until, call.loop)
-                known[call] = hash((call.id, call.function.name, call.args, call.outs, call.status, place))
-        return hash((*map(known.__getitem__, trace.calls), *trace.threads.items()))
-
     def note_pass(self, trace: Trace) -> None:
         """A run that was made before the search began."""
-        self._tallies[self.key(trace)] = Tally().add(False)
+        self._tallies[trace.key] = Tally().add(False)
 
     def name(self, trace: Trace) -> int:
         """Returns the number under which the candidate appears in the run's events."""
-        return self._numbers.setdefault(self.key(trace), len(self._numbers) + 1)
+        return self._numbers.setdefault(trace.key, len(self._numbers) + 1)
 
     def forget(self) -> None:
         self._tallies.clear()
@@ -70,7 +61,7 @@ class Judge:
         return failed
 
     def known(self, trace: Trace) -> bool | None:
-        tally = self._tallies.get(self.key(trace))
+        tally = self._tallies.get(trace.key)
         return None if tally is None else bool(tally.failures)
 
     def start_ahead(self, trace: Trace) -> Pending[bool]:
@@ -81,12 +72,12 @@ class Judge:
         if self.rate.bound is not None:
             return self._holds(trace, reject, for_candidate=True)
         if trial:
-            self._tallies.setdefault(self.key(trace), Tally().add(self._finish(trial)))
+            self._tallies.setdefault(trace.key, Tally().add(self._finish(trial)))
         return bool(self.known(trace))
 
     def fails_again(self, trace: Trace) -> bool:
         """Gives a trace that has passed its only run a second one."""
-        key = self.key(trace)
+        key = trace.key
         if self.rate.bound is None and self._tallies[key].runs == 1:
             self._tallies[key] = self._tallies[key].add(self._finish(self.start_ahead(trace)))
         return self.rate.bound is None and bool(self._tallies[key].failures)
@@ -104,7 +95,7 @@ class Judge:
         return tally
 
     def _holds(self, trace: Trace, reject: float, for_candidate: bool = False) -> bool:
-        test, key = self.rate.standard(for_candidate), self.key(trace)
+        test, key = self.rate.standard(for_candidate), trace.key
         tally = self.sample(trace, lambda t: test.verdict(t, reject) is not None, self._tallies.get(key))
         self._tallies[key] = tally
         return bool(test.verdict(tally, reject))
@@ -112,7 +103,7 @@ class Judge:
     def still_fails(self, trace: Trace, most_runs: int, reject: float) -> bool:
         """Judges afresh, since what was accepted may have been luck. Quick runs are repeated."""
         if self.rate.bound is not None:
-            self._tallies.pop(self.key(trace), None)
+            self._tallies.pop(trace.key, None)
             return self._holds(trace, reject)
         deadline = time.monotonic() + _QUICK_SECONDS
 
@@ -138,7 +129,7 @@ class Judge:
         bound, is_certain = self.rate.bound, self.rate.is_certain
         if bound is None:
             return False
-        if (key := self.key(trace)) not in self._dropped:
+        if (key := trace.key) not in self._dropped:
             enough = _RUNS_TO_BE_CERTAIN if is_certain else _FAILURES_FOR_A_GLANCE
             runs = 2 * enough / bound
             tally = self.sample(

@@ -208,7 +208,7 @@ class Reducer(Search):
     def confirm_best(self) -> None:
         with suppress(Backtracked), self.oracle.undisturbed():
             self.audit(_RUNS_TO_FINISH)
-            self.confirmed.add(self.judge.key(self.best))
+            self.confirmed.add(self.best.key)
 
     def check_on_control(self) -> None:
         """If the best trace fails on the control too, goes back to one that does not and raises Drifted."""

@@ -146,7 +146,7 @@ def _run_phases(reducer: Reducer, phases: Sequence[Phase]) -> None:
 
 
 def _is_confirmed(reducer: Reducer) -> bool:
-    key = reducer.judge.key(reducer.best)
+    key = reducer.best.key
     if key not in reducer.confirmed:
         reducer.run(Reducer.confirm_best)
     return key in reducer.confirmed

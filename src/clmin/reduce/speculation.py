@@ -99,7 +99,7 @@ class Walk:
 
     def _work_ahead(self, current: _Question) -> None:
         judge, jobs = self._judge, self._judge.oracle.jobs
-        running = {judge.key(question.candidate) for question in current.started()}
+        running = {question.candidate.key for question in current.started()}
         # Making a candidate takes about as long as a quick replay, so then only a likely one is worth it.
         least = 1 / (4 * jobs) if judge.seconds > _WORTH_SPECULATING_SECONDS * judge.runs else 0.5
         frontier: list[tuple[float, int, _Question, bool]] = []
@@ -107,7 +107,7 @@ class Walk:
         reach, order = 1.0, count()
         while True:
             if question:
-                known, key = judge.known(question.candidate), judge.key(question.candidate)
+                known, key = judge.known(question.candidate), question.candidate.key
                 if known is None and not question.trial and (key not in running or question is current):
                     question.trial = judge.start_ahead(question.candidate)
                     running.add(key)

@@ -1,88 +1,95 @@
-"""Decides whether a change avoids a failure. A pass counts only beside a failure without the change."""
+"""Runs something changed until the statistics decide whether the failure has stayed.
+
+The caller makes the change, to a trace, a program or their surroundings, and hands over a Trial.
+"""
 
 import enum
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeAlias, TypeVar
 
-from clmin.explain.change import Change
-from clmin.explain.table import outline
-from clmin.explain.trials import Ending, Trials
-from clmin.failure.rate import Tally, passes_to_be_sure
+from clmin.failure.classify import Observation
+from clmin.failure.rate import LUCK, Tally, passes_to_be_sure
 from clmin.pending import Pending
-from clmin.run.primer import can_prime
-from clmin.run.runner import RUNS_TO_CONCLUDE, Conditions
-from clmin.trace.model import Trace
+from clmin.run.time_limits import RETRY_SECONDS
+from clmin.trace.failure import Failure
 
-_FAILURES_TO_ESTIMATE = 5
-# A copy in place of a map reads what nothing has filled, and the host then overwrites that.
-_HARMLESS = {"uninitialised"}
-
-
-class Trial(enum.Enum):
-    """The values complete "The whole recording …"."""
-
-    AVOIDS = "passes with it"
-    NONE = "still fails with it"
-    OTHER = "ends otherwise with it, and does not pass"
-    ABSENT = "has nothing that it applies to"
-    INVALID = "would break a rule with it"
-    NO_BASELINE = "did not fail when replayed, so nothing can be said"
+T = TypeVar("T")
+MOST_TRIES = 40  # where the rate is not known: a failure that comes in 1 run of 6 is missed once in 1,000
+_RUNS_FOR_ALWAYS = 4  # a failure that comes half the time looks certain once in 16
+_FAILURES_FOR_A_RATE = 5
 
 
+class Ending(enum.Enum):
+    PASSES = enum.auto()
+    FAILS = enum.auto()  # with the failure in question
+    OTHER = enum.auto()  # with another, or it did not get to its end
+
+    @classmethod
+    def of(cls, seen: Observation, is_target: Callable[[Failure], object] = bool) -> "Ending":
+        """By default any failure is the one in question."""
+        if seen.failed:
+            return cls.FAILS if is_target(seen.failure) else cls.OTHER
+        return cls.PASSES if seen.passed else cls.OTHER
+
+
+Trial: TypeAlias = Callable[[], Pending[Ending]]  # starts one more run
+
+
+@dataclass(frozen=True)
 class Experiment:
-    """`ladder` has the conditions to run under, the cheapest first."""
+    """Takes a failure that is still there for gone with a chance of `luck` at most."""
 
-    def __init__(self, trials: Trials, ladder: Sequence[Conditions], is_flaky: bool) -> None:
-        self._trials, self._ladder, self._is_flaky = trials, list(ladder), is_flaky
-        self._tallies: dict[tuple[bool, bool, bool], Tally] = {}
+    rate: float = 1.0  # how often the failure comes without the change, at least
+    luck: float = LUCK
+    least_runs: int = 1
+    most_runs: float = math.inf
 
-    def start(self, change: Change) -> Pending[Trial]:
-        changed = change.apply(self._trials.trace)
-        if not self._ladder:
-            return Pending(lambda: Trial.NO_BASELINE)
-        if outline(changed) == outline(self._trials.trace):
-            return Pending(lambda: Trial.ABSENT)
-        if self._trials.new_faults(changed) - _HARMLESS:
-            return Pending(lambda: Trial.INVALID)
-        rung = self._ladder[0]
-        unchanged = self._conditions(rung, change, changed)
-        conditions = replace(unchanged, environment={**rung.environment, **change.environment})
+    @classmethod
+    def beside(cls, unchanged: Trial, is_flaky: bool) -> "Experiment | None":
+        """Measures the rate. Returns None if the failure does not come even without the change."""
+        tally = Tally()
+        failures, runs = (_FAILURES_FOR_A_RATE, MOST_TRIES) if is_flaky else (1, 1)
+        while tally.failures < failures and tally.runs < runs:
+            tally = tally.add(unchanged().result() is Ending.FAILS)
+        return cls(tally.lower_bound if is_flaky else 1) if tally.failures else None
 
-        def run() -> Pending[Ending]:
-            return self._trials.start(changed, conditions)
+    @property
+    def runs(self) -> int:
+        """How many passes in a row show that the failure is gone."""
+        return max(self.least_runs, passes_to_be_sure(self.rate, self.luck))
 
-        def judged(first: Ending) -> Trial:
-            if first is not Ending.PASSES:
-                return _as_trial(first)
-            # Only now, since a run that passes can fill a cache, after which any run would pass.
-            if (tally := self._unchanged(unchanged)).failures:
-                return self._confirmed(run, tally)
-            self._ladder = [each for each in self._ladder if each is not rung]
-            return self.start(change).result()
+    def _endings(self, trial: Trial, first: Ending) -> Iterator[Ending]:
+        return chain([first], (trial().result() for _ in range(1, int(min(self.runs, self.most_runs)))))
 
-        return run().then(judged)
+    def ending(self, trial: Trial, first: Ending | None = None) -> Ending:
+        """Returns the first ending that is no pass; OTHER if the runs allowed pass, but are too few.
 
-    def _conditions(self, rung: Conditions, change: Change, changed: Trace) -> Conditions:
-        """Both traces run in the same kind of process, so that only the change can make the difference."""
-        fresh = rung.fresh or bool(change.environment)
-        primed = rung.primed and not fresh and can_prime(changed) and can_prime(self._trials.trace)
-        return replace(rung, fresh=fresh, primed=primed)
+        `first` is that of a run which the caller has made already.
+        """
+        endings = self._endings(trial, first or trial().result())
+        otherwise = Ending.PASSES if self.runs <= self.most_runs else Ending.OTHER
+        return next((each for each in endings if each is not Ending.PASSES), otherwise)
 
-    def _unchanged(self, conditions: Conditions) -> Tally:
-        key = (conditions.fresh, conditions.cold, conditions.primed)
-        if not (self._is_flaky and key in self._tallies):
-            tally = Tally()
-            wanted, most = (_FAILURES_TO_ESTIMATE, RUNS_TO_CONCLUDE) if self._is_flaky else (1, 1)
-            while tally.failures < wanted and tally.runs < most:
-                tally = tally.add(self._trials.start(self._trials.trace, conditions).result() is Ending.FAILS)
-            self._tallies[key] = tally
-        return self._tallies[key]
+    def passes(self, trial: Trial) -> bool:
+        return self.runs <= self.most_runs and self.ending(trial) is Ending.PASSES
 
-    def _confirmed(self, run: Callable[[], Pending[Ending]], unchanged: Tally) -> Trial:
-        more = passes_to_be_sure(unchanged.lower_bound) if self._is_flaky else 0
-        endings = (run().result() for _ in range(more))
-        return _as_trial(next((each for each in endings if each is not Ending.PASSES), Ending.PASSES))
+    def still_fails(self, trial: Trial) -> bool:
+        """Whether any run shows the failure, however the others end."""
+        return Ending.FAILS in self._endings(trial, trial().result())
 
 
-def _as_trial(ending: Ending) -> Trial:
-    return {Ending.PASSES: Trial.AVOIDS, Ending.FAILS: Trial.NONE, Ending.OTHER: Trial.OTHER}[ending]
+def always_fails(trial: Trial) -> bool:
+    return all(trial().result() is Ending.FAILS for _ in range(_RUNS_FOR_ALWAYS))
+
+
+def again_and_again(subject: T, least: int = 1) -> Iterator[T]:
+    """Yields it once for each try that a failure of unknown rate is given; fewer if they are slow."""
+    deadline = time.monotonic() + RETRY_SECONDS
+    for tries in range(MOST_TRIES):
+        if tries >= least and time.monotonic() > deadline:
+            return
+        yield subject

@@ -17,15 +17,8 @@ class Priming:
 
     def note_built(self, trace: Trace) -> bool:
         """Returns whether its programs are new."""
-        programs = hash(
-            tuple(
-                (call.get("strings"), call.get("il"), call.get("options"))
-                for call in trace.calls
-                if call.function.creates == "program" or call.does(Effect.COMPILES)
-            )
-        )
-        is_new = programs not in self._built
-        self._built.add(programs)
+        is_new = trace.build_key not in self._built
+        self._built.add(trace.build_key)
         return is_new
 
     def suits(self, trace: Trace) -> bool:

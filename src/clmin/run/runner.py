@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from structlog.contextvars import get_contextvars
 
+from clmin import timeouts
 from clmin.api import host
 from clmin.api.drivers import CACHES_OFF
 from clmin.api.model import Effect
@@ -30,9 +31,6 @@ from clmin.trace.model import Trace
 if TYPE_CHECKING:
     from clmin.compare.witnesses import Witness
 
-DEFAULT_STALL_SECONDS = 120.0
-HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
-RUNS_TO_CONCLUDE = 40  # to see a flaky failure once more in the shrunk trace
 _RETRIES = 2
 _CURES = {
     Trouble.NO_SPACE: "free some space in TMPDIR, or set it to another directory",
@@ -47,17 +45,12 @@ class Conditions:
     primed: bool = False  # where it can be, a copy of a process whose driver has built a program already
     spin_seconds: float = 0
     build_seconds: float = 0
-    stall_seconds: float = DEFAULT_STALL_SECONDS
+    stall_seconds: float = timeouts.WORK
     mode: Mode = field(default_factory=lambda: Mode(0))
     environment: Mapping[str, str | None] = field(default_factory=dict)
     wrapper: tuple[str, ...] = ()  # a command that runs the executor, such as a simulator
     total_seconds: float = 0
     first_reported: int = 0  # the call from which data is reported, as far as the executor's limit
-
-
-def stall_seconds(trace: Trace, timeout: float | None) -> float:
-    has_hung = trace.ending is not None and trace.ending.kind is FailureKind.HANG
-    return timeout or (HANG_SECONDS if has_hung else DEFAULT_STALL_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,53 @@
-"""How long a candidate may take. A hang costs its whole limit at each try, so limits are learnt."""
+"""How long a run may take. Limits are derived from a run that was measured, and from these few bases."""
 
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
+from clmin import timeouts
 from clmin.failure.classify import Observation
 from clmin.replay.outcome import Stop
 from clmin.run.baseline import Baseline
-from clmin.run.runner import HANG_SECONDS, Conditions
+from clmin.run.runner import Conditions
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 
+BRIEF_SECONDS = 1.0  # for a shortcut, which is worth taking only if it is quick
+BUILD_SECONDS = 5.0  # for a build that nothing waits for, or a simulator's run of a candidate
+RETRY_SECONDS = 10.0  # for repeating a run in the hope of a failure that comes by chance
+HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
+PATIENT_SECONDS = 30.0  # for a run that is made once, and on which the result depends
 SURE_HANG_SECONDS = HANG_SECONDS / 2  # what a hang that is reported has lasted, at least
-_SLOWER = 10  # how many times longer than the slowest call seen a call may take
+
+_SLOWER = 10  # how many times longer than what was measured a run or a call may take
 _SLOWER_THAN_A_PASS = 3  # the same for a hang, where passing candidates keep adding to what has been seen
 _SPINS_LONGER = 4  # how many times the whole run of the best trace a kernel or an idle wait may take
-_LEAST_SPIN_SECONDS, _LEAST_HANG_SECONDS, _LEAST_STALL_SECONDS = 0.4, 1.0, 15.0
 _LONGER_LOOP = 5  # a failure that strikes at random takes this many times its mean once in 150 runs
+_LEAST_SPIN_SECONDS = 0.4
+
+
+def limit_after(measured: float, least: float = HANG_SECONDS) -> float:
+    """Returns the limit for a run like one that took `measured` seconds, here or on another driver."""
+    return max(least, _SLOWER * measured)
+
+
+def stall_seconds(trace: Trace, timeout: float | None) -> float:
+    """Returns the limit for one call before any was measured. `timeout` is the user's own."""
+    has_hung = trace.ending is not None and trace.ending.kind is FailureKind.HANG
+    return timeout or (HANG_SECONDS if has_hung else timeouts.WORK)
 
 
 class TimeLimits:
-    """`timeout` is the user's own limit for a call."""
+    """The limits of candidates. A hang costs its whole limit at each try, so they are learnt on the way."""
 
     def __init__(self, baseline: Baseline, timeout: float | None) -> None:
         outcome, self._timeout = baseline.seen.outcome, timeout
         self._is_hang = baseline.target.failure.kind is FailureKind.HANG
         self.is_waited_out = outcome.stopped is Stop.STALL
-        least = _LEAST_HANG_SECONDS if self._is_hang else _LEAST_STALL_SECONDS
-        factor = _SLOWER_THAN_A_PASS if self._is_hang else _SLOWER
-        self._stall = timeout or max(least, factor * outcome.longest_call_seconds)
-        self.spin_seconds = baseline.conditions.spin_seconds and max(
-            _LEAST_SPIN_SECONDS, _SLOWER * outcome.longest_spin_seconds
+        call = outcome.longest_call_seconds
+        for_a_hang = max(BRIEF_SECONDS, _SLOWER_THAN_A_PASS * call)
+        self._stall = timeout or (for_a_hang if self._is_hang else limit_after(call))
+        self.spin_seconds = baseline.conditions.spin_seconds and limit_after(
+            outcome.longest_spin_seconds, _LEAST_SPIN_SECONDS
         )
         self.longest_failing_seconds = self._best_seconds = baseline.working_seconds
         self._have_failed = WeakValueDictionary({id(baseline.trace): baseline.trace})
@@ -52,7 +70,7 @@ class TimeLimits:
             )
         if any(call.loop for call in trace.calls):
             # A loop that passes makes all its rounds, which on a slow machine takes minutes.
-            seconds = max(_LEAST_STALL_SECONDS, _LONGER_LOOP * self.longest_failing_seconds)
+            seconds = max(HANG_SECONDS, _LONGER_LOOP * self.longest_failing_seconds)
             conditions = replace(conditions, total_seconds=seconds)
         return conditions
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as replace_fields
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -21,6 +22,9 @@ FORMAT_VERSION = 1
 # The status of a call that returned null and was given nowhere to put its error code.
 UNKNOWN_ERROR = -9999
 USUAL_STACK = 8 << 20
+_KEY_FIELDS = attrgetter(
+    "id", "function.name", "args", "outs", "status", "expected", "thread", "callback", "until", "loop"
+)
 
 
 class Loop(msgspec.Struct, frozen=True, gc=False):
@@ -254,6 +258,17 @@ class Trace:
     def has_dropped(self) -> bool:
         """Whether the recorder let go of old calls or data, so that memory may not hold what it held."""
         return any(reason.startswith("dropped ") for reason in self.lossy)
+
+    @functools.cached_property
+    def key(self) -> int:
+        """Equal for traces that make the same calls. Like any hash, it holds within one process."""
+        return hash((*map(_KEY_FIELDS, self.calls), *self.threads.items()))
+
+    @functools.cached_property
+    def build_key(self) -> int:
+        """Equal for traces that give a driver's compiler the same work."""
+        calls = (c for c in self.calls if c.function.creates == "program" or c.does(Effect.COMPILES))
+        return hash(tuple((call.get("strings"), call.get("il"), call.get("options")) for call in calls))
 
     def with_calls(self, calls: Iterable[Call]) -> "Trace":
         return replace_fields(self, calls=tuple(calls))

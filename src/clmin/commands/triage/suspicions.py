@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from clmin.api.constants import error_name
 from clmin.check.duties import codes_due
 from clmin.commands.triage.cases import Suspicion
-from clmin.pipeline.no_failure import came_just_before_exit
 from clmin.run.options import GoalOptions
+from clmin.trace.ending import came_just_before_exit
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
 

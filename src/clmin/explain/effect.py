@@ -1,0 +1,76 @@
+"""Decides whether a change avoids a failure. A pass counts only beside a failure without the change."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from clmin.explain.change import Change
+from clmin.explain.trials import Trials
+from clmin.pending import Pending
+from clmin.run.experiment import Ending, Experiment
+from clmin.run.primer import can_prime
+from clmin.run.runner import Conditions
+from clmin.trace.model import Trace
+
+# A copy in place of a map reads what nothing has filled, and the host then overwrites that.
+_HARMLESS = {"uninitialised"}
+
+
+class Relief(enum.Enum):
+    """The values complete "The whole recording …"."""
+
+    AVOIDS = "passes with it"
+    NONE = "still fails with it"
+    OTHER = "ends otherwise with it, and does not pass"
+    ABSENT = "has nothing that it applies to"
+    INVALID = "would break a rule with it"
+    NO_BASELINE = "did not fail when replayed, so nothing can be said"
+
+
+class ChangeTester:
+    """`ladder` has the conditions to run under, the cheapest first."""
+
+    def __init__(self, trials: Trials, ladder: Sequence[Conditions], is_flaky: bool) -> None:
+        self._trials, self._ladder, self._is_flaky = trials, list(ladder), is_flaky
+        self._experiments: dict[tuple[bool, bool, bool], Experiment | None] = {}
+
+    def start(self, change: Change) -> Pending[Relief]:
+        changed = change.apply(self._trials.trace)
+        if not self._ladder:
+            return Pending(lambda: Relief.NO_BASELINE)
+        if changed.key == self._trials.trace.key:
+            return Pending(lambda: Relief.ABSENT)
+        if self._trials.new_faults(changed) - _HARMLESS:
+            return Pending(lambda: Relief.INVALID)
+        rung = self._ladder[0]
+        unchanged = self._conditions(rung, change, changed)
+        conditions = replace(unchanged, environment={**rung.environment, **change.environment})
+        run = partial(self._trials.start, changed, conditions)
+
+        def judged(first: Ending) -> Relief:
+            if first is not Ending.PASSES:
+                return _EFFECTS[first]
+            # Only now, since a run that passes can fill a cache, after which any run would pass.
+            if experiment := self._experiment(unchanged):
+                return _EFFECTS[experiment.ending(run, first)]
+            self._ladder = [each for each in self._ladder if each is not rung]
+            return self.start(change).result()
+
+        return run().then(judged)
+
+    def _conditions(self, rung: Conditions, change: Change, changed: Trace) -> Conditions:
+        """Both traces run in the same kind of process, so that only the change can make the difference."""
+        fresh = rung.fresh or bool(change.environment)
+        primed = rung.primed and not fresh and can_prime(changed) and can_prime(self._trials.trace)
+        return replace(rung, fresh=fresh, primed=primed)
+
+    def _experiment(self, conditions: Conditions) -> Experiment | None:
+        key = (conditions.fresh, conditions.cold, conditions.primed)
+        if not (self._is_flaky and key in self._experiments):
+            unchanged = partial(self._trials.start, self._trials.trace, conditions)
+            self._experiments[key] = Experiment.beside(unchanged, self._is_flaky)
+        return self._experiments[key]
+
+
+_EFFECTS = {Ending.PASSES: Relief.AVOIDS, Ending.FAILS: Relief.NONE, Ending.OTHER: Relief.OTHER}
