@@ -1,8 +1,10 @@
 """The one kind of future: a run that has been started, as seen from any layer."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Generic, TypeVar
 
 T = TypeVar("T", covariant=True)
@@ -17,3 +19,11 @@ class Pending(Generic[T]):
     def then(self, convert: Callable[[T], U]) -> "Pending[U]":
         """Returns the same run with its result converted, once, by the thread that waits for it."""
         return Pending(cache(lambda: convert(self.result())), self.cancel)
+
+
+def started_ahead(starting: Iterator[U], count: int) -> Iterator[U]:
+    """Yields runs in order, keeping that many under way. Drawing from `starting` starts one."""
+    window = deque(islice(starting, count))
+    while window:
+        yield window.popleft()
+        window.extend(islice(starting, 1))

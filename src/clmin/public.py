@@ -7,9 +7,9 @@ from pathlib import Path
 from clmin.commands.emit import emit_trace
 from clmin.commands.shrink import shrink as shrink_session
 from clmin.hosts.options import MachineOptions, SiteOptions
-from clmin.pipeline.session import open_session
 from clmin.render.result import Result
 from clmin.run.options import GoalOptions, ShrinkOptions
+from clmin.session import open_session
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 

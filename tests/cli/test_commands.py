@@ -12,9 +12,9 @@ import pytest
 import clmin as api
 from clmin.commands import shrink as shrink_run
 from clmin.hosts.options import MachineOptions
-from clmin.pipeline.session import open_session
 from clmin.replay.pool import Pool
 from clmin.run.options import ShrinkOptions
+from clmin.session import open_session
 from tests.support import ROOT, clmin
 
 CRASH = ROOT / "traces" / "build_option_dangling.jsonl"

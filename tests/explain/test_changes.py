@@ -7,7 +7,7 @@ import pytest
 from clmin.api.drivers import DRIVERS, may_restore
 from clmin.check.checker import check_trace
 from clmin.explain.change import Scene
-from clmin.explain.dials import dials
+from clmin.explain.parameters import parameters
 from clmin.explain.table import changes_for
 from clmin.plan.lower import lower
 from clmin.replay.encoding import Encoder, Mode
@@ -143,8 +143,8 @@ def test_every_change_suits_a_recording_of_every_function(program, tmp_path):
     for change in changes:
         result = change.apply(trace).with_additions({})
         assert is_well_formed(result) and Encoder().encode(lower(result), Mode(0))[0], change.advice
-    for dial in dials(trace, may_run_wild=True):
-        assert Encoder().encode(lower(dial.turned(dial.least)), Mode(0))[0]
+    for parameter in parameters(trace, may_run_wild=True):
+        assert Encoder().encode(lower(parameter.with_value(parameter.least)), Mode(0))[0]
 
 
 def test_a_trace_may_set_every_switch():
@@ -154,5 +154,5 @@ def test_a_trace_may_set_every_switch():
 
 def test_nothing_is_turned_that_could_send_a_kernel_out_of_bounds_on_a_gpu():
     trace = t.trace_of([t.kernel(), t.argument({"size": 4, "hex": "09"}, 1, 4), LAUNCH])
-    assert [dial.value for dial in dials(trace, may_run_wild=False)] == []
-    assert [dial.value for dial in dials(trace, may_run_wild=True)] == [9, 256, 64]
+    assert [parameter.value for parameter in parameters(trace, may_run_wild=False)] == []
+    assert [parameter.value for parameter in parameters(trace, may_run_wild=True)] == [9, 256, 64]

@@ -7,11 +7,12 @@ import pytest
 
 from clmin.check.evidence import Evidence
 from clmin.compare.witnesses import Witness
+from clmin.explain.explainer import Recording
 from clmin.explain.regression import History, history
 from clmin.failure.rate import Rate
 from clmin.hosts.other_drivers import OtherListing
 from clmin.pending import Pending
-from clmin.pipeline.explain import Recording, explain, marked
+from clmin.pipeline.explain import explain, marked
 from clmin.pipeline.render import Case, render
 from clmin.pipeline.verify import Verification, verify
 from clmin.render.result import Edge, Regression

@@ -6,7 +6,7 @@ import pytest
 
 from clmin.check.checker import check_trace
 from clmin.check.finding import Severity
-from clmin.pipeline.no_failure import explanation
+from clmin.reproduce.no_failure import explanation
 from clmin.trace.values import Wild
 from tests.record.recordings import assert_replays, calls_to, record, verify
 

@@ -128,7 +128,7 @@ def _import_the_stages_meanwhile() -> None:
 
 def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
     from clmin.cli.progress import progress_display
-    from clmin.pipeline.session import open_session
+    from clmin.session import open_session
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     session, notes = None, list["Notes"]()
@@ -165,7 +165,7 @@ def run(
 
     Example: clmin run -- java -jar app.jar
     """
-    from clmin.pipeline.session import recording_path
+    from clmin.session import recording_path
 
     path = recording_path(shrinking)
     if not (shrinking.resume and path.exists()):

@@ -10,6 +10,7 @@ from clmin.hosts.machine import Machine
 from clmin.run.options import GoalOptions
 from clmin.run.runner import Goal
 from clmin.trace.decode import suggestion
+from clmin.trace.ending import ended_in
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 
@@ -26,8 +27,8 @@ def watched_error(trace: Trace, options: GoalOptions) -> int | None:
     """A shrunk trace remembers the error code that it was shrunk for."""
     if options.error:
         return _error_code(options.error)
-    is_error = trace.ending and trace.ending.kind is FailureKind.ERROR and trace.ending.message
-    return _error_code(trace.ending.message or "") if trace.ending and is_error else None
+    name = ended_in(trace, FailureKind.ERROR) and trace.ending and trace.ending.message
+    return _error_code(name) if name else None
 
 
 def choose_goal(trace: Trace, machine: Machine, options: GoalOptions) -> Goal:
@@ -41,7 +42,7 @@ def choose_goal(trace: Trace, machine: Machine, options: GoalOptions) -> Goal:
     )
     if options.leak and is_other:
         raise BadInput("--leak takes none of --error, --match, --test and --reference")
-    if options.leak or (trace.ending and trace.ending.kind is FailureKind.LEAK and not is_other):
+    if options.leak or (ended_in(trace, FailureKind.LEAK) and not is_other):
         return Grows()
     watched = watched_error(trace, options)
     if options.test is not None:

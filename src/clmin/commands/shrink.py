@@ -11,17 +11,17 @@ from clmin.commands.goal_choice import choose_goal
 from clmin.compare.control import Controls
 from clmin.compare.witnesses import Witnesses
 from clmin.errors import DidNotFail
+from clmin.explain.explainer import Explanation, Recording
 from clmin.logs import log, stage
 from clmin.output.notes import write_notes
 from clmin.output.original_errors import OriginalErrors
 from clmin.output.work_directory import CHECKPOINT_VERSION, Checkpoint
 from clmin.pipeline.deliver import deliver
-from clmin.pipeline.explain import SHARE, Explanation, Recording, build_ahead, explain, marked
+from clmin.pipeline.explain import SHARE, build_ahead, explain, marked
 from clmin.pipeline.locate import Located, locate
 from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.reduce import reduce
 from clmin.pipeline.render import Case, render
-from clmin.pipeline.session import Session
 from clmin.pipeline.verify import Verification, verify
 from clmin.plan.includes import relocated
 from clmin.reduce.order import data_bytes
@@ -35,6 +35,7 @@ from clmin.run.budget import Budget
 from clmin.run.progress import Gains, Progress
 from clmin.run.runner import Runner
 from clmin.run.surroundings import survey
+from clmin.session import Session
 from clmin.trace.model import Trace, source_text
 
 _VERIFYING, _EXPLAINING = "verify_repros", "try_workarounds"

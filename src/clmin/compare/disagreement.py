@@ -186,26 +186,12 @@ class Comparer:
                 earlier = {other.id for other in tried.refusals if other.id < call.id}
                 yield rank, WrongStatus(call.id, got, expected), Dependencies(tried.trace).lacking(earlier)
 
-    def _raw_differences(self, last: Round) -> Iterator[WrongData | WrongOutput]:
-        got, expected, flow = last.got, last.expected, cache(lambda: Flow(last.trace))
-        for call in last.trace.calls:
-            actual, wanted = got.data.get(call.id), expected.data.get(call.id)
-            if actual and wanted and actual != wanted:
-                focus = WrongData(
-                    call.id, tolerance_for(call, last.trace, flow(), wanted[0], self._tolerance)
-                )
-                if focus.find(got, expected):
-                    yield focus
-        prints = modules_print(last.trace) or any("printf" in source_text(call) for call in last.trace.calls)
-        if prints and got.is_complete and expected.is_complete and WrongOutput().find(got, expected):
-            yield WrongOutput()
-
     def _defined(self, peer: Witness, last: Round) -> Iterator[Focus]:
         """Yields the differences in what the program defines."""
         run, limited = (filled(last.trace), last.got), self._limited(self._asking)
         changed = cache(lambda: list(variants(run[0], last.trace)))
         others = cache(lambda: answers_of_variants(self._runner, peer, run, changed(), limited))
-        for focus in self._raw_differences(last):
+        for focus in differences(last.trace, last.got, last.expected, self._tolerance):
             if not (found := focus.find(last.got, last.expected, others())):
                 pairs = zip(changed(), others(), strict=True)
                 causes = [v.change for v, other in pairs if not focus.find(last.got, last.expected, [other])]
@@ -248,6 +234,22 @@ class Comparer:
         quick = (other for other in supporters if seen[other].outcome.seconds < STAND_IN_SECONDS)
         goal.stand_in = next((other for other in quick if other.is_simulator), None)
         return Disagreement(cut, goal, supporters)
+
+
+def differences(
+    trace: Trace, got: Answers, expected: Answers, tolerance: float | None
+) -> Iterator[WrongData | WrongOutput]:
+    """Yields the reads and the output that differ by more than rounding, whether they are defined or not."""
+    flow = cache(lambda: Flow(trace))
+    for call in trace.calls:
+        actual, wanted = got.data.get(call.id), expected.data.get(call.id)
+        if actual and wanted and actual != wanted:
+            focus = WrongData(call.id, tolerance_for(call, trace, flow(), wanted[0], tolerance))
+            if focus.find(got, expected):
+                yield focus
+    prints = modules_print(trace) or any("printf" in source_text(call) for call in trace.calls)
+    if prints and got.is_complete and expected.is_complete and WrongOutput().find(got, expected):
+        yield WrongOutput()
 
 
 def _may_be_rounding(focus: Focus, run: Round) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from clmin.api.model import Function
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Call, Trace
 
 
@@ -19,6 +19,10 @@ class Scene:
     @property
     def is_overflow(self) -> bool:
         return self.failure.address == "stack"
+
+    @property
+    def is_wrong_answer(self) -> bool:
+        return self.failure.kind is FailureKind.MISMATCH
 
 
 @dataclass(frozen=True)

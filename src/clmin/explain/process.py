@@ -8,7 +8,7 @@ from clmin.api import host
 from clmin.api.drivers import switches_of
 from clmin.api.model import Effect
 from clmin.explain.change import Change, Scene
-from clmin.trace.failure import KERNEL_CODE, FailureKind
+from clmin.trace.failure import KERNEL_CODE
 from clmin.trace.model import USUAL_STACK, Call, Thread, Trace, new_setting
 from clmin.trace.settings import SWITCHES, describe
 
@@ -72,7 +72,7 @@ def exits(scene: Scene) -> Iterator[Change]:
 
 def driver_switches(scene: Scene) -> Iterator[Change]:
     if scene.shrunk.calls_that(Effect.COMPILES) or scene.failure.thread == "driver":
-        is_likely = scene.shrunk.launches_kernels and scene.failure.kind is FailureKind.MISMATCH
+        is_likely = scene.shrunk.launches_kernels and scene.is_wrong_answer
         for name, value in switches_of(scene.platform):
             setting = partial(_with_setting, "env", name, value)
             yield Change(f"Set {name}={value} in the environment", setting, is_likely, {name: value})

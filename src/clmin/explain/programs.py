@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from clmin.api.model import Effect, Role
-from clmin.api.table import FROM_BINARY, has_effect
+from clmin.api.table import FROM_BINARY
 from clmin.explain.change import Change, Scene, each_call
 from clmin.kernel.parse.options import split_options
 from clmin.replay.devices import runs_on_cpu
-from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Trace, as_call_to, source_text
 from clmin.trace.numbers import largest_group
 from clmin.trace.values import Ref, as_bytes
@@ -58,8 +57,8 @@ def build_options(scene: Scene) -> Iterator[Change]:
 
 def no_optimisation(scene: Scene) -> Iterator[Change]:
     failure = scene.failure
-    is_in_compiler = has_effect(failure.call, Effect.COMPILES) or failure.thread == "driver"
-    is_likely = failure.kind is FailureKind.MISMATCH or (is_in_compiler and not scene.is_overflow)
+    is_in_compiler = failure.is_in_build or failure.thread == "driver"
+    is_likely = scene.is_wrong_answer or (is_in_compiler and not scene.is_overflow)
     yield Change(f"Build with {_UNOPTIMISED}", _with_options(_unoptimised), is_likely)
 
 
@@ -111,7 +110,7 @@ def local_sizes(scene: Scene) -> Iterator[Change]:
     is_chosen = any(call.get("local_work_size") for call in recorded.calls_that(Effect.LAUNCHES))
     texts = [source_text(call) for call in recorded.calls if call.function.creates == "program"]
     # A wrong answer's workaround is held to the right answers, which settles it.
-    is_checked = scene.failure.kind is FailureKind.MISMATCH
+    is_checked = scene.is_wrong_answer
     may_overrun = is_chosen and any(not text or _COUNTS_GROUPS.search(text) for text in texts)
     if may_overrun and not (is_checked and runs_on_cpu(scene.shrunk)):
         return

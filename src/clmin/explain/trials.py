@@ -1,6 +1,6 @@
 """Runs changed copies of one trace, and says for each whether the failure is still there."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -10,11 +10,10 @@ from clmin.api import host
 from clmin.api.model import Role
 from clmin.check.checker import check_trace
 from clmin.check.duties import expecting_success
-from clmin.check.flow import Flow
 from clmin.compare.answers import Answers, WrongData, WrongOutput
 from clmin.compare.comparable import observable
+from clmin.compare.disagreement import differences
 from clmin.compare.reference import ANSWERS, DiffersFromReference, answers_of_variants
-from clmin.compare.tolerances import tolerance_for
 from clmin.compare.variants import variants
 from clmin.compare.witnesses import Witness
 from clmin.failure.classify import Observation
@@ -25,7 +24,7 @@ from clmin.reduce.guard import Guard, filled
 from clmin.replay.encoding import Mode
 from clmin.run.experiment import Ending
 from clmin.run.runner import Conditions, Runner
-from clmin.trace.failure import FailureKind
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Trace
 
 
@@ -71,16 +70,12 @@ class Trials:
     def start(self, changed: Trace, conditions: Conditions) -> Pending[Ending]:
         demanding = expecting_success(changed.with_additions({}), self._runner.goal.watched_error)
         run = self._runner.test(demanding, conditions).then(_noted)
-        return run.then(partial(self._ending, changed is self.trace))
+        return run.then(partial(Ending.of, is_target=partial(self._is_target, changed is self.trace)))
 
-    def _ending(self, is_unchanged: bool, seen: Observation) -> Ending:
-        if not seen.failed:
-            return Ending.PASSES if seen.passed else Ending.OTHER
-        target, failure = self._target, seen.failure
+    def _is_target(self, is_unchanged: bool, failure: Failure) -> bool:
         # A change moves things in memory, and with them where a bad address lands.
-        is_same = Target(target.failure.forgetting("code", "address")).matches(failure)
-        is_same |= is_unchanged and target.is_variation(failure)
-        return Ending.FAILS if is_same else Ending.OTHER
+        is_same = Target(self._target.failure.forgetting("code", "address")).matches(failure)
+        return is_same or (is_unchanged and self._target.is_variation(failure))
 
 
 class AnswerTrials(Trials):
@@ -130,35 +125,22 @@ class AnswerTrials(Trials):
         is_same = all(hashes.get(read) == theirs[read] for read in theirs.keys() - expected.data.keys())
         return Ending.PASSES if is_same else Ending.OTHER
 
-    def _differences(self, got: Answers, expected: Answers) -> Iterator[WrongData | WrongOutput]:
-        for call in self.trace.calls:
-            if (
-                (wanted := expected.data.get(call.id))
-                and got.data.get(call.id)
-                and got.data[call.id] != wanted
-            ):
-                stick = tolerance_for(call, self.trace, self._flow, wanted[0], self._tolerance)
-                yield WrongData(call.id, stick)
-        yield WrongOutput()
+    def _wrong(self, got: Answers) -> tuple[list[WrongData | WrongOutput], int]:
+        """Returns the differences, and the number of values in them."""
+        expected = self._expected.result()
+        found = list(differences(self.trace, got, expected, self._tolerance))
+        return found, sum(each.differing or 1 for focus in found if (each := focus.find(got, expected)))
 
     def _is_wrong(self, got: Answers, expected: Answers) -> bool:
-        if not (count := self._count_wrong(got, expected)) or count >= self._wrong_unchanged:
+        found, count = self._wrong(got)
+        if not count or count >= self._wrong_unchanged:
             return bool(count)
         # The change has mended some, and the rest may be values that the program does not define.
-        return any(focus.find(got, expected, self._undefined) for focus in self._differences(got, expected))
-
-    def _count_wrong(self, got: Answers, expected: Answers) -> int:
-        found = (focus.find(got, expected) for focus in self._differences(got, expected))
-        return sum(each.differing or 1 for each in found if each)
+        return any(focus.find(got, expected, self._undefined) for focus in found)
 
     @cached_property
     def _wrong_unchanged(self) -> int:
-        got = Answers.of(self._runner.replay(self.trace, self._asking).result())
-        return self._count_wrong(got, self._expected.result())
-
-    @cached_property
-    def _flow(self) -> Flow:
-        return Flow(self.trace)
+        return self._wrong(Answers.of(self._runner.replay(self.trace, self._asking).result()))[1]
 
     @cached_property
     def _undefined(self) -> list[Answers]:

@@ -51,7 +51,7 @@ class Observation:
 
     @property
     def failed(self) -> bool:
-        return self.failure.kind is not FailureKind.PASS
+        return not self.failure.is_pass
 
     @property
     def passed(self) -> bool:

@@ -49,9 +49,9 @@ class OutputMatches(Goal):
         return runner.run(job).then(self._matching)
 
     def test_on(
-        self, runner: Runner, peer: Witness, trace: Trace, conditions: Conditions
+        self, runner: Runner, witness: Witness, trace: Trace, conditions: Conditions
     ) -> Pending[Observation]:
-        return super().test_on(runner, peer, trace, conditions).then(self._matching)
+        return super().test_on(runner, witness, trace, conditions).then(self._matching)
 
     def conclude(self, runner: Runner, trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
         for seen in (runner.replay(trace, conditions).result() for _ in range(MOST_TRIES)):

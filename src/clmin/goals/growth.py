@@ -20,6 +20,7 @@ from clmin.reduce.guard import zero_filled
 from clmin.reduce.rounds import Round, rounds_of
 from clmin.run.runner import Conclusion, Conditions, Goal, Runner, judged
 from clmin.text import counted
+from clmin.trace.ending import ended_in
 from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Call, Loop, Trace, new_call
 
@@ -66,7 +67,7 @@ class Grows(Goal):
             return Pending(lambda: Observation(PASS))
 
         def placed(seen: Observation) -> Observation:
-            if seen.failure.kind is not FailureKind.LEAK or not leaker:
+            if not _grows(seen) or not leaker:
                 return seen
             failure = replace_fields(seen.failure, call=leaker.function.name)
             return replace(seen, failure=failure, call_ids=(leaker.id,))
@@ -75,9 +76,9 @@ class Grows(Goal):
         return runner.replay(measured(plain, self._milliseconds), conditions).then(placed)
 
     def test_on(
-        self, runner: Runner, peer: Witness, trace: Trace, conditions: Conditions
+        self, runner: Runner, witness: Witness, trace: Trace, conditions: Conditions
     ) -> Pending[Observation]:
-        return peer.replay(runner, measured(trace, self._milliseconds), conditions)
+        return witness.replay(runner, measured(trace, self._milliseconds), conditions)
 
     def conclude(self, runner: Runner, trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
         final = measured(trace, _SURE_MILLISECONDS if self._leaker is None else self._milliseconds)
@@ -86,7 +87,7 @@ class Grows(Goal):
 
 def _candidates(trace: Trace) -> Iterator[Round]:
     """Yields the loops that break no rule which the recording keeps."""
-    if trace.ending and trace.ending.kind is FailureKind.LEAK and _body(trace):
+    if ended_in(trace, FailureKind.LEAK) and _body(trace):
         yield Round(trace, next(iter(never_released(_body(trace)).values()), None))
         return
     recorded = cache(lambda: _faults(trace))

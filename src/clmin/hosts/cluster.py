@@ -27,9 +27,9 @@ _UntypedClient: Any = Client
 
 
 class _Member:
-    def __init__(self, client: Any, tenant: Tenant, worker: str, peers: set[str]) -> None:
+    def __init__(self, client: Any, tenant: Tenant, worker: str, members: set[str]) -> None:
         self.name, self.slots = f"worker {worker}", [self]
-        self._client, self._tenant, self._worker, self._peers = client, tenant, worker, peers
+        self._client, self._tenant, self._worker, self._members = client, tenant, worker, members
         self._keys = (f"clmin-{os.urandom(8).hex()}{number:016x}" for number in itertools.count())
         self._parcels: dict[str, Any] = {}  # by the name of each blob in them
 
@@ -71,7 +71,7 @@ class _Member:
                 checked = time.monotonic()
                 if self._worker in alive:
                     last_seen = checked
-                elif alive & self._peers or checked - last_seen > self._tenant.options.reconnect_seconds:
+                elif alive & self._members or checked - last_seen > self._tenant.options.reconnect_seconds:
                     raise HostGone(f"lost {self.name}")
         self._client.run(cluster_node.cancel, self._tenant.id, [future.key], on_error="ignore")
         return CANCELLED

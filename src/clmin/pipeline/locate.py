@@ -10,8 +10,9 @@ from clmin.errors import DidNotFail
 from clmin.goals.growth import find_growth
 from clmin.logs import log
 from clmin.output.mistakes import kernel_mistakes
-from clmin.pipeline.no_failure import error_offers, leak_offers, may_lack_memory
-from clmin.pipeline.reproduce import OtherFailure, reproduce
+from clmin.pipeline.reproduce import reproduce
+from clmin.reproduce.no_failure import error_offers, leak_offers, may_lack_memory
+from clmin.reproduce.reproducer import OtherFailure
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
 from clmin.run.options import GoalOptions

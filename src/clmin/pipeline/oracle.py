@@ -14,8 +14,7 @@ from clmin.pending import Pending
 from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Stop
 from clmin.run.baseline import Baseline
-from clmin.run.primer import can_prime
-from clmin.run.priming import Priming
+from clmin.run.priming import Priming, can_prime
 from clmin.run.runner import Conditions, Runner, judged
 from clmin.run.time_limits import TimeLimits
 from clmin.trace.failure import FailureKind

@@ -52,6 +52,11 @@ class Case:
     marks: Mapping[int, str] = field(default_factory=dict)  # by call, remarks on the values that matter
 
     @property
+    def is_flaky(self) -> bool:
+        """Whether damage to the heap is noticed depends on its layout, and so on chance too."""
+        return self.rate.is_flaky or bool(self.failure.heap_corruption)
+
+    @property
     def driver(self) -> tuple[Description, Description]:
         """Its platform and its device."""
         needed = needed_objects(self.trace) or self.trace.descriptions.keys()

@@ -1,11 +1,9 @@
-"""The fourth stage: builds and runs each repro on its own, in a clean environment, as a vendor would."""
+"""The stage that builds and runs each repro on its own, in a clean environment, as a vendor would."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
-from typing import TypeVar
 
 from clmin.check.il import il_programs
 from clmin.check.verdict import Verdict
@@ -13,9 +11,6 @@ from clmin.compare.witnesses import Witness
 from clmin.errors import OutOfTime
 from clmin.explain.regression import History, history
 from clmin.failure.classify import Observation
-from clmin.failure.faults import module_name
-from clmin.failure.messages import neutral
-from clmin.failure.rate import Tally, passes_to_be_sure
 from clmin.failure.target import Target
 from clmin.oclgrind.simulator import simulate
 from clmin.pending import Pending
@@ -24,24 +19,25 @@ from clmin.render.program import BUILD, ReproSource
 from clmin.render.result import Control, OtherDriver, Runs
 from clmin.replay.devices import runs_on_cpu
 from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
-from clmin.replay.outcome import EXECUTOR_GAVE_UP, Frame, Stop
+from clmin.replay.outcome import Frame
 from clmin.run.budget import Budget
+from clmin.run.experiment import Ending, Experiment
 from clmin.run.runner import Runner, judged
+from clmin.run.series import Series, if_finished
 from clmin.run.surroundings import Surroundings, Variables, as_shown, needed_variables
-from clmin.run.time_limits import SURE_HANG_SECONDS
-from clmin.trace.failure import KERNEL_CODE, FailureKind
+from clmin.run.time_limits import (
+    BRIEF_SECONDS,
+    PATIENT_SECONDS,
+    RETRY_SECONDS,
+    SURE_HANG_SECONDS,
+    repro_seconds,
+)
 from clmin.trace.races import has_races
 
 _RUNS, _RUNS_WHEN_FLAKY, _RUNS_WHEN_SLOW = 5, 20, 2
-_GRACE_SECONDS = 1.0  # past the budget, for the runs that take next to no time
 _PYTHON_RACE_ROUNDS = 100_000
-_LEAST_SECONDS, _SECONDS_FOR_MORE_RUNS, _OTHER_DRIVER_SECONDS = 60.0, 20.0, 30.0
-_NO_COMPILER = (
-    "there is no C compiler; on Debian or Ubuntu: apt-get install build-essential ocl-icd-opencl-dev"
-)
 _PASSES, _FAILS_ALIKE = "passes", "fails the same way"
 _Verdict = tuple[Observation, bool]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,74 +54,21 @@ class Verification:
     history: History = field(default_factory=History)
 
 
-def _if_finished(run: Pending[T]) -> T | None:
-    """For when no wait may take any time."""
-    try:
-        return run.result()
-    except OutOfTime:
-        run.cancel()
-        return None
-
-
-@dataclass
-class _Series:
-    """One program, and its runs so far. The first has a cold kernel cache and the rest a warm one."""
-
-    program: ReproSource
-    job: Job
-    runs: list[Pending[_Verdict]]
-
-    @property
-    def first(self) -> Observation:
-        return self.runs[0].result()[0]
-
-    @property
-    def failed(self) -> list[bool]:
-        return [run.result()[1] for run in self.runs]
-
-    def drop_unfinished(self) -> None:
-        self.runs = [run for run in self.runs if _if_finished(run)]
-
-    def summary(self) -> Runs:
-        if not self.runs:
-            return Runs(note="not run: there was no time left")
-        first, tally = self.first, Tally(len(self.runs), sum(self.failed))
-        if first.outcome.stopped is Stop.SETUP:
-            is_missing = first.outcome.end.exit_status == EXECUTOR_GAVE_UP
-            cause = _NO_COMPILER if is_missing else f"it did not build: {neutral(first.outcome.output[:600])}"
-            return Runs(note=f"not run: {cause}")
-        if first.trouble:
-            return Runs(note=f"not run: {neutral(first.problem)}")
-        low, high = tally.interval()
-        note = "" if tally.failures else f"it ended with: {first}"
-        return Runs(tally.runs, tally.failures, (round(low, 3), round(high, 3)), note)
-
-    def backtrace(self) -> Iterator[Frame]:
-        for frame in self.first.fault.frames if self.failed[:1] == [True] and self.first.fault else ():
-            # A compiled kernel's symbols are the user's names.
-            is_private = (module := module_name(frame.module)) == KERNEL_CODE
-            yield Frame(module, frame.offset, *(("", "") if is_private else (frame.build_id, frame.symbol)))
-
-
 class _Verifier:
     def __init__(self, repros: Repros, runner: Runner, surroundings: Surroundings, needed: Variables) -> None:
-        self._repros, self._runner, case = repros, runner, repros.case
+        self._repros, self._runner = repros, runner
+        self._case = case = repros.case
         self._target = Target(case.failure).in_another_program()
-        if case.failure.kind in (FailureKind.MISMATCH, FailureKind.CUSTOM, FailureKind.LEAK):
+        if case.failure.is_found_by_checking:
             self._target = Target(case.failure.forgetting("message"))
         self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
         self._needed = needed
-        self.begun: list[_Series] = []
-        self.is_flaky = case.rate.is_flaky or bool(case.failure.heap_corruption)
-        ample = max(_LEAST_SECONDS, 20 * case.replay_seconds)
-        self._seconds = case.hang_seconds if case.failure.kind is FailureKind.HANG else ample
-        self.runs = (
-            1 if case.failure.kind is FailureKind.PASS else _RUNS_WHEN_SLOW if case.is_waited_out else _RUNS
-        )
-        if self.is_flaky:
-            self.runs = max(
-                _RUNS, min(_RUNS_WHEN_FLAKY, int(_SECONDS_FOR_MORE_RUNS / max(case.replay_seconds, 0.01)))
-            )
+        self.begun: list[Series] = []
+        self._seconds = repro_seconds(case.failure, case.replay_seconds, case.hang_seconds)
+        self.runs = 1 if case.failure.is_pass else _RUNS_WHEN_SLOW if case.is_waited_out else _RUNS
+        if case.is_flaky:
+            affordable = int(2 * RETRY_SECONDS / max(case.replay_seconds, 0.01))
+            self.runs = max(_RUNS, min(_RUNS_WHEN_FLAKY, affordable))
 
     def _start(self, job: Job, **fields: object) -> Pending[_Verdict]:
         run = self._runner.test_program(job)
@@ -135,118 +78,133 @@ class _Verifier:
 
     def _begin(
         self, program: ReproSource, name: str, command: tuple[str, ...], setup: tuple[str, ...] = ()
-    ) -> _Series:
+    ) -> Series:
         job = Job(
             command=command,
             files={name: program.text.encode(), **program.data_files, **self._repros.files},
             setup=setup,
             environment={**self._clean, **self._needed},
             cache=f"repro-{os.urandom(8).hex()}",
-            spin_seconds=self._repros.case.spin_seconds
-            and max(self._repros.case.spin_seconds, SURE_HANG_SECONDS),
+            spin_seconds=self._case.spin_seconds and max(self._case.spin_seconds, SURE_HANG_SECONDS),
             total_seconds=self._seconds,
         )
-        series = _Series(program, job, [self._start(replace(job, backtrace=bool(setup)))])
+        series = Series(program, job, self._start)
         self.begun.append(series)
         return series
 
-    def begin_c(self) -> _Series:
+    def begin_c(self) -> Series:
         return self._begin(self._repros.c, "repro.c", ("./repro",), (COMPILER, *BUILD))
 
-    def begin_python(self, program: ReproSource) -> _Series:
+    def begin_python(self, program: ReproSource) -> Series:
         return self._begin(program, "repro.py", (PYTHON, "repro.py"))
 
-    def complete(self, series: _Series, runs: int = 0) -> _Series:
-        """Starts the remaining runs, once the first has filled the cache."""
-        if not series.first.trouble:
-            # numpy would start a thread for each processor, and they spin while other runs wait.
-            job = replace(series.job, environment={**series.job.environment, "OPENBLAS_NUM_THREADS": "1"})
-            series.runs += [self._start(job) for _ in range(len(series.runs), runs or self.runs)]
-        return series
+    def needed_variables(self, c: Series, variables: Variables) -> Variables:
+        """Returns those without which repro.c does not fail."""
 
-    def fails_with(self, c: _Series, variables: Variables) -> bool:
-        job = replace(c.job, environment={**self._clean, **variables}, cache=NO_CACHE)
-        job = replace(job, spin_seconds=self._repros.case.spin_seconds)
-        runs = (self._start(job, variables=len(variables)) for _ in range(self.runs if self.is_flaky else 1))
-        return any(run.result()[1] for run in runs)
+        def start(given: Variables) -> Pending[Ending]:
+            job = replace(c.job, environment={**self._clean, **given}, cache=NO_CACHE)
+            run = self._start(replace(job, spin_seconds=self._case.spin_seconds), variables=len(given))
+            return run.then(lambda verdict: Ending.of(verdict[0], self._target.matches))
 
-    def best_python(self, first: _Series) -> _Series:
+        is_silent = not (self._case.failure.is_pass or c.first.trouble or c.failed[0])
+        if not is_silent or any(c.complete(self.runs).failed):
+            return {}
+        return needed_variables(variables, start, self.runs if self._case.is_flaky else 1)
+
+    def needs_cold_cache(self, c: Series) -> bool:
+        first, *warm = c.failed
+        is_hidden = first and bool(warm) and not any(warm)
+        return is_hidden and not self._case.is_flaky and not self._case.trace.setting("cold_cache")
+
+    def best_python(self, first: Series) -> Series:
         """Returns the plainest variant that fails the same way; if none does, the plainest of all."""
-        series: _Series | None = first
+        series: Series | None = first
         while series:
-            if self.is_flaky or series.failed[0]:
-                self.complete(series)
+            if self._case.is_flaky or series.failed[0]:
+                series.complete(self.runs)
             if series.first.trouble or any(series.failed):
                 return series
             program = next(self._repros.barer_python, None)
             series = self.begin_python(program) if program else None
         return first
 
-    def patient_python(self, python: _Series) -> _Series:
+    def patient_python(self, python: Series) -> Series:
         """Gives a race far more rounds: Python's threads take turns, so their calls seldom collide."""
-        case = self._repros.case
+        case = self._case
         is_looped_race = any(call.loop for call in case.trace.calls) and has_races(case.trace)
         if not is_looped_race or python.first.trouble or sum(python.failed) * 4 >= len(python.runs):
             return python
         longer = render(
             replace(case, trace=case.trace.with_loop_times(lambda times: max(times, _PYTHON_RACE_ROUNDS)))
         )
-        retried = self.complete(self.begin_python([longer.python, *longer.barer_python][-1]), _RUNS)
+        retried = self.begin_python([longer.python, *longer.barer_python][-1]).complete(_RUNS)
         return retried if any(retried.failed) else python
 
-    def on_peer(self, c: _Series, peer: Witness) -> Pending[str]:
+    def on_witness(self, c: Series, witness: Witness) -> Pending[str]:
         """Starts repro.c there, and says how it ends."""
-        case, job = self._repros.case, c.job
-        if peer.how.build_option or (peer.is_simulator and any(il_programs(case.trace))):
-            program = render(replace(case, trace=peer.fitted(case.trace))).c
+        case, job = self._case, c.job
+        if witness.how.build_option or (witness.is_simulator and any(il_programs(case.trace))):
+            program = render(replace(case, trace=witness.fitted(case.trace))).c
             job = replace(job, files={**job.files, **program.data_files, "repro.c": program.text.encode()})
         # Whatever the repro compares must not depend on what memory held before.
         perturbed = {"MALLOC_PERTURB_": "165"} if case.mismatch else {}
-        environment = {**job.environment, **perturbed, **peer.how.environment}
-        job = replace(job, environment=environment, cache=NO_CACHE, total_seconds=_OTHER_DRIVER_SECONDS)
+        environment = {**job.environment, **perturbed, **witness.how.environment}
+        job = replace(job, environment=environment, cache=NO_CACHE, total_seconds=PATIENT_SECONDS)
 
         def start(wrapper: tuple[str, ...]) -> Pending[Observation]:
-            run = self._start(replace(job, command=(*wrapper, *job.command)), driver=peer.name)
+            run = self._start(replace(job, command=(*wrapper, *job.command)), driver=witness.name)
             return run.then(lambda verdict: verdict[0])
 
         def in_words(seen: Observation) -> str:
             if seen.problem:
                 return f"did not run: {seen.problem}"
             is_same = seen.failed and self._target.matches(seen.failure)
-            if is_same and case.mismatch and not self.is_flaky and seen.wrong_result != c.first.wrong_result:
+            if (
+                is_same
+                and case.mismatch
+                and not self._case.is_flaky
+                and seen.wrong_result != c.first.wrong_result
+            ):
                 return f"fails otherwise: {seen.wrong_result}"
             return _FAILS_ALIKE if is_same else f"fails otherwise: {seen}" if seen.failed else _PASSES
 
-        return (simulate(case.trace, peer.how.wrapper, start) if peer.is_simulator else start(())).then(
-            in_words
-        )
+        run = simulate(case.trace, witness.how.wrapper, start) if witness.is_simulator else start(())
+        return run.then(in_words)
 
-    def on_peers(self, c: _Series, others: Sequence[Witness]) -> dict[Witness, Pending[str]]:
-        case = self._repros.case
-        if case.failure.kind is FailureKind.PASS or not self._runner.goal.runs_elsewhere:
+    def on_witnesses(self, c: Series, others: Sequence[Witness]) -> dict[Witness, Pending[str]]:
+        case = self._case
+        if case.failure.is_pass or not self._runner.goal.runs_elsewhere:
             return {}
-        return {peer: self.on_peer(c, peer) for peer in others}
+        return {witness: self.on_witness(c, witness) for witness in others}
 
-    def across_versions(self, c: _Series, elsewhere: Mapping[Witness, Pending[str]]) -> History:
+    def across_versions(self, c: Series, elsewhere: Mapping[Witness, Pending[str]]) -> History:
         """An invalid program may pass anywhere, and a flaky one now and then."""
-        case, tally = self._repros.case, Tally(len(c.runs), sum(c.failed))
+        case, tally = self._case, c.tally
         if not tally.failures or self._repros.verdict.fault == "application":
             return History()
-        more = passes_to_be_sure(tally.lower_bound) if self.is_flaky or tally.rate < 1 else 0
-        passes = {}
-        for peer, first in elsewhere.items():
-            device = peer.platform.devices[0]
-            if peer.has_same_code_base and not peer.is_stand_in and device.is_cpu == runs_on_cpu(case.trace):
-                runs = chain([first], (self.on_peer(c, peer) for _ in range(min(more, _RUNS_WHEN_FLAKY))))
-                outcome = next((run.result() for run in runs if run.result() != _PASSES), _PASSES)
-                if outcome == _FAILS_ALIKE or (outcome == _PASSES and more <= _RUNS_WHEN_FLAKY):
-                    passes[device.driver_version] = outcome == _PASSES
+        rate = tally.lower_bound if case.is_flaky or tally.rate < 1 else 1
+        experiment, passes = Experiment(rate, most_runs=_RUNS_WHEN_FLAKY), {}
+
+        def again(witness: Witness) -> Pending[Ending]:
+            return self.on_witness(c, witness).then(_ending)
+
+        for witness, first in elsewhere.items():
+            device = witness.platform.devices[0]
+            is_other_version = witness.has_same_code_base and not witness.is_stand_in
+            if is_other_version and device.is_cpu == runs_on_cpu(case.trace):
+                ending = experiment.ending(partial(again, witness), _ending(first.result()))
+                if ending is not Ending.OTHER:
+                    passes[device.driver_version] = ending is Ending.PASSES
         return history(case.driver[1].driver_version or "", passes)
 
 
-def _row(peer: Witness, outcome: str) -> OtherDriver:
-    device = peer.platform.devices[0]
-    return OtherDriver(peer.platform.name, device.name, device.driver_version, outcome)
+def _ending(words: str) -> Ending:
+    return {_PASSES: Ending.PASSES, _FAILS_ALIKE: Ending.FAILS}.get(words, Ending.OTHER)
+
+
+def _row(witness: Witness, outcome: str) -> OtherDriver:
+    device = witness.platform.devices[0]
+    return OtherDriver(witness.platform.name, device.name, device.driver_version, outcome)
 
 
 def _confirmed(
@@ -285,36 +243,24 @@ def verify(
     Whatever the budget, repro.c runs on the control, and here until it fails or has had all its tries.
     Of the other runs, those that end in time are reported.
     """
-    verifier, case, budget = (
-        _Verifier(repros, runner, surroundings, needed or {}),
-        repros.case,
-        budget or Budget(),
-    )
+    case, budget = repros.case, budget or Budget()
+    verifier = _Verifier(repros, runner, surroundings, needed or {})
     c = verifier.begin_c()
-    elsewhere = verifier.on_peers(c, [case.control] if case.control else [])
+    elsewhere = verifier.on_witnesses(c, [case.control] if case.control else [])
     python = verifier.begin_python(repros.python)
     was_interrupted, versions = False, History()
     try:
-        is_silent = case.failure.kind is not FailureKind.PASS and not c.first.trouble and not c.failed[0]
-        if needed is None and is_silent and not any(verifier.complete(c).failed):
-            fails_with = partial(verifier.fails_with, c)
-            if needed := needed_variables(surroundings.variables, fails_with, verifier.is_flaky):
-                with_variables = render(replace(case, environment=as_shown(needed)))
-                return verify(with_variables, runner, surroundings, others, budget, needed)
+        if needed is None and (needed := verifier.needed_variables(c, surroundings.variables)):
+            with_variables = render(replace(case, environment=as_shown(needed)))
+            return verify(with_variables, runner, surroundings, others, budget, needed)
         for on_control in elsewhere.values():
             on_control.result()
-        budget.allow(_GRACE_SECONDS)
+        budget.allow(BRIEF_SECONDS)  # for the runs that take next to no time
         with budget.enforced():
-            elsewhere |= verifier.on_peers(verifier.complete(c), [p for p in others if p not in elsewhere])
+            rest = [witness for witness in others if witness not in elsewhere]
+            elsewhere |= verifier.on_witnesses(c.complete(verifier.runs), rest)
             python = verifier.patient_python(verifier.best_python(python))
-            first, *warm = c.failed
-            if (
-                first
-                and warm
-                and not any(warm)
-                and not verifier.is_flaky
-                and not case.trace.setting("cold_cache")
-            ):
+            if verifier.needs_cold_cache(c):
                 cold = render(replace(case, trace=case.trace.with_switch("cold_cache")))
                 return verify(cold, runner, surroundings, others, budget, needed)
             versions = verifier.across_versions(c, elsewhere)
@@ -328,7 +274,7 @@ def verify(
     with budget.enforced():
         for series in verifier.begun:
             series.drop_unfinished()
-        outcomes = {peer: outcome for peer, run in elsewhere.items() if (outcome := _if_finished(run))}
+        outcomes = {witness: outcome for witness, run in elsewhere.items() if (outcome := if_finished(run))}
         outcomes = outcomes if c.runs and not c.first.trouble else {}
     control = (
         Control(case.control.name, outcomes[case.control] == _PASSES) if case.control in outcomes else None
@@ -341,7 +287,7 @@ def verify(
         python.summary(),
         surroundings.system,
         tuple(c.backtrace()),
-        tuple(_row(peer, outcomes[peer]) for peer in others if peer in outcomes),
+        tuple(_row(witness, outcomes[witness]) for witness in others if witness in outcomes),
         not c.runs or bool(c.first.trouble) or c.first.outcome.traced,
         control,
         was_interrupted,

@@ -20,6 +20,7 @@ from clmin.trace.failure import Failure
 T = TypeVar("T")
 MOST_TRIES = 40  # where the rate is not known: a failure that comes in 1 run of 6 is missed once in 1,000
 _RUNS_FOR_ALWAYS = 4  # a failure that comes half the time looks certain once in 16
+_PAIRS = 5  # at any rate of failure, luck passes them all once in 1,000 times or less
 _FAILURES_FOR_A_RATE = 5
 
 
@@ -84,6 +85,13 @@ class Experiment:
 
 def always_fails(trial: Trial) -> bool:
     return all(trial().result() is Ending.FAILS for _ in range(_RUNS_FOR_ALWAYS))
+
+
+def makes_the_difference(present: Trial, absent: Trial) -> bool:
+    """Whether the failure comes with something and never without. Runs take turns, so no rate is needed."""
+    return all(
+        present().result() is Ending.FAILS and absent().result() is not Ending.FAILS for _ in range(_PAIRS)
+    )
 
 
 def again_and_again(subject: T, least: int = 1) -> Iterator[T]:

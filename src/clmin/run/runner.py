@@ -24,7 +24,7 @@ from clmin.plan.steps import MALLOC_CHECK_ENVIRONMENT
 from clmin.replay.encoding import Encoder, Mode
 from clmin.replay.job import EXECUTOR, NO_CACHE, SHARED_CACHE, Job
 from clmin.replay.pool import Workers
-from clmin.run.primer import can_prime, primer_for
+from clmin.run.priming import can_prime, primer_for
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 
@@ -78,10 +78,10 @@ class Goal:
         return runner.run(job)
 
     def test_on(
-        self, runner: "Runner", peer: "Witness", trace: Trace, conditions: Conditions
+        self, runner: "Runner", witness: "Witness", trace: Trace, conditions: Conditions
     ) -> Pending[Observation]:
         """Runs the trace on another driver, which must also accept the calls that fail on this one."""
-        return peer.replay(runner, expecting_success(trace, self.watched_error), conditions)
+        return witness.replay(runner, expecting_success(trace, self.watched_error), conditions)
 
     def conclude(self, runner: "Runner", trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
         """Returns the trace with whatever a repro needs in order to notice the failure on its own."""
@@ -108,6 +108,9 @@ class Runner:
         other = copy.copy(self)
         other.workers = workers
         return other
+
+    def on(self, *hosts: str) -> "Runner":
+        return self.using(self.workers.on(*hosts))
 
     def pursuing(self, goal: Goal) -> "Runner":
         """The goal must watch the same error code, since lowered calls are shared."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from clmin import timeouts
 from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES, DEVICE_CHOICE_VARIABLES, RECORDED_PREFIXES
 from clmin.hosts.machine import Machine
 from clmin.offers import accepted, by_halves
@@ -13,14 +14,13 @@ from clmin.pending import Pending
 from clmin.replay.job import COMPILER, Job
 from clmin.replay.outcome import Outcome
 from clmin.replay.pool import Workers
+from clmin.run.experiment import Ending, Experiment, makes_the_difference
 
 _SCRIPT = (
     "[ -r /etc/os-release ] && . /etc/os-release; android=$(getprop ro.build.version.release 2>/dev/null); "
     '[ "$android" ] && echo "Android $android" || echo "${PRETTY_NAME:-Linux}"; uname -r; uname -m; '
     "printf '\\0'; cat /proc/self/environ"
 )
-_SECONDS = 30
-_PAIRS_OF_RUNS = 5  # at any rate of failure, luck passes them all once in 1,000 times or less
 # A clean environment keeps what finds programs, the driver, its device and its cache, as a vendor's would.
 _KEPT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", *CACHE_DIRECTORY_VARIABLES, *DEVICE_CHOICE_VARIABLES)
 _KEPT_PREFIXES = ("OCL_ICD_", "OPENCL_VENDOR_", "CLMIN_", "PYTHON", "OPENBLAS_", "QEMU_", "ANDROID_")
@@ -35,11 +35,14 @@ class Surroundings:
 
 
 def survey(machine: Machine, workers: Workers) -> Pending[Surroundings]:
+    def ask(*command: str) -> Pending[Outcome]:
+        return workers.submit(Job(command=command, total_seconds=timeouts.REPLY))
+
     def read(outcome: Outcome) -> Surroundings:
         facts, *entries = outcome.output.split("\0")
         system = dict(zip(("Operating system", "Kernel", "Processor"), facts.splitlines()[-3:], strict=False))
         if emulator := machine.options.site.runner:
-            guest = workers.submit(Job(command=(COMPILER, "-dumpmachine"), total_seconds=_SECONDS)).result()
+            guest = ask(COMPILER, "-dumpmachine").result()
             native = system.get("Processor")
             system["Processor"] = f"{guest.output.strip()}, emulated by {Path(emulator[0]).name} on {native}"
         pairs = (entry.partition("=")[::2] for entry in entries if "=" in entry[1:])
@@ -49,7 +52,7 @@ def survey(machine: Machine, workers: Workers) -> Pending[Surroundings]:
         loader = machine.listing.result().loader
         return Surroundings(({"Loader": loader} if loader else {}) | system, variables)
 
-    return workers.submit(Job(command=("sh", "-c", _SCRIPT), total_seconds=_SECONDS)).then(read)
+    return ask("sh", "-c", _SCRIPT).then(read)
 
 
 def _is_drivers(name: str) -> bool:
@@ -57,12 +60,17 @@ def _is_drivers(name: str) -> bool:
 
 
 def needed_variables(
-    variables: Variables, fails_with: Callable[[Variables], bool], is_flaky: bool
+    variables: Variables, start: Callable[[Variables], Pending[Ending]], tries: int
 ) -> Variables:
     """Returns those, and the words in them, that a repro needs; none if it does not fail even with all.
 
-    By luck a flaky repro could seem to need any variable, so only drivers' own are tried for it.
+    A flaky repro gets several tries. By luck it could seem to need any variable, so only drivers' count.
     """
+
+    def fails_with(given: Variables) -> bool:
+        return Experiment(least_runs=tries).still_fails(partial(start, given))
+
+    is_flaky = tries > 1
     needed = {name: value for name, value in variables.items() if _is_drivers(name) or not is_flaky}
     if not needed or not fails_with(needed):
         return {}
@@ -81,8 +89,8 @@ def needed_variables(
         needed = drop([name for name in needed if _is_drivers(name) == are_drivers], without_names)
     for name in [name for name, value in needed.items() if " " in value.strip()]:
         needed = drop(needed[name].split(), partial(without_words, name))
-    # A repro that is taken to be certain may not be. Then luck chose these, and runs in turns show that.
-    is_proved = is_flaky or all(fails_with(needed) and not fails_with({}) for _ in range(_PAIRS_OF_RUNS))
+    # A repro that is taken to be certain may not be. Then luck chose these.
+    is_proved = is_flaky or makes_the_difference(partial(start, needed), partial(start, {}))
     return needed if is_proved else {}
 
 

@@ -8,7 +8,8 @@ from clmin.failure.classify import Observation
 from clmin.replay.outcome import Stop
 from clmin.run.baseline import Baseline
 from clmin.run.runner import Conditions
-from clmin.trace.failure import FailureKind
+from clmin.trace.ending import ended_in
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Trace
 
 BRIEF_SECONDS = 1.0  # for a shortcut, which is worth taking only if it is quick
@@ -32,8 +33,21 @@ def limit_after(measured: float, least: float = HANG_SECONDS) -> float:
 
 def stall_seconds(trace: Trace, timeout: float | None) -> float:
     """Returns the limit for one call before any was measured. `timeout` is the user's own."""
-    has_hung = trace.ending is not None and trace.ending.kind is FailureKind.HANG
-    return timeout or (HANG_SECONDS if has_hung else timeouts.WORK)
+    return timeout or (HANG_SECONDS if ended_in(trace, FailureKind.HANG) else timeouts.WORK)
+
+
+def first_conditions(trace: Trace, crash: Failure | None, timeout: float | None) -> Conditions:
+    """Where the application is known to have hung, a kernel that spins need not be waited out."""
+    conditions = Conditions(stall_seconds=stall_seconds(trace, timeout))
+    if timeout or not crash or crash.kind is not FailureKind.HANG:
+        return conditions
+    for_builds = 0 if crash.is_in_build else timeouts.WORK
+    return replace(conditions, spin_seconds=SURE_HANG_SECONDS / 2, build_seconds=for_builds)
+
+
+def repro_seconds(failure: Failure, replay_seconds: float, hang_seconds: float) -> float:
+    """Returns the limit for a repro, which also has an interpreter to start and a cold cache to fill."""
+    return hang_seconds if failure.kind is FailureKind.HANG else 3 * limit_after(replay_seconds)
 
 
 class TimeLimits:

@@ -5,11 +5,16 @@ from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Call, Trace
 
 
+def ended_in(trace: Trace, kind: FailureKind) -> bool:
+    """False also where the recording does not say how it ended."""
+    return trace.ending is not None and trace.ending.kind is kind
+
+
 def crash_of(trace: Trace) -> Failure | None:
     """Returns how the application died, if that can have been the driver's doing."""
     ending = trace.ending
     is_own_choice = ending is not None and ending.kind is FailureKind.EXIT and not ending.call
-    return None if ending is None or ending.kind is FailureKind.PASS or is_own_choice else ending
+    return None if ending is None or ending.is_pass or is_own_choice else ending
 
 
 def came_just_before_exit(trace: Trace, call: Call) -> bool:

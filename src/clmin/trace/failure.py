@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from clmin.api.model import Effect
+from clmin.api.table import has_effect
+
 KERNEL_CODE = "compiled kernel"  # as a failure's module
 _OWN_TEST = "a failure that the reporter's own script detects"
 
@@ -53,6 +56,24 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def forgetting(self, *names: str) -> "Failure":
         return Failure.seen(**{name: value for name, value in self.facts().items() if name not in names})
+
+    @property
+    def is_pass(self) -> bool:
+        return self.kind is FailureKind.PASS
+
+    @property
+    def stops_the_process(self) -> bool:
+        """Whether no call can follow it, so that it is at the end of its trace."""
+        return self.kind in (FailureKind.SIGNAL, FailureKind.EXIT, FailureKind.HANG)
+
+    @property
+    def is_found_by_checking(self) -> bool:
+        """Whether only a check shows it. Its message is then clmin's account, which varies between runs."""
+        return self.kind in (FailureKind.MISMATCH, FailureKind.CUSTOM, FailureKind.LEAK)
+
+    @property
+    def is_in_build(self) -> bool:
+        return has_effect(self.call, Effect.COMPILES)
 
     @property
     def is_deferred(self) -> bool:

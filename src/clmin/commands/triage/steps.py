@@ -14,12 +14,12 @@ from clmin.commands.triage.contents import computation_digest, ingredients_of, o
 from clmin.commands.triage.signature import driver_of, signature_of
 from clmin.commands.triage.suspicions import suspicions
 from clmin.errors import BadInput, DidNotFail
-from clmin.pipeline.session import Session, open_session
 from clmin.replay.devices import runs_on_cpu
 from clmin.run.budget import Budget
 from clmin.run.options import ShrinkOptions
 from clmin.run.progress import Progress
 from clmin.run.runner import Runner
+from clmin.session import Session, open_session
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from clmin.api import host
-from clmin.api.model import Effect, Role
-from clmin.api.table import FINISH, RELEASES, has_effect
+from clmin.api.model import Role
+from clmin.api.table import FINISH, RELEASES
 from clmin.offers import bisection
 from clmin.reduce.contract import Edit, Search, Terms
 from clmin.reduce.passes.slices import racing_commands, recent_commands, slices
@@ -86,7 +86,7 @@ def _loops(trace: Trace) -> list[Loop]:
     return list(dict.fromkeys(call.loop for call in trace.calls if call.loop))
 
 
-def _with_times(trace: Trace, loop: Loop, times: int) -> Trace:
+def with_times(trace: Trace, loop: Loop, times: int) -> Trace:
     changed = Loop(loop.name, min(times, LOOP_TIMES)) if times > 1 else None
     return trace.with_calls(call.changed(loop=changed) if call.loop == loop else call for call in trace.calls)
 
@@ -94,11 +94,11 @@ def _with_times(trace: Trace, loop: Loop, times: int) -> Trace:
 def remove_loops(search: Search) -> None:
     if not search.rate.is_flaky:
         for loop in _loops(search.best):
-            search.attempt(_with_times(search.best, loop, 1))
+            search.attempt(with_times(search.best, loop, 1))
 
 
 def _setting_times(loop: Loop, times: int) -> Edit:
-    return partial(_with_times, loop=loop, times=times)
+    return partial(with_times, loop=loop, times=times)
 
 
 def _geometric_middle(passes: int, fails: int) -> int | None:
@@ -117,7 +117,7 @@ def search_loop_counts(search: Search) -> None:
             return
         search.thresholds[loop.name] = fails
         unit = 10 ** max(0, len(str(fails)) - 2)
-        with_margin = _with_times(search.best, loop, math.ceil(fails * _MARGIN / unit) * unit)
+        with_margin = with_times(search.best, loop, math.ceil(fails * _MARGIN / unit) * unit)
         search.attempt(with_margin, Terms.ANY_SIZE)
 
 
@@ -125,7 +125,7 @@ def _is_sharp(search: Search, loop: Loop, passes: int, fails: int) -> bool:
     """A true threshold gives the same answer every time on both sides; a chance in each round does not."""
 
     def failures(times: int) -> float:
-        return search.sample(_with_times(search.best, loop, times), 6).rate
+        return search.sample(with_times(search.best, loop, times), 6).rate
 
     return failures(math.ceil(fails * 1.05)) == 1 and failures(max(1, int(passes * 0.95))) == 0
 
@@ -140,7 +140,7 @@ def looped(trace: Trace, new_id: Callable[[], int], times: int) -> Trace:
     if loops := _loops(trace):
         last = next(call.id for call in trace.calls if call.loop == loops[-1])
         for loop in dict.fromkeys(c.loop for c in trace.calls if c.loop and max(c.id, c.until) >= last):
-            trace = _with_times(trace, loop, loop.times * max(2, times // 10))
+            trace = with_times(trace, loop, loop.times * max(2, times // 10))
         return trace
     calls = [call for call in trace.calls if call.function not in host.EXIT_MARKS]
     start = max((i + 1 for i, call in enumerate(calls) if _is_setup(call)), default=0)
@@ -197,11 +197,7 @@ def looped_slices(
 
 def loop_slices(search: Search) -> None:
     best, target = search.best, search.target
-    if (
-        target.kind not in (FailureKind.SIGNAL, FailureKind.ERROR)
-        or has_effect(target.call, Effect.COMPILES)
-        or _loops(best)
-    ):
+    if target.kind not in (FailureKind.SIGNAL, FailureKind.ERROR) or target.is_in_build or _loops(best):
         return
     candidates = looped_slices(best, target, search.anchors, search.new_id)
     if search.rate.bound is not None:

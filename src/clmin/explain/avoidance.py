@@ -1,7 +1,6 @@
 """Decides whether a change avoids a failure. A pass counts only beside a failure without the change."""
 
 import enum
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +8,7 @@ from clmin.explain.change import Change
 from clmin.explain.trials import Trials
 from clmin.pending import Pending
 from clmin.run.experiment import Ending, Experiment
-from clmin.run.primer import can_prime
+from clmin.run.priming import can_prime
 from clmin.run.runner import Conditions
 from clmin.trace.model import Trace
 
@@ -17,7 +16,7 @@ from clmin.trace.model import Trace
 _HARMLESS = {"uninitialised"}
 
 
-class Relief(enum.Enum):
+class Avoidance(enum.Enum):
     """The values complete "The whole recording …"."""
 
     AVOIDS = "passes with it"
@@ -29,31 +28,34 @@ class Relief(enum.Enum):
 
 
 class ChangeTester:
-    """`ladder` has the conditions to run under, the cheapest first."""
+    """Moves to dearer conditions where the unchanged trace passes under the cheaper ones."""
 
-    def __init__(self, trials: Trials, ladder: Sequence[Conditions], is_flaky: bool) -> None:
-        self._trials, self._ladder, self._is_flaky = trials, list(ladder), is_flaky
+    def __init__(self, trials: Trials, conditions: Conditions, is_flaky: bool) -> None:
+        self._trials, self._is_flaky = trials, is_flaky
+        plain = replace(conditions, primed=False)
+        rungs = [conditions, plain, replace(plain, fresh=True, cold=True)]
+        self._ladder = [rung for i, rung in enumerate(rungs) if rung not in rungs[:i]]
         self._experiments: dict[tuple[bool, bool, bool], Experiment | None] = {}
 
-    def start(self, change: Change) -> Pending[Relief]:
+    def start(self, change: Change) -> Pending[Avoidance]:
         changed = change.apply(self._trials.trace)
         if not self._ladder:
-            return Pending(lambda: Relief.NO_BASELINE)
+            return Pending(lambda: Avoidance.NO_BASELINE)
         if changed.key == self._trials.trace.key:
-            return Pending(lambda: Relief.ABSENT)
+            return Pending(lambda: Avoidance.ABSENT)
         if self._trials.new_faults(changed) - _HARMLESS:
-            return Pending(lambda: Relief.INVALID)
+            return Pending(lambda: Avoidance.INVALID)
         rung = self._ladder[0]
         unchanged = self._conditions(rung, change, changed)
         conditions = replace(unchanged, environment={**rung.environment, **change.environment})
         run = partial(self._trials.start, changed, conditions)
 
-        def judged(first: Ending) -> Relief:
+        def judged(first: Ending) -> Avoidance:
             if first is not Ending.PASSES:
-                return _EFFECTS[first]
+                return _BY_ENDING[first]
             # Only now, since a run that passes can fill a cache, after which any run would pass.
             if experiment := self._experiment(unchanged):
-                return _EFFECTS[experiment.ending(run, first)]
+                return _BY_ENDING[experiment.ending(run, first)]
             self._ladder = [each for each in self._ladder if each is not rung]
             return self.start(change).result()
 
@@ -73,4 +75,4 @@ class ChangeTester:
         return self._experiments[key]
 
 
-_EFFECTS = {Ending.PASSES: Relief.AVOIDS, Ending.FAILS: Relief.NONE, Ending.OTHER: Relief.OTHER}
+_BY_ENDING = {Ending.PASSES: Avoidance.AVOIDS, Ending.FAILS: Avoidance.NONE, Ending.OTHER: Avoidance.OTHER}

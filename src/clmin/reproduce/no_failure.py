@@ -10,7 +10,7 @@ from clmin.check.violations import violations_in
 from clmin.hosts.machine import lacking_variables
 from clmin.reduce.rounds import recurring_leaks
 from clmin.text import counted
-from clmin.trace.ending import came_just_before_exit, crash_of
+from clmin.trace.ending import came_just_before_exit, crash_of, ended_in
 from clmin.trace.failure import PASS, FailureKind
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
 
@@ -66,7 +66,7 @@ def _about_application(trace: Trace) -> str:
 def error_offers(trace: Trace, contradicted: Iterable[Call]) -> Iterator[str]:
     """Suggests --error for codes that a reference contradicts, and for one just before the exit."""
     refused = [call for call in trace.calls if call.failed and call.status != UNKNOWN_ERROR]
-    has_failed = trace.ending is None or trace.ending.kind is not FailureKind.PASS
+    has_failed = not ended_in(trace, FailureKind.PASS)
     last = [call for call in refused[-1:] if has_failed and came_just_before_exit(trace, call)]
     codes = dict.fromkeys((c.function.name, c.status) for c in (*contradicted, *last) if c.status)
     for function, status in list(codes)[-3:]:

@@ -18,7 +18,6 @@ from clmin.output.work_directory import WorkDirectory
 from clmin.replay.devices import runs_on_cpu
 from clmin.run.options import GoalOptions, ShrinkOptions
 from clmin.trace.ending import crash_of
-from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races
 from clmin.trace.source import TraceSource
@@ -67,11 +66,7 @@ def _read(path: Path, goal: GoalOptions) -> tuple[Trace, Callable[[], Trace]]:
     file = TraceSource(path)
     part = file.excerpt() if replace(goal, timeout=None) == GoalOptions() else file.whole
     crash = crash_of(part)
-    is_at_end = (
-        crash.kind in (FailureKind.SIGNAL, FailureKind.EXIT, FailureKind.HANG)
-        if crash
-        else any(c.in_flight for c in part.calls)
-    )
+    is_at_end = crash.stops_the_process if crash else any(call.in_flight for call in part.calls)
     return part if is_at_end else file.whole, lambda: file.whole
 
 
