@@ -10,7 +10,7 @@ TEST_PACKAGES := clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java ope
 	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross musl-tools
 SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise
 
-.PHONY: demo install test test-slow test-lowest lint fuzz development
+.PHONY: demo install test test-slow test-lowest lint fuzz verdicts development
 
 # Records a program that really crashes PoCL, shrinks it and prints the repro.
 demo: install
@@ -52,6 +52,11 @@ lint: development
 
 fuzz: development
 	$(BIN)/python -m tests.fuzz
+
+# Takes hours, and can be stopped and run again. ICDS="a.icd b.icd" adds drivers to those that are installed.
+verdicts: development
+	$(BIN)/python -m benchmarks.open_programs $(ICDS:%=--icd %)
+	$(BIN)/python -m benchmarks.planted_faults $(ICDS:%=--icd %)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("clmin needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.workload import bury
+from clmin.api.drivers import CPU_DEVICES_ON
 from clmin.trace.model import Trace, source_text
 
 PROGRAMS = Path(__file__).parent.parent / "tests" / "programs"
@@ -43,6 +44,12 @@ def environment(directory: Path, icd: str | None = None) -> dict[str, str]:
         "POCL_CACHE_DIR": str(directory / "cache"),
         "MESA_SHADER_CACHE_DIR": str(directory / "cache"),
     }
+
+
+def on_driver(icd: Path, directory: Path) -> dict[str, str]:
+    # A driver from conda has its linker in its own prefix.
+    path = os.pathsep.join([os.environ["PATH"], *(f"{above}/bin" for above in icd.resolve().parents[3:4])])
+    return environment(directory, str(icd)) | CPU_DEVICES_ON | {"PATH": path, "CL_DEVICE_TYPE": "cpu"}
 
 
 def compile_c(source: Path) -> Path:

@@ -23,7 +23,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from benchmarks import cases, table
-from clmin.api.drivers import CPU_DEVICES_ON
 from clmin.kernel.parse.tokens import count_tokens
 from clmin.plan.steps import SETUP_FAILED
 from clmin.trace.reader import read_trace
@@ -57,16 +56,10 @@ def listed_tests(path: Path) -> Iterator[Test]:
         yield Test(" ".join([Path(program).name, *arguments]), (program, *arguments))
 
 
-def environment(icd: Path, directory: Path) -> dict[str, str]:
-    # A driver from conda has its linker in its own prefix.
-    path = os.pathsep.join([os.environ["PATH"], *(f"{above}/bin" for above in icd.resolve().parents[3:4])])
-    return cases.environment(directory, str(icd)) | CPU_DEVICES_ON | {"PATH": path, "CL_DEVICE_TYPE": "cpu"}
-
-
 def status(command: Sequence[str | Path], icd: Path, cwd: Path | None = None, **more: str) -> int | None:
     """Returns None for a run that takes too long."""
     with tempfile.TemporaryDirectory() as name:
-        env = environment(icd, Path(name)) | more
+        env = cases.on_driver(icd, Path(name)) | more
         try:
             return subprocess.run(
                 command, cwd=cwd or name, env=env, capture_output=True, timeout=_TEST_SECONDS
@@ -99,7 +92,7 @@ def judged(test: Test, icd: Path, judges: Sequence[Path], result: Path) -> tuple
 def shrunk(test: Test, icd: Path, judges: Sequence[Path], directory: Path) -> tuple[str, str, str]:
     """Returns the class of the result, what is left, and a remark."""
     command = [sys.executable, "-m", "clmin", "run", "--json", "--", *test.command]
-    env = environment(icd, directory)
+    env = cases.on_driver(icd, directory)
     done = subprocess.run(
         command, cwd=directory, env=env, capture_output=True, errors="replace", timeout=_CLMIN_SECONDS
     )

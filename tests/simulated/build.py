@@ -3,6 +3,7 @@
 driver/faults.c describes the faults, and each client's first comment says how it fails.
 """
 
+import json
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -75,6 +76,17 @@ def build_driver(fault: str, directory: Path, cc: str = "cc", *, as_loader: bool
         link.symlink_to(library.name)
 
     icd = folder / "simulated.icd"
+    icd.write_text(f"{library}\n")
+    return Driver(library, icd)
+
+
+def build_miscompiler(pattern: str, replacement: str, pocl: Path, directory: Path) -> Driver:
+    """Build the driver that is the PoCL of that .icd file, but for one rule; see miscompiler.c."""
+    directory.mkdir(parents=True, exist_ok=True)
+    library, icd = directory.resolve() / "libmiscompiler.so", directory.resolve() / "miscompiler.icd"
+    strings = {"PATTERN": pattern, "REPLACEMENT": replacement, "LIBRARY": pocl.read_text().strip()}
+    defines = (f"-D{name}={json.dumps(text)}" for name, text in strings.items())
+    _compile("cc", library, *_LIBRARY_FLAGS, *defines, HERE / "miscompiler.c", "-ldl")
     icd.write_text(f"{library}\n")
     return Driver(library, icd)
 
