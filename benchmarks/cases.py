@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.workload import bury
 from clmin.api.drivers import CPU_DEVICES_ON
 from clmin.trace.model import Trace, source_text
+from tests.programs.workload import bury
 
 PROGRAMS = Path(__file__).parent.parent / "tests" / "programs"
 POCL = "/etc/OpenCL/vendors/pocl.icd"

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import pytest
 
-from benchmarks import large
-from benchmarks.cases import kernel_source
-from benchmarks.workload import bury
 from clmin.kernel.parse.tokens import count_tokens
+from clmin.trace.model import source_text
 from clmin.trace.reader import read_trace
+from tests.programs import long_kernel
+from tests.programs.workload import bury
 from tests.support import PROGRAMS, compile_c, shrink_command
 
 RUSTICL = Path("/etc/OpenCL/vendors/rusticl.icd")
@@ -112,9 +112,11 @@ def test_other_drivers_are_in_the_report(tmp_path, fails_until):
 @pytest.mark.slow
 def test_a_long_kernel_and_a_large_buffer_go(tmp_path, fails_until, calls_left):
     fails_until(3.1)
-    result = shrink_command(tmp_path, compile_c(large.application(16, 100 << 20), tmp_path))
+    result = shrink_command(tmp_path, compile_c(long_kernel.application(16, 100 << 20), tmp_path))
     assert result["repro_c"]["failures"] == 5
-    assert count_tokens(kernel_source(read_trace(tmp_path / "repro/trace.jsonl"))) <= 60
+    calls = read_trace(tmp_path / "repro/trace.jsonl").calls
+    [source] = (source_text(call) for call in calls if call.name == "clCreateProgramWithSource")
+    assert count_tokens(source) <= 60
     assert all(line["args"]["size"] <= 64 for line in calls_left() if line["call"] == "clCreateBuffer")
 
 

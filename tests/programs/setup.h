@@ -1,7 +1,7 @@
 /* The opening calls that the failing programs share.
  *
  * Nothing is checked and nothing is released, so that each program makes few calls beyond those its
- * failure needs. benchmarks/workload.py pastes these bodies into main: keep one call a line. */
+ * failure needs. tests/programs/workload.py pastes these bodies into main: keep one call a line. */
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>

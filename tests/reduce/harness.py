@@ -1,11 +1,11 @@
 """Runs passes on a trace written as text, with a predicate in place of a driver."""
 
-from benchmarks.fakes import FakeOracle
 from clmin.reduce.guard import Guard
 from clmin.reduce.reducer import Reducer
 from clmin.trace.dependencies import is_well_formed
 from clmin.trace.failure import Failure, FailureKind
 from tests.check.traces import trace_of
+from tests.reduce.fakes import FakeOracle
 
 ON_DRIVER_THREAD = Failure(FailureKind.SIGNAL, "SIGSEGV", thread="driver")
 _OPENING = ("clGetPlatformIDs", "clGetDeviceIDs", "clCreateContext")

@@ -6,8 +6,6 @@ import zlib
 
 import pytest
 
-from benchmarks import flaky
-from benchmarks.fakes import FakeOracle, hidden_causes, ids_of, plain_reducer, plain_trace, with_setup
 from clmin.api.table import FUNCTIONS
 from clmin.errors import DidNotFail
 from clmin.reduce.order import is_simpler
@@ -16,6 +14,8 @@ from clmin.reduce.search import DELETING_PASSES, DELETION_ALONE, search
 from clmin.trace.dependencies import without
 from clmin.trace.model import new_call
 from tests.check import traces as t
+from tests.reduce import flaky
+from tests.reduce.fakes import FakeOracle, hidden_causes, ids_of, plain_reducer, plain_trace, with_setup
 from tests.reduce.harness import ON_DRIVER_THREAD, reducer_for
 
 

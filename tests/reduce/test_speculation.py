@@ -6,7 +6,6 @@ from functools import partial
 
 import pytest
 
-from benchmarks.fakes import FakeOracle, ids_of, plain_reducer, plain_trace
 from clmin.errors import OutOfTime
 from clmin.offers import Offer, at_most
 from clmin.reduce.passes import source
@@ -14,6 +13,7 @@ from clmin.reduce.reducer import Hooks
 from clmin.trace.dependencies import without
 from clmin.trace.model import source_text
 from tests.check import traces as t
+from tests.reduce.fakes import FakeOracle, ids_of, plain_reducer, plain_trace
 from tests.reduce.harness import named, reducer_for
 
 DELETABLE = range(4, 44)

@@ -3,8 +3,8 @@
 The result is one self-contained C file with one call a line, so that reducers of text get the same job
 as clmin does, in the form that suits them best.
 
-    python benchmarks/workload.py tests/programs/subbuffer_copy_rect.c --calls 10000 > app.c
-    python benchmarks/workload.py tests/programs/subbuffer_copy_rect.c --calls 1000 --repeat 100 > app.c
+    python tests/programs/workload.py tests/programs/subbuffer_copy_rect.c --calls 10000 > app.c
+    python tests/programs/workload.py tests/programs/subbuffer_copy_rect.c --calls 1000 --repeat 100 > app.c
 """
 
 import argparse
