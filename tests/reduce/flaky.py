@@ -3,11 +3,10 @@
 import contextlib
 from dataclasses import dataclass
 
-from benchmarks.fakes import FakeOracle, hidden_causes, ids_of, plain_reducer, with_setup
-
 from clmin.errors import DidNotFail
 from clmin.reduce.search import search
 from clmin.trace.model import Trace
+from tests.reduce.fakes import FakeOracle, hidden_causes, ids_of, plain_reducer, with_setup
 
 
 @dataclass(frozen=True)
