@@ -2,6 +2,8 @@
 
 POLL = 0.1  # between two looks at something that cannot be waited for
 EXIT = 5  # for a process or a thread that was told to end
-REPLY = 30  # for a connection, or a command that only answers a question
-WORK = 120  # for a compiler, a tool, or a call into a driver
-SETUP = 600  # for a build on a slow device, or a person who types a password
+CONNECT = 10  # for another machine to answer at all
+REPLY = 30  # for a worker to start, or a command that only answers a question
+TOOL = 60  # for a tool's work, or a driver's start
+WORK = 120  # for one call into a driver, which may be a large build
+SETUP = 600  # for compiling on a slow device, or a person who types a password

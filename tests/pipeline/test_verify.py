@@ -10,6 +10,7 @@ import pytest
 from clmin.check.evidence import Evidence
 from clmin.compare.witnesses import Witness
 from clmin.failure.classify import classify
+from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
 from clmin.hosts.other_drivers import OtherListing
 from clmin.pending import Pending
@@ -22,10 +23,12 @@ from clmin.replay.outcome import Outcome, ProcessEnd, Stop
 from clmin.replay.pool import HostGone
 from clmin.run.options import ShrinkOptions
 from clmin.run.surroundings import Surroundings
+from clmin.trace.failure import PASS, Failure, FailureKind
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 
 CASE = Case(crashed_trace(), CRASH, evidence=Evidence(True), scrubbed=True)
+HANG = Failure(FailureKind.HANG)
 AMBIENT = {"POCL_EXTRA_BUILD_FLAGS": "-I/secret -DCRASH", "LP_CL": "1", "TOKEN": "secret", "DEBUG": "1"}
 
 
@@ -147,6 +150,79 @@ def test_repro_c_is_run_on_the_control(there, fault, delivered):
     files = delivered(verified(lambda job: there if "OTHER" in job.environment else CRASH, case))
     result = json.loads(files["result.json"])
     assert (result["control"], result["fault"]) == ({"driver": "other 1", "passes": not there}, fault)
+
+
+def test_a_repro_that_never_fails_accuses_no_driver():
+    assert verified(lambda job: CRASH).repros.verdict.fault == "driver"
+    assert verified(lambda job: None).repros.verdict.fault == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("there", "has_same_code_base", "third", "fault"),
+    [
+        (CRASH, False, HANG, "unknown"),
+        (CRASH, False, None, "driver"),
+        (CRASH, True, HANG, "driver"),
+        (HANG, False, HANG, "driver"),
+    ],
+)
+def test_a_repro_that_fails_alike_elsewhere_must_pass_somewhere(there, has_same_code_base, third, fault):
+    def programs(job):
+        return there if "OTHER" in job.environment else third if "THIRD" in job.environment else CRASH
+
+    others = [
+        replace(OTHER, has_same_code_base=has_same_code_base),
+        replace(OTHER, how=OtherListing(Pending(list), {"THIRD": "1"})),
+    ]
+    assert verified(programs, others=others).repros.verdict.fault == fault
+
+
+@pytest.mark.parametrize(
+    ("there", "words"), [(None, "passes"), (CRASH, "fails the same way"), (HANG, "fails otherwise: hang")]
+)
+def test_each_other_driver_gets_a_row(there, words):
+    result = verified(lambda job: there if "OTHER" in job.environment else CRASH, others=[OTHER])
+    assert [row.outcome for row in result.other_drivers] == [words]
+
+
+def test_another_wrong_value_elsewhere_is_another_failure():
+    def programs(job):
+        return exited(1, f"wrong result: got {5 if 'OTHER' in job.environment else 0}")
+
+    case = Case(CASE.trace, Failure(FailureKind.MISMATCH, message="got 0"), mismatch=Mismatch("data", 0, 1))
+    result = verified(programs, case, [OTHER])
+    assert (result.c.failures, result.other_drivers[0].outcome) == (5, "fails otherwise: wrong result: got 5")
+
+
+def test_a_repro_that_ends_otherwise_has_not_failed():
+    result = verified(lambda job: HANG)
+    assert (result.c.runs, result.c.failures, result.c.note) == (5, 0, "it ended with: hang")
+
+
+@pytest.mark.parametrize(
+    ("changes", "runs"),
+    [
+        ({"failure": PASS}, 1),
+        ({"failure": HANG, "is_waited_out": True}, 2),
+        ({"rate": Rate(is_flaky=True), "replay_seconds": 2}, 10),
+        ({"rate": Rate(is_flaky=True), "replay_seconds": 60}, 5),
+        ({"failure": Failure(FailureKind.SIGNAL, "SIGABRT", heap_corruption=True)}, 20),
+    ],
+)
+def test_the_number_of_runs_suits_the_failure(changes, runs):
+    case = replace(CASE, **changes)
+    assert verified(lambda job: case.failure, case).c.runs == runs
+
+
+def test_a_flaky_repro_that_fails_only_in_its_first_run_keeps_the_cache():
+    begun = set()
+
+    def programs(job):
+        is_first = job.cache not in begun
+        return begun.add(job.cache) or (is_first and CRASH)
+
+    result = verified(programs, replace(CASE, rate=Rate(is_flaky=True)))
+    assert result.c.failures == 1 and not result.repros.case.trace.setting("cold_cache")
 
 
 @pytest.mark.parametrize(("size", "is_checked"), [(1024, True), (4096, False)], ids=["valid", "invalid"])

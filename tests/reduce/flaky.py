@@ -49,6 +49,6 @@ def shrink(scenario: Scenario, trace: Trace, causes: int, seed: int, jobs: int =
     reducer = plain_reducer(trace, oracle)
     with contextlib.suppress(DidNotFail):
         search(reducer)
-    result, replays = reducer.best, reducer.judge.runs
+    result, replays = reducer.best, reducer.tester.runs
     is_exact = rate(result) > 0 and ids_of(result) - repeats == needed and len(ids_of(result) & repeats) <= 1
     return Outcome(is_exact, replays, rate(result), result.call_count)

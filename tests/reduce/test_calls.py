@@ -160,7 +160,7 @@ def test_a_chance_in_each_round_is_looped_until_it_is_likely():
         return 1 - 0.9 ** executions(trace, "Unmap")
 
     reducer = reducer_for(t.trace_of([t.map_buffer("p"), t.unmap("p")]), chance)
-    reducer.judge.estimate(reducer.best)
+    reducer.tester.estimate(reducer.best)
     reducer.run(loops.amplify)
     assert chance(reducer.best) > 0.99
 
@@ -176,7 +176,7 @@ def test_threads_that_race_only_out_of_step_get_a_loop_each(tmp_path):
         return [*maps, t.unmap(f"p{i}", **first), t.unmap(f"r{i}", **second)]
 
     reducer = reducer_for(t.trace_of([one_round(i) for i in range(20)]), chance)
-    reducer.judge.estimate(reducer.best)
+    reducer.tester.estimate(reducer.best)
     reducer.run(loops.loop_slices)
     write_files(tmp_path, trace_files(reducer.best))
     stored = read_trace(tmp_path / "trace.jsonl")
@@ -186,7 +186,7 @@ def test_threads_that_race_only_out_of_step_get_a_loop_each(tmp_path):
 
 def test_a_loop_that_does_not_help_is_not_added():
     reducer = reducer_for(t.trace_of([t.map_buffer("p"), t.unmap("p")]), lambda trace: 0.3)
-    reducer.judge.estimate(reducer.best)
+    reducer.tester.estimate(reducer.best)
     assert not reducer.run(loops.amplify)
 
 

@@ -141,7 +141,7 @@ def test_it_goes_back_when_the_best_trace_stops_failing():
 
 def test_a_rate_that_was_set_too_high_is_measured_again():
     reducer = plain_reducer(plain_trace(20, 0), FakeOracle(lambda candidate: 0.05))
-    reducer.judge.estimate(reducer.best)
+    reducer.tester.estimate(reducer.best)
     reducer.rate.bound = 0.8
     with pytest.raises(Backtracked):
         reducer.audit(1)

@@ -76,7 +76,7 @@ def test_a_limit_counts_wins_and_losses_alike():
 
 def test_nothing_is_left_running_when_the_time_is_up():
     def progressed(current_pass):
-        if reducer.judge.runs == 6:
+        if reducer.tester.runs == 6:
             raise OutOfTime
 
     oracle = TimedOracle(lambda trace: True, 4)
@@ -91,7 +91,7 @@ def test_nothing_is_left_running_when_the_time_is_up():
 def test_a_flaky_failure_is_judged_by_many_runs():
     needed = set(DELETABLE[::4])
     reducer = plain_reducer(plain_trace(45, 0), FakeOracle(lambda c: 0.5 * (needed <= ids_of(c)), jobs=2))
-    reducer.judge.estimate(reducer.best)
+    reducer.tester.estimate(reducer.best)
     reducer.offer(deletions(DELETABLE))
     assert needed <= ids_of(reducer.best)
     assert len(ids_of(reducer.best) & set(DELETABLE)) <= len(needed) + 5

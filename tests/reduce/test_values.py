@@ -166,7 +166,7 @@ def test_edits_within_statements_have_a_budget_of_refusals_unless_thorough():
         reducer = reducer_for(trace, lambda candidate: candidate.calls[-5] is trace.calls[-5])
         reducer.options = SearchOptions(thorough=is_thorough)
         reducer.run(source.reduce_source)
-        runs.append(reducer.judge.runs)
+        runs.append(reducer.tester.runs)
     # Two skeletons, the statement, the parameter, and one refusal for every five of the 42 tokens.
     assert runs[0] <= 4 + 42 // 5 < runs[1]
 
@@ -233,4 +233,4 @@ def test_a_wait_list_that_repeats_one_event_is_cut_in_a_few_steps(needed, left):
     )
     while reducer.run(arguments.simplify_arguments):
         pass
-    assert waits(reducer.best) == left and reducer.judge.runs < 50
+    assert waits(reducer.best) == left and reducer.tester.runs < 50

@@ -60,7 +60,7 @@ def test_one_replay_takes_out_names_and_other_kernels(function):
         t.trace_of(settling(from_il(assembled().data, function=function))), lambda trace: True
     )
     reducer.run(scrub_modules)
-    assert (reducer.judge.runs, leaks(reducer.best), kernel_names(reducer.best)) == (1, [], ["k1"])
+    assert (reducer.tester.runs, leaks(reducer.best), kernel_names(reducer.best)) == (1, [], ["k1"])
     assert (root_names(module(reducer.best)), tools.objection_to(module(reducer.best).data)) == (["k1"], "")
 
 

@@ -5,6 +5,7 @@ from ctypes.util import find_library
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from clmin import timeouts
 from clmin.errors import BadInput
 from clmin.files import write_files
 from clmin.hosts.machine import Machine, open_machine
@@ -19,7 +20,6 @@ from clmin.replay.pool import Workers
 from clmin.run.surroundings import survey
 
 _PROGRAM = b"#define CL_TARGET_OPENCL_VERSION 120\n#include <CL/cl.h>\nint main(void) { return !clFinish; }\n"
-_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Item:
 
 
 def _run(workers: Workers, job: Job) -> Outcome:
-    return workers.submit(replace(job, total_seconds=_SECONDS)).result()
+    return workers.submit(replace(job, total_seconds=timeouts.WORK)).result()
 
 
 def _present(name: str, is_present: bool, fine: str, advice: str, is_needed: bool = False) -> Item:

@@ -17,6 +17,7 @@ from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.options import MachineOptions
 from clmin.hosts.other_drivers import list_other_drivers
 from clmin.logs import log
+from clmin.pending import started_ahead
 from clmin.reduce.guard import Guard, waiting_for_commands
 from clmin.replay.encoding import Mode
 from clmin.run.budget import Budget
@@ -104,25 +105,24 @@ def replay_trace(
             trace, runner = _against_reference(trace, runner, machine, goal_options)
         mode = Mode.REAL_EXIT | (Mode.KEEP_GOING | Mode.REPORT_HASHES if verify else 0)
         conditions = replay_conditions(trace, goal_options.timeout, mode)
-        batch = machine.workers.jobs * 4
         outcomes: Counter[str] = Counter()
         failures: Counter[Failure] = Counter()
         stopped, compared, differences = 0, 0, list[Difference]()
         calls = {call.id: call for call in trace.calls} if verify else {}
-        for done in range(0, times, batch):
-            for pending in [runner.test(trace, conditions) for _ in range(min(batch, times - done))]:
-                seen = pending.result()
-                if seen.trouble:
-                    raise MachineLacks(f"the replay could not run: {seen.problem}")
-                outcomes[f"stopped early: {seen.problem}" if seen.problem else seen.failure.headline()] += 1
-                stopped += bool(seen.problem)
-                failures.update([seen.failure] if seen.failed else [])
-                if verify and not differences:
-                    pairs = sorted(_comparisons(calls, seen), key=lambda pair: pair[0].id)
-                    compared = len(pairs)
-                    differences = [
-                        Difference(c.line, c.function.name, old, new) for c, old, new in pairs if old != new
-                    ]
+        starting = (runner.test(trace, conditions) for _ in range(times))
+        for pending in started_ahead(starting, 4 * machine.workers.jobs):
+            seen = pending.result()
+            if seen.trouble:
+                raise MachineLacks(f"the replay could not run: {seen.problem}")
+            outcomes[f"stopped early: {seen.problem}" if seen.problem else seen.failure.headline()] += 1
+            stopped += bool(seen.problem)
+            failures.update([seen.failure] if seen.failed else [])
+            if verify and not differences:
+                pairs = sorted(_comparisons(calls, seen), key=lambda pair: pair[0].id)
+                compared = len(pairs)
+                differences = [
+                    Difference(c.line, c.function.name, old, new) for c, old, new in pairs if old != new
+                ]
     tally = Tally(times, failures.total())
     commonest = failures.most_common(1)[0][0] if failures else None
     output = seen.outcome.output[-4000:]

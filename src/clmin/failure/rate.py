@@ -43,7 +43,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Standard:
+class SequentialTest:
     """Wald's test of "fails at `rate`" against "fails `ratio` times less often"."""
 
     rate: float
@@ -83,7 +83,7 @@ class Rate:
     def raised(self, looped: Tally) -> None:
         self.bound = max(self.bound or 0, looped.lower_bound)
 
-    def standard(self, for_candidate: bool) -> Standard:
+    def test(self, for_candidate: bool) -> SequentialTest:
         """Returns the test. Its usual ratio leaves room for stray failures that are not the bug.
 
         A failure that is certain must stay so: deleting a wait can leave one that comes half the time. After
@@ -91,5 +91,5 @@ class Rate:
         """
         is_strict = for_candidate and self._estimates > _SETBACKS_BEFORE_STRICTNESS
         if self.is_certain:
-            return Standard(0.97, 1.4 if is_strict else 2)
-        return Standard(min(self.bound or 1, _HIGHEST_RATE), 2 if is_strict else 6)
+            return SequentialTest(0.97, 1.4 if is_strict else 2)
+        return SequentialTest(min(self.bound or 1, _HIGHEST_RATE), 2 if is_strict else 6)

@@ -17,7 +17,7 @@ from clmin.errors import DidNotFail
 from clmin.failure.classify import Observation
 from clmin.pending import Pending
 from clmin.reduce.guard import zero_filled
-from clmin.reduce.rounds import Round, rounds_of
+from clmin.reduce.rounds import LoopedRound, rounds_of
 from clmin.run.runner import Conclusion, Conditions, Goal, Runner, judged
 from clmin.text import counted
 from clmin.trace.ending import ended_in
@@ -85,16 +85,16 @@ class Grows(Goal):
         return Conclusion(final, matched=_in_words(runner.replay(final, conditions).result()))
 
 
-def _candidates(trace: Trace) -> Iterator[Round]:
+def _candidates(trace: Trace) -> Iterator[LoopedRound]:
     """Yields the loops that break no rule which the recording keeps."""
     if ended_in(trace, FailureKind.LEAK) and _body(trace):
-        yield Round(trace, next(iter(never_released(_body(trace)).values()), None))
+        yield LoopedRound(trace, next(iter(never_released(_body(trace)).values()), None))
         return
     recorded = cache(lambda: _faults(trace))
     for loop, leaker in rounds_of(without_gaps(trace)):
         loop = zero_filled(loop, {f.object for f in check_trace(loop) if f.rule == "uninitialised"})
         if not (faults := _faults(loop)) or faults <= recorded():
-            yield Round(replace(loop, ending=Failure(FailureKind.LEAK)), leaker)
+            yield LoopedRound(replace(loop, ending=Failure(FailureKind.LEAK)), leaker)
 
 
 def _faults(trace: Trace) -> set[tuple[str, str]]:

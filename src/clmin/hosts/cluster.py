@@ -11,6 +11,7 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 
+from clmin import timeouts
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts import cluster_node
 from clmin.hosts.cluster_node import Identity, Tenant
@@ -20,8 +21,6 @@ from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, Stop
 from clmin.replay.pool import CANCELLED, HostGone
 
-_CONNECT_SECONDS, _FIRST_WORKER_SECONDS, _CHECK_SECONDS = 10, 30, 5
-_CANCEL_SECONDS = 0.1
 _PARCEL_BLOBS = 64
 _UntypedClient: Any = Client
 
@@ -61,10 +60,10 @@ class _Member:
         future.add_done_callback(lambda _: is_done.set())
         while not cancelled.is_set():
             # Dask's own `result(timeout=…)` can fail when the result and the limit come together.
-            if is_done.wait(_CANCEL_SECONDS):
+            if is_done.wait(timeouts.POLL):
                 outcome: Outcome = future.result()
                 return outcome
-            if time.monotonic() - checked > _CHECK_SECONDS:
+            if time.monotonic() - checked > timeouts.EXIT:
                 # Dask would wait for ever for it to return. That is worth a while only if no other is left.
                 answers = self._client.run(cluster_node.identify, on_error="ignore")
                 alive = {found.name for found in answers.values()}
@@ -84,7 +83,7 @@ class _Member:
 
 def _enlisted(client: Any, shares_devices: bool) -> list[str]:
     with contextlib.suppress(TimeoutError):
-        client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        client.wait_for_workers(1, timeout=timeouts.REPLY)
     enlisted: list[Identity] = []
     for address, found in sorted(client.run(cluster_node.identify, on_error="return").items()):
         if not isinstance(found, Identity):
@@ -105,7 +104,7 @@ def open_cluster(
     """With `shares_devices`, as on a CPU driver, workers of one machine do not disturb each other."""
     tenant = Tenant(os.urandom(8).hex(), options, may_fork)
     try:
-        client = _UntypedClient(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = _UntypedClient(address, timeout=timeouts.CONNECT, set_as_default=False)
     except ValueError as error:
         raise BadInput(f"--scheduler: {error}") from None
     except OSError as error:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from distributed import Worker as DaskWorker
 from distributed import get_worker
 
+from clmin import timeouts
 from clmin.api.drivers import DEVICE_CHOICE_VARIABLES
 from clmin.hosts.local import local_site
 from clmin.hosts.options import SiteOptions
@@ -17,9 +18,6 @@ from clmin.pending import Pending
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome
 from clmin.replay.pool import CANCELLED, Pool
-
-# A clmin that was killed says no goodbye. If it was only slow, its next job opens the pool again.
-_IDLE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,8 @@ class _Node:
     def note_activity(self) -> None:
         if self._idle:
             self._idle.cancel()
-        self._idle = None if self.tickets else threading.Timer(_IDLE_SECONDS, _close, [self._key])
+        # A clmin that was killed says no goodbye. If it was only slow, its next job opens the pool again.
+        self._idle = None if self.tickets else threading.Timer(timeouts.SETUP, _close, [self._key])
         if self._idle:
             self._idle.daemon = True
             self._idle.start()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clmin.errors import MachineLacks
 from clmin.hosts.options import SiteOptions
-from clmin.hosts.target import Target
+from clmin.hosts.target import RemoteMachine
 from clmin.logs import log
 from clmin.native.build import BUILD_SCRIPT, EXECUTOR, RECORDER, Binaries, binaries, cached, source_files
 
@@ -23,7 +23,7 @@ def _archive(files: Mapping[str, bytes]) -> bytes:
     return packed.getvalue()
 
 
-def binaries_for(target: Target, cc: str) -> Binaries:
+def binaries_for(target: RemoteMachine, cc: str) -> Binaries:
     """What a target has built is kept here, since nothing stays there."""
     if cc:
         return binaries(cc)
@@ -46,7 +46,7 @@ def binaries_for(target: Target, cc: str) -> Binaries:
     return cached(f"{target.facts.compiler} {target.facts.toolchain}", build_there)
 
 
-def send_program(target: Target, program: Path) -> str:
+def send_program(target: RemoteMachine, program: Path) -> str:
     """Returns its path there."""
     name = shlex.quote(program.name)
     script = f"rm -f {name} && cat > {name} && chmod 700 {name}"
@@ -55,7 +55,7 @@ def send_program(target: Target, program: Path) -> str:
     return f"{target.directory}/{program.name}"
 
 
-def choose_driver(target: Target, options: SiteOptions) -> str:
+def choose_driver(target: RemoteMachine, options: SiteOptions) -> str:
     """Sets up --icd or --library, which name files of the target. Returns shell text that applies them."""
     chosen = options.library or options.icd
     if not chosen:

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from clmin.errors import MachineLacks
+from clmin.files import write_files
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.provision import binaries_for, choose_driver, send_program
 from clmin.hosts.scratch import Scratch
 from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, cross_compiler
-from clmin.hosts.target import Target
+from clmin.hosts.target import RemoteMachine
 from clmin.hosts.transport import READY, Unreachable
 from clmin.logs import log
 from clmin.replay.devices import listing_job, loader_path
@@ -25,7 +26,7 @@ _FIND_PYOPENCL = "import importlib.util as u, sys; sys.exit(not u.find_spec('pyo
 class RemoteSite(Site):
     def __init__(self, address: str, options: SiteOptions, jobs: int | None, may_fork: bool) -> None:
         """Without `jobs`, one for each of its processors."""
-        self.target = target = Target(address, options.reconnect_seconds)
+        self.target = target = RemoteMachine(address, options.reconnect_seconds)
         facts = target.facts
         jobs = jobs or min(int(facts.processors or 1), _MOST_JOBS_BY_DEFAULT)
         programs = {COMPILER: (facts.compiler,), PYTHON: ("python3",)}
@@ -111,9 +112,7 @@ def _cross_build(job: Job, cc: str, library: bytes) -> tuple[Outcome, bytes]:
     arguments = ["-pthread" if word == "-lpthread" else word for word in job.setup[1:]]
     with Scratch() as scratch:
         linked = {"libOpenCL.so": library} if library else {}
-        for name, content in {**job.files, **linked}.items():
-            Path(scratch.path, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch.path, name).write_bytes(content)
+        write_files(scratch.path, {**job.files, **linked})
         command = [*cross_compiler(cc, "."), *arguments]
         done = subprocess.run(command, cwd=scratch.path, capture_output=True, text=True, errors="replace")
         built = b"" if done.returncode else Path(scratch.path, job.product).read_bytes()

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import SupportsBytes
 
+from clmin import timeouts
 from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES
 from clmin.errors import MachineLacks
 from clmin.replay.job import EXECUTOR, NO_CACHE, PRIMER_MARK, Job
@@ -19,7 +20,6 @@ from clmin.replay.pool import CANCELLED
 from clmin.replay.worker import Worker, WorkerLost
 
 MEMORY_SHARE = 0.75
-_SETUP_SECONDS = 600
 _TRIES = 5
 _MOST_PRIMED = 4  # for each slot: the driver, a reference and two controls
 
@@ -159,7 +159,7 @@ class _Slot:
     def _set_up(self, job: Job, directory: str) -> Outcome:
         built = job.product and self._site.build_elsewhere(job, partial(self._run, directory=self._directory))
         if not built:
-            setup = Job(command=job.setup, total_seconds=_SETUP_SECONDS)
+            setup = Job(command=job.setup, total_seconds=timeouts.SETUP)
             return self._run(setup, f"{self._site.scratch}/{directory}")
         outcome, program = built
         if program:

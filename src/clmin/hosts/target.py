@@ -7,14 +7,13 @@ import threading
 import time
 from dataclasses import dataclass, fields
 
+from clmin import timeouts
 from clmin.errors import MachineLacks
 from clmin.hosts.scratch import start_janitor
 from clmin.hosts.transport import Unreachable, last_words, open_transport
 from clmin.logs import log
 from clmin.replay.pool import HostGone
 
-_FIRST_SECONDS, _PROBE_SECONDS, _REMOVE_SECONDS = 300, 30, 30  # the first may wait for a password
-_LONGEST_PAUSE = 3.0
 _BOOT = "cat /proc/sys/kernel/random/boot_id"
 _FACTS = {
     "boot": _BOOT,
@@ -40,10 +39,10 @@ class Facts:
     directory: str
 
 
-class Target:
-    def __init__(self, address: str, patience: float, lasting: bool = False) -> None:
+class RemoteMachine:
+    def __init__(self, address: str, reconnect_seconds: float, lasting: bool = False) -> None:
         """With `lasting`, the directory is one that a reboot does not empty."""
-        self.name, self._patience = address, patience
+        self.name, self._reconnect_seconds = address, reconnect_seconds
         self.transport = open_transport(address)
         self.closing = threading.Event()
         self._farewell = "it is closed"
@@ -64,7 +63,7 @@ class Target:
         questions = _FACTS | {"directory": f'cd "{place}" && pwd'}
         script = "; ".join(f"({questions[fact.name]}) 2>/dev/null; printf '\\0'" for fact in fields(Facts))
         try:
-            done = self.transport.run(script, connects=True, seconds=_FIRST_SECONDS)
+            done = self.transport.run(script, connects=True, seconds=timeouts.SETUP)
         except Unreachable as error:
             raise MachineLacks(f"cannot reach {self.name}: {error}") from None
         answers = [answer.strip() for answer in done.stdout.decode(errors="replace").split("\0")[:-1]]
@@ -87,19 +86,19 @@ class Target:
 
     def wait_until_back(self) -> bool:
         """Whether it has rebooted since it was last seen."""
-        deadline, pause = time.monotonic() + self._patience, 0.0
+        deadline, pause = time.monotonic() + self._reconnect_seconds, 0.0
         while not self.closing.wait(pause):
             try:
-                answer = self.transport.run(_BOOT, connects=True, seconds=_PROBE_SECONDS)
+                answer = self.transport.run(_BOOT, connects=True, seconds=timeouts.REPLY)
             except Unreachable as error:
                 if time.monotonic() > deadline:
                     # Its other workers need not wait all over again.
-                    self._farewell = f"it was away for over {self._patience:g} s ({error})"
+                    self._farewell = f"it was away for over {self._reconnect_seconds:g} s ({error})"
                     self.closing.set()
                     break
                 if not pause:
-                    log.warning(f"lost {self.name}; waiting up to {self._patience:g} s for it")
-                pause = min(2 * pause + 0.1, _LONGEST_PAUSE)
+                    log.warning(f"lost {self.name}; waiting up to {self._reconnect_seconds:g} s for it")
+                pause = min(2 * pause + timeouts.POLL, timeouts.EXIT)
                 continue
             before, self.boot = self.boot, answer.stdout.decode(errors="replace").strip() or self.boot
             return before != self.boot
@@ -110,7 +109,7 @@ class Target:
         if self._janitor.returncode is not None:
             return
         try:
-            self._janitor.communicate(timeout=_REMOVE_SECONDS)
+            self._janitor.communicate(timeout=timeouts.REPLY)
         except subprocess.TimeoutExpired:
             self._janitor.kill()
         if self._janitor.wait():

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from abc import ABC, abstractmethod
 
+from clmin import timeouts
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.scratch import Scratch
 from clmin.replay.worker import start_piped
@@ -98,7 +99,9 @@ class Ssh(Transport):
     def close(self) -> None:
         if self._shares:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                subprocess.run(["ssh", "-O", "exit", *self._options], capture_output=True, timeout=10)
+                subprocess.run(
+                    ["ssh", "-O", "exit", *self._options], capture_output=True, timeout=timeouts.CONNECT
+                )
         self._sockets.close()
 
 

@@ -93,7 +93,7 @@ def reduce(
     # Under other conditions they might fail after all.
     if not (oracle.conditions.fresh or oracle.conditions.cold):
         for refused in baseline.refused:
-            reducer.judge.note_pass(refused)
+            reducer.tester.note_pass(refused)
     stopped: EarlyStop
     try:
         if baseline.is_smaller:

@@ -2,7 +2,7 @@
 
 from clmin.errors import DidNotFail, MachineLacks
 from clmin.hosts.farm import leave_out
-from clmin.reproduce.attempts import Subject
+from clmin.reproduce.attempts import Recorded
 from clmin.reproduce.reproducer import OtherFailure, Reproducer
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
@@ -21,7 +21,7 @@ def reproduce(
     hosts = list(runner.workers.hosts)
     while True:
         first = hosts.pop(0)
-        reproducer = Reproducer(Subject(trace, runner.goal.kind), runner.on(first), timeout, met)
+        reproducer = Reproducer(Recorded(trace, runner.goal.kind), runner.on(first), timeout, met)
         try:
             baseline = reproducer.find(budget or Budget())
             return baseline, runner.on(first, *_failing_too(baseline, runner, hosts))

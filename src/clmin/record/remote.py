@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from clmin.errors import MachineLacks
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.provision import binaries_for, choose_driver, send_program
-from clmin.hosts.target import Target
+from clmin.hosts.target import RemoteMachine
 from clmin.hosts.transport import READY, Unreachable, last_words
 from clmin.record.options import RecordOptions
 from clmin.record.supervision import Supervise, recorder_variables, relay_errors
@@ -29,7 +29,7 @@ def target_supervisor(
 ) -> Iterator[Supervise]:
     """Of several targets, the first records."""
     options = replace(options, sync=options.sync or site.reboot_is_failure)
-    with contextlib.closing(Target(site.targets[0], site.reconnect_seconds, options.sync)) as target:
+    with contextlib.closing(RemoteMachine(site.targets[0], site.reconnect_seconds, options.sync)) as target:
         try:
             yield _Recorder(target, command, options, site).supervise
         except Unreachable as error:
@@ -38,7 +38,7 @@ def target_supervisor(
 
 class _Recorder:
     def __init__(
-        self, target: Target, command: Sequence[str], options: RecordOptions, site: SiteOptions
+        self, target: RemoteMachine, command: Sequence[str], options: RecordOptions, site: SiteOptions
     ) -> None:
         self._target, self._command, self._options = target, command, options
         native = binaries_for(target, site.cc)

@@ -16,10 +16,10 @@ from clmin.offers import Offer
 from clmin.reduce.contract import Edit, Search, SearchOptions, Terms
 from clmin.reduce.drift import Drifted, DriftWatch
 from clmin.reduce.guard import Guard
-from clmin.reduce.judge import Judge
 from clmin.reduce.oracle import Oracle, real_errors
 from clmin.reduce.order import is_simpler
 from clmin.reduce.speculation import Walk
+from clmin.reduce.tester import CandidateTester
 from clmin.trace.dependencies import is_well_formed
 from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
@@ -62,7 +62,7 @@ class Reducer(Search):
         self.best, self.target, self.anchors = start, target, anchors
         self.rate, self.options, self.hooks = rate or Rate(), options or SearchOptions(), hooks or Hooks()
         self.oracle, self.guard, self.jobs, self.new_id = oracle, guard, oracle.jobs, guard.new_id
-        self.judge = Judge(oracle, self.rate, self._before_run)
+        self.tester = CandidateTester(oracle, self.rate, self._before_run)
         self.settled, self.thresholds, self.conditions = set(), {}, []
         self.statistics: dict[str, PassStatistics] = {}
         self.watches_kernels = False
@@ -85,7 +85,7 @@ class Reducer(Search):
         """Runs a pass to its end; True if it changed the best trace."""
         self._current_pass = step.__name__
         statistics = self.statistics.setdefault(self._current_pass, PassStatistics())
-        before, runs, started = self.best, self.judge.runs, time.monotonic()
+        before, runs, started = self.best, self.tester.runs, time.monotonic()
         with bound_contextvars(**{"pass": self._current_pass}):
             try:
                 while True:
@@ -94,7 +94,7 @@ class Reducer(Search):
                         return self.best is not before
             finally:
                 seconds = time.monotonic() - started
-                statistics.attempts += self.judge.runs - runs
+                statistics.attempts += self.tester.runs - runs
                 statistics.seconds += seconds
                 log.debug("pass ended", calls=self.best.call_count, seconds=round(seconds, 3))
 
@@ -103,11 +103,11 @@ class Reducer(Search):
         self._audit_if_due()
         answers, adopts, refused = {}, Terms.PROBE not in terms, 0
         reject = REJECT_FINALLY if Terms.FINAL in terms else REJECT
-        with closing(Walk(self.best, offers, self.judge, partial(self._admit, terms), adopts)) as walk:
+        with closing(Walk(self.best, offers, self.tester, partial(self._admit, terms), adopts)) as walk:
             while (question := walk.current) and refused < self._most_refusals:
-                self._refusals += self.judge.known(question.candidate) is None
+                self._refusals += self.tester.known(question.candidate) is None
                 fails = walk.fails(reject) or (
-                    Terms.TWICE in terms and self.judge.fails_again(question.candidate)
+                    Terms.TWICE in terms and self.tester.fails_again(question.candidate)
                 )
                 is_accepted = fails and (
                     Terms.CLEAN in terms or self._keeps_kernels_defined(question.candidate)
@@ -140,7 +140,7 @@ class Reducer(Search):
         self._history.append(trace)
         self.best, self._refusals = trace, 0
         self.statistics.setdefault(self._current_pass, PassStatistics()).wins += 1
-        log.debug("adopted", candidate=self.judge.name(trace), calls=trace.call_count)
+        log.debug("adopted", candidate=self.tester.name(trace), calls=trace.call_count)
         self.hooks.improved(trace)
 
     def breaks_no_rule(self, candidate: Trace) -> bool:
@@ -155,16 +155,16 @@ class Reducer(Search):
 
     def sample(self, candidate: Trace, runs: int) -> Tally:
         admitted = self.guard.admit(candidate, self.best)
-        return self.judge.sample(admitted, lambda tally: tally.runs >= runs) if admitted else Tally()
+        return self.tester.sample(admitted, lambda tally: tally.runs >= runs) if admitted else Tally()
 
     def rate_dropped(self) -> bool:
-        return self.judge.rate_dropped(self.best)
+        return self.tester.rate_dropped(self.best)
 
     def adopt_if_likelier(self, candidate: Trace) -> None:
         admitted = self.guard.admit(candidate, self.best)
         if (
             admitted
-            and (tally := self.judge.if_likelier(admitted, self.best))
+            and (tally := self.tester.if_likelier(admitted, self.best))
             and self._drift.allows(admitted)
         ):
             self.rate.raised(tally)
@@ -194,13 +194,13 @@ class Reducer(Search):
         after = self.oracle.kernel_errors(candidate)
         if not (is_defined := after is not None and after <= before):
             self._simulates_first = True
-            log.debug("refused for its kernels", candidate=self.judge.name(candidate), errors=after)
+            log.debug("refused for its kernels", candidate=self.tester.name(candidate), errors=after)
         return is_defined
 
     def check_for_flakiness(self) -> None:
         # Whether damage to the heap is noticed depends on its layout, so one failing run proves little.
         if self.target.heap_corruption and not self.guard.keeps_malloc_checks:
-            self.judge.estimate(self._history[0])
+            self.tester.estimate(self._history[0])
         if self.rate.bound is None:
             with suppress(Backtracked):
                 self.audit(_RUNS_TO_START)
@@ -245,17 +245,17 @@ class Reducer(Search):
         for index, trace in enumerate(history):
             if len(trace.calls) <= _CHEAP_CALLS < len(history[0].calls):
                 with suppress(DidNotFail):
-                    return self.judge.estimate(trace)
+                    return self.tester.estimate(trace)
                 del history[index:]
                 break
-        return self.judge.estimate(history[0])
+        return self.tester.estimate(history[0])
 
     def audit(self, most_runs: int) -> None:
         """Makes sure that the best trace still fails. If not, goes back and raises Backtracked."""
         self._refusals = -_REFUSALS_BEFORE_AUDIT * (3 if self.rate.bound else 1)
-        if self.judge.still_fails(self.best, most_runs, REJECT_FINALLY):
+        if self.tester.still_fails(self.best, most_runs, REJECT_FINALLY):
             return
-        self.judge.forget()
+        self.tester.forget()
         history = self._history
         if self.rate.bound is not None:
             del history[max(1, len(history) - 1) :]
@@ -264,7 +264,7 @@ class Reducer(Search):
             self.settled.clear()
         elif not self.oracle.retry_in_fresh_process(self.best):
             self._estimate()
-        while len(history) > 1 and not self.judge.still_fails(history[-1], 1, REJECT):
+        while len(history) > 1 and not self.tester.still_fails(history[-1], 1, REJECT):
             history.pop()
         self.best = history[-1]
         log.debug("went back", calls=self.best.call_count, bound=self.rate.bound)

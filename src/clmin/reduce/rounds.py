@@ -7,7 +7,7 @@ gave it, wherever those were, so the loop leaks only what the application did.
 
 import enum
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
@@ -46,7 +46,7 @@ class _Shape(NamedTuple):
 Fates = dict[int, _Fate]
 
 
-class Round(NamedTuple):
+class LoopedRound(NamedTuple):
     trace: Trace
     leaker: Call | None  # the call that the loop was built around, which makes what is never released
 
@@ -151,9 +151,9 @@ class _Stretch:
         return self._looped([calls[i] for i in sorted(set_up)], body)
 
     def _looped(self, set_up: list[Call], body: list[Call]) -> Trace:
-        calls = self._trace.in_a_row([*set_up, *_finishing(set_up), *body, *_finishing(body)]).calls
-        first = len(set_up) + len(_finishing(set_up))
-        return self._trace.with_calls([*calls[:first], *(call.changed(loop=LOOP) for call in calls[first:])])
+        set_up = [*set_up, *finishing(set_up)]
+        calls = self._trace.in_a_row([*set_up, *body, *finishing(body)]).calls
+        return self._trace.with_calls(c if c.id < len(set_up) else c.changed(loop=LOOP) for c in calls)
 
 
 def _is_passing(call: Call) -> bool:
@@ -174,12 +174,12 @@ def _closes(call: Call) -> bool:
     return call.does(Effect.UNMAPS) or call.does(Effect.COMPLETES)
 
 
-def _finishing(calls: Sequence[Call]) -> list[Call]:
+def finishing(calls: Sequence[Call], new_id: Callable[[], int] = int) -> list[Call]:
     """Returns a wait for each queue that those calls use, and do not release."""
     used = (call.object("command_queue") for call in calls if call.function.role is Role.ENQUEUE)
     gone = {name for call in calls for name in given_up(call)}
     queues = (queue for queue in dict.fromkeys(used) if queue and queue not in gone)
-    return [new_call(0, FINISH, command_queue=Ref(queue)) for queue in queues]
+    return [new_call(new_id(), FINISH, command_queue=Ref(queue)) for queue in queues]
 
 
 def _fates(trace: Trace, last_work: int) -> Fates:
@@ -220,8 +220,8 @@ def recurring_leaks(trace: Trace) -> list[Call]:
     return next(filter(None, map(_Stretch.leakers, _stretches(trace))), [])
 
 
-def rounds_of(trace: Trace) -> Iterator[Round]:
+def rounds_of(trace: Trace) -> Iterator[LoopedRound]:
     """Yields loops that may grow: first what the application leaks, alone, then its whole round."""
     for stretch in _stretches(trace):
-        yield from (Round(stretch.loop(leaker), leaker) for leaker in stretch.leakers())
-        yield Round(stretch.loop(), None)
+        yield from (LoopedRound(stretch.loop(leaker), leaker) for leaker in stretch.leakers())
+        yield LoopedRound(stretch.loop(), None)

@@ -9,7 +9,7 @@ from itertools import count
 from clmin.offers import Offer
 from clmin.pending import Pending
 from clmin.reduce.contract import Edit
-from clmin.reduce.judge import Judge
+from clmin.reduce.tester import CandidateTester
 from clmin.trace.model import Trace
 
 Admit = Callable[[Trace, Trace], Trace | None]
@@ -53,18 +53,18 @@ class Walk:
     """The path depends only on the answers, so the number of workers never changes the result."""
 
     def __init__(
-        self, start: Trace, offers: Iterator[Offer[Edit]], judge: Judge, admit: Admit, adopts: bool
+        self, start: Trace, offers: Iterator[Offer[Edit]], tester: CandidateTester, admit: Admit, adopts: bool
     ) -> None:
-        self._judge, self._admit, self._adopts = judge, admit, adopts
+        self._tester, self._admit, self._adopts = tester, admit, adopts
         self._records: dict[str, _Record] = defaultdict(_Record)
         self.current = self._draw(start, offers)
 
     def fails(self, reject: float) -> bool:
         assert self.current
-        if self._judge.rate.bound is None and self._judge.known(self.current.candidate) is None:
+        if self._tester.rate.bound is None and self._tester.known(self.current.candidate) is None:
             self._work_ahead(self.current)
         trial, self.current.trial = self.current.trial, None
-        return self._judge.verdict(self.current.candidate, trial, reject)
+        return self._tester.verdict(self.current.candidate, trial, reject)
 
     def advance(self, is_accepted: bool) -> None:
         assert self.current
@@ -98,18 +98,18 @@ class Walk:
         return {False: 1 - chance, True: chance}
 
     def _work_ahead(self, current: _Question) -> None:
-        judge, jobs = self._judge, self._judge.oracle.jobs
+        tester, jobs = self._tester, self._tester.oracle.jobs
         running = {question.candidate.key for question in current.started()}
         # Making a candidate takes about as long as a quick replay, so then only a likely one is worth it.
-        least = 1 / (4 * jobs) if judge.seconds > _WORTH_SPECULATING_SECONDS * judge.runs else 0.5
+        least = 1 / (4 * jobs) if tester.seconds > _WORTH_SPECULATING_SECONDS * tester.runs else 0.5
         frontier: list[tuple[float, int, _Question, bool]] = []
         question: _Question | None = current
         reach, order = 1.0, count()
         while True:
             if question:
-                known, key = judge.known(question.candidate), question.candidate.key
+                known, key = tester.known(question.candidate), question.candidate.key
                 if known is None and not question.trial and (key not in running or question is current):
-                    question.trial = judge.start_ahead(question.candidate)
+                    question.trial = tester.start_ahead(question.candidate)
                     running.add(key)
                 for answer, share in self._odds(question, known).items():
                     heapq.heappush(frontier, (-reach * share, next(order), question, answer))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec.structs import replace as replace_fields
 
+from clmin import timeouts
 from clmin.api.constants import CL
 from clmin.api.drivers import CPU_DEVICE_NAMES
 from clmin.api.model import Effect, Role
@@ -16,8 +17,6 @@ from clmin.replay.job import EXECUTOR, Job
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, NO_LIBRARY, Outcome
 from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Description, Trace
-
-_LIST_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Listing:
 def listing_job(environment: Mapping[str, str | None] | None = None, wrapper: tuple[str, ...] = ()) -> Job:
     plan, _ = Encoder().encode(Plan((Lane("main", "main", ()),), {}), Mode.LIST_DEVICES)
     command = (*wrapper, EXECUTOR, "run") if environment else ()
-    return Job(plan, command=command, environment=environment or {}, total_seconds=_LIST_SECONDS)
+    return Job(plan, command=command, environment=environment or {}, total_seconds=timeouts.TOOL)
 
 
 def parse_listing(outcome: Outcome) -> Listing:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
+from clmin import timeouts
 from clmin.errors import MachineLacks, OutOfTime
 from clmin.logs import log
 from clmin.pending import Pending
@@ -78,7 +79,7 @@ class Pool:
         self.hosts = {host.name: host for host in hosts}
         self.gone: dict[str, HostGone] = {}
         self.workers = Workers(self, tuple(self.hosts))
-        self.patience: Callable[[], float] = lambda: math.inf  # how many seconds a wait may take
+        self.seconds_left: Callable[[], float] = lambda: math.inf  # for a wait
         self._waiting: deque[_Task] = deque()
         self._changed = threading.Condition()
         self._running: set[_Task] = set()
@@ -97,7 +98,7 @@ class Pool:
         return Pending(partial(self._wait, task), task.cancel)
 
     def _wait(self, task: _Task) -> Outcome:
-        seconds = self.patience()
+        seconds = self.seconds_left()
         try:
             return task.done.result(None if seconds == math.inf else max(0, seconds))
         except TimeoutError:
@@ -113,7 +114,7 @@ class Pool:
         for task in tasks:
             task.cancel()
         for thread in self._threads:
-            thread.join(timeout=5)
+            thread.join(timeouts.EXIT)
 
     def _queue(self, task: _Task) -> None:
         with self._changed:

@@ -9,13 +9,10 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from subprocess import PIPE, Popen
 
+from clmin import timeouts
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, parse_report
 from clmin.trace.values import as_bytes
-
-_START_SECONDS = 30
-# The worker enforces a job's limits itself; this is for a worker that has stopped answering.
-_GRACE_SECONDS = 60
 
 
 class WorkerLost(Exception):
@@ -54,7 +51,7 @@ class Worker:
             return
         self._process = self._start_process(self.is_warm)
         try:
-            self._receive(_START_SECONDS)
+            self._receive(timeouts.REPLY)
         except WorkerLost:
             if not self.is_warm:
                 raise
@@ -77,7 +74,8 @@ class Worker:
         fields += (("A", word) for word in job.command)
         fields += _variables(job.environment)
         self._send(fields)
-        reply = self._receive(job.total_seconds + _GRACE_SECONDS if job.total_seconds else None)
+        # The worker enforces a job's limits itself; this one is for a worker that has stopped answering.
+        reply = self._receive(job.total_seconds + timeouts.TOOL if job.total_seconds else None)
         outcome = parse_report(reply["R"].decode(errors="replace"))
         outcome.output, outcome.results = reply["D"].decode(errors="replace"), reply.get("S", b"")
         return outcome
@@ -86,7 +84,7 @@ class Worker:
         """Starts it and has it run the plan itself. Raises WorkerLost if it cannot then be copied."""
         self.start()
         self._send([("O", "prime"), ("D", plan), *_variables(environment)])
-        self._receive(_START_SECONDS)
+        self._receive(timeouts.REPLY)
         self.is_warm = True
 
     def put(self, path: str, content: bytes, is_program: bool) -> None:
@@ -94,7 +92,7 @@ class Worker:
 
     def wait_until_idle(self) -> None:
         self._send([("O", "get"), ("P", "")])
-        self._receive(_GRACE_SECONDS)
+        self._receive(timeouts.TOOL)
 
     def cancel(self) -> None:
         """Ends the run in progress, if any; it then returns as stopped. Safe from any thread."""
@@ -109,7 +107,7 @@ class Worker:
             return
         # The end of its input makes a worker kill its run and leave.
         try:
-            self._complaints += process.communicate(timeout=2)[1]
+            self._complaints += process.communicate(timeout=timeouts.EXIT)[1]
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
@@ -123,8 +121,8 @@ class Worker:
         except OSError:
             raise self._lost() from None
 
-    def _receive(self, patience: float | None) -> dict[str, bytes]:
-        body = self._read(struct.unpack("<I", self._read(4, patience))[0], _GRACE_SECONDS)
+    def _receive(self, seconds: float | None) -> dict[str, bytes]:
+        body = self._read(struct.unpack("<I", self._read(4, seconds))[0], timeouts.TOOL)
         fields, at = {}, 0
         while at < len(body):
             tag, size = struct.unpack_from("<cI", body, at)
@@ -132,7 +130,7 @@ class Worker:
             at += 5 + size
         return fields
 
-    def _read(self, size: int, patience: float | None) -> bytes:
+    def _read(self, size: int, seconds: float | None) -> bytes:
         process = self._process
         if not process or not process.stdout or not process.stderr:
             raise self._lost()
@@ -142,7 +140,7 @@ class Worker:
         poll.register(complaints, select.POLLIN)
         data = bytearray()
         while len(data) < size:
-            ready = dict(poll.poll(patience and patience * 1000))
+            ready = dict(poll.poll(seconds and seconds * 1000))
             if complaints in ready:
                 if not (said := os.read(complaints, 1 << 16)):
                     poll.unregister(complaints)

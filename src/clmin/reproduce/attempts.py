@@ -20,7 +20,7 @@ from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Call, Thread, Trace, new_call
 
 
-class Subject:
+class Recorded:
     """A recording, with what the attempts make of it. `kind` is the only one that counts, if one is given."""
 
     def __init__(self, trace: Trace, kind: FailureKind | None) -> None:
@@ -57,7 +57,7 @@ class Attempt:
     """A way of trying. It does not apply where it has no traces."""
 
     name: str  # for the user, unless it is empty
-    traces: Callable[[Subject], Iterable[Trace]]
+    traces: Callable[[Recorded], Iterable[Trace]]
     fresh: bool = True
     cold: bool = False
     seconds: float = 0
@@ -70,58 +70,58 @@ def is_guard_page_fault(failure: Failure) -> bool:
     return (failure.code, failure.address) == ("SEGV_ACCERR", "other")
 
 
-def _in_loops(s: Subject) -> Iterator[Trace]:
-    if s.crash and s.crash.kind is FailureKind.SIGNAL and (s.crash.call or s.crash.thread == "driver"):
-        loops = looped_slices(s.trace, s.crash, s.in_flight, s.guard.new_id)
-        yield from filter(None, map(s.admitted, loops))
+def _in_loops(r: Recorded) -> Iterator[Trace]:
+    if r.crash and r.crash.kind is FailureKind.SIGNAL and (r.crash.call or r.crash.thread == "driver"):
+        loops = looped_slices(r.trace, r.crash, r.in_flight, r.guard.new_id)
+        yield from filter(None, map(r.admitted, loops))
 
 
-def _leaking(s: Subject) -> Iterator[Trace]:
+def _leaking(r: Recorded) -> Iterator[Trace]:
     """A replay takes less memory than the application did, and so needs more rounds to reach its limit."""
-    if s.crash and (limits := memory_limits(s.trace)) and recurring_leaks(s.trace):
-        for loop in (found.trace for found in rounds_of(without_gaps(s.trace)) if not found.leaker):
+    if r.crash and (limits := memory_limits(r.trace)) and recurring_leaks(r.trace):
+        for loop in (found.trace for found in rounds_of(without_gaps(r.trace)) if not found.leaker):
             first = [call.changed(id=-2 - i) for i, call in enumerate(limits)][::-1]
-            yield loop.with_calls([*first, *loop.calls]).with_loop_times(lambda _: s.trace.call_count)
+            yield loop.with_calls([*first, *loop.calls]).with_loop_times(lambda _: r.trace.call_count)
 
 
-def _with_pauses(s: Subject) -> Iterator[Trace]:
-    if any(call.pause for call in s.whole.calls):
-        yield s.whole.with_switch("recorded_pauses")
+def _with_pauses(r: Recorded) -> Iterator[Trace]:
+    if any(call.pause for call in r.whole.calls):
+        yield r.whole.with_switch("recorded_pauses")
 
 
-def _torn_down_early(s: Subject) -> Iterator[Trace]:
+def _torn_down_early(r: Recorded) -> Iterator[Trace]:
     other = {host.EXIT: host.TEARDOWN, host.TEARDOWN: host.EXIT}
-    if s.crash and s.crash.at_exit:
-        yield s.whole.with_changes(
-            {c.id: new_call(c.id, other[c.function]) for c in s.whole.calls_to(*other)}
+    if r.crash and r.crash.at_exit:
+        yield r.whole.with_changes(
+            {c.id: new_call(c.id, other[c.function]) for c in r.whole.calls_to(*other)}
         )
 
 
-def _with_smaller_stacks(s: Subject) -> Iterator[Trace]:
+def _with_smaller_stacks(r: Recorded) -> Iterator[Trace]:
     """A runtime's own frames and guard zones take part of the stack."""
-    if s.crash and s.crash.address == "stack" and s.whole.threads:
-        yield replace(s.whole, threads={n: Thread(t.stack * 3 // 4) for n, t in s.whole.threads.items()})
+    if r.crash and r.crash.address == "stack" and r.whole.threads:
+        yield replace(r.whole, threads={n: Thread(t.stack * 3 // 4) for n, t in r.whole.threads.items()})
 
 
-def _exposing(switch: str) -> Callable[[Subject], Iterable[Trace]]:
-    return lambda s: (
+def _exposing(switch: str) -> Callable[[Recorded], Iterable[Trace]]:
+    return lambda r: (
         []
-        if s.kind or (s.crash and s.crash.kind is not FailureKind.SIGNAL)
-        else [s.whole.with_switch(switch)]
+        if r.kind or (r.crash and r.crash.kind is not FailureKind.SIGNAL)
+        else [r.whole.with_switch(switch)]
     )
 
 
-REPEATED = Attempt("more run", lambda s: again_and_again(s.whole), is_flaky=True)
+REPEATED = Attempt("more run", lambda r: again_and_again(r.whole), is_flaky=True)
 ATTEMPTS = (
     Attempt("its leaks in a loop", _leaking, is_new=True),
-    Attempt("", lambda s: s.plain, fresh=False),
-    Attempt("", lambda s: s.plain),
+    Attempt("", lambda r: r.plain, fresh=False),
+    Attempt("", lambda r: r.plain),
     # If the failure comes by chance, a few calls in a loop bring it out sooner than the whole trace.
     Attempt("the last calls in a loop", _in_loops, seconds=PATIENT_SECONDS, is_flaky=True),
 )
 # These change the circumstances, which is worth it only if the application may have failed.
 FURTHER_ATTEMPTS = (
-    Attempt("cold caches", lambda s: [s.whole], cold=True),
+    Attempt("cold caches", lambda r: [r.whole], cold=True),
     Attempt("the recorded timing", _with_pauses),
     Attempt("exit handlers in another order", _torn_down_early),
     Attempt("smaller stacks", _with_smaller_stacks),

@@ -26,7 +26,7 @@ from clmin.reproduce.attempts import (
     FURTHER_ATTEMPTS,
     REPEATED,
     Attempt,
-    Subject,
+    Recorded,
     is_guard_page_fault,
 )
 from clmin.reproduce.no_failure import explanation
@@ -48,10 +48,10 @@ OtherFailure = Callable[[Trace, Failure], None]
 class Reproducer:
     """`met` is told of each other failure on the way."""
 
-    def __init__(self, subject: Subject, runner: Runner, timeout: float | None, met: OtherFailure) -> None:
-        self._subject, self._runner, self._met = subject, runner, met
-        self._trace, self._crash, self._guard = subject.trace, subject.crash, subject.guard
-        self._conditions = first_conditions(subject.trace, subject.crash, timeout)
+    def __init__(self, recorded: Recorded, runner: Runner, timeout: float | None, met: OtherFailure) -> None:
+        self._recorded, self._runner, self._met = recorded, runner, met
+        self._trace, self._crash, self._guard = recorded.trace, recorded.crash, recorded.guard
+        self._conditions = first_conditions(recorded.trace, recorded.crash, timeout)
         self._tried: Counter[Attempt] = Counter()
         self._instead: dict[str, None] = {}
         self._slice_replays, self._refused = 0, list[Trace]()
@@ -59,7 +59,7 @@ class Reproducer:
     def find(self, budget: Budget) -> Baseline:
         if not self._trace.call_count:
             raise DidNotFail("the trace has no OpenCL call")
-        may_have_failed = self._crash or self._subject.kind or self._trace.ending is None
+        may_have_failed = self._crash or self._recorded.kind or self._trace.ending is None
         # If an excerpt does not fail readily, the whole recording is the better guess.
         dearer = () if self._trace.unread else (REPEATED, *(FURTHER_ATTEMPTS if may_have_failed else ()))
         attempts = (*ATTEMPTS, *dearer)
@@ -67,7 +67,7 @@ class Reproducer:
             tried = [
                 counted(n, a.name) if a is REPEATED else a.name for a, n in self._tried.items() if a.name
             ]
-            raise DidNotFail(explanation(self._trace, self._subject.whole, tried, self._instead))
+            raise DidNotFail(explanation(self._trace, self._recorded.whole, tried, self._instead))
         baseline = self._sharpened(baseline)
         self._guard.waits = baseline.target.failure.is_deferred
         self._guard.keeps_malloc_checks = baseline.trace.setting("malloc_checks") is not None
@@ -79,7 +79,7 @@ class Reproducer:
         with suppress(OutOfTime):
             for attempt in attempts:
                 with budget.enforced() if attempt.name else nullcontext():
-                    tries = (self._try(attempt, trace) for trace in attempt.traces(self._subject))
+                    tries = (self._try(attempt, trace) for trace in attempt.traces(self._recorded))
                     if baseline := next(filter(None, tries), None):
                         return baseline
             return None
@@ -92,13 +92,13 @@ class Reproducer:
         if not crash or not (crash.site or crash.message or crash.address or crash.kind is FailureKind.HANG):
             return None
         if crash.heap_corruption or (
-            crash.thread != "driver" and not (crash.call and self._subject.in_flight)
+            crash.thread != "driver" and not (crash.call and self._recorded.in_flight)
         ):
             return None
         exact = Target(crash).in_another_program()
-        narrow = islice(slices(self._trace, crash, self._subject.in_flight), _FIRST_SLICES)
+        narrow = islice(slices(self._trace, crash, self._recorded.in_flight), _FIRST_SLICES)
         near: Baseline | None = None
-        for candidate in filter(None, map(self._subject.admitted, narrow)):
+        for candidate in filter(None, map(self._recorded.admitted, narrow)):
             self._slice_replays += 1
             run = self._runner.test(candidate, self._conditions)
             if self._slice_replays == 1:
@@ -156,8 +156,8 @@ class Reproducer:
 
     def _is_wanted(self, attempt: Attempt, trace: Trace, failure: Failure) -> bool:
         """Whether a replay that ends so may stand for what the application did."""
-        if self._subject.kind:
-            return failure.kind == self._subject.kind
+        if self._recorded.kind:
+            return failure.kind == self._recorded.kind
         if has_made_up_values(trace):
             # They stand for the application's own garbage only if the two end in the very same place.
             is_known = self._crash is not None or self._trace.ending is not None
@@ -168,7 +168,7 @@ class Reproducer:
         if attempt.exposes and attempt.exposes(failure):
             return True
         if self._trace.ending is None:
-            stuck = {call.function.name for call in self._subject.stuck}
+            stuck = {call.function.name for call in self._recorded.stuck}
             return not (stuck and failure.call) or bool(
                 failure.heap_corruption or stuck & {failure.call, *failure.calls}
             )

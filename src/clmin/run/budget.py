@@ -31,8 +31,8 @@ class Budget:
         if self._pool is None:
             yield
             return
-        usual, self._pool.patience = self._pool.patience, lambda: self.left - kept_back()
+        usual, self._pool.seconds_left = self._pool.seconds_left, lambda: self.left - kept_back()
         try:
             yield
         finally:
-            self._pool.patience = usual
+            self._pool.seconds_left = usual

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from clmin.run.time_limits import RETRY_SECONDS
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -17,12 +19,10 @@ class Progress:
 class Gains:
     """A search has slowed down when a third of its time has passed without a fifth of the size going."""
 
-    _LEAST_SECONDS = 10.0
-
     def __init__(self) -> None:
         self._size, self._seconds = (math.inf, math.inf), 0.0
 
     def are_small(self, calls: int, size: int, seconds: float) -> bool:
         if calls < 0.8 * self._size[0] or size < 0.8 * self._size[1]:
             self._size, self._seconds = (calls, size), seconds
-        return seconds - self._seconds > max(self._LEAST_SECONDS, seconds / 3)
+        return seconds - self._seconds > max(RETRY_SECONDS, seconds / 3)

@@ -14,7 +14,7 @@ from clmin.trace.model import Trace
 
 BRIEF_SECONDS = 1.0  # for a shortcut, which is worth taking only if it is quick
 BUILD_SECONDS = 5.0  # for a build that nothing waits for, or a simulator's run of a candidate
-RETRY_SECONDS = 10.0  # for repeating a run in the hope of a failure that comes by chance
+RETRY_SECONDS = 10.0  # for trying again, in the hope of a failure that comes by chance or of a gain
 HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
 PATIENT_SECONDS = 30.0  # for a run that is made once, and on which the result depends
 SURE_HANG_SECONDS = HANG_SECONDS / 2  # what a hang that is reported has lasted, at least

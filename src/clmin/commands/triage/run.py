@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from clmin import timeouts
 from clmin.commands.triage import steps
 from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback
 from clmin.commands.triage.destination import Destination
@@ -28,7 +29,6 @@ from clmin.text import counted
 from clmin.trace.failure import FailureKind
 
 Phase = Literal["reading", "examining", "shrinking"]
-_TICK_SECONDS = 0.2
 _PASSED = Setback("passed", "its process exited with status 0")
 
 
@@ -103,7 +103,7 @@ class _Triage:
             step = Step(lambda watch: steps.check_options(options), self._observer.say)
             try:
                 while not step.has_ended:
-                    wait_for_news([step], _TICK_SECONDS)
+                    wait_for_news([step], timeouts.POLL)
             finally:
                 step.kill()
         if isinstance(step.value, Setback):
@@ -167,7 +167,7 @@ class _Triage:
                 if not self._interrupts.count:
                     self._start_what_fits(phase, waiting)
                 self._observer.show(activity())
-                wait_for_news([each.step for each in self._running.values()], _TICK_SECONDS)
+                wait_for_news([each.step for each in self._running.values()], timeouts.POLL)
                 ended = [case for case, each in self._running.items() if each.step.has_ended]
                 for case in ended:
                     outcome = self._finish(phase, case, self._running.pop(case))

@@ -9,9 +9,10 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
+from clmin import timeouts
+
 VALIDATOR, OPTIMISER, DISASSEMBLER = "spirv-val", "spirv-opt", "spirv-dis"
 TRANSLATOR = "llvm-spirv"
-_SECONDS = 60
 _LONGEST_COMPLAINT = 160
 
 
@@ -24,7 +25,11 @@ def _output(program: str, data: bytes, *arguments: str) -> bytes:
     try:
         # In a session of its own, Ctrl-C does not make it look as if the module was refused.
         done = subprocess.run(
-            [program, *arguments], input=data, capture_output=True, timeout=_SECONDS, start_new_session=True
+            [program, *arguments],
+            input=data,
+            capture_output=True,
+            timeout=timeouts.TOOL,
+            start_new_session=True,
         )
     except FileNotFoundError:
         raise ToolFailed(f"{name} is not installed") from None

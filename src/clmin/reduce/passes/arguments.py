@@ -13,20 +13,20 @@ from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, Ref, Value, as_bytes
 
-Change = Callable[[Call], Call]
+CallEdit = Callable[[Call], Call]
 Items = tuple[Value, ...]
 _HOST_POINTER_FLAGS = CL.MEM_USE_HOST_PTR | CL.MEM_COPY_HOST_PTR
 _KEPT_FLAGS = _HOST_POINTER_FLAGS | CL.MEM_READ_WRITE
 _OPTIONAL = ("global_work_offset", "binary_status", "mutable_handle")
 
 
-def edit_call(call_id: int, change: Change) -> Edit:
+def edit_call(call_id: int, change: CallEdit) -> Edit:
     return lambda trace: trace.with_calls(
         change(call) if call.id == call_id else call for call in trace.calls
     )
 
 
-def _setting(**values: Value) -> Change:
+def _setting(**values: Value) -> CallEdit:
     return lambda call: call.with_args(**values)
 
 
@@ -109,7 +109,7 @@ def _in_fewer_dimensions(call: Call) -> Call:
     return call.with_args(work_dim=1, **arrays)
 
 
-def _changes(call: Call, used: set[str], keeps_launches: bool) -> Iterator[Change]:
+def _changes(call: Call, used: set[str], keeps_launches: bool) -> Iterator[CallEdit]:
     for param, value in zip(call.function.params, call.args, strict=True):
         name, kind = param.name, param.kind
         if name == call.function.blocking and not value:

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from clmin.api import host
 from clmin.api.model import Effect, Role
-from clmin.api.table import FINISH, READ_BUFFER
+from clmin.api.table import READ_BUFFER
 from clmin.offers import Offer, at_most, by_halves
 from clmin.reduce.contract import Edit, Search, Terms
 from clmin.reduce.guard import with_initial_data
 from clmin.reduce.passes.arguments import edit_call
 from clmin.reduce.passes.slices import SURROUNDINGS, last_launch
+from clmin.reduce.rounds import finishing
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import Memory, Ref, memory_of
@@ -122,8 +123,7 @@ def snapshot_buffers(search: Search) -> None:
     buffers = [call for call in fillable if call.number("size") <= _LARGEST_COPY]
     if not buffers or all(call.id in roots for call in commands):
         return
-    queues = dict.fromkeys(filter(None, (call.get("command_queue") for call in commands)))
-    probe = [*earlier, *(new_call(search.new_id(), FINISH, command_queue=queue) for queue in queues)]
+    probe = [*earlier, *finishing(earlier, search.new_id)]
     reads = [_read_whole(search.new_id(), launch, buffer) for buffer in buffers]
     contents = search.read_back(best.with_calls([*probe, *reads]))
     if all(read.id in contents for read in reads):

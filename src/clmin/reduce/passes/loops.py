@@ -9,10 +9,11 @@ import numpy as np
 
 from clmin.api import host
 from clmin.api.model import Role
-from clmin.api.table import FINISH, RELEASES
+from clmin.api.table import RELEASES
 from clmin.offers import bisection
 from clmin.reduce.contract import Edit, Search, Terms
 from clmin.reduce.passes.slices import racing_commands, recent_commands, slices
+from clmin.reduce.rounds import finishing
 from clmin.trace.dependencies import is_well_formed, without
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.limits import LOOP_TIMES
@@ -158,13 +159,12 @@ def looped(trace: Trace, new_id: Callable[[], int], times: int) -> Trace:
 
 def _round_ending(body: Sequence[Call], new_id: Callable[[], int]) -> list[Call]:
     released = {call.uses[-1] for call in body if call.function.role is Role.RELEASE and call.uses}
-    queues = dict.fromkeys(
-        call.object("command_queue") for call in body if call.function.role is Role.ENQUEUE
-    )
     buffers = [call.returned for call in body if call.function.creates == "mem" and call.returned]
-    waits = [new_call(new_id(), FINISH, command_queue=Ref(queue)) for queue in queues if queue]
     leaked = (mem for mem in buffers[::-1] if mem not in released)
-    return [*waits, *(new_call(new_id(), RELEASES["mem"], memobj=Ref(mem)) for mem in leaked)]
+    return [
+        *finishing(body, new_id),
+        *(new_call(new_id(), RELEASES["mem"], memobj=Ref(mem)) for mem in leaked),
+    ]
 
 
 def _side_by_side(trace: Trace, times: int) -> Trace | None:

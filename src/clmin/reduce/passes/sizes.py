@@ -8,7 +8,8 @@ from clmin.api import host
 from clmin.offers import NEARLY_SURE, Offer, bisection
 from clmin.reduce.contract import Edit, Search, Terms
 from clmin.reduce.order import source_tokens
-from clmin.trace.model import Call, Trace
+from clmin.reduce.passes.arguments import edit_call
+from clmin.trace.model import Call
 from clmin.trace.numbers import WORK_SIZES, Place, numbers, with_number
 from clmin.trace.values import Ref
 
@@ -46,9 +47,8 @@ def _sizes(search: Search) -> list[tuple[Place, int, int]]:
     ]
 
 
-def _at_start(trace: Trace, call_id: int) -> Trace:
-    call = next(call for call in trace.calls if call.id == call_id)
-    return trace.with_changes({call_id: call.with_args(to=Ref(call.object("to")))})
+def _at_start(write: Call) -> Call:
+    return write.with_args(to=Ref(write.object("to")))
 
 
 def shrink_sizes(search: Search) -> None:
@@ -57,7 +57,7 @@ def shrink_sizes(search: Search) -> None:
     starts = ("offset", "origin", "pitch")
     zeroable = [place for place, name, value in numbers(search.best) if value and name.endswith(starts)]
     search.apply_all([partial(with_number, places=[place], number=0) for place in zeroable])
-    search.apply_all([partial(_at_start, call_id=call.id) for call in search.best.calls_to(host.WRITE)])
+    search.apply_all([edit_call(call.id, _at_start) for call in search.best.calls_to(host.WRITE)])
     # Work sizes go first: until they are small, a kernel needs its buffers whole.
     for least in (1, 4):
         for value in sorted({value for _, value, low in _sizes(search) if low == least}, reverse=True):

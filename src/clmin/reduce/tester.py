@@ -21,7 +21,7 @@ _RUNS_TO_COMPARE, _MORE_RUNS_TO_COMPARE = (10, 20, 30), (60, 120)
 _QUICK_SECONDS = 0.25
 
 
-class Judge:
+class CandidateTester:
     def __init__(self, oracle: Oracle, rate: Rate, before_run: Callable[[], None]) -> None:
         self.oracle, self.rate = oracle, rate
         self.runs = 0
@@ -95,7 +95,7 @@ class Judge:
         return tally
 
     def _holds(self, trace: Trace, reject: float, for_candidate: bool = False) -> bool:
-        test, key = self.rate.standard(for_candidate), trace.key
+        test, key = self.rate.test(for_candidate), trace.key
         tally = self.sample(trace, lambda t: test.verdict(t, reject) is not None, self._tallies.get(key))
         self._tallies[key] = tally
         return bool(test.verdict(tally, reject))
