@@ -4,8 +4,10 @@ POCL := /etc/OpenCL/vendors/pocl.icd
 
 PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubblewrap libdw1 oclgrind \
 	spirv-tools
-# It must match Oclgrind's LLVM. Not every release has it, and clmin works without.
-TRANSLATOR := llvm-spirv-14
+# The compiler and the translator must match Oclgrind's LLVM, so the shell asks once that is installed.
+LLVM = $$(dpkg-query -W -f '$${Depends}' 'liboclgrind-*' 2>/dev/null | grep -oPm1 'libllvm\K\d+')
+# Not every release has the translator, and clmin works without.
+INSTALL_LLVM_TOOLS = scripts/install-packages clang-$(LLVM) && { scripts/install-packages llvm-spirv-$(LLVM) || true; }
 TEST_PACKAGES := clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java openssh-client openssh-server \
 	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross musl-tools
 SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise
@@ -20,12 +22,12 @@ demo: install
 
 install:
 	@scripts/install-packages $(PACKAGES)
-	@scripts/install-packages $(TRANSLATOR) || true
+	@$(INSTALL_LLVM_TOOLS)
 	@$(MAKE) --no-print-directory .venv/installed
 
 development:
 	@scripts/install-packages $(PACKAGES) $(TEST_PACKAGES)
-	@scripts/install-packages $(TRANSLATOR) || true
+	@$(INSTALL_LLVM_TOOLS)
 	@$(MAKE) --no-print-directory .venv/installed-dev
 
 test: lint
@@ -35,12 +37,12 @@ test-slow: development
 	@scripts/install-packages $(SLOW_TEST_PACKAGES)
 	$(BIN)/pytest -q -m slow
 
-# The floors in pyproject.toml are promises too. An old pyopencl draws a warning from a new pytools.
+# The floors in pyproject.toml are promises too.
 test-lowest: development
 	$(BIN)/pip install -q uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install -q --python build/lowest --resolution lowest-direct -e '.[cluster]' 'pytest>=8' 'hypothesis>=6.100'
-	PYTHONWARNINGS="ignore:Overwriting existing generated code" build/lowest/bin/pytest -q \
+	build/lowest/bin/pytest -q \
 		tests/cli tests/kernel tests/trace tests/render tests/targets/test_cluster.py
 
 lint: development

@@ -1,5 +1,7 @@
 import contextlib
+import locale
 import os
+import re
 import signal
 
 import pytest
@@ -7,13 +9,31 @@ import pytest
 from tests.robustness.watching import Place
 from tests.support import POCL
 
+# What finds the user, Python and the tools, and what the runners of the tests tell themselves.
+_KEPT = re.compile(
+    r"PATH|HOME|USER|LOGNAME|TMPDIR|XDG_CACHE_HOME|LD_LIBRARY_PATH|PYTHONPATH|PYTHONHOME|OPENBLAS_\w+"
+    r"|CLMIN_TEST_POCL|PYTEST_\w+|MUTANT_UNDER_TEST"
+)
+_SET = {
+    "OCL_ICD_VENDORS": POCL,
+    "LC_ALL": "C.UTF-8",
+    # An old pyopencl draws this from a new pytools.
+    "PYTHONWARNINGS": "ignore:Overwriting existing generated code",
+}
+
+
+def pytest_configure():
+    """Leaves the tests one environment, whoever runs them. It runs before any test is imported."""
+    for name in list(os.environ):
+        if not _KEPT.fullmatch(name):
+            del os.environ[name]
+    os.environ.update(_SET)
+    locale.setlocale(locale.LC_CTYPE, "")
+
 
 @pytest.fixture(scope="session", autouse=True)
-def on_pocl(tmp_path_factory):
-    """Whatever else the machine has, tests see PoCL, and leave the user's kernel cache alone."""
-    os.environ["OCL_ICD_VENDORS"] = POCL
+def with_own_kernel_cache(tmp_path_factory):
     os.environ["POCL_CACHE_DIR"] = str(tmp_path_factory.mktemp("pocl-cache"))
-    os.environ.pop("OCL_ICD_FILENAMES", None)
 
 
 @pytest.fixture(scope="session", autouse=True)

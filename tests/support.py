@@ -13,8 +13,8 @@ _SECONDS = 600
 
 
 def clmin(*args, cwd=None, env=None):
-    """`env` is added to the environment."""
-    return subprocess.run(
+    """`env` is added to the environment. A traceback fails the test, whatever else that expects."""
+    done = subprocess.run(
         [sys.executable, "-m", "clmin", *map(str, args)],
         cwd=cwd,
         env=os.environ | {name: str(value) for name, value in (env or {}).items()},
@@ -24,6 +24,8 @@ def clmin(*args, cwd=None, env=None):
         errors="replace",
         timeout=_SECONDS,
     )
+    assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+    return done
 
 
 def compile_c(source, directory, *flags):

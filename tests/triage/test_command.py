@@ -33,7 +33,6 @@ QUICK = ("--no-other-drivers", "--budget", "0")
 def triage(directory, *args, code=0):
     done = clmin("triage", "--json", *args, cwd=directory)
     assert done.returncode == code, done.stderr
-    assert "Traceback" not in done.stderr
     return json.loads(done.stdout)
 
 
