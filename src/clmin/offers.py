@@ -38,21 +38,34 @@ def halves(group: Sequence[T]) -> list[Sequence[T]]:
     return [group[: len(group) // 2], group[len(group) // 2 :]]
 
 
+def in_groups(
+    groups: Sequence[Sequence[T]],
+    propose: Callable[[Sequence[T], Sequence[T]], U | None],
+    then: Callable[[Sequence[T]], Iterable[Offer[U]]] = lambda done: (),
+    kind: str = "",
+    chance: float = NEARLY_SURE,
+) -> Iterator[Offer[U]]:
+    """Offers each group, and the halves of one that is refused or for which nothing is proposed.
+
+    `propose` gets the items accepted so far, and the next group. `then` gets all that were, and goes on.
+    """
+
+    def walk(done: Sequence[T], groups: Sequence[Sequence[T]]) -> Iterator[Offer[U]]:
+        while groups:
+            group, *rest = groups
+            if group and (proposal := propose(done, group)) is not None:
+                yield Offer(proposal, partial(walk, (*done, *group), rest), kind, chance)
+            groups = [*halves(group), *rest]
+        yield from then(done)
+
+    return walk((), groups)
+
+
 def by_halves(
     items: Sequence[T], propose: Callable[[Sequence[T], Sequence[T]], U], chance: float = NEARLY_SURE
 ) -> Iterator[Offer[U]]:
-    """Offers all items at once, then by halves. `propose` gets those accepted so far, and the next group."""
-
-    def walk(done: Sequence[T], groups: list[Sequence[T]]) -> Iterator[Offer[U]]:
-        while groups:
-            group, *rest = groups
-            yield Offer(propose(done, group), partial(after, done, group, rest), chance=chance)
-            groups = [*halves(group), *rest]
-
-    def after(done: Sequence[T], group: Sequence[T], rest: list[Sequence[T]]) -> Iterator[Offer[U]]:
-        return walk((*done, *group), rest)
-
-    return walk((), [items] if items else [])
+    """Offers all items at once, then by halves."""
+    return in_groups([items], propose, chance=chance)
 
 
 def bisection(

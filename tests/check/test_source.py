@@ -90,6 +90,11 @@ CASES = {
         [taking("global int *restrict p, global int *r"), TWICE],
         "aliased-arguments a caution",
     ),
+    "a sampler with no filter": (
+        [taking("", "sampler_t s = CLK_ADDRESS_CLAMP;")],
+        "image-access program caution",
+    ),
+    "the same in a comment": ([taking("", "/* sampler_t s = CLK_ADDRESS_CLAMP; */ sampler_t t = MINE;")],),
     "the required size": ([FIXED, t.launch(group=[4])],),
     "another size": ([FIXED, t.launch(group=[8])], "work-size local_work_size CL_INVALID_WORK_GROUP_SIZE"),
     "no size": ([FIXED, t.launch()], "work-size local_work_size caution"),

@@ -3,10 +3,12 @@ import random
 import pytest
 
 from clmin.kernel.parse.signatures import kernel_signatures
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.tokens import count_tokens, flat_tokens, tokenise
+from clmin.kernel.reduce.change import combine, replace_with
 from clmin.kernel.reduce.order import reductions
 from clmin.kernel.reduce.passes import declarations
+from clmin.kernel.reduce.search import Search
+from clmin.kernel.reduce.variant import Variant
 from tests.kernel.host import Host, containing, words
 
 BLUR = """
@@ -28,6 +30,7 @@ void k(global float *out, global const float *in, int count) {
     out[id] = sqrt(pair.second) / (total + count);
 }
 """
+SAMPLER = "CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST"
 
 
 def reduce(text, fails, kernels=("k",), **how):
@@ -91,6 +94,41 @@ def test_the_boldest_edit_comes_first():
 def test_never_offers_an_unset_variable_or_an_endless_loop(body, needed, kept):
     host = reduce(f"kernel void k(int n) {{ {body} }}", containing(needed))
     assert all(containing(kept)(edit.text) for edit in host.tried if containing(needed)(edit.text))
+
+
+@pytest.mark.parametrize("kernels", [(), ("k",)], ids=["only compiled", "run"])
+@pytest.mark.parametrize(
+    ("before", "body", "needed", "kept"),
+    [
+        ("", "int a = g(); h(a);", "h(a)", "a ="),
+        ("", "int a; a = 0; if (n) a = 1; h(a);", ("if", "h(a)"), "a = 0;"),
+        ("", "int a; if (n) a = 1; else a = 2; h(a);", ("if", "h(a)"), "a = 1; else a = 2;"),
+        ("", "int a; if (n) { a = 1; } else { a = 2; } a++;", ("else", "a++"), "a = 1;"),
+        ("", "int a; a = 0; a = a * 3; h(a);", "a * 3", "a = 0;"),
+        ("", "int i; for (i = 0; n;) h(i);", "h(i)", "i = 0"),
+        ("", "local int a[2]; a[0] = 1; a[1] = a[0] % 3;", "a[0] %", "a[0] = 1;"),
+        ("int f(int a) { g(); return a; }", "h(f(n));", "int f", "return"),
+        ("int f(int a) { if (a) return 1; else return 2; }", "h(f(n));", ("int f", "if"), "1; else return"),
+        ("int f(int a) { for (;;) if (g()) return 1; }", "h(f(n));", "int f", "return"),
+        ("struct s { int a, b; float c; };", "h(sizeof(struct s));", "struct s {", "; };"),
+        ("", f"sampler_t s = {SAMPLER}; h(s);", "sampler_t s", "CLK_FILTER_NEAREST"),
+        (f"const sampler_t s = {SAMPLER};", "h(s);", "sampler_t s", "const sampler_t s ="),
+    ],
+)
+def test_never_offers_what_is_plainly_illegal_or_undefined(before, body, needed, kept, kernels):
+    fails = containing(*[needed] if isinstance(needed, str) else needed)
+    host = reduce(f"{before} kernel void k(int n) {{ {body} }}", fails, kernels)
+    assert host.accepted
+    assert [edit.text for edit in host.tried if fails(edit.text) and not containing(kept)(edit.text)] == []
+
+
+def test_nothing_is_left_of_a_declaration_that_is_simplified_as_it_loses_its_last_use():
+    search = Search.of("kernel void k() { int a = g(1); h(a + 1); }", ["k"])
+    found = (
+        node for node in search.program.nodes if node.role == "value" or node.kind == "binary_expression"
+    )
+    change = combine([replace_with(search.program, node.span, "0") for node in found])
+    assert words(search.candidate(change).edit.text) == words("kernel void k() { h(0); }")
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -164,5 +202,5 @@ def test_survives_mangled_source(seed):
 def test_a_field_that_is_only_assigned_goes_with_its_assignments():
     text = "typedef struct { char tag; int n; } s;"
     text += "kernel void k(global int *o) { s v; v.tag = 1; v.n = 2; *o = v.n; }"
-    (change,) = declarations.unused_fields(program := ParsedSource(tokenise(text), {"k"})).values()
+    (change,) = declarations.unused_fields(program := Variant(tokenise(text), {"k"})).values()
     assert ["".join(map(program.text_at, span)) for span in change.removed] == ["tag", "v.tag=1;"]

@@ -2,13 +2,13 @@
 
 import pytest
 
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.tokens import tokenise
 from clmin.kernel.reduce import coverage
 from clmin.kernel.reduce.change import combine
 from clmin.kernel.reduce.liveness import dead_assignments
 from clmin.kernel.reduce.passes import values
-from clmin.kernel.reduce.search import Search, size_of
+from clmin.kernel.reduce.search import Search
+from clmin.kernel.reduce.variant import Variant
 
 
 def kernel(body, before=""):
@@ -37,7 +37,7 @@ def tight(text):
     ],
 )
 def test_dead_assignments(body, dead):
-    program = ParsedSource(tokenise(kernel(body)), ["k"])
+    program = Variant(tokenise(kernel(body)), ["k"])
     assert sorted("".join(map(program.text_at, node.span)) for node in dead_assignments(program)) == sorted(
         dead
     )
@@ -75,7 +75,7 @@ def test_dead_assignments(body, dead):
 )
 def test_rewrites(find, before, body, after):
     text = kernel(body, before)
-    search = Search(ParsedSource(tokenise(text), ["k"]), size_of(text), "")
+    search = Search.of(text, ["k"])
     found = find(search.program)
     changes = list(found.values() if isinstance(found, dict) else found)
     assert (

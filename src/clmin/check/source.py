@@ -1,18 +1,17 @@
 """What the rules need to know about a program's text. Cached: most candidates share their sources."""
 
-import re
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from clmin.check.restrictions import Breach, Definitions
-from clmin.kernel.parse.signatures import Parameter, kernel_signatures
+from clmin.check.restrictions import Breach, breaches
+from clmin.kernel.parse.signatures import Parameter, kernel_signatures, required_size
+from clmin.kernel.parse.source import ParsedSource, parse
+from clmin.kernel.parse.vocabulary import numeric_type
 from clmin.trace.values import Value, as_text
 
 _SCALAR_BYTES = {"char": 1, "short": 2, "half": 2, "int": 4, "float": 4, "long": 8, "double": 8}
-_NUMERIC_TYPE = re.compile(rf"u?({'|'.join(_SCALAR_BYTES)})(\d*)")
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"', re.DOTALL)
-_RESHAPING_DIRECTIVE = re.compile(r"#\s*(?:if|include|define)")
-_SUBSCRIPT = r"\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]"
+_IMAGE_CALLS = ("read_image", "write_image")
+_RESHAPING = ("if", "include", "define")
 
 
 class Argument(NamedTuple):
@@ -35,27 +34,42 @@ class Signature(NamedTuple):
 
 
 class Source:
+    """It keeps the answers and not the tokens, which take many times the memory."""
+
     def __init__(self, text: str) -> None:
         self.text = text
-        self.code = _COMMENT_OR_STRING.sub(" ", text)
-        self.is_preprocessed = bool(_RESHAPING_DIRECTIVE.search(self.code)) or "\\\n" in text
         self._signatures: dict[str, Signature | None] = {}
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(re.findall(r"[\w$]+", self.code))
+        return parse(self.text).words
 
     @cached_property
-    def _definitions(self) -> Definitions:
-        return Definitions(self.text)
+    def includes(self) -> list[str]:
+        return [path.text for path in parse(self.text).includes]
 
     @cached_property
     def breaches(self) -> tuple[Breach, ...]:
-        return tuple(self._definitions.breaches())
+        return tuple(breaches(parse(self.text)))
+
+    @cached_property
+    def has_sampler_without_filter(self) -> bool:
+        """A word that is not a CLK_ constant may be a macro that names one."""
+        source = parse(self.text)
+        values = map(source.texts, source.sampler_values)
+        return any(
+            all(w.startswith("CLK_") and not w.startswith("CLK_FILTER_") for w in words if w.isidentifier())
+            for words in values
+        )
+
+    @cached_property
+    def _is_preprocessed(self) -> bool:
+        directives = parse(self.text).directives.values()
+        return "\\\n" in self.text or any(each.name.startswith(_RESHAPING) for each in directives)
 
     def is_literal(self, options: str | None) -> bool:
         """Whether the compiler sees the text as it stands."""
-        return not (self.is_preprocessed or options is None or "-D" in options or "-include" in options)
+        return not (self._is_preprocessed or options is None or "-D" in options or "-include" in options)
 
     def only_kernel(self) -> str:
         names = kernel_signatures(self.text)
@@ -63,69 +77,61 @@ class Source:
 
     def signature(self, kernel: str, options: str | None) -> Signature | None:
         if kernel not in self._signatures:
-            parameters = kernel_signatures(self.text).get(kernel)
-            self._signatures[kernel] = None if parameters is None else self._signature(kernel, parameters)
+            self._signatures[kernel] = _signature(self.text, kernel)
         found = self._signatures[kernel]
         return found._replace(sure=True) if found and self.is_literal(options) else found
 
-    def _signature(self, kernel: str, parameters: tuple[Parameter, ...]) -> Signature:
-        arguments = tuple(map(self._argument, parameters))
-        exclusive = tuple(index for index, argument in enumerate(arguments) if argument.is_exclusive)
-        return Signature(arguments, False, self._definitions.required_size(kernel), exclusive)
 
-    def _argument(self, parameter: Parameter) -> Argument:
-        name = parameter.name
-        if parameter.space == "local":
-            return Argument(name, "local", _value_size(parameter.type), False, False)
-        if parameter.space != "private":
-            reads = parameter.read_only or not self._is_only_stored_to(name)
-            argument = Argument(name, "mem", None, reads, not parameter.read_only)
-            if parameter.is_pointer:
-                is_restrict = re.search(rf"restrict_*\s+(?:const\s+)?{re.escape(name)}\b", self.code)
-                return argument._replace(is_exclusive=bool(is_restrict))
-            return self._opaque_argument(argument, parameter)
+def _signature(text: str, kernel: str) -> Signature | None:
+    if (parameters := kernel_signatures(text).get(kernel)) is None:
+        return None
+    arguments = tuple(_argument(parse(text), kernel, parameter) for parameter in parameters)
+    exclusive = tuple(index for index, argument in enumerate(arguments) if argument.is_exclusive)
+    return Signature(arguments, False, required_size(parse(text), kernel), exclusive)
+
+
+def _argument(source: ParsedSource, kernel: str, parameter: Parameter) -> Argument:
+    name = parameter.name
+    if parameter.space in ("local", "private"):
         takes = {"sampler_t": "sampler", "queue_t": "queue"}.get(parameter.type, "value")
-        return Argument(name, takes, _value_size(parameter.type), False, False)
+        size = _value_size(parameter.type)
+        return Argument(name, "local" if parameter.space == "local" else takes, size, False, False)
+    reads = parameter.read_only or not _is_only_stored_to(source, kernel, name)
+    argument = Argument(name, "mem", None, reads, not parameter.read_only, is_exclusive=parameter.is_restrict)
+    if parameter.is_pointer or parameter.type == "pipe":
+        return argument._replace(opaque="" if parameter.is_pointer else "pipe")
+    access = "read_only" if parameter.read_only else "write_only" if parameter.write_only else ""
+    calls = (_called_on(source, index) for index in source.mentions[name])
+    texels = frozenset(call.partition("_image")[2] for call in calls if call.startswith(_IMAGE_CALLS))
+    return argument._replace(opaque=parameter.type, access=access, texels=texels, is_exclusive=True)
 
-    def _opaque_argument(self, argument: Argument, parameter: Parameter) -> Argument:
-        if parameter.type == "pipe":
-            return argument._replace(opaque="pipe")
-        may_do_both = not self.words.isdisjoint(("read_write", "__read_write"))
-        access = "read_only" if parameter.read_only else "" if may_do_both else "write_only"
-        calls = re.findall(rf"(?:read|write)_image(f|h|i|ui)\s*\(\s*{re.escape(parameter.name)}\b", self.code)
-        return argument._replace(
-            opaque=parameter.type, access=access, texels=frozenset(calls), is_exclusive=True
-        )
 
-    def _is_only_stored_to(self, name: str) -> bool:
-        """Whether every mention declares the pointer or assigns through it, as for a plain output."""
-        code = self.code
-        if "##" in code or "include" in code:
-            return False
-        for mention in re.finditer(rf"{re.escape(name)}\b(?:\s*({_SUBSCRIPT})?\s*(=(?!=)|[,)]))?", code):
-            before = code[max(0, mention.start() - 40) : mention.start()]
-            if re.search(r"\w\Z", before):
-                continue
-            subscript, follower = mention.groups()
-            if follower == "=" and subscript:
-                harmless = name not in re.findall(r"\w+", subscript)
-            elif follower == "=":
-                harmless = bool(re.search(r"[;{})]\s*\*\s*\Z", before))
-            else:
-                declared = re.search(r"(\w\s*\*\s*(\w+\s+)?|write_only\s+\w+\s+)\Z", before)
-                is_output = re.search(r"write_image\w+\s*\(\s*\Z", before)
-                harmless = bool(follower and not subscript and (declared or is_output))
-            if not harmless:
-                return False
-        return True
+def _called_on(source: ParsedSource, index: int) -> str:
+    """Returns the function whose first argument starts there."""
+    return source.text_at(index - 2) if source.text_at(index - 1) == "(" else ""
+
+
+def _is_only_stored_to(source: ParsedSource, kernel: str, name: str) -> bool:
+    """Whether the kernel only assigns through the pointer, or writes to the image, as for a plain output."""
+
+    def is_store(index: int) -> bool:
+        if source.text_at(index + 1) == "[":
+            return source.text_at(source.partners.get(index + 1, index) + 1) == "="
+        if source.text_at(index - 1) == "*" and source.text_at(index + 1) == "=":
+            return source.text_at(index - 2) in (";", "{", "}", ")")
+        return _called_on(source, index).startswith("write_image")
+
+    if "include" in source.words or any(name in body or "##" in body for body in source.macros.values()):
+        return False
+    bodies = (function.body for function in source.definitions[kernel])
+    return all(is_store(index) for body in bodies for index in body if source.tokens[index].text == name)
 
 
 def _value_size(type_name: str) -> int | None:
-    match = _NUMERIC_TYPE.fullmatch(type_name)
-    if not match:
+    if not (numeric := numeric_type(type_name)):
         return None
-    lanes = int(match[2] or 1)
-    return _SCALAR_BYTES[match[1]] * (4 if lanes == 3 else lanes)
+    element, lanes = numeric
+    return _SCALAR_BYTES[element.removeprefix("u")] * (4 if lanes == 3 else lanes)
 
 
 @lru_cache(maxsize=256)

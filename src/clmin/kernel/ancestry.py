@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from clmin.kernel.parse.options import macro_definition, split_options
-from clmin.kernel.parse.outline import outline
-from clmin.kernel.parse.tokens import Token, flat_tokens, match_brackets, read_directive, tokenise
+from clmin.kernel.graphs import closure
+from clmin.kernel.parse.options import option_macros
+from clmin.kernel.parse.source import parse
+from clmin.kernel.parse.tokens import Token
 from clmin.kernel.parse.vocabulary import C_KEYWORDS, C_TYPES, QUALIFIERS, is_builtin_type
 
 _ANY_NAME = "##"  # a macro that pastes tokens can make any
@@ -37,14 +38,14 @@ def _is_name(token: Token) -> bool:
 
 
 def _statements(file: str, text: str, original: Mapping[str, str]) -> Iterator[Statement]:
-    tokens = tokenise(text)
-    partners = match_brackets(tokens)
+    source = parse(text)
+    tokens, partners = source.tokens, source.partners
     newlines = [at for at, character in enumerate(text) if character == "\n"]
 
     def name(index: int) -> str:
         return original.get(tokens[index].text, tokens[index].text)
 
-    for item in outline(tokens, partners):
+    for item in source.items:
         function = name(item.names[0]) if item.body is not None and item.names else ""
         part, nested_until = list[int](), -1
         for index in item.span:
@@ -65,17 +66,6 @@ def _statements(file: str, text: str, original: Mapping[str, str]) -> Iterator[S
             part = []
 
 
-def _macros(texts: Mapping[str, str], options: str) -> Iterator[tuple[str, set[str]]]:
-    directives = (
-        read_directive(t) for text in texts.values() for t in tokenise(text) if t.kind == "directive"
-    )
-    definitions = [operands for name, operands in directives if name == "define"]
-    given = filter(None, map(macro_definition, split_options(options)))
-    definitions += (list(flat_tokens(" ".join(definition))) for definition in given)
-    for name, *body in filter(None, definitions):
-        yield name.text, {token.text for token in body}
-
-
 class Ancestry:
     """`texts` are the original source and the files that it may include, by name."""
 
@@ -83,10 +73,13 @@ class Ancestry:
         self._statements = [each for file, text in texts.items() for each in _statements(file, text, {})]
         # What may be put in the place of a name.
         self._stands_for: defaultdict[str, set[str]] = defaultdict(set)
-        for name, body in _macros(texts, options):
-            self._stands_for[name] |= body
+        for macros in (option_macros(options), *(parse(text).macros for text in texts.values())):
+            for name, body in macros.items():
+                self._stands_for[name] |= body
+        self._names_in: defaultdict[str, set[str]] = defaultdict(set)
         heads = {each.function: each for each in self._statements if each.is_head}
         for each in self._statements:
+            self._names_in[each.function] |= each.names
             for name in each.assigned | ({each.function} if "return" in each.names else set()):
                 self._stands_for[name] |= each.names - C_KEYWORDS
             for called in () if each.is_head else each.names & heads.keys():
@@ -94,12 +87,7 @@ class Ancestry:
                     self._stands_for[parameter] |= each.names - C_KEYWORDS
 
     def _reach(self, names: frozenset[str], kept: frozenset[str]) -> set[str]:
-        reached, pending = set(names), list(names - kept)
-        while pending:
-            new = self._stands_for.get(pending.pop(), set()) - reached
-            reached |= new
-            pending += new - kept
-        return reached
+        return closure(names, lambda name: () if name in kept else self._stands_for.get(name, ()))
 
     def behind(
         self, reduced: str, original: Mapping[str, str]
@@ -111,25 +99,12 @@ class Ancestry:
         for function, statements in by_function.items():
             kept = frozenset(name for each in statements for name in each.names)
             own = [each for each in self._statements if each.function == function]
-            called = self._called_from(own) - by_function.keys()
+            used = closure(
+                self._names_in[function], lambda name: self._names_in[name] | self._stands_for[name]
+            )
+            called = used - by_function.keys()
             inlined = [each for each in self._statements if each.function in called and not each.is_head]
             reaches = [(each, self._reach(each.names, kept)) for each in own + inlined]
             for statement in statements:
-                yield (
-                    statement,
-                    [
-                        each
-                        for each, reach in reaches
-                        if each.is_head == statement.is_head
-                        and (statement.names <= reach or _ANY_NAME in reach)
-                    ],
-                )
-
-    def _called_from(self, statements: list[Statement]) -> set[str]:
-        reached: set[str] = set()
-        while (
-            new := self._reach(frozenset().union(*(each.names for each in statements)), frozenset()) - reached
-        ):
-            reached |= new
-            statements = [each for each in self._statements if each.function in new]
-        return reached
+                found = (each for each, reach in reaches if statement.names <= reach or _ANY_NAME in reach)
+                yield statement, [each for each in found if each.is_head == statement.is_head]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator
 
 _INITIALISER = re.compile(r"\bsampler_t\b[\w\s]*=([^;]*);")
-_FILTERS_OR_MACRO = re.compile(r"CLK_FILTER_|\b(?!CLK_)[A-Za-z_]")
 _ADDRESSES = re.compile(r"CLK_ADDRESS_(?!NONE)")
 _RESULTS = {"read_imagef": "float4", "read_imagei": "int4", "read_imageui": "uint4"}
 # The width of each type's coordinates, and those that must lie inside. An array's index is always clamped.
@@ -16,10 +15,6 @@ _SHAPES = {
     "image2d_array_t": ("4", [".x", ".y"]),
     "image3d_t": ("4", [".x", ".y", ".z"]),
 }
-
-
-def has_sampler_without_filter(text: str) -> bool:
-    return not all(map(_FILTERS_OR_MACRO.search, _INITIALISER.findall(text)))
 
 
 def has_sampler_without_addressing(text: str) -> bool:

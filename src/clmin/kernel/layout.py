@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from clmin.kernel.parse.outline import typedef_names
-from clmin.kernel.parse.tokens import Token, match_brackets, tokenise, would_fuse
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.tokens import Token, tokenise, would_fuse
 from clmin.kernel.parse.vocabulary import ATTRIBUTE, C_KEYWORDS, QUALIFIERS, TAG_KEYWORDS, is_builtin_type
 
 _WIDTH = 96
@@ -13,7 +13,6 @@ _INDENT = "    "
 _DEEPEST_INDENT = 10
 _CONTROL = ("if", "for", "while", "switch")
 _PREFIXES = ("+", "-", "*", "&", "!", "~", "++", "--")
-_is_builtin_type = lru_cache(maxsize=4096)(is_builtin_type)
 _would_fuse = lru_cache(maxsize=4096)(would_fuse)
 
 
@@ -41,7 +40,7 @@ class _Bracket:
 class _Layout:
     def __init__(self, tokens: Sequence[Token]) -> None:
         self.tokens = tokens
-        self.typedefs = typedef_names(tokens, match_brackets(tokens))
+        self.typedefs = ParsedSource(tokens).typedefs
         self.lines: list[str] = []
         self.line = ""
         self.brackets = [_Bracket(True, "")]
@@ -71,7 +70,7 @@ class _Layout:
     def _is_type(self, index: int) -> bool:
         word = self._at(index)
         is_named = word in self.typedefs or self._at(index - 1) in TAG_KEYWORDS
-        return is_named or word in QUALIFIERS or _is_builtin_type(word)
+        return is_named or word in QUALIFIERS or is_builtin_type(word)
 
     def _end_line(self) -> None:
         if self.line:

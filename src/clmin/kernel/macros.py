@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 
 from clmin.kernel.parse.options import macro_definition, split_options
-from clmin.kernel.parse.tokens import defined_macros, flat_tokens, read_directive, tokenise
+from clmin.kernel.parse.source import parse
+from clmin.kernel.parse.tokens import flat_tokens
 
 ANSWER_BYTES = 1 << 16
 _CONDITIONS = ("if", "ifdef", "ifndef", "elif")
@@ -19,14 +20,17 @@ def consulted_macros(text: str, options: str) -> frozenset[str]:
     """Returns the names whose definition by the driver, or its lack, can change what is compiled."""
     if "#" not in text and "__" not in text + options:
         return frozenset()
-    tokens = tokenise(text)
-    directives = (read_directive(token) for token in tokens if token.kind == "directive")
+    directives = parse(text).directives.values()
     tested = {
-        t.text for name, operands in directives if name in _CONDITIONS for t in operands if t.kind == "word"
+        t.text
+        for name, operands, _ in directives
+        if name in _CONDITIONS
+        for t in operands
+        if t.kind == "word"
     }
     given = {found[0] for found in map(macro_definition, split_options(options)) if found}
     predefined = {t.text for t in flat_tokens(f"{text}\n{options}") if _PREDEFINED.fullmatch(t.text)}
-    names = (tested | predefined) - defined_macros(tokens) - given
+    names = (tested | predefined) - parse(text).macros.keys() - given
     return frozenset(name for name in names if not _PREPROCESSORS_OWN.fullmatch(name))
 
 

@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from clmin.kernel import image_reads
-from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.source import ParsedSource, parse
 from clmin.kernel.parse.syntax import Node
-from clmin.kernel.parse.tokens import flat_tokens, tokenise
+from clmin.kernel.parse.tokens import flat_tokens
 
 _SANITIZER = "float-cast-overflow"
 OPTIONS = f"-fsanitize={_SANITIZER} -fsanitize-recover={_SANITIZER} -fsanitize-minimal-runtime"
@@ -128,7 +128,7 @@ def _repeatable(program: ParsedSource, node: Node) -> str | None:
 
 def watched(text: str, number: int, may_lack_addressing: bool) -> str:
     """Returns the program with its watchers. `number` tells its lines from another program's."""
-    program = ParsedSource(tokenise(text), ())
+    program = parse(text)
     before: dict[int, str] = defaultdict(str)
     after: dict[int, str] = defaultdict(str)
     instead: dict[int, str] = {}

@@ -11,13 +11,11 @@ from clmin.check.model.storage import Span
 from clmin.check.rules.bounds import reach_behind_pointer
 from clmin.check.rules.handles import report_wild_pointer
 from clmin.check.source import Source, linked, source_of
-from clmin.kernel.image_reads import has_sampler_without_filter
-from clmin.kernel.parse.options import option_value, split_options
+from clmin.kernel.parse.options import option_macros, option_value, split_options
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Wild
 
 _DANGLING_OPTION = re.compile(r"(?:^|\s)(-[ID])\s*\Z")
-_INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">\n]*)', re.MULTILINE)
 _OPTION_ERRORS = {
     "clBuildProgram": "CL_INVALID_BUILD_OPTIONS",
     "clCompileProgram": "CL_INVALID_COMPILER_OPTIONS",
@@ -112,7 +110,7 @@ def _check_headers(state: State, call: Call, program: ProgramObject, options: st
     directories = ["", *filter(None, (option_value(option, "-I") for option in split_options(options)))]
     known = {posixpath.normpath(file.text("path")) for file in state.files}
     starts = {posixpath.join(file.text("cwd"), place) for file in state.files for place in directories}
-    for name in _INCLUDE.findall(program.source.text):
+    for name in program.source.includes:
         if known.isdisjoint(posixpath.normpath(posixpath.join(start, name)) for start in starts):
             message = "A header that the source includes is not among the trace's files."
             state.caution("missing-header", call, program.name, message, "Give its directory with -I.")
@@ -121,11 +119,11 @@ def _check_headers(state: State, call: Call, program: ProgramObject, options: st
 def _check_source(state: State, call: Call, name: str, source: Source, options: str) -> None:
     is_cpp = "c++" in options.lower()
     has_headers = "include" in source.words or "-include" in options
-    if "sampler_t" in source.words and has_sampler_without_filter(source.text):
+    if source.has_sampler_without_filter:
         message, remedy = "A sampler in the source names no filter mode.", "Add CLK_FILTER_NEAREST."
         state.caution("image-access", call, name, message, remedy)
     for breach in source.breaches:
-        is_defined = not set(re.findall(r"-D\s*(\w+)", options)).isdisjoint(breach.words)
+        is_defined = not option_macros(options).keys().isdisjoint(breach.words)
         is_sure = breach.is_sure and not (is_cpp or has_headers or is_defined)
         if breach.rule != "recursion":
             # Compilers diagnose these, so one that accepts it has an extension, or saw another text.

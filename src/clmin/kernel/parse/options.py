@@ -2,6 +2,9 @@
 
 import re
 
+from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.tokens import tokenise
+
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\\.|\S)+""")
 _TAKES_VALUE = frozenset(
     {"-D", "-U", "-I", "-include", "-isystem", "-iquote", "-x", "-s", "-mllvm", "-Xclang"}
@@ -38,6 +41,12 @@ def macro_definition(option: str) -> tuple[str, str] | None:
         return None
     name, equals, body = value.partition("=")
     return name, _unquoted(body).replace('\\"', '"') if equals else "1"
+
+
+def option_macros(options: str) -> dict[str, set[str]]:
+    """Like a source's `macros`, for those that -D defines."""
+    definitions = filter(None, map(macro_definition, split_options(options)))
+    return ParsedSource(tokenise("".join(f"#define {name} {body}\n" for name, body in definitions))).macros
 
 
 def _unquoted(value: str) -> str:

@@ -1,9 +1,10 @@
 """A program's top-level declarations, found from brackets alone so that one misparse spoils only one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from clmin.kernel.parse.tokens import Token, split_at_commas
+from clmin.kernel.parse.tokens import Token
 from clmin.kernel.parse.vocabulary import ATTRIBUTE, KERNEL, TAG_KEYWORDS, is_builtin_type
 
 
@@ -20,7 +21,7 @@ class Item:
     is_typedef: bool = False
 
 
-def outline(tokens: Sequence[Token], partners: dict[int, int]) -> list[Item]:
+def top_level(tokens: Sequence[Token], partners: dict[int, int]) -> list[Item]:
     items = []
     outer: list[int] = []
     for index in outer_tokens(tokens, partners, range(len(tokens))):
@@ -44,7 +45,14 @@ def outer_tokens(tokens: Sequence[Token], partners: dict[int, int], span: range)
         index = max(index, partners.get(index, index)) + 1
 
 
-def _without_attributes(tokens: Sequence[Token], outer: list[int]) -> list[int]:
+def listed(tokens: Sequence[Token], partners: dict[int, int], opening: int) -> list[range]:
+    """The items of the list that a bracket opens. An empty list has none."""
+    inside = range(opening + 1, partners.get(opening, opening))
+    commas = [index for index in outer_tokens(tokens, partners, inside) if tokens[index].text == ","]
+    return [range(a + 1, b) for a, b in pairwise([opening, *commas, inside.stop])] if inside else []
+
+
+def without_attributes(tokens: Sequence[Token], outer: Iterable[int]) -> list[int]:
     return [
         index
         for index in outer
@@ -53,7 +61,7 @@ def _without_attributes(tokens: Sequence[Token], outer: list[int]) -> list[int]:
 
 
 def _parameter_list(tokens: Sequence[Token], outer: list[int]) -> int | None:
-    plain = _without_attributes(tokens, outer)
+    plain = without_attributes(tokens, outer)
     if len(plain) < 3 or any(tokens[index].text in ("=", "typedef") for index in plain):
         return None
     opening = plain[-2]
@@ -67,7 +75,7 @@ def _item(tokens: Sequence[Token], partners: dict[int, int], outer: list[int], s
     if opening in partners:
         body = outer[-1] if tokens[outer[-1]].text == "{" and outer[-1] in partners else None
         return Item(span, (opening - 1,), opening, body, is_kernel=not KERNEL.isdisjoint(texts))
-    names = _declared_names(tokens, partners, _without_attributes(tokens, outer))
+    names = _declared_names(tokens, partners, without_attributes(tokens, outer))
     return Item(span, tuple(names), is_typedef="typedef" in texts)
 
 
@@ -80,17 +88,16 @@ def _declared_names(tokens: Sequence[Token], partners: dict[int, int], outer: li
         if in_initialiser:
             continue
         if text == "{" and "enum" in (earlier, before) and index in partners:
-            constants = split_at_commas(tokens, partners, index + 1, partners[index])
-            yield from (constant.start for constant in constants if constant)
+            yield from (constant.start for constant in listed(tokens, partners, index) if constant)
         elif tokens[index].kind == "word" and text not in TAG_KEYWORDS and not is_builtin_type(text):
             is_tag = before in TAG_KEYWORDS
             if after in (("{", ";") if is_tag else (";", ",", "=", "[")):
                 yield index
 
 
-def typedef_names(tokens: Sequence[Token], partners: dict[int, int]) -> set[str]:
-    """The names of typedefs, those inside functions too."""
-    names = set()
+def typedefs(tokens: Sequence[Token], partners: dict[int, int]) -> dict[str, list[list[str]]]:
+    """By name, the outer words between each `typedef` and its semicolon; inside functions too."""
+    found: dict[str, list[list[str]]] = {}
     stop = 0
     for start, token in enumerate(tokens):
         if token.text == "typedef" and start >= stop:
@@ -99,7 +106,9 @@ def typedef_names(tokens: Sequence[Token], partners: dict[int, int]) -> set[str]
                 outer.append(stop)
                 if tokens[stop].text == ";":
                     break
-            for index in _declared_names(tokens, partners, _without_attributes(tokens, outer)):
+            outer = without_attributes(tokens, outer)
+            words = [tokens[index].text for index in outer[1:-1]]
+            for index in _declared_names(tokens, partners, outer):
                 if index in outer and tokens[index - 1].text not in TAG_KEYWORDS:
-                    names.add(tokens[index].text)
-    return names
+                    found.setdefault(tokens[index].text, []).append(words)
+    return found

@@ -1,29 +1,30 @@
 """What of a source its kernels reach."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterable, Iterator
 
-from clmin.kernel.parse.outline import outline
-from clmin.kernel.parse.tokens import match_brackets, strip_comments, tokenise
+from clmin.kernel.graphs import closure
+from clmin.kernel.parse.source import ParsedSource, parse
+from clmin.kernel.parse.symbols import Symbol
+from clmin.kernel.parse.tokens import rewritten, strip_comments
+
+
+def unreachable(source: ParsedSource, roots: Iterable[Symbol], ignored: Container[int] = ()) -> list[Symbol]:
+    """Returns the top-level symbols that the roots do not lead to, other than by the `ignored` tokens."""
+
+    def used_in(span: Iterable[int]) -> Iterator[Symbol]:
+        used = (symbol for index in span if index not in ignored for symbol in source.used_at.get(index, ()))
+        return (symbol for symbol in used if symbol.is_top_level)
+
+    top_level = [symbol for symbol in source.symbols if symbol.is_top_level]
+    loose = source.used_at.keys() - {index for symbol in top_level for index in symbol.extent}
+    reached = closure([*roots, *used_in(loose)], lambda symbol: used_in(symbol.extent))
+    return [symbol for symbol in top_level if symbol not in reached]
 
 
 def only_kernels(text: str, kept: Collection[str]) -> str:
     """Returns the source without its other kernels, and without the functions that only those call."""
-    tokens = tokenise(text := strip_comments(text))
-    functions: dict[str, list[range]] = {}
-    for item in outline(tokens, match_brackets(tokens)):
-        if item.parameters is not None:
-            functions.setdefault(tokens[item.names[0]].text, []).append(item.span)
-    inside = {index for spans in functions.values() for span in spans for index in span}
-    outside = (token.text for i, token in enumerate(tokens) if i not in inside or token.kind == "directive")
-    pending = [*kept, *re.findall(r"\w+", " ".join(outside))]
-    while pending:
-        pending += (tokens[index].text for span in functions.pop(pending.pop(), ()) for index in span)
-    gone = (tokens[index] for spans in functions.values() for span in spans for index in span)
-    parts, position = [], 0
-    for token in sorted(
-        (token for token in gone if token.kind != "directive"), key=lambda token: token.start
-    ):
-        parts.append(text[position : token.start])
-        position = token.end
-    return "".join([*parts, text[position:]])
+    source = parse(text := strip_comments(text))
+    functions = {item.names[0] for item in source.items if item.parameters is not None}
+    roots = (symbol for symbol in source.symbols if symbol.name in kept or symbol.at not in functions)
+    gone = (source.tokens[index] for symbol in unreachable(source, roots) for index in symbol.extent)
+    return rewritten(text, ((token, "") for token in gone if token.kind != "directive"))

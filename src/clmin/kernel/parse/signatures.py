@@ -1,13 +1,14 @@
-"""The parameters of a program's kernels, read from its tokens without a preprocessor."""
+"""What a source's kernels ask of the host."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
 
-from clmin.kernel.parse.outline import outline
-from clmin.kernel.parse.tokens import Token, defined_macros, match_brackets, split_at_commas, tokenise
+from clmin.kernel.parse.literals import read_number
+from clmin.kernel.parse.outline import without_attributes
+from clmin.kernel.parse.source import Function, ParsedSource, parse
+from clmin.kernel.parse.vocabulary import TAG_KEYWORDS, is_image_type, numeric_type
 
 
 @dataclass(frozen=True)
@@ -21,70 +22,38 @@ class Parameter:
     is_pointer: bool
     read_only: bool
     """Whether the kernel declares that it only reads the memory behind a pointer, image or pipe."""
+    write_only: bool = False
+    is_restrict: bool = False
 
 
 _SPACES = ("global", "constant", "local", "private")
 _ACCESS = ("read_only", "write_only", "read_write")
 _QUALIFIERS = frozenset({*_SPACES, *_ACCESS, "const", "volatile", "restrict", "pipe"})
-_PLAIN_TYPE = re.compile(
-    r"(u?(char|short|int|long)|half|float|double)(2|3|4|8|16)?|image[123]d\w*_t|sampler_t|queue_t"
-    r"|(struct|union|enum) \w+"
-)
 _INTEGER_WORDS = frozenset({"signed", "unsigned", "char", "short", "int", "long"})
 
 
 @lru_cache(maxsize=64)
 def kernel_signatures(text: str) -> Mapping[str, tuple[Parameter, ...]]:
-    """Each kernel's parameters. A kernel is left out when they cannot be told for sure."""
-    tokens = tokenise(text)
-    partners = match_brackets(tokens)
-    macros = defined_macros(tokens)
-    typedefs = _value_typedefs(tokens, partners)
-    readings: dict[str, set[tuple[Parameter | None, ...]]] = {}
-    kernels = (item for item in outline(tokens, partners) if item.is_kernel and item.body is not None)
-    for opening in filter(None, (kernel.parameters for kernel in kernels)):
-        items = split_at_commas(tokens, partners, opening + 1, partners[opening])
-        declarations = [_without_attributes(tokens, partners, item) for item in items]
-        reading = tuple(
-            None if macros.intersection(words) else _parameter(words, typedefs)
-            for words in ([] if declarations == [["void"]] else declarations)
-        )
-        readings.setdefault(tokens[opening - 1].text, set()).add(reading)
-    signatures = {}
-    for name, (reading, *others) in readings.items():
-        if not others and None not in reading and name not in macros:
-            signatures[name] = tuple(parameter for parameter in reading if parameter)
+    """Returns each kernel's parameters. A kernel is left out when they cannot be told for sure."""
+    source, signatures = parse(text), {}
+    for name, functions in source.definitions.items():
+        readings = {_parameters(source, function) for function in functions if function.is_kernel}
+        if len(readings) == 1 and None not in (reading := readings.pop()) and name not in source.macros:
+            signatures[name] = tuple(filter(None, reading))
     return MappingProxyType(signatures)
 
 
-def _value_typedefs(tokens: Sequence[Token], partners: dict[int, int]) -> dict[str, bool]:
-    """For each typedef name, whether it always stands for a plain value rather than a pointer or image."""
-    plain: dict[str, bool] = {}
-    for start in (index for index, token in enumerate(tokens) if token.text == "typedef"):
-        stop = start
-        while stop < len(tokens) and tokens[stop].text != ";":
-            stop = max(stop, partners.get(stop, stop)) + 1
-        words = _without_attributes(tokens, partners, range(start + 1, min(stop, len(tokens))))
-        if len(words) > 1:
-            base = base_type(words[:-1])
-            is_value = words[0] in ("struct", "union", "enum") or _PLAIN_TYPE.fullmatch(base) is not None
-            is_value &= not base.endswith("_t") or " " in base
-            plain[words[-1]] = plain.get(words[-1], True) and is_value and "*" not in words
-    return plain
-
-
-def _without_attributes(tokens: Sequence[Token], partners: dict[int, int], span: range) -> list[str]:
-    """The tokens' texts, with only the opening bracket for each bracketed part."""
-    words = []
-    index = span.start
-    while index < span.stop:
-        if tokens[index].text.startswith("__attribute"):
-            index += 1
-        else:
-            word = tokens[index].text
-            words.append(word.strip("_") if word[:2] == "__" and word.strip("_") in _QUALIFIERS else word)
-        index = max(index, partners.get(index, index)) + 1
-    return words
+def required_size(source: ParsedSource, kernel: str) -> tuple[int, ...] | None:
+    """Returns the kernel's reqd_work_group_size, if that is given as plain numbers."""
+    functions = source.definitions.get(kernel, ())
+    if len(functions) != 1 or not source.conditional.isdisjoint(functions[0].head):
+        return None
+    for index in functions[0].head:
+        if source.text_at(index).strip("_") == "reqd_work_group_size":
+            numbers = [read_number(" ".join(source.texts(span))) for span in source.listed(index + 1)]
+            sizes = tuple(number.value for number in numbers if number and number.value)
+            return sizes if len(sizes) == len(numbers) == 3 else None
+    return None
 
 
 def base_type(words: Sequence[str]) -> str:
@@ -94,27 +63,49 @@ def base_type(words: Sequence[str]) -> str:
     return " ".join(words)
 
 
-def _parameter(words: list[str], typedefs: Mapping[str, bool]) -> Parameter | None:
+def _is_value(source: ParsedSource, name: str) -> bool:
+    """Whether it is a typedef that always stands for a plain value, and not for a pointer or an image."""
+    return name in source.typedefs and all(
+        last == name
+        and "*" not in words
+        and (TAG_KEYWORDS & set(words[:1]) or numeric_type(base_type(words)))
+        for *words, last in source.typedefs[name]
+    )
+
+
+def _parameters(source: ParsedSource, kernel: Function) -> tuple[Parameter | None, ...]:
+    spans = source.listed(kernel.at + 1)
+    if any(index in source.directives for span in spans for index in span):
+        return (None,)
+    lists = [source.texts(without_attributes(source.tokens, source.outer(span))) for span in spans]
+    return () if lists == [["void"]] else tuple(_parameter(source, words) for words in lists)
+
+
+def _parameter(source: ParsedSource, words: list[str]) -> Parameter | None:
+    words = [
+        word.strip("_") if word[:2] == "__" and word.strip("_") in _QUALIFIERS else word for word in words
+    ]
     if words[-1:] == ["["]:
         words = [*words[:-2], "*", *words[-2:-1]]
-    if len(words) < 2 or not all(word == "*" or word.isidentifier() for word in words):
+    if len(words) < 2 or any(w in source.macros or not (w == "*" or w.isidentifier()) for w in words):
         return None
     *declaration, name = words
-    is_pointer = "*" in declaration
-    star = declaration.index("*") if is_pointer else len(declaration)
-    pointee = declaration[:star]
-    base = base_type([word for word in pointee if word not in _QUALIFIERS])
-    is_plain = _PLAIN_TYPE.fullmatch(base) is not None
-    space = next((word for word in pointee if word in _SPACES), "private")
-    if name == "*" or not (is_plain or base.isidentifier()):
+    pointee = declaration[: declaration.index("*")] if "*" in declaration else declaration
+    base = base_type(types := [word for word in pointee if word not in _QUALIFIERS])
+    is_tagged = len(types) == 2 and types[0] in TAG_KEYWORDS
+    if name == "*" or not (is_tagged or base.isidentifier()):
         return None
-    if is_pointer:
+    if "*" in declaration:
+        space = next((word for word in pointee if word in _SPACES), "private")
         if space == "private" or declaration.count("*") > 1:
             return None
-        return Parameter(name, base, space, True, space == "constant" or "const" in pointee)
-    if not is_plain and not typedefs.get(base):
+        read_only = space == "constant" or "const" in pointee
+        return Parameter(name, base, space, True, read_only, is_restrict="restrict" in declaration)
+    is_known = is_tagged or numeric_type(base) or is_image_type(base) or base in ("sampler_t", "queue_t")
+    if not is_known and not _is_value(source, base):
         return None  # a macro or typedef from elsewhere may hide a pointer
-    if "pipe" in pointee or (is_plain and base.startswith("image")):
-        read_only = "write_only" not in pointee and "read_write" not in pointee
-        return Parameter(name, "pipe" if "pipe" in pointee else base, "global", False, read_only)
+    if "pipe" in pointee or is_image_type(base):
+        write_only = "write_only" in pointee
+        read_only = not write_only and "read_write" not in pointee
+        return Parameter(name, "pipe" if "pipe" in pointee else base, "global", False, read_only, write_only)
     return Parameter(name, base, "private", False, False)

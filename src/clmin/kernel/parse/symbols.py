@@ -1,13 +1,13 @@
 """What a program declares, and where each thing is used."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from clmin.kernel.parse.outline import Item
 from clmin.kernel.parse.syntax import DECLARATIONS, Node
-from clmin.kernel.parse.tokens import Token, read_directive
+from clmin.kernel.parse.tokens import Directive, Token
 from clmin.kernel.parse.vocabulary import TAG_KEYWORDS
 
 SymbolKind = Literal["global", "prototype", "macro", "local", "parameter", "label", "field"]
@@ -25,15 +25,26 @@ class Symbol:
     uses: list[int] = field(default_factory=list)
 
     @property
+    def is_top_level(self) -> bool:
+        return self.kind in ("global", "prototype", "macro")
+
+    @property
+    def is_array(self) -> bool:
+        chain = declarator_chain(self.declarator) if self.declarator else ()
+        return any(node.kind == "array_declarator" for node in chain)
+
+    @property
     def initialiser(self) -> Node | None:
         return self.declarator.child("value") if self.declarator else None
 
 
-def find_symbols(tokens: Sequence[Token], items: Sequence[Item], trees: Sequence[Node]) -> list[Symbol]:
+def find_symbols(
+    tokens: Sequence[Token], directives: Mapping[int, Directive], items: Sequence[Item], trees: Sequence[Node]
+) -> list[Symbol]:
     """One symbol stands for a whole top-level item, however many names that declares."""
     symbols = []
     by_name: dict[str, list[Symbol]] = defaultdict(list)
-    fields: dict[str, list[Symbol]] = defaultdict(list)
+    inner_by_name: dict[str, list[Symbol]] = defaultdict(list)
     resolved: set[int] = set()
     mentions: list[tuple[int, str]] = []
     for item, tree in zip(items, trees, strict=True):
@@ -48,27 +59,22 @@ def find_symbols(tokens: Sequence[Token], items: Sequence[Item], trees: Sequence
         symbols += inner
         resolved.update(_resolve_inside(tokens, item.span, inner))
         for symbol in inner:
-            if symbol.kind == "field":
-                fields[symbol.name].append(symbol)
+            inner_by_name[symbol.name].append(symbol)
     for index, token in enumerate(tokens):
         if token.kind == "directive":
-            name, operands = read_directive(token)
-            if name == "define" and operands:
-                symbols.append(Symbol("macro", operands.pop(0).text, index, range(index, index + 1)))
-                by_name[symbols[-1].name].append(symbols[-1])
-            mentions += [(index, word) for word in {operand.text for operand in operands}]
+            if macro := directives[index].macro:
+                symbols.append(Symbol("macro", macro, index, range(index, index + 1)))
+                by_name[macro].append(symbols[-1])
+            mentions += [
+                (index, word) for word in {each.text for each in directives[index].operands[bool(macro) :]}
+            ]
         elif token.kind == "word" and index not in resolved:
             mentions.append((index, token.text))
-
-    in_functions: dict[str, list[Symbol]] = defaultdict(list)
-    for symbol in symbols:
-        if symbol.kind in ("local", "parameter", "label", "field"):
-            in_functions[symbol.name].append(symbol)
     for index, word in mentions:
         if tokens[index].kind == "directive":  # a macro's body may mean anything of that name
-            meant = by_name[word] + in_functions[word]
+            meant = by_name[word] + inner_by_name[word]
         elif index and tokens[index - 1].text in (".", "->"):
-            meant = fields[word] + [symbol for symbol in by_name[word] if symbol.kind == "macro"]
+            meant = [each for each in inner_by_name[word] + by_name[word] if each.kind in ("field", "macro")]
         else:
             meant = by_name[word]
         for symbol in meant:

@@ -7,13 +7,13 @@ byte offset a token index. Nothing here recurses, because deep trees are what cr
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import tree_sitter
 import tree_sitter_c
 
-from clmin.kernel.parse.outline import typedef_names
+from clmin.kernel.parse.outline import Item
 from clmin.kernel.parse.tokens import Token
 from clmin.kernel.parse.vocabulary import ATTRIBUTE, C_KEYWORDS, QUALIFIERS, TAG_KEYWORDS, is_builtin_type
 
@@ -80,10 +80,11 @@ class Node:
         return node
 
 
-def parse(tokens: Sequence[Token], partners: dict[int, int], spans: Sequence[range]) -> list[Node]:
-    """A tree for each span."""
-    stand_ins = _stand_ins(tokens, partners)
-    return [_parse_span(tokens, stand_ins, span) for span in spans]
+def syntax_trees(
+    tokens: Sequence[Token], partners: dict[int, int], items: Sequence[Item], typedefs: Iterable[str]
+) -> list[Node]:
+    stand_ins = _stand_ins(tokens, partners, typedefs)
+    return [_parse_span(tokens, stand_ins, item.span) for item in items]
 
 
 @cache
@@ -91,8 +92,8 @@ def _language() -> tree_sitter.Language:
     return tree_sitter.Language(tree_sitter_c.language())
 
 
-def _stand_ins(tokens: Sequence[Token], partners: dict[int, int]) -> list[str]:
-    types = typedef_names(tokens, partners) | set(filter(is_builtin_type, {token.text for token in tokens}))
+def _stand_ins(tokens: Sequence[Token], partners: dict[int, int], typedefs: Iterable[str]) -> list[str]:
+    types = {*typedefs, *filter(is_builtin_type, {token.text for token in tokens})}
     stand_ins = []
     masked_until = -1
     before = ""

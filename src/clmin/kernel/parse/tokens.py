@@ -18,10 +18,20 @@ class Token(NamedTuple):
 
 
 class Directive(NamedTuple):
-    """A preprocessor line taken apart. Positions are relative to its `#`."""
+    """A preprocessor line taken apart."""
 
     name: str
     operands: list[Token]
+    path: Token | None = None  # of an include, where it is written out
+
+    @property
+    def macro(self) -> str:
+        """The name that it defines, if any."""
+        return self.operands[0].text if self.name == "define" and self.operands else ""
+
+    @property
+    def takes_arguments(self) -> bool:
+        return bool(self.macro) and self.operands[1:2] == [Token("symbol", "(", self.operands[0].end)]
 
 
 _SPLICE = re.compile(r"\\\r?\n")
@@ -41,15 +51,22 @@ _LEXEME = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_HEADER_NAME = re.compile(r"""#\s*include(?:_next)?\s*(?:"([^"]*)"|<([^>]*)>)""")
+_QUOTING = re.compile(r"""\\.|["']|/(?=[/*])""")
 _BLANK = ("newline", "space", "comment")
 CLOSER = {"(": ")", "[": "]", "{": "}"}
 
 
-def flat_tokens(text: str) -> Iterator[Token]:
+def flat_tokens(text: str, offset: int = 0) -> Iterator[Token]:
     """Every token, those of directives among them. Comments are not tokens."""
     for match in _LEXEME.finditer(text):
         if match.lastgroup not in _BLANK:
-            yield Token(cast(Kind, match.lastgroup), match.group(), match.start())
+            yield Token(cast(Kind, match.lastgroup), match.group(), offset + match.start())
+
+
+def quoted_tokens(text: str, offset: int = 0) -> list[Token]:
+    """The tokens of code that is itself quoted, with what its own strings and comments hold among them."""
+    return list(flat_tokens(_QUOTING.sub(lambda quote: " " * len(quote[0]), text), offset))
 
 
 def count_tokens(text: str) -> int:
@@ -82,13 +99,23 @@ def tokenise(text: str) -> list[Token]:
 
 
 def read_directive(token: Token) -> Directive:
-    parts = list(flat_tokens(token.text))[1:]
-    return Directive(parts[0].text, parts[1:]) if parts else Directive("", [])
+    _, *parts = flat_tokens(token.text, token.start)
+    found = _HEADER_NAME.match(token.text)
+    path = (
+        Token("string", found[at], token.start + found.start(at))
+        if found and (at := found.lastindex)
+        else None
+    )
+    return Directive(parts[0].text if parts else "", parts[1:], path)
 
 
-def defined_macros(tokens: Iterable[Token]) -> set[str]:
-    directives = (read_directive(token) for token in tokens if token.kind == "directive")
-    return {operands[0].text for name, operands in directives if name == "define" and operands}
+def rewritten(text: str, replacements: Iterable[tuple[tuple[str, str, int], str]]) -> str:
+    """The text with something else for each of those tokens, which are in its order."""
+    parts, position = list[str](), 0
+    for (_, old, start), new in replacements:
+        parts += (text[position:start], new)
+        position = start + len(old)
+    return "".join([*parts, text[position:]])
 
 
 def strip_comments(text: str) -> str:
@@ -118,15 +145,3 @@ def match_brackets(tokens: Sequence[Token]) -> dict[int, int]:
             partners[index] = opened.pop()
             partners[partners[index]] = index
     return partners
-
-
-def split_at_commas(tokens: Sequence[Token], partners: dict[int, int], start: int, stop: int) -> list[range]:
-    """The items of the list in tokens[start:stop]. An empty list has none."""
-    items = []
-    first = index = start
-    while index < stop:
-        if tokens[index].text == ",":
-            items.append(range(first, index))
-            first = index + 1
-        index = max(index, partners.get(index, index)) + 1
-    return [*items, range(first, stop)] if start < stop else []

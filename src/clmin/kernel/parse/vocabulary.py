@@ -1,6 +1,7 @@
 """The words that belong to OpenCL C rather than to a program."""
 
 import re
+from functools import lru_cache
 
 
 def _words(text: str) -> frozenset[str]:
@@ -31,18 +32,21 @@ C_KEYWORDS = (
     | _words("break case continue default do else for goto if return sizeof switch typedef while")
 )
 
-VECTOR_TYPE = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)")
-INTEGER_TYPE = re.compile(r"u?(char|short|int|long)|(un)?signed|_Bool|bool|(size|ptrdiff|u?intptr)_t")
+INTEGER_TYPES = _words(
+    """char uchar short ushort int uint long ulong signed unsigned _Bool bool
+    size_t ptrdiff_t intptr_t uintptr_t"""
+)
+_NUMERIC = r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?"
+_NUMERIC_TYPE = re.compile(_NUMERIC)
 COMPONENT = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[sS][0-9a-fA-F]{1,16}|lo|hi|even|odd")
 CONVERSION = re.compile(r"%[-+ #0]{0,5}\d{0,3}(?:\.\d{0,3})?(?:v\d{1,2})?(?:hh|hl|h|l)?[diouxXfFeEgGaAcsp%]")
 _OTHER_TYPE = re.compile(
-    r"""void|half|float|double|image[123]d(_array|_buffer)?(_msaa)?(_depth)?_t
+    r"""void|image[123]d(_array|_buffer)?(_msaa)?(_depth)?_t
     |(sampler|event|queue|ndrange|clk_event|reserve_id|kernel_enqueue_flags)_t|cl_mem_fence_flags
     |memory_(order|scope)|atomic_(u?int|u?long|half|float|double|flag|(size|ptrdiff|u?intptr)_t)""",
     re.VERBOSE,
 )
 
-_NUMERIC = r"(u?(char|short|int|long)|half|float|double)(2|3|4|8|16)?"
 _FAMILIES = re.compile(
     rf"""convert_{_NUMERIC}(_sat)?(_rt[eznp])?|as_({_NUMERIC}|(size|ptrdiff|u?intptr)_t)
     |v(load|store)(a?_half)?(2|3|4|8|16)?(_rt[eznp])?|(read|write)_image(f|i|ui|h)
@@ -138,8 +142,19 @@ STANDARD_OPTION = re.compile(
 _DRIVER_PREFIX = re.compile(r"__|(cl|cles|CL|CLK|intel|amd|amdgpu|arm|qcom|img|sub_group|work_group)_")
 
 
+def numeric_type(word: str) -> tuple[str, int] | None:
+    """Returns the element type and the number of lanes, of a scalar or vector of a fixed size."""
+    found = _NUMERIC_TYPE.fullmatch(word)
+    return (found[1], int(found[2] or 1)) if found else None
+
+
+def is_image_type(word: str) -> bool:
+    return word.startswith("image") and is_builtin_type(word)
+
+
+@lru_cache(maxsize=4096)
 def is_builtin_type(word: str) -> bool:
-    return any(pattern.fullmatch(word) for pattern in (INTEGER_TYPE, VECTOR_TYPE, _OTHER_TYPE))
+    return word in INTEGER_TYPES or bool(numeric_type(word) or _OTHER_TYPE.fullmatch(word))
 
 
 def is_builtin(word: str) -> bool:

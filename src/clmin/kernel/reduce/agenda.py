@@ -7,13 +7,13 @@ from itertools import islice
 from typing import TypeAlias
 
 from clmin.kernel.edit import Edit
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.tokens import Token
 from clmin.kernel.reduce.change import Change, combine
 from clmin.kernel.reduce.search import Candidate, Search
+from clmin.kernel.reduce.variant import Variant
 from clmin.offers import Offer, halves
 
-Finder = Callable[[ParsedSource], Mapping[int, Change]]
+Finder = Callable[[Variant], Mapping[int, Change]]
 """Changes that can be made together, each under the identity of a token that marks its place."""
 
 _MOST_GROUPS = 64
@@ -72,11 +72,11 @@ def _after(search: Search, accepted: Candidate, agenda: Agenda) -> Iterator[Offe
     return offers(search.accepting(accepted), agenda)
 
 
-def first(find: Callable[[ParsedSource], Iterable[Change]], chance: float) -> Try:
+def first(find: Callable[[Variant], Iterable[Change]], chance: float) -> Try:
     return Try(lambda search: map(Proposal, find(search.program)), find.__name__, chance)
 
 
-def each(find: Callable[[ParsedSource], Iterable[Change]], chance: float, streak: int = 0) -> Try:
+def each(find: Callable[[Variant], Iterable[Change]], chance: float, streak: int = 0) -> Try:
     """Tries the changes one by one. While they keep being accepted, it takes twice as many at a time."""
 
     def propose(search: Search) -> Iterator[Proposal]:
@@ -103,29 +103,21 @@ def _apart(changes: Iterable[Change]) -> Iterator[Change]:
             yield change
 
 
-def together(find: Finder, chance: float, groups: Sequence[Sequence[int]] | None = None) -> Try:
-    """Tries all the changes at once, then by halves. Later code goes first, as it uses earlier code."""
+def together(find: Finder, chance: float, left: Sequence[Sequence[int]] = (), total: int = 0) -> Try:
+    """Tries all the changes at once, then by halves. Later code goes first, as it uses earlier code.
+
+    Builds of a long source are slow. So with a long list, whatever could shorten it most goes first, and it
+    is split finely only once it has shrunk. After a win, `left` are the groups of keys yet to be tried.
+    """
 
     def propose(search: Search) -> Iterator[Proposal]:
         changes = find(search.program)
-        pending = list(_halvings(list(changes)[::-1])) if groups is None else groups
-        if groups is None and len(changes) > _MOST_GROUPS:
-            # Builds of a long source are slow, so whatever could shorten it most goes first.
-            pending = sorted(pending, key=len, reverse=True)
-        for position, group in enumerate(pending):
-            done = set(group)
-            rest = [other for other in pending[position + 1 :] if other[0] not in done]
+        groups, count = left or [list(changes)[::-1]], total or len(changes)
+        while groups:
+            group, *rest = groups
             change = combine([changes[key] for key in group if key in changes])
-            yield Proposal(change, (together(find, chance, rest),) if rest else ())
+            yield Proposal(change, (together(find, chance, rest, count),) if rest else ())
+            parts = halves(group) if len(group) > count // _MOST_GROUPS else []
+            groups = rest + parts if count > _MOST_GROUPS else parts + rest
 
     return Try(propose, find.__name__, chance)
-
-
-def _halvings(keys: Sequence[int]) -> Iterator[Sequence[int]]:
-    """The keys, then each half with its own halves. A long list is split finely only once it has shrunk."""
-    smallest = max(1, len(keys) // _MOST_GROUPS)
-    pending = [keys] if keys else []
-    while pending:
-        group = pending.pop()
-        yield group
-        pending += halves(group)[::-1] if len(group) > smallest else []

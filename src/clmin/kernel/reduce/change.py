@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.symbols import Symbol, declarators
 from clmin.kernel.parse.syntax import DECLARATIONS, Node
 from clmin.kernel.parse.tokens import Token, flat_tokens
+from clmin.kernel.reduce.variant import Variant
 
 _ROOM_FOR_NEW_TOKENS = 1 << 16
 
@@ -38,7 +38,7 @@ def around(outer: Node, inner: Node) -> list[range]:
     return [range(outer.start, inner.start), range(inner.stop, outer.stop)]
 
 
-def spelled(program: ParsedSource, text: str, index: int) -> list[Token]:
+def spelled(program: Variant, text: str, index: int) -> list[Token]:
     """New tokens for the place of the one at `index`, the first of which inherits its identity."""
     identity = program.identity(index)
     return [
@@ -47,7 +47,7 @@ def spelled(program: ParsedSource, text: str, index: int) -> list[Token]:
     ]
 
 
-def replace_with(program: ParsedSource, span: range, text: str) -> Change:
+def replace_with(program: Variant, span: range, text: str) -> Change:
     return Change([span], {span.start: spelled(program, text, span.start)})
 
 
@@ -62,7 +62,7 @@ def combine(changes: Sequence[Change]) -> Change:
     )
 
 
-def removed_by(program: ParsedSource, change: Change) -> set[int]:
+def removed_by(program: Variant, change: Change) -> set[int]:
     """The change's tokens, with those of the declarations that it leaves unused or empty."""
     removed: set[int] = set()
     lost_uses: Counter[Symbol] = Counter()
@@ -81,7 +81,7 @@ def removed_by(program: ParsedSource, change: Change) -> set[int]:
     return removed
 
 
-def _is_swept(program: ParsedSource, symbol: Symbol) -> bool:
+def _is_swept(program: Variant, symbol: Symbol) -> bool:
     # Parameters and fields decide what the host passes and how data lies, so they are tried by themselves.
     return symbol.kind not in ("parameter", "field") and not program.is_required(symbol)
 
@@ -94,8 +94,10 @@ def _emptied(declaration: Node, removed: set[int]) -> list[range]:
     return [range(declaration.start, declaration.stop - keeps_semicolon)]
 
 
-def apply(program: ParsedSource, change: Change, removed: set[int]) -> list[Token]:
-    inserted = dict(change.inserted)
+def apply(program: Variant, change: Change, removed: set[int]) -> list[Token]:
+    swept = removed.difference(*change.removed) if change.inserted else ()
+    unwanted = {index for at in swept if (symbol := program.declared_at.get(at)) for index in symbol.extent}
+    inserted = {index: tokens for index, tokens in change.inserted.items() if index not in unwanted}
     for index in _missing_statements(program, removed, inserted):
         inserted[index] = spelled(program, ";", index)
     tokens: list[Token] = []
@@ -109,7 +111,7 @@ def apply(program: ParsedSource, change: Change, removed: set[int]) -> list[Toke
     return tokens
 
 
-def _missing_statements(program: ParsedSource, removed: set[int], inserted: Iterable[int]) -> Iterator[int]:
+def _missing_statements(program: Variant, removed: set[int], inserted: Iterable[int]) -> Iterator[int]:
     """Where an empty statement must stand in: as the body of an `if` or a loop, and after a label."""
     gone = removed.difference(inserted)
     declarations = {node.start for node in program.nodes if node.kind in DECLARATIONS}

@@ -3,11 +3,10 @@
 import re
 from collections import defaultdict
 
-from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.source import ParsedSource, parse
 from clmin.kernel.parse.syntax import Node
-from clmin.kernel.parse.tokens import tokenise
 from clmin.kernel.reduce.change import delete, is_body
-from clmin.kernel.reduce.search import Search, size_of
+from clmin.kernel.reduce.search import Search
 
 _PRINTED = re.compile(r"clmin-ran (\d+)\n")
 
@@ -19,7 +18,7 @@ def _branches(program: ParsedSource) -> list[Node]:
 
 def with_markers(text: str) -> str | None:
     """Returns None for a program without a branch."""
-    program = ParsedSource(tokenise(text), ())
+    program = parse(text)
     before: dict[int, str] = defaultdict(str)
     after: dict[int, str] = defaultdict(str)
     for branch in _branches(program):
@@ -31,7 +30,7 @@ def with_markers(text: str) -> str | None:
 
 def executed_part(text: str, kernels: frozenset[str], printed: str) -> str:
     """`printed` is what `with_markers` of that text printed."""
-    search = Search(ParsedSource(tokenise(text), kernels), size_of(text), "")
+    search = Search.of(text, kernels)
     ran = set(map(int, _PRINTED.findall(printed)))
     idle = (branch for branch in _branches(search.program) if branch.start not in ran)
     # With its only branch, an `if` or a loop goes whole; what its head does is seldom missed.

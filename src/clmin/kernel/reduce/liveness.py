@@ -3,10 +3,10 @@
 from collections.abc import Set
 from typing import TypeAlias
 
-from clmin.kernel.parse.source import ParsedSource
-from clmin.kernel.parse.symbols import Symbol, declarator_chain
+from clmin.kernel.parse.symbols import Symbol
 from clmin.kernel.parse.syntax import Node
 from clmin.kernel.parse.vocabulary import is_builtin
+from clmin.kernel.reduce.variant import Variant
 
 _Part: TypeAlias = tuple[Symbol, str]  # a variable, and one of its members or "" for all of it
 _DEEPEST = 100  # statements within statements
@@ -26,7 +26,7 @@ _WITH_EFFECTS = (
 class _Liveness:
     """Works backwards through one function. In a loop or near a jump, a write does not end a value's life."""
 
-    def __init__(self, program: ParsedSource, gone: Set[int]) -> None:
+    def __init__(self, program: Variant, gone: Set[int]) -> None:
         self._program, self._gone = program, gone
         self._is_plain: dict[Symbol, bool] = {}
         self.dead: dict[Node, bool] = {}
@@ -40,10 +40,9 @@ class _Liveness:
         if symbol not in self._is_plain:
             declaration = symbol.declarator.parent
             words = {program.text_at(i).strip("_") for i in range(declaration.start, symbol.at)}
-            is_array = any(node.kind == "array_declarator" for node in declarator_chain(symbol.declarator))
             writers = filter(None, map(program.writer, symbol.uses))
             is_seen = all(use in program.identifiers for use in symbol.uses)
-            is_shared = words & {"volatile", "local", "static", "union"} or is_array
+            is_shared = words & {"volatile", "local", "static", "union"} or symbol.is_array
             self._is_plain[symbol] = (
                 is_seen and not is_shared and all(program.operator(w) != "&" for w in writers)
             )
@@ -107,7 +106,7 @@ class _Liveness:
         return live
 
 
-def dead_assignments(program: ParsedSource, gone: Set[int] = frozenset()) -> list[Node]:
+def dead_assignments(program: Variant, gone: Set[int] = frozenset()) -> list[Node]:
     """Returns those statements, as they would be without the tokens that are `gone`."""
     liveness = _Liveness(program, gone)
     for tree in program.trees:

@@ -3,20 +3,18 @@
 The number beside a step is a first guess at how often its edits are accepted. It steers speculation only.
 """
 
-import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial, wraps
 
 from clmin.kernel.edit import Edit
-from clmin.kernel.parse.source import ParsedSource
-from clmin.kernel.parse.tokens import tokenise
 from clmin.kernel.reduce.agenda import Agenda, Decide, Proposal, Try, each, first, offers, on_budget, together
 from clmin.kernel.reduce.change import Change, delete
 from clmin.kernel.reduce.liveness import dead_assignments
 from clmin.kernel.reduce.passes import brackets, declarations, expressions, statements, values
 from clmin.kernel.reduce.passes.depth import shorten_deep_nesting
-from clmin.kernel.reduce.search import PROGRAMS_IN_PLAY, Search, size_of
+from clmin.kernel.reduce.search import PROGRAMS_IN_PLAY, Search
+from clmin.kernel.reduce.variant import Variant
 from clmin.offers import Offer
 
 _TOKENS_FOR_A_REFUSAL = 5
@@ -27,13 +25,12 @@ def reductions(
 ) -> Iterator[Offer[Edit]]:
     """Offers ever smaller sources until none is accepted. The `kernels` stay.
 
-    With no `kernels`, the program is taken never to run, and may lose initialisers and the ends of loops.
+    With no `kernels`, the program is taken never to run, and may lose the ends of its loops.
     Unless it is thorough, edits within statements have a budget of refusals, in proportion to the text.
     """
-    spare = math.inf if is_thorough else size_of(text)[0] / _TOKENS_FOR_A_REFUSAL
-    search = Search(
-        ParsedSource(tokenise(text), frozenset(kernels)), size_of(text), options, spare_refusals=spare
-    )
+    search = Search.of(text, kernels, options)
+    if not is_thorough:
+        search = replace(search, spare_refusals=search.size[0] / _TOKENS_FOR_A_REFUSAL)
     steps = (partial(_remove_code, None), _stop_slicing, *_REMOVE_MORE, *_REWRITE, *_REMOVE_TRIMMINGS)
     return offers(search, (first(declarations.skeletons, 0.2), _slice, partial(_round, steps, None)))
 
@@ -44,7 +41,7 @@ def _slice(search: Search) -> tuple[Search, Agenda]:
     def from_now_on(sliced: Search) -> tuple[Search, Agenda]:
         return replace(sliced, slices=True), ()
 
-    if not search.program.may_run:
+    if not search.program.kernels:
         return search, ()  # only the compiler sees it, and that does not care what reaches memory
     if not (dead := dead_assignments(search.program)):
         return from_now_on(search)
@@ -59,7 +56,7 @@ def _stop_slicing(search: Search) -> tuple[Search, Agenda]:
 
 def reachable_part(text: str, kernels: Collection[str]) -> str:
     """Returns the text without the declarations that those kernels do not lead to."""
-    search = Search(ParsedSource(tokenise(text), frozenset(kernels)), size_of(text), "")
+    search = Search.of(text, kernels)
     # With no kernel it may be a library, or be there only to be compiled.
     candidates = map(search.candidate, declarations.unreachable_code(search.program) if kernels else ())
     return next((candidate.edit.text for candidate in candidates if candidate), text)
@@ -85,26 +82,22 @@ def _if_stuck(size_before: tuple[int, int], search: Search) -> tuple[Search, Age
 
 
 def _by_levels(
-    find: Callable[[ParsedSource], list[dict[int, Change]]], chance: float, gains_little: bool = False
+    find: Callable[[Variant], list[dict[int, Change]]], chance: float, gains_little: bool = False
 ) -> Decide:
     levels = lru_cache(maxsize=PROGRAMS_IN_PLAY)(find)
 
     def from_depth(depth: int, search: Search) -> tuple[Search, Agenda]:
         @wraps(find)
-        def level(program: ParsedSource) -> dict[int, Change]:
+        def level(program: Variant) -> dict[int, Change]:
             return levels(program)[depth] if depth < len(levels(program)) else {}
 
-        if depth >= len(levels(search.program)):
-            return search, ()
-        return search, (
-            replace(together(level, chance), gains_little=gains_little),
-            partial(from_depth, depth + 1),
-        )
+        step = replace(together(level, chance), gains_little=gains_little)
+        return search, (step, partial(from_depth, depth + 1)) if depth < len(levels(search.program)) else ()
 
     return partial(from_depth, 0)
 
 
-def _seldom_needed(program: ParsedSource) -> dict[int, Change]:
+def _seldom_needed(program: Variant) -> dict[int, Change]:
     return (
         declarations.unused_parameters(program)
         | declarations.qualifiers(program)

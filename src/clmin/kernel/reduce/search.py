@@ -1,16 +1,17 @@
 """Turns changes into edits, and remembers enough to offer as few of them as possible."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import lay_out
-from clmin.kernel.parse.source import ParsedSource
-from clmin.kernel.parse.tokens import Token, count_tokens
+from clmin.kernel.parse.tokens import Token, count_tokens, tokenise
 from clmin.kernel.reduce.change import Change, apply, combine, delete, removed_by
 from clmin.kernel.reduce.liveness import dead_assignments
 from clmin.kernel.reduce.needs import Needs
+from clmin.kernel.reduce.variant import Variant
 
 PROGRAMS_IN_PLAY = 4  # the current one, and those that speculation has reached
 _needs = lru_cache(maxsize=PROGRAMS_IN_PLAY)(Needs)
@@ -52,7 +53,7 @@ class Search:
     frozen code, or whose refusal follows from an earlier one.
     """
 
-    program: ParsedSource
+    program: Variant
     size: tuple[int, int]
     options: str
     refused: tuple[_Attempt, ...] = ()
@@ -61,6 +62,10 @@ class Search:
     """How many more builds may go on refusals of the edits that gain little."""
     slices: bool = False
     """Whether a deletion takes along the assignments that it leaves without effect."""
+
+    @classmethod
+    def of(cls, text: str, kernels: Collection[str], options: str = "") -> "Search":
+        return cls(Variant(tokenise(text), frozenset(kernels)), size_of(text), options)
 
     def preview(self, change: Change) -> list[Token] | None:
         """The program after a change, if that is allowed."""
@@ -105,13 +110,13 @@ class Search:
         alive = {token.start for token in candidate.tokens}
         # What was needed among a refused deletion's tokens lies among those that are left.
         narrowed = (replace(attempt, removed=attempt.removed & alive) for attempt in self.refused)
-        program = ParsedSource(candidate.tokens, self.program.kernels, self.program.frozen)
+        program = Variant(candidate.tokens, self.program.kernels, self.program.frozen)
         refused = tuple(attempt for attempt in narrowed if attempt.removed)
         return replace(self, program=program, size=candidate.size, refused=refused)
 
     def freezing(self, run: frozenset[int]) -> "Search":
         program = self.program
-        return replace(self, program=ParsedSource(program.tokens, program.kernels, (*program.frozen, run)))
+        return replace(self, program=Variant(program.tokens, program.kernels, (*program.frozen, run)))
 
     def reconsidering(self) -> "Search":
         """Without the refusals whose context has changed."""
@@ -130,13 +135,13 @@ class Search:
         return Candidate(Edit(text, self.options, dropped), tokens, size, attempt)
 
 
-def _context(program: ParsedSource, removed: set[int]) -> frozenset[int]:
+def _context(program: Variant, removed: set[int]) -> frozenset[int]:
     """The other uses of the variables that the removed code writes, and the code that it jumps over."""
     writes = (index for index in removed if index in program.used_at and program.writer(index))
     written = {symbol for index in writes for symbol in program.used_at[index]}
     context = {use for symbol in written for use in symbol.uses}
     jumps = [index for index in removed if program.text_at(index) in ("return", "break", "continue")]
-    for function, _ in program.functions() if jumps else ():
+    for function in program.functions if jumps else ():
         if (first := min(jumps)) in function.span:
             context.update(range(first, function.span.stop))
     return frozenset(map(program.identity, context - removed))

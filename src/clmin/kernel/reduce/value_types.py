@@ -4,13 +4,12 @@ A type is "int", "float", "void", "struct" or a built-in name such as "float4", 
 or array level. The empty string is an unknown type.
 """
 
-import re
 from collections import defaultdict
 
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.symbols import declarator_chain, declarators
 from clmin.kernel.parse.syntax import Node
-from clmin.kernel.parse.vocabulary import INTEGER_TYPE, VECTOR_TYPE, is_builtin_type
+from clmin.kernel.parse.vocabulary import INTEGER_TYPES, is_builtin_type, numeric_type
+from clmin.kernel.reduce.variant import Variant
 
 SCALARS = ("int", "float")
 _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "&&", "||", "!")
@@ -20,16 +19,14 @@ _IMAGE_RESULTS = {
     "read_imagei": "int4",
     "read_imageui": "uint4",
 }
-_CONVERSION = re.compile(r"(?:convert|as)_([a-z]+\d*)(_\w+)?")
-_WIDE_LOAD = re.compile(r"vload(a?_half)?\d+")
 
 
 def is_vector(value_type: str) -> bool:
-    return VECTOR_TYPE.fullmatch(value_type) is not None
+    return (numeric_type(value_type) or ("", 1))[1] > 1
 
 
 class ValueTypes:
-    def __init__(self, program: ParsedSource) -> None:
+    def __init__(self, program: Variant) -> None:
         self._program = program
         self._declared: dict[int, str] = {}
         self._named: dict[str, str] = {}
@@ -67,7 +64,7 @@ class ValueTypes:
         return {"struct": "struct", "union": "struct", "enum": "int"}.get(word) or self._named_type(word)
 
     def _named_type(self, word: str) -> str:
-        if INTEGER_TYPE.fullmatch(word):
+        if word in INTEGER_TYPES:
             return "int"
         if word in ("half", "float", "double"):
             return "float"
@@ -111,11 +108,11 @@ class ValueTypes:
         return operands[0]
 
     def _member(self, whole: str, name: str) -> str:
-        vector = VECTOR_TYPE.fullmatch(whole)
-        if vector is None:
+        vector = numeric_type(whole)
+        if vector is None or whole in SCALARS:
             return self._fields.get(name, "")
-        element, width = vector.groups()
-        count = (int(width) + 1) // 2 if name in ("lo", "hi", "even", "odd") else len(name.lstrip("sS"))
+        element, width = vector
+        count = (width + 1) // 2 if name in ("lo", "hi", "even", "odd") else len(name.lstrip("sS"))
         return self._named_type(element) if count == 1 else f"{element}{count}"
 
     def _returned(self, call: Node) -> str:
@@ -123,13 +120,13 @@ class ValueTypes:
         arguments = [self._types[argument] for argument in call.children[-1].children]
         if known := self._named.get(name) or _IMAGE_RESULTS.get(name):
             return known
-        if conversion := _CONVERSION.fullmatch(name):
-            return self._named_type(conversion[1])
+        if name.startswith(("convert_", "as_")):
+            return self._named_type(name.split("_")[1])
         if name in ("any", "all") or name.startswith(("get_", "atom")):
             return "int"
         if name.removeprefix("fast_") in ("dot", "length", "distance"):
             return "float"
-        if _WIDE_LOAD.fullmatch(name) or name.startswith("shuffle"):
+        if name.startswith(("vload", "shuffle")):
             return ""
         is_arithmetic = all(argument in SCALARS or is_vector(argument) for argument in arguments)
         return _combined(arguments) if is_arithmetic else ""

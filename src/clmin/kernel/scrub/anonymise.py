@@ -2,23 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count
 
 from clmin.kernel.edit import Edit
-from clmin.kernel.parse.tokens import strip_comments
+from clmin.kernel.parse.literals import character_value, read_number, string_parts
+from clmin.kernel.parse.source import parse
+from clmin.kernel.parse.tokens import quoted_tokens, rewritten, strip_comments
 from clmin.kernel.parse.vocabulary import PRAGMA_WORDS, is_builtin
-from clmin.kernel.scrub.literals import blank_string, character_as_number
 from clmin.kernel.scrub.names import Names, Place, Role, find_names
-from clmin.offers import NEARLY_SURE, Offer, halves
+from clmin.offers import NEARLY_SURE, Offer, by_halves, in_groups
 
 NEUTRAL_PATH_PART = re.compile(r"include|\.{0,2}|[hd]\d+(\.h)?")
 _PREFIXES = {"kernel": "k", "function": "f", "type": "t", "macro": "M", "label": "l", "variable": "v"}
 _LETTERS = "abcdeghijmnpqu"
 _NEUTRAL = re.compile(r"[a-z]|[kftMlv]\d{1,4}|x+")
-_WORD = re.compile(r"[^\W\d]\w*")
 _COMMENTS = ("comments", "")
 
 # The new text for each kind and old text. What one change holds is replaced together or not at all.
@@ -38,26 +38,26 @@ def neutral_versions(
     # Splices must go with the comments, as they may lie within a name.
     names = find_names(stripped, options)
     with_comments = names if stripped == text else find_names(text, options)
-    plain, doubtful, unlikely = _changes(names, _new_names(names, kernels, taken))
+    plain, doubtful, unlikely = _changes(stripped, names, _new_names(names, kernels, taken))
     if stripped != text:
         plain.insert(0, {_COMMENTS: ""})
 
-    def edit(done: Change, new: Change) -> Edit:
-        chosen = {**done, **new}
+    def edit(done: Group, group: Group) -> Edit:
+        chosen, new = _merged([*done, *group]), _merged(group)
         source, found = (stripped, names) if _COMMENTS in chosen else (text, with_comments)
-        renamed = tuple(
-            (old, name)
-            for (kind, old), name in new.items()
-            if kind == "name" and (old in kernels or names.roles[old] == "kernel")
-        )
-        new_text = _rewritten(source, found.in_text, chosen)
         words = tuple((old, name) for (kind, old), name in new.items() if kind == "name")
+        renamed = tuple(pair for pair in words if pair[0] in kernels or names.roles[pair[0]] == "kernel")
+        new_text = _rewritten(source, found.in_text, chosen)
         return Edit(new_text, _rewritten(options, found.in_options, chosen), renamed=renamed, words=words)
 
+    def at_last(done: Group) -> Iterator[Offer[Edit]]:
+        changed = _merged(done).keys()
+        rest = [change for change in unlikely if changed.isdisjoint(change)]
+        return by_halves(rest, lambda more, group: edit([*done, *more], group))
+
     if plain and doubtful:
-        everything = _merged([*plain, *doubtful])
-        yield Offer(edit({}, everything), partial(_in_turn, edit, everything, [unlikely]), chance=NEARLY_SURE)
-    yield from _in_turn(edit, {}, [plain, doubtful, unlikely])
+        yield Offer(edit((), plain + doubtful), partial(at_last, plain + doubtful), chance=NEARLY_SURE)
+    yield from in_groups([plain, doubtful], edit, at_last)
 
 
 def shared_names(programs: Sequence[tuple[str, str]]) -> dict[str, str]:
@@ -82,19 +82,9 @@ def _merged(group: Group) -> Change:
     return {key: new for change in group for key, new in change.items()}
 
 
-def _in_turn(
-    edit: Callable[[Change, Change], Edit], done: Change, groups: list[Group]
-) -> Iterator[Offer[Edit]]:
-    """Offers each group, whole and then by halves, less the changes that overlap an accepted one."""
-    while groups:
-        group, *groups = groups
-        if group := [change for change in group if done.keys().isdisjoint(change)]:
-            new = _merged(group)
-            yield Offer(edit(done, new), partial(_in_turn, edit, {**done, **new}, groups), chance=NEARLY_SURE)
-            groups = [*halves(group), *groups]
-
-
-def _changes(names: Names, new_names: Mapping[str, str]) -> tuple[list[Change], list[Change], list[Change]]:
+def _changes(
+    text: str, names: Names, new_names: Mapping[str, str]
+) -> tuple[list[Change], list[Change], list[Change]]:
     """Returns those that should be accepted, those that may not be, and those that probably will not."""
     plain, doubtful, unlikely = list[Change](), list[Change](), list[Change]()
     found = dict.fromkeys((place.kind, place.text) for place in (*names.in_text, *names.in_options))
@@ -103,8 +93,9 @@ def _changes(names: Names, new_names: Mapping[str, str]) -> tuple[list[Change], 
         if ("selector", word) in found:
             # Without types, only the compiler can tell whether `.rgb` is a field or a vector's components.
             as_field = change | {("selector", word): new}
-            doubtful.append(as_field if word in names.fields else change)
-            unlikely.append(change if word in names.fields else as_field)
+            is_field = any(each.kind == "field" and each.name == word for each in parse(text).symbols)
+            doubtful.append(as_field if is_field else change)
+            unlikely.append(change if is_field else as_field)
         else:
             (doubtful if word in names.doubtful else plain).append(change)
     has_includes = any(place.kind == "path" for place in names.in_text)
@@ -138,9 +129,14 @@ def _new_names(names: Names, kernels: Collection[str], taken: Collection[str]) -
 def _stand_in(kind: str, text: str) -> str:
     match kind:
         case "string" if not _is_pragma(text):
-            return blank_string(text)
+            # The same length and conversions, so that a kernel reads no other memory.
+            parts = (part if isinstance(part, str) else "x" * len(part) for part in string_parts(text))
+            return '"' + "".join(parts) + '"'
         case "character":
-            return character_as_number(text)
+            if (value := character_value(text)) >= 0:
+                # Unlike a quote, a digit would fuse with its neighbour, as in case'a'...'z'.
+                return f" {value}{'u' * text.startswith('U')} "
+            return f"({value + 1} - 1)" if value == -(1 << 31) else f"({value})"
         case "number":
             return "0"
         case "path":
@@ -156,16 +152,12 @@ def _blank_path_part(part: str) -> str:
 
 def _is_pragma(string: str) -> bool:
     """Whether it is a pragma of known words, which a macro may hand to `_Pragma`."""
-    first, *rest = _WORD.findall(string) or [""]
-    is_directive = first in ("unroll", "nounroll", "OPENCL", "clang")
-    return is_directive and all(word in PRAGMA_WORDS or is_builtin(word) for word in rest)
+    words = [
+        each.text for each in quoted_tokens(string) if each.kind != "symbol" and not read_number(each.text)
+    ]
+    is_directive = bool(words) and words[0] in ("unroll", "nounroll", "OPENCL", "clang")
+    return is_directive and "\\" not in string and all(w in PRAGMA_WORDS or is_builtin(w) for w in words)
 
 
-def _rewritten(text: str, places: Sequence[Place], replacements: Change) -> str:
-    parts, position = [], 0
-    for kind, old, start in places:
-        if (new := replacements.get((kind, old))) is not None:
-            # Unlike a quote, a digit would fuse with its neighbour, as in case'a'...'z'.
-            parts += [text[position:start], f" {new} " if kind == "character" else new]
-            position = start + len(old)
-    return "".join([*parts, text[position:]])
+def _rewritten(text: str, places: Sequence[Place], change: Change) -> str:
+    return rewritten(text, ((place, change[place[:2]]) for place in places if place[:2] in change))

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from clmin.kernel.parse.options import split_options
-from clmin.kernel.parse.outline import outline, typedef_names
-from clmin.kernel.parse.tokens import Token, flat_tokens, match_brackets, read_directive, tokenise
+from clmin.kernel.parse.literals import read_number
+from clmin.kernel.parse.options import option_macros, split_options
+from clmin.kernel.parse.source import ParsedSource, parse
+from clmin.kernel.parse.tokens import Token, flat_tokens, quoted_tokens
 from clmin.kernel.parse.vocabulary import (
     COMPONENT,
     DIRECTIVES,
@@ -29,9 +30,6 @@ Kind = Literal["name", "selector", "string", "character", "number", "path", "opt
 
 _MACRO_OPTION = re.compile(r"-[DU]\s*")
 _PATH_OPTION = re.compile(r"-(?:I|include|isystem|iquote|s(?=\s))\s*")
-_NUMBER = re.compile(
-    r"(0[xX][\da-fA-F.]++([pP][+-]?\d+)?|0[bB][01]+|[\d.]++([eE][+-]?\d+)?)[uUlLfFhH]{0,3}", re.ASCII
-)
 _ENCODINGS = ("L", "u", "U", "u8")
 _ASM = ("asm", "__asm", "__asm__")
 
@@ -50,58 +48,37 @@ class Names:
     in_options: list[Place]
     doubtful: frozenset[str]
     """The names and strings that may well be the driver's."""
-    fields: frozenset[str]
-    """The words within the braces of a struct or union."""
 
 
 def find_names(text: str, options: str = "") -> Names:
-    tokens = tokenise(text)
-    open_tokens = list(_open_tokens(tokens))
-    in_text = sorted([*_places(open_tokens), *_included_paths(tokens)], key=lambda place: place.start)
+    source = parse(text)
+    tokens = list(_open_tokens(source))
+    paths = (Place("path", path.text, path.start) for path in source.includes)
+    in_text = sorted([*_places(tokens), *paths], key=lambda place: place.start)
     in_options = list(_option_places(options))
-    declared = _declared_roles(tokens)
-    for option in split_options(options):
-        if macro := re.match(r"-D\s*\"?(\w+)", option):
-            declared.setdefault(macro[1], "macro")
+    declared = _declared_roles(source, options)
     words = dict.fromkeys(place.text for place in (*in_text, *in_options) if place.kind == "name")
     roles = {word: declared.get(word, "variable") for word in words if not is_builtin(word)}
-    doubtful = {*_like_the_drivers(open_tokens), *_assembly(open_tokens)} - declared.keys()
-    return Names(roles, in_text, in_options, frozenset(doubtful), frozenset(_record_words(tokens)))
+    doubtful = {*_like_the_drivers(tokens), *_assembly(tokens)} - declared.keys()
+    return Names(roles, in_text, in_options, frozenset(doubtful))
 
 
-def _moved(tokens: Iterator[Token], offset: int) -> list[Token]:
-    return [token._replace(start=offset + token.start) for token in tokens]
-
-
-def _unquoted_tokens(text: str, offset: int) -> list[Token]:
-    """Returns the tokens of code that is itself quoted, with what its own strings hold among them."""
-    plain = re.sub(r"""\\.|["']|/(?=[/*])""", lambda quote: " " * len(quote[0]), text)
-    return _moved(flat_tokens(plain), offset)
-
-
-def _included_path(directive: Token) -> Place | None:
-    found = re.match(r"""#\s*include(?:_next)?\s*(?:"([^"]*)"|<([^>]*)>)""", directive.text)
-    if not found:
-        return None
-    group = 1 if found[1] is not None else 2
-    return Place("path", found[group], directive.start + found.start(group))
-
-
-def _included_paths(tokens: Sequence[Token]) -> Iterator[Place]:
-    return filter(None, (_included_path(token) for token in tokens if token.kind == "directive"))
-
-
-def _open_tokens(tokens: Sequence[Token]) -> Iterator[Token]:
+def _open_tokens(source: ParsedSource) -> Iterator[Token]:
     """Yields all tokens, those inside directives and pragmas too, but for the preprocessor's own."""
+
+    def opened(index: int) -> list[Token]:
+        if (directive := source.directives.get(index)) is None:
+            return [source.tokens[index]]
+        _, text, start = source.tokens[index]
+        inner = directive.operands if directive.name in DIRECTIVES else list(flat_tokens(text, start))[1:]
+        if directive.path:
+            return [token for token in inner if token.start > directive.path.end]
+        return _without_pragma_words(inner) if directive.name == "pragma" else inner
+
+    tokens = [token for index in range(len(source.tokens)) for token in opened(index)]
     for position, token in enumerate(tokens):
-        if token.kind == "directive":
-            name = read_directive(token).name
-            inner = _moved(flat_tokens(token.text), token.start)[2 if name in DIRECTIVES else 1 :]
-            if path := _included_path(token):
-                inner = [each for each in inner if each.start > path.start + len(path.text)]
-            yield from _open_tokens(_without_pragma_words(inner) if name == "pragma" else inner)
-        elif token.kind == "string" and position > 1 and tokens[position - 2].text == "_Pragma":
-            yield from _without_pragma_words(_unquoted_tokens(token.text, token.start))
+        if token.kind == "string" and position > 1 and tokens[position - 2].text == "_Pragma":
+            yield from _without_pragma_words(quoted_tokens(token.text, token.start))
         else:
             yield token
 
@@ -129,7 +106,7 @@ def _places(tokens: Sequence[Token]) -> Iterator[Place]:
             yield Place("selector" if is_selector else "name", text, start)
         elif kind == "character" and _is_encoding(before, token):
             yield Place(kind, before.text + text, before.start)
-        elif kind == "string" or kind == "character" or (kind == "number" and not _NUMBER.fullmatch(text)):
+        elif kind == "string" or kind == "character" or (kind == "number" and not read_number(text)):
             yield Place(kind, text, start)
 
 
@@ -139,7 +116,7 @@ def _option_places(options: str) -> Iterator[Place]:
         start = options.index(option, end)
         end = start + len(option)
         if flag := _MACRO_OPTION.match(option):
-            yield from _places(_unquoted_tokens(option[flag.end() :], start + flag.end()))
+            yield from _places(quoted_tokens(option[flag.end() :], start + flag.end()))
         elif flag := _PATH_OPTION.match(option):
             yield Place("path", option[flag.end() :], start + flag.end())
         elif not STANDARD_OPTION.fullmatch(option):
@@ -148,21 +125,16 @@ def _option_places(options: str) -> Iterator[Place]:
                 yield Place("option", part[0], start + part.start())
 
 
-def _declared_roles(tokens: Sequence[Token]) -> dict[str, Role]:
-    partners = match_brackets(tokens)
-    roles: dict[str, Role] = dict.fromkeys(typedef_names(tokens, partners), "type")
-    for before, token, _ in _with_neighbours(tokens):
-        if token.kind == "directive":
-            name, operands = read_directive(token)
-            if name == "define" and operands:
-                roles.setdefault(operands[0].text, "macro")
-        elif before.text in TAG_KEYWORDS or before.text == "goto":
-            roles.setdefault(token.text, "label" if before.text == "goto" else "type")
-    for item in outline(tokens, partners):
+def _declared_roles(source: ParsedSource, options: str) -> dict[str, Role]:
+    roles: dict[str, Role] = dict.fromkeys([*option_macros(options), *source.macros], "macro")
+    for item in source.items:
         role: Role = "kernel" if item.is_kernel else "variable" if item.parameters is None else "function"
-        for index in item.names:
-            roles.setdefault(tokens[index].text, role)
-    return roles
+        for name in source.texts(item.names):
+            roles.setdefault(name, role)
+    for keyword in ("goto", *TAG_KEYWORDS):
+        for index in source.mentions.get(keyword, ()):
+            roles[source.text_at(index + 1)] = "label" if keyword == "goto" else "type"
+    return roles | dict.fromkeys(source.typedefs, "type")
 
 
 def _like_the_drivers(tokens: Sequence[Token]) -> set[str]:
@@ -182,15 +154,3 @@ def _assembly(tokens: Sequence[Token]) -> Iterator[str]:
         is_inside = token.text in _ASM or (is_inside and token.text != ";")
         if is_inside and token.kind == "string":
             yield token.text
-
-
-def _record_words(tokens: Sequence[Token]) -> Iterator[str]:
-    depth, is_announced = 0, False
-    for token in tokens:
-        if token.text == "{" and (depth or is_announced):
-            depth += 1
-        elif token.text == "}" and depth:
-            depth -= 1
-        elif depth and token.kind == "word":
-            yield token.text
-        is_announced = token.text in ("struct", "union") or (is_announced and token.text not in ";{=,*")

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 
-from clmin.kernel.parse.outline import outer_tokens
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.tokens import CLOSER
 from clmin.kernel.reduce.change import Change, one
+from clmin.kernel.reduce.variant import Variant
 
 
-def _misparsed(program: ParsedSource) -> Iterator[range]:
+def _misparsed(program: Variant) -> Iterator[range]:
     """The smallest statements that hold an error. Of the host's kernels, only the body is open to change."""
     for item, tree in zip(program.items, program.trees, strict=True):
         if not tree.has_error:
             continue
         allowed = item.span
-        if item.parameters is not None and program.name_of(item) in program.kernels:
+        if item.parameters is not None and program.text_at(item.names[0]) in program.kernels:
             allowed = range(item.body + 1, item.span.stop - 1) if item.body else range(0)
         statements = [node for node in tree.walk() if node.has_error and node.is_statement]
         outer = {node.parent for node in statements}
@@ -22,7 +21,7 @@ def _misparsed(program: ParsedSource) -> Iterator[range]:
             yield range(max(node.start, allowed.start), min(node.stop, allowed.stop))
 
 
-def bracket_levels(program: ParsedSource) -> list[dict[int, Change]]:
+def bracket_levels(program: Variant) -> list[dict[int, Change]]:
     """By depth of brackets, the pieces that end in a semicolon, a comma or a block."""
     levels = []
     spans = list(_misparsed(program))
@@ -30,7 +29,7 @@ def bracket_levels(program: ParsedSource) -> list[dict[int, Change]]:
         level, inner = {}, []
         for span in spans:
             start = span.start
-            for index in outer_tokens(program.tokens, program.partners, span):
+            for index in program.outer(span):
                 stop = max(index, program.partners.get(index, index)) + 1
                 if stop > index + 2:
                     inner.append(range(index + 1, stop - 1))
@@ -42,7 +41,7 @@ def bracket_levels(program: ParsedSource) -> list[dict[int, Change]]:
     return levels
 
 
-def loose_tokens(program: ParsedSource) -> dict[int, Change]:
+def loose_tokens(program: Variant) -> dict[int, Change]:
     """Single tokens, and pairs of brackets without their contents."""
     changes = {}
     for index in (index for span in _misparsed(program) for index in span):

@@ -1,76 +1,48 @@
 """Removes functions, types, macros, parameters, fields and qualifiers."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
 
-from clmin.kernel.parse.outline import Item
-from clmin.kernel.parse.source import ParsedSource
-from clmin.kernel.parse.symbols import Symbol
-from clmin.kernel.parse.tokens import read_directive, split_at_commas
+from clmin.kernel.parse.reachability import unreachable
+from clmin.kernel.parse.source import Function
+from clmin.kernel.parse.syntax import Node
 from clmin.kernel.parse.vocabulary import ATTRIBUTE, KERNEL, OPTIONAL_QUALIFIERS, TAG_KEYWORDS
 from clmin.kernel.reduce.change import Change, combine, delete, one, replace_with
+from clmin.kernel.reduce.variant import Variant
 
-_TOP_LEVEL = ("global", "prototype", "macro")
 
-
-def skeletons(program: ParsedSource) -> Iterator[Change]:
+def skeletons(program: Variant) -> Iterator[Change]:
     """For failures that need no code: the host's kernels alone and empty, first without parameters."""
     if not program.kernels:
         yield delete(range(len(program.tokens)))
         return
-    kernels = [(item, body) for item, body in program.functions() if program.name_of(item) in program.kernels]
-    if {program.name_of(item) for item, _ in kernels} != set(program.kernels):
+    kernels = [function for function in program.functions if function.name in program.kernels]
+    if {kernel.name for kernel in kernels} != set(program.kernels):
         return
-    bodies = [range(body + 1, item.span.stop - 1) for item, body in kernels]
-    parameters = [
-        change
-        for item, _ in kernels
-        for _, change in _parameter_removals(program, item, [item.parameters or 0])
-    ]
-    for emptied in ([delete(*bodies), *parameters], [delete(*bodies)]):
-        change = combine(emptied)
+    emptied = delete(*(kernel.body[1:-1] for kernel in kernels))
+    parameters = [change for each in kernels for _, change in _parameter_removals(program, each, [each.at])]
+    for change in (combine([emptied, *parameters]), emptied):
         ignored = {index for span in change.removed for index in span}
-        rest = _unreachable(program, [s for s in program.symbols if program.is_required(s)], ignored)
-        yield replace(combine([change, delete(*rest)]), is_deletion=True)
+        rest = unreachable(program, filter(program.is_required, program.symbols), ignored)
+        yield replace(combine([change, delete(*(symbol.extent for symbol in rest))]), is_deletion=True)
 
 
-def unreachable_code(program: ParsedSource) -> Iterator[Change]:
-    kernels = {item.names[0] for item, _ in program.functions() if item.is_kernel}
-    roots = [
-        symbol
-        for symbol in program.symbols
-        if (program.is_required(symbol) if program.kernels else symbol.at in kernels)
-    ]
+def unreachable_code(program: Variant) -> Iterator[Change]:
+    roots = list(filter(program.is_required, program.symbols))
+    if not program.kernels:
+        roots = [program.declared_at[function.at] for function in program.functions if function.is_kernel]
     if roots:
-        yield delete(*_unreachable(program, roots, set()))
+        yield delete(*(symbol.extent for symbol in unreachable(program, roots)))
 
 
-def _unreachable(program: ParsedSource, roots: list[Symbol], ignored: set[int]) -> list[range]:
-    top_level = [symbol for symbol in program.symbols if symbol.kind in _TOP_LEVEL]
-    owned = {index for symbol in top_level for index in symbol.extent}
-    reached = set(roots)
-    pending = [
-        *(index for root in roots for index in root.extent),
-        *(index for index in program.used_at if index not in owned),
-    ]
-    while pending:
-        index = pending.pop()
-        for symbol in () if index in ignored else program.used_at.get(index, ()):
-            if symbol.kind in _TOP_LEVEL and symbol not in reached:
-                reached.add(symbol)
-                pending += symbol.extent
-    return [symbol.extent for symbol in top_level if symbol not in reached]
-
-
-def unused_declarations(program: ParsedSource) -> dict[int, Change]:
+def unused_declarations(program: Variant) -> dict[int, Change]:
     spans = [item.span for item in program.items if not item.names] + [
         symbol.extent
         for symbol in program.symbols
-        if symbol.kind in _TOP_LEVEL and not symbol.uses and not program.is_required(symbol)
+        if symbol.is_top_level and not symbol.uses and not program.is_required(symbol)
     ]
-    defined_at = {program.name_of(function): function.span.start for function, _ in program.functions()}
+    defined_at = {function.name: function.span.start for function in program.functions}
     spans += [
         symbol.extent
         for symbol in program.symbols
@@ -79,48 +51,39 @@ def unused_declarations(program: ParsedSource) -> dict[int, Change]:
     return {program.identity(span.start): delete(span) for span in sorted(spans, key=lambda span: span.start)}
 
 
-def directives(program: ParsedSource) -> dict[int, Change]:
+def directives(program: Variant) -> dict[int, Change]:
     spans = [range(family[0], family[-1] + 1) for family in program.conditionals]
     structural = {index for family in program.conditionals for index in family}
     spans += [
-        one(index)
-        for index, token in enumerate(program.tokens)
-        if token.kind == "directive" and index not in structural and read_directive(token).name != "define"
+        one(index) for index, each in program.directives.items() if index not in structural and not each.macro
     ]
     return {program.identity(span.start): delete(span) for span in spans}
 
 
-def unused_parameters(program: ParsedSource) -> dict[int, Change]:
+def unused_parameters(program: Variant) -> dict[int, Change]:
     used = {symbol.at for symbol in program.symbols if symbol.uses}
     removals = parameter_removals(program)
     return {program.identity(span.stop - 1): change for span, change in removals if used.isdisjoint(span)}
 
 
-def parameter_removals(program: ParsedSource) -> Iterator[tuple[range, Change]]:
+def parameter_removals(program: Variant) -> Iterator[tuple[range, Change]]:
     """Each parameter, with the change that takes it from the function, its prototypes and its calls."""
-    mentions = defaultdict(list)
-    for index, token in enumerate(program.tokens):
-        if token.kind == "word" and program.text_at(index + 1) == "(":
-            mentions[token.text].append(index + 1)
-    for function, _ in program.functions():
-        yield from _parameter_removals(program, function, mentions[program.name_of(function)])
+    for function in program.functions:
+        named = [index for index in program.mentions[function.name] if program.text_at(index + 1) == "("]
+        yield from _parameter_removals(program, function, named)
 
 
 def _parameter_removals(
-    program: ParsedSource, function: Item, openings: list[int]
+    program: Variant, function: Function, named: list[int]
 ) -> Iterator[tuple[range, Change]]:
-    def items(opening: int) -> list[range]:
-        closing = program.partners.get(opening, opening)
-        return split_at_commas(program.tokens, program.partners, opening + 1, closing)
-
-    name, own = program.name_of(function), items(function.parameters or 0)
-    lists = [items(opening) for opening in openings]
+    name, own = function.name, program.listed(function.at + 1)
+    lists = [program.listed(index + 1) for index in named]
     # The host's indices must be certain, and a macro or an #if could stand for any number of parameters.
     is_certain = (
         all(len(other) == len(own) for other in lists)
         and all(len(span) > 1 and program.text_at(span.start + 1) != "(" for span in own)
-        and not any(program.tokens[index].kind == "directive" for span in own for index in span)
-        and program.definition_counts[name] == 1
+        and not any(index in program.directives for span in own for index in span)
+        and len(program.definitions[name]) == 1
     )
     for position, span in enumerate(own) if is_certain else ():
         has_comma = position + 1 < len(own)
@@ -128,7 +91,7 @@ def _parameter_removals(
         yield span, Change(removed, dropped=((name, position),) if name in program.kernels else ())
 
 
-def unused_fields(program: ParsedSource) -> dict[int, Change]:
+def unused_fields(program: Variant) -> dict[int, Change]:
     """A field that is only assigned goes with those statements, since without them it would be undefined."""
     assignments = {
         index: node.span
@@ -145,29 +108,32 @@ def unused_fields(program: ParsedSource) -> dict[int, Change]:
     }
 
 
-def unused_enumerators(program: ParsedSource) -> dict[int, Change]:
+def unused_enumerators(program: Variant) -> dict[int, Change]:
     """Each goes with the comma before it, or after it where no enumerator before it is used."""
-    mentions = Counter(token.text for token in program.tokens)
+
+    def is_used(constant: Node) -> bool:
+        return len(program.mentions.get(program.text_at(constant.start), ())) > 1
+
     changes = {}
     for node in program.nodes:
         if node.kind != "enumerator_list" or node.has_error:
             continue
-        used = [constant.start for constant in node.children if mentions[program.text_at(constant.start)] > 1]
+        used = [constant.start for constant in node.children if is_used(constant)]
         for constant in node.children if used else ():
-            if mentions[program.text_at(constant.start)] == 1:
+            if not is_used(constant):
                 leads = constant.start < used[0]
                 span = range(constant.start - (not leads), constant.stop + leads)
                 changes[program.identity(constant.start)] = Change([span])
     return changes
 
 
-def unused_results(program: ParsedSource) -> Iterator[Change]:
+def unused_results(program: Variant) -> Iterator[Change]:
     """Makes a function void when no caller looks at what it returns."""
-    for function, body in program.functions():
-        name = function.names[0]
+    for function in program.functions:
+        name = function.at
         calls = [program.identifiers.get(use) for use in program.declared_at[name].uses]
         is_ignored = all(call and call.parent.parent.kind == "expression_statement" for call in calls)
-        returns = [index for index in range(body, function.span.stop) if program.text_at(index) == "return"]
+        returns = [index for index in function.body if program.text_at(index) == "return"]
         is_one_word = (
             program.tokens[name - 1].kind == "word" and program.text_at(name - 2) not in TAG_KEYWORDS
         )
@@ -176,7 +142,7 @@ def unused_results(program: ParsedSource) -> Iterator[Change]:
             yield combine([void, Change([one(index) for index in returns])])
 
 
-def qualifiers(program: ParsedSource) -> dict[int, Change]:
+def qualifiers(program: Variant) -> dict[int, Change]:
     """Words that seldom matter, and the tags of structures that are known by their typedef."""
     tags = {token.text for n, token in enumerate(program.tokens) if _is_tag_use(program, n)}
     spans = [
@@ -192,7 +158,7 @@ def qualifiers(program: ParsedSource) -> dict[int, Change]:
     return {program.identity(span.start): Change([span]) for span in spans}
 
 
-def idle_typedefs(program: ParsedSource) -> dict[int, Change]:
+def idle_typedefs(program: Variant) -> dict[int, Change]:
     """The typedef names of structures that are known only by their tags."""
     changes = {}
     for item in program.items:
@@ -204,18 +170,20 @@ def idle_typedefs(program: ParsedSource) -> dict[int, Change]:
     return changes
 
 
-def _is_tag_use(program: ParsedSource, index: int) -> bool:
+def _is_tag_use(program: Variant, index: int) -> bool:
     return program.text_at(index - 1) in TAG_KEYWORDS and program.text_at(index + 1) != "{"
 
 
-def attributes(program: ParsedSource) -> dict[int, Change]:
+def attributes(program: Variant) -> dict[int, Change]:
     spans = [
         range(index, program.partners[index + 1] + 1)
         for index, token in enumerate(program.tokens)
         if token.text in ATTRIBUTE and index + 1 in program.partners
     ]
-    for function, _ in program.functions():
-        if program.name_of(function) not in program.kernels:
-            head = range(function.span.start, function.names[0])
-            spans += [one(index) for index in head if program.text_at(index) in KERNEL]
+    for function in program.functions:
+        # Only a kernel may declare local memory.
+        if function.name not in program.kernels and {"local", "__local"}.isdisjoint(
+            program.texts(function.body)
+        ):
+            spans += [one(index) for index in function.head if program.text_at(index) in KERNEL]
     return {program.identity(span.start): Change([span]) for span in spans}

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import groupby, pairwise
 
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.syntax import Node
 from clmin.kernel.parse.tokens import Token
 from clmin.kernel.reduce.agenda import Agenda, Proposal, Try
 from clmin.kernel.reduce.change import Change, around
 from clmin.kernel.reduce.search import Search
+from clmin.kernel.reduce.variant import Variant
 
 _DEEP = 48
 _SHALLOW = 16
@@ -49,7 +49,7 @@ def _next_nest(search: Search) -> list[Node] | None:
     return None
 
 
-def _nests(program: ParsedSource) -> Iterator[list[Node]]:
+def _nests(program: Variant) -> Iterator[list[Node]]:
     """Long runs of expressions or statements, each inside the one before."""
     heights: dict[Node, int] = {}
     for node in reversed(program.nodes):

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.symbols import Symbol, declarator_chain, declarators
 from clmin.kernel.parse.syntax import Node
 from clmin.kernel.reduce.change import Change, around, combine, one, replace_with, spelled
 from clmin.kernel.reduce.passes.declarations import parameter_removals
 from clmin.kernel.reduce.value_types import SCALARS, ValueTypes, is_vector
+from clmin.kernel.reduce.variant import Variant
 
 _EFFECTS = ("call_expression", "assignment_expression", "update_expression")
 _TIGHT = ("identifier", "number_literal", "call_expression", "subscript_expression", "field_expression")
 _NOT_OPERATORS = ("parenthesized_expression", "assignment_expression", "comma_expression")
 
 
-def simpler_expressions(program: ParsedSource) -> Iterator[Change]:
+def simpler_expressions(program: Variant) -> Iterator[Change]:
     """Outer expressions first, so that one accepted change saves trying all those inside it."""
     types = ValueTypes(program)
     for node in program.nodes:
@@ -56,7 +56,7 @@ def _is_condition(node: Node) -> bool:
     return outer.role == "condition" and outer.parent.is_statement
 
 
-def _is_assigned(program: ParsedSource, node: Node) -> bool:
+def _is_assigned(program: Variant, node: Node) -> bool:
     node = _outside_parentheses(node)
     while node.parent.kind == "field_expression":
         node = _outside_parentheses(node.parent)
@@ -68,7 +68,8 @@ def _is_assigned(program: ParsedSource, node: Node) -> bool:
 
 def _operands(node: Node) -> list[Node]:
     children = node.children[-1].children if node.kind == "call_expression" else node.children
-    operands = [child for child in children if child.is_expression]
+    is_assignment = node.kind == "assignment_expression"  # whose target may have no value yet
+    operands = [child for child in children[is_assignment:] if child.is_expression]
     return [operand for operand in operands if not _is_vector_elements(operand.without_parentheses())]
 
 
@@ -82,7 +83,7 @@ def _outermost_effects(node: Node) -> Iterator[Node]:
             pending += inner.children
 
 
-def _constant(program: ParsedSource, node: Node, value_type: str) -> str | None:
+def _constant(program: Variant, node: Node, value_type: str) -> str | None:
     outer = _outside_parentheses(node)
     parent = outer.parent
     is_divisor = outer.role == "right" and program.operator(parent) in ("/", "%", "/=", "%=")
@@ -113,7 +114,7 @@ def _needs_parentheses(inner: Node, place: Node) -> bool:
     return place.parent.is_expression and place.parent.kind not in _NOT_OPERATORS and place.role != "index"
 
 
-def _hoisted(program: ParsedSource, node: Node, operand: Node) -> Change:
+def _hoisted(program: Variant, node: Node, operand: Node) -> Change:
     is_enclosed = node.start < operand.start and operand.stop < node.stop
     if is_enclosed and _needs_parentheses(operand, node):
         ends = {node.start: "(", node.stop - 1: ")"}
@@ -121,7 +122,7 @@ def _hoisted(program: ParsedSource, node: Node, operand: Node) -> Change:
     return Change(around(node, operand))
 
 
-def idle_parentheses(program: ParsedSource) -> dict[int, Change]:
+def idle_parentheses(program: Variant) -> dict[int, Change]:
     return {
         program.identity(node.start): Change([one(node.start), one(node.stop - 1)])
         for node in program.nodes
@@ -133,7 +134,7 @@ def idle_parentheses(program: ParsedSource) -> dict[int, Change]:
     }
 
 
-def shorter_initialiser_lists(program: ParsedSource) -> dict[int, Change]:
+def shorter_initialiser_lists(program: Variant) -> dict[int, Change]:
     """Elements after the first, each with the comma before it. Those left out are zero."""
     types = ValueTypes(program)
 
@@ -141,7 +142,7 @@ def shorter_initialiser_lists(program: ParsedSource) -> dict[int, Change]:
         declarator = next((outer for outer in node.ancestors() if outer.kind == "init_declarator"), node)
         name = declarator_chain(declarator)[-1].start
         is_sized_by_list = program.text_at(name + 2) == "]" and node.parent is declarator
-        return is_vector(types.declared_at(name)) or (is_sized_by_list and program.may_run)
+        return is_vector(types.declared_at(name)) or (is_sized_by_list and bool(program.kernels))
 
     return {
         program.identity(element.start): Change([range(element.start - 1, element.stop)])
@@ -151,7 +152,7 @@ def shorter_initialiser_lists(program: ParsedSource) -> dict[int, Change]:
     }
 
 
-def variables_removed(program: ParsedSource) -> Iterator[Change]:
+def variables_removed(program: Variant) -> Iterator[Change]:
     """Later variables first, as their values are made of earlier ones."""
     types = ValueTypes(program)
     parameters = {index: change for span, change in parameter_removals(program) for index in span}
@@ -171,11 +172,9 @@ def variables_removed(program: ParsedSource) -> Iterator[Change]:
             yield Change([range(declaration.start, value.start)])
         if uses and value.is_expression and not any(program.writer(use.start) for use in uses):
             yield from _inlined(program, symbol, uses, value, types)
-        if not program.may_run:
-            yield Change([range(value.start - 1, value.stop)])
 
 
-def _as_constant(program: ParsedSource, uses: list[Node], value_type: str) -> Change | None:
+def _as_constant(program: Variant, uses: list[Node], value_type: str) -> Change | None:
     """Assignments to the variable go, and a constant stands wherever else it is read."""
     writers = [writer for use in uses if (writer := program.writer(use.start))]
     if any(writer.parent.kind != "expression_statement" for writer in writers):
@@ -194,7 +193,7 @@ def _as_constant(program: ParsedSource, uses: list[Node], value_type: str) -> Ch
 
 
 def _inlined(
-    program: ParsedSource, symbol: Symbol, uses: list[Node], value: Node, types: ValueTypes
+    program: Variant, symbol: Symbol, uses: list[Node], value: Node, types: ValueTypes
 ) -> Iterator[Change]:
     wanted, offered = types.declared_at(symbol.at), types.of(value)
     if len(uses) > 1 and len(value.span) > 1:

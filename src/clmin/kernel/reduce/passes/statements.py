@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.symbols import Symbol, declarators
 from clmin.kernel.parse.syntax import DECLARATIONS, LOOPS, Node
 from clmin.kernel.parse.vocabulary import C_KEYWORDS
 from clmin.kernel.reduce.change import Change, around, combine, delete, is_body, one, removed_by, spelled
+from clmin.kernel.reduce.needs import result_statements
 from clmin.kernel.reduce.passes.declarations import unused_declarations
+from clmin.kernel.reduce.variant import Variant
 
 _CONTAINERS = ("compound_statement", "labeled_statement", "case_statement")
 
 
-def statement_levels(program: ParsedSource) -> list[dict[int, Change]]:
+def statement_levels(program: Variant) -> list[dict[int, Change]]:
     """Deletions by depth of nesting. A declaration that is in use goes only with its last use."""
     levels: list[dict[int, Change]] = []
     depths: dict[Node, int] = {}
+    results = result_statements(program)
     for node in program.nodes:
         depth = depths.get(node.parent, 0)
         spans = []
@@ -27,7 +29,7 @@ def statement_levels(program: ParsedSource) -> list[dict[int, Change]]:
             symbols = _declared(program, node)
             spans = [symbol.extent for symbol in symbols if not symbol.uses]
         elif node.is_statement and node.kind not in _CONTAINERS and len(node.span) > 1:
-            spans = [] if _is_last_return(program, node) or _is_guarded_jump(node) else [node.span]
+            spans = [] if node in results or _is_guarded_jump(node) else [node.span]
         depths[node] = depth + (node.is_statement and node.kind not in _CONTAINERS)
         for span in spans:
             levels += [{} for _ in range(depth + 1 - len(levels))]
@@ -35,14 +37,9 @@ def statement_levels(program: ParsedSource) -> list[dict[int, Change]]:
     return levels
 
 
-def _declared(program: ParsedSource, declaration: Node) -> list[Symbol]:
+def _declared(program: Variant, declaration: Node) -> list[Symbol]:
     found = (program.declared_at.get(index) for node in declarators(declaration) for index in node.span)
     return [symbol for symbol in found if symbol]
-
-
-def _is_last_return(program: ParsedSource, node: Node) -> bool:
-    is_last = node.parent.parent.kind == "function_definition" and node.parent.children[-1] is node
-    return program.may_run and is_last and node.kind == "return_statement" and bool(node.children)
 
 
 def _is_guarded_jump(node: Node) -> bool:
@@ -51,7 +48,7 @@ def _is_guarded_jump(node: Node) -> bool:
     return is_jump and node.role == "consequence" and not node.parent.child("alternative")
 
 
-def deletions_that_spare_declarations(program: ParsedSource) -> Iterator[Change]:
+def deletions_that_spare_declarations(program: Variant) -> Iterator[Change]:
     """For when the failure lies in a function or initialiser that a deletion would have swept away."""
     for level in [unused_declarations(program), *statement_levels(program)]:
         for change in reversed(level.values()):
@@ -61,7 +58,7 @@ def deletions_that_spare_declarations(program: ParsedSource) -> Iterator[Change]
                 yield sparing
 
 
-def _is_notable(program: ParsedSource, index: int) -> bool:
+def _is_notable(program: Variant, index: int) -> bool:
     kind, text, _ = program.tokens[index]
     if text == "{":
         return program.text_at(index - 1) == "="
@@ -69,7 +66,7 @@ def _is_notable(program: ParsedSource, index: int) -> bool:
     return is_call and not text.startswith(("get_global", "get_local", "get_group", "get_num", "__attribute"))
 
 
-def unwrapped_statements(program: ParsedSource) -> Iterator[Change]:
+def unwrapped_statements(program: Variant) -> Iterator[Change]:
     for node in program.nodes:
         body = node.child("body") or node.child("consequence")
         if node.has_error or not node.is_statement or body is None or program.is_frozen(node):
@@ -82,11 +79,11 @@ def unwrapped_statements(program: ParsedSource) -> Iterator[Change]:
             yield Change(around(node, body))
             if alternative := node.child("alternative"):
                 yield Change(around(node, alternative.children[-1]))
-        if node.kind in LOOPS and not program.may_run:
+        if node.kind in LOOPS and not program.kernels:
             yield from _endless_loop(program, node)
 
 
-def _first_iteration(program: ParsedSource, loop: Node, body: Node) -> Change:
+def _first_iteration(program: Variant, loop: Node, body: Node) -> Change:
     start = loop.child("initializer")
     if start is None:
         return Change(around(loop, body))
@@ -108,7 +105,7 @@ def _first_iteration(program: ParsedSource, loop: Node, body: Node) -> Change:
     )
 
 
-def _single_cases(program: ParsedSource, switch: Node, body: Node) -> Iterator[Change]:
+def _single_cases(program: Variant, switch: Node, body: Node) -> Iterator[Change]:
     for case in body.children:
         statements = [
             node for node in case.children if node.role != "value" and node.kind != "break_statement"
@@ -119,14 +116,14 @@ def _single_cases(program: ParsedSource, switch: Node, body: Node) -> Iterator[C
             yield Change([range(switch.start, body.start), before, after])
 
 
-def _endless_loop(program: ParsedSource, loop: Node) -> Iterator[Change]:
+def _endless_loop(program: Variant, loop: Node) -> Iterator[Change]:
     clauses = [node for node in loop.children if node.role in ("update", "condition")]
     if loop.kind == "for_statement":
         yield combine([Change([clause.span]) for clause in clauses])
         yield from (Change([clause.span]) for clause in clauses)
 
 
-def idle_syntax(program: ParsedSource) -> dict[int, Change]:
+def idle_syntax(program: Variant) -> dict[int, Change]:
     """Braces, empty statements and labels that change nothing."""
     changes = {
         program.identity(symbol.at): Change([symbol.extent])
@@ -146,7 +143,7 @@ def idle_syntax(program: ParsedSource) -> dict[int, Change]:
     return changes
 
 
-def _is_empty(program: ParsedSource, node: Node) -> bool:
+def _is_empty(program: Variant, node: Node) -> bool:
     if node.kind == "else_clause":
         return program.text_at(node.start + 1) == ";"
     if node.kind == "case_statement":
@@ -154,7 +151,7 @@ def _is_empty(program: ParsedSource, node: Node) -> bool:
     return node.kind == "expression_statement" and len(node.span) == 1 and not is_body(node)
 
 
-def _has_idle_braces(program: ParsedSource, block: Node) -> bool:
+def _has_idle_braces(program: Variant, block: Node) -> bool:
     declarations = [node for node in block.children if node.kind in DECLARATIONS]
     if block.parent.kind in _CONTAINERS:
         if not declarations:

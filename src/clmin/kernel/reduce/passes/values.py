@@ -1,16 +1,14 @@
 """Inlines functions, folds constants and makes numbers small."""
 
 import operator
-import re
 from collections.abc import Callable, Iterator
 
-from clmin.kernel.parse.source import ParsedSource
+from clmin.kernel.parse.literals import read_number
 from clmin.kernel.parse.syntax import Node
 from clmin.kernel.parse.tokens import Token
 from clmin.kernel.reduce.change import Change, replace_with, spelled
+from clmin.kernel.reduce.variant import Variant
 
-_INTEGER = re.compile(r"(0[xX][\da-fA-F]+|[1-9]\d*|0)([uUlL]*)")
-_FLOAT = re.compile(r"(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?([fF]?)")
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -26,12 +24,12 @@ _OPERATIONS: dict[str, Callable[[int, int], int]] = {
 _NEUTRAL = {"+": 0, "-": 0, "|": 0, "^": 0, "<<": 0, ">>": 0, "*": 1, "/": 1}
 
 
-def _value(program: ParsedSource, node: Node) -> int | None:
+def _value(program: Variant, node: Node) -> int | None:
     """Of an `int` that is made of literals and is not negative, so that C and Python agree on it."""
     node = node.without_parentheses()
     if node.kind == "number_literal":
-        found = _INTEGER.fullmatch("".join(map(program.text_at, node.span)))
-        value = int(found[1], 0) if found and not found[2] else -1
+        number = read_number("".join(program.texts(node.span)))
+        value = number.value if number and number.value is not None and not number.suffix else -1
     elif node.kind == "binary_expression" and len(node.children) == 2 and len(node.span) < 64:
         left, right = (_value(program, child) for child in node.children)
         symbol = program.operator(node)
@@ -43,7 +41,7 @@ def _value(program: ParsedSource, node: Node) -> int | None:
     return value if 0 <= value < 1 << 31 else None
 
 
-def folded_constants(program: ParsedSource) -> dict[int, Change]:
+def folded_constants(program: Variant) -> dict[int, Change]:
     """Arithmetic on literals, and operands that change nothing, such as `+ 0`."""
     changes, folded_until = {}, 0
     for node in program.nodes:
@@ -58,21 +56,21 @@ def folded_constants(program: ParsedSource) -> dict[int, Change]:
     return changes
 
 
-def small_numbers(program: ParsedSource) -> dict[int, Change]:
+def small_numbers(program: Variant) -> dict[int, Change]:
     """A long number may be a secret. The length of an array, and what an attribute says, stay."""
     changes = {}
     for node in program.nodes:
         text = program.text_at(node.stop - 1)
         if node.kind == "number_literal" and node.role != "size" and node.parent.kind != "case_statement":
-            whole, fraction = _INTEGER.fullmatch(text), _FLOAT.fullmatch(text)
-            small = f"2{whole[2]}" if whole else f"2.0{fraction[1]}" if fraction else text
+            number = read_number(text)
+            small = ("2.0" if number.value is None else "2") + number.suffix if number else text
             if len(text) > len(small) + 1:
                 change = replace_with(program, range(node.stop - 1, node.stop), small)
                 changes[program.identity(node.stop - 1)] = change
     return changes
 
 
-def _substituted(program: ParsedSource, span: range, arguments: dict[int, Node], at: int) -> list[Token]:
+def _substituted(program: Variant, span: range, arguments: dict[int, Node], at: int) -> list[Token]:
     def tokens(index: int) -> Iterator[str]:
         if (argument := arguments.get(index)) is None:
             yield program.text_at(index)
@@ -83,35 +81,27 @@ def _substituted(program: ParsedSource, span: range, arguments: dict[int, Node],
     return spelled(program, " ".join(word for index in span for word in tokens(index)), at)
 
 
-def inlined_functions(program: ParsedSource) -> Iterator[Change]:
+def inlined_functions(program: Variant) -> Iterator[Change]:
     """A function that is called once, and that either only returns a value or never returns one."""
-    for function, opening in program.functions():
-        symbol = program.declared_at.get(function.names[0])
+    for function in program.functions:
+        symbol = program.declared_at.get(function.at)
         if not symbol or len(symbol.uses) != 1 or program.is_required(symbol):
             continue
         name = program.identifiers.get(symbol.uses[0])
         if not name or name.role != "function" or name.start in function.span:
             continue
-        call, body = name.parent, range(opening, function.span.stop)
-        parameters = [
-            s
-            for s in program.symbols
-            if s.kind == "parameter" and s.at in range(function.span.start, opening)
-        ]
-        given = call.children[-1].children
-        is_changed = any(
-            (w := program.writer(use)) and w.children[0].kind == "identifier"
-            for p in parameters
-            for use in p.uses
+        call, body = name.parent, function.body
+        declared = filter(None, map(program.declared_at.get, function.head))
+        parameters, given = (
+            [each for each in declared if each.kind == "parameter"],
+            call.children[-1].children,
         )
-        if (
-            len(given) != len(parameters)
-            or is_changed
-            or any(program.tokens[i].kind == "directive" for i in body)
-        ):
+        writers = filter(None, (program.writer(use) for parameter in parameters for use in parameter.uses))
+        is_changed = any(writer.children[0].kind == "identifier" for writer in writers)
+        if len(given) != len(parameters) or is_changed or not program.directives.keys().isdisjoint(body):
             continue
         arguments = {use: argument for p, argument in zip(parameters, given, strict=True) for use in p.uses}
-        words = [program.text_at(index) for index in body]
+        words = program.texts(body)
         if words[1] == "return" and words.count(";") == 1:
             opened, closed = spelled(program, "()", call.stop - 1)
             place = call.span
