@@ -1,5 +1,7 @@
 """The errors that clmin explains to its user, each with the exit code that it stands for."""
 
+FAILED, NOT_REPRODUCED, INTERRUPTED = 1, 4, 130  # exit codes that come with a result, and so with no error
+
 
 class OutOfTime(Exception):
     """The budget is spent; what has been found so far stands."""
@@ -29,9 +31,8 @@ class DidNotFail(ClminError):
     exit_code = 1
 
 
-def require_within(name: str, value: float | None, least: float, most: float, kind: type = float) -> None:
-    """Refuses an option's number, unless it was not given or lies in the range."""
-    if value is not None and not (isinstance(value, int | kind) and least <= value <= most):
-        raise BadInput(
-            f"{name} must be a {'whole ' * (kind is int)}number from {least} to {most}, not {value!r}"
-        )
+def explained(error: ClminError | OSError | MemoryError) -> ClminError:
+    """Returns the error as the user is told it."""
+    if isinstance(error, OSError):
+        return MachineLacks(f"{error.filename or 'the system says'}: {error.strerror or error}")
+    return MachineLacks("out of memory") if isinstance(error, MemoryError) else error

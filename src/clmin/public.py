@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from clmin.commands.emit import emit_trace
 from clmin.commands.shrink import shrink as shrink_session
-from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.render.result import Result
-from clmin.run.options import GoalOptions, ShrinkOptions
+from clmin.run.options import ShrinkOptions
 from clmin.session import open_session
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
@@ -16,12 +16,29 @@ from clmin.trace.reader import read_trace
 PathLike = str | os.PathLike[str]
 
 
+class ShrinkKeywords(TypedDict, total=False):
+    """Which options are public, and their types. `ShrinkOptions` has their meanings, defaults and ranges."""
+
+    jobs: int | None
+    icd: PathLike | None
+    platform: str | None
+    device: str | None
+    error: str | None
+    match: str | None
+    reference: PathLike | None
+    timeout: float | None
+    leak: bool
+    budget: float | None
+    resume: bool
+    keep_names: bool
+    thorough: bool
+    explain_for: float | None
+    other_drivers: bool
+    also: Sequence[PathLike]
+
+
 def _source(trace: Trace | PathLike) -> Trace | Path:
     return Path(trace) if isinstance(trace, str | os.PathLike) else trace
-
-
-def _path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)
 
 
 def load(path: PathLike) -> Trace:
@@ -30,48 +47,13 @@ def load(path: PathLike) -> Trace:
     return read_trace(Path(path))
 
 
-def shrink(
-    trace: Trace | PathLike,
-    output: PathLike = "repro",
-    *,
-    jobs: int | None = None,
-    icd: PathLike | None = None,
-    platform: str | None = None,
-    device: str | None = None,
-    error: str | None = None,
-    match: str | None = None,
-    reference: PathLike | None = None,
-    timeout: float | None = None,
-    leak: bool = False,
-    budget: float | None = None,
-    resume: bool = False,
-    keep_names: bool = False,
-    thorough: bool = False,
-    explain_for: float | None = None,
-    other_drivers: bool = True,
-    also: Sequence[PathLike] = (),
-) -> Result:
+def shrink(trace: Trace | PathLike, output: PathLike = "repro", **options: Unpack[ShrinkKeywords]) -> Result:
     """Does what `clmin shrink` does; the keywords are its options. Raises DidNotFail or MachineLacks."""
 
-    options = ShrinkOptions(
-        Path(output),
-        MachineOptions(SiteOptions(icd=_path(icd)), jobs=jobs, platform=platform, device=device),
-        GoalOptions(
-            error=error,
-            match=match,
-            reference=None if reference is None else os.fspath(reference),
-            timeout=timeout,
-            leak=leak,
-        ),
-        budget=budget,
-        resume=resume,
-        keep_names=keep_names,
-        thorough=thorough,
-        explain_seconds=explain_for,
-        other_drivers=other_drivers,
-        also=tuple(map(Path, also)),
-    )
-    with open_session(_source(trace), options) as session:
+    for name in options.keys() - ShrinkKeywords.__optional_keys__:
+        raise TypeError(f"shrink() got an unexpected keyword argument {name!r}")
+    given = {**options, "output": output, "no_other_drivers": not options.get("other_drivers", True)}
+    with open_session(_source(trace), ShrinkOptions.of(given)) as session:
         return shrink_session(session)
 
 

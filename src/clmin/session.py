@@ -1,7 +1,6 @@
 """Checks a shrink's input, and opens its work directory and its machine."""
 
 import hashlib
-import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -68,13 +67,6 @@ def _read(path: Path, goal: GoalOptions) -> tuple[Trace, Callable[[], Trace]]:
     crash = crash_of(part)
     is_at_end = crash.stops_the_process if crash else any(call.in_flight for call in part.calls)
     return part if is_at_end else file.whole, lambda: file.whole
-
-
-def recording_path(options: ShrinkOptions) -> Path:
-    """Returns where `clmin run` keeps its recording: beside DIR, since it is not for sending."""
-    with WorkDirectory(options.output) as work:
-        check_destination(options.output, work.path, None)
-        return Path(os.path.relpath(work.path / "trace.jsonl"))
 
 
 def _identities(source: Path | Trace, whole: Callable[[], Trace], goal: GoalOptions) -> list[str]:

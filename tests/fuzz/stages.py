@@ -6,8 +6,11 @@ import re
 from functools import partial
 from unittest.mock import patch
 
+import msgspec
+
 from clmin.check.gaps import without_gaps
 from clmin.check.violations import violations_in
+from clmin.commands import show
 from clmin.errors import BadInput
 from clmin.output.directory import ALWAYS_WRITTEN
 from clmin.pipeline.deliver import deliver
@@ -34,8 +37,9 @@ def exercise(path):
         return None
     violations_in(trace)
     without_gaps(trace)
-    shown = listing.numbered(trace, listing.Filter())
-    json.dumps(listing.summary(trace, shown[-3:]))
+    shown, _ = show.select_calls(trace, show.Selection(all=True))
+    listed = [listing.call_as_json(*each) for each in shown[-3:]]
+    json.dumps(msgspec.to_builtins([show.summary(trace), listed]))
     for _, call in shown:
         listing.call_in_words(call)
     plan, _ = Encoder().encode(lower(trace), Mode(0))

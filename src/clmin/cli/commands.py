@@ -1,37 +1,30 @@
 """The commands. Each imports what it needs when it runs, so that all of them start quickly."""
 
 import functools
-import importlib
 import os
-import re
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import msgspec
 import typer
 from typer import Argument, Option
 from typer.core import TyperCommand, TyperGroup
 
 from clmin.cli import output
-from clmin.cli.main import INTERRUPTED, STARTED
-from clmin.cli.options import Json, Output, Verbose, with_option_groups
+from clmin.cli.main import STARTED
+from clmin.cli.options import Json, Verbose, with_option_groups
 from clmin.cli.triage import triage
-from clmin.errors import BadInput, DidNotFail
+from clmin.errors import FAILED, INTERRUPTED, NOT_REPRODUCED, DidNotFail, MachineLacks
 from clmin.hosts.options import MachineOptions, SiteOptions
-from clmin.record.options import Recording, RecordOptions
+from clmin.record.options import RecordOptions
 from clmin.run.options import GoalOptions, ShrinkOptions
 from clmin.trace.reader import read_trace
 
 if TYPE_CHECKING:
     from clmin.render.notes import Notes
-
-FAILED, MACHINE_LACKS, NOT_REPRODUCED = 1, 3, 4
-_LISTED_CALLS = 60
 
 
 class _PlainHelp:
@@ -106,26 +99,6 @@ def _before_command(
     _say_more(verbose)
 
 
-def _record(
-    command: list[str],
-    path: Path,
-    options: RecordOptions,
-    site: SiteOptions,
-    meanwhile: Callable[[], None] = lambda: None,
-) -> Recording:
-    from clmin.record.launcher import record
-
-    meanwhile()
-    recording = record(command, path, options, site)
-    output.print_recording(recording)
-    return recording
-
-
-def _import_the_stages_meanwhile() -> None:
-    """Hides that time behind the application's. Ctrl-C cannot break another thread's import."""
-    threading.Thread(target=importlib.import_module, args=("clmin.commands.shrink",), daemon=True).start()
-
-
 def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
     from clmin.cli.progress import progress_display
     from clmin.session import open_session
@@ -165,13 +138,10 @@ def run(
 
     Example: clmin run -- java -jar app.jar
     """
-    from clmin.session import recording_path
+    from clmin.commands.run import trace_to_shrink
 
-    path = recording_path(shrinking)
-    if not (shrinking.resume and path.exists()):
-        recording = replace(recording, stdout_to_stderr=json)
-        _record(command, path, recording, shrinking.machine.site, _import_the_stages_meanwhile)
-    return _shrink(path, shrinking, json)
+    recording = replace(recording, stdout_to_stderr=json)
+    return _shrink(trace_to_shrink(command, shrinking, recording, output.print_recording), shrinking, json)
 
 
 @_command
@@ -188,7 +158,9 @@ def record(
 
     Example: clmin record -o trace.jsonl -- ./app input.png
     """
-    _record(command, trace, recording, site)
+    from clmin.commands.record import record
+
+    output.print_recording(record(command, trace, recording, site))
     return 0
 
 
@@ -248,24 +220,11 @@ def show(
 
     Example: clmin show trace.jsonl --object mem3
     """
-    from clmin.render import listing
+    from clmin.commands.show import Selection, select_calls, summary
 
-    bounds = re.fullmatch(r"(\d{0,12})[:-](\d{0,12})", range or ":")
-    if not bounds:
-        raise BadInput(f"--range: expected FIRST:LAST, such as 100:200, got {range!r}")
-    first, last = (int(bound) if bound else None for bound in bounds.groups())
     loaded = read_trace(trace)
-    found = listing.numbered(loaded, listing.Filter(object, function, thread, first, last))
-    shown = found if all or range else found[-_LISTED_CALLS:]
-    if json:
-        output.print_json(listing.summary(loaded, shown))
-        return 0
-    if len(shown) < len(found):
-        output.say(f"({len(found) - len(shown):,} earlier lines are left out; see --all and --range)")
-    for number, call in shown:
-        output.say(f"{number if call.is_opencl else '':>7}  {listing.call_in_words(call)}")
-    output.say("")
-    output.print_summary(listing.summary(loaded, ()), loaded.ending.headline() if loaded.ending else None)
+    shown, left_out = select_calls(loaded, Selection(object, function, thread, range, all))
+    output.print_listing(shown, left_out, summary(loaded), json)
     return 0
 
 
@@ -273,7 +232,9 @@ def show(
 def emit(
     trace: TracePath,
     machine: MachineOptions,
-    directory: Output = Path("repro"),
+    directory: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="Where to write the result.")
+    ] = Path("repro"),
     no_run: Annotated[bool, Option("--no-run", help="Only write the repros.")] = False,
     zip: Annotated[bool, Option("--zip", help="Also write DIR.zip.")] = False,
     json: Json = False,
@@ -297,28 +258,14 @@ def check(trace: TracePath, json: Json = False, verbose: Verbose = 0) -> int:
 
     Example: clmin check trace.jsonl
     """
-    from clmin.check.leaks import count_unreleased
-    from clmin.check.violations import broken_rules, violations_in
-    from clmin.output.mistakes import placed_findings
-    from clmin.render.notes import mistake_places
+    from clmin.commands.check import check_file
 
-    loaded = read_trace(trace)
-    findings = broken_rules(loaded)
-    violations, unreleased = violations_in(loaded, findings), msgspec.to_builtins(count_unreleased(loaded))
+    checked = check_file(trace)
     if json:
-        output.print_json({"violations": violations, "never_released": unreleased})
-    for found, mistake in () if json else zip(violations, placed_findings(loaded, findings), strict=True):
-        expected = f" The specification asks for {found.expected}." if found.expected else ""
-        output.say(
-            f"{trace}:{found.line}: {found.call}: {found.message}{expected} {found.remedy} [{found.rule}]"
-        )
-        for line in mistake_places(mistake):
-            output.say(line)
-    if not json and not violations:
-        output.say("The trace breaks no rule that clmin knows.")
-    if not json and unreleased:
-        output.say(f"Never released, which breaks no rule: {output.unreleased_in_words(unreleased)}.")
-    return FAILED if violations else 0
+        output.print_json({"violations": checked.violations, "never_released": checked.never_released})
+    else:
+        output.print_checked(checked, trace)
+    return FAILED if checked.violations else 0
 
 
 @_command
@@ -341,7 +288,7 @@ def doctor(
         return 0
     items = examine(machine)
     output.print_table([(item.name, ("" if item.is_fine else "! ") + item.state) for item in items])
-    return MACHINE_LACKS if any(item.is_needed and not item.is_fine for item in items) else 0
+    return MachineLacks.exit_code if any(item.is_needed and not item.is_fine for item in items) else 0
 
 
 def application() -> Callable[[], object]:

@@ -7,17 +7,11 @@ import signal
 import sys
 import time
 
-from clmin.errors import ClminError, MachineLacks
+from clmin.errors import INTERRUPTED, ClminError, explained
 from clmin.text import printable
 
-INTERRUPTED = 130
 STARTED = time.monotonic()
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
-
-
-def _fail(message: str, exit_code: int) -> None:
-    print(printable(f"clmin: {message}"), file=sys.stderr)
-    sys.exit(exit_code)
 
 
 def main() -> None:
@@ -38,13 +32,10 @@ def main() -> None:
         command()
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
-    except ClminError as error:
-        _fail(str(error), error.exit_code)
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)
-    except OSError as error:
-        _fail(f"{error.filename or 'the system says'}: {error.strerror or error}", MachineLacks.exit_code)
-    except MemoryError:
-        _fail("out of memory", MachineLacks.exit_code)
+    except (ClminError, OSError, MemoryError) as error:
+        print(printable(f"clmin: {explained(error)}"), file=sys.stderr)
+        sys.exit(explained(error).exit_code)
     finally:
         gc.freeze()

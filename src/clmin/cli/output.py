@@ -14,10 +14,12 @@ from clmin.text import counted, one_line, printable
 from clmin.trace.failure import FailureKind
 
 if TYPE_CHECKING:
+    from clmin.check.leaks import Unreleased
+    from clmin.commands.check import Checked
     from clmin.commands.replay import ReplayResult
     from clmin.render.notes import Notes
     from clmin.render.result import Result
-    from clmin.trace.model import Trace
+    from clmin.trace.model import Call, Trace
 
 _SHOWN_REPRO_LINES, _SHOWN_WORKAROUNDS = 150, 2
 _SHOWN_DIFFERENCES = _SHOWN_LOG_LINES = 5
@@ -165,22 +167,48 @@ def print_replay(result: "ReplayResult", verify: bool) -> None:
         say(f"{differing:,} of {result.compared:,} return codes and reads differ from the recording.")
 
 
-def unreleased_in_words(groups: Sequence[dict[str, Any]]) -> str:
-    return ", ".join(f"{counted(group['count'], group['kind'])} from {group['call']}" for group in groups)
+def _unreleased(groups: Sequence["Unreleased"]) -> str:
+    return ", ".join(f"{counted(group.count, group.kind)} from {group.call}" for group in groups)
 
 
-def print_summary(summary: dict[str, Any], ending: str | None) -> None:
+def print_checked(checked: "Checked", trace: Path) -> None:
+    from clmin.render.notes import mistake_places
+
+    for found, mistake in zip(checked.violations, checked.mistakes, strict=True):
+        expected = f" The specification asks for {found.expected}." if found.expected else ""
+        say(f"{trace}:{found.line}: {found.call}: {found.message}{expected} {found.remedy} [{found.rule}]")
+        for line in mistake_places(mistake):
+            say(line)
+    if not checked.violations:
+        say("The trace breaks no rule that clmin knows.")
+    if checked.never_released:
+        say(f"Never released, which breaks no rule: {_unreleased(checked.never_released)}.")
+
+
+def print_listing(
+    calls: Sequence[tuple[int, "Call"]], left_out: int, summary: dict[str, Any], as_json: bool
+) -> None:
+    from clmin.render.listing import call_as_json, call_in_words
+
+    if as_json:
+        print_json(summary | {"listing": [call_as_json(number, call) for number, call in calls]})
+        return
+    if left_out:
+        say(f"({left_out:,} earlier lines are left out; see --all and --range)")
+    for number, call in calls:
+        say(f"{number if call.is_opencl else '':>7}  {call_in_words(call)}")
+    say("")
     commonest = ", ".join(f"{name} {count:,}" for name, count in list(summary["functions"].items())[:5])
     lines = {
         "calls": f"{summary['calls']:,}, of which {summary['errors']:,} returned an error",
         "threads": str(summary["threads"]),
         "commonest": commonest,
         "command": shlex.join(summary["command"]),
-        "driver": "; ".join(about["name"] for about in summary["devices"].values() if "name" in about),
+        "driver": "; ".join(about.name for about in summary["devices"].values() if about.name is not None),
         "in flight": ", ".join(summary["in_flight"]),
-        "unreleased": unreleased_in_words(summary["never_released"]),
+        "unreleased": _unreleased(summary["never_released"]),
         "lossy": "; ".join(summary["lossy"]),
-        "ending": ending,
+        "ending": summary["ending"] and summary["ending"].headline(),
     }
     print_table([(name, one_line(value)) for name, value in lines.items() if value])
 

@@ -1,32 +1,83 @@
 """The choices that a user can make about where replays run."""
 
+import importlib.util
+import operator
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from clmin.errors import BadInput, require_within
+from clmin.errors import BadInput, MachineLacks
+from clmin.options import Option, Options
 
 if TYPE_CHECKING:
     from clmin.replay.pool import Host
 
-MOST_JOBS = 256
+_where = partial(Option, "Where replays run")
+
+
+def _words(option: str, command: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(command))
+    except ValueError as error:
+        raise BadInput(f"{option}: {error}") from None
 
 
 @dataclass(frozen=True)
-class SiteOptions:
-    icd: Path | None = None
-    library: Path | None = None
-    sandbox: bool = True
-    cc: str = ""
-    memory_bytes: int = 0  # for one run; 0 shares most of the machine's memory among the workers
-    targets: tuple[str, ...] = ()
-    runner: tuple[str, ...] = ()  # an emulator, which runs what `cc` builds
-    reboot_is_failure: bool = False
-    reconnect_seconds: float = 600
+class SiteOptions(Options):
+    icd: Annotated[
+        Path | None, _where("--icd FILE", "Use only the driver of this .icd file.", Path, Path)
+    ] = None
+    library: Annotated[Path | None, _where("--library FILE", "Load this library, with no loader.", Path)] = (
+        None
+    )
+    sandbox: Annotated[
+        bool, _where("--no-sandbox", "Run replays without bubblewrap.", convert=operator.not_)
+    ] = True
+    cc: Annotated[
+        str, _where("--cc COMMAND", "The C compiler; with --target or --runner, a cross compiler.", str)
+    ] = ""
+    # 0 shares most of the machine's memory among the workers.
+    memory_bytes: Annotated[
+        int, _where("--memory-limit MIB", "Memory for one replay.", int, lambda mib: mib << 20, (0, None))
+    ] = 0
+    targets: Annotated[
+        tuple[str, ...],
+        _where(
+            "--target URL",
+            "Run on ssh://user@host:port or adb://serial. Several share the work.",
+            list[str],
+            tuple,
+        ),
+    ] = ()
+    runner: Annotated[
+        tuple[str, ...],
+        _where(
+            "--runner COMMAND",
+            "Run under an emulator, e.g. 'qemu-arm -L SYSROOT'; needs --cc.",
+            str,
+            partial(_words, "--runner"),
+        ),
+    ] = ()
+    reboot_is_failure: Annotated[
+        bool, _where("--reboot-is-failure", "The failure is that the target reboots.")
+    ] = False
+    reconnect_seconds: Annotated[
+        float,
+        _where(
+            "--reconnect-timeout SECONDS",
+            "How long to wait for a lost target; 600 by default.",
+            float,
+            within=(0, None),
+        ),
+    ] = 600
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        _words("--cc", self.cc)
         if self.runner and self.targets:
             raise BadInput("give only one of --runner and --target")
         if self.runner and not self.cc:
@@ -39,15 +90,41 @@ class SiteOptions:
 OpenCluster = Callable[[SiteOptions, bool, bool], AbstractContextManager[Sequence["Host"]]]
 
 
+def _cluster_at(scheduler: str) -> OpenCluster | None:
+    """Dask is optional, and slow to import."""
+    if not scheduler:
+        return None
+    if not importlib.util.find_spec("distributed"):
+        raise MachineLacks("--scheduler needs Dask: pip install 'clmin[cluster]'")
+    from clmin.hosts.cluster import open_cluster
+
+    return partial(open_cluster, scheduler)
+
+
 @dataclass(frozen=True)
-class MachineOptions:
+class MachineOptions(Options):
     site: SiteOptions = field(default_factory=SiteOptions)
-    jobs: int | None = None
-    platform: str | None = None
-    device: str | None = None
-    cluster: OpenCluster | None = None  # Dask is optional, so whoever asks for it brings it
+    jobs: Annotated[
+        int | None,
+        _where(
+            "--jobs -j N",
+            "Replays at once: by default one for each core on a CPU driver, and one on a GPU.",
+            int,
+            within=(1, 256),
+        ),
+    ] = None
+    platform: Annotated[
+        str | None, _where("--platform NAME", "Part of a platform's name, or its index.", str)
+    ] = None
+    device: Annotated[str | None, _where("--device NAME", "Part of a device's name, or its index.", str)] = (
+        None
+    )
+    cluster: Annotated[
+        OpenCluster | None,
+        _where("--scheduler ADDRESS", "Run replays on the workers of this Dask scheduler.", str, _cluster_at),
+    ] = None
 
     def __post_init__(self) -> None:
-        require_within("jobs", self.jobs, 1, MOST_JOBS, int)
+        super().__post_init__()
         if self.cluster and self.site.targets:
             raise BadInput("give only one of --scheduler and --target")

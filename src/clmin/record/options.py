@@ -2,13 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 from clmin.errors import BadInput
 from clmin.native.generate import SMALLEST_MAX_SIZE
+from clmin.options import SECONDS, SYNC, Option, Options
 from clmin.trace.failure import Failure
 
 _UNITS = ("", "K", "M", "G", "T")
+_recording = partial(Option, "Recording")
 
 
 def parse_max_size(text: str) -> int:
@@ -23,13 +27,33 @@ def parse_max_size(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class RecordOptions:
-    app_timeout: float | None = None
-    sync: bool = False
-    keep_caches: bool = False
-    attempts: int = 1  # how often to run the command, at most, for it to fail
+class RecordOptions(Options):
+    app_timeout: Annotated[
+        float | None,
+        _recording("--app-timeout SECONDS", "End the application then, as hung.", float, within=SECONDS),
+    ] = None
+    sync: Annotated[bool, SYNC] = False
+    keep_caches: Annotated[
+        bool, _recording("--keep-caches", "Leave pyopencl's and OpenCV's program caches on.")
+    ] = False
+    attempts: Annotated[
+        int,
+        _recording(
+            "--attempts N", "Run the application up to N times, until it fails.", int, within=(1, None)
+        ),
+    ] = 1
     stdout_to_stderr: bool = False
-    max_size: int | None = None  # in bytes, of each process's trace with its blobs
+    # In bytes, of each process's trace with its blobs.
+    max_size: Annotated[
+        int | None,
+        _recording(
+            "--max-size SIZE",
+            "Keep the trace and its data within SIZE (32M, 2G), by dropping the oldest.",
+            str,
+            parse_max_size,
+            envvar="CLMIN_MAX_SIZE",
+        ),
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from clmin.api.drivers import PROGRAM_CACHES_OFF
 from clmin.errors import MachineLacks
 from clmin.hosts.local import emulator, icd_environment
 from clmin.hosts.options import SiteOptions
+from clmin.hosts.scratch import Scratch
 from clmin.native.build import binaries
 from clmin.record.options import RecordOptions
 from clmin.replay.outcome import Outcome, parse_report
@@ -41,7 +42,15 @@ def recorder_variables(
     return [f"{name}={value}" for name, value in variables.items()]
 
 
-def supervise_here(
+@contextlib.contextmanager
+def local_supervisor(
+    command: Sequence[str], options: RecordOptions, site: SiteOptions
+) -> Iterator[Supervise]:
+    with Scratch() as scratch:
+        yield lambda trace: _supervise(command, trace, options, site, scratch.path)
+
+
+def _supervise(
     command: Sequence[str], trace: Path, options: RecordOptions, site: SiteOptions, scratch: Path
 ) -> Outcome:
     native = binaries()

@@ -1,46 +1,102 @@
 """The choices that a user can make about a shrink."""
 
-import math
+import operator
+import os
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Annotated, Literal
 
-from clmin.errors import require_within
 from clmin.hosts.options import MachineOptions
+from clmin.options import SECONDS, SYNC, Option, Options
 
-SECONDS = (0.01, 1_000_000)  # the range of a time limit
-
-
-@dataclass(frozen=True)
-class GoalOptions:
-    error: str | None = None
-    match: str | None = None
-    test: str | None = None
-    reference: str | None = None  # an .icd file, "oclgrind" or "unoptimised"
-    tolerance: float | None = None
-    timeout: float | None = None  # a call that takes longer has hung
-    leak: bool = False
-
-    def __post_init__(self) -> None:
-        require_within("tolerance", self.tolerance, 0, 1)
-        require_within("timeout", self.timeout, *SECONDS)
+_what = partial(Option, "What counts as failing (a crash, an exit or a hang needs no option)")
+_how = partial(Option, "Shrinking")
 
 
 @dataclass(frozen=True)
-class ShrinkOptions:
-    output: Path = Path("repro")
+class GoalOptions(Options):
+    error: Annotated[
+        str | None, _what("--error CODE", "A call returns this, e.g. CL_OUT_OF_RESOURCES.", str)
+    ] = None
+    match: Annotated[str | None, _what("--match REGEX", "The replay's output matches.", str)] = None
+    test: Annotated[
+        str | None, _what("--test CMD", "CMD, given the candidate's trace, exits with 0.", str)
+    ] = None
+    reference: Annotated[
+        str | None,
+        _what(
+            "--reference ICD_FILE",
+            "What says the right answer; also `oclgrind` or `unoptimised`.",
+            str,
+            os.fspath,
+        ),
+    ] = None
+    tolerance: Annotated[
+        float | None,
+        _what(
+            "--tolerance FRACTION",
+            "For floats; by default 0.0001, and for doubles 1e-12.",
+            float,
+            within=(0, 1),
+        ),
+    ] = None
+    timeout: Annotated[
+        float | None, _what("--timeout SECONDS", "A call that takes longer has hung.", float, within=SECONDS)
+    ] = None
+    leak: Annotated[bool, _what("--leak", "Memory grows with each round of the work.")] = False
+
+
+@dataclass(frozen=True)
+class ShrinkOptions(Options):
+    output: Annotated[Path, Option(None, "--output -o DIR", "Where to write the result.", Path, Path)] = Path(
+        "repro"
+    )
     machine: MachineOptions = field(default_factory=MachineOptions)
     goal: GoalOptions = field(default_factory=GoalOptions)
-    budget: float | None = None
-    resume: bool = False
-    sync: bool = False
-    keep_names: bool = False
-    use_cvise: bool = False
-    other_drivers: bool = True
-    also: tuple[Path, ...] = ()
-    zip: bool = False
-    thorough: bool = False
-    explain_seconds: float | None = None  # by default a share of the run's time; 0 turns it off
-
-    def __post_init__(self) -> None:
-        require_within("budget", self.budget, 0, math.inf)
-        require_within("explain_for", self.explain_seconds, 0, math.inf)
+    budget: Annotated[
+        float | None, _how("--budget SECONDS", "Stop then, with the best so far.", float, within=(0, None))
+    ] = None
+    resume: Annotated[bool, _how("--resume", "Continue from the checkpoint in DIR.work.")] = False
+    sync: Annotated[bool, SYNC] = False
+    keep_names: Annotated[bool, _how("--keep-names", "Keep the names in kernel source.")] = False
+    use_cvise: Annotated[
+        bool,
+        _how(
+            "--kernel-reducer",
+            "cvise lets C-Vise finish the kernel.",
+            Literal["builtin", "cvise"],
+            lambda name: name == "cvise",
+        ),
+    ] = False
+    other_drivers: Annotated[
+        bool,
+        _how(
+            "--no-other-drivers",
+            "Use no driver and no control that was not asked for.",
+            convert=operator.not_,
+        ),
+    ] = True
+    also: Annotated[
+        tuple[Path, ...],
+        _how(
+            "--also ICD_FILE",
+            "Run the repro on this driver too, as a control.",
+            list[Path],
+            lambda paths: tuple(map(Path, paths)),
+        ),
+    ] = ()
+    zip: Annotated[bool, _how("--zip", "Also write DIR.zip.")] = False
+    thorough: Annotated[bool, _how("--thorough", "Reduce kernels fully, however many builds that takes.")] = (
+        False
+    )
+    explain_seconds: Annotated[
+        float | None,
+        _how(
+            "--explain-for SECONDS",
+            "Look for workarounds that long, and not a quarter of the run's time.",
+            float,
+            within=(0, None),
+        ),
+        _how("--no-explain", "Look for no workarounds, and no values that matter.", convert=lambda given: 0),
+    ] = None

@@ -17,7 +17,7 @@ import multiprocess
 from multiprocess.connection import wait
 
 from clmin.commands.triage.cases import Setback
-from clmin.errors import BadInput, ClminError, DidNotFail
+from clmin.errors import BadInput, ClminError, DidNotFail, explained
 from clmin.run.progress import Progress
 
 Watch = Callable[[Progress], None]
@@ -165,12 +165,8 @@ def _value_of(work: Callable[[Watch], object], watch: Watch) -> object:
         return Setback("not_reproduced", str(error))
     except BadInput as error:
         return Setback("bad", str(error))
-    except ClminError as error:
-        return Setback("not_run", str(error))
-    except OSError as error:
-        return Setback("not_run", f"{error.filename or 'the system says'}: {error.strerror or error}")
-    except MemoryError:
-        return Setback("not_run", "out of memory")
+    except (ClminError, OSError, MemoryError) as error:
+        return Setback("not_run", str(explained(error)))
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{os.path.basename(place.filename)}:{place.lineno}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from clmin import timeouts
+from clmin.commands.record import record
 from clmin.commands.triage import steps
 from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback
 from clmin.commands.triage.destination import Destination
@@ -21,7 +22,6 @@ from clmin.commands.triage.workspace import Ledger, Workspace
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.scratch import Scratch
 from clmin.output.work_directory import WorkDirectory
-from clmin.record.launcher import record
 from clmin.record.options import RecordOptions
 from clmin.run.options import ShrinkOptions
 from clmin.run.progress import Progress

@@ -10,7 +10,7 @@ import msgspec
 from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback, SetbackKind
 from clmin.commands.triage.grouping import Group
 from clmin.commands.triage.workspace import Workspace
-from clmin.errors import BadInput, DidNotFail, MachineLacks
+from clmin.errors import INTERRUPTED, NOT_REPRODUCED, BadInput, DidNotFail, MachineLacks
 from clmin.render.report import rate_in_words, title
 from clmin.render.result import Result
 from clmin.text import counted
@@ -18,7 +18,6 @@ from clmin.text import counted
 SUMMARY_VERSION = 1
 Status = Literal["unfinished", "interrupted", "done"]
 Evidence = Literal["shrunk", "same_result", "same_signature"]
-_NOT_REPRODUCED, _INTERRUPTED = 4, 130
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -69,9 +68,9 @@ class Summary(msgspec.Struct, frozen=True):
     @property
     def exit_code(self) -> int:
         if self.status != "done":
-            return _INTERRUPTED
+            return INTERRUPTED
         if self.groups:
-            return 0 if all(each.has_repro for each in self.groups) else _NOT_REPRODUCED
+            return 0 if all(each.has_repro for each in self.groups) else NOT_REPRODUCED
         # That nothing failed can be said only if every trace was looked at.
         states = {entry.state for entry in self.ungrouped}
         if states & {"not_run", "died"}:

@@ -1,22 +1,18 @@
-"""Records a command, and puts its traces in place."""
+"""Gives a recording a place to grow in, and then puts its traces where they belong."""
 
 import contextlib
 import os
 import shutil
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from clmin.errors import BadInput, ClminError, DidNotFail, MachineLacks
-from clmin.hosts.options import SiteOptions
-from clmin.hosts.scratch import Scratch
 from clmin.native.build import RECORDER
 from clmin.native.generate import CANNOT_RECORD, COPY_SUFFIX
 from clmin.record.ending import RecordedFile
-from clmin.record.options import Recording, RecordOptions
-from clmin.record.remote import target_supervisor
-from clmin.record.supervision import Supervise, supervise_here
+from clmin.record.options import Recording
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Outcome
 from clmin.trace.failure import Failure, FailureKind
 
@@ -26,30 +22,6 @@ If it does use OpenCL, one of these may hide that:
 - It hands the work to a daemon that was already running: record the daemon.
 - It is linked statically.
 - It starts a debugger, which cannot trace what clmin traces: set CLMIN_NO_PTRACE=1."""
-
-
-def record(command: Sequence[str], output: Path, options: RecordOptions, site: SiteOptions) -> Recording:
-    if not command or not (site.targets or shutil.which(command[0])):
-        raise BadInput(f"{command[0] if command else 'no command'}: not found, or not executable")
-    if output.is_dir() or not os.access(output.absolute().parent, os.W_OK):
-        raise BadInput(f"{output}: cannot write a trace there")
-    if site.targets:
-        with target_supervisor(command, options, site) as supervise:
-            return _record_until_failure(supervise, output, options)
-    with Scratch() as scratch:
-        return _record_until_failure(
-            lambda trace: supervise_here(command, trace, options, site, scratch.path), output, options
-        )
-
-
-def _record_until_failure(supervise: Supervise, output: Path, options: RecordOptions) -> Recording:
-    for attempt in range(1, options.attempts + 1):
-        with staging_for(output) as staged:
-            outcome = supervise(staged)
-            recording = finish_recording(staged, output, outcome, keep_passing=attempt == options.attempts)
-        if recording:
-            return recording
-    raise AssertionError("the last attempt is always kept")
 
 
 @contextlib.contextmanager

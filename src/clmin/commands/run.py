@@ -1,0 +1,30 @@
+"""The first half of `clmin run`: a recording in DIR.work, for the shrink that follows."""
+
+import importlib
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from clmin.commands.record import record
+from clmin.output.directory import check_destination
+from clmin.output.work_directory import WorkDirectory
+from clmin.record.options import Recording, RecordOptions
+from clmin.run.options import ShrinkOptions
+
+
+def trace_to_shrink(
+    command: Sequence[str],
+    shrinking: ShrinkOptions,
+    recording: RecordOptions,
+    announce: Callable[[Recording], None],
+) -> Path:
+    """Records the command, unless a shrink of it is resumed. The trace is not for sending, so not in DIR."""
+    with WorkDirectory(shrinking.output) as work:
+        check_destination(shrinking.output, work.path, None)
+    path = Path(os.path.relpath(work.path / "trace.jsonl"))
+    if not (shrinking.resume and path.exists()):
+        # The stages load while the application runs. Ctrl-C cannot break another thread's import.
+        threading.Thread(target=importlib.import_module, args=("clmin.commands.shrink",), daemon=True).start()
+        announce(record(command, path, recording, shrinking.machine.site))
+    return path
