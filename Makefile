@@ -3,7 +3,7 @@ BIN := .venv/bin
 POCL := /etc/OpenCL/vendors/pocl.icd
 
 PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubblewrap libdw1 oclgrind \
-	spirv-tools
+	spirv-tools llvm
 # The compiler and the translator must match Oclgrind's LLVM, so the shell asks once that is installed.
 LLVM = $$(dpkg-query -W -f '$${Depends}' 'liboclgrind-*' 2>/dev/null | grep -oPm1 'libllvm\K\d+')
 # Not every release has the translator, and clmin works without.

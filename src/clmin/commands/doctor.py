@@ -13,6 +13,7 @@ from clmin.hosts.options import MachineOptions
 from clmin.kernel.spirv import tools
 from clmin.native.build import binaries, source_files
 from clmin.oclgrind.modules import INSTALL_TRANSLATOR
+from clmin.output.debug_info import INSTALL_SYMBOLIZER, has_symbolizer
 from clmin.replay.devices import listing_job, parse_listing
 from clmin.replay.job import COMPILER, PYTHON, Job
 from clmin.replay.outcome import Outcome
@@ -90,6 +91,8 @@ def examine(options: MachineOptions) -> list[Item]:
         _present("llvm-spirv", bool(tools.translator()), str(tools.translator()),
                  f"not installed, so SPIR-V kernels are not checked; {INSTALL_TRANSLATOR}"),
         _present("libdw", bool(find_library("dw")), "installed",
-                 "not installed, so no backtraces or source lines; apt-get install libdw1"),
+                 "not installed, so no backtraces; apt-get install libdw1"),
+        _present("llvm-symbolizer", has_symbolizer(), "installed",
+                 f"not installed, so calls have no source lines; {INSTALL_SYMBOLIZER}"),
         Item("recorder", f"{recorder}\nLD_PRELOAD={recorder} CLMIN_TRACE=trace.jsonl ./app"),
     ]  # fmt: skip

@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
-from clmin.output.debug_info import ElfFile, SourceLine, libdw
+from clmin.output.debug_info import INSTALL_SYMBOLIZER, ElfFile, SourceLine, has_symbolizer
 from clmin.render.notes import Frame, Place
 from clmin.trace.model import Trace
 from clmin.trace.sites import Module, Site, Sites
@@ -83,8 +83,8 @@ class Places:
         if module not in self._files:
             self._files[module] = max(self._matching(module), key=lambda file: file.has_lines, default=None)
         file, name = self._files[module], os.path.basename(module.path)
-        if not libdw():
-            lack = "Functions and lines need libdw; on Debian or Ubuntu: apt-get install libdw1"
+        if file is None and not has_symbolizer():
+            lack = f"Functions and lines need llvm-symbolizer; on Debian or Ubuntu: {INSTALL_SYMBOLIZER}"
         elif file is None:
             lack = f"{name} is gone, or is no longer the file that was recorded, so it gives no lines."
         else:
@@ -95,8 +95,8 @@ class Places:
     def _matching(self, module: Module) -> Iterator[ElfFile]:
         for path in _candidates(module):
             with suppress(OSError, ValueError):
-                if (library := libdw()) and path.is_file():
-                    file = self._open.enter_context(closing(ElfFile(library, path)))
+                if path.is_file() and has_symbolizer():
+                    file = self._open.enter_context(closing(ElfFile(path)))
                     is_untouched = bool(module.build_id) or path.stat().st_mtime_ns == module.modified
                     if is_untouched and file.build_id == module.build_id:
                         yield file
