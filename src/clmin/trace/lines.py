@@ -8,6 +8,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ import zstandard
 
 from clmin.errors import BadInput
 from clmin.trace import limits
+from clmin.trace.values import as_bytes
 
 _BLOCK = 1 << 20
 _ZSTD_INPUT = 512  # which can stand for 16 MiB
@@ -63,14 +65,10 @@ def _blocks(file: io.BufferedReader) -> Iterator[bytes]:
 
 
 def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Decodes as `json.loads` does, but block by block. Stray bytes stay as they are."""
     first = next(blocks, b"")
-    if (encoding := json.detect_encoding(first)).startswith("utf-16"):
-        decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
-        yield decoder.decode(first).encode()
-        yield from (decoder.decode(block).encode() for block in blocks)
-    else:
-        yield first.removeprefix(codecs.BOM_UTF8)
-        yield from blocks
+    decode = codecs.getincrementaldecoder(json.detect_encoding(first))("surrogateescape").decode
+    return (as_bytes(decode(block)) for block in chain([first], blocks))
 
 
 def read_blocks(path: Path) -> Iterator[Block]:
@@ -97,6 +95,8 @@ def read_blocks(path: Path) -> Iterator[Block]:
                     raise BadInput(f"{path}:{number}: the line is longer than the limit of {limit} MiB")
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}") from None
+    except UnicodeError as error:
+        raise BadInput(f"{path}: the text is damaged ({error})") from None
     yield Block(number, b"".join(pending))
 
 
