@@ -165,3 +165,29 @@ def test_a_regression_takes_the_same_driver_and_more_than_luck(has_same_code_bas
     )
     found = verify(render(case), runner, Surroundings({}, {}), [older]).history
     assert found == History(Regression("1", "2") if expected else None)
+
+
+@pytest.mark.parametrize(
+    ("there", "device_type", "fault", "fixed_in"),
+    [
+        (None, 2, "driver", "3"),
+        (Failure(FailureKind.HANG), 2, "driver", "3"),
+        (CRASH, 2, "driver", None),
+        (None, 4, "driver", None),
+        (None, 2, "application", None),
+    ],
+    ids=["passes", "fails otherwise", "fails again", "on a GPU", "invalid"],
+)
+def test_a_fix_is_claimed_only_from_runs_that_compare(there, device_type, fault, fixed_in):
+    def version(number):
+        how = OtherListing(Pending(list), {"VERSION": number})
+        return Witness(how, Platform("d", number, [Device(device_type, "other", number, number)]), True)
+
+    def programs(job):
+        return {"3": None, "4": there}.get(job.environment.get("VERSION"), CRASH)
+
+    about = {"platform": Description("d", "2"), "device": Description("cpu", "2", "2", "platform", 2)}
+    repros = render(Case(replace(SHRUNK, descriptions=about), CRASH))
+    repros = replace(repros, verdict=replace(repros.verdict, fault=fault))
+    found = verify(repros, FakeRunner(programs=programs), Surroundings({}, {}), [version("3"), version("4")])
+    assert found.history.fixed_in == fixed_in

@@ -90,7 +90,7 @@ def test_a_flaky_repro_gets_more_runs_and_names_no_variable_by_luck():
 
 def test_a_repro_that_only_seemed_certain_names_no_variable_by_luck():
     for seed in range(20):
-        chance, early = random.Random(seed).random, iter(range(6))
+        chance, early = random.Random(seed).random, iter(range(5))
         result = verified(
             lambda job, c=chance, e=early: CRASH if next(e, None) is None and c() < 0.7 else None
         )
@@ -223,6 +223,25 @@ def test_a_flaky_repro_that_fails_only_in_its_first_run_keeps_the_cache():
 
     result = verified(programs, replace(CASE, rate=Rate(is_flaky=True)))
     assert result.c.failures == 1 and not result.repros.case.trace.setting("cold_cache")
+
+
+def test_nothing_is_said_of_other_drivers_if_repro_c_did_not_build_here():
+    broken = exited(1, "repro.c:1: error: no", stopped=Stop.SETUP)
+    result = verified(lambda job: broken if job.setup else CRASH, replace(CASE, control=OTHER), [OTHER])
+    assert (result.other_drivers, result.control) == ((), None)
+
+
+@pytest.mark.parametrize("fails_at_last", [True, False])
+def test_python_gets_more_rounds_of_a_race_only_if_that_helps(fails_at_last):
+    def programs(job):
+        is_long = b"100000" in job.files.get("repro.py", b"").replace(b"_", b"")
+        return (job.setup or (is_long and fails_at_last)) and CRASH
+
+    loop = {"loop": "race", "times": 300}
+    race = t.trace_of([t.finish(thread=1, overlaps=1, **loop), t.finish("q2", **loop)])
+    result = verified(programs, replace(CASE, trace=race))
+    assert bool(result.python.failures) == fails_at_last
+    assert ("100000" in result.repros.python.text.replace("_", "")) == fails_at_last
 
 
 @pytest.mark.parametrize(("size", "is_checked"), [(1024, True), (4096, False)], ids=["valid", "invalid"])
