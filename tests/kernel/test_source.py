@@ -48,5 +48,5 @@ def test_only_kernels_keeps_all_that_is_not_an_unreached_function():
         void used() {}
         kernel void k(int other) { used(); g(other); }
     """
-    gone = "void helper(); void helper() {\n#define INSIDE\n} kernel void other() { helper(); used(); }"
+    gone = "int f(); int f() {\n#define INSIDE\n} kernel void other() { int a = f(); used(); }"
     assert words(only_kernels(kept + gone, ["k"])) == words(kept + "#define INSIDE")

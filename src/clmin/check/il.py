@@ -1,8 +1,6 @@
 """The SPIR-V modules of a trace, and the calls that depend on what is in them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -10,9 +8,9 @@ from clmin.api.model import Effect, Kind
 from clmin.kernel.spirv import opcodes
 from clmin.kernel.spirv.module import Module, read_module, starts_like_module
 from clmin.kernel.spirv.specialisation import spec_ids
-from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Trace
-from clmin.trace.values import Memory, as_bytes
+from clmin.trace.programs import TracedProgram
+from clmin.trace.values import Memory
 
 _MOST_PADDING = 1 << 16  # a block with more zeros than that at its end has a size that was only claimed
 
@@ -49,34 +47,12 @@ def _with_code(creation: Call, data: bytes) -> Call:
     return creation.with_args(**{binaries: tuple(blocks)}, lengths=lengths)
 
 
-@dataclass(frozen=True)
-class IlProgram:
-    """One program made from a module, as it stands in a trace."""
+class IlProgram(TracedProgram):
+    """One that is made from a module."""
 
-    trace: Trace
-    creation: Call
-    module: Module
-
-    @cached_property
-    def descendants(self) -> set[str]:
-        """The program, and those that are linked from it or loaded from its binary."""
-        names = {self.creation.returned}
-        for call in self.trace.calls:
-            is_derived = call.function.creates == "program" or call.does(Effect.RETURNS_CODE)
-            if is_derived and not names.isdisjoint(call.uses):
-                names.update(call.defines)
-        return names
-
-    @cached_property
-    def kernel_creations(self) -> list[Call]:
-        makers = self.trace.calls_that(Effect.MAKES_KERNELS)
-        return [call for call in makers if call.object("program") in self.descendants]
-
-    @property
-    def has_unnamed_kernels(self) -> bool:
-        return any(
-            call.defines and "kernel_name" not in call.function.index for call in self.kernel_creations
-        )
+    def __init__(self, trace: Trace, creation: Call, module: Module) -> None:
+        super().__init__(trace, creation)
+        self.module = module
 
     @property
     def specialisations(self) -> list[Call]:
@@ -87,28 +63,19 @@ class IlProgram:
         """Returns the trace with that module, and with the calls following its kernels and constants."""
         if module == self.module:
             return self.trace
-        changes: dict[int, Call | None] = {self.creation.id: _with_code(self.creation, module.data)}
-        dropped: dict[str, list[int]] = {}
-        for call in self.kernel_creations:
-            name = call.text("kernel_name")
-            if new_names and name in new_names and name in self.module.kernels:
-                changes[call.id] = call.with_args(kernel_name=as_bytes(new_names[name]))
-            if name in self.module.kernels and name in module.kernels:
-                parameters = enumerate(self.module.kernels[name].parameters)
-                dropped[call.returned] = [
-                    i for i, each in parameters if each.result not in module.definitions
-                ]
         lost = set(spec_ids(self.module).values()) - set(spec_ids(module).values())
-        gone = {call.id for call in self.specialisations if call.number("spec_id") in lost}
-        for call in self.trace.calls:
-            if call.does(Effect.COPIES_ARGUMENTS):
-                dropped[call.returned] = dropped.get(call.object("source_kernel"), [])
-            elif "arg_index" in call.function.index and (places := dropped.get(call.object("kernel"))):
-                index = call.number("arg_index")
-                changes[call.id] = call.with_args(arg_index=index - sum(place < index for place in places))
-                gone |= {call.id} if index in places else set()
-        changed = self.trace.with_changes(changes)
-        return without(changed, gone) if gone else changed
+        changes: dict[int, Call | None] = {
+            c.id: None for c in self.specialisations if c.number("spec_id") in lost
+        }
+        changes[self.creation.id] = _with_code(self.creation, module.data)
+        renamed = {old: new for old, new in (new_names or {}).items() if old in self.module.kernels}
+        dropped = [
+            (name, index)
+            for name in self.module.kernels.keys() & module.kernels.keys()
+            for index, parameter in enumerate(self.module.kernels[name].parameters)
+            if parameter.result not in module.definitions
+        ]
+        return self.with_kernels_changed(changes, renamed, dropped)
 
 
 def il_programs(trace: Trace) -> Iterator[IlProgram]:

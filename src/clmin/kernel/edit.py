@@ -12,6 +12,4 @@ class Edit:
     dropped: tuple[tuple[str, int], ...] = ()
     """Removed kernel parameters, as (kernel, index in the current source)."""
     renamed: tuple[tuple[str, str], ...] = ()
-    """Kernel names, as (current, new)."""
-    words: tuple[tuple[str, str], ...] = ()
     """Every name that is replaced, as (current, new)."""

@@ -25,6 +25,7 @@ def only_kernels(text: str, kept: Collection[str]) -> str:
     """Returns the source without its other kernels, and without the functions that only those call."""
     source = parse(text := strip_comments(text))
     functions = {item.names[0] for item in source.items if item.parameters is not None}
-    roots = (symbol for symbol in source.symbols if symbol.name in kept or symbol.at not in functions)
+    top_level = (symbol for symbol in source.symbols if symbol.is_top_level)
+    roots = (symbol for symbol in top_level if symbol.name in kept or symbol.at not in functions)
     gone = (source.tokens[index] for symbol in unreachable(source, roots) for index in symbol.extent)
     return rewritten(text, ((token, "") for token in gone if token.kind != "directive"))

@@ -124,10 +124,6 @@ def strip_comments(text: str) -> str:
     return _LEXEME.sub(lambda match: " " if match.lastgroup == "comment" else match.group(), spliced)
 
 
-def comments(text: str) -> list[str]:
-    return [match.group() for match in _LEXEME.finditer(text) if match.lastgroup == "comment"]
-
-
 def would_fuse(left: str, right: str) -> bool:
     """Whether two tokens need a space between them to stay two."""
     match = _LEXEME.match(left + right)

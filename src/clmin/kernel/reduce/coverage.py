@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 
 from clmin.kernel.parse.source import ParsedSource, parse
 from clmin.kernel.parse.syntax import Node
@@ -28,7 +29,7 @@ def with_markers(text: str) -> str | None:
     return "\n".join(words) + "\n" if before else None
 
 
-def executed_part(text: str, kernels: frozenset[str], printed: str) -> str:
+def executed_part(text: str, kernels: Collection[str], printed: str) -> str:
     """`printed` is what `with_markers` of that text printed."""
     search = Search.of(text, kernels)
     ran = set(map(int, _PRINTED.findall(printed)))

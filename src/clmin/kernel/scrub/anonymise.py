@@ -45,10 +45,9 @@ def neutral_versions(
     def edit(done: Group, group: Group) -> Edit:
         chosen, new = _merged([*done, *group]), _merged(group)
         source, found = (stripped, names) if _COMMENTS in chosen else (text, with_comments)
-        words = tuple((old, name) for (kind, old), name in new.items() if kind == "name")
-        renamed = tuple(pair for pair in words if pair[0] in kernels or names.roles[pair[0]] == "kernel")
+        renamed = tuple((old, name) for (kind, old), name in new.items() if kind == "name")
         new_text = _rewritten(source, found.in_text, chosen)
-        return Edit(new_text, _rewritten(options, found.in_options, chosen), renamed=renamed, words=words)
+        return Edit(new_text, _rewritten(options, found.in_options, chosen), renamed=renamed)
 
     def at_last(done: Group) -> Iterator[Offer[Edit]]:
         changed = _merged(done).keys()
@@ -74,8 +73,9 @@ def shared_names(programs: Sequence[tuple[str, str]]) -> dict[str, str]:
 def with_names(text: str, options: str, new_names: Mapping[str, str]) -> Edit:
     found, change = find_names(text, options), {("name", old): new for old, new in new_names.items()}
     words = tuple((old, new) for old, new in new_names.items() if old in found.roles)
-    rewritten = _rewritten(text, found.in_text, change), _rewritten(options, found.in_options, change)
-    return Edit(*rewritten, renamed=words, words=words)
+    return Edit(
+        _rewritten(text, found.in_text, change), _rewritten(options, found.in_options, change), renamed=words
+    )
 
 
 def _merged(group: Group) -> Change:

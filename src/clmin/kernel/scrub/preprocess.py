@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
 from clmin.kernel.parse.options import option_value, split_options
-from clmin.kernel.parse.tokens import comments, flat_tokens, strip_comments
+from clmin.kernel.parse.tokens import flat_tokens, strip_comments
 from clmin.kernel.scrub.preprocessor import Preprocessor
 
 _MOST_FLIPS = 6
@@ -29,7 +29,7 @@ def flatter_versions(text: str, options: str, files: Mapping[str, bytes]) -> Ite
 
     The driver's own macros are guessed. A wrong guess is either refused, or keeps the failure all the same.
     """
-    seen = {(_words(text), options)} if not comments(text) else set()
+    seen = {(_words(text), options)} if strip_comments(text) == text else set()
     for edit in _versions(text, options, files):
         if (key := (_words(edit.text), edit.options)) not in seen:
             seen.add(key)

@@ -1,8 +1,9 @@
 """Control flow: makes a choice always go one way, and removes the blocks that this leaves unreached."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from clmin.kernel.graphs import closure
 from clmin.kernel.spirv import opcodes
 from clmin.kernel.spirv.liveness import written_variable
 from clmin.kernel.spirv.module import Block, Function, Instruction, Module
@@ -25,18 +26,9 @@ def _reversed(edges: Edges) -> Edges:
     return sources
 
 
-def _closure(starts: Iterable[int], following: Callable[[int], Iterable[int]]) -> set[int]:
-    found, pending = set[int](), list(starts)
-    while pending:
-        if (each := pending.pop()) not in found:
-            found.add(each)
-            pending += following(each)
-    return found
-
-
 def _never_returning(module: Module, blocks: Mapping[int, Block]) -> set[int]:
     exits = (label for label, block in blocks.items() if block[-1].op in opcodes.RETURNS)
-    return blocks.keys() - _closure(exits, _reversed(_edges(module, blocks)).__getitem__)
+    return blocks.keys() - closure(exits, _reversed(_edges(module, blocks)).__getitem__)
 
 
 def choices(module: Module) -> list[int]:
@@ -50,7 +42,7 @@ def _folded(module: Module, function: Function, labels: Collection[int], way: in
     for label, targets in _edges(module, blocks).items():
         if label in labels and targets:
             blocks[label] = (*blocks[label][:-1], Instruction(Op.BRANCH, (targets[way],)))
-    reached = _closure(list(blocks)[:1], _edges(module, blocks).__getitem__)
+    reached = closure(list(blocks)[:1], _edges(module, blocks).__getitem__)
     blocks = {label: block for label, block in blocks.items() if label in reached}
     return blocks if _never_returning(module, blocks) <= _never_returning(module, function.blocks) else None
 
@@ -67,9 +59,7 @@ def _joined(module: Module, blocks: Mapping[int, Block], same: dict[int, int]) -
                 each = each.with_words((*each.words[:2], *coming))
                 if len(coming) == 2:
                     same[each.result] = coming[0]
-            if (
-                each.op not in opcodes.MERGES
-            ):  # kernels need not be structured, and these may name lost blocks
+            if each.op not in opcodes.MERGES:  # kernels need none, and they may name lost blocks
                 body.append(each)
         before = same.get(sources[label][0], sources[label][0]) if len(sources[label]) == 1 else 0
         if before in joined and joined[before][-1].op == Op.BRANCH:
@@ -116,4 +106,4 @@ def deciding(module: Module, values: Iterable[int]) -> set[int]:
     for each in module.having(Op.STORE):
         stored[written_variable(module, each)].append(each.word(1))
     stored.pop(0, None)
-    return _closure(values, lambda value: [*module.operands(module.definition(value)), *stored[value]])
+    return closure(values, lambda value: [*module.operands(module.definition(value)), *stored[value]])

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from clmin.kernel.spirv import opcodes
 from clmin.kernel.spirv.branches import deciding, loop_conditions
+from clmin.kernel.spirv.divisors import risky_operands
 from clmin.kernel.spirv.liveness import is_pure, orphans, swept, used_ids, without_remains, written_variable
 from clmin.kernel.spirv.module import Declarations, Instruction, Module
 from clmin.kernel.spirv.opcodes import Op
-from clmin.kernel.spirv.open_results import risky_operands
 
 _NUMBERS = (Op.TYPE_BOOL, Op.TYPE_INT, Op.TYPE_FLOAT, Op.TYPE_VECTOR)
 _FRAME = opcodes.span(Op.LABEL, Op.UNREACHABLE) | opcodes.span(Op.FUNCTION, Op.FUNCTION_END)

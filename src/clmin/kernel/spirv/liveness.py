@@ -1,8 +1,9 @@
 """What a module's entry points and exports reach, and the removal of the rest."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
+from clmin.kernel.graphs import closure
 from clmin.kernel.spirv import opcodes
 from clmin.kernel.spirv.module import Instruction, Module
 from clmin.kernel.spirv.opcodes import Decoration, Op
@@ -67,24 +68,20 @@ def _dependants(module: Module) -> dict[int, list[int]]:
 
 def swept(module: Module, kept: Collection[int] = ()) -> Module:
     """Returns the module without what nothing needs. Those of `kept` in a function stay only if it does."""
-    dependants, places, live, pending = _dependants(module), set[int](), set[int](), [0]
+    dependants = _dependants(module)
     inner = {each.result: f.id for f in module.functions.values() for each in f.instructions[1:]}
     kept_with = defaultdict(list)
     for each in kept:
         kept_with[inner.get(each, 0)].append(each)
-    while pending:
-        if (reached := pending.pop()) in live:
-            continue
-        live.add(reached)
-        pending += kept_with[reached]
-        for place in dependants[reached]:
-            instruction = module.instructions[place]
-            places.add(place)
-            operands = module.operands(instruction)
-            pending += (
-                instruction.result,
-                *(operands[:1] if instruction.op == Op.GROUP_DECORATE else operands),
-            )
+
+    def needed_by(reached: int) -> Iterator[int]:
+        yield from kept_with[reached]
+        for each in map(module.instructions.__getitem__, dependants[reached]):
+            yield each.result
+            yield from module.operands(each)[: 1 if each.op == Op.GROUP_DECORATE else None]
+
+    live = closure([0], needed_by)
+    places = {place for each in live for place in dependants[each]}
 
     def pruned(each: Instruction) -> Instruction:
         if each.op not in (Op.ENTRY_POINT, Op.GROUP_DECORATE):
@@ -107,11 +104,7 @@ def root_names(module: Module) -> list[str]:
 def without_roots(module: Module, names: Collection[str]) -> Module:
     """Returns the module without those entry points and exports, and what only they reach."""
     gone = set(names).intersection(root_names(module))
-
-    def is_root(each: Instruction) -> bool:
-        return each.op == Op.ENTRY_POINT or each.decorates_with(Decoration.LINKAGE_ATTRIBUTES)
-
-    rest = [each for each in module.instructions if not (is_root(each) and each.text in gone)]
+    rest = [each for each in module.instructions if not (each.is_linked and each.text in gone)]
     entries = {each.word(1) for each in rest if each.op == Op.ENTRY_POINT}
     modes = (Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID)
     rest = [each for each in rest if each.op not in modes or each.word(0) in entries]

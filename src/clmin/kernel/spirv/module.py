@@ -35,6 +35,11 @@ class Instruction(NamedTuple):
         return self.op in (Op.DECORATE, Op.DECORATE_ID) and self.word(1) in decorations
 
     @property
+    def is_linked(self) -> bool:
+        """Whether its text is a name that the host or a linker refers to."""
+        return self.op == Op.ENTRY_POINT or self.decorates_with(Decoration.LINKAGE_ATTRIBUTES)
+
+    @property
     def text_places(self) -> range:
         """The words that hold its string, if it has one."""
         start = opcodes.TEXT_AT.get(self.op, len(self.words))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from clmin.kernel.parse.vocabulary import CONVERSION, is_builtin
 from clmin.kernel.spirv.liveness import without_remains
 from clmin.kernel.spirv.module import Declarations, Instruction, Module
-from clmin.kernel.spirv.opcodes import Decoration, Op
+from clmin.kernel.spirv.opcodes import Op
 
 NEUTRAL = re.compile(r"[fk]\d+|x+")
 _STANDARD = re.compile(
@@ -28,10 +28,6 @@ def is_standard(name: str) -> bool:
     return is_builtin(name) or bool(_STANDARD.fullmatch(name) or _DEBUG_SET.fullmatch(name))
 
 
-def _is_linked(each: Instruction) -> bool:
-    return each.op == Op.ENTRY_POINT or each.decorates_with(Decoration.LINKAGE_ATTRIBUTES)
-
-
 def without_debug_information(module: Module, keeps_names: bool = False) -> Module:
     """Kernel-argument metadata goes too, as it is held in strings."""
     sets = {each.result for each in module.having(Op.EXT_INST_IMPORT) if _DEBUG_SET.fullmatch(each.text)}
@@ -47,10 +43,10 @@ def without_debug_information(module: Module, keeps_names: bool = False) -> Modu
 
 def with_blank_text(module: Module) -> Module:
     """Replaces all text that neither the host nor a linker refers to, and keeps its instructions."""
-    linked = {each.text for each in module.instructions if _is_linked(each)}
+    linked = {each.text for each in module.instructions if each.is_linked}
 
     def blank(each: Instruction) -> Instruction:
-        if not (text := each.text) or each.op in _FIXED or _is_linked(each) or NEUTRAL.fullmatch(text):
+        if not (text := each.text) or each.op in _FIXED or each.is_linked or NEUTRAL.fullmatch(text):
             return each
         # LLVM's reader gives a function this name, so it must stay that of its entry point.
         is_needed = each.op == Op.NAME and text in linked and each.word(0) in module.functions
@@ -63,7 +59,7 @@ def renamed(module: Module, new_names: Mapping[str, str]) -> Module:
     """Replaces the names of entry points, exports and imports."""
 
     def changed(each: Instruction) -> Instruction:
-        is_name = each.op == Op.NAME or _is_linked(each)
+        is_name = each.op == Op.NAME or each.is_linked
         return each.with_text(new_names[each.text]) if is_name and each.text in new_names else each
 
     return module.with_instructions(map(changed, module.instructions))

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import TypeVar
 
 from clmin.kernel.spirv import branches, instructions, simplify, tools
+from clmin.kernel.spirv.divisors import risky_operands
 from clmin.kernel.spirv.inlining import inlined
 from clmin.kernel.spirv.instructions import Shortcut
 from clmin.kernel.spirv.liveness import root_names, swept, without_remains, without_roots
 from clmin.kernel.spirv.module import Module
-from clmin.kernel.spirv.open_results import risky_operands
 from clmin.kernel.spirv.specialisation import spec_ids, specialised
-from clmin.offers import Offer, halves
+from clmin.offers import Offer, in_groups
 
 T = TypeVar("T")
 Offers = Iterator[Offer[Module]]
@@ -41,7 +41,7 @@ def _is_worth_a_build(candidate: Module, current: Module) -> bool:
 
 
 def _defined(before: Module, edited: Module | None) -> Module | None:
-    """Oclgrind is silent about a bad divisor or shift, so no edit may give one another operand."""
+    """No edit may give a division or a shift another operand that could make it undefined."""
     if edited is None or not risky_operands(edited) <= risky_operands(before):
         return None
     return instructions.with_variables_set(before, edited)
@@ -56,17 +56,15 @@ def _in_groups(
 ) -> Offers:
     """Offers each group, and the halves of a refused one. `edit` gets all that are to go from `start`."""
 
-    def walk(current: Module, done: Sequence[T], groups: list[Sequence[T]]) -> Offers:
-        while groups:
-            group, *groups = groups
-            candidate = edit((*done, *group))
-            if candidate and _is_worth_a_build(candidate, current):
-                yield Offer(candidate, partial(walk, candidate, (*done, *group), groups), kind)
-            if candidate != current:
-                groups = [*halves(group), *groups]
-        yield from then(current)
+    @lru_cache(maxsize=4)
+    def edited(chosen: Sequence[T]) -> Module:
+        return (edit(chosen) if chosen else None) or start
 
-    return walk(start, (), [group for group in groups if group])
+    def propose(done: Sequence[T], group: Sequence[T]) -> Module | None:
+        current, candidate = edited(done), edited((*done, *group))
+        return candidate if _is_worth_a_build(candidate, current) else None
+
+    return in_groups(groups, propose, lambda done: then(edited(done)), kind, 0.5)
 
 
 def _end(module: Module) -> Offers:
@@ -123,7 +121,6 @@ def reductions(module: Module, demands: Demands, may_change_results: bool, thoro
     """Every offer is smaller than the last that was accepted, and valid if that was."""
     steps: list[Step] = [
         swept,
-        simplify.ungrouped,
         simplify.without_promises,
         lambda each: specialised(each, dict.fromkeys(set(spec_ids(each).values()) - demands.spec_ids)),
         partial(inlined, needed=demands.symbols),

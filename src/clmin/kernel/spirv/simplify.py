@@ -1,8 +1,5 @@
 """Edits that leave a kernel's results as they are, and so need no check for undefined behaviour."""
 
-from collections import defaultdict
-from itertools import chain
-
 from clmin.kernel.spirv import opcodes, tools
 from clmin.kernel.spirv.branches import with_blocks_joined
 from clmin.kernel.spirv.inlining import is_copied
@@ -14,21 +11,6 @@ _PROMISES = (
     *(Decoration.NO_SIGNED_WRAP, Decoration.NO_UNSIGNED_WRAP, Decoration.MAX_BYTE_OFFSET),
     *(Decoration.ALIAS_SCOPE, Decoration.NO_ALIAS),
 )
-
-
-def ungrouped(module: Module) -> Module:
-    """Gives each target of a group its own decorations, without which the optimiser leaves it alone."""
-    targets = defaultdict[int, list[int]](list)
-    for each in module.having(Op.GROUP_DECORATE):
-        targets[each.word(0)] += each.words[1:]
-
-    def spread(each: Instruction) -> list[Instruction]:
-        if each.op == Op.DECORATE and each.word(0) in targets:
-            return [each.with_words((target, *each.words[1:])) for target in targets[each.word(0)]]
-        return [] if each.op == Op.GROUP_DECORATE else [each]
-
-    edited = module.with_instructions(chain.from_iterable(map(spread, module.instructions)))
-    return without_remains(module, edited) if targets else module
 
 
 def without_promises(module: Module) -> Module:
@@ -45,7 +27,8 @@ def without_promises(module: Module) -> Module:
 
 
 def with_variables_as_values(module: Module) -> Module:
-    if not (result := read_module(tools.optimised(module.data, "--ssa-rewrite"))):
+    # The optimiser rewrites nothing in a module that has groups of decorations.
+    if not (result := read_module(tools.optimised(module.data, "--flatten-decorations", "--ssa-rewrite"))):
         return module
     # The optimiser writes OpUndef for a variable that is not set on every path.
     made = {each.result for each in result.having(Op.UNDEF)} - module.definitions.keys()

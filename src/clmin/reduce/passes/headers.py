@@ -7,13 +7,13 @@ from itertools import count
 
 from clmin.api import host
 from clmin.api.model import Effect, Role
+from clmin.kernel.parse.source import parse
+from clmin.kernel.parse.tokens import rewritten
 from clmin.kernel.scrub.anonymise import NEUTRAL_PATH_PART
 from clmin.reduce.contract import Search, Terms
 from clmin.reduce.passes.arguments import edit_call
 from clmin.trace.model import Call, source_text, with_source
 from clmin.trace.values import Memory, as_bytes, as_text, memory_of
-
-_INCLUDE = re.compile(r"#\s*include.*")
 
 
 def empty_headers(search: Search) -> None:
@@ -37,14 +37,17 @@ def anonymise_headers(search: Search) -> None:
     names = {part: f"h{i}.h" if part in files else f"d{i}" for part, i in zip(private, numbers, strict=False)}
     if not names:
         return
+    # In options, a path may also be a macro's value.
     old = re.compile(rf"""(?:(?<![^/"'<=\s])|(?<=-I))(?:{"|".join(map(re.escape, names))})(?![^/"'>\s])""")
     rename = partial(old.sub, lambda found: names[found[0]])
-    rename_includes = partial(_INCLUDE.sub, lambda line: rename(line[0]))
+
+    def rename_includes(text: str) -> str:
+        return rewritten(text, ((path, rename(path.text)) for path in parse(text).includes))
 
     def renamed(call: Call) -> Call:
         if call.function is host.FILE:
             data = call["data"]
-            if isinstance(data, Memory) and _INCLUDE.search(text := as_text(data.content())):
+            if isinstance(data, Memory) and parse(text := as_text(data.content())).includes:
                 data = memory_of(as_bytes(rename_includes(text)))
             return call.with_args(path=as_bytes(rename(call.text("path"))), data=data)
         if embedded := _embedded_names(call):

@@ -1,19 +1,19 @@
 """SPIR-V: lets the kernel package scrub and reduce each module, and makes the calls follow."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import count
 
 from clmin.api.model import Effect
 from clmin.check.il import IlProgram, il_programs
+from clmin.kernel.parse.source import parse
 from clmin.kernel.spirv import names, tools
 from clmin.kernel.spirv.liveness import root_names, swept, without_roots
 from clmin.kernel.spirv.module import Module
 from clmin.kernel.spirv.reduce import Demands, Offers, dropping_roots, reductions
 from clmin.offers import Offer, at_most, by_halves, converted
 from clmin.reduce.contract import Edit, Search, Terms
-from clmin.reduce.passes.source import TracedSource, may_edit
+from clmin.reduce.passes.source import may_edit
 from clmin.trace.model import Trace, source_text
 
 # Scrubbing also runs after a stop, so none of its searches may take long.
@@ -39,7 +39,7 @@ def _words_of_linked_sources(program: IlProgram) -> set[str]:
     sources = (
         source_text(c) for c in program.trace.calls_that(Effect.TAKES_SOURCE) if c.returned in partners
     )
-    return set(re.findall(r"\w+", " ".join(sources)))
+    return {word for text in sources for word in parse(text).words}
 
 
 def _demands(program: IlProgram) -> Demands:
@@ -158,7 +158,7 @@ def scrub_modules(search: Search) -> None:
 def reduce_modules(search: Search) -> None:
     for program in _programs(search):
         creation_id, demands = program.creation.id, _demands(program)
-        is_free = may_edit(search, TracedSource(search.best, creation_id))
+        is_free = may_edit(search, program)
         if (program.module.data, demands, is_free) not in search.settled:
             _following(program, reductions(program.module, demands, is_free, search.options.thorough), search)
             if reduced := _program(search.best, creation_id):

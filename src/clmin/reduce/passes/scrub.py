@@ -1,24 +1,19 @@
 """Takes the user's names, unused code and data out in a few replays, so that any stop gives a result."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 
 from clmin.api import host
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
-from clmin.check.flow import include_files
-from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
+from clmin.kernel.parse.source import parse
 from clmin.kernel.reduce.order import reachable_part
-from clmin.kernel.scrub.anonymise import neutral_versions
-from clmin.kernel.scrub.preprocess import flatter_versions, needs_flattening
 from clmin.offers import NEARLY_SURE
 from clmin.reduce.contract import Search, Terms
-from clmin.reduce.passes.source import TracedSource, may_edit, program_ids
+from clmin.reduce.passes.source import Offers, TracedSource, may_edit, program_ids
 from clmin.trace.dependencies import Dependencies, without
-from clmin.trace.model import Call, Trace, new_call, source_text
+from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import Memory, Ref
 
 _LONGEST_NAME = 1024
@@ -73,28 +68,18 @@ def name_kernels(search: Search) -> None:
             search.attempt(_made_by_name(best, maker, names), Terms.ANY_SIZE)
 
 
+def _boldest(offers: Offers, trace: Trace) -> Trace:
+    return next((offer.proposal(trace) for offer in offers), trace)
+
+
 def _plainest(trace: Trace, keeps_names: bool) -> Trace:
     """Returns the trace with each program flat, cut to what its kernels reach, renamed and laid out."""
-    files, taken = include_files(trace), set[str]()
-
-    def flat(program: TracedSource) -> Iterator[Edit]:
-        if needs_flattening(program.text, program.options):
-            yield from flatter_versions(program.text, program.options, files)
-
-    def reachable(program: TracedSource) -> Iterator[Edit]:
-        yield Edit(tidy(reachable_part(program.text, program.kernels)), program.options)
-
-    def neutral(program: TracedSource) -> Iterator[Edit]:
-        for offer in neutral_versions(program.text, program.options, program.kernels, taken):
-            yield replace(offer.proposal, text=tidy(offer.proposal.text))
-
     for program_id in program_ids(trace):
-        for step in (flat, reachable) if keeps_names else (flat, reachable, neutral):
-            program = TracedSource(trace, program_id)
-            if edit := next(step(program), None):
-                trace = program.edited(edit)
-        taken |= TracedSource(trace, program_id).kernels
-    has_includes = any("#" in source_text(call) and "include" in source_text(call) for call in trace.calls)
+        flat = TracedSource(_boldest(TracedSource(trace, program_id).flatter_versions(), trace), program_id)
+        trace = flat.with_text(tidy(reachable_part(flat.text, flat.kernels)))
+        if not keeps_names:
+            trace = _boldest(TracedSource(trace, program_id).neutral_versions(), trace)
+    has_includes = any("include" in parse(text).words for text in trace.sources)
     return trace if has_includes else without(trace, {call.id for call in trace.calls_to(host.FILE)})
 
 

@@ -22,67 +22,59 @@ from clmin.reduce.contract import Search, Terms
 from clmin.trace.dependencies import without
 from clmin.trace.failure import KERNEL_CODE, FailureKind
 from clmin.trace.model import Call, Trace, source_text, with_source
+from clmin.trace.programs import TracedProgram
 from clmin.trace.values import as_bytes
 
+Offers = Iterator[Offer[Callable[[Trace], Trace]]]
 
-class TracedSource:
-    """One program made from source, as it stands in a trace."""
+
+class TracedSource(TracedProgram):
+    """A program that is made from source. Its offers are edits of whatever trace holds it by then."""
 
     def __init__(self, trace: Trace, creation_id: int) -> None:
-        self._trace = trace
-        self._creation = next(call for call in trace.calls if call.id == creation_id)
-        self.id, self.text = creation_id, source_text(self._creation)
+        super().__init__(trace, next(call for call in trace.calls if call.id == creation_id))
+        self.id, self.text = creation_id, source_text(self.creation)
         builds = (call for call in trace.calls if call.function.role is Role.BUILD)
-        self._builds = [call for call in builds if call.object("program") == self._creation.returned]
+        self._builds = [call for call in builds if call.object("program") == self.creation.returned]
         self.options = next((call.text("options") for call in self._builds), "")
-
-    def _kernel_creations(self) -> list[Call]:
-        """Kernels of a linked or reloaded program may come from this source too."""
-        calls = self._trace.calls
-        others = {c.returned for c in calls if c.does(Effect.TAKES_SOURCE) and c.id != self.id}
-        makers = self._trace.calls_that(Effect.MAKES_KERNELS)
-        return [call for call in makers if call.object("program") not in others]
 
     @property
     def kernels(self) -> set[str]:
-        creations = self._kernel_creations()
-        if any("kernel_name" not in call.function.index and call.defines for call in creations):
+        if self.has_unnamed_kernels:
             return set(kernel_signatures(self.text))
-        names = (call.text("kernel_name") for call in creations)
+        names = (call.text("kernel_name") for call in self.kernel_creations)
         return {name for name in names if name and (name in self.text or self.options)}
 
-    @property
-    def is_launched(self) -> bool:
-        made = {name for creation in self._kernel_creations() for name in creation.defines}
-        launches = self._trace.calls_that(Effect.LAUNCHES)
-        has_clones = bool(self._trace.calls_that(Effect.COPIES_ARGUMENTS))
-        return bool(made) and (has_clones or any(call.object("kernel") in made for call in launches))
-
     def edited(self, edit: Edit) -> Trace:
-        changes: dict[int, Call | None] = {}
+        changes: dict[int, Call] = {}
         if edit.text != self.text:
-            aliases = (*self._creation.aliases, *((new, old) for old, new in edit.words))
-            changes[self.id] = with_source(self._creation, edit.text).changed(aliases=aliases)
+            aliases = (*self.creation.aliases, *((new, old) for old, new in edit.renamed))
+            changes[self.id] = with_source(self.creation, edit.text).changed(aliases=aliases)
         for call in self._builds:
             if call.text("options") == self.options != edit.options:
                 changes[call.id] = call.with_args(options=as_bytes(edit.options))
-        for creation in self._kernel_creations():
-            name = creation.text("kernel_name")
-            if new_name := dict(edit.renamed).get(name):
-                changes[creation.id] = creation.with_args(kernel_name=as_bytes(new_name))
-            dropped = [index for kernel, index in edit.dropped if kernel == name]
-            for call in self._trace.calls if dropped else ():
-                if call.does(Effect.SETS_ARGUMENT) and call.object("kernel") == creation.returned:
-                    index = call.number("arg_index")
-                    moved = call.with_args(arg_index=index - sum(gone < index for gone in dropped))
-                    changes[call.id] = None if index in dropped else moved
-        return self._trace.with_changes(changes)
+        return self.with_kernels_changed(changes, dict(edit.renamed), edit.dropped)
 
-    def following(self, offers: Iterator[Offer[Edit]]) -> Iterator[Offer[Callable[[Trace], Trace]]]:
-        """Turns edits of the source into edits of a trace."""
+    def with_text(self, text: str) -> Trace:
+        return self.edited(Edit(text, self.options))
+
+    def following(self, offers: Iterator[Offer[Edit]]) -> Offers:
         return converted(offers, lambda edit: lambda trace: TracedSource(trace, self.id).edited(edit))
 
-    def reductions(self, is_thorough: bool = True) -> Iterator[Offer[Callable[[Trace], Trace]]]:
+    def flatter_versions(self) -> Offers:
+        """Includes inlined and the preprocessor resolved. The trace's files have been `relocated`."""
+        if not needs_flattening(self.text, self.options):
+            return iter(())
+        versions = flatter_versions(self.text, self.options, include_files(self.trace))
+        return self.following(first_of(versions, NEARLY_SURE))
+
+    def neutral_versions(self) -> Offers:
+        taken = {call.text("kernel_name") for call in self.trace.calls_that(Effect.MAKES_KERNELS)}
+        versions = neutral_versions(self.text, self.options, self.kernels, taken)
+        # Laying each out as well saves the build that doing so afterwards would cost.
+        return self.following(converted(versions, lambda edit: replace(edit, text=tidy(edit.text))))
+
+    def reductions(self, is_thorough: bool = True) -> Offers:
         return self.following(reductions(self.text, self.options, self.kernels, is_thorough))
 
 
@@ -96,12 +88,8 @@ def _programs(search: Search) -> Iterator[TracedSource]:
 
 
 def flatten_source(search: Search) -> None:
-    """Inlines includes and resolves the preprocessor. The trace's files have been `relocated`."""
-    files = include_files(search.best)
     for program in _programs(search):
-        if needs_flattening(program.text, program.options):
-            versions = first_of(flatter_versions(program.text, program.options, files), NEARLY_SURE)
-            search.offer(program.following(versions), Terms.ANY_SIZE)
+        search.offer(program.flatter_versions(), Terms.ANY_SIZE)
     search.attempt(without(search.best, {call.id for call in search.best.calls_to(host.FILE)}))
 
 
@@ -109,10 +97,10 @@ def remove_unreachable_code(search: Search) -> None:
     """What no launch can reach does not run, so its removal needs no check."""
     for program in _programs(search):
         if (text := reachable_part(program.text, program.kernels)) != program.text:
-            search.attempt(program.edited(Edit(text, program.options)), Terms.TWICE)
+            search.attempt(program.with_text(text), Terms.TWICE)
 
 
-def may_edit(search: Search, program: TracedSource) -> bool:
+def may_edit(search: Search, program: TracedProgram) -> bool:
     """Where the failure is in what a kernel does, any undefined behaviour could stand in for it."""
     target = search.target
     in_running_kernel = (
@@ -125,14 +113,9 @@ def may_edit(search: Search, program: TracedSource) -> bool:
 def remove_idle_code(search: Search) -> None:
     """Deletes in one step every branch that the simulator never takes."""
     for program in _programs(search):
-        if program.is_launched and may_edit(search, program) and (marked := with_markers(program.text)):
-            printed = search.printed_in_simulator(program.edited(Edit(marked, program.options)))
-            text = (
-                program.text
-                if printed is None
-                else executed_part(program.text, frozenset(program.kernels), printed)
-            )
-            search.attempt(program.edited(Edit(text, program.options)))
+        marked = program.is_launched and may_edit(search, program) and with_markers(program.text)
+        if marked and (printed := search.printed_in_simulator(program.with_text(marked))) is not None:
+            search.attempt(program.with_text(executed_part(program.text, program.kernels, printed)))
 
 
 def reduce_source(search: Search) -> None:
@@ -152,7 +135,7 @@ def reduce_source_with_cvise(search: Search) -> None:
         # C-Vise also takes steps that lead to a larger source, and those are not adopted.
         smallest = min((program.text, *compress(texts, verdicts)), key=size_of)
         if smallest != program.text:
-            search.attempt(program.edited(Edit(smallest, program.options)), Terms.ANY_SIZE)
+            search.attempt(program.with_text(smallest), Terms.ANY_SIZE)
         return verdicts
 
     for program in filter(partial(may_edit, search), _programs(search)):
@@ -160,13 +143,8 @@ def reduce_source_with_cvise(search: Search) -> None:
 
 
 def anonymise_source(search: Search) -> None:
-    taken: set[str] = set()
     for program in _programs(search):
-        versions = neutral_versions(program.text, program.options, program.kernels, taken)
-        # Laying each out as well saves the build that doing so afterwards would cost.
-        tidied = converted(versions, lambda edit: replace(edit, text=tidy(edit.text)))
-        search.offer(program.following(tidied), Terms.ANY_SIZE | Terms.TWICE)
-        taken |= TracedSource(search.best, program.id).kernels
+        search.offer(program.neutral_versions(), Terms.ANY_SIZE | Terms.TWICE)
 
 
 def anonymise_shared_names(search: Search) -> None:
@@ -187,4 +165,4 @@ def anonymise_shared_names(search: Search) -> None:
 def tidy_source(search: Search) -> None:
     for program in _programs(search):
         if (text := tidy(program.text)) != program.text:
-            search.attempt(program.edited(Edit(text, program.options)), Terms.ANY_SIZE)
+            search.attempt(program.with_text(text), Terms.ANY_SIZE)
