@@ -1,16 +1,15 @@
 """Keeps text from a trace or a driver as text, wherever it is shown."""
 
 import re
-import unicodedata
 
-_BEYOND_ASCII = re.compile(r"[^\n\t -~]")
+_BEYOND_ASCII = re.compile(r"[^ -~]")
 
 
-def printable(text: str) -> str:
+def printable(text: str, kept: str = "\n\t") -> str:
     """Control characters, direction overrides and stray bytes become visible escapes."""
 
     def escaped(found: re.Match[str]) -> str:
-        return found[0] if unicodedata.category(found[0])[0] not in "CZ" else ascii(found[0])[1:-1]
+        return found[0] if found[0] in kept or found[0].isprintable() else ascii(found[0])[1:-1]
 
     return _BEYOND_ASCII.sub(escaped, text)
 

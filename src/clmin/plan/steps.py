@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from clmin.api.model import Function
+from clmin.api.model import Effect, Function
 from clmin.trace.values import Memory, Ref
 
 # Operands: what is passed for one parameter. None is a null pointer; Ref is a variable plus an offset.
@@ -106,6 +106,15 @@ class Invoke(msgspec.Struct, frozen=True):
     polls: bool = False  # a query of an event's status or times, repeated until the event is complete
     expected: int | None = None  # any other status ends the run with FAILED, printing "wrong result: ..."
     platform: str = ""  # the variable of the one on which an extension function is looked up
+
+    @property
+    def has_status(self) -> bool:
+        """Whether the caller gets an error code, as the result or through a pointer."""
+        return self.function.returns == "cl_int" or ErrorCode() in self.operands
+
+    @property
+    def polls_status(self) -> bool:
+        return self.polls and Effect.TELLS_STATUS in self.function.effects
 
 
 class FindPlatform(msgspec.Struct, frozen=True):

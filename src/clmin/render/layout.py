@@ -37,11 +37,6 @@ def with_remark(lines: list[str], remark: Sequence[str], gap: str = " ") -> list
     return [*remark, *lines]
 
 
-def printable(text: str) -> str:
-    """Control characters, direction marks and stray bytes, spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def wrapped(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, width, break_on_hyphens=False) or [""]
 

@@ -19,9 +19,9 @@ def operands_of(step: s.Step) -> Iterator[s.Operand]:
 
 
 def callbacks_in(steps: Iterable[s.Step]) -> Iterator[s.CallbackAddress]:
-    for step in flattened(steps):
-        if isinstance(step, s.Invoke):
-            yield from (operand for operand in step.operands if isinstance(operand, s.CallbackAddress))
+    return (
+        each for step in flattened(steps) for each in operands_of(step) if isinstance(each, s.CallbackAddress)
+    )
 
 
 def variables_made(step: s.Step) -> Iterator[str]:
@@ -44,7 +44,9 @@ class Survey:
         self.lanes = self._reachable(plan)
         self.callback_lanes = {lane.name: lane for lane in self.lanes if lane.kind == "callback"}
         self.steps = [step for lane in self.lanes for step in flattened(lane.steps)]
-        operands = (operand for step in self.steps for operand in operands_of(step))
+        self.calls = [step for step in self.steps if isinstance(step, s.Invoke)]
+        self.parties = {step.barrier: step.parties for step in self.steps if isinstance(step, s.Meet)}
+        operands = (operand for step in self.calls for operand in operands_of(step))
         self.binaries = {room.name: room for room in operands if isinstance(room, s.BinaryRoom)}
         self.sizes_needed: Counter[str] = Counter()  # an answer of binary sizes -> how many are read
         for room in self.binaries.values():

@@ -30,27 +30,18 @@ _LARGEST_ON_STACK = 32  # elements; the thread's stack may be the very thing und
 _POINTER_BYTES = 8
 
 
-def function_name(unit: Unit, name: str) -> str:
-    return f"CL({name})" if unit.survey.unloads else name
-
-
 def remark(unit: Unit, call_id: int) -> list[str]:
     note = unit.subject.notes.get(call_id)
     return syntax.comment([note]) if note else []
 
 
-def invoke(unit: Unit, step: s.Invoke) -> None:
-    _Call(unit, step).write()
-
-
-class _Call:
+class Invocation:
     def __init__(self, unit: Unit, step: s.Invoke) -> None:
         self.unit = unit
         self.step = step
         self.function = step.function
         self.afterwards: list[tuple[str, str]] = []  # (variable, the element that it takes)
         self.status = ""  # what a poll of the status reads
-        self._polls_status = step.polls and Effect.TELLS_STATUS in step.function.effects
 
     def write(self) -> None:
         unit, step = self.unit, self.step
@@ -87,8 +78,8 @@ class _Call:
 
     @property
     def _prints_log(self) -> bool:
-        has_status = self.function.returns == "cl_int" or s.ErrorCode() in self.step.operands
-        return self.unit.plan.prints_build_logs and Effect.COMPILES in self.function.effects and has_status
+        is_build = Effect.COMPILES in self.function.effects
+        return self.unit.plan.prints_build_logs and is_build and self.step.has_status
 
     def _around_status(self, program: str) -> tuple[str, str]:
         calls = ["CHECK("] if self.step.checked and not self.step.polls else []
@@ -107,7 +98,7 @@ class _Call:
         if not function.extension:
             if function in unit.extensions and not unit.survey.unloads:
                 unit.add(f'require({function.name} != NULL, "{function.name}");')
-            return function_name(unit, function.name) + "("
+            return f"CL({function.name})(" if unit.survey.unloads else f"{function.name}("
         platform = unit.reference(Ref(self.step.platform)) if self.step.platform else "NULL"
         return extensions.call_opening(function, platform)
 
@@ -138,7 +129,8 @@ class _Call:
         if isinstance(operand, s.Struct):
             return Argument(self._struct(operand, stem))
         if isinstance(operand, s.ErrorCode):
-            return Argument(self._error_code())
+            self.unit.declare_error_code("cl_int err = CL_SUCCESS;")
+            return Argument("&err")
         if isinstance(operand, s.CallbackAddress):
             return Argument(self._callback(operand))
         return Argument(self._item(operand, param.ctype, stem))
@@ -183,10 +175,10 @@ class _Call:
             return Argument(f"&{items[0]}", size)
         is_constant = all(isinstance(item, s.Number) for item in array.items)
         key = (stem, ctype, *items)
-        name = unit.body.constants.get(key) if is_constant else None
+        name = unit.body.arrays.get(key) if is_constant else None
         is_scalar = len(items) == 1 and param.kind in (Kind.SIZES, Kind.LENGTHS)
         if name is None:
-            name = unit.body.constants[key] = unit.names.fresh(stem.removesuffix("s") if is_scalar else stem)
+            name = unit.body.arrays[key] = unit.names.fresh(stem.removesuffix("s") if is_scalar else stem)
             declaration = syntax.declaration(ctype, name)
             if is_scalar:
                 unit.add(f"{declaration} = {items[0]};")
@@ -223,7 +215,8 @@ class _Call:
         ctype, count = room.ctype, max(room.count, 1)
         if ctype == "char" and count in (4, 8):
             ctype, count = ("cl_uint" if count == 4 else "cl_ulong"), 1
-        name = unit.names.fresh("event_status" if self._polls_status and param.kind is Kind.INFO else stem)
+        is_status = self.step.polls_status and param.kind is Kind.INFO
+        name = unit.names.fresh("event_status" if is_status else stem)
         # The answer to a query can be of any type.
         declaration = "_Alignas(8) " * (ctype == "char") + syntax.declaration(ctype, name)
         if count == 1:
@@ -236,7 +229,7 @@ class _Call:
         else:
             unit.add(f"{ctype} *{name} = allocate({count} * sizeof({ctype}));")
         self.afterwards += ((variable, name if count == 1 else f"{name}[{i}]") for i, variable in binds)
-        if self._polls_status and param.kind is Kind.INFO:
+        if is_status:
             self.status = name if count == 1 else f"{name}[0]"
         known_size = {"cl_uint": 4, "cl_int": 4, "cl_ulong": 8, "char": 1}.get(ctype, 0) * count
         size = (known_size, f"sizeof {name}") if 0 < known_size <= 4096 else None
@@ -254,13 +247,6 @@ class _Call:
         else:
             unit.add(f"{unit.assignee(room.name)} = {name};")
         return name
-
-    def _error_code(self) -> str:
-        body = self.unit.body.outer or self.unit.body
-        if not body.has_error_code:
-            body.has_error_code = True
-            body.lines.append("cl_int err = CL_SUCCESS;")
-        return "&err"
 
     def _callback(self, address: s.CallbackAddress) -> str:
         unit = self.unit

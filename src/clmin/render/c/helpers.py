@@ -14,6 +14,7 @@ from clmin.plan.steps import (
     LEAST_BYTES_A_ROUND,
     LEAST_ROUNDS,
 )
+from clmin.render.draft import helpers_used
 
 
 def _expect(kind: str, is_near: bool) -> str:
@@ -381,12 +382,9 @@ def words_in(code: str) -> set[str]:
 
 def helpers_for(words: set[str], unloads: bool) -> list[str]:
     """The helpers that the code uses, with an empty line before each. Adds their words to `words`."""
-    found = []
-    for name, code in reversed(_HELPERS.items()):
-        if name in words or (name == "CL" and unloads):
-            found.append(re.sub(r"\b(cl[A-Z]\w+)\(", r"CL(\1)(", code) if unloads else code)
-            words |= words_in(code)
-    return found[::-1]
+    words |= {"CL"} if unloads else set()
+    found = helpers_used(_HELPERS, words, words_in)
+    return [re.sub(r"\b(cl[A-Z]\w+)\(", r"CL(\1)(", code) if unloads else code for code in found]
 
 
 def includes_for(words: set[str]) -> tuple[list[str], bool]:

@@ -9,7 +9,8 @@ from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.c import calls, extensions, helpers, memory, syntax
 from clmin.render.c.routines import Item, Loop, Routine
-from clmin.render.c.unit import Body, Unit
+from clmin.render.c.unit import Unit
+from clmin.render.draft import Body
 from clmin.render.program import ReproSource, Subject, build_line
 from clmin.render.survey import callbacks_in
 from clmin.trace.values import as_bytes
@@ -37,7 +38,7 @@ def _opening(unit: Unit, words: set[str]) -> list[str]:
     header = unit.subject.header
     includes, needs_gnu = helpers.includes_for(words)
     deprecated = [version for version, names in _DEPRECATED.items() if not words.isdisjoint(names.split())]
-    statuses = {"FAILED": s.FAILED, "SETUP_FAILED": s.SETUP_FAILED}
+    statuses = {"FAILED": str(s.FAILED), "SETUP_FAILED": str(s.SETUP_FAILED)}
     constants = {name: value for name, value in statuses.items() if name in words} | unit.constants
     lines = [
         *syntax.comment([*header, build_line({})], layout.WIDTH),
@@ -85,10 +86,9 @@ def _code(unit: Unit) -> list[list[str]]:
 
 
 def _synchronisation(unit: Unit) -> list[str]:
-    meets = any(isinstance(step, s.Meet) for step in unit.survey.steps)
     return [
         *[f"static sem_t done[{unit.plan.semaphores}];"] * bool(unit.plan.semaphores),
-        *[f"static atomic_ulong arrivals[{unit.plan.barriers}];"] * meets,
+        *[f"static atomic_ulong arrivals[{unit.plan.barriers}];"] * bool(unit.survey.parties),
     ]
 
 
@@ -158,30 +158,28 @@ def _main_body(unit: Unit, body: list[str]) -> list[str]:
 
 
 def _body(unit: Unit, routine: Routine) -> list[str]:
-    unit.body = Body(routine.repeats)
-    _write(unit, routine, routine.items)
+    unit.body = Body(routine.lane, routine.repeats)
+    _write(unit, routine.items)
     return unit.body.lines
 
 
-def _write(unit: Unit, routine: Routine, items: Sequence[Item]) -> None:
+def _write(unit: Unit, items: Sequence[Item]) -> None:
     for item in items:
         if isinstance(item, Loop):
-            outer = unit.body
-            inner = unit.body = Body(outer.repeats, outer)
-            _write(unit, routine, item.body)
-            unit.body = outer
+            with unit.loop() as lines:
+                _write(unit, item.body)
             rounds = unit.constant("ROUNDS", item.times)
-            unit.add(f"for (int pass = 0; pass < {rounds}; pass++) {{", *layout.indented(inner.lines), "}")
+            unit.add(f"for (int pass = 0; pass < {rounds}; pass++) {{", *layout.indented(lines), "}")
         elif isinstance(item, Routine):
             unit.add(f"{item.name}();")
         else:
-            _step(unit, routine, item)
+            _step(unit, item)
 
 
-def _step(unit: Unit, routine: Routine, step: s.Step) -> None:
+def _step(unit: Unit, step: s.Step) -> None:
     match step:
         case s.Invoke():
-            calls.invoke(unit, step)
+            calls.Invocation(unit, step).write()
         case s.FindPlatform():
             opening = f"{unit.assignee(step.variable)} = " if step.variable in unit.shown else ""
             arguments = [unit.string(as_bytes(step.name), "platform_name"), str(step.index)]
@@ -217,7 +215,7 @@ def _step(unit: Unit, routine: Routine, step: s.Step) -> None:
         case s.Meet():
             unit.add(f"meet(&arrivals[{step.barrier}], {step.parties});")
         case s.BindObject() if step.variable in unit.shown:
-            signature = unit.survey.signatures.get(routine.lane.name) if routine.lane else None
+            signature = unit.survey.signatures.get(unit.body.lane.name) if unit.body.lane else None
             ctype, value = unit.type_of(step.variable), _parameters(signature)[0] if signature else "NULL"
             fits = not signature or CALLBACKS[signature][0].startswith(ctype)
             unit.add(f"{unit.assignee(step.variable)} = {'' if fits else f'({ctype})'}{value};")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from clmin.api.model import EXTENSION_TYPES, HANDLE_TYPES
 from clmin.plan.steps import Number
 from clmin.render import layout
+from clmin.text import printable
 
 ELEMENT_TYPES = {"uint8": "cl_uchar", "uint16": "cl_ushort", "uint32": "cl_uint", "uint64": "cl_ulong"}
 ELEMENT_TYPES |= {"int8": "cl_char", "int16": "cl_short"}
@@ -39,7 +40,7 @@ def string_lines(data: bytes) -> list[str]:
 def comment(paragraphs: Sequence[str], width: int = layout.STATEMENT_WIDTH) -> list[str]:
     lines = []
     for paragraph in paragraphs:
-        harmless = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", layout.printable(paragraph))
+        harmless = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", printable(paragraph, kept=""))
         # A backslash at the end would join two lines.
         lines += [re.sub(r"\\$", r"\\.", line) for line in layout.wrapped(harmless, width - 7)]
     if lines:

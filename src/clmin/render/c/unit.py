@@ -1,58 +1,34 @@
 """The file being written: its variables, and the places where lines can go."""
 
-from dataclasses import dataclass, field
-
 from clmin.api.model import OBJECT_TYPES, Function
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.c import syntax
 from clmin.render.c.routines import Scope, routine_of, scopes_of
-from clmin.render.names import Names
+from clmin.render.draft import LONGEST_INLINE_STRING, Draft
 from clmin.render.program import Subject
 from clmin.render.survey import Survey
 from clmin.trace.values import Ref
 
 _VARIABLE_TYPES = OBJECT_TYPES | {"sizes": "size_t *", "binary": "unsigned char *"}
-_LONGEST_INLINE_STRING = 60
 
 
-@dataclass
-class Body:
-    """The statements of a function, or of a loop in it."""
-
-    repeats: bool = False  # the function runs more than once
-    outer: "Body | None" = None  # set for a loop
-    lines: list[str] = field(default_factory=list)
-    constants: dict[tuple[str, ...], str] = field(default_factory=dict)  # what is declared -> its name
-    has_error_code: bool = False
-
-
-class Unit:
+class Unit(Draft):
     def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self.plan = subject.plan
-        self.survey = survey = Survey(subject.plan)
-        allocations = {
-            step.result for step in survey.steps if isinstance(step, s.Invoke) and is_checked_by_result(step)
-        }
-        self.shown = survey.used | (allocations - {""})
-        self.names = Names(subject, self.shown)
+        survey = Survey(subject.plan)
+        self.shown = survey.used | {call.result for call in survey.calls if is_checked_by_result(call)} - {""}
+        super().__init__(subject, survey, self.shown)
         self.routines = [routine_of(lane, self._function_name(lane), self.names) for lane in survey.lanes]
         self.scopes = scopes_of(self.routines, survey)
         self.callbacks = {r.lane.name: r for r in self.routines if r.lane and r.lane.kind == "callback"}
         self.idle_callbacks: dict[str, str] = {}  # signature -> a function that does nothing
-        self.constants: dict[str, int] = {}
         self.extensions: dict[Function, None] = {}  # the functions that the file must declare
-        self.strings: list[str] = []
         self.file_scope: list[str] = []
         self.at_start: list[str] = []  # statements for the top of main
-        self.data_files: dict[str, bytes] = {}
         self.static_bytes = 0
-        self.body = Body()
         self.arrays: set[str] = set()  # variables that are arrays, and so cannot be assigned
         self.types: dict[str, str] = {}
         self._declared: set[str] = set()
-        self._constants: dict[tuple[str, int], str] = {}
         self._strings: dict[bytes, str] = {}
 
     def _function_name(self, lane: s.Lane) -> str:
@@ -60,33 +36,25 @@ class Unit:
             return self.names.fresh(f"on_{self.survey.signatures[lane.name]}")
         return self.names.fresh({"main": "main", "thread": "run_thread", "exit": "run_at_exit"}[lane.kind])
 
-    def add(self, *lines: str) -> None:
-        self.body.lines += lines
-
     def declare_once(self, lines: list[str], is_shared: bool = False) -> None:
         """Declares static storage where every round of a loop, and what follows the loop, can see it."""
         if is_shared or self.body.repeats:
             self.file_scope += lines
         else:
-            (self.body.outer or self.body).lines += lines
+            self.outside_loop.lines += lines
 
     def run_once(self, lines: list[str]) -> None:
-        (self.at_start if self.body.repeats else (self.body.outer or self.body).lines).extend(lines)
+        (self.at_start if self.body.repeats else self.outside_loop.lines).extend(lines)
 
     def constant(self, stem: str, value: int) -> str:
         """A named number, if it fits in an enumeration."""
-        if value >= 1 << 31:
-            return syntax.size(value)
-        if (stem, value) not in self._constants:
-            name = self._constants[stem, value] = self.names.fresh(stem)
-            self.constants[name] = value
-        return self._constants[stem, value]
+        return super().constant(stem, value) if value < 1 << 31 else syntax.size(value)
 
     def string(self, data: bytes, stem: str = "text", always_named: bool = False) -> str:
         if data in self._strings and (data or always_named):
             return self._strings[data]
         lines = syntax.string_lines(data)
-        if len(lines) == 1 and len(lines[0]) <= _LONGEST_INLINE_STRING and not always_named:
+        if len(lines) == 1 and len(lines[0]) <= LONGEST_INLINE_STRING and not always_named:
             return lines[0]
         name = self._strings[data] = self.names.fresh(stem)
         opening = f"static const char *{name} ="
@@ -112,7 +80,7 @@ class Unit:
         if self.scopes[variable] is Scope.FILE:
             self.file_scope.append(f"static {declaration};")
         else:
-            (self.body.outer or self.body).lines.append(f"{declaration} = {self._null(variable)};")
+            self.outside_loop.lines.append(f"{declaration} = {self._null(variable)};")
         return name
 
     def declared(self, variable: str) -> str:
@@ -149,5 +117,4 @@ class Unit:
 
 def is_checked_by_result(step: s.Invoke) -> bool:
     """Whether a null result is the only sign of an error."""
-    has_status = step.function.returns == "cl_int" or s.ErrorCode() in step.operands
-    return step.checked and not has_status and step.function.returns != "void"
+    return step.checked and not step.has_status and step.function.returns != "void"

@@ -1,7 +1,7 @@
 """One OpenCL call through ctypes, from the API table alone."""
 
 from clmin.api.constants import VALUES, spell
-from clmin.api.model import CALLBACKS, HANDLE_TYPES, STRUCTS, Effect, Function, Kind, width_of
+from clmin.api.model import CALLBACKS, HANDLE_TYPES, STRUCTS, Function, Kind, width_of
 from clmin.plan import steps as s
 from clmin.render import layout
 from clmin.render.python import memory, syntax
@@ -138,10 +138,7 @@ class _Call:
             case s.CallbackAddress():
                 return unit.callback(operand)
             case s.ErrorCode():
-                body = unit.body.outer or unit.body
-                if not body.has_error_code:
-                    body.has_error_code = True
-                    body.lines.append("error = c_int()")
+                unit.declare_error_code("error = c_int()")
                 return "byref(error)"
         return "None" if type_of(ctype).endswith("_p") else "0"
 
@@ -171,8 +168,7 @@ class _Call:
         unit = self.unit
         binds = [(i, name) for i, name in enumerate(room.binds[: room.count]) if name in unit.survey.used]
         maker = f"({type_of(room.ctype)} * {max(room.count, unit.survey.sizes_needed[room.name], 1)})()"
-        is_status = self.step.polls and Effect.TELLS_STATUS in self.step.function.effects
-        is_status = is_status and self.step.function.param(stem).kind is Kind.INFO
+        is_status = self.step.polls_status and self.step.function.param(stem).kind is Kind.INFO
         if not (binds or room.name or is_status):
             return maker
         name = (

@@ -11,6 +11,7 @@ from clmin.plan.steps import (
     LEAST_ROUNDS,
 )
 from clmin.render import layout
+from clmin.render.draft import helpers_used
 
 # A helper comes after those that it uses.
 _HELPERS = {
@@ -270,8 +271,6 @@ c_uint64 c_void_p cast create_string_buffer"""
 _TEXT_OR_WORD = re.compile(
     r'"""(?:[^"\\]|\\.|"(?!""))*+"""|"(?:[^"\\]|\\.)*+"|#[^\n]*|\.\w+|(\w+)', re.DOTALL
 )
-# Formatted strings hold code, which the scan for words takes for text.
-_HIDDEN_WORDS = {"watch": {"WATCHED_ERROR_NAME"}}
 
 
 def words_in(code: str) -> set[str]:
@@ -281,12 +280,7 @@ def words_in(code: str) -> set[str]:
 
 def helpers_for(words: set[str], replaced: dict[str, str]) -> list[str]:
     """The helpers that the code uses. Adds their words to `words`."""
-    found = []
-    for name, code in reversed((_HELPERS | replaced).items()):
-        if name in words:
-            found.append(code.lstrip("\n"))
-            words |= words_in(code) | _HIDDEN_WORDS.get(name, set())
-    return found[::-1]
+    return [code.lstrip("\n") for code in helpers_used(_HELPERS | replaced, words, words_in)]
 
 
 def standard_imports(words: set[str]) -> list[str]:

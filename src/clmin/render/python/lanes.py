@@ -6,8 +6,9 @@ from clmin.api.model import CALLBACKS
 from clmin.api.table import FUNCTIONS
 from clmin.plan import steps as s
 from clmin.render import layout
+from clmin.render.draft import Body
 from clmin.render.python import direct, memory, ordinary, syntax
-from clmin.render.python.unit import Body, Inexpressible, Style, Unit
+from clmin.render.python.unit import Inexpressible, Style, Unit
 from clmin.trace.values import as_bytes
 
 _SMALLEST_STACK = 32 << 10  # that Python accepts
@@ -47,7 +48,7 @@ def write_lanes(unit: Unit) -> tuple[list[list[str]], list[str]]:
 
 
 def _synchronisation(unit: Unit) -> list[str]:
-    parties = {step.barrier: step.parties for step in unit.survey.steps if isinstance(step, s.Meet)}
+    parties = unit.survey.parties
     lines = [f"done = [threading.Semaphore(0) for _ in range({unit.plan.semaphores})]"] * bool(
         unit.plan.semaphores
     )
@@ -122,9 +123,7 @@ def _step(unit: Unit, step: s.Step) -> None:
         case s.BindObject() if step.variable in unit.survey.used:
             unit.needs_ctypes("pyopencl does not pass an object to a callback")
             value = direct.wrapped(unit, step.variable, "subject", retain=True)
-            unit.add(
-                f"{unit.assignee(step.variable)} = {value if unit.body.lane.kind == 'callback' else None}"
-            )
+            unit.add(f"{unit.assignee(step.variable)} = {value if unit.body.kind == 'callback' else None}")
 
 
 def _invoke(unit: Unit, step: s.Invoke) -> None:
@@ -147,13 +146,11 @@ def _expect_output(unit: Unit, step: s.ExpectOutput) -> None:
 
 
 def _repeat(unit: Unit, step: s.Repeat) -> None:
-    outer = unit.body
-    inner = unit.body = Body(outer.lane, outer, assigned=outer.assigned)
-    for item in step.body:
-        _step(unit, item)
-    unit.body = outer
+    with unit.loop() as lines:
+        for item in step.body:
+            _step(unit, item)
     rounds = unit.constant("ROUNDS", step.times)
-    unit.add(f"for _ in range({rounds}):", *layout.indented(inner.lines or ["pass"]))
+    unit.add(f"for _ in range({rounds}):", *layout.indented(lines or ["pass"]))
 
 
 def _find_platform(unit: Unit, step: s.FindPlatform) -> None:
@@ -177,7 +174,7 @@ def _setting(unit: Unit, step: s.Setting) -> list[str]:
         return ["with contextlib.suppress(locale.Error):", f"    locale.setlocale(locale.LC_ALL, {value})"]
     if step.what == "ignore_signal":
         # Python lets only its main thread do this.
-        if unit.body.lane.kind == "main":
+        if unit.body.kind == "main":
             return [f"signal.signal(signal.{step.name}, signal.SIG_IGN)"]
         unit.needs_ctypes("the signal is ignored from another thread")
         return [f"libc.signal(signal.{step.name}, c_void_p(1))  # SIG_IGN"]

@@ -33,7 +33,7 @@ def python_variants(subject: Subject, failing_call_ids: Collection[int]) -> Iter
             yield plain
         direct = dict.fromkeys(_racing(survey), _RACING) | dict.fromkeys(failing_call_ids, _FAILING)
         unit, mixed = _mixed(subject, survey, direct)
-        is_different = any(isinstance(step, s.Invoke) and unit.is_direct(step) for step in survey.steps)
+        is_different = any(map(unit.is_direct, survey.calls))
         if not plain or is_different or "set_default_stack" in mixed.text:
             yield mixed
     yield _program(Unit(subject, survey, Style.CTYPES, {}), reason)

@@ -14,9 +14,7 @@ class References:
         self.too_early: set[int] = set()  # last releases after which the object is used again
         retains: dict[str, list[int]] = defaultdict(list)
         last_release: dict[str, int] = {}
-        for step in sorted(
-            (step for step in survey.steps if isinstance(step, s.Invoke)), key=lambda step: step.call_id
-        ):
+        for step in sorted(survey.calls, key=lambda step: step.call_id):
             self.too_early.update(
                 last_release[name] for name in survey.variables_read(step) if name in last_release
             )

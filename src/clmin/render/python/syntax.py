@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from clmin.render import layout
+from clmin.text import printable
 
 _PIECE_WIDTH = layout.WIDTH - 8
 _ESCAPES = {'"': '\\"', "\\": "\\\\"}
@@ -44,13 +45,13 @@ def docstring(paragraphs: Sequence[str]) -> list[str]:
     """Not a comment, since Python would obey a `coding:` in one of the first two lines."""
     lines = []
     for paragraph in paragraphs:
-        for line in layout.wrapped(layout.printable(paragraph), layout.WIDTH - 3):
+        for line in layout.wrapped(printable(paragraph, kept=""), layout.WIDTH - 3):
             lines += layout.string_pieces((_ESCAPES.get(char, char) for char in line), layout.WIDTH - 3)
     return ['"""' + lines[0], *lines[1:], '"""']
 
 
 def comment(text: str) -> list[str]:
-    return [f"# {line}" for line in layout.wrapped(layout.printable(text), layout.STATEMENT_WIDTH - 6)]
+    return [f"# {line}" for line in layout.wrapped(printable(text, kept=""), layout.STATEMENT_WIDTH - 6)]
 
 
 def call(function: str, arguments: Sequence[str]) -> list[str]:

@@ -2,18 +2,15 @@
 
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from clmin.api.model import CORE_HANDLE_TYPES, Role
 from clmin.plan import steps as s
-from clmin.render.names import Names
+from clmin.render.draft import LONGEST_INLINE_STRING, Draft
 from clmin.render.program import Subject
 from clmin.render.python import syntax
 from clmin.render.python.references import References
 from clmin.render.survey import Survey, flattened, variables_made
 from clmin.trace.values import Ref
-
-_LONGEST_INLINE_STRING = 60
 
 
 class Style(enum.Enum):
@@ -26,38 +23,19 @@ class Inexpressible(Exception):
     """pyopencl cannot say this. The message ends the sentence "ctypes, because ..."."""
 
 
-@dataclass
-class Body:
-    """The statements of a lane, or of a loop in it."""
-
-    lane: s.Lane
-    outer: "Body | None" = None  # set for a loop
-    lines: list[str] = field(default_factory=list)
-    assigned: dict[str, None] = field(default_factory=dict)  # the globals that a function declares
-    has_error_code: bool = False
-
-
-class Unit:
+class Unit(Draft):
     def __init__(self, subject: Subject, survey: Survey, style: Style, direct: Mapping[int, str]) -> None:
-        self.subject = subject
-        self.plan = subject.plan
-        self.survey = survey
+        super().__init__(subject, survey, survey.made.keys() | survey.used)
         self.style = style
         self.direct = direct  # the calls of a mixed file that go through ctypes, and why
         self.refused: dict[int, str] = {}  # more such calls, found while writing
-        self.names = Names(subject, survey.made.keys() | survey.used)
-        self.body = Body(self.plan.lanes[0])
-        self.constants: dict[str, str] = {}
         self.declarations: dict[str, list[str]] = {}  # C functions and structures
-        self.strings: list[str] = []
         self.data: list[str] = []  # the blocks that functions use
-        self.data_files: dict[str, bytes] = {}
         self.callbacks: dict[tuple[str, str], str] = {}  # (lane, signature) -> function
         self.svm_maps: dict[Ref, str] = {}
         self.hides_warnings = False
-        self._constants: dict[tuple[str, int], str] = {}
         self._strings: dict[tuple[bytes, bool], str] = {}
-        calls = [step for step in survey.steps if isinstance(step, s.Invoke)]
+        calls = survey.calls
         self.made_directly = {name for step in calls if self.is_direct(step) for name in variables_made(step)}
         self.references = References(survey)
         self.makers = {step.result: step.function.name for step in calls if not self.is_direct(step)}
@@ -89,12 +67,9 @@ class Unit:
         if self.style is Style.PYOPENCL:
             raise Inexpressible(reason)
 
-    def add(self, *lines: str) -> None:
-        self.body.lines += lines
-
     def run_once(self, lines: list[str]) -> None:
         """Puts statements at module level and outside any loop, where what they make lives on."""
-        (self.data if self.body.lane.kind != "main" else (self.body.outer or self.body).lines).extend(lines)
+        (self.outside_loop.lines if self.body.kind == "main" else self.data).extend(lines)
 
     def kind(self, variable: str) -> str:
         return self.subject.kinds.get(variable, "")
@@ -143,18 +118,12 @@ class Unit:
             name += ".int_ptr"
         return f"{name} + {ref.offset}" if ref.offset else name
 
-    def constant(self, stem: str, value: int) -> str:
-        if (stem, value) not in self._constants:
-            name = self._constants[stem, value] = self.names.fresh(stem)
-            self.constants[name] = str(value)
-        return self._constants[stem, value]
-
     def string(self, data: bytes, stem: str = "text", is_bytes: bool = False) -> str:
         """A literal or a name; of type bytes if asked, or if the data is not UTF-8."""
         is_bytes = is_bytes or syntax.as_str(data) is None
         if (data, is_bytes) not in self._strings:
             lines = syntax.string_lines(data, is_bytes)
-            if len(lines) == 1 and len(lines[0]) <= _LONGEST_INLINE_STRING and stem != "source":
+            if len(lines) == 1 and len(lines[0]) <= LONGEST_INLINE_STRING and stem != "source":
                 return lines[0]
             name = self._strings[data, is_bytes] = self.names.fresh(stem.upper())
             self.strings += syntax.string_assignment(name, data, is_bytes)
