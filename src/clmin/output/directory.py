@@ -20,6 +20,7 @@ RESULT = "result.json"
 ALWAYS_WRITTEN = ("repro.c", "repro.py", "trace.jsonl", "report.md", RESULT)
 _FOLDERS = ("include", "trace.jsonl.blobs")
 _PARTIAL = re.compile(r"(.*/)?\.clmin-partial-[0-9a-f]{8}", re.DOTALL)
+_MARK = b"clmin"  # the comment of a zip file
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -58,23 +59,29 @@ def _in_the_way(directory: Path, names: Collection[str], ours: set[str]) -> set[
     return occupied | {n for n in folders & foreign if not stat.S_ISDIR((directory / n).lstat().st_mode)}
 
 
+def check_writable(directory: Path) -> None:
+    if directory.exists() and not directory.is_dir():
+        raise BadInput(f"{directory} is not a directory; choose another with -o")
+    if directory.exists() and not os.access(directory, os.W_OK | os.X_OK):
+        raise BadInput(f"cannot write in {directory}; choose another directory with -o")
+
+
+def not_ours(path: Path) -> BadInput:
+    return BadInput(f"{path} was not written by clmin; move it, or choose another directory with -o")
+
+
 def check_destination(
     directory: Path, work: Path, source: Path | None, names: tuple[str, ...] = ALWAYS_WRITTEN
 ) -> None:
     """Called before the work starts too, so that a refusal does not come after an hour."""
     with explaining_errors(directory):
-        if directory.exists() and not directory.is_dir():
-            raise BadInput(f"{directory} is not a directory; choose another with -o")
-        if directory.exists() and not os.access(directory, os.W_OK | os.X_OK):
-            raise BadInput(f"cannot write in {directory}; choose another directory with -o")
+        check_writable(directory)
         ours = _written_earlier(directory, work / "writing.json")
         replaced = {(directory / name).resolve() for name in {*names, *ours}}
         if source and (source.resolve() in replaced or source.resolve().parent == work / "previous"):
             raise BadInput(f"the result would replace the input {source}; choose another directory with -o")
         for name in sorted(_in_the_way(directory, names, ours)):
-            raise BadInput(
-                f"{directory / name} was not written by clmin; move it, or choose another directory with -o"
-            )
+            raise not_ours(directory / name)
 
 
 def _exchange(first: Path, second: Path) -> bool:
@@ -112,7 +119,7 @@ def withdraw(directory: Path, work: Path) -> None:
         _remove(directory, ours - {RESULT})
         _remove(directory, ours & {RESULT})
         archive = directory.with_name(directory.name + ".zip")
-        if zipfile.is_zipfile(archive) and _comment_of(archive) == b"clmin":
+        if _is_our_archive(archive):
             archive.unlink()
     with suppress(OSError):
         directory.rmdir()
@@ -162,11 +169,11 @@ def bundle(directory: Path, files: Mapping[str, bytes]) -> Path:
     """Only clmin's files go in, under a fixed folder name and date."""
     directory = directory.resolve()
     path = directory.with_name(directory.name + ".zip")
-    if path.exists() and not (zipfile.is_zipfile(path) and _comment_of(path) == b"clmin"):
+    if path.exists() and not _is_our_archive(path):
         raise BadInput(f"{path} was not written by clmin, so it was left as it is; {directory} is complete")
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
-        archive.comment = b"clmin"
+        archive.comment = _MARK
         for name, content in files.items():
             # A zip file's names are Unicode; an include file's name may be any bytes.
             entry = zipfile.ZipInfo("repro/" + os.fsencode(name).decode(errors="replace"))
@@ -175,6 +182,7 @@ def bundle(directory: Path, files: Mapping[str, bytes]) -> Path:
     return path
 
 
-def _comment_of(path: Path) -> bytes:
-    with zipfile.ZipFile(path) as archive:
-        return archive.comment
+def _is_our_archive(path: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.comment == _MARK
+    return False

@@ -94,7 +94,7 @@ def _expected(result: Result) -> str:
 
 def _actual(result: Result) -> Iterator[str]:
     failure = result.failure
-    place = failure.module and failure.module + (f"+{failure.site:#x}" if failure.site else "")
+    place = failure.place
     details = ", ".join(
         filter(None, (failure.code, "null pointer" * (failure.address == "null"), place and f"in {place}"))
     )

@@ -270,35 +270,27 @@ class _Fields:
                 return tuple(map(operator.call, self._decoders, raw.values()))
             except ValueError:
                 pass  # the search by name says which one it was
-        return _by_name(list(zip(self._params, self._decoders, strict=True)), raw, self._noun)
-
-
-def _by_name(decoders: list[tuple[Param, Decoder]], raw: Any, noun: str) -> tuple[Value, ...]:
-    if not isinstance(raw, dict):
-        raise wrong(f"an object with named {noun}s", raw)
-    values: list[Value] = []
-    found = 0
-    for param, decode in decoders:
-        if param.name in raw:
-            found += 1
-            try:
-                values.append(decode(raw[param.name]))
-            except ValueError as error:
-                raise ValueError(f"{noun} {param.name}: {error}") from None
-        elif param.kind in _MAY_BE_LEFT_OUT:
-            values.append(_MAY_BE_LEFT_OUT[param.kind])
-        elif param.is_optional:
-            values.append(None)
-        else:
-            strangers = raw.keys() - {known.name for known, _ in decoders}
-            misspelt = difflib.get_close_matches(param.name, [key[:80] for key in strangers][:50], n=1)
-            hint = f" (is {misspelt[0]!r} meant to be it?)" if misspelt else ""
-            raise ValueError(f"{noun} {param.name} is missing{hint}")
-    if found < len(raw):
-        known = [param.name for param, _ in decoders]
-        extra = next(key for key in raw if key not in known)
-        raise ValueError(f"unknown {noun} {extra[:40]!r}{suggestion(extra, known)}")
-    return tuple(values)
+        if not isinstance(raw, dict):
+            raise wrong(f"an object with named {self._noun}s", raw)
+        values: list[Value] = []
+        for param, decode in zip(self._params, self._decoders, strict=True):
+            if param.name in raw:
+                try:
+                    values.append(decode(raw[param.name]))
+                except ValueError as error:
+                    raise ValueError(f"{self._noun} {param.name}: {error}") from None
+            elif param.kind in _MAY_BE_LEFT_OUT:
+                values.append(_MAY_BE_LEFT_OUT[param.kind])
+            elif param.is_optional:
+                values.append(None)
+            else:
+                strangers = raw.keys() - set(self._names)
+                misspelt = difflib.get_close_matches(param.name, [key[:80] for key in strangers][:50], n=1)
+                hint = f" (is {misspelt[0]!r} meant to be it?)" if misspelt else ""
+                raise ValueError(f"{self._noun} {param.name} is missing{hint}")
+        for extra in sorted(raw.keys() - self._names):
+            raise ValueError(f"unknown {self._noun} {extra[:40]!r}{suggestion(extra, self._names)}")
+        return tuple(values)
 
 
 def _check_length(function: Function, args: tuple[Value, ...], param: Param, length: int) -> None:

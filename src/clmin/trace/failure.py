@@ -81,6 +81,11 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         is_output = self.kind in (FailureKind.CUSTOM, FailureKind.MISMATCH) and not self.call
         return self.thread == "driver" or is_output or (self.kind is FailureKind.SIGNAL and not self.thread)
 
+    @property
+    def place(self) -> str | None:
+        """Such as "libdriver.so+0x1a2b"."""
+        return self.module and self.module + (f"+{self.site:#x}" if self.site else "")
+
     def headline(self) -> str:
         """One phrase, such as "SIGSEGV in clBuildProgram"."""
         what = {

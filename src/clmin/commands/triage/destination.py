@@ -16,7 +16,7 @@ from clmin.commands.triage.summary import Summary
 from clmin.commands.triage.workspace import Workspace, load, store
 from clmin.errors import BadInput
 from clmin.files import explaining_errors, write_files
-from clmin.output.directory import bundle, publish, withdraw
+from clmin.output.directory import bundle, check_writable, not_ours, publish, withdraw
 
 PAGE, DATA = "summary.md", "summary.json"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
@@ -39,13 +39,10 @@ class Destination:
         self._copied: dict[str, Repro] = {}
         earlier: _EarlierSummary | None = load(directory / DATA, _EarlierSummary)
         with explaining_errors(directory):
-            if directory.exists() and not (directory.is_dir() and os.access(directory, os.W_OK | os.X_OK)):
-                raise BadInput(f"cannot write in {directory}; choose another directory with -o")
+            check_writable(directory)
             is_ours = {DATA: earlier is not None, PAGE: _starts_with(directory / PAGE, MARK)}
         for name in (name for name in is_ours if os.path.lexists(directory / name) and not is_ours[name]):
-            raise BadInput(
-                f"{directory / name} was not written by clmin; move it, or choose another directory with -o"
-            )
+            raise not_ours(directory / name)
         # The journal has those that a kill kept out of the summary.
         names = load(self._journal, list[str]) or []
         names += [group.directory for group in earlier.groups] if earlier else []

@@ -7,10 +7,9 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from types import FrameType
 from typing import Any
 
 import multiprocess
@@ -18,10 +17,10 @@ from multiprocess.connection import wait
 
 from clmin.commands.triage.cases import Setback
 from clmin.errors import BadInput, ClminError, DidNotFail, explained
+from clmin.interrupts import INTERRUPTS
 from clmin.run.progress import Progress
 
 Watch = Callable[[Progress], None]
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 _PR_SET_PDEATHSIG = 1
 # A fork starts in milliseconds, with everything imported. That is safe while this process has no thread.
 _CONTEXT = multiprocess.get_context("fork")
@@ -43,7 +42,7 @@ class Step:
         self._messages, sending = _CONTEXT.Pipe(duplex=False)
         self._process = _CONTEXT.Process(target=_work_in_child, args=(work, sending, os.getpid()))
         # Until the child has handlers of its own, it would only count an interrupt.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
         try:
             self._process.start()
         finally:
@@ -92,26 +91,6 @@ def wait_for_news(steps: list[Step], seconds: float) -> None:
         step._poll()
 
 
-class Interrupts:
-    """Counts Ctrl-C and SIGTERM. As exceptions they could come between a step's end and the note of it."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def _note(self, number: int, frame: FrameType | None) -> None:
-        self.count += 1
-
-    @contextmanager
-    def counted(self) -> Iterator[None]:
-        heeded = (number for number in _INTERRUPTS if signal.getsignal(number) is not signal.SIG_IGN)
-        handlers = {number: signal.signal(number, self._note) for number in heeded}
-        try:
-            yield
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
-
-
 def _how_it_ended(code: int) -> str:
     if code >= 0:
         return f"exited with status {code}"
@@ -147,13 +126,13 @@ def _work_in_child(work: Callable[[Watch], object], connection: Any, parent: int
 
     sys.stderr = _LineSender(send)
     with suppress(KeyboardInterrupt):
-        for number in _INTERRUPTS:
+        for number in INTERRUPTS:
             signal.signal(number, signal.default_int_handler)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)
         try:
             value = _value_of(work, send)
         finally:
-            for number in _INTERRUPTS:
+            for number in INTERRUPTS:
                 signal.signal(number, signal.SIG_IGN)
         send(_Ended(value))
 

@@ -12,15 +12,16 @@ from clmin.commands.record import record
 from clmin.commands.triage import steps
 from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback
 from clmin.commands.triage.destination import Destination
-from clmin.commands.triage.grouping import group
+from clmin.commands.triage.grouping import Group, group
 from clmin.commands.triage.page import STATES
-from clmin.commands.triage.processes import Interrupts, Step, Watch, wait_for_news
+from clmin.commands.triage.processes import Step, Watch, wait_for_news
 from clmin.commands.triage.sharing import Sharing
 from clmin.commands.triage.summary import Status, Summary, summarise
 from clmin.commands.triage.suspicions import names_the_failure
 from clmin.commands.triage.workspace import Ledger, Workspace
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.scratch import Scratch
+from clmin.interrupts import interrupts_handled
 from clmin.output.work_directory import WorkDirectory
 from clmin.record.options import RecordOptions
 from clmin.run.options import ShrinkOptions
@@ -92,7 +93,8 @@ class _Triage:
     def __init__(self, options: ShrinkOptions, workspace: Workspace, observer: Observer) -> None:
         self.workspace, self.destination = workspace, Destination(options.output, workspace)
         self._options, self._observer = options, observer
-        self._sharing, self._interrupts = Sharing(options.machine), Interrupts()
+        self._sharing = Sharing(options.machine)
+        self._interrupts: list[int] = []
         self._cases: list[Case] = []
         self._running: dict[Case, _Running] = {}
 
@@ -113,12 +115,13 @@ class _Triage:
         if not self._options.resume:
             self.workspace.forget_traces()
         self._cases = [Case([path]) for path in dict.fromkeys(traces)]
-        with self._interrupts.counted():
+        # As exceptions, they could come between a step's end and the note of it.
+        with interrupts_handled(lambda number, frame: self._interrupts.append(number)):
             self._work_off("reading", lambda: [case for case in self._cases if case.overview is None])
             self._take_stock(examines_passing)
             self._work_off("examining", self._unexamined)
             self._work_off("shrinking", self._regroup)
-            return self._publish("interrupted" if self._interrupts.count else "done")
+            return self._publish(group(self._cases), "interrupted" if self._interrupts else "done")
 
     def _take_stock(self, examines_passing: bool) -> None:
         """Makes one case of the copies of a trace, and fills in what is known without a replay."""
@@ -144,11 +147,11 @@ class _Triage:
 
     def _regroup(self) -> list[Case]:
         """Brings DIR up to date, and returns the cases to shrink."""
-        self._publish("unfinished")
-        return [each.to_shrink for each in group(self._cases) if each.to_shrink]
-
-    def _publish(self, status: Status) -> Summary:
         groups = group(self._cases)
+        self._publish(groups, "unfinished")
+        return [each.to_shrink for each in groups if each.to_shrink]
+
+    def _publish(self, groups: Sequence[Group], status: Status) -> Summary:
         directories = self.destination.copy_results(groups, self._options.zip)
         summary = summarise(self._cases, groups, directories, self.workspace, status)
         self.destination.write_summary(summary)
@@ -156,15 +159,15 @@ class _Triage:
 
     def _work_off(self, phase: Phase, wanted: Callable[[], list[Case]]) -> None:
         """Runs the phase's step on each wanted case. Whenever one has ended, it asks again."""
-        done, passed_on, waiting = 0, self._interrupts.count, wanted()
+        done, passed_on, waiting = 0, len(self._interrupts), wanted()
 
         def activity() -> Activity:
             running = tuple((case, each.step.progress) for case, each in self._running.items())
             return Activity(phase, done, done + len(running) + len(waiting), running)
 
         try:
-            while self._running or (waiting and not self._interrupts.count):
-                if not self._interrupts.count:
+            while self._running or (waiting and not self._interrupts):
+                if not self._interrupts:
                     self._start_what_fits(phase, waiting)
                 self._observer.show(activity())
                 wait_for_news([each.step for each in self._running.values()], timeouts.POLL)
@@ -175,7 +178,7 @@ class _Triage:
                     self._observer.ended(activity(), case, outcome)
                 if ended:
                     waiting = [case for case in wanted() if case not in self._running]
-                if passed_on < self._interrupts.count:
+                if passed_on < len(self._interrupts):
                     passed_on += 1
                     for each in self._running.values():
                         each.step.interrupt()

@@ -39,9 +39,8 @@ class Signature(msgspec.Struct, frozen=True):
     def detail(self) -> str:
         """Returns what tells it from other failures with the same headline."""
         failure = self.failure
-        place = failure.module and failure.module + (f"+{failure.site:#x}" if failure.site else "")
         message = failure.message if failure.kind is not FailureKind.ERROR else None
-        return "; ".join(filter(None, (self.answer, place, message, failure.diagnostic)))
+        return "; ".join(filter(None, (self.answer, failure.place, message, failure.diagnostic)))
 
 
 def signature_of(failure: Failure, mismatch: Mismatch | None, driver: tuple[str, ...]) -> Signature:
