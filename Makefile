@@ -12,7 +12,7 @@ TEST_PACKAGES := clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java ope
 	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross musl-tools
 SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise
 
-.PHONY: demo install test test-slow test-lowest lint fuzz verdicts development
+.PHONY: demo install test test-slow test-lowest lint fuzz mutants verdicts development
 
 # Records a program that really crashes PoCL, shrinks it and prints the repro.
 demo: install
@@ -54,6 +54,14 @@ lint: development
 
 fuzz: development
 	$(BIN)/python -m tests.fuzz
+
+# Shows each one-line change that no test notices. ONLY='clmin.reduce.guard.*' narrows it.
+ONLY := clmin.*
+mutants: development
+	$(BIN)/pip install -q -e '.[mutants]'
+	rm -rf build/mutants
+	$(BIN)/mutmut run '$(ONLY)'
+	$(BIN)/mutmut results | sed -nE 's/: (survived|no tests)$$//p' | xargs -rn1 $(BIN)/mutmut show
 
 # Takes hours, and can be stopped and run again. ICDS="a.icd b.icd" adds drivers to those that are installed.
 verdicts: development
