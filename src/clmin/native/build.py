@@ -14,14 +14,16 @@ from pathlib import Path
 
 from clmin.errors import MachineLacks
 from clmin.native.generate import api_header, executor_dispatch
-from clmin.native.generate_wrappers import recorder_wrappers
+from clmin.native.generate_wrappers import recorder_tables, recorder_wrappers
 
 HERE = Path(__file__).parent
 RECORDER, EXECUTOR = "libclmin-recorder.so", "clmin-executor"
+RECORDER_LAYERS = ("base", "store", "model", "calls")  # the portable folders, from the lowest
+_RECORDER_SOURCES = " ".join(f"recorder/{folder}/*.c" for folder in (*RECORDER_LAYERS, ".", "linux"))
 # The recorder's dlsym must end in a tail call, which takes optimisation.
 _FLAGS = "-std=gnu11 -O2 -Wall -Wextra -fvisibility=hidden -pthread -D_FILE_OFFSET_BITS=64"
 _COMMANDS = {
-    RECORDER: f"$CC {_FLAGS} $CFLAGS -fPIC -shared -Wl,-Bsymbolic recorder/*.c -o {RECORDER} -ldl -lm",
+    RECORDER: f"$CC {_FLAGS} $CFLAGS -fPIC -shared -Wl,-Bsymbolic {_RECORDER_SOURCES} -o {RECORDER} -ldl -lm",
     EXECUTOR: f"$CC {_FLAGS} $CFLAGS executor/*.c -o {EXECUTOR} -ldl -lm",
 }
 BUILD_SCRIPT = " && ".join(_COMMANDS.values())
@@ -41,16 +43,19 @@ class Binaries:
 
 
 def _written_sources() -> list[Path]:
-    return sorted(HERE.glob("*/*.[ch]"))
+    return sorted(HERE.glob("*/**/*.[ch]"))
 
 
 def source_files() -> dict[str, bytes]:
     """Everything that it takes to build both parts elsewhere, by relative path."""
     recipes = {name: re.sub(r"\$(\w+)", r"$(\1)", command) for name, command in _COMMANDS.items()}
-    rules = "".join(f"\n{name}: api.h $(wildcard */*.c */*.h)\n\t{recipes[name]}\n" for name in recipes)
+    rules = "".join(
+        f"\n{name}: api.h $(wildcard */*.[ch] */*/*.[ch])\n\t{recipes[name]}\n" for name in recipes
+    )
     generated = {
         "api.h": api_header(),
-        "recorder/wrappers.c": recorder_wrappers(),
+        "recorder/base/tables.c": recorder_tables(),
+        "recorder/calls/wrappers.c": recorder_wrappers(),
         "executor/dispatch.c": executor_dispatch(),
         "Makefile": f"all: {' '.join(_COMMANDS)}\n{rules}",
     }

@@ -44,7 +44,7 @@ def _lasts(how: str, group: str = "", *told_apart_by: Param) -> str:
     key = f"mixed_key(0, {zlib.crc32(group.encode())}u)" if group else "0"
     for param in told_apart_by:
         key = f"mixed_key({key}, {_value(param)})"
-    return f"call->lasting = LASTS_AS_{how}; call->key = {key};"
+    return f"call->effects.lasting = LASTS_AS_{how}; call->effects.key = {key};"
 
 
 def _lasting(function: Function) -> Iterator[str]:
@@ -64,20 +64,22 @@ def _lasting(function: Function) -> Iterator[str]:
 
 
 def ledger_statements(function: Function) -> Iterator[str]:
-    """Yields the C that describes a successful call in its `struct call`."""
+    """Yields the C that describes a successful call in its `struct effects`."""
     yield from _lasting(function)
     if function.effects & _NEED_SETTINGS:
-        yield "call->needs_settings = true;"
+        yield "call->effects.needs_settings = true;"
     if Effect.COMPLETES in function.effects:
-        yield "call->completes = true;"
+        yield "call->effects.completes = true;"
     if Effect.UNMAPS in function.effects:
-        yield "call->ends = KIND_MAP;"
+        yield "call->effects.ends = KIND_MAP;"
     if _is_counted(function):
-        yield f"call->references = {1 if function.role is Role.RETAIN else -1};"
+        yield f"call->effects.references = {1 if function.role is Role.RETAIN else -1};"
     elif function.role is Role.RELEASE:
-        yield "call->ends = KIND_SVM;"
+        yield "call->effects.ends = KIND_SVM;"
     # Given a callback, the driver leaves the freeing to that.
-    yield from (f"if (!{p.name}) call->ends = KIND_SVM;" for p in function.params if p.of == "svm_free")
+    yield from (
+        f"if (!{p.name}) call->effects.ends = KIND_SVM;" for p in function.params if p.of == "svm_free"
+    )
 
 
 def counting_table() -> str:

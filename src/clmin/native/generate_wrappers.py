@@ -1,6 +1,6 @@
 """The recorder's wrappers, one for each function of the API table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from clmin.api.constants import BITFIELDS, ENUMS
 from clmin.api.drivers import RECORDED_PREFIXES
@@ -9,7 +9,25 @@ from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
 from clmin.native.generate import BANNER, KINDS, UNRECORDED_STAND_INS, c_call, plain_type, revision_bit
 from clmin.native.generate_ledger import TAKE_CONTENTS, counting_table, ledger_statements, subject_of
 
-_STAND_INS = range(3)  # STAND_INS in recorder.h
+_STAND_INS = range(3)  # STAND_INS in lookup.h
+_HEADERS = (
+    "wrappers",
+    "../model/extents",
+    "../model/loans",
+    "../model/regions",
+    "../model/process",
+    "../model/host",
+    "../model/lifetimes",
+    "../base/tables",
+    "sites",
+    "results",
+    "arguments",
+    "command_buffers",
+    "includes",
+    "calls",
+    "callbacks",
+    "lookup",
+)
 
 
 def _key(name: str, first: bool) -> str:
@@ -100,7 +118,7 @@ def _entry(function: Function) -> Iterator[str]:
             yield 'if (!errcode_ret) PUT(",\\"errcode_ret\\":null");'
         elif param is subject:
             put = f"{_key(param.name, i == 0)} {_put_argument(function, param)}"
-            yield f"{{ size_t names = line->name_count; {put} take_subject(call, names); }}"
+            yield f"{{ size_t names = mentions->count; {put} take_subject(&call->effects, names); }}"
         elif param.kind is not Kind.OPAQUE:
             yield f"{_key(param.name, i == 0)} {_put_argument(function, param)}"
     # Once the driver has released something, another thread may be handed its address.
@@ -209,23 +227,30 @@ def _unrecorded() -> Iterator[str]:
         target = f"exported_target({number}, CALLER(), &(bool){{false}})"
         forward = f'call_unrecorded("{name}", {target}, ANY_ARGUMENTS)'
         yield f"EXPORT word {name}(ANY_PARAMETERS) {{ NOTE_CALLER(); return {forward}; }}"
-    slots = range(UNRECORDED_STAND_INS)
-    yield "struct unrecorded unrecorded[UNRECORDED_COUNT];"
-    for slot in slots:
+    for slot in range(UNRECORDED_STAND_INS):
         forward = f"call_unrecorded(unrecorded[{slot}].name, unrecorded[{slot}].real, ANY_ARGUMENTS)"
         yield f"static word unrecorded_{slot}(ANY_PARAMETERS) {{ NOTE_CALLER(); return {forward}; }}"
-    yield (
-        "void *const UNRECORDED_STAND_INS[] = "
-        f"{{{', '.join(f'(void *)unrecorded_{slot}' for slot in slots)}}};"
-    )
+
+
+def _stand_in_table() -> Iterator[str]:
+    yield "static const struct stand_ins ALL_STAND_INS = {{"
+    for function in OPENCL:
+        yield f"    {{{', '.join(f'(void *){function.name}_{slot}' for slot in _STAND_INS)}}},"
+    yield f"}}, {{{', '.join(f'(void *)unrecorded_{slot}' for slot in range(UNRECORDED_STAND_INS))}}}}};"
+    yield "void *stand_in_for(const char *name, void *real)"
+    yield "{ return choose_stand_in(&ALL_STAND_INS, name, real); }"
 
 
 def _strings(name: str, items: tuple[str, ...]) -> str:
     return f"const char *const {name}[] = {{{''.join(f'{chr(34)}{item}{chr(34)}, ' for item in items)}NULL}};"
 
 
+def _constant_groups() -> dict[str, Iterable[str]]:
+    return {**ENUMS, **BITFIELDS, "none": ()}
+
+
 def _tables() -> Iterator[str]:
-    for group, members in (*ENUMS.items(), *BITFIELDS.items(), ("none", ())):
+    for group, members in _constant_groups().items():
         rows = "".join(f'{{(uint64_t){name}, "{name}"}}, ' for name in members)
         yield f"const struct constant names_{group}[] = {{{rows}{{0, NULL}}}};"
     yield _strings("KIND_NAMES", KINDS)
@@ -238,19 +263,18 @@ def _tables() -> Iterator[str]:
     )
     yield f"enum kind kind_of_answer(uint32_t query)\n{{\n    switch (query) {{\n{cases}"
     yield "    default: return KIND_COUNT;\n    }\n}"
-    yield "void *stand_in_targets[FUNCTION_COUNT][STAND_INS];"
+
+
+def recorder_tables() -> str:
+    return BANNER + "\n".join(['#include "tables.h"', *_tables()]) + "\n"
 
 
 def recorder_wrappers() -> str:
-    rows = (", ".join(f"(void *){function.name}_{slot}" for slot in _STAND_INS) for function in OPENCL)
     lines = [
-        '#include "recorder.h"',
-        '#include "sites.h"',
-        *_tables(),
+        *(f'#include "{header}.h"' for header in _HEADERS),
+        *(f"extern const struct constant names_{group}[];" for group in _constant_groups()),
         *(line for number, function in enumerate(OPENCL) for line in _wrappers(number, function)),
-        "void *const STAND_IN_ADDRESSES[FUNCTION_COUNT][STAND_INS] = {",
-        *(f"    {{{row}}}," for row in rows),
-        "};",
         *_unrecorded(),
+        *_stand_in_table(),
     ]
     return BANNER + "\n".join(lines) + "\n"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "../api.h"
-#include "state.h"
+#include "named.h"
 
 typedef int32_t (*info_function)(const void *, uint32_t, size_t, void *, size_t *);
 
