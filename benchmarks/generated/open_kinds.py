@@ -240,7 +240,7 @@ KINDS: dict[str, Maker] = {
         "((uchar *)&copy)[1] * 100",
         declarations="typedef struct { char tag; short value; } Record@;",
         statements="global Record@ *records = (global Record@ *)(out + 128);\n"
-        "Record@ one«; ~  = {0}; ~  = ((global const Record@ *)n)[i];», copy;\n"
+        "Record@ copy, «one ~ one = {0} ~ one = ((global const Record@ *)n)[i]»;\n"
         "one.tag = 1;\none.value = i;\nrecords[i] = copy = one;",
     ),
     "fourth_lane": _either(
@@ -341,7 +341,7 @@ KINDS: dict[str, Maker] = {
         "sub_group_«reduce_add ~ reduce_max ~ scan_inclusive_add ~ scan_exclusive_add»(n[i] & 255)",
         "sub_group_broadcast(n[i], 0)",
         options="-cl-std=CL3.0",
-        needs="cl_khr_subgroups",
+        needs="__opencl_c_subgroups",
     ),
     "images": _either(
         _amplified(
