@@ -1,5 +1,6 @@
 """The contract: commands, exit codes and JSON fields."""
 
+import itertools
 import json
 import math
 import os
@@ -18,6 +19,7 @@ from clmin.session import open_session
 from tests.support import ROOT, clmin
 
 CRASH = ROOT / "traces" / "build_option_dangling.jsonl"
+BRIEF = ("--no-other-drivers", "--no-explain")
 COMMANDS = ("record", "shrink", "run", "replay", "show", "emit", "check", "doctor")
 
 
@@ -31,23 +33,38 @@ def rewritten(tmp_path, old, new):
 @pytest.fixture
 def passing(tmp_path):
     lines = CRASH.read_text().splitlines(keepends=True)
-    (tmp_path / "passing.jsonl").write_text("".join(lines[:-2]) + '{"end": {"kind": "pass"}}\n')
+    opening = itertools.takewhile(lambda line: "clBuildProgram" not in line, lines)
+    (tmp_path / "passing.jsonl").write_text("".join(opening) + '{"end": {"kind": "pass"}}\n')
     return tmp_path / "passing.jsonl"
 
 
-def test_shrink_writes_the_contracts_files_and_fields(tmp_path):
-    before = CRASH.read_bytes()
-    done = clmin("shrink", CRASH, "-o", "out", "-j", "2", "--json", "--no-other-drivers", cwd=tmp_path)
+@pytest.fixture(scope="module")
+def shrunk(tmp_path_factory):
+    """One whole shrink, for all the tests that only look at it: its DIR, and how the command ended."""
+    directory, before = tmp_path_factory.mktemp("shrunk"), CRASH.read_bytes()
+    done = clmin("shrink", CRASH, "-o", "out", "-j", "3", "--json", "--no-other-drivers", cwd=directory)
+    assert done.returncode == 0, done.stderr
+    assert CRASH.read_bytes() == before
+    return directory / "out", done
+
+
+@pytest.fixture
+def small(shrunk):
+    """The trace of its result, for the tests in which there need be nothing to delete."""
+    return shrunk[0] / "trace.jsonl"
+
+
+def test_shrink_writes_the_contracts_files_and_fields(shrunk):
+    out, done = shrunk
     result = json.loads(done.stdout)
-    assert done.returncode == 0
-    assert {p.name for p in (tmp_path / "out").iterdir()} == {
+    assert {p.name for p in out.iterdir()} == {
         "repro.c",
         "repro.py",
         "trace.jsonl",
         "report.md",
         "result.json",
     }
-    assert result == json.loads((tmp_path / "out/result.json").read_text())
+    assert result == json.loads((out / "result.json").read_text())
     assert result["calls_before"] > 100 and result["calls_after"] == 5
     assert result["replays"] > result["call_replays"] > 0
     assert (
@@ -56,18 +73,17 @@ def test_shrink_writes_the_contracts_files_and_fields(tmp_path):
     assert (result["fault"], result["expected"]) == ("driver", "CL_INVALID_BUILD_OPTIONS")
     assert result["repro_c"].items() >= {"runs": 5, "failures": 5}.items()
     assert result["passes"]["simplify_arguments"]["wins"] > 0
-    assert CRASH.read_bytes() == before
     assert "\x1b" not in done.stderr
 
 
-def test_the_result_does_not_depend_on_the_number_of_jobs(tmp_path):
-    for jobs in ("1", "3"):
-        options = ("-o", jobs, "-j", jobs, "--no-other-drivers", "--no-explain")
-        assert clmin("shrink", CRASH, *options, cwd=tmp_path).returncode == 0
-    assert (tmp_path / "1/repro.c").read_text() == (tmp_path / "3/repro.c").read_text()
+def test_the_result_does_not_depend_on_the_number_of_jobs(small, tmp_path):
+    assert clmin("shrink", CRASH, "-j", "1", *BRIEF, cwd=tmp_path).returncode == 0
+    assert (tmp_path / "repro/trace.jsonl").read_text() == small.read_text()
 
 
-@pytest.mark.parametrize(("is_cpu", "most_at_once"), [(True, 2), (False, 1)])
+@pytest.mark.parametrize(
+    ("is_cpu", "most_at_once"), [pytest.param(True, 2, marks=pytest.mark.slow), (False, 1)]
+)
 def test_a_result_found_with_several_jobs_on_a_gpu_is_confirmed_alone(
     tmp_path, monkeypatch, is_cpu, most_at_once
 ):
@@ -99,9 +115,10 @@ def test_a_spent_budget_still_gives_a_verified_repro(tmp_path):
     assert sum(each["attempts"] for each in result["passes"].values()) <= 4
 
 
-def test_the_events_say_what_was_run_and_what_came_of_it(tmp_path):
-    result = json.loads(clmin("shrink", CRASH, "--json", "--no-other-drivers", cwd=tmp_path).stdout)
-    events = [json.loads(line) for line in (tmp_path / "repro.work/events.jsonl").read_text().splitlines()]
+def test_the_events_say_what_was_run_and_what_came_of_it(shrunk):
+    out, done = shrunk
+    result = json.loads(done.stdout)
+    events = [json.loads(line) for line in (out.parent / "out.work/events.jsonl").read_text().splitlines()]
     stages = [event["stage"] for event in events if event["event"] == "stage ended"]
     assert stages == ["reproduce", "reduce", "render", "verify", "explain", "deliver"]
     replays = [event for event in events if (event["event"], event["stage"]) == ("replayed", "reduce")]
@@ -111,8 +128,8 @@ def test_the_events_say_what_was_run_and_what_came_of_it(tmp_path):
     assert failing >= set(adopted) and len(adopted) == sum(each["wins"] for each in result["passes"].values())
 
 
-def test_a_missing_compiler_is_named_with_its_cure(tmp_path):
-    done = clmin("shrink", CRASH, "--cc", "absent-cc", "--no-other-drivers", cwd=tmp_path)
+def test_a_missing_compiler_is_named_with_its_cure(small, tmp_path):
+    done = clmin("shrink", small, "--cc", "absent-cc", *BRIEF, cwd=tmp_path)
     assert done.returncode == 4 and "no C compiler; on Debian or Ubuntu: apt-get install" in done.stdout
 
 
@@ -143,14 +160,13 @@ def test_traces_in_memory_that_differ_only_in_source_do_not_share_a_checkpoint(t
         api.shrink(second, tmp_path / "out", resume=True)
 
 
-def test_counts_read_as_english(tmp_path):
-    clmin("shrink", CRASH, "-o", "small", "--no-other-drivers", cwd=tmp_path)
-    assert "5 calls; the repro has 5," in clmin("shrink", "small/trace.jsonl", cwd=tmp_path).stdout
-    assert clmin("replay", CRASH).stdout.endswith(": 1 of 1 run\n")
+def test_counts_read_as_english(small, tmp_path):
+    assert "5 calls; the repro has 5," in clmin("shrink", small, *BRIEF, cwd=tmp_path).stdout
+    assert clmin("replay", small).stdout.endswith(": 1 of 1 run\n")
 
 
-def test_a_repro_that_cannot_be_built_is_exit_4_and_says_so_at_the_top(tmp_path):
-    assert clmin("shrink", CRASH, "--cc", "false", "--no-other-drivers", cwd=tmp_path).returncode == 4
+def test_a_repro_that_cannot_be_built_is_exit_4_and_says_so_at_the_top(small, tmp_path):
+    assert clmin("shrink", small, "--cc", "false", *BRIEF, cwd=tmp_path).returncode == 4
     assert "repro.c was not seen to reproduce" in (tmp_path / "repro/report.md").read_text()[:400]
     assert "NOT RUN" in (tmp_path / "repro/repro.c").read_text()[:400]
 

@@ -1,5 +1,6 @@
 """Command buffers on PoCL, and unified shared memory and unknown functions on a simulated driver."""
 
+import functools
 import subprocess
 import sys
 from pathlib import Path
@@ -41,20 +42,32 @@ def answers(trace):
     return [call.answer for call in trace.calls if call.answer]
 
 
+@pytest.fixture(scope="module")
+def recorded(app, tmp_path_factory):
+    """Gives a scenario's trace and its directory."""
+
+    @functools.cache
+    def of(scenario):
+        directory = tmp_path_factory.mktemp(scenario)
+        return record(directory, app, scenario, status=-11 if "far_index" in scenario else 0), directory
+
+    return of
+
+
 @pytest.mark.parametrize("scenario", ["usm", "usm_links", "commands"])
-def test_the_replay_and_both_repros_read_what_the_application_did(app, scenario, tmp_path):
-    trace = record(tmp_path, app, scenario)
+def test_the_replay_and_both_repros_read_what_the_application_did(recorded, scenario, tmp_path):
+    trace, directory = recorded(scenario)
     assert (trace.lossy, check_trace(trace), bool(answers(trace))) == ((), [], True)
     assert_replays(trace)
-    assert clmin("emit", "--no-run", "trace.jsonl", cwd=tmp_path).returncode == 0
+    assert clmin("emit", "--no-run", directory / "trace.jsonl", cwd=tmp_path).returncode == 0
     repro = tmp_path / "repro"
     in_c = record(repro, compile_c(repro / "repro.c", repro, *STRICT), name="c.jsonl")
     in_python = record(repro, sys.executable, "repro.py", name="python.jsonl")
     assert answers(in_c) == answers(in_python) == answers(trace)
 
 
-def test_the_host_is_not_taken_to_write_what_a_kernel_did_through_a_pointer(app, tmp_path):
-    trace = record(tmp_path, app, "usm_links")
+def test_the_host_is_not_taken_to_write_what_a_kernel_did_through_a_pointer(recorded):
+    trace, _ = recorded("usm_links")
     writes = {call.object("to"): call["data"].pointers for call in trace.calls_to(host.WRITE)}
     assert (len(trace.calls_to(host.WRITE)), writes) == (2, {"svm1": ((0, Ref("svm2", 256)),), "svm2": ()})
     assert with_buffers(trace) is None
@@ -63,8 +76,8 @@ def test_the_host_is_not_taken_to_write_what_a_kernel_did_through_a_pointer(app,
 @pytest.mark.parametrize(
     ("scenario", "translate"), [("usm", with_svm), ("usm", with_buffers), ("commands", with_plain_enqueues)]
 )
-def test_a_translation_reads_the_same_data(app, scenario, translate, tmp_path):
-    trace = record(tmp_path, app, scenario)
+def test_a_translation_reads_the_same_data(recorded, scenario, translate):
+    trace, _ = recorded(scenario)
     plain = translate(trace)
     assert [call.name for call in plain.calls if call.function.extension] == []
     assert answers(plain) == answers(trace)
@@ -73,24 +86,24 @@ def test_a_translation_reads_the_same_data(app, scenario, translate, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "status", "error"),
+    ("scenario", "error"),
     [
-        ("usm", 0, None),
-        ("commands", 0, None),
-        ("usm_far_index", -11, "Invalid write"),
-        ("commands_far_index", -11, "Invalid write"),
+        ("usm", None),
+        ("commands", None),
+        ("usm_far_index", "Invalid write"),
+        ("commands_far_index", "Invalid write"),
     ],
 )
-def test_oclgrind_checks_the_kernels(app, scenario, status, error, tmp_path):
-    trace = record(tmp_path, app, scenario, status=status)
+def test_oclgrind_checks_the_kernels(recorded, scenario, error):
+    trace, _ = recorded(scenario)
     with open_machine(MachineOptions(), trace) as machine:
         found = KernelCheck(Runner(machine.workers, Goal())).examine(trace, 0)
     kinds = [each.kind for each in found.of(Weight.ERROR)]
     assert error in kinds if error else (found.obstacle, kinds) == ("", [])
 
 
-def test_padding_shows_an_index_beyond_any_allocation(app, tmp_path):
-    trace = record(tmp_path, app, "usm_far_index", status=-11)
+def test_padding_shows_an_index_beyond_any_allocation(recorded):
+    trace, _ = recorded("usm_far_index")
     with open_machine(MachineOptions(), trace) as machine:
         found = find_overrun(Runner(machine.workers, Goal()), trace, trace, Conditions(), Rate())
     assert found == "the buffer of 256 bytes, which is kernel argument 0, is made larger"
@@ -113,6 +126,7 @@ def test_commands_are_deleted_inside_a_buffer(app, tmp_path, fails_until, calls_
     assert subprocess.run([built_repro()], capture_output=True).returncode == -11
 
 
+@pytest.mark.slow
 def test_an_overrun_in_a_command_buffer_becomes_a_plain_launch(app, tmp_path, calls_left):
     result = shrink_command(tmp_path, app, "commands_far_index")
     assert result["fault"] == "application"

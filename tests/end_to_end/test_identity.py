@@ -19,6 +19,8 @@ RUSTICL = Path("/etc/OpenCL/vendors/rusticl.icd")
 needs_sandbox = pytest.mark.skipif(not sandbox.find_sandbox().command, reason=sandbox.find_sandbox().reason)
 needs_mesa = pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount, or change its user")
+HANDLERS = ("exits", "exits_with_0", "jumps", "aborts", "faults", "raises", "kills", "returns")
+OTHER_STACK = {"OTHER_STACK": 1}
 PRELUDE = '#include "setup.h"\n#include <pthread.h>\n#include <stdlib.h>\n#include <unistd.h>\n'
 CRASH = r'build_program("#pragma clang __debug crash\nkernel void k(void) {}");'
 
@@ -39,17 +41,28 @@ def handlers(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def plain_crash(tmp_path_factory):
+def trap_trace(tmp_path_factory):
     directory = tmp_path_factory.mktemp("plain")
-    ending = recorded(directory, compile_c(TRAP, directory)).ending
+    recorded(directory, compile_c(TRAP, directory))
+    return directory / "trace.jsonl"
+
+
+@pytest.fixture(scope="module")
+def plain_crash(trap_trace):
+    ending = read_trace(trap_trace).ending
     assert (ending.call, ending.site is not None) == ("clBuildProgram", True)
     return ending
 
 
 @pytest.mark.parametrize(
-    "kind", ["exits", "exits_with_0", "jumps", "aborts", "faults", "raises", "kills", "returns"]
+    ("kind", "env"),
+    [
+        *((kind, {}) for kind in HANDLERS),
+        ("exits", OTHER_STACK),
+        *(pytest.param(kind, OTHER_STACK, marks=pytest.mark.slow) for kind in HANDLERS[1:]),
+    ],
+    ids=str,
 )
-@pytest.mark.parametrize("env", [{}, {"OTHER_STACK": 1}], ids=["same stack", "other stack"])
 def test_a_handler_does_not_change_the_failure(kind, env, handlers, plain_crash, tmp_path):
     ending = recorded(tmp_path, handlers, kind, env=env).ending
     assert not ending.at_exit and ending.forgetting("at_exit") == plain_crash.forgetting("at_exit")
@@ -67,6 +80,13 @@ def test_a_crash_under_a_handler_is_shrunk_with_readable_frames(handlers, tmp_pa
     assert any(s.startswith("clang::") for s in symbols) and not any(s.startswith("_Z") for s in symbols)
 
 
+def test_a_crash_is_recorded_through_address_sanitizer(tmp_path):
+    app = compile_c(PROGRAMS / "build_option_dangling.c", tmp_path, "-fsanitize=address")
+    ending = recorded(tmp_path, app).ending
+    assert (ending.signal, ending.call) == ("SIGSEGV", "clBuildProgram")
+
+
+@pytest.mark.slow
 def test_an_application_with_address_sanitizer(tmp_path):
     app = compile_c(PROGRAMS / "build_option_dangling.c", tmp_path, "-fsanitize=address")
     result = shrink_command(tmp_path, app)
@@ -84,6 +104,7 @@ def test_a_call_in_flight_is_known_however_many_came_after_it(tmp_path):
     assert (ending.kind, ending.call, ending.calls) == ("hang", "clWaitForEvents", ("clWaitForEvents",))
 
 
+@pytest.mark.slow
 def test_a_crash_beside_a_busy_thread(tmp_path):
     busy = """static void *ask(void *unused) {
         cl_uint units;
@@ -94,6 +115,7 @@ def test_a_crash_beside_a_busy_thread(tmp_path):
     assert (result["failure"]["call"], result["calls_after"]) == ("clBuildProgram", 5)
 
 
+@pytest.mark.slow
 def test_two_threads_that_are_stuck(tmp_path, fails_until):
     fails_until(6.0)
     finish = "static void *finish(void *unused) { usleep(200000); clFinish(queue); return NULL; }"
@@ -147,6 +169,8 @@ def test_a_tmpdir_that_cannot_run_programs(tmp_path):
         "clmin",
         "run",
         "--json",
+        "--no-other-drivers",
+        "--no-explain",
         "--",
         compile_c(PROGRAMS / "use_after_release.c", tmp_path),
     ]
@@ -173,6 +197,7 @@ def test_a_helper_that_stays_is_not_waited_for(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
+@pytest.mark.slow
 def test_an_application_in_a_debugger(tmp_path):
     result = shrink_command(tmp_path, "gdb", "-batch", "-ex", "run", "--args", compile_c(TRAP, tmp_path))
     assert (result["failure"]["call"], result["calls_after"]) == ("clBuildProgram", 5)
@@ -192,20 +217,18 @@ def test_dropped_privileges_are_named(first, tmp_path):
 
 @needs_sandbox
 @pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="there is no /dev/shm")
-def test_a_driver_that_the_sandbox_hides(tmp_path):
-    recorded(tmp_path, compile_c(TRAP, tmp_path))
+def test_a_driver_that_the_sandbox_hides(trap_trace, tmp_path):
     hidden = Path(shutil.copy(POCL, f"/dev/shm/clmin-test-{os.getpid()}.icd"))
     try:
-        done = clmin("shrink", "trace.jsonl", cwd=tmp_path, env={"OCL_ICD_VENDORS": hidden})
+        done = clmin("shrink", trap_trace, cwd=tmp_path, env={"OCL_ICD_VENDORS": hidden})
     finally:
         hidden.unlink()
     assert done.returncode == 3 and "the sandbox hides" in done.stderr and "--no-sandbox" in done.stderr
 
 
-def test_a_driver_that_does_not_load_is_named(tmp_path):
-    recorded(tmp_path, compile_c(TRAP, tmp_path))
+def test_a_driver_that_does_not_load_is_named(trap_trace, tmp_path):
     (tmp_path / "broken.icd").write_text("libabsent.so\n")
-    done = clmin("shrink", "trace.jsonl", "--icd", "broken.icd", cwd=tmp_path)
+    done = clmin("shrink", trap_trace, "--icd", "broken.icd", cwd=tmp_path)
     assert done.returncode == 3 and "broken.icd" in done.stderr and "apt-get" not in done.stderr
 
 

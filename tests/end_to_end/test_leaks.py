@@ -43,7 +43,11 @@ def test_growth_in_a_tidy_loop_is_the_simulated_drivers(
     assert [run(built_repro(), simulated(fault)).returncode for fault in ("growth", "none")] == [1, 0]
 
 
-@pytest.mark.parametrize("fault", [None, "cache"], ids=["PoCL", "a simulated cache that fills"])
+@pytest.mark.parametrize(
+    "fault",
+    [pytest.param(None, marks=pytest.mark.slow), "cache"],
+    ids=["PoCL", "a simulated cache that fills"],
+)
 def test_no_leak_is_made_up(fault, service, tmp_path, simulated):
     done = clmin("run", "--leak", "--", service, "late", 200, cwd=tmp_path, env=fault and simulated(fault))
     assert done.returncode == 1 and "did not grow" in done.stderr

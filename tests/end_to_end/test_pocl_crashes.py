@@ -39,11 +39,11 @@ def case(*fields, slow=False, **named):
 DRIVER, APPLICATION, UNKNOWN = ("driver",), ("application",), ("unknown",)
 CASES = [
     case("subbuffer_copy_rect", 8, "SIGSEGV", "clEnqueueCopyBufferRect", DRIVER, buried=True, until=6.0),
-    case("build_option_dangling", 5, "SIGSEGV", "clBuildProgram", DRIVER, buried=True),
-    case("binary_rebuild", 10, "SIGABRT", "clBuildProgram", DRIVER, until=3.1),
+    case("build_option_dangling", 5, "SIGSEGV", "clBuildProgram", DRIVER, buried=True, slow=True),
+    case("binary_rebuild", 10, "SIGABRT", "clBuildProgram", DRIVER, until=3.1, slow=True),
     case("compiler_fatal_error", 5, "SIGABRT", "clBuildProgram", DRIVER),
     case("use_after_release", 11, "SIGABRT", "clEnqueueNDRangeKernel", APPLICATION),
-    case("callback_releases_event", 7, "SIGABRT", "clSetUserEventStatus", DRIVER, until=6.0),
+    case("callback_releases_event", 7, "SIGABRT", "clSetUserEventStatus", DRIVER, until=6.0, slow=True),
     case("short_host_buffer", 6, "SIGSEGV", None, APPLICATION),
     case("small_stack_build", 5, "SIGSEGV", "clBuildProgram", UNKNOWN),
     case("goto_barrier_compile", 11, "SIGABRT", None, UNKNOWN, buried=True, until=3.1, slow=True),
@@ -73,17 +73,13 @@ def test_crash_is_shrunk_and_reproduced(case, tmp_path, fails_until, built_repro
     assert alone.returncode == -signal.Signals[case.signal]
     if case.name in ("subbuffer_copy_rect", "goto_barrier_compile"):
         assert "ctypes" not in (tmp_path / "repro/repro.py").read_text()
+    if case.name == "subbuffer_copy_rect":
+        checked = subprocess.run(["oclgrind", "--check-api", built_repro()], capture_output=True, text=True)
+        assert (checked.returncode, checked.stderr) == (0, "platform: Oclgrind\n")
     if case.name == "small_stack_build":
         assert "64 KiB stack; it passes with an 8 MiB stack" in result["conditions"][0]
     if case.name == "cancel_long_chain":
         assert len((tmp_path / "repro/repro.c").read_text().splitlines()) < 60
-
-
-def test_a_valid_program_gives_a_repro_that_oclgrind_accepts(tmp_path, fails_until, built_repro):
-    fails_until(6.0)
-    shrink_command(tmp_path, compile_c(PROGRAMS / "subbuffer_copy_rect.c", tmp_path))
-    done = subprocess.run(["oclgrind", "--check-api", built_repro()], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "platform: Oclgrind\n")
 
 
 def test_a_hang_keeps_the_call_that_should_end_it(tmp_path, fails_until, calls_left):
@@ -144,6 +140,7 @@ def test_a_race_keeps_its_threads_and_gains_a_loop(tmp_path, fails_until, calls_
 
 
 @pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
+@pytest.mark.slow
 def test_a_wrong_result_gives_a_repro_that_knows_the_right_one(tmp_path, fails_until, built_repro):
     fails_until(3.1)
     app = compile_c(PROGRAMS / "wrong_result_loop.c", tmp_path)

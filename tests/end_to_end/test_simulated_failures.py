@@ -70,7 +70,7 @@ def test_a_build_that_crashes_only_in_a_jvm_names_the_stack(tmp_path):
 
 def test_an_error_code_is_offered_and_then_shrunk_with_a_margin(tmp_path, simulated, calls_left):
     app, env = build_client("scratch_buffers", tmp_path), simulated("leak")
-    refused = clmin("run", "--", app, cwd=tmp_path, env=env)
+    refused = clmin("run", "--no-other-drivers", "--", app, cwd=tmp_path, env=env)
     assert refused.returncode == 1
     assert "--error CL_OUT_OF_RESOURCES" in refused.stderr
 
@@ -152,6 +152,7 @@ def test_a_replay_that_fails_otherwise_is_saved_and_not_followed(tmp_path, simul
 
 
 @pytest.mark.parametrize("fault", ["unbuilt_binary", "host_overrun", "unload_handler", "startup"])
+@pytest.mark.slow
 def test_the_example_traces_still_fail(fault, tmp_path, simulated):
     trace = ROOT / "traces" / f"simulated_{fault}.jsonl"
     assert clmin("shrink", trace, "--no-other-drivers", cwd=tmp_path, env=simulated(fault)).returncode == 0

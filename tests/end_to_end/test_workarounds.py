@@ -27,6 +27,7 @@ def test_the_terminal_and_the_report_say_what_to_do(tmp_path, fails_until):
     assert passes_when_edited("subbuffer_copy_rect", old, new, tmp_path)
 
 
+@pytest.mark.slow
 def test_it_can_be_turned_off(tmp_path, fails_until):
     fails_until(3.1)
     program = compile_c(PROGRAMS / "callback_releases_event.c", tmp_path)

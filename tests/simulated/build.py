@@ -3,14 +3,17 @@
 driver/faults.c describes the faults, and each client's first comment says how it fails.
 """
 
+import functools
 import json
 import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
 CLIENTS = HERE / "clients"
+_FAULTS_SOURCE = HERE / "driver" / "faults.c"
 JNA = Path("/usr/share/java/jna.jar")
 PLATFORM_NAME = "clmin simulated driver"
 
@@ -65,9 +68,9 @@ def build_driver(fault: str, directory: Path, cc: str = "cc", *, as_loader: bool
     folder.mkdir(parents=True, exist_ok=True)
     library = folder / ("libOpenCL.so.1" if as_loader else f"libsimulated_{fault}.so")
 
-    sources = sorted((HERE / "driver").glob("*.c"))
+    (sound := folder / "sound.o").write_bytes(_sound_part(cc))
     flags = (*_LIBRARY_FLAGS, *_DRIVER_FLAGS, f"-DFAULT={fault}", f"-Wl,-soname,{library.name}")
-    _compile(cc, library, *flags, *sources, "-ldl")
+    _compile(cc, library, *flags, sound, _FAULTS_SOURCE, "-ldl")
     if fault == "unload_handler":
         _compile(cc, folder / "libsimulated_probe.so", *_LIBRARY_FLAGS, HERE / "probe.c")
     if as_loader:
@@ -112,6 +115,15 @@ def build_java_client(name: str, directory: Path, *jvm_options: str) -> list[str
     subprocess.run(["javac", "-cp", JNA, "-sourcepath", CLIENTS, "-d", directory, source], check=True)
     crash_log = f"-XX:ErrorFile={directory}/hs_err_%p.log"
     return ["java", crash_log, *jvm_options, "-cp", f"{JNA}:{directory}", name]
+
+
+@functools.cache
+def _sound_part(cc: str) -> bytes:
+    """Returns an object file of all that is the same for every fault, which is most of the work."""
+    sources = sorted(set((HERE / "driver").glob("*.c")) - {_FAULTS_SOURCE})
+    with tempfile.TemporaryDirectory() as directory:
+        _compile(cc, output := Path(directory, "sound.o"), "-r", "-fPIC", "-fvisibility=hidden", *sources)
+        return output.read_bytes()
 
 
 def _compile(cc: str, output: Path, *arguments: str | Path) -> None:

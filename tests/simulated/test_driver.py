@@ -122,7 +122,10 @@ def test_links_directly(drivers: Drivers, tmp_path: Path) -> None:
 
 @pytest.mark.parametrize(
     ("triple", "qemu", "bits"),
-    [("aarch64-linux-gnu", "qemu-aarch64", 64), ("arm-linux-gnueabihf", "qemu-arm", 32)],
+    [
+        pytest.param("aarch64-linux-gnu", "qemu-aarch64", 64, marks=pytest.mark.slow),
+        ("arm-linux-gnueabihf", "qemu-arm", 32),
+    ],
 )
 def test_runs_on_arm(triple: str, qemu: str, bits: int, tmp_path: Path) -> None:
     cc = f"{triple}-gcc"

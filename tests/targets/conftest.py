@@ -25,7 +25,7 @@ def pocl_crash(tmp_path_factory):
     """A program that crashes any PoCL, its trace, and the result of shrinking that on this machine."""
     directory = tmp_path_factory.mktemp("local")
     program = compile_c(PROGRAMS / "compiler_trap.c", directory)
-    done = clmin("run", "--json", "--no-other-drivers", "--", program, cwd=directory)
+    done = clmin("run", "--json", "--no-other-drivers", "--no-explain", "--", program, cwd=directory)
     assert done.returncode == 0, done.stderr
     return program, directory / "repro.work" / "trace.jsonl", json.loads(done.stdout), directory / "repro"
 

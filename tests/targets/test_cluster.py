@@ -43,19 +43,13 @@ def shrunk(directory):
     return (directory / "repro" / "trace.jsonl").read_text()
 
 
-@pytest.fixture(scope="module")
-def with_one_worker(pocl_crash, tmp_path_factory):
-    directory = tmp_path_factory.mktemp("one")
-    with cluster_with(POCL) as (cluster, _):
-        done = clmin("shrink", pocl_crash[1], "--scheduler", cluster.scheduler_address, cwd=directory)
-    assert done.returncode == 0, done.stderr
-    return shrunk(directory)
-
-
-@pytest.mark.parametrize("is_one_killed", [False, pytest.param(True, marks=slow)])
-def test_two_workers_give_the_result_of_one(pocl_crash, with_one_worker, is_one_killed, tmp_path):
-    with cluster_with(POCL, POCL) as (cluster, client):
-        options = ("-vv", "--scheduler", cluster.scheduler_address)
+@pytest.mark.parametrize(
+    ("count", "is_one_killed"),
+    [pytest.param(1, False, marks=slow), (2, False), pytest.param(2, True, marks=slow)],
+)
+def test_workers_give_the_local_result(pocl_crash, count, is_one_killed, tmp_path):
+    with cluster_with(*[POCL] * count) as (cluster, client):
+        options = ("-vv", "--no-explain", "--scheduler", cluster.scheduler_address)
         shrink = start_clmin("shrink", pocl_crash[1], *options, cwd=tmp_path, env={})
         if is_one_killed:
             workers = client.run(os.getpid)
@@ -63,7 +57,7 @@ def test_two_workers_give_the_result_of_one(pocl_crash, with_one_worker, is_one_
             os.kill(workers.popitem()[1], signal.SIGKILL)
         errors = shrink.communicate(timeout=300)[1]
     assert shrink.returncode == 0, errors
-    assert shrunk(tmp_path) == with_one_worker == shrunk(pocl_crash[3].parent)
+    assert shrunk(tmp_path) == shrunk(pocl_crash[3].parent)
 
 
 @slow

@@ -30,7 +30,7 @@ def calls_of(directory):
 def test_a_crash_shrinks_through_one_connection_as_it_does_locally(sshd, pocl_crash, tmp_path):
     _, trace, local, local_directory = pocl_crash
     (sshd.directory / ".bashrc").write_text("echo Welcome to the board\n")
-    done = clmin("shrink", trace, "--json", "--target", sshd.url, cwd=tmp_path, env=sshd.env)
+    done = clmin("shrink", trace, "--json", "--no-explain", "--target", sshd.url, cwd=tmp_path, env=sshd.env)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert result["failure"] == local["failure"]
