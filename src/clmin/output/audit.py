@@ -113,7 +113,7 @@ def _driver_words(sent: Trace, result: Result) -> set[str]:
     facts += chain.from_iterable(map(astuple, (*sent.descriptions.values(), *result.other_drivers)))
     facts += [f"{frame.module} {frame.symbol}" for frame in result.backtrace if frame.module != KERNEL_CODE]
     facts += [call.text(part) for call in sent.calls_to(host.SET) for part in ("name", "value")]
-    facts += [name for name in result.environment if not _unless_drivers(name)]
+    facts += result.environment  # the names; those that are not a driver's were carried
     # A message may quote the user's program, so only its prose is taken to be the driver's.
     said = " ".join(filter(None, (failure.message, failure.diagnostic, result.build_log)))
     prose = set(filter(_ORDINARY_WORD.fullmatch, text_words(said))) - set(_QUOTED_WORD.findall(said))
