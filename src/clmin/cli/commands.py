@@ -53,6 +53,7 @@ TracePath = Annotated[
     Path, Argument(metavar="TRACE", help="A trace from `clmin record`.", show_default=False)
 ]
 Command = Annotated[list[str], Argument(metavar="-- CMD...", help="The application.", show_default=False)]
+_COMMANDS: dict[str, Callable[..., int]] = {}
 
 
 def _say_more(levels: int) -> None:
@@ -62,9 +63,12 @@ def _say_more(levels: int) -> None:
         verbosity.set(verbosity.get() + levels)
 
 
-def _command(function: Callable[..., int]) -> Any:
-    """Registers a function that returns its exit code."""
+def _command(function: Callable[..., int]) -> None:
+    """Lists a function that returns its exit code."""
+    _COMMANDS[function.__name__] = function
 
+
+def _register(function: Callable[..., int]) -> None:
     @functools.wraps(function)
     def exiting(**values: Any) -> None:
         _say_more(values["verbose"])
@@ -72,7 +76,7 @@ def _command(function: Callable[..., int]) -> Any:
 
     # Everything after the application's name is the application's.
     takes_command = "command" in function.__annotations__
-    return app.command(cls=_Command, context_settings={"allow_interspersed_args": not takes_command})(
+    app.command(cls=_Command, context_settings={"allow_interspersed_args": not takes_command})(
         with_option_groups(exiting)
     )
 
@@ -293,6 +297,6 @@ def doctor(
 
 def application() -> Callable[[], object]:
     # typer builds a validator for every option of every command, which takes longer than a short replay.
-    given = [c for c in app.registered_commands if c.callback and [c.callback.__name__] == sys.argv[1:2]]
-    app.registered_commands = given or app.registered_commands
+    for name in _COMMANDS.keys() & sys.argv[1:2] or _COMMANDS:
+        _register(_COMMANDS[name])
     return app

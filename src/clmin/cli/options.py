@@ -18,6 +18,7 @@ Verbose = Annotated[
 ]
 
 
+@functools.cache
 def _parameter(option: Option, default: object) -> inspect.Parameter:
     """The field's default is shown only outside the panels. Within them the help says it in words."""
     least, most = option.within or (None, None)

@@ -104,8 +104,9 @@ def lines_in(blocks: Iterable[Block]) -> Iterator[Line]:
     """Yields each line that is not blank."""
     for first, text in blocks:
         damage = Damage.NONE if text.endswith(b"\n") else Damage.NO_END
+        has_zeros = 0 in text
         for number, line in enumerate(text.split(b"\n"), first):
-            if 0 in line:
+            if has_zeros and 0 in line:
                 yield from ((number, part, Damage.ZEROS) for part in _between_zeros(line))
             elif line and not line.isspace():
                 yield number, line, damage
