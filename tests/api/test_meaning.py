@@ -25,7 +25,7 @@ from clmin.check.checker import check_trace
 from clmin.native.build import build
 from clmin.pipeline.render import Case, render
 from clmin.reduce.passes.slices import slices
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from tests.check import traces as t
 from pathlib import Path
 

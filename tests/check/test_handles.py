@@ -51,7 +51,9 @@ CASES = {
         [t.finish(None, errcode="CL_INVALID_COMMAND_QUEUE")],
         "null-handle command_queue CL_INVALID_COMMAND_QUEUE",
     ),
-    "null where it is allowed": ([t.kernel(), call("clGetKernelWorkGroupInfo", device=None)],),
+    "null where it is allowed": (
+        [t.kernel(), call("clGetKernelWorkGroupInfo", device=None, param_name="CL_KERNEL_WORK_GROUP_SIZE")],
+    ),
     "wild handle": ([t.finish(WILD)], "wild-handle command_queue undefined"),
     "wild handle in a lossy trace": (
         ['{"lossy": "GL"}', t.finish(WILD)],

@@ -51,7 +51,20 @@ CASES = {
     "build failed": ([t.source(), t.build(errcode="CL_BUILD_PROGRAM_FAILURE"), CREATE], UNBUILT),
     "only compiled": ([t.source(), call("clCompileProgram"), CREATE], UNBUILT),
     "compiled and linked": ([t.source(), call("clCompileProgram"), LINK, CREATE_LOADED],),
-    "linked without compiling": ([t.source(), LINK], "not-built program CL_INVALID_OPERATION"),
+    "linked without compiling": (
+        [t.source(), LINK, CREATE_LOADED],
+        "not-built program caution",
+        "not-built loaded CL_INVALID_PROGRAM_EXECUTABLE",
+    ),
+    "linked with one part not compiled": (
+        [
+            t.source(),
+            call("clCompileProgram"),
+            t.source(name="raw"),
+            call("clLinkProgram", input_programs=["program", "raw"]),
+        ],
+        "not-built raw CL_INVALID_OPERATION",
+    ),
     "binary not built": (
         [t.source(), t.build(), SAVE, LOAD, CREATE_LOADED],
         "not-built loaded CL_INVALID_PROGRAM_EXECUTABLE",

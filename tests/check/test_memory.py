@@ -73,7 +73,7 @@ CASES = {
     "outside an image": ([t.image("i"), read_image([1, 0, 0])], "out-of-bounds i CL_INVALID_VALUE"),
     "a whole image": ([t.image("i"), read_image()],),
     "short room for an image": ([t.image("i"), read_image(room=255)], "short-host-memory ptr undefined"),
-    "image without width": ([t.image("i", width=0)], "bad-image image_desc CL_INVALID_IMAGE_DESCRIPTOR"),
+    "image without width": ([t.image("i", width=0)], "bad-image image_desc CL_INVALID_IMAGE_SIZE"),
     "image over a small buffer": (
         [t.image("i", 16, 17, over="a")],
         "out-of-bounds a CL_INVALID_IMAGE_DESCRIPTOR",

@@ -115,7 +115,12 @@ CASES = {
         ],
     ),
     "a destructor uses its object": (
-        [LENT, ON_DESTRUCTION, t.release("c"), call("clGetMemObjectInfo", memobj="c", callback="cb")],
+        [
+            LENT,
+            ON_DESTRUCTION,
+            t.release("c"),
+            call("clGetMemObjectInfo", memobj="c", param_name="CL_MEM_SIZE", callback="cb"),
+        ],
         "use-after-release c undefined",
     ),
     "clFinish in a free": (
@@ -189,7 +194,7 @@ CASES = {
     ),
     "a list with no property": ([new_queue([7, 7, 0])], "bad-list properties CL_INVALID_VALUE"),
     "a sampler that cannot repeat": (
-        [call("clCreateSampler", "s", addressing_mode="CL_ADDRESS_REPEAT")],
+        [call("clCreateSampler", "s", addressing_mode="CL_ADDRESS_REPEAT", filter_mode="CL_FILTER_NEAREST")],
         "image-access s caution",
     ),
 }

@@ -112,7 +112,7 @@ CASES = {
     "waiting for an error": ([GATED, t.set_status("u", -1), t.wait_for("u")], "failed-event u caution"),
     "a refused wait still needs its event": ([GATED, t.wait_for("u", errcode=-14)], STALL),
     "set twice": ([GATED, t.set_status("u"), t.set_status("u")], "status-set-twice u CL_INVALID_OPERATION"),
-    "set to running": ([GATED, t.set_status("u", 1)], "event-status u CL_INVALID_VALUE"),
+    "set to running": ([GATED, t.set_status("u", 1)], "event-status execution_status CL_INVALID_VALUE"),
     "not a user event": ([GATED, t.set_status("e")], "event-status e CL_INVALID_EVENT"),
     "callback of a held event": (
         [GATED, t.on_event("e", "cb"), IN_CALLBACK],

@@ -71,7 +71,7 @@ CASES = {
     "a buffer as an image": ([taking("image2d_t i"), t.argument("a")], WRONG_KIND),
     "an image as a buffer": ([taking("global int *p"), t.image("i"), t.argument("i")], WRONG_KIND),
     "an image of other dimensions": ([taking("image3d_t i"), t.image("i"), t.argument("i")], WRONG_KIND),
-    "a null image": ([taking("image2d_t i"), t.argument(None)], "argument-value k[0] CL_INVALID_ARG_VALUE"),
+    "a null image": ([taking("image2d_t i"), t.argument(None)], "argument-value k[0] CL_INVALID_MEM_OBJECT"),
     "an image to read": ([taking("image2d_t i", "read_imagef(i, 0);"), READ_ONLY, t.argument("i")],),
     "the same to write": (
         [taking("write_only image2d_t i"), READ_ONLY, t.argument("i")],

@@ -162,6 +162,7 @@ PRELUDE = [
     call(
         "clGetDeviceIDs",
         platform="platform",
+        device_type="CL_DEVICE_TYPE_ALL",
         num_entries=2,
         devices=True,
         out={"devices": ["device", "other"]},

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from clmin.api.constants import CL, ENUMS, VALUES, spell
+from clmin.api.constants import CL, ENUMS, EXTENSION_VALUES, VALUES, spell
+from clmin.api.model import HANDLE_QUERIES
 
 # OpenCL C's scalar types, with numpy's names for them. A "byte" is data of no known type.
 ELEMENTS = {
@@ -52,6 +53,97 @@ FIXED_ANSWERS: dict[int, Answer] = {
     CL.KERNEL_ARG_ACCESS_QUALIFIER: Answer("uint", "cl_kernel_arg_access_qualifier"),
     CL.EVENT_COMMAND_TYPE: Answer("uint", "cl_command_type"),
 }
+# How an image is stored is left to the driver.
+OWN_FOR_IMAGES = frozenset({CL.MEM_SIZE})
+
+
+def _sized(size: int, names: str) -> dict[int, int]:
+    return {VALUES[f"CL_{name}"]: size for name in names.split()}
+
+
+_POINTER = 0
+# The bytes of a query's answer, where they are not 4.
+_BYTES = {
+    **_sized(
+        8,
+        """PLATFORM_HOST_TIMER_RESOLUTION DEVICE_TYPE DEVICE_MAX_MEM_ALLOC_SIZE DEVICE_SINGLE_FP_CONFIG
+        DEVICE_DOUBLE_FP_CONFIG DEVICE_GLOBAL_MEM_CACHE_SIZE DEVICE_GLOBAL_MEM_SIZE DEVICE_LOCAL_MEM_SIZE
+        DEVICE_MAX_CONSTANT_BUFFER_SIZE DEVICE_EXECUTION_CAPABILITIES DEVICE_QUEUE_PROPERTIES
+        DEVICE_PARTITION_AFFINITY_DOMAIN DEVICE_QUEUE_ON_DEVICE_PROPERTIES DEVICE_SVM_CAPABILITIES
+        DEVICE_ATOMIC_MEMORY_CAPABILITIES DEVICE_ATOMIC_FENCE_CAPABILITIES DEVICE_DEVICE_ENQUEUE_CAPABILITIES
+        QUEUE_PROPERTIES MEM_FLAGS IMAGE_FORMAT KERNEL_ARG_TYPE_QUALIFIER KERNEL_LOCAL_MEM_SIZE
+        KERNEL_PRIVATE_MEM_SIZE""",
+    ),
+    **dict.fromkeys(ENUMS["cl_profiling_info"].values(), 8),
+    **dict.fromkeys((*ENUMS["cl_kernel_sub_group_info"].values(), *HANDLE_QUERIES), _POINTER),
+    **_sized(
+        _POINTER,
+        """DEVICE_MAX_WORK_GROUP_SIZE DEVICE_IMAGE2D_MAX_WIDTH DEVICE_IMAGE2D_MAX_HEIGHT
+        DEVICE_IMAGE3D_MAX_WIDTH DEVICE_IMAGE3D_MAX_HEIGHT DEVICE_IMAGE3D_MAX_DEPTH DEVICE_MAX_PARAMETER_SIZE
+        DEVICE_PROFILING_TIMER_RESOLUTION DEVICE_IMAGE_MAX_BUFFER_SIZE DEVICE_IMAGE_MAX_ARRAY_SIZE
+        DEVICE_PRINTF_BUFFER_SIZE DEVICE_MAX_GLOBAL_VARIABLE_SIZE DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE
+        DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE MEM_SIZE MEM_HOST_PTR MEM_OFFSET IMAGE_ELEMENT_SIZE
+        IMAGE_ROW_PITCH IMAGE_SLICE_PITCH IMAGE_WIDTH IMAGE_HEIGHT IMAGE_DEPTH IMAGE_ARRAY_SIZE
+        PROGRAM_NUM_KERNELS PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE KERNEL_WORK_GROUP_SIZE
+        KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE""",
+    ),
+}
+# The least bytes of an answer that is a string or a list.
+_LEAST_BYTES = {
+    **dict.fromkeys(EXTENSION_VALUES.values(), 0),
+    **_sized(
+        0,
+        """PLATFORM_NAME PLATFORM_VENDOR PLATFORM_EXTENSIONS PLATFORM_EXTENSIONS_WITH_VERSION DEVICE_NAME
+        DEVICE_VENDOR DRIVER_VERSION DEVICE_EXTENSIONS DEVICE_OPENCL_C_VERSION DEVICE_BUILT_IN_KERNELS
+        DEVICE_PARTITION_PROPERTIES DEVICE_PARTITION_TYPE DEVICE_IL_VERSION DEVICE_EXTENSIONS_WITH_VERSION
+        DEVICE_ILS_WITH_VERSION DEVICE_BUILT_IN_KERNELS_WITH_VERSION DEVICE_OPENCL_C_ALL_VERSIONS
+        DEVICE_OPENCL_C_FEATURES DEVICE_LATEST_CONFORMANCE_VERSION_PASSED CONTEXT_PROPERTIES
+        QUEUE_PROPERTIES_ARRAY MEM_PROPERTIES PIPE_PROPERTIES SAMPLER_PROPERTIES PROGRAM_SOURCE PROGRAM_IL
+        PROGRAM_KERNEL_NAMES PROGRAM_BUILD_OPTIONS PROGRAM_BUILD_LOG KERNEL_ATTRIBUTES""",
+    ),
+    **_sized(
+        2,
+        """PLATFORM_PROFILE PLATFORM_VERSION DEVICE_PROFILE DEVICE_VERSION KERNEL_FUNCTION_NAME
+        KERNEL_ARG_TYPE_NAME KERNEL_ARG_NAME""",
+    ),
+    **_sized(
+        4,
+        """DEVICE_MAX_WORK_ITEM_SIZES CONTEXT_DEVICES PROGRAM_DEVICES PROGRAM_BINARY_SIZES PROGRAM_BINARIES
+        KERNEL_COMPILE_WORK_GROUP_SIZE KERNEL_GLOBAL_WORK_SIZE KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT""",
+    ),
+}
+# Queries are numbered as they came. Of each group that grew later, this is the last that OpenCL 1.1 has.
+_LAST_OF_1_1 = {
+    "cl_platform_info": CL.PLATFORM_EXTENSIONS,
+    "cl_device_info": CL.DEVICE_OPENCL_C_VERSION,
+    "cl_command_queue_info": CL.QUEUE_PROPERTIES,
+    "cl_mem_info": CL.MEM_OFFSET,
+    "cl_image_info": CL.IMAGE_DEPTH,
+    "cl_pipe_info": CL.PIPE_MAX_PACKETS,
+    "cl_sampler_info": CL.SAMPLER_FILTER_MODE,
+    "cl_program_info": CL.PROGRAM_BINARIES,
+    "cl_program_build_info": CL.PROGRAM_BUILD_LOG,
+    "cl_kernel_info": CL.KERNEL_PROGRAM,
+    "cl_profiling_info": CL.PROFILING_COMMAND_END,
+}
+_QUERIES = frozenset(
+    v for group, members in ENUMS.items() if group.endswith("_info") for v in members.values()
+)
+_OF_EXTENSIONS = frozenset(EXTENSION_VALUES.values())
+
+
+def fits(query: int, size: int, pointer_bytes: int) -> bool | None:
+    """Returns whether the answer fits into that many bytes; None if only the driver knows its length."""
+    if query in _LEAST_BYTES or query not in _QUERIES:
+        return None if size >= _LEAST_BYTES.get(query, 0) else False
+    return size >= (_BYTES.get(query, 4) or pointer_bytes)
+
+
+def is_known_to(version: int, query: int, group: str) -> bool | None:
+    """Returns True if every driver of that version must answer the query, and else None."""
+    is_old = query <= _LAST_OF_1_1.get(group, query) and query != CL.DEVICE_DOUBLE_FP_CONFIG
+    return (query not in _OF_EXTENSIONS and (is_old or version >= 300)) or None
+
 
 # A sound driver may refuse a valid call with these: for want of resources or a feature, or at a limit.
 LIMIT_ERRORS = frozenset(

@@ -147,6 +147,10 @@ class Function:
         return self.twin_of or self.name
 
     @property
+    def has_status(self) -> bool:
+        return self.returns == "cl_int" or bool(self.param_of(Kind.ERRCODE))
+
+    @property
     def earlier_params(self) -> tuple[Param, ...]:
         """Those that it had before its `addition`."""
         return tuple(param for param in self.params if not self.addition or param.name != self.addition.param)

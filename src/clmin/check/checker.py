@@ -1,33 +1,38 @@
 """One pass over a trace that applies every rule. docs/rules.md lists them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from clmin.api.error_lists import OWN_DEVICE, conditions_of
 from clmin.api.model import Effect, Function, Kind, Role
-from clmin.api.table import FUNCTIONS
 from clmin.check import leaks
 from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Region
 from clmin.check.model.state import Check, State
 from clmin.check.rules import (
-    allocations,
     arguments,
+    buffers,
     callbacks,
     command_buffers,
+    contexts,
     events,
+    images,
+    kernels,
     launches,
     lifetimes,
     loans,
     maps,
     programs,
-    properties,
+    svm,
     transfers,
 )
 from clmin.check.rules.commands import enqueue_rule
+from clmin.check.rules.conditions import Tests, giving, tests_of
 from clmin.check.rules.flushes import report_unflushed
-from clmin.check.rules.handles import check_handles, check_pointers, handle_params
+from clmin.check.rules.handles import check_handles, check_pointers, handle_params, takes_pointers
 from clmin.check.rules.threads import check_overlaps
 from clmin.check.rules.versions import check_version, doubtful_functions
 from clmin.trace.failure import FailureKind
@@ -40,25 +45,28 @@ def _begin_exit(state: State, call: Call) -> None:
 
 
 _RULES: dict[str, Check] = {
-    **callbacks.RULES,
+    **buffers.RULES,
     **events.RULES,
     **loans.RULES,
-    **properties.RULES,
-    **lifetimes.RULES,
+    **contexts.RULES,
+    **kernels.RULES,
     **maps.RULES,
     **programs.RULES,
     "host.exit": _begin_exit,
     "host.teardown": _begin_exit,
 }
 _ROLE_RULES: dict[Role, Check] = {Role.RETAIN: lifetimes.retain, Role.RELEASE: lifetimes.release}
-_COMMAND_RULES = maps.COMMAND_RULES | transfers.RULES
+_COMMAND_RULES = maps.COMMAND_RULES | svm.COMMAND_RULES | transfers.COMMAND_RULES
 
 
 class _Checks(NamedTuple):
     """What the table says about a function, worked out once."""
 
     handles: tuple[tuple[int, str, int], ...]
+    tests: Tests
     rule: Check | None
+    takes_pointers: bool
+    takes_devices: bool
     takes_memory: bool
     takes_callback: bool
 
@@ -71,21 +79,39 @@ def _rule_for(function: Function) -> Check | None:
         return enqueue_rule(function, launches.launch)
     if function.role is Role.ENQUEUE:
         return enqueue_rule(function, _COMMAND_RULES.get(name) or transfers.transfer_rule(function))
-    rule = _RULES.get(name) or allocations.rule_for(function) or arguments.rule_for(function)
+    rule = (
+        _RULES.get(name)
+        or images.rule_for(function)
+        or svm.rule_for(function)
+        or arguments.rule_for(function)
+    )
     return rule or _ROLE_RULES.get(function.role)
 
 
+@cache
 def _checks_for(function: Function) -> _Checks:
     rule, kinds = _rule_for(function), {param.kind for param in function.params}
     takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG, Kind.INFO))
-    return _Checks(handle_params(function), rule, takes_memory, Kind.CALLBACK in kinds)
-
-
-_CHECKS = {function: _checks_for(function) for function in FUNCTIONS.values()}
+    tests = tests_of(function, attrgetter("rule"))
+    takes_devices = OWN_DEVICE in (conditions_of(function) or ())
+    return _Checks(
+        handle_params(function),
+        tests,
+        rule,
+        takes_pointers(function),
+        takes_devices,
+        takes_memory,
+        Kind.CALLBACK in kinds,
+    )
 
 
 def check_trace(trace: Trace) -> list[Finding]:
     """Every finding, once for each key, in the order of the calls; those about the whole trace come last."""
+    findings = final_state(trace).findings.values()
+    return sorted(findings, key=lambda finding: (finding.call_id < 0, finding.call_id))
+
+
+def final_state(trace: Trace) -> State:
     state = State(trace)
     for loop, calls in groupby(trace.calls, attrgetter("loop")):
         if loop is None:
@@ -100,13 +126,15 @@ def check_trace(trace: Trace) -> list[Finding]:
             _report_on_whole(
                 state, "unfinished", timeline.name, message, f"Call clFinish on {timeline.name}."
             )
-    return sorted(state.findings.values(), key=lambda finding: (finding.call_id < 0, finding.call_id))
+    return state
 
 
 def _run(state: State, calls: Iterable[Call]) -> None:
     objects, doubtful = state.objects, doubtful_functions(state.trace)
     for call in calls:
-        handles, rule, takes_memory, takes_callback = _CHECKS[call.function]
+        handles, tests, rule, has_pointers, takes_devices, takes_memory, takes_callback = _checks_for(
+            call.function
+        )
         if call.callback:
             callbacks.enter_callback(state, call)
         if state.running or call.until > call.id:
@@ -118,8 +146,13 @@ def _run(state: State, calls: Iterable[Call]) -> None:
             message = "OpenCL is used while the process exits, when the driver may be partly destroyed."
             _report_on_whole(state, "use-during-exit", "", message, "Finish with OpenCL before exit begins.")
         check_handles(state, call, handles)
-        if Wild in map(type, call.args):
+        if has_wild := has_pointers and Wild in map(type, call.args):
             check_pointers(state, call)
+        if tests:
+            for condition in giving(False, tests, call, state.facts, has_wild):
+                state.broken(condition, call, condition.operands[0])
+        if takes_devices:
+            contexts.check_devices(state, call)
         if not call.defines:
             if rule:
                 rule(state, call)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from clmin.api.answers import FIXED_ANSWERS, OWN_FOR_IMAGES, Answer
 from clmin.check.checker import check_trace
 from clmin.check.finding import Severity
-from clmin.trace.model import Trace
+from clmin.trace.model import Call, Trace
 
 
 def expecting_success(trace: Trace, watched_error: int | None) -> Trace:
@@ -20,6 +21,14 @@ def expecting_success(trace: Trace, watched_error: int | None) -> Trace:
     return trace.with_changes(
         {call.id: call.changed(status=0) for call in failing if call.id not in doubtful}
     )
+
+
+def fixed_answer(trace: Trace, query: Call) -> Answer | None:
+    """Returns the type of the query's answer, if the specification fixes its value."""
+    name, subject = query.number("param_name"), query.object("memobj")
+    if name in OWN_FOR_IMAGES and any(c.returned == subject and c.get("image_format") for c in trace.calls):
+        return None
+    return FIXED_ANSWERS.get(name)
 
 
 @dataclass(frozen=True)

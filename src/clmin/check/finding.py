@@ -8,7 +8,7 @@ from clmin.trace.failure import Failure
 
 
 class Severity(enum.Enum):
-    ERROR_CODE = "error code"  # invalid, with live handles: the driver must return `expected`
+    ERROR_CODE = "error code"  # invalid, with live handles: the driver must return one of `codes`
     UNDEFINED = "undefined"  # the specification promises nothing: the application's fault
     # Not a violation, and not shown by `clmin check`; but shrinking must not introduce it.
     CAUTION = "caution"
@@ -21,11 +21,10 @@ class Finding:
     object: str
     severity: Severity
     message: str
-    expected: str | None = None  # the error code that the specification asks for
+    codes: tuple[str, ...] = ()  # the error codes that the specification allows; the usual one first
     remedy: str = ""
     related: int | None = None  # the id of the earlier call that this one conflicts with
-    is_owed: bool = False  # of another severity, and yet the driver must answer with `expected`
-    other_codes: tuple[str, ...] = ()  # as right as `expected`
+    is_owed: bool = False  # of another severity, and yet the driver must answer with one of `codes`
     reaches_kernel: bool = True  # False for bad data that only a transfer reads
 
     @property
@@ -34,8 +33,8 @@ class Finding:
         return self.rule, self.call_id, self.object
 
     @property
-    def codes(self) -> tuple[str, ...]:
-        return (self.expected, *self.other_codes) if self.expected else ()
+    def expected(self) -> str | None:
+        return self.codes[0] if self.codes else None
 
     @property
     def traits(self) -> Traits:

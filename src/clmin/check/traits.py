@@ -27,10 +27,13 @@ def _at_exit(failure: Failure, runs_kernel: bool) -> bool:
     return bool(failure.at_exit)
 
 
+def _is_about_answer(failure: Failure, runs_kernel: bool) -> bool:
+    return failure.kind in (FailureKind.ERROR, FailureKind.MISMATCH, FailureKind.CUSTOM)
+
+
 def _refused_build(failure: Failure, runs_kernel: bool) -> bool:
-    return failure.kind in (FailureKind.ERROR, FailureKind.MISMATCH) and (
-        failure.call is None or has_effect(failure.call, Effect.COMPILES)
-    )
+    is_build = failure.call is None or has_effect(failure.call, Effect.COMPILES)
+    return is_build and _is_about_answer(failure, runs_kernel)
 
 
 def _is_memory_fault(failure: Failure) -> bool:
@@ -64,6 +67,7 @@ TRAITS: dict[str, Traits] = {
         Traits(may_come_from_gap=True),
     ),
     "unfinished": Traits(_at_exit),
+    "no-argument-info": Traits(_is_about_answer),
     "missing-header": Traits(_refused_build),
     "unflushed": Traits(_never, lambda failure: failure.kind is FailureKind.HANG, may_come_from_gap=True),
     "leak": Traits(explains=lambda failure: failure.kind is FailureKind.LEAK),

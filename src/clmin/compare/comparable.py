@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from clmin.api.answers import FIXED_ANSWERS
 from clmin.api.constants import error_name
 from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL
+from clmin.check.duties import fixed_answer
 from clmin.check.gaps import without_gaps
 from clmin.check.il import modules_print
 from clmin.compare.answers import Answers
@@ -33,7 +33,7 @@ _BINARY_CURE = (
 
 def _observed(call: Call, trace: Trace) -> Call:
     """Gives a query room that is reported, if the specification fixes its answer."""
-    answer, size = FIXED_ANSWERS.get(call.number("param_name")), call.number("param_value_size")
+    answer, size = fixed_answer(trace, call), call.number("param_value_size")
     if not answer or call.function.role is not Role.QUERY or call.get("param_value") != 1 or call.status != 0:
         return call
     width = query_tolerance(call, trace).values(b"").itemsize

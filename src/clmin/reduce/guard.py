@@ -9,7 +9,7 @@ from clmin.api.model import Effect, Function, Role
 from clmin.api.table import FINISH, FLUSH, RELEASES
 from clmin.check.checker import check_trace
 from clmin.check.finding import Finding
-from clmin.check.rules.allocations import packed_image_bytes
+from clmin.check.rules.images import packed_image_bytes
 from clmin.trace.dependencies import Dependencies, without
 from clmin.trace.model import Call, Trace, is_poll, new_call
 from clmin.trace.values import Memory, Ref

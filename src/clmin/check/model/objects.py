@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from clmin.api.constants import CL
 from clmin.check.model.order import Command, Lane, Timeline
 from clmin.check.model.storage import Mapping, Span, Storage
 from clmin.check.source import Signature, Source
@@ -39,8 +40,9 @@ class Context(Object):
 
 
 class Queue(Object):
-    __slots__ = ("device", "is_profiled", "timeline")
+    __slots__ = ("device", "is_on_device", "is_profiled", "timeline")
     device: str
+    is_on_device: bool
     is_profiled: bool
     timeline: Timeline
 
@@ -62,6 +64,13 @@ class Shape(NamedTuple):
     format: tuple[int, int]
     pixel: int  # 0 for a format of unknown size
     region: tuple[int, int, int]
+
+    @property
+    def has_slices(self) -> bool:
+        return self.type in (CL.MEM_OBJECT_IMAGE3D, CL.MEM_OBJECT_IMAGE2D_ARRAY, CL.MEM_OBJECT_IMAGE1D_ARRAY)
+
+    def rows_in_slice(self, region: tuple[int, int, int]) -> int:
+        return 1 if self.type == CL.MEM_OBJECT_IMAGE1D_ARRAY else region[1]
 
 
 class View(Object):
@@ -119,7 +128,7 @@ class Loan:
 class ProgramObject(Object):
     """Also a program's binary, which remembers the source that it came from."""
 
-    __slots__ = ("built", "is_building", "is_loaded", "launches", "linkable", "options", "source")
+    __slots__ = ("built", "is_building", "launches", "linkable", "options", "origin", "source")
 
     def __init__(self, name: str, kind: str, parent: Object | None, source: Source | None) -> None:
         super().__init__(name, kind, parent)
@@ -128,7 +137,7 @@ class ProgramObject(Object):
         self.built = False
         self.linkable = False
         self.is_building = False  # in the background, as far as the application knows
-        self.is_loaded = False  # from a binary
+        self.origin = ""  # "source", "binary", "il", "built-in" or "link"
         self.launches: dict[Lane, Command] = {}  # the newest in each queue
 
 

@@ -1,18 +1,26 @@
 """All that the rules know at one point of a trace, and what they have found so far."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
+from clmin.api.conditions import Condition, Facts
 from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Callback, Object
 from clmin.check.model.order import Command, Lane, Timeline
-from clmin.trace.model import Call, Trace
+from clmin.trace.model import Call, Description, Trace
 from clmin.trace.values import Memory, Ref, Value
 
 _Kind = TypeVar("_Kind", bound=Object)
 _GRAVITY = {Severity.CAUTION: 0, Severity.ERROR_CODE: 1, Severity.UNDEFINED: 2}
 _CORRECT_THE_ARGUMENT = "Correct the argument; the driver must refuse it with an error code."
+
+
+def version_of(described: Description | None) -> int:
+    """Returns 120 for OpenCL 1.2, and 0 if the version is unknown."""
+    match = re.match(r"OpenCL (\d)\.(\d)", (described and described.version) or "")
+    return int(f"{match[1]}{match[2]}0") if match else 0
 
 
 class Unflushed(NamedTuple):
@@ -24,11 +32,13 @@ class Unflushed(NamedTuple):
 class State:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
-        self.pointer_bytes = trace.pointer_width // 8
+        versions = [version for each in trace.descriptions.values() if (version := version_of(each))] or [0]
+        self.facts = Facts(trace.pointer_width // 8, min(versions), max(versions))
         self.objects: dict[str, Object] = {}
         self.callbacks: dict[str, Callback] = {}
         self.timelines: list[Timeline] = []
         self.findings: dict[tuple[str, int, str], Finding] = {}
+        self.skipped: dict[tuple[int, Condition], None] = {}  # where a rule could not tell, by the call's id
         # Both are keyed by a command that a user event holds back, and settled when that is set.
         self.stalled_waits: dict[Command, list[Call]] = {}
         self.possible_races: dict[Command, list[tuple[Command, Finding]]] = {}
@@ -36,7 +46,7 @@ class State:
         self.held: list[Command] = []  # has every command that a user event holds back
         self.running: list[Call] = []  # the calls that may not have returned yet
         self.files: list[Call] = []
-        self.has_failed_event = False
+        self.first_failure: int | None = None  # the call that first set a user event to an error
         self.exiting = False
 
     def find(self, value: Value, kind: type[_Kind]) -> _Kind | None:
@@ -49,27 +59,55 @@ class State:
         return made
 
     def report(self, finding: Finding) -> None:
+        """Keeps the graver of two findings with one key, with the codes of both."""
         if self.trace.lossy and finding.traits.may_come_from_gap:
             finding = replace(finding, severity=Severity.CAUTION)
-        known = self.findings.get(finding.key)
-        if known is None or _GRAVITY[known.severity] < _GRAVITY[finding.severity]:
-            self.findings[finding.key] = finding
+        if known := self.findings.get(finding.key):
+            if _GRAVITY[known.severity] >= _GRAVITY[finding.severity]:
+                known, finding = finding, known
+            if not set(known.codes).issubset(finding.codes):
+                finding = replace(finding, codes=tuple(dict.fromkeys(finding.codes + known.codes)))
+        self.findings[finding.key] = finding
 
-    def invalid(
-        self, rule: str, call: Call, name: str, message: str, expected: str | None, remedy: str = ""
+    def broken(
+        self,
+        condition: Condition,
+        call: Call,
+        name: str,
+        message: str = "",
+        remedy: str = _CORRECT_THE_ARGUMENT,
+        *,
+        is_sure: bool = True,
+        rule: str = "",
     ) -> None:
-        remedy = remedy or _CORRECT_THE_ARGUMENT
-        self.report(Finding(rule, call.id, name, Severity.ERROR_CODE, message, expected, remedy))
+        """Reports a call that the driver must refuse, or if that is not sure, may."""
+        message = message or f"The specification requires that {condition.text}."
+        severity = Severity.ERROR_CODE if is_sure else Severity.CAUTION
+        codes = condition.codes if call.function.has_status else ()
+        self.report(Finding(rule or condition.rule, call.id, name, severity, message, codes, remedy))
 
     def undefined(
-        self, rule: str, call: Call, name: str, message: str, remedy: str, expected: str | None = None
+        self,
+        rule: str,
+        call: Call,
+        name: str,
+        message: str,
+        remedy: str,
+        codes: tuple[str, ...] = (),
+        *,
+        is_sure: bool = True,
+        related: int | None = None,
     ) -> None:
-        self.report(Finding(rule, call.id, name, Severity.UNDEFINED, message, expected, remedy))
+        severity = Severity.UNDEFINED if is_sure else Severity.CAUTION
+        self.report(Finding(rule, call.id, name, severity, message, codes, remedy, related))
 
-    def caution(
-        self, rule: str, call: Call, name: str, message: str, remedy: str, expected: str | None = None
-    ) -> None:
-        self.report(Finding(rule, call.id, name, Severity.CAUTION, message, expected, remedy))
+    def caution(self, rule: str, call: Call, name: str, message: str, remedy: str) -> None:
+        self.undefined(rule, call, name, message, remedy, is_sure=False)
+
+    def skip(self, call: Call, *conditions: Condition) -> None:
+        """Notes that these may apply to the call, and that the rule cannot tell whether they hold."""
+        for condition in conditions:
+            self.skipped[call.id, condition] = None
 
 
 # A rule reports what the call breaks and then, unless the call failed, applies its effect.

@@ -1,17 +1,20 @@
 """Setting a kernel's arguments."""
 
+from clmin.api import error_lists as must
+from clmin.api.conditions import Condition
 from clmin.api.constants import CL, INDIRECT_ACCESS, POINTER_LISTS
-from clmin.api.model import Effect, Function, Kind
-from clmin.check.model.objects import Kernel, Mem, Object, Region, View
+from clmin.api.model import Effect, Function, Kind, Role
+from clmin.check.model.objects import Kernel, Mem, Object, ProgramObject, Queue, Region, View
 from clmin.check.model.state import Check, State
 from clmin.check.model.storage import Span
 from clmin.check.rules.bounds import live_region, reach_behind_pointer
-from clmin.check.rules.handles import check_handle, error_for, report_wild_handle
+from clmin.check.rules.handles import check_handle, report_mixed_contexts, report_wild_handle
 from clmin.check.source import Argument
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Value, Wild
 
 _HANDLE_KINDS = ("mem", "sampler", "queue")
+_NEED_SIGNATURE = (must.ARGUMENT_SIZE, must.ARGUMENT_VALUE, must.IMAGE_ACCESS, *must.ARGUMENT_OBJECT.values())
 _IMAGE_TYPES = {
     CL.MEM_OBJECT_IMAGE1D: "image1d_t",
     CL.MEM_OBJECT_IMAGE1D_ARRAY: "image1d_array_t",
@@ -29,26 +32,26 @@ _TEXEL_SUFFIXES = {
 
 
 def report_against_signature(
-    state: State, rule: str, call: Call, kernel: Kernel, index: int, problem: str, expected: str
+    state: State, condition: Condition, call: Call, kernel: Kernel, index: int, problem: str, rule: str = ""
 ) -> None:
     """A driver that accepted the call outweighs a signature that was read without a preprocessor."""
-    name = f"{kernel.name}[{index}]"
-    message = f"Argument {index} of {kernel.name} {problem}."
+    name, message = f"{kernel.name}[{index}]", f"Argument {index} of {kernel.name} {problem}."
     remedy = "Set each argument as the kernel declares it."
-    if (kernel.signature and kernel.signature.sure) or call.status:
-        state.invalid(rule, call, name, message, expected, remedy)
-    else:
-        state.caution(rule, call, name, message, remedy, expected)
+    is_sure = bool((kernel.signature and kernel.signature.sure) or call.status)
+    state.broken(condition, call, name, message, remedy, is_sure=is_sure, rule=rule)
 
 
-def _declaration(state: State, call: Call, kernel: Kernel, index: int) -> Argument | None:
-    if kernel.signature is None:
-        return None
-    if index < len(kernel.signature.arguments):
-        return kernel.signature.arguments[index]
-    report_against_signature(
-        state, "argument-index", call, kernel, index, "does not exist", "CL_INVALID_ARG_INDEX"
-    )
+def _declaration(
+    state: State, call: Call, kernel: Kernel, index: int, resting_on_it: tuple[Condition, ...] = ()
+) -> Argument | None:
+    signature = kernel.signature
+    # Those of a call that succeeded are left to the launch, which says once that the signature is unknown.
+    if call.status != 0 and not (signature and signature.sure):
+        state.skip(call, must.ARGUMENT_INDEX, *resting_on_it)
+    if signature and index < len(signature.arguments):
+        return signature.arguments[index]
+    if signature:
+        report_against_signature(state, must.ARGUMENT_INDEX, call, kernel, index, "does not exist")
     return None
 
 
@@ -57,21 +60,36 @@ def _set_argument(state: State, call: Call) -> None:
     kernel = state.find(handle, Kernel)
     if kernel is None or not isinstance(index, int) or not isinstance(size, int):
         return
-    declared = _declaration(state, call, kernel, index)
+    declared = _declaration(state, call, kernel, index, _NEED_SIGNATURE)
     objects: tuple[Object, ...] = ()
     if isinstance(value, Memory):
         if value.length < size:
             reach_behind_pointer(state, call, "arg_value", value, Span(0, size))
         if value.pointers:
             objects = _blocks_in(state, value)
+        if (
+            declared is None
+            and call.status != 0
+            and size == state.facts.pointer_bytes
+            and not kernel.signature
+        ):
+            state.skip(call, must.ARGUMENT_IS_HANDLE)
     elif value is not None and not (declared and declared.takes == "value" and isinstance(value, Ref)):
         objects = _handle_argument(state, call, kernel, value, declared)
     if declared:
         _check_against(state, call, kernel, index, declared, size, value)
         if declared.takes == "mem" and objects and isinstance(mem := objects[0], Mem):
             _check_memory_object(state, call, kernel, index, declared, mem)
+        elif declared.takes == "queue" and objects and isinstance(queue := objects[0], Queue):
+            _check_queue(state, call, kernel, index, queue)
     if not call.status:
         kernel.arguments[index] = objects
+
+
+def _check_queue(state: State, call: Call, kernel: Kernel, index: int, queue: Queue) -> None:
+    if not queue.is_on_device:
+        problem = f"takes a queue on the device, which {queue.name} is not"
+        report_against_signature(state, must.ARGUMENT_OBJECT["queue"], call, kernel, index, problem)
 
 
 def _check_memory_object(
@@ -81,12 +99,16 @@ def _check_memory_object(
     if given != declared.opaque.replace("_depth", "").replace("_msaa", ""):
         problem = f"is declared as {declared.opaque or 'a pointer'}, but {mem.name} is "
         problem += f"an {given}" if given else "a buffer"
-        report_against_signature(state, "wrong-kind", call, kernel, index, problem, "CL_INVALID_MEM_OBJECT")
-    elif mem.shape is None:
+        report_against_signature(state, must.ARGUMENT_OBJECT["mem"], call, kernel, index, problem)
+    elif mem.shape and (
+        ("_depth" in declared.opaque) != (mem.shape.format[0] == CL.DEPTH) or not declared.access
+    ):
+        state.skip(call, must.ARGUMENT_OBJECT["mem"], must.IMAGE_ACCESS)
+    if mem.shape is None:
         return
-    elif mem.flags & _FORBIDDING_FLAG.get(declared.access, 0):
+    if mem.flags & _FORBIDDING_FLAG.get(declared.access, 0):
         problem = f"is {declared.access}, which the flags of {mem.name} forbid"
-        report_against_signature(state, "image-access", call, kernel, index, problem, "CL_INVALID_ARG_VALUE")
+        report_against_signature(state, must.IMAGE_ACCESS, call, kernel, index, problem)
     elif declared.texels and declared.texels.isdisjoint(
         suffixes := _TEXEL_SUFFIXES.get(mem.shape.format[1], declared.texels)
     ):
@@ -111,56 +133,54 @@ def _handle_argument(
     if declared and declared.takes in _HANDLE_KINDS:
         kind = declared.takes
     if found is None or not found.count or found.kind != kind:
-        check_handle(state, call, "arg_value", value, kind, error_for(kind))
+        check_handle(state, call, "arg_value", value, kind, must.ARGUMENT_OBJECT[kind])
     elif found.context is not kernel.context and found.context and kernel.context:
-        message = f"{found.name} does not belong to {kernel.context.name}, as {kernel.name} does."
-        state.caution("mixed-contexts", call, found.name, message, "Make both in the same context.")
+        report_mixed_contexts(state, call, found, kernel.context)
     return (found,) if found else ()
 
 
 def _check_against(
     state: State, call: Call, kernel: Kernel, index: int, declared: Argument, size: int, value: Value
 ) -> None:
-    takes = declared.takes
-    wanted = declared.size if takes == "value" else None if takes == "local" else state.pointer_bytes
-    if not size or (wanted and size != wanted):
+    takes, facts = declared.takes, state.facts
+    wanted = declared.size if takes == "value" else None if takes == "local" else facts.pointer_bytes
+    if size != wanted and (wanted or not (size or (takes == "local" and facts.newest >= 310))):
         problem = f"takes {wanted or 'more than 0'} bytes, not {size}"
-        report_against_signature(state, "argument-size", call, kernel, index, problem, "CL_INVALID_ARG_SIZE")
-    elif takes != "mem" and (value is None) != (takes == "local"):
+        report_against_signature(state, must.ARGUMENT_SIZE, call, kernel, index, problem)
+    elif not wanted and (takes == "value" or not size):
+        state.skip(call, must.ARGUMENT_SIZE)
+    if takes in _HANDLE_KINDS:
+        if value is None or isinstance(value, Memory):
+            _check_bytes_for_handle(state, call, kernel, index, declared, value)
+    elif (value is None) != (takes == "local"):
         problem = "needs a value" if value is None else "is local memory, so its value must be null"
-        report_against_signature(
-            state, "argument-value", call, kernel, index, problem, "CL_INVALID_ARG_VALUE"
-        )
-    elif takes == "local" and size < (declared.size or 0):
+        report_against_signature(state, must.ARGUMENT_VALUE, call, kernel, index, problem)
+    elif takes == "local" and 0 < size < (declared.size or 0):
         message = f"Argument {index} of {kernel.name} gets less local memory than one element takes."
         state.caution("argument-size", call, f"{kernel.name}[{index}]", message, "Give the size in bytes.")
-    elif declared.opaque and value is None:
-        report_against_signature(
-            state, "argument-value", call, kernel, index, "needs a value", "CL_INVALID_ARG_VALUE"
+
+
+def _check_bytes_for_handle(
+    state: State, call: Call, kernel: Kernel, index: int, declared: Argument, value: Memory | None
+) -> None:
+    condition = must.ARGUMENT_OBJECT[declared.takes]
+    if value is None or (value.is_zero and not value.pointers):
+        if declared.takes != "mem" or declared.opaque:
+            report_against_signature(state, condition, call, kernel, index, "is null", "argument-value")
+    elif value.size == state.facts.pointer_bytes:
+        report_wild_handle(
+            state, call, "arg_value", condition, bool(kernel.signature and kernel.signature.sure)
         )
-    elif takes in _HANDLE_KINDS and isinstance(value, Memory):
-        if value.is_zero and not value.pointers:
-            if takes != "mem" or declared.opaque:
-                report_against_signature(
-                    state, "argument-value", call, kernel, index, "is null", error_for(takes)
-                )
-        elif kernel.signature and kernel.signature.sure:
-            report_wild_handle(state, call, "arg_value", error_for(takes))
-        else:
-            message = "arg_value seems not to be a handle that any recorded call returned."
-            state.caution("wild-handle", call, "arg_value", message, "Pass the address of a live handle.")
 
 
 def _set_svm_argument(state: State, call: Call) -> None:
     kernel, index, pointer = state.find(call.args[0], Kernel), call.number("arg_index"), call["arg_value"]
     if kernel is None:
         return
-    declared = _declaration(state, call, kernel, index)
+    declared = _declaration(state, call, kernel, index, (must.POINTER_ARGUMENT,))
     if declared and (declared.takes != "mem" or declared.opaque):
         problem = "is not a global or constant pointer"
-        report_against_signature(
-            state, "argument-value", call, kernel, index, problem, "CL_INVALID_ARG_VALUE"
-        )
+        report_against_signature(state, must.POINTER_ARGUMENT, call, kernel, index, problem)
     if isinstance(pointer, Ref):
         live_region(state, call, "arg_value", pointer)
     elif isinstance(pointer, Wild):
@@ -169,6 +189,19 @@ def _set_svm_argument(state: State, call: Call) -> None:
     if not call.status:
         block = state.find(pointer, Region)
         kernel.arguments[index] = (block.owner,) if block else ()
+        state.facts.has_svm_arguments = True
+
+
+def _ask_about_argument(state: State, call: Call) -> None:
+    kernel = state.find(call.args[0], Kernel)
+    if kernel is None:
+        return
+    _declaration(state, call, kernel, call.number("arg_index"))
+    is_from_source = isinstance(kernel.parent, ProgramObject) and kernel.parent.origin in ("source", "link")
+    if not is_from_source or "-cl-kernel-arg-info" not in (kernel.options or ""):
+        # Many drivers answer all the same, and programs rely on that.
+        message = f"{kernel.name} was not built from source with -cl-kernel-arg-info, so no answer is due."
+        state.broken(must.ARGUMENT_INFO, call, kernel.name, message, "Build with that option.", is_sure=False)
 
 
 def _set_exec_info(state: State, call: Call) -> None:
@@ -189,4 +222,6 @@ def _set_exec_info(state: State, call: Call) -> None:
 def rule_for(function: Function) -> Check | None:
     if Effect.SETS_ARGUMENT in function.effects:
         return _set_svm_argument if function.param_of(Kind.SVM) else _set_argument
+    if function.role is Role.QUERY and "arg_index" in function.index:
+        return _ask_about_argument
     return _set_exec_info if Effect.SETS_KERNEL_INFO in function.effects else None

@@ -1,7 +1,10 @@
 """Which bytes each memory argument of a call covers, by its `Extent`, and whether they exist."""
 
+from itertools import compress
+
 from msgspec import Struct
 
+from clmin.api import error_lists as must
 from clmin.api import extents
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Param
@@ -37,7 +40,7 @@ def reach_in_object(state: State, call: Call, param: Param, value: Value) -> Rea
     rule, operands = param.extent.rule, param.extent.operands
     if (rule == "box") != (mem.shape is not None):
         message = f"{param.name} must be {'an image' if rule == 'box' else 'a buffer'}; {mem.name} is not."
-        state.invalid("wrong-kind", call, mem.name, message, "CL_INVALID_MEM_OBJECT")
+        state.broken(must.MEM_KIND, call, mem.name, message)
         return None
     if mem.shape is not None:
         return _reach_in_image(state, call, mem, mem.shape, operands)
@@ -50,13 +53,11 @@ def reach_in_object(state: State, call: Call, param: Param, value: Value) -> Rea
         return None
     if span.end > mem.size:
         message = f"The command reaches byte {span.end} of {mem.name}, which has {mem.size}."
-        state.invalid("out-of-bounds", call, mem.name, message, "CL_INVALID_VALUE", "Stay inside the buffer.")
+        state.broken(must.INSIDE, call, mem.name, message, "Stay inside the buffer.")
         return None
-    if span.start == span.end:
+    if span.start == span.end and not call.does(Effect.MAPS):
         # The versions of the specification disagree on whether this is an error.
-        state.caution(
-            "empty-transfer", call, mem.name, "The size is 0.", "Skip the call.", "CL_INVALID_VALUE"
-        )
+        state.broken(must.NOT_EMPTY, call, mem.name, "The size is 0.", "Skip the call.", is_sure=False)
     return Reach(mem, Span(span.start + mem.start, span.end + mem.start, span.solid) if mem.start else span)
 
 
@@ -66,9 +67,9 @@ def _corner_and_region(state: State, call: Call, operands: tuple[str, ...]) -> t
         return origin, region
     for name in operands[:2]:
         if call[name] is None:
-            state.invalid("invalid-value", call, name, f"{name} is null.", "CL_INVALID_VALUE")
+            state.broken(must.REGION, call, name, f"{name} is null.")
     if region and not all(region):
-        state.invalid("invalid-value", call, "region", "An element of region is 0.", "CL_INVALID_VALUE")
+        state.broken(must.REGION, call, "region", "An element of region is 0.")
     return None
 
 
@@ -78,12 +79,22 @@ def _rect(state: State, call: Call, operands: tuple[str, ...]) -> Span | None:
         return None
     origin, region = box
     row, plane = call.number(operands[2]), call.number(operands[3])
-    if 0 < row < region[0] or 0 < plane < (row or region[0]) * region[1]:
-        name = operands[2 if 0 < row < region[0] else 3]
-        message = f"{name} is too small for the region."
-        state.invalid("bad-pitch", call, name, message, "CL_INVALID_VALUE", "Pass the full pitch, or 0.")
-        return None
-    return _span_of(origin, region, row, plane)
+    are_flawed = (
+        row and row < region[0],
+        plane and (plane < (row or region[0]) * region[1] or plane % (row or region[0])),
+    )
+    return (
+        None
+        if _report_pitches(state, call, operands[2:], are_flawed)
+        else _span_of(origin, region, row, plane)
+    )
+
+
+def _report_pitches(state: State, call: Call, names: tuple[str, ...], are_flawed: tuple[int, int]) -> bool:
+    for name in compress(names, are_flawed):
+        message = f"{name} does not suit the region."
+        state.broken(must.PITCH, call, name, message, "Pass the full pitch, in whole rows, or 0.")
+    return any(are_flawed)
 
 
 def _span_of(origin: Triple, region: Triple, row: int, plane: int) -> Span:
@@ -113,7 +124,7 @@ def _reach_in_image(
     origin, region = box
     if any(at + length > limit for at, length, limit in zip(origin, region, shape.region, strict=True)):
         message = f"The region {region} at {origin} is not inside {mem.name}, which is {shape.region}."
-        state.invalid("out-of-bounds", call, mem.name, message, "CL_INVALID_VALUE", "Stay inside the image.")
+        state.broken(must.INSIDE, call, mem.name, message, "Stay inside the image.")
         return None
     pixel = shape.pixel or 1
     row = shape.region[0] * pixel
@@ -142,11 +153,10 @@ def host_span(state: State, call: Call, param: Param) -> Span | None:
     if not (shape and shape.pixel and region and all(region)):
         return None
     row, plane = call.number(operands[2]), call.number(operands[3])
-    if 0 < row < region[0] * shape.pixel:
-        message = f"{operands[2]} is too small for the region."
-        state.invalid(
-            "bad-pitch", call, operands[2], message, "CL_INVALID_VALUE", "Pass the full pitch, or 0."
-        )
+    packed_row = region[0] * shape.pixel
+    too_small = plane < (row or packed_row) * shape.rows_in_slice(region)
+    are_flawed = row and row < packed_row, plane and (too_small or not shape.has_slices)
+    if _report_pitches(state, call, operands[2:], are_flawed):
         return None
     end = extents.pixels(shape.pixel, shape.type, region, row, plane)
     return Span(0, end, end == shape.pixel * region[0] * region[1] * region[2])

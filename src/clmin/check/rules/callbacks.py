@@ -2,9 +2,8 @@
 
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Kind, Role
-from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Callback, Event, Mem, Object, ProgramObject
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.rules.flushes import learn_of_completion
 from clmin.trace.model import Call
 from clmin.trace.values import Ref
@@ -16,14 +15,6 @@ _DESTRUCTORS = (
 )
 # The specification's ban speaks of any callback, but stands only beside those of events and destruction.
 _BAN_IS_EXPLICIT = ("clSetEventCallback", "clEnqueueSVMFree", *_DESTRUCTORS)
-
-
-def _set_callback(state: State, call: Call) -> None:
-    if call["pfn_notify"] is None:
-        state.invalid("invalid-value", call, "pfn_notify", "pfn_notify is null.", "CL_INVALID_VALUE")
-    elif not CL.COMPLETE <= call.number("command_exec_callback_type") <= CL.SUBMITTED:
-        message = "The callback's type must be CL_SUBMITTED, CL_RUNNING or CL_COMPLETE."
-        state.invalid("invalid-value", call, "command_exec_callback_type", message, "CL_INVALID_VALUE")
 
 
 def register_callback(state: State, call: Call) -> None:
@@ -41,8 +32,9 @@ def enter_callback(state: State, call: Call) -> None:
         message = f"{call.callback} never runs: {obstacle}."
         remedy = "Keep what triggers the callback, or drop the calls inside it."
         related = callback.registration.id if callback else None
-        rule = "callback-never-runs"
-        state.report(Finding(rule, call.id, call.callback, Severity.CAUTION, message, None, remedy, related))
+        state.undefined(
+            "callback-never-runs", call, call.callback, message, remedy, is_sure=False, related=related
+        )
     elif callback:
         _learn_from(state, call, callback)
     if callback:
@@ -87,9 +79,6 @@ def _check_allowed(state: State, call: Call, callback: Callback) -> None:
         rule, deed, remedy = "blocking-in-callback", "blocks", "Wait on another thread."
     else:
         return
-    report = state.undefined if callback.registration.name in _BAN_IS_EXPLICIT else state.caution
+    is_sure = callback.registration.name in _BAN_IS_EXPLICIT
     message = f"{call.name} {deed} inside a callback, where the specification does not allow it."
-    report(rule, call, call.callback, message, remedy)
-
-
-RULES: dict[str, Check] = dict.fromkeys(("clSetEventCallback", *_DESTRUCTORS), _set_callback)
+    state.undefined(rule, call, call.callback, message, remedy, is_sure=is_sure)

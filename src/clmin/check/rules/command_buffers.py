@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from clmin.api import error_lists as must
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Function
 from clmin.api.table import FUNCTIONS
@@ -35,7 +36,7 @@ def _create(state: State, call: Call) -> None:
 def _is_open(state: State, call: Call, buffer: CommandBuffer) -> bool:
     if buffer.is_finalized:
         message, remedy = f"{buffer.name} has been finalized.", "Record all commands, then finalize once."
-        state.invalid("command-buffer-state", call, buffer.name, message, "CL_INVALID_OPERATION", remedy)
+        state.broken(must.IS_OPEN, call, buffer.name, message, remedy)
     return not (buffer.is_finalized or call.status)
 
 
@@ -62,8 +63,11 @@ def _record(state: State, call: Call) -> None:
     queue = state.find(call["command_queue"], Queue) or buffer.queues[0]
     if queue not in buffer.queues:
         message = f"{queue.name} is not one of the queues of {buffer.name}."
-        state.invalid("foreign-queue", call, queue.name, message, "CL_INVALID_COMMAND_QUEUE", "Pass null.")
+        state.broken(must.OWN_QUEUE, call, queue.name, message, "Pass null.")
         return
+    if call["command_queue"] or len(buffer.queues) > 1:
+        state.skip(call, must.OWN_QUEUE)
+    properties_of(state, call)
     waits = call.objects("sync_point_wait_list")
     for name in (name for name in waits if name not in buffer.sync_points):
         # It is only a number, which this buffer may have given out too.
@@ -85,19 +89,19 @@ def _enqueue(state: State, call: Call) -> None:
         return
     if not buffer.is_finalized:
         message, remedy = f"{buffer.name} has not been finalized.", "Finalize it first."
-        state.invalid("command-buffer-state", call, buffer.name, message, "CL_INVALID_OPERATION", remedy)
+        state.broken(must.IS_FINAL, call, buffer.name, message, remedy)
     queues = _queues(state, call) or buffer.queues
     if len(queues) != len(buffer.queues):
         message = f"{buffer.name} was not recorded for that many queues."
-        state.invalid("bad-list", call, "queues", message, "CL_INVALID_VALUE")
-        return
-    if call.status:
+        state.broken(must.AS_MANY_QUEUES, call, "queues", message)
         return
     if buffer.latest and not (buffer.latest.done or buffer.is_simultaneous):
         # The revisions disagree on whether an order between the two is enough.
         message = f"{buffer.name} is enqueued again while it may still be running."
         remedy = "Wait for it first, or create it for simultaneous use."
-        state.caution("command-buffer-pending", call, buffer.name, message, remedy, "CL_INVALID_OPERATION")
+        state.broken(must.IS_IDLE, call, buffer.name, message, remedy, is_sure=False)
+    if call.status:
+        return
     start = add_command(state, call, queues[0], commands_of(state, call["event_wait_list"]))
     begun: list[Command] = []
     barriers = [start]

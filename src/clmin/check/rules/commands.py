@@ -8,6 +8,7 @@ from clmin.check.model.objects import Event, Kernel, Queue
 from clmin.check.model.order import Command
 from clmin.check.model.state import Check, State
 from clmin.check.rules.events import commands_of, wait_for
+from clmin.check.rules.flushes import report_device_queue
 from clmin.trace.model import Call
 
 # Checks one kind of command. There is no Command when the call failed or its queue is unknown.
@@ -28,6 +29,8 @@ def enqueue_rule(function: Function, specific: CommandRule | None) -> Check:
         events = args[wait_list] if wait_list else None
         waits = commands_of(state, events) if events else []
         command = None
+        if queue and queue.is_on_device:
+            report_device_queue(state, call, queue)
         if queue and not call.status:
             command = add_command(state, call, queue, waits, joins and not events, is_barrier)
             give_event(state, call, queue, command)

@@ -1,21 +1,19 @@
 """Waits, polls and user events: how the host learns that commands are complete."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+from clmin.api import error_lists as must
 from clmin.api.constants import CL
 from clmin.api.model import Role
 from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Event, Object, Queue
 from clmin.check.model.order import Command, user_event
 from clmin.check.model.state import Check, State
-from clmin.check.rules.flushes import flush, flush_queue, learn_of_completion
+from clmin.check.rules.flushes import flush, flush_queue, learn_of_completion, report_device_queue
 from clmin.check.rules.races import settle_races
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, is_poll
 from clmin.trace.values import Value
-
-_WAITED_FOR_FAILURE = "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST"
 
 
 def commands_of(state: State, events: Value) -> list[Command]:
@@ -35,7 +33,7 @@ def wait_for(state: State, call: Call, commands: Sequence[Command]) -> None:
             state.stalled_waits.setdefault(command, []).append(call)
         if not call.status:
             learn_of_completion(state, call, command)
-    if state.has_failed_event:
+    if state.first_failure is not None:
         _note_failed_events(state, call)
 
 
@@ -44,8 +42,10 @@ def _note_failed_events(state: State, call: Call) -> None:
         event = state.objects.get(name)
         if isinstance(event, Event) and event.status:
             message = f"{call.name} waits for {name}, which was set to an error."
-            finding = Finding("failed-event", call.id, name, Severity.CAUTION, message, _WAITED_FOR_FAILURE)
-            state.report(replace(finding, remedy="Expect an error code.", is_owed=True))
+            codes, remedy = must.NO_FAILED_EVENT.codes, "Expect an error code."
+            state.report(
+                Finding("failed-event", call.id, name, Severity.CAUTION, message, codes, remedy, None, True)
+            )
 
 
 def report_stalled_waits(state: State) -> None:
@@ -58,15 +58,14 @@ def report_stalled_waits(state: State) -> None:
     for waits in state.stalled_waits.values():
         for wait in waits:
             # An error in one event may end a command without the others.
-            unsure = state.has_failed_event or (wait.in_flight and cut_short)
+            unsure = state.first_failure is not None or (wait.in_flight and cut_short)
             _report_stall(state, wait, "that nothing sets", not unsure)
 
 
 def _report_stall(state: State, wait: Call, why: str, certain: bool) -> None:
-    report = state.undefined if certain else state.caution
     message = f"{wait.name} can never return: it depends on a user event {why}."
     remedy = "Call clSetUserEventStatus before the wait, or on another thread."
-    report("never-completes", wait, "", message, remedy)
+    state.undefined("never-completes", wait, "", message, remedy, is_sure=certain)
 
 
 def _create_user_event(state: State, call: Call) -> None:
@@ -80,18 +79,14 @@ def _set_user_event(state: State, call: Call) -> None:
     if event is None:
         return
     if not event.is_user_event:
-        state.invalid(
-            "event-status", call, event.name, f"{event.name} is not a user event.", "CL_INVALID_EVENT"
-        )
-    elif status > CL.COMPLETE:
-        message = "The status must be CL_COMPLETE or negative."
-        state.invalid("event-status", call, event.name, message, "CL_INVALID_VALUE")
+        state.broken(must.USER_EVENT, call, event.name, f"{event.name} is not a user event.")
     elif event.status is not None:
         message = f"The status of {event.name} has been set before."
-        state.invalid("status-set-twice", call, event.name, message, "CL_INVALID_OPERATION", "Set it once.")
-    elif not call.status:
+        state.broken(must.SET_ONCE, call, event.name, message, "Set it once.")
+    elif status <= CL.COMPLETE and not call.status:
         event.status = status
-        state.has_failed_event |= status < 0
+        if status and state.first_failure is None:
+            state.first_failure = call.id
         event.command.done = True
         for command in event.command.unblock():
             if state.possible_races:
@@ -111,6 +106,8 @@ def _check_late_set(state: State, wait: Call, setter: Call) -> None:
 
 def _finish(state: State, call: Call) -> None:
     queue = state.find(call.args[0], Queue)
+    if queue and queue.is_on_device:
+        report_device_queue(state, call, queue)
     if queue and not call.status:
         wait_for(state, call, queue.timeline.drain())
 
@@ -138,7 +135,7 @@ def _ask_times(state: State, call: Call) -> None:
     if event and (event.is_user_event or (isinstance(event.parent, Queue) and not event.parent.is_profiled)):
         message = f"{event.name} does not come from a queue with profiling."
         remedy = "Create the queue with CL_QUEUE_PROFILING_ENABLE."
-        state.invalid("not-profiled", call, event.name, message, "CL_PROFILING_INFO_NOT_AVAILABLE", remedy)
+        state.broken(must.PROFILED, call, event.name, message, remedy)
     else:
         _poll(state, call)
 

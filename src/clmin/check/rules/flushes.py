@@ -1,6 +1,6 @@
 """A command need not start until its queue is flushed, so whatever relies on it needs that flush."""
 
-from clmin.check.finding import Finding, Severity
+from clmin.api import error_lists as must
 from clmin.check.model.objects import Queue
 from clmin.check.model.order import Command, Lane, Timeline
 from clmin.check.model.state import State, Unflushed
@@ -18,8 +18,16 @@ def flush(state: State, call: Call, queue: Lane) -> None:
                 _report(state, reliance)
 
 
+def report_device_queue(state: State, call: Call, queue: Queue) -> None:
+    state.broken(
+        must.HOST_QUEUE, call, queue.name, f"{queue.name} is a queue on the device, for kernels alone."
+    )
+
+
 def flush_queue(state: State, call: Call) -> None:
     queue = state.find(call.args[0], Queue)
+    if queue and queue.is_on_device:
+        report_device_queue(state, call, queue)
     if queue and not call.status:
         flush(state, call, queue.timeline)
 
@@ -45,7 +53,6 @@ def _report(state: State, reliance: Unflushed) -> None:
     # Most drivers start commands unasked. Where this one did, the omission has done no harm.
     ending = state.trace.ending
     is_stuck = wait.in_flight and ending is not None and ending.kind is FailureKind.HANG
-    severity = Severity.UNDEFINED if is_stuck else Severity.CAUTION
     message = f"{user.name} depends on {needed.call.name} in {name}, which nothing flushes in time."
     remedy = f"Call clFlush on {name} after that command."
-    state.report(Finding("unflushed", user.id, name, severity, message, None, remedy, needed.call.id))
+    state.undefined("unflushed", user, name, message, remedy, is_sure=is_stuck, related=needed.call.id)

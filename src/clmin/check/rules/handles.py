@@ -2,32 +2,29 @@
 
 from functools import cache
 
+from clmin.api import error_lists as must
+from clmin.api.conditions import Condition
 from clmin.api.model import Effect, Function, Kind, Param, Role
-from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Object
 from clmin.check.model.state import State
 from clmin.trace.model import Call
 from clmin.trace.values import Ref, Value, Wild
 
-_ERROR_NAMES = {
-    "queue": "COMMAND_QUEUE",
-    "mem": "MEM_OBJECT",
-    "command_buffer": "COMMAND_BUFFER_KHR",
-    "sync_point": "SYNC_POINT_WAIT_LIST_KHR",
-}
 _DEVICE_IS_OPTIONAL = ("clGetKernelWorkGroupInfo", "clGetKernelSubGroupInfo")
-_LISTS_THAT_MAY_BE_EMPTY = ("event_wait_list", "input_headers", "sync_point_wait_list")
-_DEVICE_LIST_IS_OPTIONAL = ("clBuildProgram", "clCompileProgram", "clLinkProgram")
 # Wild values of these kinds are judged by the rules that know what the pointer is for.
-_JUDGED_ELSEWHERE = (Kind.HANDLE, Kind.HANDLES, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG, Kind.USER_DATA)
+_JUDGED_ELSEWHERE = (
+    Kind.HANDLE,
+    Kind.HANDLES,
+    Kind.SVM,
+    Kind.MAPPED,
+    Kind.KERNEL_ARG,
+    Kind.USER_DATA,
+    Kind.NUMBER,
+)
 
 
-def error_for(kind: str) -> str:
-    return "CL_INVALID_" + _ERROR_NAMES.get(kind, kind.upper())
-
-
-def _error_for_param(param: Param) -> str:
-    return "CL_INVALID_EVENT_WAIT_LIST" if param.name == "event_wait_list" else error_for(param.of)
+def _condition_for(param: Param) -> Condition:
+    return must.WAIT_LISTS.get(param.name) or must.HANDLES[param.of]
 
 
 @cache
@@ -61,7 +58,11 @@ def check_handles(state: State, call: Call, params: tuple[tuple[int, str, int], 
                 if context is None:
                     context = found.context
                 else:
-                    _report_mixed_contexts(state, call, found, context)
+                    report_mixed_contexts(state, call, found, context)
+
+
+def takes_pointers(function: Function) -> bool:
+    return any(param.kind not in _JUDGED_ELSEWHERE for param in function.params)
 
 
 def check_pointers(state: State, call: Call) -> None:
@@ -70,47 +71,50 @@ def check_pointers(state: State, call: Call) -> None:
             message = f"{param.name} reaches unreadable memory before a terminating 0."
             state.undefined("wild-pointer", call, param.name, message, "Pass a list that ends in 0, or null.")
         elif isinstance(value, Wild) and param.kind not in _JUDGED_ELSEWHERE:
-            report_wild_pointer(state, call, param.name)
+            report_bad_pointer(state, call, param.name, value)
 
 
-def report_wild_pointer(state: State, call: Call, param: str) -> None:
-    message = f"{param} points to no memory that the application has."
-    state.undefined("wild-pointer", call, param, message, "Pass a pointer to live memory.")
+def report_bad_pointer(state: State, call: Call, param: str, value: Wild | None) -> None:
+    if value is None:
+        state.broken(must.DATA, call, param, f"{param} is null.", "Pass memory.")
+    else:
+        message = f"{param} points to no memory that the application has."
+        state.undefined("wild-pointer", call, param, message, "Pass a pointer to live memory.")
 
 
-def report_wild_handle(state: State, call: Call, param: str, expected: str) -> None:
-    message = f"{param} is not a handle that any recorded call returned."
-    state.undefined(
-        "wild-handle", call, param, message, "Initialise the handle, and check its creation.", expected
+def report_wild_handle(
+    state: State, call: Call, param: str, condition: Condition, is_sure: bool = True
+) -> None:
+    message = (
+        f"{param} {'is not' if is_sure else 'seems not to be'} a handle that any recorded call returned."
     )
+    remedy = "Initialise the handle, and check its creation."
+    state.undefined("wild-handle", call, param, message, remedy, condition.codes, is_sure=is_sure)
 
 
-def check_handle(state: State, call: Call, param: str, value: Value, kind: str, expected: str) -> None:
+def check_handle(state: State, call: Call, param: str, value: Value, kind: str, condition: Condition) -> None:
     """For a handle that is not null."""
     found = state.find(value, Object)
     if not isinstance(value, Ref) or value.offset or found is None:
-        report_wild_handle(state, call, param, expected)
+        report_wild_handle(state, call, param, condition)
     elif found.kind != kind:
         # Only a cast gets this past a compiler, and a driver cannot be asked to tell types apart.
         message = f"{param} must be a {kind} handle, but {found.name} is a {found.kind}."
-        state.undefined("wrong-kind", call, found.name, message, f"Pass a {kind} handle.", expected)
+        state.undefined("wrong-kind", call, found.name, message, f"Pass a {kind} handle.", condition.codes)
     elif not found.count and call.function.role is not Role.RELEASE:
-        check_released(state, call, found, "use-after-release", expected)
+        check_released(state, call, found, "use-after-release", condition.codes)
 
 
-def check_released(state: State, call: Call, found: Object, rule: str, expected: str | None) -> None:
+def check_released(state: State, call: Call, found: Object, rule: str, codes: tuple[str, ...] = ()) -> None:
     """For an object to which the application holds no reference."""
     callback = state.callbacks.get(call.callback)
-    message = f"{found.name} is used after its last release"
+    message = f"{found.name} is used after its last release."
     is_subject = callback and callback.subject is found and not callback.is_destructor
-    if found.holders or not found.counted or is_subject:
-        rule, severity = "implicitly-alive", Severity.CAUTION
-        message += ", while only the driver keeps it alive"
-    else:
-        severity = Severity.UNDEFINED
+    if is_held := bool(found.holders or not found.counted or is_subject):
+        rule, message = "implicitly-alive", f"{message[:-1]}, while only the driver keeps it alive."
     remedy = f"Release {found.name} only after this call, or retain it."
-    state.report(
-        Finding(rule, call.id, found.name, severity, message + ".", expected, remedy, found.released_by)
+    state.undefined(
+        rule, call, found.name, message, remedy, codes, is_sure=not is_held, related=found.released_by
     )
 
 
@@ -121,38 +125,38 @@ def _may_be_null(call: Call, param: Param) -> bool:
 
 
 def _check_unusual(state: State, call: Call, param: Param, value: Value) -> None:
+    condition = _condition_for(param)
     if isinstance(value, Wild) and param.of == "sync_point":
-        message = f"{param.name} has a number that no command of the buffer returned."
-        state.invalid("bad-list", call, param.name, message, _error_for_param(param))
+        state.broken(
+            condition, call, param.name, f"{param.name} has a number that no command of the buffer returned."
+        )
     elif value is not None:
-        check_handle(state, call, param.name, value, param.of, _error_for_param(param))
+        check_handle(state, call, param.name, value, param.of, condition)
     elif not _may_be_null(call, param):
-        # clSVMAlloc and clSVMFree have no error code to give.
-        expected = None if call.name.startswith("clSVM") else _error_for_param(param)
         remedy = "Check the call that should have made the object."
-        state.invalid("null-handle", call, param.name, f"{param.name} is a null handle.", expected, remedy)
+        state.broken(
+            condition, call, param.name, f"{param.name} is a null handle.", remedy, rule="null-handle"
+        )
+    elif param.of == "platform" and call.status != 0:
+        state.skip(call, must.KNOWN_PLATFORM)
 
 
 def _check_missing_list(state: State, call: Call, param: Param, value: Value) -> None:
     if isinstance(value, Wild):
-        report_wild_pointer(state, call, param.name)
+        report_bad_pointer(state, call, param.name, value)
         return
     count = call.number(str(param.count))
-    optional = param.name in _LISTS_THAT_MAY_BE_EMPTY or (
-        param.name == "device_list" and call.name in _DEVICE_LIST_IS_OPTIONAL
-    )
-    optional |= call.does(Effect.RUNS_RECORDED)
+    optional = param.name in (*must.WAIT_LISTS, "input_headers") or call.does(Effect.RUNS_RECORDED)
+    optional |= param.name == "device_list" and call.does(Effect.COMPILES)
     if value is not None or count or not optional:
-        expected = _error_for_param(param) if param.name.endswith("wait_list") else "CL_INVALID_VALUE"
         message = f"{param.name} is {'null' if value is None else 'not null'} and {param.count} is {count}."
         remedy = "Pass a list with its length" + (", or null with 0." if optional else ".")
-        state.invalid("bad-list", call, param.name, message, expected, remedy)
+        state.broken(must.WAIT_LISTS.get(param.name, must.LIST), call, param.name, message, remedy)
 
 
-def _report_mixed_contexts(state: State, call: Call, found: Object, context: Object) -> None:
+def report_mixed_contexts(state: State, call: Call, found: Object, context: Object) -> None:
     message = f"{found.name} does not belong to {context.name}, as the call's other objects do."
+    # Only the newest revisions ask this of a build and of a kernel's argument.
+    is_sure = not (call.does(Effect.COMPILES) or call.does(Effect.SETS_ARGUMENT))
     remedy = "Make all objects of one call in the same context."
-    if call.function.role in (Role.ENQUEUE, Role.WAIT) or call.does(Effect.RECORDS):
-        state.invalid("mixed-contexts", call, found.name, message, "CL_INVALID_CONTEXT", remedy)
-    else:
-        state.caution("mixed-contexts", call, found.name, message, remedy)
+    state.broken(must.ONE_CONTEXT, call, found.name, message, remedy, is_sure=is_sure)

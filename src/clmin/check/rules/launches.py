@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+from operator import mod
+from typing import cast
 
+from clmin.api import error_lists as must
 from clmin.api.constants import CL
-from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Kernel, Mem, ProgramObject, Queue, View
 from clmin.check.model.order import Command
 from clmin.check.model.state import State
@@ -22,6 +24,10 @@ from clmin.trace.model import Call
 # How many blocks are followed through stored pointers at each launch.
 _BLOCKS_FOLLOWED = 256
 _NON_UNIFORM_GROUPS = re.compile(r"-cl-std=CL(2|3|C)", re.IGNORECASE)
+_UNIFORM_GROUPS, _ARMS_NON_UNIFORM_GROUPS = (
+    "-cl-uniform-work-group-size",
+    "-cl-arm-non-uniform-work-group-size",
+)
 _READ_ONLY, _WRITE_ONLY = CL.MEM_READ_ONLY, CL.MEM_WRITE_ONLY
 
 
@@ -41,18 +47,18 @@ def prepare(state: State, call: Call) -> Callable[[Command | None], None] | None
         _check_required_size(state, call, kernel.signature.required_size)
     if kernel.signature and kernel.signature.exclusive:
         _check_aliases(state, call, kernel, kernel.signature)
+    if not (kernel.signature and kernel.signature.sure):
+        state.skip(call, must.ALL_SET, must.GROUP_SIZE)
     declarations = kernel.signature.arguments if kernel.signature else ()
     for index in range(len(declarations)):
         if index not in kernel.arguments:
-            report_against_signature(
-                state, "unset-argument", call, kernel, index, "has not been set", "CL_INVALID_KERNEL_ARGS"
-            )
+            report_against_signature(state, must.ALL_SET, call, kernel, index, "has not been set")
     accesses: list[tuple[View, bool, bool]] = []
     for index, objects in kernel.arguments.items():
         declared = declarations[index] if index < len(declarations) else None
         for found in objects:
             if not found.count:
-                check_released(state, call, found, "released-argument", None)
+                check_released(state, call, found, "released-argument")
             elif isinstance(found, View):
                 if declared and declared.takes == "mem":
                     accesses.append((found, declared.reads, declared.writes))
@@ -90,7 +96,7 @@ def _touch(
     for view, reads, _ in accesses:
         storage = view.storage
         if storage.freed_by is not None:
-            _report_freed(state, call, storage, Severity.UNDEFINED, "is given")
+            _report_freed(state, call, storage, True, "is given")
         elif reads and command and not view.flags & _WRITE_ONLY:
             check_filled(state, call, storage, view.start, view.start + view.size)
         if storage.targets:
@@ -129,7 +135,7 @@ def _follow_links(
                 state.caution("undeclared-svm", call, block.name, message, "List it, if the kernel uses it.")
             if block.freed_by is not None:
                 # The kernel need not follow the pointer.
-                _report_freed(state, call, block, Severity.CAUTION, "can follow a stored pointer to")
+                _report_freed(state, call, block, False, "can follow a stored pointer to")
                 continue
             pending.append(block)
             if command:
@@ -137,53 +143,50 @@ def _follow_links(
                 record_use(state, block, Use(command, 0, block.size, True, True, False, is_named=False))
 
 
-def _report_freed(state: State, call: Call, block: Storage, severity: Severity, how: str) -> None:
+def _report_freed(state: State, call: Call, block: Storage, is_sure: bool, how: str) -> None:
     message = f"The kernel {how} {block.name}, which has been freed."
     remedy = "Free the block only after its last use, and clear the pointers to it."
-    state.report(Finding("freed-svm", call.id, block.name, severity, message, None, remedy, block.freed_by))
+    state.undefined("freed-svm", call, block.name, message, remedy, is_sure=is_sure, related=block.freed_by)
 
 
 def _check_required_size(state: State, call: Call, required: tuple[int, ...]) -> None:
     group = call["local_work_size"] if "local_work_size" in call.function.index else (1,)
-    error, remedy = "CL_INVALID_WORK_GROUP_SIZE", f"Pass {required} as the local size."
+    remedy = f"Pass {required} as the local size."
     if group is None:
         message = "The local size is null despite reqd_work_group_size, which older versions refuse."
-        state.caution("work-size", call, "local_work_size", message, remedy, error)
+        state.broken(must.GROUP_SIZE, call, "local_work_size", message, remedy, is_sure=False)
     elif isinstance(group, tuple) and (*group, 1, 1)[:3] != required:
         message = "The local size is not the kernel's reqd_work_group_size."
-        state.invalid("work-size", call, "local_work_size", message, error, remedy)
+        state.broken(must.GROUP_SIZE, call, "local_work_size", message, remedy)
 
 
 def _check_work_sizes(state: State, call: Call, kernel: Kernel | None) -> None:
-    dimensions, offsets, whole, group = call.args[2:6]
-    if dimensions not in (1, 2, 3):
-        state.invalid(
-            "work-size", call, "work_dim", "work_dim must be 1, 2 or 3.", "CL_INVALID_WORK_DIMENSION"
+    whole, group = call.args[4:6]
+    if call.args[2] in (1, 2, 3) and not (isinstance(whole, tuple) and all(whole)):
+        message, remedy = (
+            "The global size is null or 0, which is an error before OpenCL 2.1.",
+            "Skip the launch.",
         )
+        if state.facts.oldest >= 210:
+            state.caution("empty-transfer", call, "global_work_size", "The global size is null or 0.", remedy)
+        else:
+            state.broken(
+                must.HAS_WORK, call, "global_work_size", message, remedy, is_sure=0 < state.facts.newest < 210
+            )
+    if not isinstance(group, tuple) or not isinstance(whole, tuple):
         return
-    if not isinstance(whole, tuple) or 0 in whole:
-        message = "The global size is null or 0, which is an error before OpenCL 2.1."
-        state.caution(
-            "work-size", call, "global_work_size", message, "Skip the launch.", "CL_INVALID_GLOBAL_WORK_SIZE"
-        )
-        return
-    for offset, total in zip(offsets, whole, strict=False) if isinstance(offsets, tuple) else ():
-        if isinstance(offset, int) and isinstance(total, int) and (offset + total) >> 8 * state.pointer_bytes:
-            message = "The global offset and size together overflow a size_t."
-            state.invalid("work-size", call, "global_work_offset", message, "CL_INVALID_GLOBAL_OFFSET")
-    if not isinstance(group, tuple):
-        return
-    sizes = [size for size in group if isinstance(size, int)]
+    sizes = cast(tuple[int, ...], group)
     queue = state.find(call.args[0], Queue)
     description = state.trace.descriptions.get(queue.device) if queue else None
     limit = description.max_work_group_size if description else None
-    items, error = math.prod(sizes), "CL_INVALID_WORK_GROUP_SIZE"
+    items = math.prod(sizes)
     if not items or (limit and items > limit):
         message = f"A work-group of {items} items is empty, or more than the device allows."
-        state.invalid("work-size", call, "local_work_size", message, error, "Choose another local size.")
-    elif any(isinstance(total, int) and total % size for total, size in zip(whole, sizes, strict=False)):
+        state.broken(must.GROUP_SIZE, call, "local_work_size", message, "Choose another local size.")
+    elif any(map(mod, whole, sizes)):
+        options = kernel.options if kernel else None
         message, remedy = "The local size does not divide the global size.", "Round the global size up."
-        if kernel and kernel.options is not None and not _NON_UNIFORM_GROUPS.search(kernel.options):
-            state.invalid("work-size", call, "local_work_size", message, error, remedy)
-        else:
-            state.caution("work-size", call, "local_work_size", message, remedy, error)
+        if options is None or _ARMS_NON_UNIFORM_GROUPS not in options:
+            is_sure = options is not None and not _NON_UNIFORM_GROUPS.search(options)
+            is_sure |= _UNIFORM_GROUPS in (options or "")
+            state.broken(must.GROUP_SIZE, call, "local_work_size", message, remedy, is_sure=is_sure)

@@ -3,17 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from clmin.api.constants import CL
+from clmin.api import error_lists as must
 from clmin.api.model import Role
-from clmin.check.finding import Finding, Severity
-from clmin.check.model.objects import Context, Object, Queue, Region
-from clmin.check.model.order import Timeline
-from clmin.check.model.state import Check, State
+from clmin.check.model.objects import Object, Queue, Region
+from clmin.check.model.state import State
 from clmin.check.rules.flushes import flush
-from clmin.check.rules.handles import check_handle, error_for
-from clmin.check.rules.properties import properties_of
 from clmin.trace.model import Call
-from clmin.trace.values import Ref
 
 
 def retain(state: State, call: Call) -> None:
@@ -44,11 +39,11 @@ def _check_nothing_is_held(state: State, call: Call, found: Object) -> None:
     # The specification forbids every release, but only that of an object in use is likely to matter.
     user = found.held_by if found.held_by and found.held_by.blockers else None
     waiting = (user or state.held[-1]).call
-    severity = Severity.UNDEFINED if user and not state.has_failed_event else Severity.CAUTION
+    is_sure = user is not None and state.first_failure is None
     message = f"{found.name} is released while {waiting.name} waits for a user event that has not been set."
     remedy = "Call clSetUserEventStatus before releasing anything but events."
-    state.report(
-        Finding("released-too-early", call.id, found.name, severity, message, None, remedy, waiting.id)
+    state.undefined(
+        "released-too-early", call, found.name, message, remedy, is_sure=is_sure, related=waiting.id
     )
 
 
@@ -69,12 +64,11 @@ def _drop(found: Object, call: Call, references: int) -> None:
 
 
 def _report_over_release(state: State, call: Call, found: Object) -> None:
-    severity = Severity.UNDEFINED if found.counted else Severity.CAUTION
     message = f"{found.name} is released more often than it was created and retained."
     remedy = "Remove one release, or retain the object for each owner."
-    expected = error_for(found.kind)
-    state.report(
-        Finding("over-release", call.id, found.name, severity, message, expected, remedy, found.released_by)
+    codes, by = must.HANDLES[found.kind].codes, found.released_by
+    state.undefined(
+        "over-release", call, found.name, message, remedy, codes, is_sure=found.counted, related=by
     )
 
 
@@ -87,6 +81,8 @@ def adopt(state: State, call: Call, name: str) -> None:
         state.add(Region(name, "host", 1 << 64))
     elif call.function.role in (Role.CREATE, Role.ENQUEUE):
         state.add(Object(name, kind, state.find(call.args[0], Object)))
+        if kind == "mem":
+            state.skip(call, must.MODELLED)
     elif name not in state.objects:
         state.add(Object(name, kind)).counted = False
 
@@ -110,37 +106,3 @@ def extrapolate_loop(state: State, body: Sequence[Call], rounds: int) -> None:
             _report_over_release(state, last[found], found)
         if step < 0 and found.count:
             _drop(found, last[found], min(found.count, -step * rounds))
-
-
-def _create_context(state: State, call: Call) -> None:
-    platform = properties_of(state, call).get(CL.CONTEXT_PLATFORM, 0)
-    if not isinstance(platform, int):
-        check_handle(state, call, "properties", platform, "platform", "CL_INVALID_PLATFORM")
-    if call.returned:
-        state.add(Context(call.returned, "context")).devices = tuple(call.objects("devices"))
-
-
-def _create_queue(state: State, call: Call) -> None:
-    context, device = state.find(call["context"], Context), state.find(call["device"], Object)
-    is_root = device is not None and device.kind == "device" and device.parent is None
-    if context and context.devices and device and is_root and device.name not in context.devices:
-        message = f"{device.name} is not one of the devices of {context.name}."
-        remedy = "Create the context with this device."
-        state.invalid("foreign-device", call, device.name, message, "CL_INVALID_DEVICE", remedy)
-    flags = properties_of(state, call).get(CL.QUEUE_PROPERTIES, call["properties"])
-    if not call.returned:
-        return
-    out_of_order = isinstance(flags, int) and flags & CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
-    queue = state.add(Queue(call.returned, "queue", state.find(call["context"], Object)))
-    queue.device = device.name if isinstance(call["device"], Ref) and device else ""
-    queue.is_profiled = isinstance(flags, int) and bool(flags & CL.QUEUE_PROFILING_ENABLE)
-    queue.timeline = Timeline(queue.name, in_order=not out_of_order)
-    state.timelines.append(queue.timeline)
-
-
-RULES: dict[str, Check] = {
-    "clCreateContext": _create_context,
-    "clCreateContextFromType": _create_context,
-    "clCreateCommandQueue": _create_queue,
-    "clCreateCommandQueueWithProperties": _create_queue,
-}

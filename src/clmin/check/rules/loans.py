@@ -2,7 +2,6 @@
 
 from clmin.api import host
 from clmin.api.constants import CL
-from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Loan, Mem, Queue, Region
 from clmin.check.model.state import Check, State
 from clmin.check.model.storage import Span
@@ -24,27 +23,27 @@ def check_loan(state: State, call: Call, loan: Loan, writes: bool) -> None:
     if region.lost_by is not None:
         message = f"The host memory behind {name} has been freed, unmapped or protected."
         remedy = f"Keep the memory until {name} is released and its commands are complete."
-        _report(state, _FREED, call, name, message, remedy, region.lost_by)
+        state.undefined(_FREED, call, name, message, remedy, related=region.lost_by)
     elif region.storage.freed_by is not None:
         message = f"{name} lies over {region.name}, which has been freed."
         remedy = f"Free the block only after {name} is released."
-        _report(state, "freed-svm", call, region.name, message, remedy, region.storage.freed_by)
+        state.undefined("freed-svm", call, region.name, message, remedy, related=region.storage.freed_by)
     elif region.mapping and not region.mapping.active:
         owner = state.objects.get(region.mapping.owner)
         # The map of such an object points into memory that the application still has.
         is_hosts = isinstance(owner, Mem) and owner.flags & CL.MEM_USE_HOST_PTR
-        report = state.caution if is_hosts else state.undefined
         message = f"{name} lies over {region.name}, which has been unmapped."
-        report("not-mapped", call, region.name, message, f"Unmap only after {name} is released.")
+        remedy = f"Unmap only after {name} is released."
+        state.undefined("not-mapped", call, region.name, message, remedy, is_sure=not is_hosts)
     loan.is_used = True
     loan.is_written |= writes
     for other in region.loans:
         overlaps = other.span.start < loan.span.end and loan.span.start < other.span.end
         if overlaps and other is not loan and other.is_used and other.buffer.alive:
-            report = state.undefined if loan.is_written or other.is_written else state.caution
+            is_sure = loan.is_written or other.is_written
             message = f"Commands use both {name} and {other.buffer.name}, whose host memory overlaps."
             remedy = "Make one buffer over the memory, and sub-buffers of that."
-            report("overlapping-host-memory", call, region.name, message, remedy)
+            state.undefined("overlapping-host-memory", call, region.name, message, remedy, is_sure=is_sure)
 
 
 def check_no_loans(state: State, call: Call, block: Region) -> None:
@@ -53,10 +52,6 @@ def check_no_loans(state: State, call: Call, block: Region) -> None:
         if loan.buffer.alive:
             message = f"{block.name} is freed while {loan.buffer.name}, which lies over it, exists."
             state.undefined("freed-svm", call, block.name, message, f"Release {loan.buffer.name} first.")
-
-
-def _report(state: State, rule: str, call: Call, name: str, message: str, remedy: str, cause: int) -> None:
-    state.report(Finding(rule, call.id, name, Severity.UNDEFINED, message, None, remedy, cause))
 
 
 def _free(state: State, call: Call) -> None:
@@ -68,7 +63,7 @@ def _free(state: State, call: Call) -> None:
         name = region.storage.name
         message = f"The host frees the memory behind {name} while {user.call.name} may still use it."
         remedy = "Wait for the command first, or free the memory in a destructor callback."
-        _report(state, _FREED, call, name, message, remedy, user.call.id)
+        state.undefined(_FREED, call, name, message, remedy, related=user.call.id)
     elif loan := next((loan for loan in region.loans if loan.buffer.alive), None):
         message = f"The host frees the memory behind {loan.buffer.name}, which a driver may still touch."
         state.caution(_FREED, call, region.name, message, f"Release {loan.buffer.name} first.")
@@ -79,7 +74,7 @@ def _free_in_transfer(state: State, call: Call) -> None:
     if queue and (last := queue.timeline.last_transfer) and not last.done:
         message = f"The host frees the memory of a non-blocking transfer in {queue.name} before any wait."
         remedy = "Wait for the transfer first, or make it blocking."
-        _report(state, _FREED, call, queue.name, message, remedy, last.call.id)
+        state.undefined(_FREED, call, queue.name, message, remedy, related=last.call.id)
 
 
 RULES: dict[str, Check] = {host.FREE.name: _free, host.FREE_IN_TRANSFER.name: _free_in_transfer}

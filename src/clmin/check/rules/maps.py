@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from clmin.api import error_lists as must
 from clmin.api.constants import CL
 from clmin.check.model.objects import Mem, Object, Region
 from clmin.check.model.order import Command
 from clmin.check.model.state import Check, State
 from clmin.check.model.storage import Mapping, Span, Storage, Use
-from clmin.check.rules.allocations import store_pointers
 from clmin.check.rules.bounds import Reach, live_region, reach_behind_pointer, reach_in_object
+from clmin.check.rules.buffers import store_pointers
 from clmin.check.rules.commands import CommandRule
+from clmin.check.rules.handles import report_bad_pointer
 from clmin.check.rules.loans import check_loan
 from clmin.check.rules.races import (
     MAPS_COMPARED,
@@ -19,7 +21,7 @@ from clmin.check.rules.races import (
     record_use,
     report_early_host_use,
 )
-from clmin.check.rules.transfers import check_host_access, report_missing_pointer
+from clmin.check.rules.transfers import check_host_access
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Wild
 
@@ -34,14 +36,12 @@ def _newest(storage: Storage) -> Iterator[Mapping]:
 
 def _begin(state: State, call: Call, command: Command | None, reach: Reach, flags: int) -> Mapping | None:
     storage, span, writable = reach.view.storage, reach.span, bool(flags & _WRITING)
-    if flags & CL.MAP_WRITE_INVALIDATE_REGION and flags & (CL.MAP_READ | CL.MAP_WRITE):
-        state.invalid("bad-flags", call, "map_flags", "The flags exclude one another.", "CL_INVALID_VALUE")
-    if command is None:
-        return None
     for other in _newest(storage):
         if (writable or other.writable) and other.span.start < span.end and span.start < other.span.end:
             message = f"This part of {storage.name} is mapped already, and one of the maps is for writing."
-            state.caution("overlapping-maps", call, storage.name, message, "Unmap the first.")
+            state.broken(must.ONE_WRITER, call, storage.name, message, "Unmap the first.", is_sure=False)
+    if command is None:
+        return None
     if flags & CL.MAP_READ:
         check_filled(state, call, storage, span.start, span.end)
     reads = not flags & CL.MAP_WRITE_INVALIDATE_REGION
@@ -66,12 +66,13 @@ def _end(state: State, command: Command, mapping: Mapping) -> None:
 def _map_object(state: State, call: Call, command: Command | None) -> None:
     flags = call.number("map_flags")
     reach = reach_in_object(state, call, call.function.params[1], call.args[1])
-    is_image = call.name == "clEnqueueMapImage"
-    if is_image and call["image_row_pitch"] is None:
-        report_missing_pointer(state, call, "image_row_pitch", None)
+    mem, is_image = state.find(call.args[1], Mem), "image" in call.function.index
+    if mem:
+        check_host_access(state, call, mem, bool(flags & CL.MAP_READ), bool(flags & _WRITING))
+    if is_image and mem and mem.shape and mem.shape.has_slices and not call["image_slice_pitch"]:
+        report_bad_pointer(state, call, "image_slice_pitch", None)
     if reach is None:
         return
-    check_host_access(state, call, reach.view, bool(flags & CL.MAP_READ), bool(flags & _WRITING))
     mapping = _begin(state, call, command, reach, flags)
     if mapping and call.returned:
         size = _UNBOUNDED if is_image else reach.span.end - reach.span.start
@@ -98,31 +99,29 @@ def _unmap_object(state: State, call: Call, command: Command | None) -> None:
     message = f"mapped_ptr is not the address of a current map of {mem.name}."
     remedy = "Unmap each mapped pointer once, with the object that it came from."
     if isinstance(pointer, Wild) or (mapping and not mapping.active):
-        state.undefined("bad-unmap", call, mem.name, message, remedy, "CL_INVALID_VALUE")
+        state.undefined("bad-unmap", call, mem.name, message, remedy, must.IS_MAPPED.codes)
     else:
-        state.invalid("bad-unmap", call, mem.name, message, "CL_INVALID_VALUE", remedy)
+        state.broken(must.IS_MAPPED, call, mem.name, message, remedy)
 
 
 def _map_svm(state: State, call: Call, command: Command | None) -> None:
     pointer, size = call["svm_ptr"], call.number("size")
     if pointer is None or isinstance(pointer, Wild):
-        report_missing_pointer(state, call, "svm_ptr", pointer)
-    elif not size:
-        state.invalid("invalid-value", call, "size", "The size is 0.", "CL_INVALID_VALUE")
-    elif reach := reach_behind_pointer(state, call, "svm_ptr", pointer, Span(0, size)):
+        report_bad_pointer(state, call, "svm_ptr", pointer)
+    elif size and (reach := reach_behind_pointer(state, call, "svm_ptr", pointer, Span(0, size))):
         _begin(state, call, command, reach, call.number("flags"))
 
 
 def _unmap_svm(state: State, call: Call, command: Command | None) -> None:
     pointer = call["svm_ptr"]
     if pointer is None or isinstance(pointer, Wild):
-        report_missing_pointer(state, call, "svm_ptr", pointer)
+        report_bad_pointer(state, call, "svm_ptr", pointer)
     if not isinstance(pointer, Ref) or not (block := live_region(state, call, "svm_ptr", pointer)):
         return
     mapping = next((m for m in reversed(block.storage.mappings) if m.span.start == pointer.offset), None)
     if mapping is None:
-        report = state.undefined if _needs_map(block) else state.caution
-        report("bad-unmap", call, block.name, f"{pointer} is not mapped.", "Unmap each mapped pointer once.")
+        message, remedy = f"{pointer} is not mapped.", "Unmap each mapped pointer once."
+        state.undefined("bad-unmap", call, block.name, message, remedy, is_sure=_needs_map(block))
     elif command:
         _end(state, command, mapping)
 
@@ -173,9 +172,11 @@ def _check_covering_map(state: State, call: Call, region: Region, start: int, en
         state.undefined("host-access", call, region.name, message, "Copy it with a command.")
     elif _needs_map(region):
         # Several maps together, or one too old to be compared, may cover the range.
-        report = state.caution if len(region.storage.mappings) > 1 else state.undefined
+        is_sure = len(region.storage.mappings) < 2
         message = f"The host uses coarse-grained {region.name} where it is not mapped."
-        report("not-mapped", call, region.name, message, "Map the range with clEnqueueSVMMap.")
+        state.undefined(
+            "not-mapped", call, region.name, message, "Map it with clEnqueueSVMMap.", is_sure=is_sure
+        )
     elif region.kind == "host" and buffer and buffer.alive and call.name == "host.write":
         message = (
             f"The host writes to the memory of {buffer.name} without mapping it; a driver may not notice."

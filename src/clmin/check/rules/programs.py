@@ -1,37 +1,34 @@
-"""Programs, their builds, and the kernels made from them."""
+"""Programs and their builds."""
 
 import posixpath
-import re
 
+from clmin.api import error_lists as must
 from clmin.api.constants import CL
 from clmin.check.finding import Finding, Severity
-from clmin.check.model.objects import Kernel, Object, ProgramObject
+from clmin.check.model.objects import Object, ProgramObject
 from clmin.check.model.state import Check, State
 from clmin.check.model.storage import Span
 from clmin.check.rules.bounds import reach_behind_pointer
-from clmin.check.rules.handles import report_wild_pointer
+from clmin.check.rules.handles import report_bad_pointer
+from clmin.check.rules.options import check_options
 from clmin.check.source import Source, linked, source_of
 from clmin.kernel.parse.options import option_macros, option_value, split_options
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Wild
 
-_DANGLING_OPTION = re.compile(r"(?:^|\s)(-[ID])\s*\Z")
-_OPTION_ERRORS = {
-    "clBuildProgram": "CL_INVALID_BUILD_OPTIONS",
-    "clCompileProgram": "CL_INVALID_COMPILER_OPTIONS",
-    "clLinkProgram": "CL_INVALID_LINKER_OPTIONS",
-}
-_SOURCE_ERRORS = {
-    "clBuildProgram": "CL_BUILD_PROGRAM_FAILURE",
-    "clCompileProgram": "CL_COMPILE_PROGRAM_FAILURE",
-    "clLinkProgram": "CL_LINK_PROGRAM_FAILURE",
-}
+_NEED_EXECUTABLE = (
+    CL.PROGRAM_NUM_KERNELS,
+    CL.PROGRAM_KERNEL_NAMES,
+    CL.PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT,
+    CL.PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT,
+)
 
 
-def _new_program(state: State, call: Call) -> ProgramObject:
+def _new_program(state: State, call: Call, origin: str) -> ProgramObject:
     """When the call returned none, the result is not kept."""
     context = state.find(call.args[0], Object) if call.returned else None
     program = ProgramObject(call.returned, "program", context, None)
+    program.origin = origin
     return state.add(program) if call.returned else program
 
 
@@ -40,24 +37,27 @@ def _check_items(state: State, call: Call, param: str) -> None:
     if isinstance(items, Wild):
         return
     if not isinstance(items, tuple) or not items or None in items:
-        state.invalid("null-pointer", call, param, f"{param} is empty, or holds a null.", "CL_INVALID_VALUE")
+        state.broken(must.ITEMS, call, param, f"{param} is empty, or holds a null.")
         return
     for item in items:
         if isinstance(item, Wild):
-            report_wild_pointer(state, call, param)
+            report_bad_pointer(state, call, param, item)
         elif isinstance(item, Memory):
             reach_behind_pointer(state, call, param, item, Span(0, item.size))
 
 
 def _from_source(state: State, call: Call) -> None:
     _check_items(state, call, "strings")
-    _new_program(state, call).source = source_of(call["strings"])
+    _new_program(state, call, "source").source = source_of(call["strings"])
 
 
 def _from_binary(state: State, call: Call) -> None:
     _check_items(state, call, "binaries")
-    program, binaries = _new_program(state, call), call["binaries"]
-    program.linkable = program.is_loaded = True
+    program, binaries = _new_program(state, call, "binary"), call["binaries"]
+    program.linkable, lengths = True, call["lengths"]
+    # A trace may leave out the lengths of a call that succeeded.
+    if 0 in lengths if isinstance(lengths, tuple) else lengths is None and call.status:
+        state.broken(must.ITEMS, call, "lengths", "lengths is null, or holds a 0.")
     if isinstance(binaries, tuple) and any(item and not state.find(item, ProgramObject) for item in binaries):
         message = "The binary is not one that this trace got whole from the driver, so it may be damaged."
         remedy = "Build from source; if that passes, delete the cached binary."
@@ -67,41 +67,31 @@ def _from_binary(state: State, call: Call) -> None:
         program.source, program.options = origin.source, origin.options
         if not (origin.built or origin.linkable):
             message = f"{origin.name} comes from a program that had not been built."
-            state.caution("not-built", call, origin.name, message, "Build it first.", "CL_INVALID_VALUE")
+            state.undefined(
+                "not-built", call, origin.name, message, "Build it first.", must.ITEMS.codes, is_sure=False
+            )
 
 
 def _from_il(state: State, call: Call) -> None:
-    if call["il"] is None or not call.number("length"):
-        state.invalid("null-pointer", call, "il", "il is null or empty.", "CL_INVALID_VALUE")
-    else:
+    if call["il"] is not None and call.number("length"):
         message = "clmin cannot tell whether the IL is valid, or fit for this device."
         state.caution("unchecked-binary", call, "il", message, "Check it with spirv-val.")
     reach_behind_pointer(state, call, "il", call["il"], Span(0, call.number("length")))
-    _new_program(state, call)
+    _new_program(state, call, "il")
 
 
 def _from_built_ins(state: State, call: Call) -> None:
-    _new_program(state, call).built = True
+    _new_program(state, call, "built-in").built = True
 
 
 def _query_program(state: State, call: Call) -> None:
     program = state.find(call.args[0], ProgramObject)
-    if program and call["param_name"] == CL.PROGRAM_BINARIES:
+    if program and call["param_name"] in _NEED_EXECUTABLE:
+        executable(state, call)
+    elif program and call["param_name"] == CL.PROGRAM_BINARIES:
         for name in call.defines:
             binary = state.add(ProgramObject(name, "binary", None, program.source))
             binary.options, binary.built, binary.linkable = program.options, program.built, program.linkable
-
-
-def _check_options(state: State, call: Call) -> str:
-    options = call.text("options")
-    if dangling := _DANGLING_OPTION.search(options):
-        message = f"The options end in {dangling[1]} with nothing after it."
-        remedy = f"Give {dangling[1]} its value, or drop it."
-        state.invalid("bad-options", call, "options", message, _OPTION_ERRORS[call.name], remedy)
-    if call["pfn_notify"] is None and call["user_data"] is not None:
-        message = "user_data is given without a callback."
-        state.invalid("invalid-value", call, "user_data", message, "CL_INVALID_VALUE")
-    return options
 
 
 def _check_headers(state: State, call: Call, program: ProgramObject, options: str) -> None:
@@ -130,8 +120,8 @@ def _check_source(state: State, call: Call, name: str, source: Source, options: 
             if not is_sure:
                 continue
             is_sure = call.status != 0
-        severity, error = Severity.UNDEFINED if is_sure else Severity.CAUTION, _SOURCE_ERRORS[call.name]
-        owed = error if is_sure else None
+        severity = Severity.UNDEFINED if is_sure else Severity.CAUTION
+        owed = must.SOURCE[call.name].codes[:1] if is_sure else ()
         state.report(
             Finding(breach.rule, call.id, name, severity, breach.message, owed, breach.remedy, None, is_sure)
         )
@@ -150,43 +140,54 @@ def _ask_about_build(state: State, call: Call) -> None:
 
 
 def _build(state: State, call: Call) -> None:
-    options, program = _check_options(state, call), state.find(call.args[0], ProgramObject)
+    options, program = check_options(state, call), state.find(call.args[0], ProgramObject)
     if program is None:
         return
     _check_headers(state, call, program, options)
-    if program.is_loaded:
+    is_build = call.name == "clBuildProgram"
+    if program.origin in ("link", "built-in") or (
+        program.origin == "binary" and not (is_build or "spir" in options)
+    ):
+        state.broken(must.HAS_CODE, call, program.name, f"{program.name} has no code that {call.name} takes.")
+    if program.is_building:
+        state.skip(call, must.BUILD_IS_OVER)
+    if program.origin == "binary":
         _check_loaded_options(state, call, program, options)
     elif program.source:
         _check_source(state, call, program.name, program.source, options)
     if program.holders:
         message = f"{program.name} is built again while kernels made from it exist."
         remedy = "Release its kernels first."
-        state.invalid("kernels-attached", call, program.name, message, "CL_INVALID_OPERATION", remedy)
+        state.broken(must.NO_KERNELS, call, program.name, message, remedy)
     elif not all(launch.done for launch in program.launches.values()):
         message = f"{program.name} is built again while a launch may still hold one of its kernels."
         state.caution("kernels-attached", call, program.name, message, "Wait for the launch first.")
     if call.status:
+        program.built &= call.status != CL.BUILD_PROGRAM_FAILURE
         return
     program.is_building = call["pfn_notify"] is not None
-    if call.name == "clBuildProgram":
-        program.built = True
-    else:
-        program.linkable = True
-    program.options = f"{program.options or ''} {options}"
+    program.built |= is_build
+    program.linkable |= not is_build
+    # A binary keeps the options that it was compiled with.
+    program.options = f"{program.options or ''} {options}" if program.origin == "binary" else options
 
 
 def _link(state: State, call: Call) -> None:
-    options = _check_options(state, call)
+    options = check_options(state, call)
     found = [state.objects.get(name) for name in call.objects("input_programs")]
     inputs = [program for program in found if isinstance(program, ProgramObject)]
     for program in inputs:
         if not program.linkable:
             message = f"{program.name} has not been compiled."
             remedy = "Call clCompileProgram first."
-            state.invalid("not-built", call, program.name, message, "CL_INVALID_OPERATION", remedy)
-    result = _new_program(state, call)
+            # If none has been, the call need only link nothing.
+            is_sure = any(other.linkable for other in inputs)
+            state.broken(must.COMPILED, call, program.name, message, remedy, is_sure=is_sure)
+        elif program.is_building or program.origin == "binary" or not state.facts.has_one_device:
+            state.skip(call, must.COMPILED, must.BUILD_IS_OVER)
+    result = _new_program(state, call, "link")
     result.linkable = "-create-library" in options
-    result.built = not (result.linkable or call.status)
+    result.built = not (result.linkable or call.status) and any(program.linkable for program in inputs)
     sources = tuple(program.source for program in inputs if program.source)
     if sources and len(sources) == len(found):
         result.source = linked(sources)
@@ -196,52 +197,18 @@ def _link(state: State, call: Call) -> None:
             _check_source(state, call, "input_programs", result.source, result.options)
 
 
-def _executable(state: State, call: Call) -> ProgramObject | None:
+def executable(state: State, call: Call) -> ProgramObject | None:
+    """Returns the call's program, which must have been built."""
     program = state.find(call.args[0], ProgramObject)
     if program and program.kind == "program" and not program.built:
-        message = f"{program.name} has not been built."
         remedy = "Call clBuildProgram first, also for a binary, and check its result."
-        state.invalid("not-built", call, program.name, message, "CL_INVALID_PROGRAM_EXECUTABLE", remedy)
+        state.broken(must.BUILT, call, program.name, f"{program.name} has not been built.", remedy)
     elif program and program.is_building:
         message = f"The build of {program.name} was given a callback, and may not be over."
-        state.caution("still-building", call, program.name, message, "Wait for the callback.")
+        state.broken(
+            must.BUILT, call, program.name, message, "Wait for it.", is_sure=False, rule="still-building"
+        )
     return program
-
-
-def _new_kernel(state: State, call: Call, name: str, program: ProgramObject | None, function: str) -> None:
-    signature = program.source.signature(function, program.options) if program and program.source else None
-    kernel = state.add(Kernel(name, state.find(call.args[0], Object), signature))
-    kernel.options = program.options if program and program.source else None
-
-
-def _create_kernel(state: State, call: Call) -> None:
-    program, function = _executable(state, call), call.text("kernel_name")
-    if call["kernel_name"] is None:
-        state.invalid("null-pointer", call, "kernel_name", "kernel_name is null.", "CL_INVALID_VALUE")
-    elif program and program.built and program.source and function not in program.source.words:
-        message, remedy = f"The source of {program.name} has no kernel of this name.", "Correct the name."
-        if program.source.is_literal(program.options):
-            state.invalid("unknown-kernel", call, program.name, message, "CL_INVALID_KERNEL_NAME", remedy)
-        else:
-            state.caution("unknown-kernel", call, program.name, message, remedy, "CL_INVALID_KERNEL_NAME")
-    if call.returned:
-        _new_kernel(state, call, call.returned, program, function)
-
-
-def _create_kernels(state: State, call: Call) -> None:
-    program = _executable(state, call)
-    # The driver chooses their order, so only a single kernel has a known signature.
-    function = program.source.only_kernel() if program and program.source and len(call.outs) == 1 else ""
-    for name in filter(None, call.outs):
-        _new_kernel(state, call, name, program, function)
-
-
-def _clone_kernel(state: State, call: Call) -> None:
-    original = state.find(call.args[0], Kernel)
-    if original and call.returned:
-        clone = state.add(Kernel(call.returned, original.parent, original.signature))
-        clone.arguments, clone.declared = dict(original.arguments), original.declared
-        clone.options = original.options
 
 
 RULES: dict[str, Check] = {
@@ -255,7 +222,4 @@ RULES: dict[str, Check] = {
     "clBuildProgram": _build,
     "clCompileProgram": _build,
     "clLinkProgram": _link,
-    "clCreateKernel": _create_kernel,
-    "clCreateKernelsInProgram": _create_kernels,
-    "clCloneKernel": _clone_kernel,
 }

@@ -65,7 +65,7 @@ def _race(call: Call, name: str, earlier: Call, certain: bool) -> Finding:
     verb = "uses" if certain else "may use"
     message = f"{call.name} {verb} {name} while an earlier {earlier.name} may still be at work on it."
     severity = Severity.UNDEFINED if certain else Severity.CAUTION
-    return Finding("unordered", call.id, name, severity, message, None, _ORDER_THEM, earlier.id)
+    return Finding("unordered", call.id, name, severity, message, (), _ORDER_THEM, earlier.id)
 
 
 def _settle(state: State, one: Command, other: Command, race: Finding) -> None:
@@ -83,17 +83,6 @@ def settle_races(state: State, started: Command) -> None:
         if not other.done:
             # Which of two threads saw what is not modelled, so this is never certain.
             _settle(state, started, other, replace(race, severity=Severity.CAUTION))
-        elif (
-            isinstance(block := state.objects.get(race.object), View)
-            and block.storage.freed_by == other.call.id
-        ):
-            message = f"{started.call.name} may use {race.object}, which is freed before it can start."
-            remedy, by = "Make the free wait for the command's event.", other.call.id
-            state.report(
-                Finding(
-                    "freed-svm", started.call.id, race.object, Severity.CAUTION, message, None, remedy, by
-                )
-            )
 
 
 def check_host_use(
@@ -118,16 +107,15 @@ def check_not_mapped(state: State, view: View, use: Use) -> None:
         reach = mapping.reach
         overlaps = reach.start < view.start + view.size and view.start < reach.end
         if overlaps and (use.writes or mapping.writable):
-            certain = use.certain and not use.command.blockers
-            purpose = "writing" if mapping.writable else "reading"
-            severity = Severity.UNDEFINED if certain else Severity.CAUTION
-            message, remedy = (
-                f"{storage.name} is still mapped for {purpose}.",
-                "Unmap it before this command.",
+            message = f"{storage.name} is still mapped for {'writing' if mapping.writable else 'reading'}."
+            user, by, is_sure = (
+                use.command.call,
+                mapping.command.call.id,
+                use.certain and not use.command.blockers,
             )
-            user, by = use.command.call.id, mapping.command.call.id
-            state.report(
-                Finding("used-while-mapped", user, storage.name, severity, message, None, remedy, by)
+            remedy = "Unmap it before this command."
+            state.undefined(
+                "used-while-mapped", user, storage.name, message, remedy, is_sure=is_sure, related=by
             )
 
 

@@ -1,7 +1,6 @@
 """Calls that one thread makes while another thread's call on the same object has not returned."""
 
 from clmin.api.model import Effect, Role
-from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Object
 from clmin.check.model.state import State
 from clmin.trace.model import Call
@@ -30,13 +29,12 @@ def _check_pair(state: State, first: Call, second: Call) -> None:
     elif (kernel := _kernel_of(first)) and kernel == _kernel_of(second):
         changes = sum(not _NOT_THREAD_SAFE.isdisjoint(call.function.effects) for call in (first, second))
         if changes:
-            severity = Severity.UNDEFINED if changes == 2 else Severity.CAUTION
             remedy = "Give each thread a kernel of its own, or hold a lock from setting to launching."
-            _report(state, "shared-kernel", first, second, kernel, severity, remedy)
+            _report(state, "shared-kernel", first, second, kernel, changes == 2, remedy)
     elif first.function.role is Role.BUILD:
         program = first.object("program")
         if program in second.uses and (second.function.role is Role.BUILD or second.does(Effect.NEEDS_BUILD)):
-            _report(state, "still-building", first, second, program, Severity.CAUTION, "Wait for the build.")
+            _report(state, "still-building", first, second, program, False, "Wait for the build.")
 
 
 def _kernel_of(call: Call) -> str:
@@ -57,13 +55,12 @@ def _check_release(state: State, user: Call, release: Call) -> None:
         return
     # A callback or an event can tell the thread that the other call is as good as over.
     is_sure = found.counted and not (found.holders or callback or found.kind == "event")
-    severity = Severity.UNDEFINED if is_sure else Severity.CAUTION
     remedy = f"This is its last release: retain {found.name} for each thread that uses it."
-    _report(state, "released-in-use", user, release, found.name, severity, remedy)
+    _report(state, "released-in-use", user, release, found.name, is_sure, remedy)
 
 
 def _report(
-    state: State, rule: str, first: Call, second: Call, name: str, severity: Severity, remedy: str
+    state: State, rule: str, first: Call, second: Call, name: str, is_sure: bool, remedy: str
 ) -> None:
     message = f"{second.name} is called on {name} while another thread is inside {first.name} with it."
-    state.report(Finding(rule, second.id, name, severity, message, None, remedy, first.id))
+    state.undefined(rule, second, name, message, remedy, is_sure=is_sure, related=first.id)

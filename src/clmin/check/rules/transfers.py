@@ -2,30 +2,30 @@
 
 from itertools import product
 
+from clmin.api import error_lists as must
+from clmin.api.conditions import HOST_ACCESS
 from clmin.api.constants import CL
 from clmin.api.model import Access, Function, Kind
 from clmin.check.model.objects import Mem, View
 from clmin.check.model.order import Command, Timeline
 from clmin.check.model.state import State
 from clmin.check.model.storage import Use
-from clmin.check.rules.allocations import block_to_free, store_pointers
 from clmin.check.rules.bounds import (
     Reach,
     host_span,
-    live_region,
     reach_behind_pointer,
     reach_in_object,
     triple,
 )
+from clmin.check.rules.buffers import store_pointers
 from clmin.check.rules.commands import CommandRule
-from clmin.check.rules.handles import report_wild_pointer
-from clmin.check.rules.loans import check_loan, check_no_loans
+from clmin.check.rules.handles import report_bad_pointer
+from clmin.check.rules.loans import check_loan
 from clmin.check.rules.races import check_filled, check_not_mapped, record_use
 from clmin.trace.model import Call
 from clmin.trace.values import Ref, Value, Wild
 
 _COPIED_AT_ONCE = ("pattern", "fill_color")
-_PATTERN_SIZES = frozenset(1 << bit for bit in range(8))
 
 
 def transfer_rule(function: Function) -> CommandRule | None:
@@ -35,6 +35,7 @@ def transfer_rule(function: Function) -> CommandRule | None:
         if param.extent and (param.access or param.kind is Kind.SVM)
     ]
     is_fill = "pattern_size" in function.index
+    copies_image = "src_image" in function.index or "dst_image" in function.index
     involves_host = "ptr" in function.index
     uses_pointers = bool(function.blocking)
 
@@ -45,12 +46,13 @@ def transfer_rule(function: Function) -> CommandRule | None:
             value = call.args[index]
             if is_object:
                 reach = reach_in_object(state, call, param, value)
-                if reach and involves_host and reach.view.flags >= CL.MEM_HOST_WRITE_ONLY:
-                    check_host_access(state, call, reach.view, reads=not writes, writes=writes)
+                mem = (reach.view if reach else state.find(value, Mem)) if involves_host else None
+                if mem and mem.flags & HOST_ACCESS:
+                    check_host_access(state, call, mem, reads=not writes, writes=writes)
             else:
                 span = host_span(state, call, param)
                 if value is None or (isinstance(value, Wild) and param.kind is Kind.SVM):
-                    report_missing_pointer(state, call, param.name, value)
+                    report_bad_pointer(state, call, param.name, value)
                 reach = reach_behind_pointer(state, call, param.name, value, span) if span else None
             if writes:
                 target = reach
@@ -59,7 +61,9 @@ def transfer_rule(function: Function) -> CommandRule | None:
         if uses_pointers and command and isinstance(command.queue, Timeline) and not call.blocks:
             command.queue.last_transfer = command
         if is_fill:
-            _check_pattern(state, call)
+            _check_fill(state, call)
+        if copies_image:
+            _check_images(state, call)
         if source and target and not involves_host:
             _check_copy(state, call, source, target)
         if command and source:
@@ -74,18 +78,11 @@ def transfer_rule(function: Function) -> CommandRule | None:
     return transfer if accesses else None
 
 
-def report_missing_pointer(state: State, call: Call, param: str, value: Value) -> None:
-    if value is None:
-        state.invalid("null-pointer", call, param, f"{param} is null.", "CL_INVALID_VALUE", "Pass memory.")
-    else:
-        report_wild_pointer(state, call, param)
-
-
 def check_host_access(state: State, call: Call, mem: View, reads: bool, writes: bool) -> None:
     forbidding = CL.MEM_HOST_NO_ACCESS | reads * CL.MEM_HOST_WRITE_ONLY | writes * CL.MEM_HOST_READ_ONLY
     if mem.flags & forbidding:
         message = f"The flags of {mem.name} forbid this access by the host."
-        state.invalid("host-access", call, mem.name, message, "CL_INVALID_OPERATION", "Drop the flag.")
+        state.broken(must.HOST_ACCESS, call, mem.name, message, "Drop the flag.")
 
 
 def _use(state: State, command: Command, reach: Reach, writes: bool) -> None:
@@ -114,20 +111,28 @@ def _copy_pointers(source: Reach, target: Reach) -> None:
             target.view.storage.link(offset + distance, block)
 
 
-def _check_pattern(state: State, call: Call) -> None:
+def _check_fill(state: State, call: Call) -> None:
     unit, pointer = call.number("pattern_size"), call.get(call.function.param_of(Kind.SVM))
-    offset = pointer.offset if isinstance(pointer, Ref) else call.number("offset")
-    if unit not in _PATTERN_SIZES or offset % unit or call.number("size") % unit:
-        message = "pattern_size must be a power of two up to 128 that divides the offset and the size."
-        state.invalid("misaligned", call, "pattern_size", message, "CL_INVALID_VALUE")
+    if unit and (pointer.offset if isinstance(pointer, Ref) else call.number("offset")) % unit:
+        state.broken(must.ALIGNED_FILL, call, "pattern_size")
+
+
+def _check_images(state: State, call: Call) -> None:
+    """For a copy that involves an image."""
+    one, other = state.find(call.args[1], Mem), state.find(call.args[2], Mem)
+    if not (one and other):
+        return
+    if one.shape and other.shape and one.shape.format != other.shape.format:
+        state.broken(
+            must.ONE_FORMAT, call, other.name, f"{one.name} and {other.name} have different formats."
+        )
+    for image, buffer in ((one, other), (other, one)):
+        if image.shape and image.shape.type == CL.MEM_OBJECT_IMAGE1D_BUFFER and image.parent is buffer:
+            state.broken(must.NOT_OWN_BUFFER, call, buffer.name, f"{image.name} lies over {buffer.name}.")
 
 
 def _check_copy(state: State, call: Call, source: Reach, target: Reach) -> None:
     one, other = source.view, target.view
-    shapes = [view.shape for view in (one, other) if isinstance(view, Mem) and view.shape]
-    if len(shapes) == 2 and shapes[0].format != shapes[1].format:
-        message = f"{one.name} and {other.name} have different formats."
-        state.invalid("bad-image", call, other.name, message, "CL_IMAGE_FORMAT_MISMATCH")
     if one.storage is not other.storage:
         return
     if source.span.start >= target.span.end or target.span.start >= source.span.end:
@@ -135,10 +140,10 @@ def _check_copy(state: State, call: Call, source: Reach, target: Reach) -> None:
     overlap = (source.span.solid and target.span.solid) or _rectangles_overlap(call, source, target)
     message, remedy = "The source and the destination overlap.", "Copy through a second buffer."
     is_one_buffer = one is other or isinstance(one.parent, Mem) or isinstance(other.parent, Mem)
-    if overlap and len(shapes) != 1 and is_one_buffer:
-        state.invalid("copy-overlap", call, one.storage.name, message, "CL_MEM_COPY_OVERLAP", remedy)
-    elif overlap is not False:
-        state.caution("copy-overlap", call, one.storage.name, message, remedy, "CL_MEM_COPY_OVERLAP")
+    is_alike = len({isinstance(view, Mem) and view.shape is not None for view in (one, other)}) == 1
+    if overlap is not False:
+        is_sure = bool(overlap) and is_alike and is_one_buffer
+        state.broken(must.NO_OVERLAP, call, one.storage.name, message, remedy, is_sure=is_sure)
 
 
 def _rectangles_overlap(call: Call, source: Reach, target: Reach) -> bool | None:
@@ -166,30 +171,6 @@ def _rectangles_overlap(call: Call, source: Reach, target: Reach) -> bool | None
     return False
 
 
-def _free_svm(state: State, call: Call, command: Command | None) -> None:
-    pointers = call["svm_pointers"]
-    if callback := state.callbacks.get(name := call.object("pfn_free_func")):
-        state.callbacks[name] = callback._replace(command=command)
-    # The application's own function may free memory of any origin, or keep it.
-    if not isinstance(pointers, tuple) or call["pfn_free_func"] is not None:
-        return
-    for pointer in pointers:
-        block = block_to_free(state, call, "svm_pointers", pointer)
-        if block and command:
-            check_no_loans(state, call, block)
-            record_use(state, block.storage, Use(command, 0, block.size, True, True, True))
-            block.storage.freed_by = call.id
-
-
-def _migrate_svm(state: State, call: Call, command: Command | None) -> None:
-    pointers = call["svm_pointers"]
-    for pointer in pointers if isinstance(pointers, tuple) and pointers else (None,):
-        if isinstance(pointer, Ref):
-            live_region(state, call, "svm_pointers", pointer)
-        elif pointer is None or isinstance(pointer, Wild):
-            report_missing_pointer(state, call, "svm_pointers", pointer)
-
-
 def _migrate(state: State, call: Call, command: Command | None) -> None:
     discards = bool(call.number("flags") & CL.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED)
     for name in call.objects("mem_objects"):
@@ -202,8 +183,4 @@ def _migrate(state: State, call: Call, command: Command | None) -> None:
                 mem.storage.unfill(use.start, use.end)
 
 
-RULES: dict[str, CommandRule] = {
-    "clEnqueueSVMFree": _free_svm,
-    "clEnqueueSVMMigrateMem": _migrate_svm,
-    "clEnqueueMigrateMemObjects": _migrate,
-}
+COMMAND_RULES: dict[str, CommandRule] = {"clEnqueueMigrateMemObjects": _migrate}

@@ -1,13 +1,12 @@
 """Functions that the platform's version of OpenCL does not have."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from clmin.api.model import Function
 from clmin.api.table import CORE
 from clmin.check.model.objects import Context, Object
-from clmin.check.model.state import State
+from clmin.check.model.state import State, version_of
 from clmin.trace.model import Call, Trace
 
 
@@ -16,8 +15,7 @@ def _platform_version(trace: Trace, name: str) -> int:
     described = trace.descriptions.get(name)
     if described and described.platform:
         described = trace.descriptions.get(described.platform)
-    match = re.match(r"OpenCL (\d)\.(\d)", (described and described.version) or "")
-    return int(f"{match[1]}{match[2]}0") if match else 0
+    return version_of(described)
 
 
 def _versions(trace: Trace, names: Iterable[str]) -> frozenset[int]:
@@ -54,8 +52,8 @@ def check_version(state: State, call: Call) -> None:
         message = f"{call.name} needs OpenCL {_spelled(function.version)}, and the platform has {has}."
         remedy = "Check CL_PLATFORM_VERSION first, and use an older function."
     # A driver that returned from the call has the function, though it promises nothing about it.
-    report = state.undefined if versions and call.status is None else state.caution
-    report("missing-function", call, function.name, message, remedy)
+    is_sure = bool(versions) and call.status is None
+    state.undefined("missing-function", call, function.name, message, remedy, is_sure=is_sure)
 
 
 def _spelled(version: int) -> str:
