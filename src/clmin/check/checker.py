@@ -1,7 +1,6 @@
 """One pass over a trace that applies every rule. docs/rules.md lists them."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from clmin.check.rules import (
     buffers,
     callbacks,
     command_buffers,
+    conditions,
     contexts,
     events,
     images,
@@ -30,7 +30,6 @@ from clmin.check.rules import (
     transfers,
 )
 from clmin.check.rules.commands import enqueue_rule
-from clmin.check.rules.conditions import Tests, giving, tests_of
 from clmin.check.rules.flushes import report_unflushed
 from clmin.check.rules.handles import check_handles, check_pointers, handle_params, takes_pointers
 from clmin.check.rules.threads import check_overlaps
@@ -63,12 +62,13 @@ class _Checks(NamedTuple):
     """What the table says about a function, worked out once."""
 
     handles: tuple[tuple[int, str, int], ...]
-    tests: Tests
+    tests: Check | None
     rule: Check | None
     takes_pointers: bool
     takes_devices: bool
     takes_memory: bool
     takes_callback: bool
+    is_new: bool  # or removed, so that a platform may lack it
 
 
 def _rule_for(function: Function) -> Check | None:
@@ -88,11 +88,10 @@ def _rule_for(function: Function) -> Check | None:
     return rule or _ROLE_RULES.get(function.role)
 
 
-@cache
 def _checks_for(function: Function) -> _Checks:
     rule, kinds = _rule_for(function), {param.kind for param in function.params}
     takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG, Kind.INFO))
-    tests = tests_of(function, attrgetter("rule"))
+    tests = conditions.rule_for(function)
     takes_devices = OWN_DEVICE in (conditions_of(function) or ())
     return _Checks(
         handle_params(function),
@@ -102,7 +101,16 @@ def _checks_for(function: Function) -> _Checks:
         takes_devices,
         takes_memory,
         Kind.CALLBACK in kinds,
+        function.version > 100 or bool(function.removed),
     )
+
+
+class _ByFunction(dict[Function, _Checks]):
+    def __missing__(self, function: Function) -> _Checks:
+        return self.setdefault(function, _checks_for(function))
+
+
+_CHECKS = _ByFunction()
 
 
 def check_trace(trace: Trace) -> list[Finding]:
@@ -132,25 +140,24 @@ def final_state(trace: Trace) -> State:
 def _run(state: State, calls: Iterable[Call]) -> None:
     objects, doubtful = state.objects, doubtful_functions(state.trace)
     for call in calls:
-        handles, tests, rule, has_pointers, takes_devices, takes_memory, takes_callback = _checks_for(
-            call.function
-        )
+        checks = _CHECKS[call.function]
+        handles, tests, rule, has_pointers, takes_devices, takes_memory, takes_callback, is_new = checks
         if call.callback:
             callbacks.enter_callback(state, call)
         if state.running or call.until > call.id:
             check_overlaps(state, call)
-        if call.function in doubtful:
+        if is_new and call.function in doubtful:
             check_version(state, call)
         if state.exiting and call.is_opencl:
             state.exiting = False
             message = "OpenCL is used while the process exits, when the driver may be partly destroyed."
             _report_on_whole(state, "use-during-exit", "", message, "Finish with OpenCL before exit begins.")
-        check_handles(state, call, handles)
-        if has_wild := has_pointers and Wild in map(type, call.args):
+        if handles:
+            check_handles(state, call, handles)
+        if has_pointers and Wild in map(type, call.args):
             check_pointers(state, call)
         if tests:
-            for condition in giving(False, tests, call, state.facts, has_wild):
-                state.broken(condition, call, condition.operands[0])
+            tests(state, call)
         if takes_devices:
             contexts.check_devices(state, call)
         if not call.defines:
@@ -171,7 +178,7 @@ def _run(state: State, calls: Iterable[Call]) -> None:
 
 def _name_host_memory(state: State, call: Call) -> None:
     for value in call.args:
-        if isinstance(value, Memory) and value.name:
+        if type(value) is Memory and value.name:
             state.add(Region(value.name, "host", value.length))
 
 

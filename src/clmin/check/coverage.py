@@ -10,7 +10,7 @@ from clmin.api.model import Function, Kind
 from clmin.check.checker import final_state
 from clmin.check.model.objects import Region
 from clmin.check.model.state import State
-from clmin.check.rules.conditions import Tests, giving, tests_of
+from clmin.check.rules.conditions import Tests
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Wild
 
@@ -54,11 +54,11 @@ def unchecked_conditions(trace: Trace) -> list[Unchecked]:
 
 @cache
 def _open_tests(function: Function) -> Tests:
-    return tests_of(function, lambda condition: condition.is_partial or not condition.rule)
+    return Tests(function, lambda condition: condition.is_partial or not condition.rule)
 
 
 def _undecided(state: State, call: Call) -> Iterator[Condition]:
-    yield from giving(None, _open_tests(call.function), call, state.facts, has_wild=True)
+    yield from _open_tests(call.function).giving(None, call, state.facts)
     conditions = error_lists.conditions_of(call.function) or ()
     if (
         error_lists.USABLE_CONTEXT in conditions

@@ -1,7 +1,8 @@
 """What a rule reports."""
 
 import enum
-from dataclasses import dataclass
+
+import msgspec
 
 from clmin.check.traits import TRAITS, Traits
 from clmin.trace.failure import Failure
@@ -14,8 +15,7 @@ class Severity(enum.Enum):
     CAUTION = "caution"
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(msgspec.Struct, frozen=True, gc=False):
     rule: str
     call_id: int
     object: str

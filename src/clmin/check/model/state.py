@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from clmin.api.conditions import Condition, Facts
+from clmin.api.model import Function
 from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Callback, Object
 from clmin.check.model.order import Command, Lane, Timeline
@@ -38,6 +40,7 @@ class State:
         self.callbacks: dict[str, Callback] = {}
         self.timelines: list[Timeline] = []
         self.findings: dict[tuple[str, int, str], Finding] = {}
+        self.valid_arguments: set[tuple[Function, tuple[Value, ...]]] = set()  # that passed the table's tests
         self.skipped: dict[tuple[int, Condition], None] = {}  # where a rule could not tell, by the call's id
         # Both are keyed by a command that a user event holds back, and settled when that is set.
         self.stalled_waits: dict[Command, list[Call]] = {}

@@ -62,24 +62,20 @@ def _set_argument(state: State, call: Call) -> None:
         return
     declared = _declaration(state, call, kernel, index, _NEED_SIGNATURE)
     objects: tuple[Object, ...] = ()
-    if isinstance(value, Memory):
+    if type(value) is Memory:
         if value.length < size:
             reach_behind_pointer(state, call, "arg_value", value, Span(0, size))
         if value.pointers:
             objects = _blocks_in(state, value)
-        if (
-            declared is None
-            and call.status != 0
-            and size == state.facts.pointer_bytes
-            and not kernel.signature
-        ):
+        if kernel.signature is None and call.status != 0 and size == state.facts.pointer_bytes:
             state.skip(call, must.ARGUMENT_IS_HANDLE)
     elif value is not None and not (declared and declared.takes == "value" and isinstance(value, Ref)):
         objects = _handle_argument(state, call, kernel, value, declared)
     if declared:
         _check_against(state, call, kernel, index, declared, size, value)
         if declared.takes == "mem" and objects and isinstance(mem := objects[0], Mem):
-            _check_memory_object(state, call, kernel, index, declared, mem)
+            if mem.shape or declared.opaque:
+                _check_memory_object(state, call, kernel, index, declared, mem)
         elif declared.takes == "queue" and objects and isinstance(queue := objects[0], Queue):
             _check_queue(state, call, kernel, index, queue)
     if not call.status:
@@ -150,7 +146,7 @@ def _check_against(
     elif not wanted and (takes == "value" or not size):
         state.skip(call, must.ARGUMENT_SIZE)
     if takes in _HANDLE_KINDS:
-        if value is None or isinstance(value, Memory):
+        if value is None or type(value) is Memory:
             _check_bytes_for_handle(state, call, kernel, index, declared, value)
     elif (value is None) != (takes == "local"):
         problem = "needs a value" if value is None else "is local memory, so its value must be null"

@@ -1,6 +1,7 @@
 """Which bytes each memory argument of a call covers, by its `Extent`, and whether they exist."""
 
 from itertools import compress
+from typing import cast
 
 from msgspec import Struct
 
@@ -25,11 +26,8 @@ class Reach(Struct, frozen=True):
 
 
 def triple(value: Value) -> Triple | None:
-    if isinstance(value, tuple) and len(value) == 3:
-        x, y, z = value
-        if isinstance(x, int) and isinstance(y, int) and isinstance(z, int):
-            return x, y, z
-    return None
+    """For an array of sizes, which holds only numbers."""
+    return cast(Triple, value) if type(value) is tuple and len(value) == 3 else None
 
 
 def reach_in_object(state: State, call: Call, param: Param, value: Value) -> Reach | None:

@@ -126,9 +126,15 @@ def _ask_about_kind(state: State, call: Call) -> None:
         state.broken(must.MEM_KIND, call, mem.name, f"{mem.name} is no {wanted}.")
 
 
+def _create_pipe(state: State, call: Call) -> None:
+    if call.returned:
+        state.skip(call, must.MODELLED)
+
+
 RULES: dict[str, Check] = {
     **dict.fromkeys(("clCreateBuffer", "clCreateBufferWithProperties"), _create_buffer),
     **dict.fromkeys(("clGetImageInfo", "clGetPipeInfo"), _ask_about_kind),
+    "clCreatePipe": _create_pipe,
     "clCreateSubBuffer": _create_sub_buffer,
     "clGetMemObjectInfo": _ask_about_mem,
 }

@@ -94,6 +94,8 @@ def _create_image_over(state: State, call: Call, handle: Value, shape: Shape, si
     if parent is None:
         return
     flags = inherited(state, call, parent)
+    if parent.shape:
+        state.skip(call, must.MODELLED)
     if parent.shape is None and size > parent.size:
         message = f"The image needs {size} bytes of {parent.name}, which has {parent.size}."
         state.broken(must.INSIDE_PARENT, call, parent.name, message)

@@ -39,7 +39,7 @@ def launch(state: State, call: Call, command: Command | None) -> None:
 def prepare(state: State, call: Call) -> Callable[[Command | None], None] | None:
     """Checks the launch, and returns what applies it with the arguments that the kernel has now."""
     kernel = state.find(call.args[1], Kernel)
-    if len(call.args) > 5:
+    if "work_dim" in call.function.index:
         _check_work_sizes(state, call, kernel)
     if kernel is None:
         return None

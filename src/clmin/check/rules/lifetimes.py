@@ -9,6 +9,7 @@ from clmin.check.model.objects import Object, Queue, Region
 from clmin.check.model.state import State
 from clmin.check.rules.flushes import flush
 from clmin.trace.model import Call
+from clmin.trace.values import Ref
 
 
 def retain(state: State, call: Call) -> None:
@@ -48,7 +49,8 @@ def _check_nothing_is_held(state: State, call: Call, found: Object) -> None:
 
 
 def _counted_object(state: State, call: Call) -> Object | None:
-    found = state.find(call.args[0], Object)
+    handle = call.args[0]
+    found = state.objects.get(handle.name) if type(handle) is Ref else None
     if found is None or found.kind != call.function.params[0].of:
         return None
     # Retaining and releasing a root device does nothing.
@@ -81,8 +83,6 @@ def adopt(state: State, call: Call, name: str) -> None:
         state.add(Region(name, "host", 1 << 64))
     elif call.function.role in (Role.CREATE, Role.ENQUEUE):
         state.add(Object(name, kind, state.find(call.args[0], Object)))
-        if kind == "mem":
-            state.skip(call, must.MODELLED)
     elif name not in state.objects:
         state.add(Object(name, kind)).counted = False
 

@@ -1,7 +1,8 @@
 """Accesses to storage: against other commands, against maps, and against what has been filled."""
 
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from clmin.api.model import Effect
 from clmin.check.finding import Finding, Severity
