@@ -66,7 +66,11 @@ def test_every_function_is_recorded(recording):
 
 def test_a_valid_program_breaks_no_rule(recording):
     driver, _, trace = recording
-    assert driver != "pocl" or [finding.rule for finding in check_trace(trace)] == ["unchecked-binary"]
+    names = {call.id: call.name for call in trace.calls}
+    found = [(finding.rule, names[finding.call_id]) for finding in check_trace(trace)]
+    # PoCL has no pipes, so the program asks a buffer about its packets.
+    expected = [("wrong-kind", "clGetPipeInfo"), ("unchecked-binary", "clCreateProgramWithIL")]
+    assert driver != "pocl" or found == expected
 
 
 def test_the_replay_differs_only_in_what_a_native_kernel_computed(recording):
