@@ -377,7 +377,8 @@ _OWN: dict[str, _Row] = {
                       lambda param_name: param_name == CL.MEM_DEVICE_ADDRESS_EXT)),
 
     **_rows("SVMAlloc", *_SVM_ALLOCATION,
-            checked("bad-flags", "VALUE", "the flags are those of SVM, and agree", c.are_svm_flags)),
+            checked("bad-flags", "VALUE", "the flags are those of SVM, and agree", c.are_svm_flags),
+            unchecked("", "a vendor's flag is used as that asks", lambda flags: flags & c.VENDOR_FLAGS)),
     **_rows("HostMemAllocINTEL SharedMemAllocINTEL DeviceMemAllocINTEL", *_SVM_ALLOCATION),
     **_rows("GetMemAllocInfoINTEL"),
     **_rows("EnqueueSVMFree", _HAS_SVM, _counted("svm_pointers", "num_svm_pointers")),

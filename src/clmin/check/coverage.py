@@ -32,7 +32,6 @@ class Unchecked:
     condition: str  # what must hold, as in "clmin does not check that ..."
     # What the driver may answer if it does not hold. Empty if the specification then promises nothing.
     codes: frozenset[str] = frozenset()
-    is_about_source: bool = False  # it holds if the program's source or IL is legal for the device
 
 
 def unchecked_conditions(trace: Trace) -> list[Unchecked]:
@@ -46,9 +45,7 @@ def unchecked_conditions(trace: Trace) -> list[Unchecked]:
     for call in trace.calls:
         found += (Unchecked(call.id, text) for text in _not_covered(state, call, working))
         for each in dict.fromkeys((*skipped.get(call.id, ()), *_undecided(state, call))):
-            found.append(
-                Unchecked(call.id, each.text, frozenset(each.codes), each in error_lists.SOURCE.values())
-            )
+            found.append(Unchecked(call.id, each.text, frozenset(each.codes)))
     return found
 
 
