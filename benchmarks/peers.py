@@ -65,7 +65,7 @@ def add_options(parser: argparse.ArgumentParser, peers: tuple[str, ...]) -> None
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--limit", type=float, default=300, help="seconds for each run of a peer")
     parser.add_argument(
-        "--patience",
+        "--limits",
         type=float,
         default=10,
         help="stop a peer that has matched clmin and then gained nothing for this many seconds",
@@ -161,7 +161,7 @@ def run_peer(
                 if (new_size, len(text)) < (size, len(best)):
                     size, best = new_size, text
             now = time.time_ns()
-            if not ended and size <= task.par and now - reached > options.patience * 1e9:
+            if not ended and size <= task.par and now - reached > options.limits * 1e9:
                 ended = "stalled"
             elif not ended and now - start > options.limit * 1e9:
                 ended = "time limit"

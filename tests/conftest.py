@@ -2,10 +2,15 @@ import contextlib
 import locale
 import os
 import re
+import shutil
 import signal
 
 import pytest
 
+from clmin.hosts.machine import open_machine
+from clmin.hosts.options import MachineOptions
+from clmin.kernel.facts.compiler import compiler
+from clmin.run.runner import Goal, Runner
 from tests.robustness.watching import Place
 from tests.support import POCL
 
@@ -49,3 +54,15 @@ def place(tmp_path):
     for process in place.processes():
         with contextlib.suppress(ProcessLookupError):
             os.kill(process, signal.SIGKILL)
+
+
+@pytest.fixture(scope="module")
+def real_runner():
+    with open_machine(MachineOptions(jobs=2)) as machine:
+        yield Runner(machine.workers, Goal())
+
+
+@pytest.fixture
+def with_oclgrind():
+    if not (shutil.which("oclgrind") and compiler()):
+        pytest.skip("Oclgrind or clang is not installed")

@@ -9,13 +9,12 @@ import pytest
 from clmin.api.model import STRUCTS, Kind
 from clmin.api.table import FUNCTIONS
 from clmin.check.checker import check_trace
-from clmin.check.evidence import Evidence, Simulation
-from clmin.check.verdict import judge
 from clmin.errors import BadInput
 from clmin.trace.failure import Failure, FailureKind
 from tests.check import test_handles, test_kernels, test_memory, test_order
 from tests.check import traces as t
 from tests.check.traces import WILD, call
+from tests.verdict.fakes import verdict_on
 
 TRACES = [
     t.flat(case[0])
@@ -104,9 +103,7 @@ def test_mutated_traces_never_raise(seed):
         for candidate in (trace, trace.with_changes({generator.choice(trace.calls).id: None})):
             findings = check_trace(candidate)
             assert len({finding.key for finding in findings}) == len(findings)
-            assert judge(
-                candidate, findings, Failure(FailureKind.SIGNAL, "SIGSEGV"), Evidence(True, Simulation())
-            ).reasons
+            assert verdict_on(candidate, Failure(FailureKind.SIGNAL, "SIGSEGV")).reasons
     assert accepted > 100
 
 

@@ -37,13 +37,13 @@ def overrun(tmp_path):
     return compile_c(OVERRUN, tmp_path, "-I", PROGRAMS)
 
 
-def path_without_oclgrind(directory):
+def path_without(name, directory):
     (tools := directory / "tools").mkdir()
     for folder in map(Path, os.environ["PATH"].split(":")):
         for tool in folder.glob("*"):
-            if tool.name != "oclgrind" and not (tools / tool.name).is_symlink():
+            if not tool.name.startswith(name) and not (tools / tool.name).is_symlink():
                 (tools / tool.name).symlink_to(tool)
-    assert not shutil.which("oclgrind", path=tools)
+    assert not shutil.which(name, path=tools)
     return tools
 
 
@@ -51,16 +51,22 @@ def sent(directory):
     return b"".join(path.read_bytes() for path in (directory / "repro").rglob("*") if path.is_file())
 
 
-def test_without_oclgrind_padding_shows_an_overrun_and_unused_kernels_go(overrun, tmp_path):
-    result = shrink_command(tmp_path, overrun, env={"PATH": path_without_oclgrind(tmp_path)})
-    assert result["fault"] == "application"
-    assert "buffer of 64 bytes, which is kernel argument 0, is made larger" in result["reasons"][0]
+@pytest.mark.parametrize("tool", ["clang", pytest.param("oclgrind", marks=pytest.mark.slow)])
+def test_without_the_checker_padding_is_only_a_hint_and_unused_kernels_go(tool, overrun, tmp_path):
+    result = shrink_command(tmp_path, overrun, env={"PATH": path_without(tool, tmp_path)})
+    (lacking,) = (each for each in result["evidence"] if each["obligation"] == "kernels")
+    assert (result["fault"], lacking["status"]) == ("unknown", "open")
+    assert f"apt-get install {tool}" in lacking["why"] and "made larger" in result["reasons"][-1]
     assert b"hidden" not in sent(tmp_path) and b"7310585" not in sent(tmp_path)
 
 
-def test_a_run_that_is_out_of_budget_is_scrubbed_and_has_no_verdict(overrun, tmp_path):
+def test_a_run_that_is_out_of_budget_is_scrubbed_and_blames_no_driver(overrun, tmp_path):
     result = shrink_command(tmp_path, overrun, options=["--budget", "0"])
-    assert (result["stopped_early"], result["scrubbed"], result["fault"]) == ("budget", True, "unknown")
+    assert (result["stopped_early"], result["scrubbed"], result["fault"] == "driver") == (
+        "budget",
+        True,
+        False,
+    )
     assert b"hidden" not in sent(tmp_path) and b"7310585" not in sent(tmp_path)
     assert result["repro_c"]["failures"] and result["conditions"] == []
 
@@ -69,7 +75,7 @@ def test_emit_lists_findings_and_blames_nobody(tmp_path):
     clmin("record", "--", compile_c(PROGRAMS / "use_after_release.c", tmp_path), cwd=tmp_path)
     assert clmin("emit", "trace.jsonl", cwd=tmp_path).returncode == 0
     result = json.loads((tmp_path / "repro/result.json").read_text())
-    assert result["fault"] == "unknown" and "after its last release" in result["reasons"][1]
+    assert result["fault"] == "unknown" and "after its last release" in result["reasons"][0]
 
 
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
@@ -79,7 +85,7 @@ def test_emit_lists_findings_and_blames_nobody(tmp_path):
         ("int at = INT_MAX - (in[0] > 0); if (at + 64 >= at) out[at] = 1;", "overflows a signed integer"),
         pytest.param(
             "*out = INT_MAX; ((global float *)out)[*in < 0] = 0; out[*out] = 1;",
-            "if all types may alias",
+            "as two types",
             marks=pytest.mark.slow,
         ),
     ],
@@ -88,4 +94,4 @@ def test_a_fault_that_a_compiler_was_free_to_cause_is_not_laid_on_the_driver(bod
     """Without optimisation nothing is out of bounds."""
     source = f"kernel void k(global float *in, global int *out) {{ if (get_global_id(0)) return; {body} }}"
     result = shrink_command(tmp_path, compile_c(PROGRAMS / "launch_kernels.c", tmp_path), source, 16, "k")
-    assert result["fault"] == "unknown" and words in " ".join(result["reasons"])
+    assert result["fault"] != "driver" and words in " ".join(result["reasons"])

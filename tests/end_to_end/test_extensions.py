@@ -9,17 +9,15 @@ import pytest
 
 from clmin.api import host
 from clmin.check.checker import check_trace
-from clmin.check.evidence import Weight
 from clmin.check.gaps import without_gaps
-from clmin.failure.rate import Rate
 from clmin.hosts.machine import open_machine
 from clmin.hosts.options import MachineOptions
-from clmin.oclgrind.kernel_check import KernelCheck
-from clmin.run.runner import Conditions, Goal, Runner
+from clmin.kernel.facts.findings import Level
+from clmin.oclgrind.checker import Checker
+from clmin.run.runner import Goal, Runner
 from clmin.trace.plain_enqueues import with_plain_enqueues
 from clmin.trace.plain_memory import with_buffers, with_svm
 from clmin.trace.values import Ref, Wild
-from clmin.verdict.overruns import find_overrun
 from tests.record.recordings import assert_replays, calls_to, functions, record, verify
 from tests.support import POCL, PROGRAMS, ROOT, clmin, compile_c, shrink_command
 
@@ -97,16 +95,9 @@ def test_a_translation_reads_the_same_data(recorded, scenario, translate):
 def test_oclgrind_checks_the_kernels(recorded, scenario, error):
     trace, _ = recorded(scenario)
     with open_machine(MachineOptions(), trace) as machine:
-        found = KernelCheck(Runner(machine.workers, Goal())).examine(trace, 0)
-    kinds = [each.kind for each in found.of(Weight.ERROR)]
-    assert error in kinds if error else (found.obstacle, kinds) == ("", [])
-
-
-def test_padding_shows_an_index_beyond_any_allocation(recorded):
-    trace, _ = recorded("usm_far_index")
-    with open_machine(MachineOptions(), trace) as machine:
-        found = find_overrun(Runner(machine.workers, Goal()), trace, trace, Conditions(), Rate())
-    assert found == "the buffer of 256 bytes, which is kernel argument 0, is made larger"
+        found = Checker(Runner(machine.workers, Goal())).check(trace)
+    violations = " ".join(each.what for each in found.at(Level.VIOLATION))
+    assert error in violations if error else (found.obstacle, violations) == ("", "")
 
 
 def test_a_simulated_fault_in_a_usm_copy(app, tmp_path, calls_left, built_repro):

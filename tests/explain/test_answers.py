@@ -17,8 +17,8 @@ from clmin.run.experiment import Ending
 from clmin.run.runner import Conditions
 from clmin.trace.failure import PASS, Failure, FailureKind
 from tests.check import traces as t
+from tests.oclgrind.kernels import running
 from tests.pipeline.fakes import CRASH, FakeRunner
-from tests.pipeline.kernels import running
 
 TRACE = running("p[i] = i;", t.read(size=12))
 TARGET = Target(Failure(FailureKind.MISMATCH, call="clEnqueueReadBuffer"))

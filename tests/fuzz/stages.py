@@ -24,6 +24,7 @@ from clmin.run.options import ShrinkOptions
 from clmin.trace.failure import PASS
 from clmin.trace.reader import read_trace
 from clmin.trace.writer import trace_files
+from clmin.verdict.certificate import Verdict
 
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f\u202e]")
 
@@ -53,7 +54,7 @@ def exercise(path):
         return plan
     with patch("clmin.pipeline.deliver.publish", lambda directory, work, made: files.update(made)):
         summary = partial(Result, calls_before=0, replays=0, seconds=0)
-        deliver(Verification(repros), ShrinkOptions(), path, summary, trace)
+        deliver(Verification(repros), Verdict.of(()), ShrinkOptions(), path, summary, trace)
     for text in (*(program.text for program in programs), *(files[name].decode() for name in ALWAYS_WRITTEN)):
         assert not _CONTROL.search(text), "a control character reached DIR"
     for program in programs[1:]:

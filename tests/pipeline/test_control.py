@@ -6,13 +6,13 @@ import pytest
 
 from clmin.compare.control import Controls
 from clmin.output.work_directory import WorkDirectory
-from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.reduce import reduce
-from clmin.pipeline.reproduce import reproduce
 from clmin.reduce import drift
 from clmin.reduce.reducer import Hooks
+from clmin.reproduce.hosts import reproduce_on_hosts
 from clmin.run.budget import Budget
 from clmin.run.options import ShrinkOptions
+from clmin.search.oracle import ReplayOracle
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 
@@ -40,7 +40,7 @@ def shrunk(tmp_path):
     def run(*peers):
         runner = FakeRunner(lambda trace, *_: CRASH if has(trace, "clUnloadCompiler") else None)
         with WorkDirectory(tmp_path / "repro") as work:
-            baseline, runner = reproduce(TRACE, runner, None, work.save_other)
+            baseline, runner = reproduce_on_hosts(TRACE, runner, None, work.save_other)
             controls = Controls(baseline, runner, others=peers)
             oracle = ReplayOracle(baseline, runner, runner, work, None, controls)
             return reduce(baseline, oracle, ShrinkOptions(), Hooks(), Budget()).case()

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from clmin.check.evidence import Evidence
 from clmin.compare.witnesses import Witness
 from clmin.explain.explainer import Recording
 from clmin.explain.regression import History, history
@@ -156,7 +155,7 @@ def test_versions_are_put_in_order(own, passes, expected):
 )
 def test_a_regression_takes_the_same_driver_and_more_than_luck(has_same_code_base, rate, there, expected):
     about = {"platform": Description("d", "2"), "device": Description("cpu", "2", "2", "platform", 2)}
-    case = Case(replace(SHRUNK, descriptions=about), CRASH, evidence=Evidence(True), rate=Rate(rate < 1))
+    case = Case(replace(SHRUNK, descriptions=about), CRASH, rate=Rate(rate < 1))
     how = OtherListing(Pending(list), {"OLD": "1"})
     older = Witness(how, Platform("d", "1", [Device(2, "cpu", "1", "1")]), has_same_code_base)
     chance = random.Random(0).random
@@ -168,17 +167,16 @@ def test_a_regression_takes_the_same_driver_and_more_than_luck(has_same_code_bas
 
 
 @pytest.mark.parametrize(
-    ("there", "device_type", "fault", "fixed_in"),
+    ("there", "device_type", "fixed_in"),
     [
-        (None, 2, "driver", "3"),
-        (Failure(FailureKind.HANG), 2, "driver", "3"),
-        (CRASH, 2, "driver", None),
-        (None, 4, "driver", None),
-        (None, 2, "application", None),
+        (None, 2, "3"),
+        (Failure(FailureKind.HANG), 2, "3"),
+        (CRASH, 2, None),
+        (None, 4, None),
     ],
-    ids=["passes", "fails otherwise", "fails again", "on a GPU", "invalid"],
+    ids=["passes", "fails otherwise", "fails again", "on a GPU"],
 )
-def test_a_fix_is_claimed_only_from_runs_that_compare(there, device_type, fault, fixed_in):
+def test_a_fix_is_claimed_only_from_runs_that_compare(there, device_type, fixed_in):
     def version(number):
         how = OtherListing(Pending(list), {"VERSION": number})
         return Witness(how, Platform("d", number, [Device(device_type, "other", number, number)]), True)
@@ -188,6 +186,5 @@ def test_a_fix_is_claimed_only_from_runs_that_compare(there, device_type, fault,
 
     about = {"platform": Description("d", "2"), "device": Description("cpu", "2", "2", "platform", 2)}
     repros = render(Case(replace(SHRUNK, descriptions=about), CRASH))
-    repros = replace(repros, verdict=replace(repros.verdict, fault=fault))
     found = verify(repros, FakeRunner(programs=programs), Surroundings({}, {}), [version("3"), version("4")])
     assert found.history.fixed_in == fixed_in

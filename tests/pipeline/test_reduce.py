@@ -7,15 +7,15 @@ from msgspec.structs import replace as changed
 
 from clmin.api.model import Effect
 from clmin.output.work_directory import WorkDirectory
-from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.reduce import reduce
-from clmin.pipeline.reproduce import reproduce
 from clmin.reduce import reducer
 from clmin.reduce.reducer import Hooks
 from clmin.replay.pool import HostGone
+from clmin.reproduce.hosts import reproduce_on_hosts
 from clmin.run import budget
 from clmin.run.budget import Budget
 from clmin.run.options import ShrinkOptions
+from clmin.search.oracle import ReplayOracle
 from clmin.trace.model import source_text
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
@@ -32,7 +32,7 @@ def has_cause(trace):
 def reduced(tmp_path):
     def run(replays, end=math.inf, **hooks):
         with WorkDirectory(tmp_path / "repro") as work:
-            baseline, runner = reproduce(TRACE, FakeRunner(replays), None, work.save_other)
+            baseline, runner = reproduce_on_hosts(TRACE, FakeRunner(replays), None, work.save_other)
             oracle = ReplayOracle(baseline, runner, runner, work, None)
             return reduce(baseline, oracle, ShrinkOptions(), Hooks(**hooks), Budget(end=end))
 
@@ -97,7 +97,7 @@ def with_kernel(replays, tmp_path):
     body = "kernel void f(global int *p) { p[0] = sqrt(p[1]); p[2] = 3; }"
     trace = crashed_trace(t.source(body), t.build())
     with WorkDirectory(tmp_path / "repro") as work:
-        baseline, runner = reproduce(trace, FakeRunner(replays), None, work.save_other)
+        baseline, runner = reproduce_on_hosts(trace, FakeRunner(replays), None, work.save_other)
         oracle = ReplayOracle(baseline, runner, runner, work, None)
         return "".join(
             map(source_text, reduce(baseline, oracle, ShrinkOptions(), Hooks(), Budget()).reducer.best.calls)
@@ -126,7 +126,7 @@ def test_a_rate_is_measured_on_a_short_trace(tmp_path, monkeypatch):
         return CRASH if is_long or (has_cause(trace) and not is_lucky) else None
 
     with WorkDirectory(tmp_path / "repro") as work:
-        baseline, runner = reproduce(TRACE, FakeRunner(replays), None, work.save_other)
+        baseline, runner = reproduce_on_hosts(TRACE, FakeRunner(replays), None, work.save_other)
         oracle = ReplayOracle(baseline, runner, runner, work, None)
         case = reduce(baseline, oracle, ShrinkOptions(), Hooks(), Budget()).case()
     assert case.rate.is_flaky and has_cause(case.trace) and len(long_runs) <= 4

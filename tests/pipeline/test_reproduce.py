@@ -5,8 +5,8 @@ import pytest
 from msgspec.structs import replace as changed
 
 from clmin.errors import DidNotFail, MachineLacks
-from clmin.pipeline.reproduce import reproduce
 from clmin.replay.pool import HostGone
+from clmin.reproduce.hosts import reproduce_on_hosts
 from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Thread
 from clmin.trace.values import Wild
@@ -22,7 +22,7 @@ FOREIGN = {"invalid": 1 << 46}
 
 
 def reproduced(replays, trace=TRACE, hosts=("here",), met=lambda trace, failure: None):
-    return reproduce(trace, FakeRunner(replays, hosts=hosts), None, met)
+    return reproduce_on_hosts(trace, FakeRunner(replays, hosts=hosts), None, met)
 
 
 def test_a_slice_that_fails_alike_spares_the_rest():

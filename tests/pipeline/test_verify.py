@@ -7,27 +7,31 @@ from functools import partial
 
 import pytest
 
-from clmin.check.evidence import Evidence
 from clmin.compare.witnesses import Witness
+from clmin.explain.regression import History
 from clmin.failure.classify import classify
 from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
 from clmin.hosts.other_drivers import OtherListing
 from clmin.pending import Pending
 from clmin.pipeline.deliver import deliver
+from clmin.pipeline.judge import judge
 from clmin.pipeline.render import Case, render
 from clmin.pipeline.verify import verify
 from clmin.render.result import Result
 from clmin.replay.devices import Device, Platform
 from clmin.replay.outcome import Outcome, ProcessEnd, Stop
 from clmin.replay.pool import HostGone
+from clmin.run.budget import Budget
 from clmin.run.options import ShrinkOptions
 from clmin.run.surroundings import Surroundings
 from clmin.trace.failure import PASS, Failure, FailureKind
+from clmin.verdict.certificate import Verdict, Violation
 from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
+from tests.verdict.fakes import examiner_of
 
-CASE = Case(crashed_trace(), CRASH, evidence=Evidence(True), scrubbed=True)
+CASE = Case(crashed_trace(), CRASH, is_minimal=True, scrubbed=True)
 HANG = Failure(FailureKind.HANG)
 AMBIENT = {"POCL_EXTRA_BUILD_FLAGS": "-I/secret -DCRASH", "LP_CL": "1", "TOKEN": "secret", "DEBUG": "1"}
 
@@ -41,6 +45,10 @@ def verified(programs, case=CASE, others=()):
     return verify(render(case), FakeRunner(programs=programs), Surroundings({}, AMBIENT), others)
 
 
+def judged(verification):
+    return judge(verification, examiner_of(CASE.trace, CRASH), Budget())
+
+
 def exited(status, output, **fields):
     return classify(Outcome({0: ProcessEnd(0, status)}, output=output, **fields))
 
@@ -49,7 +57,14 @@ def exited(status, output, **fields):
 def delivered(tmp_path):
     def write(verification):
         summary = partial(Result, calls_before=5, replays=0, seconds=0)
-        deliver(verification, ShrinkOptions(tmp_path / "out"), tmp_path / "work", summary, CASE.trace)
+        deliver(
+            verification,
+            judged(verification),
+            ShrinkOptions(tmp_path / "out"),
+            tmp_path / "work",
+            summary,
+            CASE.trace,
+        )
         return {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
 
     return write
@@ -153,8 +168,8 @@ def test_repro_c_is_run_on_the_control(there, fault, delivered):
 
 
 def test_a_repro_that_never_fails_accuses_no_driver():
-    assert verified(lambda job: CRASH).repros.verdict.fault == "driver"
-    assert verified(lambda job: None).repros.verdict.fault == "unknown"
+    assert judged(verified(lambda job: CRASH)).fault == "driver"
+    assert judged(verified(lambda job: None)).fault == "unknown"
 
 
 @pytest.mark.parametrize(
@@ -174,7 +189,7 @@ def test_a_repro_that_fails_alike_elsewhere_must_pass_somewhere(there, has_same_
         replace(OTHER, has_same_code_base=has_same_code_base),
         replace(OTHER, how=OtherListing(Pending(list), {"THIRD": "1"})),
     ]
-    assert verified(programs, others=others).repros.verdict.fault == fault
+    assert judged(verified(programs, others=others)).fault == fault
 
 
 @pytest.mark.parametrize(
@@ -248,3 +263,30 @@ def test_python_gets_more_rounds_of_a_race_only_if_that_helps(fails_at_last):
 def test_the_failing_call_is_checked_unless_it_ought_to_return_an_error(size, is_checked):
     text = render(Case(t.trace_of([t.read(size=size, in_flight=True)]), CRASH)).c.text
     assert ("CHECK(clEnqueueReadBuffer" in text) == is_checked
+
+
+@pytest.mark.parametrize(("is_blamed", "fixed_in"), [(False, "3"), (True, None)])
+def test_an_invalid_program_may_pass_anywhere_so_no_fix_is_claimed(is_blamed, fixed_in, tmp_path):
+    verification = replace(verified(lambda job: CRASH), history=History(fixed_in="3"))
+    verdict = Verdict.of((), [Violation("It is invalid.", None, is_blamed, "Shown.")])
+    summary = partial(Result, calls_before=5, replays=0, seconds=0)
+    result = deliver(
+        verification, verdict, ShrinkOptions(tmp_path / "out"), tmp_path / "work", summary, CASE.trace
+    )
+    assert result.fixed_in == fixed_in
+
+
+def test_the_evidence_is_in_the_result_and_the_report(delivered):
+    files = delivered(verified(lambda job: None))
+    evidence = json.loads(files["result.json"])["evidence"]
+    assert [each["obligation"] for each in evidence] == [
+        "reproduces",
+        "calls",
+        "kernels",
+        "expectation",
+        "witness",
+    ]
+    assert (
+        evidence[0]["status"] == "refuted"
+        and f"| reproduces | refuted | {evidence[0]['why']} |" in files["report.md"]
+    )

@@ -16,7 +16,7 @@ from clmin.run.budget import Budget
 from clmin.run.progress import Gains
 from clmin.run.runner import Conditions, Goal, Runner
 from tests.check import traces as t
-from tests.pipeline.kernels import running
+from tests.oclgrind.kernels import running
 
 can_prime = pytest.mark.skipif(
     os.uname().machine not in ("x86_64", "aarch64"), reason="threads cannot be copied"

@@ -48,13 +48,16 @@ class FakeOracle:
     def read_back(self, trace: Trace) -> Mapping[int, bytes]:
         return {}
 
-    def passes_on_control(self, trace: Trace) -> bool:
+    def is_sound(self, trace: Trace) -> bool:
         return True
 
     def printed_in_simulator(self, trace: Trace) -> str | None:
         return None
 
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
+        return frozenset()
+
+    def source_errors(self, trace: Trace) -> frozenset[str] | None:
         return frozenset()
 
 

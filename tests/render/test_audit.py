@@ -13,6 +13,7 @@ from clmin.render import privacy
 from clmin.render.result import Result
 from clmin.run.options import ShrinkOptions
 from clmin.trace.failure import Failure, FailureKind
+from clmin.verdict.certificate import Verdict
 from tests.check import traces as t
 
 CRASH = Failure(FailureKind.SIGNAL, "SIGSEGV", call="clBuildProgram")
@@ -57,7 +58,12 @@ def delivered(tmp_path):
         repros = replace(repros, files={**repros.files, **(files or {})})
         summary = partial(Result, calls_before=9, replays=0, seconds=0)
         return deliver(
-            Verification(repros), ShrinkOptions(tmp_path / "out"), tmp_path / "work", summary, recording
+            Verification(repros),
+            Verdict.of(()),
+            ShrinkOptions(tmp_path / "out"),
+            tmp_path / "work",
+            summary,
+            recording,
         )
 
     return write

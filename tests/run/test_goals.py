@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from clmin.api import host
-from clmin.commands.goal_choice import choose_goal
 from clmin.errors import BadInput, DidNotFail
 from clmin.failure.classify import Observation
+from clmin.goals.choice import choose_goal
 from clmin.goals.custom import OutputLacks
 from clmin.goals.growth import find_growth
 from clmin.replay.outcome import Outcome

@@ -15,7 +15,7 @@ from clmin.replay.pool import CANCELLED, HostGone, Pool
 from clmin.replay.worker import WorkerLost
 from clmin.run.budget import Budget
 from clmin.trace.model import Description
-from tests.pipeline.kernels import runnable
+from tests.oclgrind.kernels import runnable
 
 JOB = Job(command=("./repro",), files={"repro.c": b""}, setup=("cc",))
 

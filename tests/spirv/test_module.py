@@ -10,10 +10,9 @@ from clmin.kernel.spirv import elements, names, tools
 from clmin.kernel.spirv.liveness import root_names, without_roots
 from clmin.kernel.spirv.module import Instruction, read_module
 from clmin.kernel.spirv.opcodes import Op
-from clmin.kernel.spirv.open_results import open_results
 from clmin.kernel.spirv.reduce import Demands, reductions
 from clmin.offers import accepted
-from tests.spirv.modules import LEDGER, assembled, needs_tools
+from tests.spirv.modules import assembled, needs_tools
 
 pytestmark = needs_tools
 SETTLING = Demands(frozenset({"settle_accounts"}))
@@ -128,26 +127,4 @@ def test_damaged_modules_raise_nothing(monkeypatch):
             ).data
             assert elements.element_behind(module, "settle_accounts", 1) and names.texts_in(module)
             reduced(module, lambda each: chance.random() < 0.6)
-            list(open_results(module))
     assert readable > 10
-
-
-@pytest.mark.parametrize(
-    ("operation", "doubts"),
-    [
-        ("OpSRem %int %amount %int_4", []),
-        ("OpSRem %int %int_4 %amount", ["divides by an integer that may be 0 or -1"]),
-        ("OpShiftLeftLogical %int %amount %int_7", []),
-        ("OpShiftLeftLogical %int %int_7 %amount", ["shifts by a count that may be too large"]),
-        ("OpExtInst %int %std s_max %amount %rate", []),
-        *(
-            (
-                f"OpExtInst %int %std {each}",
-                ["uses a built-in function whose result is undefined for some arguments"],
-            )
-            for each in ("u_mul24 %amount %rate", "s_clamp %amount %rate %rate", "mix %amount %rate %rate")
-        ),
-    ],
-)
-def test_open_results(operation, doubts):
-    assert list(open_results(assembled(LEDGER.replace("OpIMul %int %amount %rate", operation)))) == doubts

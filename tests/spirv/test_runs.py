@@ -15,15 +15,15 @@ from clmin.hosts.other_drivers import OCLGRIND_ENVIRONMENT, oclgrind_command
 from clmin.kernel.spirv import tools
 from clmin.kernel.spirv.module import Instruction
 from clmin.kernel.spirv.reduce import Demands, reductions
-from clmin.oclgrind.kernel_check import KernelCheck
+from clmin.oclgrind.checker import Checker
 from clmin.oclgrind.modules import with_bitcode
 from clmin.offers import accepted
 from clmin.replay.encoding import Mode
 from clmin.run.runner import Conditions, Goal, Runner
 from tests.check import traces as t
-from tests.pipeline.kernels import runnable
+from tests.oclgrind.kernels import runnable
 from tests.simulated.build import build_driver
-from tests.spirv.modules import PRIVATE_WORDS, assembled, from_il, needs_tools, settling, specialise
+from tests.spirv.modules import LEDGER, PRIVATE_WORDS, assembled, from_il, needs_tools, settling, specialise
 from tests.support import clmin, compile_c, shrink_command
 
 pytestmark = needs_tools
@@ -37,20 +37,31 @@ def runner():
         yield Runner(machine.workers, Goal())
 
 
-@pytest.mark.parametrize(("items", "errors"), [(4, set()), (8, {"Invalid write", "Invalid read"})])
-def test_oclgrind_checks_a_kernel(runner, items, errors):
-    found = KernelCheck(runner).kernel_errors(runnable(settling(from_il(assembled().data), items=items)))
-    assert {kind for kind in found if kind.startswith("Invalid")} == errors and (errors or not found)
+@pytest.mark.parametrize(
+    ("operation", "items", "words"),
+    [
+        ("OpIMul %int %amount %rate", 4, None),
+        ("OpIMul %int %amount %rate", 8, "Invalid write"),
+        ("OpSRem %int %amount %int_4", 4, None),
+        ("OpSRem %int %amount %int_0", 4, "divides an integer by zero"),
+        ("OpShiftLeftLogical %int %amount %int_7", 4, None),
+        ("OpShiftLeftLogical %int %int_7 %amount", 4, "shifts"),
+        ("OpExtInst %int %std s_clamp %amount %int_7 %int_4", 4, "built-in"),
+    ],
+)
+def test_a_module_is_checked_like_any_kernel(runner, operation, items, words):
+    module = assembled(LEDGER.replace("OpIMul %int %amount %rate", operation))
+    report = Checker(runner).check(runnable(settling(from_il(module.data), items=items)))
+    found = " ".join(each.what for each in report.findings)
+    assert not report.obstacle and (words in found if words else not found)
 
 
 def test_a_module_that_cannot_be_translated_is_the_reason_given(runner):
     module = assembled()
     extension = Instruction(10).with_text("SPV_ACME_unheard_of")
     extended = module.with_instructions((*module.instructions[:5], extension, *module.instructions[5:]))
-    obstacle = KernelCheck(runner).examine(runnable(settling(from_il(extended.data))), 0).obstacle
-    assert (
-        obstacle.startswith("it takes SPIR-V only through llvm-spirv") and "SPV_ACME_unheard_of" in obstacle
-    )
+    obstacle = Checker(runner).check(runnable(settling(from_il(extended.data)))).obstacle
+    assert obstacle.startswith("SPIR-V is read with llvm-spirv") and "SPV_ACME_unheard_of" in obstacle
 
 
 def test_simplifying_keeps_the_results_for_the_constants_that_were_set(runner):

@@ -9,16 +9,15 @@ import pytest
 
 from clmin.api.table import FINISH, FLUSH
 from clmin.check.checker import check_trace
-from clmin.check.evidence import Evidence
 from clmin.cli.output import print_undefined_behaviour
 from clmin.output.notes import write_notes
 from clmin.output.origins import origins_of, with_origins
-from clmin.pipeline.render import Case, render
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import as_call_to, new_call
 from clmin.trace.reader import read_trace
 from clmin.trace.values import Ref
 from tests.support import PROGRAMS, clmin, compile_c
+from tests.verdict.fakes import verdict_on
 from tests.where.marks import marked
 
 RELEASES_TWICE = r"""
@@ -87,8 +86,8 @@ def released(tmp_path_factory):
 
 
 def notes_on(directory, recording, result):
-    repros = render(Case(result, Failure(FailureKind.SIGNAL, "SIGABRT"), evidence=Evidence(is_minimal=True)))
-    return write_notes(directory, recording, repros, [])
+    verdict = verdict_on(result, Failure(FailureKind.SIGNAL, "SIGABRT"))
+    return write_notes(directory, recording, result, verdict, [])
 
 
 def test_check_names_the_release_and_the_use(released):
@@ -179,7 +178,7 @@ def test_a_kernels_error_leads_and_nothing_of_it_is_sent(tmp_path):
     assert done.returncode == 0, done.stderr
     lead = done.stdout.splitlines()[:3]
     assert re.fullmatch(
-        r"In your code: Oclgrind reports .*Invalid write.* in kernel hushhush_kernel\.", lead[0]
+        r"In your code: Kernel hushhush_kernel makes Oclgrind report .*Invalid write.*\.", lead[0]
     )
     assert lead[1] == "  hushhush.h:3: hushhush_bins[hushhush_bin] += 1;"
     assert f"hushhush_app.c:{at['launch']} in hushhush_function" in lead[2]

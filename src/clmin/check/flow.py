@@ -38,6 +38,13 @@ class _Binding:
     index: int
 
 
+@dataclass(frozen=True)
+class Launch:
+    kernel: str  # empty if it was made with all the others
+    origins: frozenset[str]  # its program, and those that this was linked or loaded from
+    shares_buffers: bool  # two arguments are the same memory
+
+
 @lru_cache(maxsize=32)
 def flattened(text: str, options: str, files: _Files) -> str:
     versions = flatter_versions(text, options, dict(files)) if needs_flattening(text, options) else iter(())
@@ -60,6 +67,8 @@ class Flow:
         self._trace = trace
         self.reads: dict[int, set[str]] = {}
         self.writes: dict[int, set[str]] = {}
+        self.launched: dict[int, Launch] = {}
+        self._parts: dict[str, frozenset[str]] = {}
         self._roots: dict[str, str] = {}
         self._recorded: dict[str, list[int]] = defaultdict(list)
         self._read_only: set[str] = set()
@@ -80,6 +89,9 @@ class Flow:
     def root(self, name: str) -> str:
         return self._roots.get(name, name)
 
+    def _origins_of(self, name: str) -> frozenset[str]:
+        return self._parts.get(name, frozenset()) | {name}
+
     def _follow_programs(self, call: Call) -> None:
         program, kernel = call.object("program"), call.object("kernel")
         if call.does(Effect.TAKES_SOURCE):
@@ -91,6 +103,7 @@ class Flow:
         elif call.function.creates == "program" or call.does(Effect.RETURNS_CODE):
             # A linked program, or one loaded from a binary that the trace made, has its parts' source.
             for name in call.defines:
+                self._parts[name] = frozenset().union(*map(self._origins_of, call.uses))
                 self._sources[name] = "\n".join(self._sources.get(used, "") for used in call.uses)
                 self._modules[name] = [module for used in call.uses for module in self._modules[used]]
                 self._options[name] = " ".join(self._options[used] for used in call.uses)
@@ -121,6 +134,10 @@ class Flow:
                 if source in self._formats and target not in self._roots:
                     self._formats[target] = self._formats[source]
         if call.does(Effect.LAUNCHES) and (launched := self._kernels.get(call.object("kernel"))):
+            given = [self.root(name) for name in launched[2].values() if name]
+            self.launched[call.id] = Launch(
+                launched[1], self._origins_of(launched[0]), len(set(given)) < len(given)
+            )
             for index, name in launched[2].items():
                 if name:
                     reads.add(root := self.root(name))
@@ -176,11 +193,13 @@ class Flow:
                         self._content(root, tuple(self._bindings[root])).element.type,
                     )
 
-    def slice_for(self, call_id: int) -> Trace:
-        """Returns the call with all that can have written what it reads, and what those need."""
-        live, kept = set(self.reads.get(call_id, ())), {call_id}
+    def slice_for(self, *call_ids: int) -> Trace:
+        """Returns those calls with all that can have written what they read, and what those need."""
+        live, kept = set[str](), set(call_ids)
         for call in reversed(self._trace.calls):
-            if call.id < call_id and not live.isdisjoint(self.writes.get(call.id, ())):
+            if call.id in kept:
+                live |= self.reads.get(call.id, set())
+            elif not live.isdisjoint(self.writes.get(call.id, ())):
                 kept.add(call.id)
                 if call.function is WRITE_BUFFER and self._sizes.get(call.object("buffer")) == call["size"]:
                     live.discard(call.object("buffer"))

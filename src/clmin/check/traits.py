@@ -48,6 +48,7 @@ class Traits:
     may_come_from_gap: bool = False
     depends_on_data: bool = False
     is_about_module: bool = False
+    is_race: bool = False  # between its call and the related one
 
 
 def _each(rules: str, traits: Traits) -> dict[str, Traits]:
@@ -62,10 +63,11 @@ TRAITS: dict[str, Traits] = {
     ),
     **_each(
         """wild-handle wild-pointer use-after-release over-release released-argument bad-free unset-argument
-        not-built bad-unmap not-mapped never-completes unordered released-in-use released-too-early
+        not-built bad-unmap not-mapped never-completes released-in-use released-too-early
         freed-host-memory""",
         Traits(may_come_from_gap=True),
     ),
+    "unordered": Traits(may_come_from_gap=True, is_race=True),
     "unfinished": Traits(_at_exit),
     "no-argument-info": Traits(_is_about_answer),
     "missing-header": Traits(_refused_build),

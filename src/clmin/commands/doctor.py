@@ -10,6 +10,7 @@ from clmin.errors import BadInput
 from clmin.files import write_files
 from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.options import MachineOptions
+from clmin.kernel.facts.compiler import INSTALL_CLANG, compiler
 from clmin.kernel.spirv import tools
 from clmin.native.build import binaries, source_files
 from clmin.oclgrind.modules import INSTALL_TRANSLATOR
@@ -86,6 +87,8 @@ def examine(options: MachineOptions) -> list[Item]:
         *items,
         _present("oclgrind", bool(shutil.which("oclgrind")), "installed",
                  "not installed, so kernels are not checked; apt-get install oclgrind"),
+        _present("clang", bool(compiler()), str(compiler()),
+                 f"not installed, so kernels are not checked; {INSTALL_CLANG}"),
         _present("spirv-tools", tools.has_tools(), "installed",
                  "not installed, so SPIR-V is not validated or disassembled; apt-get install spirv-tools"),
         _present("llvm-spirv", bool(tools.translator()), str(tools.translator()),

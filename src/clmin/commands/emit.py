@@ -5,14 +5,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from clmin.commands.goal_choice import choose_goal, watched_error
 from clmin.commands.replay import replay_conditions, replayable
 from clmin.errors import MachineLacks
+from clmin.goals.choice import choose_goal, watched_error
 from clmin.hosts.machine import open_machine
 from clmin.logs import log
 from clmin.output.directory import check_destination
 from clmin.output.work_directory import WorkDirectory
 from clmin.pipeline.deliver import deliver
+from clmin.pipeline.judge import judge
 from clmin.pipeline.render import Case, render
 from clmin.pipeline.verify import Verification, verify
 from clmin.render import privacy
@@ -57,4 +58,4 @@ def emit_trace(source: Path | Trace, options: ShrinkOptions, run: bool = True) -
         seconds = round(time.monotonic() - started, 2)
         summary = partial(Result, calls_before=trace.call_count, replays=replays, seconds=seconds)
         summary = partial(summary, stopped_early="interrupted" if verification.was_interrupted else None)
-        return deliver(verification, options, work.path, summary, trace)
+        return deliver(verification, judge(verification, None, Budget()), options, work.path, summary, trace)

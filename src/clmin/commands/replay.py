@@ -7,12 +7,12 @@ import msgspec
 
 from clmin.api.constants import CL, ENUMS, error_name
 from clmin.check.gaps import without_gaps
-from clmin.commands.goal_choice import choose_goal
 from clmin.compare.disagreement import Comparer
 from clmin.compare.witnesses import Witnesses
 from clmin.errors import MachineLacks
 from clmin.failure.classify import Observation
 from clmin.failure.rate import Tally
+from clmin.goals.choice import choose_goal
 from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.options import MachineOptions
 from clmin.hosts.other_drivers import list_other_drivers

@@ -14,7 +14,7 @@ from clmin.api.answers import ELEMENTS, FLOATS
 # The specification allows a function up to 16 units in the last place, and a kernel chains many.
 # These are about 800 units of a float and 4,500 of a double. The first also covers `half_` functions.
 TOLERANCES = {"half": 1e-2, "float": 1e-4, "double": 1e-12}
-_MARGIN = 16  # over what a change that must not matter does to a float
+MARGIN = 16  # over what a change that must not matter does to a float
 _DECIMAL = re.compile(r"(-?\d+\.\d*(?:[eE][-+]?\d+)?|-?nan)")
 _MOST_LINES_COMPARED = 200
 
@@ -53,9 +53,9 @@ class Tolerance:
                 moved = _distance(self.values(after), self.values(before))
                 noisy = moved[(moved > allowed) & np.isfinite(moved)]
                 # Where many values are mostly rounding noise, those that stayed put did so by luck.
-                if is_rounding and self.type in FLOATS and len(noisy) * _MARGIN > len(moved[size > 0]) > 0:
+                if is_rounding and self.type in FLOATS and len(noisy) * MARGIN > len(moved[size > 0]) > 0:
                     moved = np.maximum(moved, np.median(noisy))
-                is_wrong &= distance > _MARGIN * moved if self.type in FLOATS else moved <= self.slack
+                is_wrong &= distance > MARGIN * moved if self.type in FLOATS else moved <= self.slack
             is_wrong[3::4] &= not self.is_padded
             scale = self.slack / self.tolerance if self.tolerance else 0
             return np.where(is_wrong, np.minimum(distance / np.maximum(size, scale), 1), 0)

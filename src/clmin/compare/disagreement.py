@@ -9,14 +9,13 @@ from clmin.api.answers import LIMIT_ERRORS
 from clmin.api.model import Effect
 from clmin.check.flow import Flow
 from clmin.check.il import modules_print
-from clmin.check.testimony import Testimony
 from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus
 from clmin.compare.comparable import Round, observable, rounds
-from clmin.compare.reference import ANSWERS, STAND_IN_SECONDS, DiffersFromReference, answers_of_variants
+from clmin.compare.reference import ANSWERS, DiffersFromReference, answers_of_variants
 from clmin.compare.stand_ins import launch_by_launch
 from clmin.compare.tolerances import may_be_rounding, tolerance_for
 from clmin.compare.variants import variants
-from clmin.compare.witnesses import Witness, votes
+from clmin.compare.witnesses import Witness, weight
 from clmin.compare.wrong_codes import Rank, is_about_device, rank_of
 from clmin.failure.classify import Observation
 from clmin.logs import log
@@ -26,7 +25,7 @@ from clmin.run.budget import Budget
 from clmin.run.experiment import again_and_again
 from clmin.run.options import GoalOptions
 from clmin.run.runner import Conditions, Runner
-from clmin.run.time_limits import stall_seconds
+from clmin.run.time_limits import BRIEF_SECONDS, limit_after, stall_seconds
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.failure import PASS, FailureKind
 from clmin.trace.model import Call, Trace, source_text
@@ -34,7 +33,6 @@ from clmin.trace.work_groups import with_local_sizes
 
 _MOST_WINDOWS = 16
 _MOST_TRIED = 6  # differences, for one reference
-_LEAST_SECONDS, _SLOWER = 20.0, 20  # a reference's time, and how many times the driver's own that may be
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ class Comparer:
 
     def _limited(self, conditions: Conditions) -> Conditions:
         seconds = self._latest[1].seen.outcome.seconds if self._latest else 0
-        return replace(conditions, total_seconds=max(_LEAST_SECONDS, _SLOWER * seconds))
+        return replace(conditions, total_seconds=limit_after(seconds))
 
     def _on_peer(self, peer: Witness, trace: Trace) -> Answers:
         return Answers.of(peer.replay(self._runner, filled(trace), self._limited(self._asking)).result())
@@ -216,22 +214,24 @@ class Comparer:
         limited = self._limited(self._conditions)
         runs = {other: goal.test_on(self._runner, other, cut, limited) for other in witnesses}
         seen = {peer: Observation(PASS)} | {other: run.result() for other, run in runs.items()}
-        testimony = votes(Testimony(), seen)
+        passing = [each for each, run in seen.items() if run.passed]
+        # A relative that fails too has the same bug, and so says nothing.
+        failing = [each for each, run in seen.items() if run.failed and not each.has_same_code_base]
         # An application that exits with 0 may well be right, so it takes two witnesses and no dissent.
-        is_unanimous = testimony.passing_weight > 1 and not testimony.failing
+        is_unanimous = weight(passing) > 1 and not failing
         # A relative may share what makes the driver erratic, so it loses a tie.
-        margin = testimony.passing_weight - testimony.failing_weight
+        margin = weight(passing) - weight(failing)
         is_upheld = (
             (margin > 0 or (margin == 0 and not peer.has_same_code_base))
             if self._has_failed
             else is_unanimous
         )
         if not (is_upheld or self._is_trusted):
-            against = f"{' and '.join(testimony.failing)} cannot" if testimony.failing else "no other can"
+            against = f"{' and '.join(each.name for each in failing)} cannot" if failing else "no other can"
             self._note(f"{peer.name} gives another answer, but {against} confirm it.")
             return None
         supporters = tuple(other for other in witnesses if seen[other].passed)
-        quick = (other for other in supporters if seen[other].outcome.seconds < STAND_IN_SECONDS)
+        quick = (other for other in supporters if seen[other].outcome.seconds < BRIEF_SECONDS)
         goal.stand_in = next((other for other in quick if other.is_simulator), None)
         return Disagreement(cut, goal, supporters)
 
@@ -276,5 +276,4 @@ def _cuts(trace: Trace, focus: Focus) -> list[Trace]:
     if focus.call_id is not None:
         cuts[:0] = filter(None, [Guard(whole, False).admit(Flow(whole).slice_for(focus.call_id), whole)])
     both = (each for cut in cuts for each in (with_local_sizes(cut), cut))
-    distinct = {tuple((call.id, call.args) for call in cut.calls): cut for cut in both}
-    return list(distinct.values())
+    return list({cut.key: cut for cut in both}.values())

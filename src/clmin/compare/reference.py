@@ -1,6 +1,6 @@
 """The goal that one answer differs from the reference's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
@@ -11,9 +11,7 @@ from clmin.api.constants import spell
 from clmin.api.model import Access, Effect, Role
 from clmin.check.duties import codes_due
 from clmin.check.flow import Flow
-from clmin.check.testimony import Testimony
 from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus
-from clmin.compare.tolerances import may_be_rounding
 from clmin.compare.variants import Variant, variants
 from clmin.compare.witnesses import Witness
 from clmin.errors import DidNotFail
@@ -25,12 +23,11 @@ from clmin.plan.operands import data_read_back, read_back_name
 from clmin.replay.encoding import Mode
 from clmin.run.experiment import MOST_TRIES
 from clmin.run.runner import Conclusion, Conditions, Goal, Runner
+from clmin.run.time_limits import BRIEF_SECONDS
 from clmin.trace.failure import PASS, Failure, FailureKind
-from clmin.trace.model import Call, Trace, new_call, source_text
+from clmin.trace.model import Call, Trace, new_call
 from clmin.trace.values import Memory, Ref, as_bytes, memory_of
-from clmin.verdict.liberties import liberties
 
-STAND_IN_SECONDS = 1.0
 ANSWERS = Mode.REPORT_DATA | Mode.REPORT_HASHES
 
 
@@ -74,9 +71,9 @@ class DiffersFromReference(Goal):
     def __init__(self, reference: Witness, focus: Focus, trace: Trace) -> None:
         super().__init__()
         self.reference, self.focus = reference, focus
-        self.stand_in: Witness | None = (
-            None  # a simulator that agrees with the reference, and builds far sooner
-        )
+        # A simulator that agrees with the reference, and builds far sooner.
+        self.stand_in: Witness | None = None
+        self._shown: dict[int, Mismatch] = {}
         self._built: set[int] = set()
         call = next((call for call in trace.calls if call.id == focus.call_id), None)
         self._function = call.function.name if call else None
@@ -95,12 +92,11 @@ class DiffersFromReference(Goal):
 
     def _on_stand_in(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers] | None:
         """Starts a candidate there if the reference would have to build it."""
-        sources = hash(tuple(map(source_text, trace.calls)))
-        is_new = sources not in self._built
-        self._built.add(sources)
+        is_new = trace.build_key not in self._built
+        self._built.add(trace.build_key)
         if not (self.stand_in and is_new and conditions.primed):
             return None
-        return self.stand_in.replay(runner, trace, replace(conditions, total_seconds=STAND_IN_SECONDS)).then(
+        return self.stand_in.replay(runner, trace, replace(conditions, total_seconds=BRIEF_SECONDS)).then(
             Answers.of
         )
 
@@ -130,9 +126,25 @@ class DiffersFromReference(Goal):
                     runner, self.reference, (trace, got), variants(trace), conditions
                 )
                 found = focus.find(got, expected, others)
+            if found:
+                found = self._shown[trace.key] = self._described(trace, found)
             return self._mismatched(seen) if found else seen, found, expected
 
         return Pending(result, lambda: (suspect.cancel(), second[0].cancel()))
+
+    def _described(self, trace: Trace, found: Mismatch) -> Mismatch:
+        found = replace_fields(found, reference=self.reference.name)
+        if not isinstance(self.focus, WrongData):
+            return found
+        read = next(call for call in trace.calls if call.id == self.focus.call_id)
+        if read.function.role is not Role.QUERY:
+            return replace_fields(found, kernel=Flow(trace).read_by(read.id).kernel or None)
+        return replace_fields(
+            found, query=spell(read.number("param_name"), read.function.param("param_name").of)
+        )
+
+    def mismatch_in(self, trace: Trace) -> Mismatch | None:
+        return self._shown.get(trace.key)
 
     def _mismatched(self, seen: Observation) -> Observation:
         said = diagnostic(seen.build_log) if self._is_build and seen.build_log is not None else None
@@ -176,17 +188,8 @@ class DiffersFromReference(Goal):
         runs = (self._compare(runner, trace, conditions).result() for _ in range(MOST_TRIES))
         for seen, found, expected in runs:
             if found:
-                found = replace_fields(found, reference=self.reference.name)
-                concluded = self._concluded(trace, seen, found, expected, new_id)
-                taken = tuple(self._liberties_taken(runner, trace, replace(conditions, primed=True)))
-                return replace(concluded, testimony=replace(concluded.testimony, liberties=taken))
+                return self._concluded(trace, seen, found, expected, new_id)
         raise DidNotFail(f"the driver and {self.reference.name} no longer disagree on the shrunk trace")
-
-    def _liberties_taken(self, runner: Runner, trace: Trace, conditions: Conditions) -> Iterator[str]:
-        for liberty in () if isinstance(self.focus, WrongStatus) else liberties(trace, self.focus.call_id):
-            seen, found, _ = self._compare(runner, liberty.withdrawn, conditions).result()
-            if seen.passed and not found:
-                yield liberty.doubt
 
     def _concluded(
         self, trace: Trace, seen: Observation, found: Mismatch, expected: Answers, new_id: int
@@ -200,7 +203,7 @@ class DiffersFromReference(Goal):
         if isinstance(focus, WrongStatus):
             demanded = trace.with_calls([*before, call.changed(expected=focus.expected, status=focus.got)])
             log = seen.build_log if self._is_build and focus.got else None
-            return Conclusion(demanded, found, Testimony(call.id, focus.got, focus.expected, build_log=log))
+            return Conclusion(demanded, found, build_log=log)
         return _expecting_data(trace.with_calls([*before, call]), focus, found, expected, new_id)
 
 
@@ -209,7 +212,7 @@ def _expecting_data(
 ) -> Conclusion:
     """The repro checks the one value, which alone is known to be defined, unless the wrong one moves."""
     *before, read = trace.calls
-    stick, content = focus.yardstick, Flow(trace).read_by(read.id)
+    stick = focus.yardstick
     values = stick.values(expected.data[read.id][0])
     is_whole = focus.index is None and not stick.is_padded
     first, count = (0, len(values)) if is_whole else (found.index or 0, 1)
@@ -224,19 +227,13 @@ def _expecting_data(
         **{name: as_bytes(text) for name, text in (how | {"constants": constants}).items()},
         **{"from": Ref(start.name, start.offset + first * values.itemsize)},
     )
-    found = replace_fields(found, kernel=content.kernel or None)
     if is_query:
-        query = spell(read.number("param_name"), read.function.param("param_name").of)
         got, wanted = (
             spell(n, constants) or n if isinstance(n, int) else n for n in (found.got, found.expected)
         )
-        found = replace_fields(found, query=query, got=got, expected=wanted)
+        found = replace_fields(found, got=got, expected=wanted)
     final = [*before, _with_named_target(read), check.changed(thread=read.thread, loop=read.loop)]
-    testimony = Testimony(
-        may_be_rounding=may_be_rounding(found, content),
-        may_be_padding=stick.type == "byte" and bool(content.kernel),
-    )
-    return Conclusion(trace.with_calls(final), found, testimony=testimony)
+    return Conclusion(trace.with_calls(final), found)
 
 
 def _with_named_target(read: Call) -> Call:

@@ -1,11 +1,10 @@
 """The drivers that the failing one is held against, as a reference or as a control."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from clmin.api.model import Role
-from clmin.check.testimony import Testimony
 from clmin.errors import MachineLacks
 from clmin.failure.classify import Observation
 from clmin.hosts.other_drivers import OtherDrivers, OtherListing
@@ -109,24 +108,10 @@ class Witnesses:
         return [peer for peer in self.all if not peer.is_stand_in]
 
 
-def votes(testimony: Testimony, seen: Mapping[Witness, Observation]) -> Testimony:
-    """Adds who passes and who fails. A relative that fails too has the same bug, and so says nothing."""
-    passing = [peer for peer, run in seen.items() if run.passed]
-    failing = [peer for peer, run in seen.items() if run.failed and not peer.has_same_code_base]
-
-    def weight(peers: list[Witness]) -> float:
-        # A stand-in shows what a program means, and real drivers what is done in practice.
-        real = {peer.platform.name for peer in peers if not peer.is_stand_in}
-        return len(real) + len({peer.platform.name for peer in peers} - real) / 2
-
-    names = (tuple(peer.name for peer in peers) for peers in (passing, failing))
-    return replace(
-        testimony,
-        passing=next(names),
-        failing=next(names),
-        passing_weight=weight(passing),
-        failing_weight=weight(failing),
-    )
+def weight(witnesses: Collection[Witness]) -> float:
+    """Counts code bases. A stand-in counts half: it shows what a program means, not what drivers do."""
+    real = {each.platform.name for each in witnesses if not each.is_stand_in}
+    return len(real) + len({each.platform.name for each in witnesses} - real) / 2
 
 
 def _distinct(peers: list[Witness]) -> list[Witness]:

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from clmin.check.checker import check_trace
-from clmin.check.evidence import Simulation, Weight
 from clmin.check.finding import Finding, Severity
 from clmin.errors import OutOfTime
-from clmin.oclgrind.kernel_check import KernelCheck
-from clmin.oclgrind.messages import CUT_SHORT
+from clmin.kernel.facts.findings import Level
+from clmin.oclgrind.checker import Checker, KernelReport
 from clmin.output.places import Places
 from clmin.render.notes import Mistake, PlacedCall
 from clmin.run.budget import Budget
@@ -41,15 +40,15 @@ def undefined_behaviour(recording: Trace) -> Iterator[Mistake]:
 
 def kernel_mistakes(trace: Trace, runner: Runner, budget: Budget) -> Iterator[str]:
     """A race or an unset variable gives an answer that no driver can be held to, so nothing else shows it."""
-    found = Simulation()
+    found = KernelReport()
     # Data that a trace lacks could be the whole mistake.
     is_whole = not (trace.unread or trace.lossy or trace.has_dropped)
     if is_whole and trace.launches_kernels and budget.left > 0:
         with suppress(OutOfTime), budget.enforced():
-            found = KernelCheck(runner).examine(trace, 0)
-    errors = found.of(Weight.ERROR)
-    for error in errors[:_KERNEL_ERRORS_SHOWN]:
-        yield f"The application is at fault in a kernel: Oclgrind reports {error}. Mend that first."
-    doubts = [error for error in found.of(Weight.DOUBT) if not errors and error.kind != CUT_SHORT]
-    for error in doubts[:_KERNEL_ERRORS_SHOWN]:
-        yield f"Oclgrind reports {error}, which may be the cause or a false alarm."
+            found = Checker(runner).check(trace)
+    violations = found.at(Level.VIOLATION)
+    for each in violations[:_KERNEL_ERRORS_SHOWN]:
+        yield f"The application is at fault. {each} Mend that first."
+    suspicions = [each for each in found.at(Level.SUSPICION) if each.position.line and not violations]
+    for each in suspicions[:_KERNEL_ERRORS_SHOWN]:
+        yield f"{each} That may be the cause, or a false alarm."

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from clmin.api.model import Effect, Role
 from clmin.check.checker import check_trace
-from clmin.check.evidence import Weight
 from clmin.check.finding import Finding
 from clmin.files import write_files
 from clmin.kernel.ancestry import Ancestry, Statement
+from clmin.kernel.facts.findings import KernelFinding
 from clmin.kernel.parse.tokens import flat_tokens
 from clmin.output.mistakes import involved
 from clmin.output.original_errors import OriginalError, recorded_files
 from clmin.output.places import Places
-from clmin.pipeline.render import Repros
 from clmin.render.notes import Mistake, Notes, PlacedCall, Quote, SourceNotes, render_notes
 from clmin.trace.model import Call, Trace, source_text
+from clmin.verdict.certificate import Verdict
 
 NOTES = "notes.md"
 _MOST_ANCESTORS = 3  # more than that say nothing
@@ -89,11 +89,9 @@ class _WayBack:
         by_place: defaultdict[tuple[str, Quote | None], list[str]] = defaultdict(list)
         for kind in kinds:
             place = next(((error.kernel, error.quote) for error in errors if error.kind == kind), ("", None))
-            by_place[place].append(f'"{kind}"')
+            by_place[place].append(kind)
         for (kernel, quote), found in by_place.items():
-            message = (
-                f"Oclgrind reports {' and '.join(found)} in {f'kernel {kernel}' if kernel else 'a kernel'}."
-            )
+            message = f"{f'Kernel {kernel}' if kernel else 'A kernel'} {' and '.join(found)}."
             yield Mistake(message, tuple(each for each in launches if kernel in ("", each.kernel)), quote)
 
     def source(self, creation: Call) -> SourceNotes:
@@ -110,31 +108,27 @@ class _WayBack:
         return SourceNotes(self.placed(creation), left, statements)
 
 
-def _mistakes(way: _WayBack, repros: Repros, errors: Sequence[OriginalError]) -> Iterator[Mistake]:
+def _mistakes(
+    way: _WayBack, result: Trace, verdict: Verdict, errors: Sequence[OriginalError]
+) -> Iterator[Mistake]:
     """Yields what the verdict's reasons speak of."""
-    trace, evidence, verdict = repros.case.trace, repros.case.evidence, repros.verdict
-    findings = [f for f in check_trace(trace) if any(f.message in reason for reason in verdict.reasons)]
-    yield from map(way.mistake, findings)
-    quoted = [e for e in evidence.simulation.of(Weight.ERROR) if any(str(e) in r for r in verdict.reasons)]
-    if evidence.is_inherited:
-        yield from way.kernel_mistakes([error.kind for error in quoted], errors)
-    if verdict.fault == "application" and not findings and not (quoted and evidence.is_inherited):
-        blamed = [call for call in trace.calls if call.id == verdict.call_id]
-        # The verdict does not tell which of several launches is at fault.
-        if any(call.does(Effect.LAUNCHES) for call in blamed):
-            blamed = trace.calls_that(Effect.LAUNCHES)
-        yield Mistake(verdict.reasons[0], tuple(dict.fromkeys(map(way.placed, blamed))))
+    yield from (
+        way.mistake(f) for f in check_trace(result) if any(f.message in why for why in verdict.reasons)
+    )
+    own = (each.finding for each in verdict.blamed or verdict.violations if each.is_original)
+    yield from way.kernel_mistakes([each.what for each in own if isinstance(each, KernelFinding)], errors)
 
 
-def write_notes(work: Path, recording: Trace, repros: Repros, errors: Sequence[OriginalError]) -> Notes:
-    result = repros.case.trace
+def write_notes(
+    work: Path, recording: Trace, result: Trace, verdict: Verdict, errors: Sequence[OriginalError]
+) -> Notes:
     with Places(recording) as places:
         way = _WayBack(recording, result, places)
         notes = Notes(
             work / NOTES,
             tuple(way.placed(call) for call in result.calls if call.is_opencl),
-            tuple(dict.fromkeys(_mistakes(way, repros, errors))),
-            repros.verdict.fault == "application",
+            tuple(dict.fromkeys(_mistakes(way, result, verdict, errors))),
+            verdict.fault == "application",
             tuple(way.source(call) for call in result.calls if source_text(call).strip()),
         )
     write_files(work, {NOTES: render_notes(notes).encode()})

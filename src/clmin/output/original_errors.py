@@ -1,7 +1,8 @@
-"""Keeps what Oclgrind said of the kernels as they were recorded. A resumed run has only scrubbed ones."""
+"""Keeps what was found in the kernels as they were recorded. A resumed run has only scrubbed ones."""
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,9 +12,8 @@ import msgspec
 
 from clmin.api import host
 from clmin.api.model import Effect
-from clmin.check.evidence import Position
 from clmin.files import write_files
-from clmin.oclgrind.kernel_check import KernelCheck
+from clmin.kernel.facts.findings import KernelFinding, Position
 from clmin.render.notes import Quote
 from clmin.trace.model import Trace, source_text
 from clmin.trace.values import Memory, as_text
@@ -38,24 +38,18 @@ def recorded_files(recording: Trace) -> dict[str, str]:
 
 
 class OriginalErrors:
-    """The search has Oclgrind run its best trace before the first change to a kernel or its data."""
+    def __init__(self, recording: Trace, work: Path, identity: str) -> None:
+        self._recording, self._path = recording, work / f"kernel-errors-{identity}.json"
 
-    def __init__(self, recording: Trace, start: Trace, check: KernelCheck, work: Path, identity: str) -> None:
-        self._recording, self._check, self._path = recording, check, work / f"kernel-errors-{identity}.json"
-        self._best: Trace | None = None if self._path.exists() else start
-
-    def follow(self, best: Trace | None) -> None:
-        """Is told of each new best trace, and looks at the one before it."""
-        if self._best is None:
-            return
-        errors = self._check.known_errors(self._best)
-        self._best = None if errors else best
-        quoted = ((error, self._quote(error.position)) for error in errors)
-        if found := [asdict(OriginalError(e.kind, e.position.kernel, quote)) for e, quote in quoted if quote]:
-            write_files(self._path.parent, {self._path.name: json.dumps(found).encode()})
+    def note(self, findings: Sequence[KernelFinding]) -> None:
+        """Keeps the first place of each kind."""
+        known = {error.kind: error for error in self.all()}
+        quoted = ((each, self._quote(each.position)) for each in findings if each.what not in known)
+        if new := [OriginalError(each.what, each.position.kernel, quote) for each, quote in quoted if quote]:
+            errors = [asdict(error) for error in (*known.values(), *new)]
+            write_files(self._path.parent, {self._path.name: json.dumps(errors).encode()})
 
     def all(self) -> list[OriginalError]:
-        self.follow(None)
         with suppress(OSError, ValueError):
             return msgspec.convert(json.loads(self._path.read_bytes()), list[OriginalError])
         return []
@@ -64,7 +58,7 @@ class OriginalErrors:
         """Only if the recording has that kernel, and one file of that name or that very text on that line."""
         files = recorded_files(self._recording)
         sources = [("", source_text(call)) for call in self._recording.calls_that(Effect.TAKES_SOURCE)]
-        if not position.kernel or not any(position.kernel in text for _, text in (*sources, *files.items())):
+        if not position.line or not any(position.kernel in text for _, text in (*sources, *files.items())):
             return None
         headers = [
             (path, text) for path, text in files.items() if basename(path) == basename(position.header)

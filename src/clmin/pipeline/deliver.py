@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace as replace_fields
 
 from clmin.check.il import il_programs
+from clmin.explain.regression import History
 from clmin.kernel.spirv import tools
 from clmin.output.audit import audit
 from clmin.output.directory import RESULT, bundle, publish
@@ -22,6 +23,8 @@ from clmin.text import counted
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Trace
 from clmin.trace.writer import trace_files
+from clmin.verdict.calls import code_due
+from clmin.verdict.certificate import Verdict
 
 
 def _with_rate(program: ReproSource, runs: Runs, failure: Failure) -> str:
@@ -39,13 +42,13 @@ def _conditions(case: Case) -> Iterator[str]:
     yield from case.conditions
 
 
-def _reasons(verified: Verification) -> Iterator[str]:
-    if regression := verified.history.regression:
+def _reasons(verified: Verification, verdict: Verdict, history: History) -> Iterator[str]:
+    if regression := history.regression:
         yield (
             f"It is a regression: of the versions tried, {regression.last_good} is the last on which repro.c "
             f"passes, and {regression.first_bad} the first on which it fails."
         )
-    yield from verified.repros.verdict.reasons
+    yield from verdict.reasons
     case = verified.repros.case
     if case.control and case.control.is_simulator and any(il_programs(case.trace)):
         yield "Oclgrind takes no SPIR-V, so it was given what llvm-spirv makes of the module."
@@ -66,6 +69,7 @@ def _accounts(result: Result, repro_c: str, listings: list[Listing]) -> dict[str
 
 def deliver(
     verified: Verification,
+    verdict: Verdict,
     options: ShrinkOptions,
     work: Path,
     summary: Callable[..., Result],
@@ -73,6 +77,8 @@ def deliver(
 ) -> Result:
     """`summary` makes the Result, and adds what only its caller knows. `recording` is for the audit."""
     repros, case = verified.repros, verified.repros.case
+    # An invalid program may pass anywhere.
+    history = History() if verdict.fault == "application" else verified.history
     platform, device = case.driver
     facts = {"Platform": platform.name, "Platform version": platform.version, "Device": device.name}
     facts |= {"Device version": device.version, "Driver version": device.driver_version}
@@ -90,9 +96,10 @@ def deliver(
     result = summary(
         calls_after=case.trace.call_count,
         failure=case.failure,
-        fault=repros.verdict.fault,
-        reasons=tuple(_reasons(verified)),
-        expected=repros.verdict.expected,
+        fault=verdict.fault,
+        evidence=verdict.evidence,
+        reasons=tuple(_reasons(verified, verdict, history)),
+        expected=code_due(case.claim),
         repro_c=verified.c,
         repro_py=verified.python,
         conditions=tuple(_conditions(case)),
@@ -105,10 +112,10 @@ def deliver(
         backtrace=verified.backtrace,
         other_drivers=verified.other_drivers,
         control=verified.control,
-        regression=verified.history.regression,
-        fixed_in=verified.history.fixed_in,
+        regression=history.regression,
+        fixed_in=history.fixed_in,
         mismatch=case.mismatch,
-        build_log=case.evidence.testimony.build_log,
+        build_log=case.build_log,
         files=(*files, "report.md", RESULT),
     )
     # The two accounts are searched as drafts; they then gain only what the audit says.

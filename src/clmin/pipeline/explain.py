@@ -17,6 +17,7 @@ from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
 from clmin.run.runner import Conditions, Runner
 from clmin.run.time_limits import BUILD_SECONDS
+from clmin.search.bench import Bench
 from clmin.session import Session
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races
@@ -70,3 +71,13 @@ def marked(verified: Verification, explanation: Explanation) -> Verification:
     if explanation.edges:
         repros = replace(repros, c=render(replace(repros.case, marks=explanation.marks)).c)
     return replace(verified, repros=repros, was_interrupted=explanation.was_interrupted)
+
+
+def explain_on(bench: Bench, session: Session, case: Case, budget: Budget) -> Explanation:
+    """The shrunk trace gets the short limits that the search has learnt, and the recording its first ones."""
+    oracle = bench.oracle
+    usual = replace(oracle.conditions, primed=oracle.has_primed_workers)
+    patient = replace(bench.baseline.conditions, fresh=usual.fresh, cold=usual.cold, primed=usual.primed)
+    recording = Recording(session.trace, lambda: relocated(session.machine.fit(session.whole())), patient)
+    hasty = oracle.limits.limits(case.trace, usual)
+    return explain(case, recording, bench.quiet, hasty, budget, session.options.goal.tolerance)

@@ -1,24 +1,19 @@
-"""The second stage: runs the search, and finishes it if it is stopped."""
+"""The stage that runs the search, and finishes it if it is stopped."""
 
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from msgspec.structs import replace as replace_fields
 
-from clmin.check.evidence import Evidence
-from clmin.check.testimony import Testimony
-from clmin.compare.witnesses import Witness
 from clmin.errors import OutOfTime
 from clmin.logs import log
-from clmin.pipeline.oracle import ReplayOracle
 from clmin.pipeline.render import Case
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
 from clmin.reduce.reducer import Hooks, Reducer
-from clmin.reduce.search import AFTER_A_STOP, TO_A_SENDABLE_LENGTH, search
+from clmin.reduce.search import AFTER_A_STOP, DELETING_PASSES, TO_A_SENDABLE_LENGTH, search
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
@@ -26,7 +21,8 @@ from clmin.replay.outcome import Stop
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
 from clmin.run.options import ShrinkOptions
-from clmin.verdict.gathering import gather
+from clmin.search.oracle import ReplayOracle
+from clmin.verdict.claim import Claim
 
 _REPLAYS_TO_SCRUB = 2
 _REFUSALS_AFTER_A_STOP = 3  # in each search of the scrubber
@@ -37,17 +33,18 @@ _SECONDS_TO_SEND_A_CALL = 0.001  # to render, compile and write it
 class Reduction:
     reducer: Reducer
     oracle: ReplayOracle
-    budget: Budget
     stopped: EarlyStop | None
     is_scrubbed: bool = True
+    is_minimal: bool = False
 
-    def _evidence(self, testimony: Testimony, witnesses: Sequence[Witness]) -> Evidence:
-        with suppress(OutOfTime), self.budget.enforced(lambda: self.oracle.seconds_to_verify / 2):
-            if not self.stopped:
-                return gather(self.reducer, self.oracle, testimony, witnesses)
-        return Evidence(testimony=testimony)
+    @property
+    def call_replays(self) -> int:
+        statistics = self.reducer.statistics
+        return sum(
+            statistics[each.__name__].attempts for each in DELETING_PASSES if each.__name__ in statistics
+        )
 
-    def case(self, witnesses: Sequence[Witness] = (), own: Listing | None = None) -> Case:
+    def case(self, own: Listing | None = None) -> Case:
         """Returns the best trace, ready to be rendered. `own` lists the failing driver's devices."""
         reducer, oracle = self.reducer, self.oracle
         best, seen, runner = reducer.best, oracle.latest, oracle.runner
@@ -63,17 +60,19 @@ class Reduction:
             privacy.stripped(forget_unused(final)),
             replace_fields(failure, calls=seen.failure.calls),
             tuple(call.id for call in failing),
-            self._evidence(concluded.testimony, witnesses),
             reducer.rate,
-            hang_seconds=oracle.patience.hang_seconds,
-            spin_seconds=oracle.patience.spin_seconds,
+            hang_seconds=oracle.limits.hang_seconds,
+            spin_seconds=oracle.limits.spin_seconds,
             is_waited_out=seen.outcome.stopped is Stop.STALL,
             replay_seconds=seen.outcome.seconds,
-            conditions=() if self.stopped else tuple(reducer.conditions),
+            conditions=tuple(reducer.conditions) if self.is_minimal else (),
             scrubbed=self.is_scrubbed,
             watched_error=runner.goal.watched_error,
             mismatch=concluded.mismatch,
             control=next(iter(controls), None),
+            build_log=concluded.build_log,
+            searched=best,
+            is_minimal=self.is_minimal,
         )
 
 
@@ -85,8 +84,8 @@ def reduce(
     start, failure, anchors = baseline.trace, baseline.target.failure, baseline.seen.call_ids
 
     def kept_back() -> float:
-        to_scrub = 0 if reducer.is_scrubbed else _REPLAYS_TO_SCRUB * oracle.patience.seconds_per_try
-        return oracle.seconds_to_verify + to_scrub
+        to_scrub = 0 if reducer.is_scrubbed else _REPLAYS_TO_SCRUB * oracle.limits.seconds_per_try
+        return oracle.seconds_to_verify + oracle.examiner.seconds_to_judge(reducer.best) + to_scrub
 
     timed = replace(hooks, is_out_of_time=lambda: budget.left < kept_back())
     reducer = Reducer(start, failure, oracle, baseline.guard, anchors, baseline.rate, choices, timed)
@@ -94,13 +93,16 @@ def reduce(
     if not (oracle.conditions.fresh or oracle.conditions.cold):
         for refused in baseline.refused:
             reducer.tester.note_pass(refused)
-    stopped: EarlyStop
+    stopped: EarlyStop | None = None
     try:
         if baseline.is_smaller:
             hooks.improved(start)
         with budget.enforced(kept_back):
-            search(reducer)
-        return Reduction(reducer, oracle, budget, None)
+            # A smaller program helps nobody with the application's own mistake, or with a legal difference.
+            claim = Claim(start, failure, anchors, oracle.runner.goal.mismatch_in(start))
+            if not oracle.examiner.leaves_nothing_to_find(claim):
+                search(reducer)
+                return Reduction(reducer, oracle, None, is_minimal=True)
     except OutOfTime:
         stopped = "budget"
     except KeyboardInterrupt:
@@ -108,10 +110,12 @@ def reduce(
         budget.cut_to(0)
         log.warning("stopped; scrubbing and verifying what there is. Interrupt again to write it as it is")
     reducer.hooks = hooks
+    if stopped:
+        oracle.examiner.checker.hurry()
     try:
         if stopped == "budget":
             with suppress(Drifted, OutOfTime), budget.enforced(lambda: oracle.seconds_to_verify / 2):
-                reducer.check_on_control()
+                reducer.check_soundness()
         reducer.hurry(sys.maxsize)
         # Cutting a long trace may take as long as sending it whole would.
         allowance = budget.another(_SECONDS_TO_SEND_A_CALL * reducer.best.call_count)
@@ -120,5 +124,5 @@ def reduce(
         reducer.hurry(_REFUSALS_AFTER_A_STOP)
         search(reducer, () if reducer.is_scrubbed else AFTER_A_STOP)
     except KeyboardInterrupt:
-        return Reduction(reducer, oracle, budget, "interrupted", is_scrubbed=False)
-    return Reduction(reducer, oracle, budget, stopped)
+        return Reduction(reducer, oracle, "interrupted", is_scrubbed=False)
+    return Reduction(reducer, oracle, stopped)

@@ -1,12 +1,10 @@
-"""The third stage: judges whose fault it is, and turns the final trace into the repros. It runs nothing."""
+"""The stage that turns the final trace into the repros. It runs nothing."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from clmin.check.checker import check_trace
 from clmin.check.duties import expecting_success
-from clmin.check.evidence import Evidence
-from clmin.check.verdict import Verdict, judge
 from clmin.compare.witnesses import Witness
 from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
@@ -18,15 +16,17 @@ from clmin.replay.devices import needed_objects
 from clmin.run.time_limits import HANG_SECONDS
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Description, Trace
+from clmin.verdict.calls import code_due
+from clmin.verdict.claim import Claim
 
 # Stands in the opening comment while a repro runs; only this line differs in what is sent.
 RATE_LINE = "Not run yet."
 _HERE = {
-    "hang": "hangs here",
-    "error": "returns the error here",
-    "exit": "exits here",
-    "leak": "never released",
-    "mismatch": "reads the wrong result",
+    FailureKind.HANG: "hangs here",
+    FailureKind.ERROR: "returns the error here",
+    FailureKind.EXIT: "exits here",
+    FailureKind.LEAK: "never released",
+    FailureKind.MISMATCH: "reads the wrong result",
 }
 
 
@@ -37,7 +37,6 @@ class Case:
     trace: Trace
     failure: Failure
     failing_ids: tuple[int, ...] = ()
-    evidence: Evidence = field(default_factory=Evidence)
     rate: Rate = field(default_factory=Rate)
     hang_seconds: float = HANG_SECONDS
     spin_seconds: float = 0.0  # enough to steer by, though not to report a hang
@@ -50,6 +49,15 @@ class Case:
     mismatch: Mismatch | None = None
     control: Witness | None = None
     marks: Mapping[int, str] = field(default_factory=dict)  # by call, remarks on the values that matter
+    build_log: str | None = None
+    searched: Trace | None = None  # as the search left it
+    is_minimal: bool = False
+
+    @cached_property
+    def claim(self) -> Claim:
+        return Claim(
+            self.trace, self.failure, self.failing_ids, self.mismatch, self.build_log, self.is_minimal
+        )
 
     @property
     def is_flaky(self) -> bool:
@@ -68,7 +76,6 @@ class Case:
 @dataclass(frozen=True)
 class Repros:
     case: Case
-    verdict: Verdict
     c: ReproSource
     python: ReproSource
     barer_python: Iterator[ReproSource]  # to fall back on, each with more `ctypes`
@@ -76,10 +83,6 @@ class Repros:
 
 
 def render(case: Case) -> Repros:
-    findings = check_trace(case.trace)
-    verdict = judge(case.trace, findings, case.failure, case.evidence)
-    if case.failure.kind is FailureKind.PASS:
-        verdict = Verdict("unknown", ("No failure was seen.",))
     note = _HERE.get(case.failure.kind, "crashes here")
     if case.mismatch and case.mismatch.of == "status":
         note = f"returns {case.mismatch.got} here"
@@ -93,14 +96,14 @@ def render(case: Case) -> Repros:
     for call_id, mark in case.marks.items():
         notes[call_id] = f"{notes[call_id]}: {mark}" if call_id in notes else mark
     plan = lower(expecting_success(case.trace, case.watched_error), case.watched_error)
-    subject = Subject(plan, case.trace.kinds(), tuple(_header(case, verdict)), notes)
+    subject = Subject(plan, case.trace.kinds(), tuple(_header(case)), notes)
     variants = python_variants(subject, case.failing_ids)
-    return Repros(case, verdict, emit_c(subject), next(variants), variants, plan.files)
+    return Repros(case, emit_c(subject), next(variants), variants, plan.files)
 
 
-def _header(case: Case, verdict: Verdict) -> Iterator[str]:
+def _header(case: Case) -> Iterator[str]:
     (platform, device), failure = case.driver, case.failure
-    yield failure.headline() + (f"; expected {verdict.expected}." if verdict.expected else ".")
+    yield failure.headline() + (f"; expected {due}." if (due := code_due(case.claim)) else ".")
     if failure.message and failure.kind is not FailureKind.ERROR:
         yield from failure.message.splitlines()
     if case.mismatch:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from clmin.check.il import il_programs
-from clmin.check.verdict import Verdict
 from clmin.compare.witnesses import Witness
 from clmin.errors import OutOfTime
 from clmin.explain.regression import History, history
@@ -52,6 +51,7 @@ class Verification:
     control: Control | None = None
     was_interrupted: bool = False
     history: History = field(default_factory=History)
+    endings: Mapping[Witness, Ending] = field(default_factory=dict)  # of repro.c
 
 
 class _Verifier:
@@ -178,9 +178,9 @@ class _Verifier:
         return {witness: self.on_witness(c, witness) for witness in others}
 
     def across_versions(self, c: Series, elsewhere: Mapping[Witness, Pending[str]]) -> History:
-        """An invalid program may pass anywhere, and a flaky one now and then."""
+        """A flaky program may pass now and then, so it gets more runs."""
         case, tally = self._case, c.tally
-        if not tally.failures or self._repros.verdict.fault == "application":
+        if not tally.failures:
             return History()
         rate = tally.lower_bound if case.is_flaky or tally.rate < 1 else 1
         experiment, passes = Experiment(rate, most_runs=_RUNS_WHEN_FLAKY), {}
@@ -205,29 +205,6 @@ def _ending(words: str) -> Ending:
 def _row(witness: Witness, outcome: str) -> OtherDriver:
     device = witness.platform.devices[0]
     return OtherDriver(witness.platform.name, device.name, device.driver_version, outcome)
-
-
-def _confirmed(
-    verdict: Verdict, c: Runs, control: Control | None, elsewhere: Mapping[Witness, str]
-) -> Verdict:
-    """Adds what the runs of repro.c itself say about blaming the driver."""
-    if verdict.fault != "driver":
-        return verdict
-    failing = [
-        peer.name
-        for peer, outcome in elsewhere.items()
-        if outcome == _FAILS_ALIKE and not peer.has_same_code_base
-    ]
-    if c.runs and not c.failures:
-        doubt = "repro.c did not fail in this way when it was run."
-    elif control and not control.passes:
-        doubt = f"repro.c does not pass on {control.driver}, though the original does."
-    elif failing and _PASSES not in elsewhere.values():
-        doubt = f"repro.c passes on no driver, and fails the same way on {', '.join(failing)}."
-    else:
-        passes = [f"repro.c passes on {control.driver}."] if control else []
-        return replace(verdict, reasons=(*verdict.reasons, *passes))
-    return Verdict("unknown", (doubt,))
 
 
 def verify(
@@ -280,9 +257,7 @@ def verify(
         Control(case.control.name, outcomes[case.control] == _PASSES) if case.control in outcomes else None
     )
     return Verification(
-        replace(
-            repros, python=python.program, verdict=_confirmed(repros.verdict, c.summary(), control, outcomes)
-        ),
+        replace(repros, python=python.program),
         c.summary(),
         python.summary(),
         surroundings.system,
@@ -292,4 +267,5 @@ def verify(
         control,
         was_interrupted,
         versions,
+        {witness: _ending(outcome) for witness, outcome in outcomes.items()},
     )

@@ -1,4 +1,4 @@
-"""Keeps the best trace passing on the control, at a small share of the search's time."""
+"""Keeps the best trace sound, at a small share of the search's time."""
 
 import math
 import time
@@ -13,7 +13,7 @@ _FIRST_CHECK_SECONDS = 4.0  # until a check has been timed, one is taken to cost
 
 
 class Drifted(Exception):
-    """The best trace failed on the control too, and was taken back."""
+    """The best trace was not sound, and was taken back."""
 
 
 class DriftWatch:
@@ -33,22 +33,22 @@ class DriftWatch:
         self._is_strict, self._due = False, math.inf
 
     def allows(self, win: Trace) -> bool:
-        if self._is_strict and (is_sound := self._oracle.passes_on_control(win)):
+        if self._is_strict and (is_sound := self._oracle.is_sound(win)):
             self._sound = win
         return not self._is_strict or is_sound
 
     def sound_length(self, history: Sequence[Trace]) -> int:
-        """Returns how much of the history passes on the control. Its first trace does."""
+        """Returns how much of the history is sound. Its first trace is."""
         if len(history) == 1 or history[-1] is self._sound:
             return len(history)
         started = time.monotonic()
-        if self._oracle.passes_on_control(history[-1]):
+        if self._oracle.is_sound(history[-1]):
             self._sound, now = history[-1], time.monotonic()
             self._due = now + _SEARCH_SECONDS_PER_CHECK_SECOND * (now - started)
             return len(history)
         known = next((i for i, trace in enumerate(history) if trace is self._sound), 0)
         length = bisect_left(
-            history, True, known + 1, len(history) - 1, key=lambda t: not self._oracle.passes_on_control(t)
+            history, True, known + 1, len(history) - 1, key=lambda t: not self._oracle.is_sound(t)
         )
         self._is_strict, self._due, self._sound = True, math.inf, history[length - 1]
         return length

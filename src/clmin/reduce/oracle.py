@@ -39,8 +39,11 @@ class Oracle(Protocol):
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
         """Returns the kinds of undefined behaviour in its kernels; None if that cannot be told."""
 
+    def source_errors(self, trace: Trace) -> frozenset[str] | None:
+        """Returns those of them that show without a run."""
+
     def printed_in_simulator(self, trace: Trace) -> str | None:
         """Returns what its kernels print there; None if they cannot all be run."""
 
-    def passes_on_control(self, trace: Trace) -> bool:
-        """Returns whether it passes where the original does; True if that is nowhere."""
+    def is_sound(self, trace: Trace) -> bool:
+        """Returns whether it passes on the controls, and meets the obligations that the original meets."""

@@ -174,24 +174,21 @@ class Reducer(Search):
     def _first_kernel_errors(self) -> frozenset[str] | None:
         """Returns those that the kernels had before anything in them was changed."""
         if self._kernel_errors is None:
-            self._kernel_errors = (
-                self.oracle.kernel_errors(self.best) if self.best.launches_kernels else frozenset(),
-            )
+            self._kernel_errors = (self.oracle.kernel_errors(self.best),)
         return self._kernel_errors[0]
-
-    @property
-    def inherited_kernel_errors(self) -> frozenset[str]:
-        """Those that are known not to be of the search's making."""
-        return self._first_kernel_errors() or frozenset()
 
     def has_unchecked_kernels(self) -> bool:
         return self.best.launches_kernels and self._first_kernel_errors() is None
 
     def _keeps_kernels_defined(self, candidate: Trace) -> bool:
-        is_watched = self.watches_kernels and candidate.launches_kernels
-        if not is_watched or (before := self._first_kernel_errors()) is None:
+        if not self.watches_kernels:
             return True
-        after = self.oracle.kernel_errors(candidate)
+        if (before := self._first_kernel_errors()) is not None:
+            after = self.oracle.kernel_errors(candidate)
+        elif (before := self.oracle.source_errors(self.best)) is not None:
+            after = self.oracle.source_errors(candidate)
+        else:
+            return True
         if not (is_defined := after is not None and after <= before):
             self._simulates_first = True
             log.debug("refused for its kernels", candidate=self.tester.name(candidate), errors=after)
@@ -210,11 +207,11 @@ class Reducer(Search):
             self.audit(_RUNS_TO_FINISH)
             self.confirmed.add(self.best.key)
 
-    def check_on_control(self) -> None:
-        """If the best trace fails on the control too, goes back to one that does not and raises Drifted."""
+    def check_soundness(self) -> None:
+        """If the best trace is not sound, goes back to one that is and raises Drifted."""
         if (length := self._drift.sound_length(self._history)) < len(self._history):
             del self._history[length:]
-            self.best = self._history[-1]
+            self.best, self._kernel_errors = self._history[-1], None
             self.settled.clear()
             self.thresholds.clear()
             log.debug("drifted", calls=self.best.call_count)
@@ -235,7 +232,7 @@ class Reducer(Search):
 
     def _audit_if_due(self) -> None:
         if self._drift.is_due:
-            self.check_on_control()
+            self.check_soundness()
         if self._refusals >= _REFUSALS_BEFORE_AUDIT and self._most_refusals == math.inf:
             self.audit(1)
 

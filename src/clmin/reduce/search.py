@@ -63,9 +63,10 @@ _SCRUBBING = (
 )
 # All that a search does once it has been stopped.
 AFTER_A_STOP = (
-    Phase([scrub.delete_idle_kernels, scrub.name_kernels, scrub.scrub_source, source.flatten_source]),
+    Phase([deletion.drop_surroundings, scrub.delete_idle_kernels, scrub.name_kernels]),
+    Phase([scrub.scrub_source, source.flatten_source], changes_kernels=True),
     *_SCRUBBING,
-    Phase([data.zero_most_data]),
+    Phase([data.zero_most_data], changes_kernels=True),
 )
 # Replaying, writing and compiling a long trace whole takes longer than these do.
 TO_A_SENDABLE_LENGTH = [
@@ -115,7 +116,7 @@ PHASES = (
     Phase([loops.search_loop_counts], lambda reducer: reducer.target.kind is not FailureKind.LEAK),
     Phase([deletion.delete_single_calls], when=lambda reducer: reducer.thresholds),
     *_SCRUBBING,
-    Phase([source.tidy_source, Reducer.check_on_control, conditions.find_conditions]),
+    Phase([source.tidy_source, Reducer.check_soundness, conditions.find_conditions]),
 )
 # Their replays are the result's `call_replays`.
 DELETING_PASSES: tuple[Pass, ...] = (

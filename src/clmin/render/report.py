@@ -64,6 +64,13 @@ def title(result: Result) -> str:
     return (f"{driver}: " if driver else "") + what + since
 
 
+def _verdict(result: Result) -> Iterator[str]:
+    yield f"## {_VERDICTS[result.fault]}"
+    if others := [reason for reason in result.reasons if all(reason != each.why for each in result.evidence)]:
+        yield bullets(others)
+    yield table(("obligation", "status", "evidence"), map(astuple, result.evidence))
+
+
 def _ways_round(result: Result) -> Iterator[str]:
     if result.fixed_in or result.workarounds:
         yield "## Workarounds"
@@ -159,7 +166,7 @@ def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iter
         yield from _module(listing)
     if result.conditions:
         yield from ("## Conditions that matter", bullets(result.conditions))
-    yield from (f"## {_VERDICTS[result.fault]}", bullets(result.reasons))
+    yield from _verdict(result)
     yield from _ways_round(result)
     yield from ("## System", table(("item", "value"), result.system.items()))
     if result.backtrace:

@@ -1,5 +1,6 @@
 """What a shrink found. result.json is this, field for field; docs/commands.md describes it."""
 
+import enum
 import json
 from typing import Literal
 
@@ -9,8 +10,29 @@ from clmin.failure.mismatch import Mismatch
 from clmin.replay.outcome import Frame
 from clmin.trace.failure import Failure
 
+Fault = Literal["driver", "application", "unknown"]
 EarlyStop = Literal["interrupted", "budget"]
 Extent = Literal["fully", "partly", "not"]
+
+
+class Obligation(enum.StrEnum):
+    REPRODUCES = enum.auto()
+    CALLS = enum.auto()
+    KERNELS = enum.auto()
+    EXPECTATION = enum.auto()
+    WITNESS = enum.auto()
+
+
+class Status(enum.StrEnum):
+    PROVED = enum.auto()
+    REFUTED = enum.auto()
+    OPEN = enum.auto()
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    obligation: Obligation
+    status: Status
+    why: str
 
 
 class Runs(msgspec.Struct, frozen=True):
@@ -73,7 +95,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     call_replays: int = 0
     seconds: float
     failure: Failure
-    fault: str
+    fault: Fault
+    evidence: tuple[Evidence, ...] = ()
     reasons: tuple[str, ...] = ()
     expected: str | None = None
     mismatch: Mismatch | None = None

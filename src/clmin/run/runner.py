@@ -13,7 +13,6 @@ from clmin.api import host
 from clmin.api.drivers import CACHES_OFF
 from clmin.api.model import Effect
 from clmin.check.duties import expecting_success
-from clmin.check.testimony import Testimony
 from clmin.errors import MachineLacks
 from clmin.failure.classify import FunctionOf, Observation, Trouble, classify
 from clmin.failure.mismatch import Mismatch
@@ -57,7 +56,7 @@ class Conditions:
 class Conclusion:
     trace: Trace
     mismatch: Mismatch | None = None
-    testimony: Testimony = field(default_factory=Testimony)
+    build_log: str | None = None  # of the build whose failure this is
     matched: str | None = None  # the output that matched the user's pattern
 
 
@@ -83,6 +82,10 @@ class Goal:
         """Runs the trace on another driver, which must also accept the calls that fail on this one."""
         return witness.replay(runner, expecting_success(trace, self.watched_error), conditions)
 
+    def mismatch_in(self, trace: Trace) -> Mismatch | None:
+        """Returns the wrong answer that a run of the trace has shown, and runs nothing."""
+        return None
+
     def conclude(self, runner: "Runner", trace: Trace, conditions: Conditions, new_id: int) -> Conclusion:
         """Returns the trace with whatever a repro needs in order to notice the failure on its own."""
         refused = [call for call in trace.calls if self.watched_error and call.status == self.watched_error]
@@ -90,7 +93,7 @@ class Goal:
             return Conclusion(trace)
         is_build = refused[0].does(Effect.COMPILES)
         build_log = runner.replay(trace, conditions).result().build_log if is_build else None
-        return Conclusion(trace, testimony=Testimony(refused[0].id, self.watched_error, build_log=build_log))
+        return Conclusion(trace, build_log=build_log)
 
 
 class Runner:

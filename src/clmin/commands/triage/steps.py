@@ -1,24 +1,23 @@
 """What is done with one trace. Each function is the whole work of one process."""
 
 import hashlib
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from clmin.commands.goal_choice import choose_goal
-from clmin.commands.shrink import locate_in, shrink
+from clmin.commands.shrink import shrink
 from clmin.commands.triage.cases import Finding, Overview, Repro, Suspicion
 from clmin.commands.triage.contents import computation_digest, ingredients_of, outline_digest, program_digest
 from clmin.commands.triage.signature import driver_of, signature_of
 from clmin.commands.triage.suspicions import suspicions
 from clmin.errors import BadInput, DidNotFail
+from clmin.goals.choice import choose_goal
+from clmin.pipeline.reproduce import reproduce
 from clmin.replay.devices import runs_on_cpu
-from clmin.run.budget import Budget
 from clmin.run.options import ShrinkOptions
 from clmin.run.progress import Progress
-from clmin.run.runner import Runner
+from clmin.search.tracker import Tracker
 from clmin.session import Session, open_session
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
@@ -75,10 +74,8 @@ def _session(path: Path, suspicion: Suspicion, options: ShrinkOptions) -> Iterat
 
 
 def _find(session: Session, suspicion: Suspicion) -> Finding:
-    options, machine, trace = session.options, session.machine, session.trace
-    runner = Runner(machine.workers, choose_goal(trace.without_expectations(), machine, options.goal))
-    end = math.inf if options.budget is None else session.started + options.budget
-    located, _ = locate_in(trace, session, runner, Budget(machine.workers.pool, end))
+    tracker, machine, trace = Tracker(session), session.machine, session.trace
+    located = reproduce(session, trace, tracker.runner, tracker.budget)
     baseline, runner = located.baseline, located.runner
     failure, mismatch = baseline.target.failure, None
     if failure.kind is FailureKind.MISMATCH:

@@ -1,15 +1,14 @@
 """Runs SPIRV-Tools and LLVM's translator on a module. Each may be missing, or lack an extension."""
 
-import os
-import re
 import shutil
 import subprocess
 import tempfile
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from clmin import timeouts
+from clmin.kernel.llvm import oldest_tool
 
 VALIDATOR, OPTIMISER, DISASSEMBLER = "spirv-val", "spirv-opt", "spirv-dis"
 TRANSLATOR = "llvm-spirv"
@@ -71,13 +70,8 @@ def disassembly(data: bytes, *options: str) -> str:
     return _output(DISASSEMBLER, data, "--no-color", *options, "-").decode(errors="replace")
 
 
-@cache
 def translator() -> str | None:
-    """Returns the oldest llvm-spirv on the PATH, since LLVM reads the bitcode of any older version."""
-    found = (path for folder in os.get_exec_path() for path in Path(folder).glob(f"{TRANSLATOR}-*"))
-    versions = ((re.fullmatch(r".*-(\d+)", path.name), str(path)) for path in found)
-    numbered = [(int(version[1]), path) for version, path in versions if version]
-    return min(numbered, key=lambda each: each[0])[1] if numbered else shutil.which(TRANSLATOR)
+    return oldest_tool(TRANSLATOR)
 
 
 @lru_cache(maxsize=16)

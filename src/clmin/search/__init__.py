@@ -1,0 +1,1 @@
+"""What a search runs against, and what keeps its checkpoint and its user up to date."""

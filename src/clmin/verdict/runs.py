@@ -1,0 +1,55 @@
+"""The obligations that runs of repro.c settle: `reproduces` and `witness`."""
+
+from collections.abc import Mapping
+
+from clmin.compare.witnesses import Witness, weight
+from clmin.render.result import Evidence, Obligation, Runs, Status
+from clmin.run.experiment import Ending
+from clmin.text import counted
+
+_MODEL_WEIGHT = 0.5  # that of any stand-in
+
+
+def judge_reproduces(runs: Runs) -> Evidence:
+    if runs.failures:
+        why = f"repro.c was built, and failed this way in {runs.failures} of {counted(runs.runs, 'run')}."
+        return Evidence(Obligation.REPRODUCES, Status.PROVED, why)
+    if runs.runs:
+        return Evidence(
+            Obligation.REPRODUCES, Status.REFUTED, "repro.c did not fail in this way when it was run."
+        )
+    return Evidence(Obligation.REPRODUCES, Status.OPEN, f"repro.c was {runs.note}.")
+
+
+def judge_witness(
+    endings: Mapping[Witness, Ending], control: Witness | None, is_needed: bool, passes_on_model: bool = False
+) -> Evidence:
+    """`endings` are those of repro.c. `is_needed` is false where the specification alone says what is due."""
+
+    def found(status: Status, why: str) -> Evidence:
+        return Evidence(Obligation.WITNESS, status, why)
+
+    # The same build without optimisation is not independent, and a relative that fails has the same bug.
+    passing = [
+        each for each, ending in endings.items() if ending is Ending.PASSES and not each.how.build_option
+    ]
+    failing = [
+        each for each, ending in endings.items() if ending is Ending.FAILS and not each.has_same_code_base
+    ]
+    names, dissent = (", ".join(each.name for each in group) for group in (passing, failing))
+    if control and endings.get(control, Ending.PASSES) is not Ending.PASSES:
+        return found(Status.REFUTED, f"repro.c does not pass on {control.name}, though the original does.")
+    support = weight(passing) + _MODEL_WEIGHT * (
+        passes_on_model and not any(each.is_simulator for each in passing)
+    )
+    if failing and not support:
+        return found(Status.REFUTED, f"repro.c passes on no driver, and fails the same way on {dissent}.")
+    if is_needed and failing and weight(failing) >= support:
+        return found(Status.OPEN, f"The other drivers do not agree: repro.c fails the same way on {dissent}.")
+    if support:
+        return found(
+            Status.PROVED, f"repro.c passes on {names}." if names else "The same calls pass on Oclgrind."
+        )
+    if is_needed:
+        return found(Status.OPEN, "No other driver was seen to pass repro.c. Name one with --also ICD_FILE.")
+    return found(Status.PROVED, "None is needed, as the specification alone says what is due.")
