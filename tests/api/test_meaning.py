@@ -63,9 +63,9 @@ def test_no_function_is_known_by_name(package):
     assert names == []
 
 
-def test_only_the_command_line_imports_late():
+def test_only_the_command_line_and_the_optional_dependency_are_imported_late():
     late = [
-        f"{path.name}:{node.lineno}"
+        ast.unparse(node)
         for path in modules("")
         if path.parent.name != "cli"
         for function in ast.walk(ast.parse(path.read_text()))
@@ -73,7 +73,7 @@ def test_only_the_command_line_imports_late():
         for node in ast.walk(function)
         if isinstance(node, ast.Import | ast.ImportFrom)
     ]
-    assert late == []
+    assert late == ["from clmin.hosts.cluster import open_cluster"]
 
 
 def test_no_package_has_a_public_functions_name():

@@ -99,7 +99,7 @@ def test_a_result_found_with_several_jobs_on_a_gpu_is_confirmed_alone(
         return run.then(lambda outcome: unread.discard(run) or outcome)
 
     monkeypatch.setattr(Pool, "submit", watched)
-    monkeypatch.setattr(shrink_run, "runs_on_cpu", lambda trace: is_cpu)
+    monkeypatch.setattr("clmin.search.bench.runs_on_cpu", lambda trace: is_cpu)
     options = ShrinkOptions(tmp_path / "repro", MachineOptions(jobs=2), other_drivers=False)
     with open_session(CRASH, options) as session:
         result = shrink_run.shrink(session, lambda progress: step.__setitem__(0, progress.step))
@@ -120,7 +120,7 @@ def test_the_events_say_what_was_run_and_what_came_of_it(shrunk):
     result = json.loads(done.stdout)
     events = [json.loads(line) for line in (out.parent / "out.work/events.jsonl").read_text().splitlines()]
     stages = [event["stage"] for event in events if event["event"] == "stage ended"]
-    assert stages == ["reproduce", "reduce", "render", "verify", "explain", "deliver"]
+    assert stages == ["reproduce", "reduce", "verify", "judge", "explain", "deliver"]
     replays = [event for event in events if (event["event"], event["stage"]) == ("replayed", "reduce")]
     assert all(event.keys() >= {"pass", "candidate", "verdict", "seconds"} for event in replays)
     failing = {event["candidate"] for event in replays if event["verdict"] == "the failure"}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -140,7 +141,9 @@ def test_a_build_error_carries_its_log_and_a_reference_that_fails_too_is_no_cont
     options = ("--error", "CL_BUILD_PROGRAM_FAILURE", "--reference", "unoptimised")
     result = shrink_command(tmp_path, app, source, 16, options=options)
     assert (
-        result["fault"] == "unknown" and "error" in result["build_log"] and "/tmp" not in result["build_log"]
+        result["fault"] == "application"
+        and "error" in result["build_log"]
+        and "/tmp" not in result["build_log"]
     )
     assert result["control"] is None and "no control" in (tmp_path / "repro/report.md").read_text()
     ran = subprocess.run([built_repro()], capture_output=True, text=True)
@@ -174,23 +177,23 @@ def test_a_reference_that_contradicts_the_specification_is_not_followed(app, tmp
 @pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
 def test_a_residue_of_fusing_is_not_laid_on_the_driver(app, tmp_path):
     source = kernel("float x = (i + 1) * 777.7f, y = x * x; out[i] = x * x - y;", "float")
-    done = clmin(
-        "run", "--json", "--reference", RUSTICL, "--budget", 0, "--", app, source, 16, "k", cwd=tmp_path
-    )
+    done = clmin("run", "--json", "--reference", RUSTICL, "--", app, source, 16, "k", cwd=tmp_path)
     # Where both drivers fuse, or neither does, they agree.
-    assert done.returncode == 1 or "goes with FP_CONTRACT OFF" in " ".join(json.loads(done.stdout)["reasons"])
+    assert done.returncode == 1 or re.search(
+        "Legal rounding|Oclgrind too", json.loads(done.stdout)["reasons"][0]
+    )
 
 
 def test_access_through_two_types_is_not_laid_on_the_driver(app, tmp_path):
     body = "out[i] = 1; ((global float *)out)[i + (in[i] < 0)] = 2; out[i + 64] = out[i];"
     result = shrink_command(tmp_path, app, kernel(body), 16, "k", options=("--reference", "unoptimised"))
-    assert result["fault"] == "unknown" and "goes if all types may alias" in " ".join(result["reasons"])
+    assert result["fault"] == "unknown" and "as two types" in " ".join(result["reasons"])
 
 
 def test_a_race_is_named_though_no_answer_can_be_shown_wrong(app, tmp_path):
     source = kernel("out[0] += i;", name="total")
     done = clmin("run", "--no-other-drivers", *OCLGRIND, "--", app, source, 16, "total", cwd=tmp_path)
-    assert done.returncode == 1 and 'data race" at line 1 (kernel void total(' in done.stderr
+    assert done.returncode == 1 and re.search(r"at line 1 \(kernel void total\(.*data race", done.stderr)
 
 
 @slow

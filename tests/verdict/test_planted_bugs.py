@@ -89,23 +89,27 @@ def program(seed, bug):
 checker_on = cache(Checker)
 
 
-def fault(runner, seed, bug):
+def verdict(runner, seed, bug):
     trace, failure = program(seed, bug)
     examiner = examiner_of(trace, failure)
     # A wait that never ends would only use up Oclgrind's time, and the rules decide first.
     if bug != "unset event":
         examiner.checker = checker_on(runner)
-    return verdict_on(trace, failure, examiner).fault
+    return verdict_on(trace, failure, examiner)
 
 
 @pytest.mark.usefixtures("with_oclgrind")
 @pytest.mark.parametrize("bug", IN_KERNEL + ON_HOST)
 def test_a_planted_bug_is_never_the_drivers(bug, real_runner):
-    faults = {fault(real_runner, f"{bug} {number}", bug) for number in range(PROGRAMS_FOR_EACH)}
+    verdicts = [verdict(real_runner, f"{bug} {number}", bug) for number in range(PROGRAMS_FOR_EACH)]
+    for each in verdicts:
+        assert any(e.status != "proved" for e in each.evidence if e.obligation in ("calls", "kernels"))
+    faults = {each.fault for each in verdicts}
     is_uncertain = bug in ("unset variable", "unfilled", "missing wait", "still mapped")
     assert faults <= {"application", "unknown"} if is_uncertain else faults == {"application"}
 
 
 @pytest.mark.usefixtures("with_oclgrind")
-def test_without_the_bug_it_is(real_runner):
-    assert {fault(real_runner, seed, None) for seed in range(20)} == {"driver"}
+def test_without_the_bug_the_calls_and_the_kernels_are_cleared(real_runner):
+    evidence = (each for seed in range(20) for each in verdict(real_runner, seed, None).evidence)
+    assert {each.status for each in evidence if each.obligation in ("calls", "kernels")} == {"proved"}

@@ -19,6 +19,7 @@ from clmin.reduce.reducer import Hooks
 from clmin.render.notes import Notes
 from clmin.render.result import PassResult, Result, Runs
 from clmin.run.progress import Progress
+from clmin.run.time_limits import BUILD_SECONDS
 from clmin.search.bench import Bench
 from clmin.search.tracker import Tracker
 from clmin.session import Session
@@ -42,7 +43,7 @@ def shrink(
     with run.stage("verify", "verify_repros"):
         verified = _render_and_verify(run, bench, reduction)
     with run.stage("judge"):
-        verdict = judge(verified, bench.examiner if reduction.is_scrubbed else None, run.budget)
+        verdict = _judge(run, bench, reduction, verified)
     explanation = Explanation()
     if seconds := _seconds_to_explain(run, reduction, verified, verdict, seconds_before):
         with run.stage("explain", "try_workarounds"):
@@ -80,6 +81,13 @@ def _render_and_verify(run: Tracker, bench: Bench, reduction: Reduction) -> Veri
         return Verification(render(replace(reduction, stopped="interrupted").case()), was_interrupted=True)
     budget = run.budget.another(run.budget.left - bench.examiner.seconds_to_judge(reduction.reducer.best))
     return verify(repros, bench.quiet, bench.surroundings.result(), bench.witnesses.drivers, budget)
+
+
+def _judge(run: Tracker, bench: Bench, reduction: Reduction, verified: Verification) -> Verdict:
+    # A budget keeps time back for the evidence. One interrupt still leaves a little, and a second none.
+    if reduction.stopped == "interrupted":
+        run.budget.allow(BUILD_SECONDS)
+    return judge(verified, None if verified.was_interrupted else bench.examiner, run.budget)
 
 
 def _seconds_to_explain(

@@ -10,7 +10,7 @@ from clmin.pipeline.verify import Verification
 from clmin.render.result import Evidence, Obligation, Status
 from clmin.run.budget import Budget
 from clmin.run.experiment import Ending
-from clmin.run.time_limits import BUILD_SECONDS
+from clmin.run.time_limits import BRIEF_SECONDS
 from clmin.verdict import calls
 from clmin.verdict.certificate import Verdict, Violation
 from clmin.verdict.claim import Claim
@@ -56,8 +56,7 @@ def judge(verified: Verification, examiner: Examiner | None, budget: Budget) -> 
         is_decided = any(violation.is_proved for violation in by_calls)
         # The search has checked this very trace. What is sent only adds the repro's own test of the answer.
         searched = replace(claim, trace=case.searched or claim.trace)
-        # The search has kept this much back, unless it was interrupted.
-        budget.allow(min(BUILD_SECONDS, examiner.seconds_to_judge(searched.trace)))
+        budget.allow(BRIEF_SECONDS)  # for what takes next to no time
         with suppress(OutOfTime, MachineLacks, KeyboardInterrupt), budget.enforced():
             for each in _examined(searched, examiner, is_decided, Ending.PASSES in verified.endings.values()):
                 found.append(each)

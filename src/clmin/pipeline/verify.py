@@ -230,8 +230,8 @@ def verify(
         if needed is None and (needed := verifier.needed_variables(c, surroundings.variables)):
             with_variables = render(replace(case, environment=as_shown(needed)))
             return verify(with_variables, runner, surroundings, others, budget, needed)
-        for on_control in elsewhere.values():
-            on_control.result()
+        for due in (c.runs[0], *elsewhere.values()):
+            due.result()
         budget.allow(BRIEF_SECONDS)  # for the runs that take next to no time
         with budget.enforced():
             rest = [witness for witness in others if witness not in elsewhere]

@@ -50,7 +50,7 @@ class Examiner:
         self.checker = Checker(runner, self.failure.call if is_about_code else None)
         self._values: dict[int, ValueJudgement] = {}
         self._exposed: dict[tuple[int, Freedom], str] = {}
-        self._runs = 1
+        self._runs = values.MOST_RUNS if self.failure.kind is FailureKind.MISMATCH else 0
         self._overruns: bool | None = None
 
     def report(self, trace: Trace, seconds: float | None = None) -> KernelReport:

@@ -22,6 +22,7 @@ from clmin.verdict.expectation import expectation
 # Two runs push all errors up and down, and the others choose for each operation. Where two errors must be
 # opposed in order to show, ten such runs miss that once in 1,000.
 _RUNS_THAT_ROUND, _RUNS_OF_EXACT_KERNELS = 12, 2
+MOST_RUNS = 1 + _RUNS_THAT_ROUND
 _SPELLED_BY_DEVICE = re.compile("nan|inf", re.IGNORECASE)
 _NEAR_A_JUMP = (
     "rounds so near to a jump in a result, as in a comparison, that a legal error can change it wholly"

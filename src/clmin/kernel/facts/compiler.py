@@ -146,6 +146,7 @@ def _on_source(unit: Unit, dialect: Dialect, *action: str) -> tuple[str, tuple[D
                 *_arguments(unit.options),
                 *action,
             ),
+            *("-Xclang", "-disable-pragma-debug-crash"),
             *("-Xclang", "-main-file-name", "-Xclang", unit.name, "-"),
             given=f'#include "{unit.name}"\n'.encode(),
         )
