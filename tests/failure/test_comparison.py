@@ -15,19 +15,19 @@ FLOAT = Tolerance("float", 1e-4, 1e-4)
 NAN, INF = math.nan, math.inf
 
 
-def packed(stick, values):
-    return np.array(values, ELEMENTS[stick.type]).tobytes()
+def packed(tolerance, values):
+    return np.array(values, ELEMENTS[tolerance.type]).tobytes()
 
 
-def wrong(stick, got, expected, *others):
-    data = [packed(stick, values) for values in (got, expected, *others)]
+def wrong(tolerance, got, expected, *others):
+    data = [packed(tolerance, values) for values in (got, expected, *others)]
     return np.flatnonzero(
-        stick.errors(data[0], data[1], [Movement(data[1], other) for other in data[2:]])
+        tolerance.errors(data[0], data[1], [Movement(data[1], other) for other in data[2:]])
     ).tolist()
 
 
 @pytest.mark.parametrize(
-    ("stick", "got", "expected", "places"),
+    ("tolerance", "got", "expected", "places"),
     [
         (FLOAT, [999, 1], [1, 1], [0]),
         (FLOAT, [1.00001, 1.001, 1e-5], [1, 1, 0], [1]),
@@ -41,8 +41,8 @@ def wrong(stick, got, expected, *others):
         (Tolerance("int", is_padded=True), [1, 1, 2, 9], [1, 1, 1, 0], [2]),
     ],
 )
-def test_values_are_compared_in_their_own_type(stick, got, expected, places):
-    assert wrong(stick, got, expected) == places
+def test_values_are_compared_in_their_own_type(tolerance, got, expected, places):
+    assert wrong(tolerance, got, expected) == places
 
 
 def test_zeroing_any_one_of_many_floats_is_noticed():

@@ -24,7 +24,7 @@ def has(trace, name):
 
 
 @dataclass(eq=False)
-class FakePeer:
+class FakeWitness:
     passes: object
     name: str = "fake"
     runs: int = 0
@@ -37,11 +37,11 @@ class FakePeer:
 
 @pytest.fixture
 def shrunk(tmp_path):
-    def run(*peers):
+    def run(*witnesses):
         runner = FakeRunner(lambda trace, *_: CRASH if has(trace, "clUnloadCompiler") else None)
         with WorkDirectory(tmp_path / "repro") as work:
             baseline, runner = reproduce_on_hosts(TRACE, runner, None, work.save_other)
-            controls = Controls(baseline, runner, others=peers)
+            controls = Controls(baseline, runner, others=witnesses)
             oracle = ReplayOracle(baseline, runner, runner, work, None, controls)
             return reduce(baseline, oracle, ShrinkOptions(), Hooks(), Budget()).case()
 
@@ -53,22 +53,22 @@ def test_a_drift_is_undone_and_the_search_goes_on(shrunk, first_check, monkeypat
     monkeypatch.setattr(drift, "_FIRST_CHECK_SECONDS", first_check)
     free = shrunk()
     assert not has(free.trace, "clFinish") and free.control is None
-    held = shrunk(peer := FakePeer(lambda trace: has(trace, "clFinish")))
-    assert has(held.trace, "clFinish") and held.control is peer
+    held = shrunk(witness := FakeWitness(lambda trace: has(trace, "clFinish")))
+    assert has(held.trace, "clFinish") and held.control is witness
     assert held.trace.call_count == free.trace.call_count + 1
 
 
 def test_without_a_drift_a_quick_search_costs_two_runs_of_the_control(shrunk, monkeypatch):
     monkeypatch.setattr(drift, "_FIRST_CHECK_SECONDS", 1000)
-    assert shrunk(peer := FakePeer(lambda trace: True)).control is peer and peer.runs == 2
+    assert shrunk(witness := FakeWitness(lambda trace: True)).control is witness and witness.runs == 2
 
 
 def test_a_driver_on_which_the_original_fails_is_no_control(shrunk):
-    wrong, right = FakePeer(lambda trace: trace.call_count < 10), FakePeer(lambda trace: True)
+    wrong, right = FakeWitness(lambda trace: trace.call_count < 10), FakeWitness(lambda trace: True)
     assert shrunk(wrong).control is None and shrunk(wrong, right).control is right
 
 
 def test_a_control_that_passed_by_luck_is_dropped(shrunk):
     answers = iter([True])
-    case = shrunk(FakePeer(lambda trace: next(answers, False)))
+    case = shrunk(FakeWitness(lambda trace: next(answers, False)))
     assert case.control is None and case.trace.call_count == shrunk().trace.call_count

@@ -59,7 +59,7 @@ def _plain(value: Any) -> int | float | str:
 @dataclass(frozen=True)
 class WrongData:
     call_id: int
-    yardstick: Tolerance
+    tolerance: Tolerance
     index: int | None = None  # None: any, as when the wrong one moves from run to run
     least_error: float = 0.0
     is_finite: bool = False  # a wrong number may not turn into an infinity or a NaN
@@ -75,13 +75,13 @@ class WrongData:
             before = got.data[self.call_id][0] if other.is_suspects else wanted
             variants += (Movement(before, data, other.is_nudged) for data in other.data.get(self.call_id, ()))
         for data in got.data[self.call_id]:
-            if data != wanted and (errors := self.yardstick.errors(data, wanted, variants)).any():
+            if data != wanted and (errors := self.tolerance.errors(data, wanted, variants)).any():
                 return data, errors
         return wanted, np.zeros(0)
 
     def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
-        stick, (data, errors) = self.yardstick, self.errors(got, expected, others)
-        actual, wanted = stick.values(data), stick.values(expected.data[self.call_id][0])
+        tolerance, (data, errors) = self.tolerance, self.errors(got, expected, others)
+        actual, wanted = tolerance.values(data), tolerance.values(expected.data[self.call_id][0])
         counts = errors > self.least_error
         if self.is_finite and errors.size:
             counts &= np.isfinite(actual) & np.isfinite(wanted)
@@ -89,18 +89,18 @@ class WrongData:
         if not wrong.size or (self.index is not None and self.index not in wrong):
             return None
         at = int(wrong[0]) if self.index is None else self.index
-        sizes = (int(np.count_nonzero(errors)), len(errors), stick.tolerance, stick.slack)
-        return Mismatch("data", _plain(actual[at]), _plain(wanted[at]), at, stick.type, *sizes)
+        sizes = (int(np.count_nonzero(errors)), len(errors), tolerance.relative, tolerance.slack)
+        return Mismatch("data", _plain(actual[at]), _plain(wanted[at]), at, tolerance.type, *sizes)
 
     def narrowed(self, got: Answers, expected: Answers, others: Sequence[Answers]) -> "WrongData | None":
         """Returns the first value that is grossly wrong, by the measure of the worst."""
         errors = self.errors(got, expected, others)[1]
-        least = float(errors.max(initial=0)) / _GROSS if self.yardstick.type in FLOATS else 0
-        found = WrongData(self.call_id, self.yardstick, None, least).find(got, expected, others)
+        least = float(errors.max(initial=0)) / _GROSS if self.tolerance.type in FLOATS else 0
+        found = WrongData(self.call_id, self.tolerance, None, least).find(got, expected, others)
         if found is None:
             return None
         is_finite = not isinstance(found.got, str) and not isinstance(found.expected, str)
-        return WrongData(self.call_id, self.yardstick, found.index, least, is_finite)
+        return WrongData(self.call_id, self.tolerance, found.index, least, is_finite)
 
 
 @dataclass(frozen=True)

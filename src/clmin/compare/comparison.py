@@ -29,10 +29,10 @@ class Movement(NamedTuple):
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Values agree if |got - expected| <= max(tolerance * |expected|, slack), or both are NaN."""
+    """Values agree if |got - expected| <= max(relative * |expected|, slack), or both are NaN."""
 
     type: str = "byte"
-    tolerance: float = 0.0
+    relative: float = 0.0
     slack: float = 0.0
     is_padded: bool = False  # every fourth value is padding
 
@@ -48,7 +48,7 @@ class Tolerance:
         actual, wanted = self.values(got), self.values(expected)
         with np.errstate(all="ignore"):
             distance, size = _distance(actual, wanted), np.nan_to_num(np.abs(wanted.astype(float)), posinf=0)
-            is_wrong = distance > (allowed := np.maximum(self.tolerance * size, self.slack))
+            is_wrong = distance > (allowed := np.maximum(self.relative * size, self.slack))
             for before, after, is_rounding in others:
                 moved = _distance(self.values(after), self.values(before))
                 noisy = moved[(moved > allowed) & np.isfinite(moved)]
@@ -57,7 +57,7 @@ class Tolerance:
                     moved = np.maximum(moved, np.median(noisy))
                 is_wrong &= distance > MARGIN * moved if self.type in FLOATS else moved <= self.slack
             is_wrong[3::4] &= not self.is_padded
-            scale = self.slack / self.tolerance if self.tolerance else 0
+            scale = self.slack / self.relative if self.relative else 0
             return np.where(is_wrong, np.minimum(distance / np.maximum(size, scale), 1), 0)
 
 

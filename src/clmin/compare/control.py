@@ -33,7 +33,7 @@ class Controls:
         self._runner, self._original, self._known = runner, baseline.trace, known
         is_open = known is None and runner.goal.runs_elsewhere
         self._asked_for = list(asked_for) if is_open else []
-        self._others = [peer for peer in others if peer not in asked_for] if is_open else []
+        self._others = [witness for witness in others if witness not in asked_for] if is_open else []
         seconds = max(_LEAST_SECONDS, _SLOWER * baseline.working_seconds)
         self.conditions = replace(
             baseline.conditions, fresh=False, cold=False, total_seconds=seconds, primed=True
@@ -42,28 +42,32 @@ class Controls:
         self._quick = replace(self.conditions, total_seconds=quick)
         self._trusted: set[Witness] = set()
         # These run while the search begins.
-        self._first = {peer: self._try(peer) for peer in self._asked_for or self._others[:1]}
+        self._first = {witness: self._try(witness) for witness in self._asked_for or self._others[:1]}
 
-    def _try(self, peer: Witness) -> Pending[Observation]:
+    def _try(self, witness: Witness) -> Pending[Observation]:
         """A simulator that nobody asked for must be quick, or its checks would outlast the search."""
-        is_optional = peer.is_simulator and peer not in self._asked_for
-        return self._run(peer, self._original, self._quick if is_optional else self.conditions)
+        is_optional = witness.is_simulator and witness not in self._asked_for
+        return self._run(witness, self._original, self._quick if is_optional else self.conditions)
 
-    def _run(self, peer: Witness, trace: Trace, conditions: Conditions | None = None) -> Pending[Observation]:
+    def _run(
+        self, witness: Witness, trace: Trace, conditions: Conditions | None = None
+    ) -> Pending[Observation]:
         def noted(seen: Observation) -> Observation:
-            log.debug("on the control", driver=peer.name, outcome=str(seen), seconds=seen.outcome.seconds)
+            log.debug("on the control", driver=witness.name, outcome=str(seen), seconds=seen.outcome.seconds)
             return seen
 
-        return self._runner.goal.test_on(self._runner, peer, trace, conditions or self.conditions).then(noted)
+        return self._runner.goal.test_on(self._runner, witness, trace, conditions or self.conditions).then(
+            noted
+        )
 
-    def _passes_original(self, peer: Witness) -> bool:
-        seen = (self._first.get(peer) or self._try(peer)).result()
-        if not seen.passed and peer in self._asked_for:
-            log.warning(f"{peer.name} is no control, as the original does not pass there: {seen}")
+    def _passes_original(self, witness: Witness) -> bool:
+        seen = (self._first.get(witness) or self._try(witness)).result()
+        if not seen.passed and witness in self._asked_for:
+            log.warning(f"{witness.name} is no control, as the original does not pass there: {seen}")
         return seen.passed
 
     @cached_property
-    def peers(self) -> list[Witness]:
+    def witnesses(self) -> list[Witness]:
         if self._known is not None:
             return list(self._known)
         asked = list(filter(self._passes_original, self._asked_for))
@@ -72,19 +76,19 @@ class Controls:
     @property
     def found(self) -> list[Witness]:
         """Those that are known without waiting for a run."""
-        return list(vars(self).get("peers") or self._known or ())
+        return list(vars(self).get("witnesses") or self._known or ())
 
     def accept(self, trace: Trace) -> bool:
-        runs = {peer: self._run(peer, trace) for peer in self.peers}
-        return all(run.result().passed or not self._is_sound(peer, trace) for peer, run in runs.items())
+        runs = {witness: self._run(witness, trace) for witness in self.witnesses}
+        return all(run.result().passed or not self._is_sound(witness, trace) for witness, run in runs.items())
 
-    def _is_sound(self, peer: Witness, failing: Trace) -> bool:
+    def _is_sound(self, witness: Witness, failing: Trace) -> bool:
         """Drops a control that passed the original by luck, as an invalid program may pass anywhere."""
-        if peer not in self._trusted:
+        if witness not in self._trusted:
             is_invalid = any(finding.severity is Severity.UNDEFINED for finding in check_trace(failing))
-            again = (self._run(peer, self._original).result() for _ in range(_RUNS_TO_TRUST))
+            again = (self._run(witness, self._original).result() for _ in range(_RUNS_TO_TRUST))
             if is_invalid or not all(seen.passed for seen in again):
-                self.peers.remove(peer)
+                self.witnesses.remove(witness)
                 return False
-            self._trusted.add(peer)
+            self._trusted.add(witness)
         return True

@@ -47,11 +47,11 @@ class Comparer:
     """`notes` gathers, for the user, why nothing was found."""
 
     def __init__(
-        self, trace: Trace, runner: Runner, peers: Sequence[Witness], options: GoalOptions, budget: Budget
+        self, trace: Trace, runner: Runner, witnesses: Sequence[Witness], options: GoalOptions, budget: Budget
     ) -> None:
         self._budget = budget
-        self._runner, self._witnesses, self._tolerance = runner, peers, options.tolerance
-        self._is_trusted = options.reference is not None  # then it is the first of the peers
+        self._runner, self._witnesses, self._tolerance = runner, witnesses, options.tolerance
+        self._is_trusted = options.reference is not None  # then it is the first of the witnesses
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
         self._asking = replace(self._conditions, mode=ANSWERS | Mode.KEEP_GOING | Mode.PRINT_BUILD_LOGS)
         self._has_failed = (
@@ -74,27 +74,31 @@ class Comparer:
         seconds = self._latest[1].seen.outcome.seconds if self._latest else 0
         return replace(conditions, total_seconds=limit_after(seconds))
 
-    def _on_peer(self, peer: Witness, trace: Trace) -> Answers:
-        return Answers.of(peer.replay(self._runner, filled(trace), self._limited(self._asking)).result())
+    def _on_witness(self, witness: Witness, trace: Trace) -> Answers:
+        return Answers.of(witness.replay(self._runner, filled(trace), self._limited(self._asking)).result())
 
     def find(self) -> Disagreement | None:
         """A reference that the user trusts is followed whatever the others say."""
         references = self._witnesses[:1] if self._is_trusted else self._witnesses
         clean: list[tuple[Witness, Round]] = []
-        for peer in (peer for peer in references if self._has_failed or not peer.how.build_option):
+        for witness in (
+            witness for witness in references if self._has_failed or not witness.how.build_option
+        ):
             if clean and self._budget.left <= 0:
                 self._note("The budget was spent before the other drivers were asked.")
                 break
-            log.info("comparing", reference=peer.name)
-            tried = list(rounds(self._trace, self._on_suspect, partial(self._on_peer, peer), peer.name))
+            log.info("comparing", reference=witness.name)
+            tried = list(
+                rounds(self._trace, self._on_suspect, partial(self._on_witness, witness), witness.name)
+            )
             self.notes |= dict.fromkeys(note for each in tried for note in each.notes)
-            found = self._first_upheld(peer, tried)
-            if found := found or self._later(peer, tried[-1]):
+            found = self._first_upheld(witness, tried)
+            if found := found or self._later(witness, tried[-1]):
                 return found
-            clean.append((peer, tried[-1]))
+            clean.append((witness, tried[-1]))
             if (
                 not self._has_failed
-                and not peer.has_same_code_base
+                and not witness.has_same_code_base
                 and len(tried) == 1
                 and tried[0].expected.is_complete
             ):
@@ -102,11 +106,11 @@ class Comparer:
         best = next((pair for pair in clean if pair[1].expected.data), None)
         if best and self._has_failed and self._budget.left > 0 and (found := self._by_chance(*best)):
             return found
-        if names := ", ".join(peer.name for peer, _ in clean):
+        if names := ", ".join(witness.name for witness, _ in clean):
             self.notes = {f"No answer was shown wrong by comparing with {names}.": None} | self.notes
         return None
 
-    def _later(self, peer: Witness, last: Round) -> Disagreement | None:
+    def _later(self, witness: Witness, last: Round) -> Disagreement | None:
         """Goes through the rest of a run that reads more data than is reported at once."""
         usual = self._asking
         try:
@@ -116,61 +120,63 @@ class Comparer:
                     return None
                 self._asking = replace(usual, first_reported=start)
                 last = Round(
-                    last.trace, self._on_suspect(last.trace, again=True), self._on_peer(peer, last.trace)
+                    last.trace,
+                    self._on_suspect(last.trace, again=True),
+                    self._on_witness(witness, last.trace),
                 )
-                if found := self._first_upheld(peer, [last]):
+                if found := self._first_upheld(witness, [last]):
                     return found
-            self._note(f"There is too much data: not all of it was compared with {peer.name}.")
+            self._note(f"There is too much data: not all of it was compared with {witness.name}.")
             return None
         finally:
             self._latest = self._latest if self._asking is usual else None
             self._asking = usual
 
-    def _by_chance(self, peer: Witness, last: Round) -> Disagreement | None:
+    def _by_chance(self, witness: Witness, last: Round) -> Disagreement | None:
         for trace in again_and_again(last.trace):
             got = self._on_suspect(trace, again=True)
             is_new = got.data != last.got.data or sorted(got.lines) != sorted(last.got.lines)
-            if is_new and (found := self._first_upheld(peer, [replace(last, got=got, refusals=())])):
+            if is_new and (found := self._first_upheld(witness, [replace(last, got=got, refusals=())])):
                 return replace(found, is_flaky=True)
         return None
 
-    def _first_upheld(self, peer: Witness, tried: list[Round]) -> Disagreement | None:
+    def _first_upheld(self, witness: Witness, tried: list[Round]) -> Disagreement | None:
         codes = [found for each in tried for found in self._wrong_codes(each)]
         answers = [
             (Rank.WRONG_ANSWER, focus, tried[-1].trace)
-            for focus in islice(self._defined(peer, tried[-1]), _MOST_TRIED)
+            for focus in islice(self._defined(witness, tried[-1]), _MOST_TRIED)
         ]
         ranked = sorted(
             [*answers, *codes], key=lambda found: (found[0], found[1].call_id is None, found[1].call_id or 0)
         )
         for _, focus, trace in ranked[:_MOST_TRIED]:
-            if found := self._upheld(peer, focus, trace):
+            if found := self._upheld(witness, focus, trace):
                 return self._at_its_source(found)
         return None
 
     def _at_its_source(self, found: Disagreement) -> Disagreement | None:
         """Moves wrong data to the first launch that goes wrong when both drivers give it the same input."""
-        peer, focus = found.goal.reference, found.goal.focus
+        witness, focus = found.goal.reference, found.goal.focus
         launches = found.trace.calls_that(Effect.LAUNCHES)
         if not isinstance(focus, WrongData) or focus.index is None or len(launches) < 2:
             return found
         usual, self._asking = self._asking, replace(self._asking, first_reported=0)
         try:
             waiting, isolated = launch_by_launch(found.trace, self._on_suspect)
-            each = Round(isolated, self._on_suspect(isolated), self._on_peer(peer, isolated))
-            wrong = list(islice(self._defined(peer, each), _MOST_TRIED))
+            each = Round(isolated, self._on_suspect(isolated), self._on_witness(witness, isolated))
+            wrong = list(islice(self._defined(witness, each), _MOST_TRIED))
         finally:
             self._asking, self._latest = usual, None
         for source in sorted(wrong, key=lambda source: _may_be_rounding(source, each)):
-            if moved := self._upheld(peer, source, isolated):
+            if moved := self._upheld(witness, source, isolated):
                 return moved
         # A failure that goes with the waits between launches is one of timing, and stays where it showed.
-        goal = DiffersFromReference(peer, replace(focus, call_id=waiting.calls[-1].id), waiting)
+        goal = DiffersFromReference(witness, replace(focus, call_id=waiting.calls[-1].id), waiting)
         is_computed = any(_is_inexact(each, call_id) for call_id in each.got.data)
         if not is_computed or not _is_mismatch(goal.test(self._runner, waiting, self._conditions).result()):
             return found
         self._note(
-            f"{peer.name} differs by rounding that grows: no kernel is wrong if both give it the same input."
+            f"{witness.name} differs by rounding that grows: no kernel is wrong if both give it the same input."
         )
         return None
 
@@ -184,17 +190,19 @@ class Comparer:
                 earlier = {other.id for other in tried.refusals if other.id < call.id}
                 yield rank, WrongStatus(call.id, got, expected), Dependencies(tried.trace).lacking(earlier)
 
-    def _defined(self, peer: Witness, last: Round) -> Iterator[Focus]:
+    def _defined(self, witness: Witness, last: Round) -> Iterator[Focus]:
         """Yields the differences in what the program defines."""
         run, limited = (filled(last.trace), last.got), self._limited(self._asking)
         changed = cache(lambda: list(variants(run[0], last.trace)))
-        others = cache(lambda: answers_of_variants(self._runner, peer, run, changed(), limited))
+        others = cache(lambda: answers_of_variants(self._runner, witness, run, changed(), limited))
         for focus in differences(last.trace, last.got, last.expected, self._tolerance):
             if not (found := focus.find(last.got, last.expected, others())):
                 pairs = zip(changed(), others(), strict=True)
                 causes = [v.change for v, other in pairs if not focus.find(last.got, last.expected, [other])]
                 cause = causes[0] if causes else "things that must not matter"
-                self._note(f"{peer.name} differs in values that are not defined: they change with {cause}.")
+                self._note(
+                    f"{witness.name} differs in values that are not defined: they change with {cause}."
+                )
             elif isinstance(focus, WrongOutput):
                 yield WrongOutput(is_replaced=bool(found.got))
             elif narrow := focus.narrowed(last.got, last.expected, others()):
@@ -203,17 +211,17 @@ class Comparer:
                 if self._has_failed or not _may_be_rounding(narrow, last):
                     yield narrow if is_steady else replace(narrow, index=None)
 
-    def _upheld(self, peer: Witness, focus: Focus, trace: Trace) -> Disagreement | None:
-        goal = DiffersFromReference(peer, focus, trace)
+    def _upheld(self, witness: Witness, focus: Focus, trace: Trace) -> Disagreement | None:
+        goal = DiffersFromReference(witness, focus, trace)
         *narrower, whole = _cuts(filled(trace), focus)
         shows = (
             cut for cut in narrower if _is_mismatch(goal.test(self._runner, cut, self._conditions).result())
         )
         cut = next(shows, whole)
-        witnesses = [other for other in self._witnesses if other is not peer]
+        witnesses = [other for other in self._witnesses if other is not witness]
         limited = self._limited(self._conditions)
         runs = {other: goal.test_on(self._runner, other, cut, limited) for other in witnesses}
-        seen = {peer: Observation(PASS)} | {other: run.result() for other, run in runs.items()}
+        seen = {witness: Observation(PASS)} | {other: run.result() for other, run in runs.items()}
         passing = [each for each, run in seen.items() if run.passed]
         # A relative that fails too has the same bug, and so says nothing.
         failing = [each for each, run in seen.items() if run.failed and not each.has_same_code_base]
@@ -222,13 +230,13 @@ class Comparer:
         # A relative may share what makes the driver erratic, so it loses a tie.
         margin = weight(passing) - weight(failing)
         is_upheld = (
-            (margin > 0 or (margin == 0 and not peer.has_same_code_base))
+            (margin > 0 or (margin == 0 and not witness.has_same_code_base))
             if self._has_failed
             else is_unanimous
         )
         if not (is_upheld or self._is_trusted):
             against = f"{' and '.join(each.name for each in failing)} cannot" if failing else "no other can"
-            self._note(f"{peer.name} gives another answer, but {against} confirm it.")
+            self._note(f"{witness.name} gives another answer, but {against} confirm it.")
             return None
         supporters = tuple(other for other in witnesses if seen[other].passed)
         quick = (other for other in supporters if seen[other].outcome.seconds < BRIEF_SECONDS)

@@ -33,7 +33,7 @@ ANSWERS = Mode.REPORT_DATA | Mode.REPORT_HASHES
 
 def answers_of_variants(
     runner: Runner,
-    peer: Witness,
+    witness: Witness,
     run: tuple[Trace, Answers],
     changed: Iterable[Variant],
     conditions: Conditions,
@@ -57,7 +57,7 @@ def answers_of_variants(
             cold=False,
             spin_seconds=0,
         )
-        return peer.replay(runner, variant.trace, there).then(Answers.of)
+        return witness.replay(runner, variant.trace, there).then(Answers.of)
 
     started = [
         (variant, (on_suspect if variant.on_suspect else on_reference)(variant)) for variant in changed
@@ -158,14 +158,14 @@ class DiffersFromReference(Goal):
         return self._compare(runner, trace, conditions).then(lambda compared: compared[0])
 
     def test_on(
-        self, runner: Runner, peer: Witness, trace: Trace, conditions: Conditions
+        self, runner: Runner, witness: Witness, trace: Trace, conditions: Conditions
     ) -> Pending[Observation]:
-        """Holds the peer's answer against the reference's."""
+        """Holds the witness's answer against the reference's."""
         conditions, focus = self._asking(conditions), self.focus
-        if peer is self.reference:
+        if witness is self.reference:
             return Pending(lambda: Observation(PASS))
         theirs, reference = (
-            peer.replay(runner, trace, conditions),
+            witness.replay(runner, trace, conditions),
             self._on_reference(runner, trace, conditions),
         )
 
@@ -212,14 +212,18 @@ def _expecting_data(
 ) -> Conclusion:
     """The repro checks the one value, which alone is known to be defined, unless the wrong one moves."""
     *before, read = trace.calls
-    stick = focus.yardstick
-    values = stick.values(expected.data[read.id][0])
-    is_whole = focus.index is None and not stick.is_padded
+    tolerance = focus.tolerance
+    values = tolerance.values(expected.data[read.id][0])
+    is_whole = focus.index is None and not tolerance.is_padded
     first, count = (0, len(values)) if is_whole else (found.index or 0, 1)
     start = (data_read_back(read) or (Ref(""), 0))[0]
     is_query = read.function.role is Role.QUERY
     constants = FIXED_ANSWERS[read.number("param_name")].constants if is_query else ""
-    how = {"type": stick.type, "tolerance": f"{stick.tolerance:.3g}", "slack": f"{stick.slack:.3g}"}
+    how = {
+        "type": tolerance.type,
+        "tolerance": f"{tolerance.relative:.3g}",
+        "slack": f"{tolerance.slack:.3g}",
+    }
     check = new_call(
         new_id,
         host.EXPECT,

@@ -63,13 +63,13 @@ class Witnesses:
         self._own = {(about.name, about.version) for about in described if about.type is None}
         self._own_versions = {about.driver_version for about in described} - {None}
 
-    def _is_own(self, peer: Witness) -> bool:
+    def _is_own(self, witness: Witness) -> bool:
         """Some platforms have the same version string in every release."""
-        versions = {device.driver_version for device in peer.platform.devices}
+        versions = {device.driver_version for device in witness.platform.devices}
         is_same_build = not self._own_versions or not self._own_versions.isdisjoint(versions)
-        return (peer.platform.name, peer.platform.version) in self._own and is_same_build
+        return (witness.platform.name, witness.platform.version) in self._own and is_same_build
 
-    def _peer(self, how: OtherListing) -> Witness | None:
+    def _witness(self, how: OtherListing) -> Witness | None:
         platform = next((platform for platform in how.listing.result().platforms if platform.devices), None)
         has_same_code_base = bool(how.build_option) or any(
             platform and platform.name == name for name, _ in self._own
@@ -80,32 +80,32 @@ class Witnesses:
     def reference(self) -> Witness | None:
         if self._others.reference is None:
             return None
-        if peer := self._peer(self._others.reference):
-            return peer
+        if witness := self._witness(self._others.reference):
+            return witness
         raise MachineLacks(f"the reference driver has no device:\n{self._others.reference.listing.result()}")
 
     @cached_property
     def asked_for(self) -> list[Witness]:
-        given = filter(None, map(self._peer, self._others.asked_for))
-        others = (peer for peer in given if not self._is_own(peer))
+        given = filter(None, map(self._witness, self._others.asked_for))
+        others = (witness for witness in given if not self._is_own(witness))
         return _distinct([*filter(None, [self.reference]), *others])
 
     @cached_property
     def all(self) -> list[Witness]:
         """The user's first; then CPU drivers, those for a newer OpenCL first; then the stand-ins."""
         installed = [
-            peer
-            for peer in filter(None, map(self._peer, self._others.installed))
+            witness
+            for witness in filter(None, map(self._witness, self._others.installed))
             # A repro takes whichever device comes first, so all of them must be harmless to crash.
-            if all(device.is_cpu for device in peer.platform.devices) and not self._is_own(peer)
+            if all(device.is_cpu for device in witness.platform.devices) and not self._is_own(witness)
         ]
-        installed.sort(key=lambda peer: peer.platform.version.split()[1:2], reverse=True)
+        installed.sort(key=lambda witness: witness.platform.version.split()[1:2], reverse=True)
         stand_ins = (how for how in self._others.stand_ins if self._has_builds or not how.build_option)
-        return _distinct([*self.asked_for, *installed, *filter(None, map(self._peer, stand_ins))])
+        return _distinct([*self.asked_for, *installed, *filter(None, map(self._witness, stand_ins))])
 
     @property
     def drivers(self) -> list[Witness]:
-        return [peer for peer in self.all if not peer.is_stand_in]
+        return [witness for witness in self.all if not witness.is_stand_in]
 
 
 def weight(witnesses: Collection[Witness]) -> float:
@@ -114,8 +114,8 @@ def weight(witnesses: Collection[Witness]) -> float:
     return len(real) + len({each.platform.name for each in witnesses} - real) / 2
 
 
-def _distinct(peers: list[Witness]) -> list[Witness]:
+def _distinct(witnesses: list[Witness]) -> list[Witness]:
     first: dict[tuple[str, str], Witness] = {}
-    for peer in peers:
-        first.setdefault((peer.name, peer.platform.version), peer)
+    for witness in witnesses:
+        first.setdefault((witness.name, witness.platform.version), witness)
     return list(first.values())

@@ -49,7 +49,7 @@ class Reduction:
         reducer, oracle = self.reducer, self.oracle
         best, seen, runner = reducer.best, oracle.latest, oracle.runner
         concluded = runner.goal.conclude(runner, best, oracle.conditions, reducer.new_id())
-        controls = oracle.controls.found if self.stopped else oracle.controls.peers
+        controls = oracle.controls.found if self.stopped else oracle.controls.witnesses
         final = for_any_device_type(concluded.trace, own) if controls and own else concluded.trace
         failure, calls = oracle.target.failure, {call.id: call for call in final.calls}
         if said := concluded.matched or concluded.mismatch:

@@ -41,7 +41,12 @@ def reproduce(session: Session, trace: Trace, runner: Runner, budget: Budget) ->
 
 
 def _locate(
-    trace: Trace, runner: Runner, peers: Witnesses, options: GoalOptions, met: OtherFailure, budget: Budget
+    trace: Trace,
+    runner: Runner,
+    witnesses: Witnesses,
+    options: GoalOptions,
+    met: OtherFailure,
+    budget: Budget,
 ) -> Reproduced:
     """Raises DidNotFail with all that was tried."""
     trace = trace.without_expectations()
@@ -49,7 +54,7 @@ def _locate(
         conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
         loop, goal = find_growth(trace, runner, conditions)
         return Reproduced(
-            peers, *reproduce_on_hosts(loop, runner.pursuing(goal), options.timeout, met, budget)
+            witnesses, *reproduce_on_hosts(loop, runner.pursuing(goal), options.timeout, met, budget)
         )
     for offer in leak_offers(trace) if crash_of(trace) and may_lack_memory(trace) else ():
         log.warning(offer)
@@ -57,13 +62,13 @@ def _locate(
     comparer: Comparer | None = None
 
     def replayed() -> Reproduced:
-        return Reproduced(peers, *reproduce_on_hosts(trace, runner, options.timeout, met, budget))
+        return Reproduced(witnesses, *reproduce_on_hosts(trace, runner, options.timeout, met, budget))
 
     def compared() -> Reproduced | None:
         nonlocal comparer
-        if not peers.all:
+        if not witnesses.all:
             return None
-        comparer = Comparer(trace, runner, peers.all, options, budget)
+        comparer = Comparer(trace, runner, witnesses.all, options, budget)
         if not (found := comparer.find()):
             return None
         baseline, pursuing = reproduce_on_hosts(
@@ -71,10 +76,10 @@ def _locate(
         )
         baseline.rate.is_flaky |= found.is_flaky
         # One more witness notices an edit into what two drivers may rightly do differently.
-        second = sorted(found.supporters, key=lambda peer: not peer.is_simulator)[:1]
-        asked = [peer for peer in found.supporters if peer in peers.asked_for]
+        second = sorted(found.supporters, key=lambda witness: not witness.is_simulator)[:1]
+        asked = [witness for witness in found.supporters if witness in witnesses.asked_for]
         return Reproduced(
-            peers, baseline, pursuing, tuple(dict.fromkeys([found.goal.reference, *asked, *second]))
+            witnesses, baseline, pursuing, tuple(dict.fromkeys([found.goal.reference, *asked, *second]))
         )
 
     ways = [{"replay": replayed, "compare": compared}[way] for way in _ways(trace, runner, options)]
