@@ -4,8 +4,8 @@ import pytest
 
 from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Freedom, KernelFinding, Level
+from clmin.kernel.facts.program import ILLEGAL
 from clmin.oclgrind.checker import KernelReport
-from clmin.oclgrind.programs import ILLEGAL
 from clmin.oclgrind.runs import TOO_SLOW
 from clmin.reduce.oracle import real_errors
 from clmin.trace.failure import Failure, FailureKind

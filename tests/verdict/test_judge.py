@@ -9,8 +9,8 @@ from msgspec.structs import replace as replace_fields
 from clmin.errors import OutOfTime
 from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Freedom, KernelFinding, Level
+from clmin.kernel.facts.program import ILLEGAL
 from clmin.oclgrind.checker import KernelReport
-from clmin.oclgrind.programs import ILLEGAL
 from clmin.render.result import Evidence, Obligation, Runs, Status
 from clmin.run.experiment import Ending
 from clmin.trace.failure import Failure, FailureKind

@@ -86,10 +86,6 @@ class Checker:
         self.usual_seconds = BUILD_SECONDS
         self.latest_seconds = BRIEF_SECONDS  # that a run took
 
-    def _programs(self, trace: Trace, launches: list[Call]) -> Programs:
-        builds = [c for c in trace.calls_that(Effect.COMPILES) if not c.failed or c.name == self._disputed]
-        return Programs(trace, builds, launches, self._driver)
-
     def _prepared(self, trace: Trace) -> tuple[Trace, Programs]:
         """Raises NotCompiled."""
         trace, valid = relocated(trace), {call.id for call in valid_launches(trace)}
@@ -101,7 +97,8 @@ class Checker:
                     "Oclgrind has no command buffers or shared memory, and plain calls cannot stand for these"
                 )
             trace = subject.sure_to_launch(plain)
-        return trace, self._programs(trace, trace.calls_that(Effect.LAUNCHES))
+        builds = [c for c in trace.calls_that(Effect.COMPILES) if not c.failed or c.name == self._disputed]
+        return trace, Programs(trace, builds, self._driver)
 
     def hurry(self) -> None:
         """From now on, a trace is checked only if that is quick or it is given longer."""
@@ -140,14 +137,13 @@ class Checker:
         bitcode = programs.as_bitcode(Choices())
         variants = [subject.with_programs(each, bitcode) for each in subject.with_possible_groups(trace)]
         checks = (_UNIFORM_WRITES, *[_UNINITIALISED] * tracks)
-        results = [
-            run.result() for run in [self._watched(each, programs, seconds, checks) for each in variants]
-        ]
-        found = (
+        runs = [self._watched(each, programs, seconds, checks) for each in variants]
+        results = [run.result() for run in runs]
+        found = [
             *report.findings,
-            *(each for _, found in results for each in found),
+            *(each for _, met in results for each in met),
             *[_UNTRACKED] * (not tracks),
-        )
+        ]
         obstacle = next(filter(None, (obstacle_in(seen) for seen, _ in results)), "")
         self.latest_seconds = took = max(seen.outcome.seconds for seen, _ in results)
         if not obstacle and all(each.obstacle or not each.extent for each, _ in self._known.values()):
@@ -190,8 +186,5 @@ class Checker:
             prepared, programs = self._prepared(trace)
         except NotCompiled:
             return None
-        return (
-            None
-            if _why_not_run(programs)
-            else Model(self._runner, subject.with_possible_groups(prepared)[-1], programs)
-        )
+        largest = subject.with_possible_groups(prepared)[-1]
+        return None if _why_not_run(programs) else Model(self._runner, largest, programs)

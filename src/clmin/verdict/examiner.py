@@ -7,8 +7,8 @@ from clmin.check.finding import Severity
 from clmin.check.flow import Flow
 from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Freedom, KernelFinding, Level
+from clmin.kernel.facts.program import ILLEGAL
 from clmin.oclgrind.checker import Checker, KernelReport
-from clmin.oclgrind.programs import ILLEGAL
 from clmin.render.result import Status
 from clmin.run.baseline import Baseline
 from clmin.run.experiment import Ending, Experiment, Trial
@@ -18,10 +18,11 @@ from clmin.trace.dependencies import Dependencies
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 from clmin.verdict import dependence, values
+from clmin.verdict.builds import errors_in_source
 from clmin.verdict.calls import SURVIVED
 from clmin.verdict.certificate import Violation
 from clmin.verdict.claim import Claim, may_come_of_values
-from clmin.verdict.expectation import errors_in_source, expectation
+from clmin.verdict.expectation import expectation
 from clmin.verdict.values import ValueJudgement
 
 _LUCK, _LEAST_RUNS, _MOST_RUNS = 0.01, 2, 60  # of an experiment with padding

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from clmin.api import host
 from clmin.api.answers import LIMIT_ERRORS
 from clmin.api.constants import error_name
-from clmin.api.drivers import MISSING_HEADER, SOURCE_POSITION
-from clmin.api.model import Effect
 from clmin.check.coverage import unchecked_conditions
 from clmin.check.duties import codes_due
-from clmin.oclgrind.programs import beyond_every_device
 from clmin.render.result import Evidence, Obligation, Status
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import USUAL_STACK, Call
+from clmin.verdict.builds import doubts_about_build
 from clmin.verdict.calls import code_due
 from clmin.verdict.claim import SUCCESS, Claim
 
@@ -66,25 +64,11 @@ def judge_ending(claim: Claim) -> Evidence:
     )
 
 
-def errors_in_source(build_log: str | None) -> list[str]:
-    """Returns the lines in which the driver's compiler objects to the program's own text."""
-    lines = (line for line in (build_log or "").splitlines() if "error" in line.lower())
-    return [line for line in lines if SOURCE_POSITION.search(line) and not MISSING_HEADER.search(line)]
-
-
-def _doubts_about_build(claim: Claim) -> Iterator[str]:
-    if errors_in_source(claim.build_log):
-        yield "The compiler objects to the source itself. It may use a feature that is optional."
-    if claim.trace.calls_that(Effect.TAKES_CODE):
-        yield "The program comes from a binary or IL, which a device need not support."
-    yield from (f"A device need not build it: {why}." for why in beyond_every_device(claim.trace))
-
-
 def _doubts_about_refusal(claim: Claim, call: Call) -> Iterator[str]:
     if claim.code in set(map(error_name, LIMIT_ERRORS)):
         yield f"A driver may return {claim.code} for want of resources, or at a device's limits."
     if claim.is_refused_build:
-        yield from _doubts_about_build(claim)
+        yield from doubts_about_build(claim)
         return
     for each in unchecked_conditions(claim.trace):
         if each.call_id == call.id and claim.code in each.codes:

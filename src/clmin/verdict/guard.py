@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Level
+from clmin.kernel.facts.program import ILLEGAL
 from clmin.oclgrind.checker import KernelReport
-from clmin.oclgrind.programs import ILLEGAL
 from clmin.oclgrind.runs import TOO_SLOW
 from clmin.reduce.oracle import REMARK
 from clmin.render.result import Status

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from clmin.kernel.facts.compiler import Diagnostic
 from clmin.kernel.facts.control_flow import is_reducible, recursive_call
-from clmin.kernel.facts.findings import Freedom, KernelFinding, Level
+from clmin.kernel.facts.findings import Freedom, KernelFinding, Level, open_value
 from clmin.kernel.facts.ir import Function, Instruction, Module, address_space, is_pointer, lanes_of
 from clmin.kernel.facts.operations import name_of, row_of
 
@@ -52,10 +52,6 @@ def _unlisted(what: str) -> KernelFinding:
     return KernelFinding(f"uses {what}, which clmin does not know to be defined", Level.UNLISTED)
 
 
-def _open(what: str) -> KernelFinding:
-    return KernelFinding(what, Level.OPEN_VALUE)
-
-
 def about_warning(warning: Diagnostic) -> KernelFinding:
     unknown = KernelFinding(f"draws the warning -W{warning.warning} from clang", Level.SUSPICION)
     return _BY_WARNING.get(warning.warning, unknown)
@@ -66,7 +62,7 @@ def about_sizes(syntax_tree: str) -> Iterator[KernelFinding]:
     asked = [type_ or of_value for type_, of_value in _SIZE_OF.findall(syntax_tree)]
     fields = _FIELD.findall(syntax_tree) if any("struct" in each for each in asked) else []
     if not all(map(_PLAIN_TYPE.fullmatch, (*asked, *fields))):
-        yield _open("takes the size of a type that the device lays out as it likes")
+        yield open_value("takes the size of a type that the device lays out as it likes")
 
 
 def _about_call(module: Module, each: Instruction) -> Iterator[KernelFinding]:
@@ -77,7 +73,7 @@ def _about_call(module: Module, each: Instruction) -> Iterator[KernelFinding]:
     elif name == "printf":
         formats = (module.definitions.get(used, "") for used in each.uses[:2] if used.startswith("@"))
         if not _PLAIN_FORMAT.fullmatch(next(formats, "")):
-            yield _open("prints part of a line, or in a format that the device chooses")
+            yield open_value("prints part of a line, or in a format that the device chooses")
 
 
 def _is_masked(function: Function, amount: str, bits: int) -> bool:
@@ -96,15 +92,15 @@ def _about_instruction(module: Module, function: Function, each: Instruction) ->
     elif each.opcode in ("shl", "lshr", "ashr") and not _is_masked(
         function, each.operands[1].value, int(scalar[1:])
     ):
-        yield _open("shifts by an amount that may be the width or more")
+        yield open_value("shifts by an amount that may be the width or more")
     if "half" in (scalar, *(lanes_of(x.type)[0] for x in each.operands)) and each.opcode not in _MOVES:
         yield _unlisted("arithmetic on half")
     if not _FLAGS.issuperset(each.flags):
-        yield _open(RELAXED)
+        yield open_value(RELAXED)
     if any("inttoptr" in operand.value for operand in each.operands):
         yield _unlisted("the instruction inttoptr")
     if _depends_on_address(function, each):
-        yield _open("depends on an address, which the device chooses")
+        yield open_value("depends on an address, which the device chooses")
 
 
 def _depends_on_address(function: Function, each: Instruction) -> bool:
@@ -166,7 +162,7 @@ def _about_function(module: Module, function: Function) -> Iterator[Found]:
         ):
             yield _unlisted("a pointer that is stored in a buffer"), each
     for each in _undefined_lanes(function):
-        yield _open("uses a value that is not defined, such as the fourth lane of a 3-vector"), each
+        yield open_value("uses a value that is not defined, such as the fourth lane of a 3-vector"), each
 
 
 def recursion(functions: Sequence[Function]) -> Iterator[Found]:

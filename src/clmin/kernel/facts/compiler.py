@@ -14,7 +14,6 @@ from clmin.kernel.parse.options import macro_definition, option_value, split_opt
 
 INSTALL_CLANG = "apt-get install clang-14, or the version of Oclgrind's LLVM"
 NOT_INSTALLED = f"clang is not installed ({INSTALL_CLANG})"
-SOURCE = "input.cl"
 
 RELAXING_OPTIONS = re.compile(
     r"-cl-(fast-relaxed-math|unsafe-math-optimizations|finite-math-only|no-signed-zeros|mad-enable)"
@@ -53,7 +52,11 @@ class Unit:
     text: str
     options: str = ""
     files: tuple[tuple[str, bytes], ...] = ()  # that it may include, by relative path
-    name: str = SOURCE
+    name: str = "input.cl"
+
+    @property
+    def whole_text(self) -> str:
+        return "\n".join((self.text, *(content.decode(errors="replace") for _, content in self.files)))
 
 
 @dataclass(frozen=True)

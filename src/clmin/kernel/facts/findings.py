@@ -44,3 +44,7 @@ class KernelFinding:
         quote = f" ({text[:_LONGEST_QUOTE]}{'…' * (len(text) > _LONGEST_QUOTE)})" * bool(text)
         place = f", at line {line}{quote}," * bool(line and not header)
         return f"{f'Kernel {kernel}' if kernel else 'A kernel'}{place} {self.what}."
+
+
+def open_value(what: str) -> KernelFinding:
+    return KernelFinding(what, Level.OPEN_VALUE)

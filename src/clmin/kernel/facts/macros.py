@@ -54,16 +54,10 @@ def read_answer(names: Collection[str], answer: bytes) -> dict[str, str | None]:
     return {name: defined.get(name) for name in names}
 
 
-def left_to_compiler(text: str, macros: Mapping[str, str | None]) -> list[str]:
-    """Says so if the program uses a macro whose value cannot be carried over."""
-    kept = (
-        name
-        for name, value in macros.items()
-        if _PREDEFINED.fullmatch(name) and not _NUMBER.fullmatch(value or "")
-    )
-    return ["uses a macro whose value is each compiler's own"] * bool(
-        any(kept) or _OF_THE_MOMENT.search(text)
-    )
+def is_left_to_compiler(text: str, macros: Mapping[str, str | None]) -> bool:
+    """Whether the program uses a macro whose value cannot be carried over."""
+    values = (value for name, value in macros.items() if value and _PREDEFINED.fullmatch(name))
+    return not all(map(_NUMBER.fullmatch, values)) or bool(_OF_THE_MOMENT.search(text))
 
 
 def prelude(macros: Mapping[str, str | None]) -> str:
