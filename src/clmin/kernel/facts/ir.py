@@ -145,10 +145,9 @@ class Module:
                     function.instructions.append(_instruction(row, line.removesuffix(" [")))
 
     def reached_from(self, kernels: frozenset[str]) -> list[Function]:
-        """Returns those kernels with all that they call. A name that is not known stands for every kernel."""
+        """Returns those kernels with all that they call. A name that is not known stands for any function."""
         named = [self.functions.get(f"@{name}") for name in sorted(kernels)]
-        every = [function for function in self.functions.values() if function.is_kernel]
-        reached = list(filter(None, named)) if named and all(named) else every
+        reached = list(filter(None, named)) if all(named) else list(self.functions.values())
         for function in reached:
             callees = dict.fromkeys(self.functions.get(each.callee) for each in function.instructions)
             reached += (callee for callee in callees if callee and callee not in reached)
