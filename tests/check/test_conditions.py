@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from clmin.api.error_lists import conditions_of
-from clmin.api.table import FINISH, OPENCL
+from clmin.api.table import FINISH, FUNCTIONS, OPENCL
+from clmin.check import rulebook
 from clmin.check.checker import check_trace
 from clmin.check.coverage import unchecked_conditions
 from clmin.check.duties import codes_due, fixed_answer
@@ -335,3 +336,9 @@ def test_rules_speak_only_of_conditions_in_the_functions_row(monkeypatch):
 
 def test_the_page_of_conditions_is_current():
     assert conditions_page.PATH.read_text() == conditions_page.text(), "python -m tests.check.conditions_page"
+
+
+@pytest.mark.parametrize("table", [rulebook.RULES, rulebook.COMMAND_RULES])
+def test_every_row_of_the_rulebook_decides_for_some_function(table):
+    keys = {key: key for key in table}
+    assert {rulebook._first_for(function, keys) for function in FUNCTIONS.values()} >= table.keys()

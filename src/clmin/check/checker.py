@@ -6,30 +6,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from clmin.api.error_lists import OWN_DEVICE, conditions_of
-from clmin.api.model import Effect, Function, Kind, Role
+from clmin.api.model import Function, Kind
 from clmin.check import leaks
 from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Region
 from clmin.check.model.state import Check, State
-from clmin.check.rules import (
-    arguments,
-    buffers,
-    callbacks,
-    command_buffers,
-    conditions,
-    contexts,
-    events,
-    images,
-    kernels,
-    launches,
-    lifetimes,
-    loans,
-    maps,
-    programs,
-    svm,
-    transfers,
-)
-from clmin.check.rules.commands import enqueue_rule
+from clmin.check.rulebook import rule_for
+from clmin.check.rules import callbacks, conditions, contexts, events, lifetimes, maps
 from clmin.check.rules.flushes import report_unflushed
 from clmin.check.rules.handles import check_handles, check_pointers, handle_params, takes_pointers
 from clmin.check.rules.threads import check_overlaps
@@ -37,25 +20,6 @@ from clmin.check.rules.versions import check_version, doubtful_functions
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Loop, Trace
 from clmin.trace.values import Memory, Wild
-
-
-def _begin_exit(state: State, call: Call) -> None:
-    state.exiting = True
-
-
-_RULES: dict[str, Check] = {
-    **buffers.RULES,
-    **events.RULES,
-    **loans.RULES,
-    **contexts.RULES,
-    **kernels.RULES,
-    **maps.RULES,
-    **programs.RULES,
-    "host.exit": _begin_exit,
-    "host.teardown": _begin_exit,
-}
-_ROLE_RULES: dict[Role, Check] = {Role.RETAIN: lifetimes.retain, Role.RELEASE: lifetimes.release}
-_COMMAND_RULES = maps.COMMAND_RULES | svm.COMMAND_RULES | transfers.COMMAND_RULES
 
 
 class _Checks(NamedTuple):
@@ -71,25 +35,8 @@ class _Checks(NamedTuple):
     is_new: bool  # or removed, so that a platform may lack it
 
 
-def _rule_for(function: Function) -> Check | None:
-    name = function.core_name
-    if rule := command_buffers.rule_for(function):
-        return rule
-    if Effect.LAUNCHES in function.effects:
-        return enqueue_rule(function, launches.launch)
-    if function.role is Role.ENQUEUE:
-        return enqueue_rule(function, _COMMAND_RULES.get(name) or transfers.transfer_rule(function))
-    rule = (
-        _RULES.get(name)
-        or images.rule_for(function)
-        or svm.rule_for(function)
-        or arguments.rule_for(function)
-    )
-    return rule or _ROLE_RULES.get(function.role)
-
-
 def _checks_for(function: Function) -> _Checks:
-    rule, kinds = _rule_for(function), {param.kind for param in function.params}
+    rule, kinds = rule_for(function), {param.kind for param in function.params}
     takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG, Kind.INFO))
     tests = conditions.rule_for(function)
     takes_devices = OWN_DEVICE in (conditions_of(function) or ())

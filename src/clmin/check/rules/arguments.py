@@ -3,9 +3,8 @@
 from clmin.api import error_lists as must
 from clmin.api.conditions import Condition
 from clmin.api.constants import CL, INDIRECT_ACCESS, POINTER_LISTS
-from clmin.api.model import Effect, Function, Kind, Role
 from clmin.check.model.objects import Kernel, Mem, Object, ProgramObject, Queue, Region, View
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.model.storage import Span
 from clmin.check.rules.bounds import live_region, reach_behind_pointer
 from clmin.check.rules.handles import check_handle, report_mixed_contexts, report_wild_handle
@@ -55,7 +54,7 @@ def _declaration(
     return None
 
 
-def _set_argument(state: State, call: Call) -> None:
+def set_argument(state: State, call: Call) -> None:
     handle, index, size, value = call.args
     kernel = state.find(handle, Kernel)
     if kernel is None or not isinstance(index, int) or not isinstance(size, int):
@@ -169,7 +168,7 @@ def _check_bytes_for_handle(
         )
 
 
-def _set_svm_argument(state: State, call: Call) -> None:
+def set_svm_argument(state: State, call: Call) -> None:
     kernel, index, pointer = state.find(call.args[0], Kernel), call.number("arg_index"), call["arg_value"]
     if kernel is None:
         return
@@ -188,7 +187,7 @@ def _set_svm_argument(state: State, call: Call) -> None:
         state.facts.has_svm_arguments = True
 
 
-def _ask_about_argument(state: State, call: Call) -> None:
+def ask_about_argument(state: State, call: Call) -> None:
     kernel = state.find(call.args[0], Kernel)
     if kernel is None:
         return
@@ -200,7 +199,7 @@ def _ask_about_argument(state: State, call: Call) -> None:
         state.broken(must.ARGUMENT_INFO, call, kernel.name, message, "Build with that option.", is_sure=False)
 
 
-def _set_exec_info(state: State, call: Call) -> None:
+def set_exec_info(state: State, call: Call) -> None:
     kernel, value = state.find(call.args[0], Kernel), call["param_value"]
     reach_behind_pointer(state, call, "param_value", value, Span(0, call.number("param_value_size")))
     if kernel is None or not isinstance(value, Memory):
@@ -213,11 +212,3 @@ def _set_exec_info(state: State, call: Call) -> None:
             kernel.declared[setting] = _blocks_in(state, value)
     elif setting in INDIRECT_ACCESS and not call.status:
         (kernel.indirect.discard if value.is_zero else kernel.indirect.add)(setting)
-
-
-def rule_for(function: Function) -> Check | None:
-    if Effect.SETS_ARGUMENT in function.effects:
-        return _set_svm_argument if function.param_of(Kind.SVM) else _set_argument
-    if function.role is Role.QUERY and "arg_index" in function.index:
-        return _ask_about_argument
-    return _set_exec_info if Effect.SETS_KERNEL_INFO in function.effects else None

@@ -4,7 +4,7 @@ from clmin.api import error_lists as must
 from clmin.api.conditions import DEVICE_ACCESS, HOST_ACCESS, HOST_POINTER, TAKES_DATA
 from clmin.api.constants import CL
 from clmin.check.model.objects import Context, Mem, Object, Region, Shape
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.model.storage import Span, Storage
 from clmin.check.rules.bounds import reach_behind_pointer
 from clmin.check.rules.loans import lend
@@ -85,11 +85,11 @@ def inherited(state: State, call: Call, parent: Mem) -> int:
     return flags
 
 
-def _create_buffer(state: State, call: Call) -> None:
+def create_buffer(state: State, call: Call) -> None:
     new_mem(state, call, call.number("size"), call.number("size"), None)
 
 
-def _create_sub_buffer(state: State, call: Call) -> None:
+def create_sub_buffer(state: State, call: Call) -> None:
     parent, region = state.find(call["buffer"], Mem), numbers(call["buffer_create_info"])
     if region and not region[1]:
         state.broken(must.SUB_BUFFER_SIZE, call, "size", "A buffer cannot be empty.")
@@ -113,28 +113,19 @@ def _create_sub_buffer(state: State, call: Call) -> None:
         mem.place(parent.storage, parent.start + origin, size, flags)
 
 
-def _ask_about_mem(state: State, call: Call) -> None:
+def ask_about_mem(state: State, call: Call) -> None:
     buffer = state.find(call["memobj"], Mem)
     if buffer and call["param_name"] == CL.MEM_DEVICE_ADDRESS_EXT:
         for name in call.defines:
             state.add(Region(name, "device_address", buffer.size)).buffer = buffer
 
 
-def _ask_about_kind(state: State, call: Call) -> None:
+def ask_about_kind(state: State, call: Call) -> None:
     mem, wanted = state.find(call.args[0], Mem), call.function.params[0].name
     if mem and not (mem.shape and wanted == "image"):
         state.broken(must.MEM_KIND, call, mem.name, f"{mem.name} is no {wanted}.")
 
 
-def _create_pipe(state: State, call: Call) -> None:
+def create_pipe(state: State, call: Call) -> None:
     if call.returned:
         state.skip(call, must.MODELLED)
-
-
-RULES: dict[str, Check] = {
-    **dict.fromkeys(("clCreateBuffer", "clCreateBufferWithProperties"), _create_buffer),
-    **dict.fromkeys(("clGetImageInfo", "clGetPipeInfo"), _ask_about_kind),
-    "clCreatePipe": _create_pipe,
-    "clCreateSubBuffer": _create_sub_buffer,
-    "clGetMemObjectInfo": _ask_about_mem,
-}

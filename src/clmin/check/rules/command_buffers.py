@@ -5,11 +5,10 @@ from functools import partial
 
 from clmin.api import error_lists as must
 from clmin.api.constants import CL
-from clmin.api.model import Effect, Function
-from clmin.api.table import FUNCTIONS
+from clmin.api.model import Effect
 from clmin.check.model.objects import CommandBuffer, Object, Queue, Recorded
 from clmin.check.model.order import Command
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.rules import launches
 from clmin.check.rules.commands import add_command, give_event
 from clmin.check.rules.events import commands_of
@@ -26,7 +25,7 @@ def _queues(state: State, call: Call) -> list[Queue]:
     return [queue for name in call.objects("queues") if (queue := state.find(Ref(name), Queue))]
 
 
-def _create(state: State, call: Call) -> None:
+def create(state: State, call: Call) -> None:
     queues, flags = _queues(state, call), properties_of(state, call).get(CL.COMMAND_BUFFER_FLAGS_KHR)
     if call.returned and queues:
         is_simultaneous = isinstance(flags, int) and bool(flags & _SIMULTANEOUS_USE)
@@ -40,7 +39,7 @@ def _is_open(state: State, call: Call, buffer: CommandBuffer) -> bool:
     return not (buffer.is_finalized or call.status)
 
 
-def _finalize(state: State, call: Call) -> None:
+def finalize(state: State, call: Call) -> None:
     buffer = state.find(call["command_buffer"], CommandBuffer)
     if buffer and _is_open(state, call, buffer):
         buffer.is_finalized = True
@@ -50,13 +49,13 @@ def _effect_of(state: State, command: Call) -> Callable[[Command], None] | None:
     """Checks the command's arguments, and returns what applies it."""
     if command.does(Effect.LAUNCHES):
         return launches.prepare(state, command)
-    if rule := _TRANSFERS[command.function]:
+    if rule := transfer_rule(command.function):
         rule(state, command, None)
         return partial(rule, state, command)
     return None
 
 
-def _record(state: State, call: Call) -> None:
+def record(state: State, call: Call) -> None:
     buffer = state.find(call["command_buffer"], CommandBuffer)
     if buffer is None:
         return
@@ -83,7 +82,7 @@ def _record(state: State, call: Call) -> None:
         buffer.commands.append(Recorded(command, buffer.queues.index(queue), earlier, effect))
 
 
-def _enqueue(state: State, call: Call) -> None:
+def enqueue(state: State, call: Call) -> None:
     buffer = state.find(call["command_buffer"], CommandBuffer)
     if buffer is None:
         return
@@ -114,17 +113,3 @@ def _enqueue(state: State, call: Call) -> None:
             effect(begun[-1])
     buffer.latest = add_command(state, call, queues[0], [start, *begun])
     give_event(state, call, queues[0], buffer.latest)
-
-
-_TRANSFERS = {
-    FUNCTIONS[function.counterpart]: transfer_rule(FUNCTIONS[function.counterpart])
-    for function in FUNCTIONS.values()
-    if Effect.RECORDS in function.effects
-}
-_RULES = {Effect.RECORDS: _record, Effect.FINALIZES: _finalize, Effect.RUNS_RECORDED: _enqueue}
-
-
-def rule_for(function: Function) -> Check | None:
-    if function.creates == "command_buffer":
-        return _create
-    return next((rule for effect, rule in _RULES.items() if effect in function.effects), None)

@@ -4,13 +4,13 @@ from clmin.api import error_lists as must
 from clmin.api.constants import CL
 from clmin.check.model.objects import Context, Object, Queue
 from clmin.check.model.order import Timeline
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.rules.handles import check_handle
 from clmin.check.rules.properties import properties_of
 from clmin.trace.model import Call
 
 
-def _create_context(state: State, call: Call) -> None:
+def create_context(state: State, call: Call) -> None:
     given, devices = properties_of(state, call), tuple(dict.fromkeys(call.objects("devices")))
     platform = given.get(CL.CONTEXT_PLATFORM)
     if platform in (None, 0) and CL.CONTEXT_PLATFORM in given:
@@ -40,7 +40,7 @@ def check_devices(state: State, call: Call) -> None:
         state.skip(call, must.OWN_DEVICE)
 
 
-def _create_queue(state: State, call: Call) -> None:
+def create_queue(state: State, call: Call) -> None:
     given = properties_of(state, call).get(CL.QUEUE_PROPERTIES, call["properties"])
     flags = given if isinstance(given, int) else 0
     if flags & ~CL.QUEUE_PROFILING_ENABLE:
@@ -54,24 +54,16 @@ def _create_queue(state: State, call: Call) -> None:
         state.timelines.append(queue.timeline)
 
 
-def _ask_about_queue(state: State, call: Call) -> None:
+def ask_about_queue(state: State, call: Call) -> None:
     queue = state.find(call.args[0], Queue)
     if queue and call["param_name"] == CL.QUEUE_SIZE and not queue.is_on_device:
         state.broken(must.SIZED_QUEUE, call, queue.name, f"{queue.name} is a host's queue, and has no size.")
 
 
-def _create_sampler(state: State, call: Call) -> None:
+def create_sampler(state: State, call: Call) -> None:
     given = properties_of(state, call)
     is_normalised = call.get("normalized_coords") != 0 and given.get(CL.SAMPLER_NORMALIZED_COORDS) != 0
     mode = given.get(CL.SAMPLER_ADDRESSING_MODE, call.get("addressing_mode"))
     if not is_normalised and mode in (CL.ADDRESS_REPEAT, CL.ADDRESS_MIRRORED_REPEAT):
         message = "The sampler repeats the image, which is defined only for normalised coordinates."
         state.broken(must.REPEATS, call, call.returned, message, "Normalise them, or clamp.", is_sure=False)
-
-
-RULES: dict[str, Check] = {
-    **dict.fromkeys(("clCreateContext", "clCreateContextFromType"), _create_context),
-    **dict.fromkeys(("clCreateCommandQueue", "clCreateCommandQueueWithProperties"), _create_queue),
-    **dict.fromkeys(("clCreateSampler", "clCreateSamplerWithProperties"), _create_sampler),
-    "clGetCommandQueueInfo": _ask_about_queue,
-}

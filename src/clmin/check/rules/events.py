@@ -8,8 +8,8 @@ from clmin.api.model import Role
 from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Event, Object, Queue
 from clmin.check.model.order import Command, user_event
-from clmin.check.model.state import Check, State
-from clmin.check.rules.flushes import flush, flush_queue, learn_of_completion, report_device_queue
+from clmin.check.model.state import State
+from clmin.check.rules.flushes import flush, learn_of_completion, report_device_queue
 from clmin.check.rules.races import settle_races
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, is_poll
@@ -68,13 +68,13 @@ def _report_stall(state: State, wait: Call, why: str, certain: bool) -> None:
     state.undefined("never-completes", wait, "", message, remedy, is_sure=certain)
 
 
-def _create_user_event(state: State, call: Call) -> None:
+def create_user_event(state: State, call: Call) -> None:
     if call.returned:
         event = state.add(Event(call.returned, "event", state.find(call.args[0], Object)))
         event.command, event.status = user_event(call), None
 
 
-def _set_user_event(state: State, call: Call) -> None:
+def set_user_event(state: State, call: Call) -> None:
     event, status = state.find(call.args[0], Event), call.number("execution_status")
     if event is None:
         return
@@ -104,7 +104,7 @@ def _check_late_set(state: State, wait: Call, setter: Call) -> None:
         _report_stall(state, wait, "that is set only after the wait has returned", False)
 
 
-def _finish(state: State, call: Call) -> None:
+def finish(state: State, call: Call) -> None:
     queue = state.find(call.args[0], Queue)
     if queue and queue.is_on_device:
         report_device_queue(state, call, queue)
@@ -112,41 +112,29 @@ def _finish(state: State, call: Call) -> None:
         wait_for(state, call, queue.timeline.drain())
 
 
-def _set_queue_property(state: State, call: Call) -> None:
+def set_queue_property(state: State, call: Call) -> None:
     queue = state.find(call.args[0], Queue)
     if queue and not call.status and call.number("properties") & CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE:
-        _finish(state, call)
+        finish(state, call)
         queue.timeline.in_order = not call.number("enable")
     if queue and not call.status and call.number("properties") & CL.QUEUE_PROFILING_ENABLE:
         queue.is_profiled = bool(call.number("enable"))
 
 
-def _wait_for_events(state: State, call: Call) -> None:
+def wait_for_events(state: State, call: Call) -> None:
     wait_for(state, call, commands_of(state, call.args[1]))
 
 
-def _poll(state: State, call: Call) -> None:
+def poll(state: State, call: Call) -> None:
     if is_poll(call):
         wait_for(state, call, commands_of(state, call.args[:1]))
 
 
-def _ask_times(state: State, call: Call) -> None:
+def ask_times(state: State, call: Call) -> None:
     event = state.find(call.args[0], Event)
     if event and (event.is_user_event or (isinstance(event.parent, Queue) and not event.parent.is_profiled)):
         message = f"{event.name} does not come from a queue with profiling."
         remedy = "Create the queue with CL_QUEUE_PROFILING_ENABLE."
         state.broken(must.PROFILED, call, event.name, message, remedy)
     else:
-        _poll(state, call)
-
-
-RULES: dict[str, Check] = {
-    "clCreateUserEvent": _create_user_event,
-    "clSetUserEventStatus": _set_user_event,
-    "clFinish": _finish,
-    "clSetCommandQueueProperty": _set_queue_property,
-    "clWaitForEvents": _wait_for_events,
-    "clGetEventInfo": _poll,
-    "clGetEventProfilingInfo": _ask_times,
-    "clFlush": flush_queue,
-}
+        poll(state, call)

@@ -9,9 +9,8 @@ from clmin.api.conditions import (
     is_image_format,
 )
 from clmin.api.constants import CL
-from clmin.api.model import Function
 from clmin.check.model.objects import Mem, Shape
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.rules.buffers import inherited, new_mem, numbers
 from clmin.check.rules.handles import check_handle
 from clmin.trace.model import Call
@@ -57,7 +56,7 @@ def _flaw(call: Call, shape: Shape, row: int, plane: int, has_memory: bool) -> s
     return ""
 
 
-def _create_image(state: State, call: Call) -> None:
+def create_image(state: State, call: Call) -> None:
     image_format, description = numbers(call["image_format"]) or [0, 0], _image_description(call)
     if not description:
         return
@@ -103,7 +102,3 @@ def _create_image_over(state: State, call: Call, handle: Value, shape: Shape, si
         mem = state.add(Mem(call.returned, "mem", parent))
         mem.shape = shape
         mem.place(parent.storage, parent.start, size or parent.size, flags)
-
-
-def rule_for(function: Function) -> Check | None:
-    return _create_image if function.creates == "mem" and "image_format" in function.index else None

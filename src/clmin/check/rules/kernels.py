@@ -3,7 +3,7 @@
 from clmin.api import error_lists as must
 from clmin.api.constants import CL
 from clmin.check.model.objects import Kernel, Object, ProgramObject
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.rules.programs import executable
 from clmin.kernel.parse.signatures import kernel_signatures
 from clmin.trace.model import Call
@@ -15,7 +15,7 @@ def _new_kernel(state: State, call: Call, name: str, program: ProgramObject | No
     kernel.options = program.options if program and program.source else None
 
 
-def _create_kernel(state: State, call: Call) -> None:
+def create_kernel(state: State, call: Call) -> None:
     program, function = executable(state, call), call.text("kernel_name")
     source = program.source if program and program.built and call["kernel_name"] is not None else None
     if program and source and function not in source.words:
@@ -30,7 +30,7 @@ def _create_kernel(state: State, call: Call) -> None:
         _new_kernel(state, call, call.returned, program, function)
 
 
-def _create_kernels(state: State, call: Call) -> None:
+def create_kernels(state: State, call: Call) -> None:
     program = executable(state, call)
     if call["kernels"] and not (program and program.source and program.source.is_literal(program.options)):
         state.skip(call, must.ROOM_FOR_KERNELS)
@@ -46,7 +46,7 @@ def _create_kernels(state: State, call: Call) -> None:
         _new_kernel(state, call, name, program, function)
 
 
-def _clone_kernel(state: State, call: Call) -> None:
+def clone_kernel(state: State, call: Call) -> None:
     original = state.find(call.args[0], Kernel)
     if original and call.returned:
         clone = state.add(Kernel(call.returned, original.parent, original.signature))
@@ -54,16 +54,8 @@ def _clone_kernel(state: State, call: Call) -> None:
         clone.options = original.options
 
 
-def _ask_about_groups(state: State, call: Call) -> None:
+def ask_about_groups(state: State, call: Call) -> None:
     kernel = state.find(call.args[0], Kernel)
     program = kernel.parent if kernel and call["param_name"] == CL.KERNEL_GLOBAL_WORK_SIZE else None
     if isinstance(program, ProgramObject) and program.origin != "built-in":
         state.broken(must.BUILT_IN_QUERY, call, "param_name")
-
-
-RULES: dict[str, Check] = {
-    "clCreateKernel": _create_kernel,
-    "clCreateKernelsInProgram": _create_kernels,
-    "clCloneKernel": _clone_kernel,
-    "clGetKernelWorkGroupInfo": _ask_about_groups,
-}

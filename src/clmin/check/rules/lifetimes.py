@@ -74,6 +74,10 @@ def _report_over_release(state: State, call: Call, found: Object) -> None:
     )
 
 
+def begin_exit(state: State, call: Call) -> None:
+    state.exiting = True
+
+
 def adopt(state: State, call: Call, name: str) -> None:
     """Gives a name that no rule has modelled an object, so that its handle is not taken for wild."""
     kind = call.kind_of(name)

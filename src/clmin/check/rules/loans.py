@@ -1,9 +1,8 @@
 """Memory that the application lends to the driver: it must stay there, and be lent only once."""
 
-from clmin.api import host
 from clmin.api.constants import CL
 from clmin.check.model.objects import Loan, Mem, Queue, Region
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.model.storage import Span
 from clmin.trace.model import Call
 
@@ -54,7 +53,7 @@ def check_no_loans(state: State, call: Call, block: Region) -> None:
             state.undefined("freed-svm", call, block.name, message, f"Release {loan.buffer.name} first.")
 
 
-def _free(state: State, call: Call) -> None:
+def free(state: State, call: Call) -> None:
     region = state.find(call["memory"], Region)
     if region is None:
         return
@@ -69,12 +68,9 @@ def _free(state: State, call: Call) -> None:
         state.caution(_FREED, call, region.name, message, f"Release {loan.buffer.name} first.")
 
 
-def _free_in_transfer(state: State, call: Call) -> None:
+def free_in_transfer(state: State, call: Call) -> None:
     queue = state.find(call["command_queue"], Queue)
     if queue and (last := queue.timeline.last_transfer) and not last.done:
         message = f"The host frees the memory of a non-blocking transfer in {queue.name} before any wait."
         remedy = "Wait for the transfer first, or make it blocking."
         state.undefined(_FREED, call, queue.name, message, remedy, related=last.call.id)
-
-
-RULES: dict[str, Check] = {host.FREE.name: _free, host.FREE_IN_TRANSFER.name: _free_in_transfer}

@@ -7,11 +7,10 @@ from clmin.api import error_lists as must
 from clmin.api.constants import CL
 from clmin.check.model.objects import Mem, Object, Region
 from clmin.check.model.order import Command
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.model.storage import Mapping, Span, Storage, Use
 from clmin.check.rules.bounds import Reach, live_region, reach_behind_pointer, reach_in_object
 from clmin.check.rules.buffers import store_pointers
-from clmin.check.rules.commands import CommandRule
 from clmin.check.rules.handles import report_bad_pointer
 from clmin.check.rules.loans import check_loan
 from clmin.check.rules.races import (
@@ -63,7 +62,7 @@ def _end(state: State, command: Command, mapping: Mapping) -> None:
         record_use(state, storage, Use(command, span.start, span.end, True, span.solid, mapping.written))
 
 
-def _map_object(state: State, call: Call, command: Command | None) -> None:
+def map_object(state: State, call: Call, command: Command | None) -> None:
     flags = call.number("map_flags")
     reach = reach_in_object(state, call, call.function.params[1], call.args[1])
     mem, is_image = state.find(call.args[1], Mem), "image" in call.function.index
@@ -79,7 +78,7 @@ def _map_object(state: State, call: Call, command: Command | None) -> None:
         state.add(Region(call.returned, "map", size)).mapping = mapping
 
 
-def _unmap_object(state: State, call: Call, command: Command | None) -> None:
+def unmap_object(state: State, call: Call, command: Command | None) -> None:
     pointer, mem = call["mapped_ptr"], state.find(call["memobj"], Mem)
     region = state.find(pointer, Region)
     mapping = region.mapping if region else None
@@ -104,7 +103,7 @@ def _unmap_object(state: State, call: Call, command: Command | None) -> None:
         state.broken(must.IS_MAPPED, call, mem.name, message, remedy)
 
 
-def _map_svm(state: State, call: Call, command: Command | None) -> None:
+def map_svm(state: State, call: Call, command: Command | None) -> None:
     pointer, size = call["svm_ptr"], call.number("size")
     if pointer is None or isinstance(pointer, Wild):
         report_bad_pointer(state, call, "svm_ptr", pointer)
@@ -112,7 +111,7 @@ def _map_svm(state: State, call: Call, command: Command | None) -> None:
         _begin(state, call, command, reach, call.number("flags"))
 
 
-def _unmap_svm(state: State, call: Call, command: Command | None) -> None:
+def unmap_svm(state: State, call: Call, command: Command | None) -> None:
     pointer = call["svm_ptr"]
     if pointer is None or isinstance(pointer, Wild):
         report_bad_pointer(state, call, "svm_ptr", pointer)
@@ -130,7 +129,7 @@ def _needs_map(region: Region) -> bool:
     return region.kind == "svm" and not region.flags & CL.MEM_SVM_FINE_GRAIN_BUFFER
 
 
-def _host_access(state: State, call: Call) -> None:
+def host_access(state: State, call: Call) -> None:
     writes, data = call.name == "host.write", call.get("data")
     size = data.length if isinstance(data, Memory) else call.number("size")
     reach = reach_behind_pointer(state, call, call.function.params[0].name, call.args[0], Span(0, size))
@@ -190,13 +189,3 @@ def is_leaked(made: Object | None) -> bool:
     if isinstance(made, Region):
         return made.mapping.active if made.mapping else made.kind == "svm" and made.storage.freed_by is None
     return made is not None and made.kind == "mem" and made.count > 0
-
-
-COMMAND_RULES: dict[str, CommandRule] = {
-    "clEnqueueMapBuffer": _map_object,
-    "clEnqueueMapImage": _map_object,
-    "clEnqueueUnmapMemObject": _unmap_object,
-    "clEnqueueSVMMap": _map_svm,
-    "clEnqueueSVMUnmap": _unmap_svm,
-}
-RULES: dict[str, Check] = dict.fromkeys(("host.write", "host.read", "host.expect"), _host_access)

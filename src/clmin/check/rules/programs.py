@@ -6,7 +6,7 @@ from clmin.api import error_lists as must
 from clmin.api.constants import CL
 from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Object, ProgramObject
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.model.storage import Span
 from clmin.check.rules.bounds import reach_behind_pointer
 from clmin.check.rules.handles import report_bad_pointer
@@ -46,12 +46,12 @@ def _check_items(state: State, call: Call, param: str) -> None:
             reach_behind_pointer(state, call, param, item, Span(0, item.size))
 
 
-def _from_source(state: State, call: Call) -> None:
+def from_source(state: State, call: Call) -> None:
     _check_items(state, call, "strings")
     _new_program(state, call, "source").source = source_of(call["strings"])
 
 
-def _from_binary(state: State, call: Call) -> None:
+def from_binary(state: State, call: Call) -> None:
     _check_items(state, call, "binaries")
     program, binaries = _new_program(state, call, "binary"), call["binaries"]
     program.linkable, lengths = True, call["lengths"]
@@ -72,7 +72,7 @@ def _from_binary(state: State, call: Call) -> None:
             )
 
 
-def _from_il(state: State, call: Call) -> None:
+def from_il(state: State, call: Call) -> None:
     if call["il"] is not None and call.number("length"):
         message = "clmin cannot tell whether the IL is valid, or fit for this device."
         state.caution("unchecked-binary", call, "il", message, "Check it with spirv-val.")
@@ -80,11 +80,11 @@ def _from_il(state: State, call: Call) -> None:
     _new_program(state, call, "il")
 
 
-def _from_built_ins(state: State, call: Call) -> None:
+def from_built_ins(state: State, call: Call) -> None:
     _new_program(state, call, "built-in").built = True
 
 
-def _query_program(state: State, call: Call) -> None:
+def query_program(state: State, call: Call) -> None:
     program = state.find(call.args[0], ProgramObject)
     if program and call["param_name"] in _NEED_EXECUTABLE:
         executable(state, call)
@@ -92,6 +92,10 @@ def _query_program(state: State, call: Call) -> None:
         for name in call.defines:
             binary = state.add(ProgramObject(name, "binary", None, program.source))
             binary.options, binary.built, binary.linkable = program.options, program.built, program.linkable
+
+
+def store_file(state: State, call: Call) -> None:
+    state.files.append(call)
 
 
 def _check_headers(state: State, call: Call, program: ProgramObject, options: str) -> None:
@@ -133,13 +137,13 @@ def _check_loaded_options(state: State, call: Call, program: ProgramObject, opti
         state.caution("bad-options", call, program.name, message, "Pass the same options, or none.")
 
 
-def _ask_about_build(state: State, call: Call) -> None:
+def ask_about_build(state: State, call: Call) -> None:
     """The answer is not recorded, so an application that asks is taken to have waited."""
     if program := state.find(call.args[0], ProgramObject):
         program.is_building = False
 
 
-def _build(state: State, call: Call) -> None:
+def build(state: State, call: Call) -> None:
     options, program = check_options(state, call), state.find(call.args[0], ProgramObject)
     if program is None:
         return
@@ -172,7 +176,7 @@ def _build(state: State, call: Call) -> None:
     program.options = f"{program.options or ''} {options}" if program.origin == "binary" else options
 
 
-def _link(state: State, call: Call) -> None:
+def link(state: State, call: Call) -> None:
     options = check_options(state, call)
     found = [state.objects.get(name) for name in call.objects("input_programs")]
     inputs = [program for program in found if isinstance(program, ProgramObject)]
@@ -209,17 +213,3 @@ def executable(state: State, call: Call) -> ProgramObject | None:
             must.BUILT, call, program.name, message, "Wait for it.", is_sure=False, rule="still-building"
         )
     return program
-
-
-RULES: dict[str, Check] = {
-    "host.file": lambda state, call: state.files.append(call),
-    "clCreateProgramWithSource": _from_source,
-    "clCreateProgramWithBinary": _from_binary,
-    "clCreateProgramWithIL": _from_il,
-    "clCreateProgramWithBuiltInKernels": _from_built_ins,
-    "clGetProgramInfo": _query_program,
-    "clGetProgramBuildInfo": _ask_about_build,
-    "clBuildProgram": _build,
-    "clCompileProgram": _build,
-    "clLinkProgram": _link,
-}

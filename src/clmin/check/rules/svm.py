@@ -2,14 +2,13 @@
 
 from clmin.api import error_lists as must
 from clmin.api.constants import CL
-from clmin.api.model import Effect, Function, Kind, Role
+from clmin.api.model import Effect, Kind
 from clmin.check.model.objects import Context, Region
 from clmin.check.model.order import Command
-from clmin.check.model.state import Check, State
+from clmin.check.model.state import State
 from clmin.check.model.storage import Use
 from clmin.check.rules.bounds import live_region
 from clmin.check.rules.buffers import numbers
-from clmin.check.rules.commands import CommandRule
 from clmin.check.rules.events import wait_for
 from clmin.check.rules.handles import report_bad_pointer
 from clmin.check.rules.loans import check_no_loans
@@ -19,7 +18,7 @@ from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Value, Wild
 
 
-def _allocate(state: State, call: Call) -> None:
+def allocate(state: State, call: Call) -> None:
     properties_of(state, call)
     if call.returned:
         flags = call.number("flags") | CL.MEM_SVM_FINE_GRAIN_BUFFER * call.does(Effect.SHARES_WITH_HOST)
@@ -51,7 +50,7 @@ def _end(state: State, call: Call, block: Region, users: list[Use], is_sure: boo
     block.storage.freed_by = call.id
 
 
-def _free(state: State, call: Call) -> None:
+def free(state: State, call: Call) -> None:
     param = call.function.param_of(Kind.SVM)
     block = _block_to_free(state, call, param, call[param])
     if block is None or call.status:
@@ -68,7 +67,7 @@ def _free(state: State, call: Call) -> None:
     )
 
 
-def _enqueue_free(state: State, call: Call, command: Command | None) -> None:
+def enqueue_free(state: State, call: Call, command: Command | None) -> None:
     pointers = call["svm_pointers"]
     if callback := state.callbacks.get(name := call.object("pfn_free_func")):
         state.callbacks[name] = callback._replace(command=command)
@@ -86,7 +85,7 @@ def _enqueue_free(state: State, call: Call, command: Command | None) -> None:
             _end(state, call, block, held, False)
 
 
-def _migrate(state: State, call: Call, command: Command | None) -> None:
+def migrate(state: State, call: Call, command: Command | None) -> None:
     pointers, sizes = call["svm_pointers"], numbers(call["sizes"])
     for index, pointer in enumerate(pointers if isinstance(pointers, tuple) and pointers else (None,)):
         if pointer is None or isinstance(pointer, Wild):
@@ -102,15 +101,3 @@ def _is_inside(state: State, pointer: Value, size: int) -> bool:
     return bool(
         block and block.kind == "svm" and isinstance(pointer, Ref) and pointer.offset + size <= block.size
     )
-
-
-COMMAND_RULES: dict[str, CommandRule] = {
-    "clEnqueueSVMFree": _enqueue_free,
-    "clEnqueueSVMMigrateMem": _migrate,
-}
-
-
-def rule_for(function: Function) -> Check | None:
-    if function.creates == "svm":
-        return _allocate
-    return _free if function.role is Role.RELEASE and function.param_of(Kind.SVM) else None

@@ -1,5 +1,6 @@
 """Reads, writes, copies and fills, checked from the accesses and extents in the API table."""
 
+from functools import cache
 from itertools import product
 
 from clmin.api import error_lists as must
@@ -28,6 +29,7 @@ from clmin.trace.values import Ref, Value, Wild
 _COPIED_AT_ONCE = ("pattern", "fill_color")
 
 
+@cache
 def transfer_rule(function: Function) -> CommandRule | None:
     accesses = [
         (index, param, param.kind is Kind.HANDLE, param.access is Access.WRITE)
@@ -171,7 +173,7 @@ def _rectangles_overlap(call: Call, source: Reach, target: Reach) -> bool | None
     return False
 
 
-def _migrate(state: State, call: Call, command: Command | None) -> None:
+def migrate(state: State, call: Call, command: Command | None) -> None:
     discards = bool(call.number("flags") & CL.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED)
     for name in call.objects("mem_objects"):
         if command and isinstance(mem := state.objects.get(name), Mem):
@@ -181,6 +183,3 @@ def _migrate(state: State, call: Call, command: Command | None) -> None:
                 check_loan(state, call, mem.loan, discards)
             if discards:
                 mem.storage.unfill(use.start, use.end)
-
-
-COMMAND_RULES: dict[str, CommandRule] = {"clEnqueueMigrateMemObjects": _migrate}
