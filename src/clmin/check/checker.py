@@ -1,9 +1,9 @@
 """One pass over a trace that applies every rule. docs/rules.md lists them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
 
 from clmin.api.error_lists import OWN_DEVICE, conditions_of
 from clmin.api.model import Function, Kind
@@ -12,52 +12,30 @@ from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Region
 from clmin.check.model.state import Check, State
 from clmin.check.rulebook import rule_for
-from clmin.check.rules import callbacks, conditions, contexts, events, lifetimes, maps
+from clmin.check.rules import callbacks, conditions, contexts, events, handles, lifetimes, maps
 from clmin.check.rules.flushes import report_unflushed
-from clmin.check.rules.handles import check_handles, check_pointers, handle_params, takes_pointers
 from clmin.check.rules.threads import check_overlaps
 from clmin.check.rules.versions import check_version, doubtful_functions
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Loop, Trace
-from clmin.trace.values import Memory, Wild
+from clmin.trace.values import Memory
 
 
-class _Checks(NamedTuple):
-    """What the table says about a function, worked out once."""
-
-    handles: tuple[tuple[int, str, int], ...]
-    tests: Check | None
-    rule: Check | None
-    takes_pointers: bool
-    takes_devices: bool
-    takes_memory: bool
-    takes_callback: bool
-    is_new: bool  # or removed, so that a platform may lack it
-
-
-def _checks_for(function: Function) -> _Checks:
-    rule, kinds = rule_for(function), {param.kind for param in function.params}
+@cache
+def _checks_for(function: Function) -> tuple[tuple[Check, ...], tuple[Check, ...], Check | None]:
+    """Returns those for every call, those for a call that gives something a name, and its own rule."""
+    kinds = {param.kind for param in function.params}
     takes_memory = not kinds.isdisjoint((Kind.HOST, Kind.SVM, Kind.MAPPED, Kind.KERNEL_ARG, Kind.INFO))
-    tests = conditions.rule_for(function)
-    takes_devices = OWN_DEVICE in (conditions_of(function) or ())
-    return _Checks(
-        handle_params(function),
-        tests,
-        rule,
-        takes_pointers(function),
-        takes_devices,
-        takes_memory,
-        Kind.CALLBACK in kinds,
-        function.version > 100 or bool(function.removed),
+    of_arguments = (
+        *handles.rules_for(function),
+        conditions.rule_for(function),
+        contexts.check_devices if OWN_DEVICE in (conditions_of(function) or ()) else None,
     )
-
-
-class _ByFunction(dict[Function, _Checks]):
-    def __missing__(self, function: Function) -> _Checks:
-        return self.setdefault(function, _checks_for(function))
-
-
-_CHECKS = _ByFunction()
+    of_names = (
+        _name_host_memory if takes_memory else None,
+        callbacks.register_callback if Kind.CALLBACK in kinds else None,
+    )
+    return tuple(filter(None, of_arguments)), tuple(filter(None, of_names)), rule_for(function)
 
 
 def check_trace(trace: Trace) -> list[Finding]:
@@ -87,35 +65,26 @@ def final_state(trace: Trace) -> State:
 def _run(state: State, calls: Iterable[Call]) -> None:
     objects, doubtful = state.objects, doubtful_functions(state.trace)
     for call in calls:
-        checks = _CHECKS[call.function]
-        handles, tests, rule, has_pointers, takes_devices, takes_memory, takes_callback, is_new = checks
+        of_arguments, of_names, rule = _checks_for(call.function)
         if call.callback:
             callbacks.enter_callback(state, call)
         if state.running or call.until > call.id:
             check_overlaps(state, call)
-        if is_new and call.function in doubtful:
+        if call.function in doubtful:
             check_version(state, call)
         if state.exiting and call.is_opencl:
             state.exiting = False
             message = "OpenCL is used while the process exits, when the driver may be partly destroyed."
             _report_on_whole(state, "use-during-exit", "", message, "Finish with OpenCL before exit begins.")
-        if handles:
-            check_handles(state, call, handles)
-        if has_pointers and Wild in map(type, call.args):
-            check_pointers(state, call)
-        if tests:
-            tests(state, call)
-        if takes_devices:
-            contexts.check_devices(state, call)
+        for check in of_arguments:
+            check(state, call)
         if not call.defines:
             if rule:
                 rule(state, call)
             continue
         before = list(map(objects.get, call.defines))
-        if takes_memory:
-            _name_host_memory(state, call)
-        if takes_callback:
-            callbacks.register_callback(state, call)
+        for check in of_names:
+            check(state, call)
         if rule:
             rule(state, call)
         for name, old in zip(call.defines, before, strict=True):

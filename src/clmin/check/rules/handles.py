@@ -1,12 +1,13 @@
 """The rules that follow from the API table alone: every handle is live, of its kind and of one context."""
 
-from functools import cache
+from collections.abc import Iterator
+from functools import partial
 
 from clmin.api import error_lists as must
 from clmin.api.conditions import Condition
 from clmin.api.model import Effect, Function, Kind, Param, Role
 from clmin.check.model.objects import Object
-from clmin.check.model.state import State
+from clmin.check.model.state import Check, State
 from clmin.trace.model import Call
 from clmin.trace.values import Ref, Value, Wild
 
@@ -27,17 +28,20 @@ def _condition_for(param: Param) -> Condition:
     return must.WAIT_LISTS.get(param.name) or must.HANDLES[param.of]
 
 
-@cache
-def handle_params(function: Function) -> tuple[tuple[int, str, int], ...]:
-    """Each handle parameter's position and kind, and for a list the position of its length (else -1)."""
-    return tuple(
+def rules_for(function: Function) -> Iterator[Check]:
+    handles = tuple(
         (i, param.of, function.index[str(param.count)] if param.kind is Kind.HANDLES else -1)
         for i, param in enumerate(function.params)
         if param.kind in (Kind.HANDLE, Kind.HANDLES)
     )
+    if handles:
+        yield partial(_check_handles, handles)
+    if any(param.kind not in _JUDGED_ELSEWHERE for param in function.params):
+        yield _check_pointers
 
 
-def check_handles(state: State, call: Call, params: tuple[tuple[int, str, int], ...]) -> None:
+def _check_handles(params: tuple[tuple[int, str, int], ...], state: State, call: Call) -> None:
+    """Takes each parameter's position and kind, and for a list the position of its length (else -1)."""
     args, objects = call.args, state.objects
     context = None
     for index, kind, count in params:
@@ -61,11 +65,9 @@ def check_handles(state: State, call: Call, params: tuple[tuple[int, str, int], 
                     report_mixed_contexts(state, call, found, context)
 
 
-def takes_pointers(function: Function) -> bool:
-    return any(param.kind not in _JUDGED_ELSEWHERE for param in function.params)
-
-
-def check_pointers(state: State, call: Call) -> None:
+def _check_pointers(state: State, call: Call) -> None:
+    if Wild not in map(type, call.args):
+        return
     for param, value in zip(call.function.params, call.args, strict=True):
         if isinstance(value, Wild) and param.kind is Kind.PROPERTIES:
             message = f"{param.name} reaches unreadable memory before a terminating 0."
