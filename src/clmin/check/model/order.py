@@ -1,6 +1,7 @@
 """Which commands are known to come before which, which are complete, and which cannot start yet."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from clmin.trace.model import Call
 
@@ -22,33 +23,20 @@ Clock = dict[Lane, int]
 _EMPTY: Clock = {}
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Command:
     """A command or a user event. Clocks are shared between commands, and never changed once set."""
 
-    __slots__ = (
-        "after",
-        "blockers",
-        "call",
-        "done",
-        "followers",
-        "lane",
-        "needs",
-        "position",
-        "queue",
-        "vague",
-    )
-
-    def __init__(self, call: Call, queue: Lane, position: int) -> None:
-        self.call = call
-        self.queue = queue
-        self.lane = queue
-        self.position = position
-        self.after = _EMPTY  # in each lane, the last position that this command follows
-        self.vague = False  # whether `after` has forgotten something
-        self.needs: Sequence[Command] = ()
-        self.done = False  # the host knows that it is complete
-        self.blockers = 0  # how many of `needs` still hang on a user event that has not been set
-        self.followers: list[Command] | None = None  # the commands whose blocker this is
+    call: Call
+    queue: Lane
+    lane: Lane
+    position: int
+    after: Clock  # in each lane, the last position that this command follows
+    vague: bool = False  # whether `after` has forgotten something
+    needs: Sequence["Command"] = ()
+    done: bool = False  # the host knows that it is complete
+    blockers: int = 0  # how many of `needs` still hang on a user event that has not been set
+    followers: list["Command"] | None = None  # the commands whose blocker this is
 
     def follows(self, earlier: "Command") -> bool:
         after = self.after
@@ -90,9 +78,8 @@ class Command:
 
 
 def user_event(call: Call) -> Command:
-    event = Command(call, Lane(), 0)
-    event.blockers = 1
-    return event
+    lane = Lane()
+    return Command(call, lane, lane, 0, _EMPTY, blockers=1)
 
 
 class Timeline(Lane):
@@ -111,7 +98,7 @@ class Timeline(Lane):
 
     def add(self, call: Call, waits: list[Command], waits_for_all: bool, is_barrier: bool) -> Command:
         self.last += 1
-        command = Command(call, self, self.last)
+        command = Command(call, self, self, self.last, _EMPTY)
         self.since_finish.append(command)
         if self.barrier is not None:
             waits.append(self.barrier)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -26,20 +27,16 @@ class Use(Struct, frozen=True):
     is_named: bool = True  # the command was given the memory, and not just a way to it
 
 
+@dataclass(slots=True, eq=False)
 class Mapping:
-    __slots__ = ("active", "command", "owner", "reach", "span", "storage", "writable", "written")
-
-    def __init__(
-        self, owner: str, reach: Span, storage: "Storage", span: Span, writable: bool, command: Command
-    ) -> None:
-        self.owner = owner
-        self.reach = reach  # all of the owner, which counts as mapped whatever the span
-        self.storage = storage
-        self.span = span
-        self.writable = writable
-        self.command = command
-        self.active = True
-        self.written = False
+    owner: str
+    reach: Span  # all of the owner, which counts as mapped whatever the span
+    storage: "Storage"
+    span: Span
+    writable: bool
+    command: Command
+    active: bool = True
+    written: bool = False
 
 
 class Storage:
