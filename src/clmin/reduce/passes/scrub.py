@@ -1,7 +1,5 @@
 """Takes the user's names, unused code and data out in a few replays, so that any stop gives a result."""
 
-from itertools import chain
-
 from clmin.api import host
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Role
@@ -26,17 +24,11 @@ def name_query(call_id: int, kernel: str) -> Call:
 
 
 def _made_by_name(trace: Trace, maker: Call, names: dict[str, bytes]) -> Trace:
-    """Later calls keep their ids, unless those are needed for the new ones."""
     creation = new_call(maker.id, CREATE_KERNEL, program=maker["program"], errcode_ret=1)
     creations = [
-        creation.with_args(kernel_name=name).changed(returned=kernel, thread=maker.thread)
-        for kernel, name in names.items()
+        creation.with_args(kernel_name=name).changed(returned=kernel) for kernel, name in names.items()
     ]
-    calls: list[Call] = []
-    for call in chain.from_iterable(creations if call is maker else [call] for call in trace.calls):
-        is_taken = calls and call.id <= calls[-1].id
-        calls.append(call.changed(id=calls[-1].id + 1) if is_taken else call)
-    return trace.with_calls(calls)
+    return trace.with_replacements({maker.id: creations})
 
 
 def delete_idle_kernels(search: Search) -> None:
