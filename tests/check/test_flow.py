@@ -23,6 +23,25 @@ def content(text, *after, options="", memory="a"):
         ("#define T REAL\n", "T", "", "long", ""),
         ("typedef struct { double re, im; } pair;", "pair", "", "double", "double"),
         ("struct mixed { char tag; float value; };", "struct mixed", "", "byte", "float"),
+        (
+            "typedef struct v { float x, y[3]; } v; struct w { v a; float b; };",
+            "struct w",
+            "",
+            "float",
+            "float",
+        ),
+        ("typedef struct { float4 a; float b; } padded;", "padded", "", "byte", "float"),
+        ("typedef struct { int a; int b : 3; } bits;", "bits", "", "byte", ""),
+        ("typedef struct { int a, *b; } link;", "link", "", "byte", ""),
+        ("typedef struct loop loop;", "loop", "", "byte", ""),
+        ("", "volatile atomic_uint", "", "uint", ""),
+        ("typedef float unused;", "int2", "p[0].x = 0x1e;", "int", ""),
+        ("int twice(int x) { return x * 2e0f; }", "int", "*p = twice(*p);", "int", "float"),
+        ("", "int", "*p = convert_int(convert_double_rtz(*p));", "int", "double"),
+        ("", "half", "vstore_half(1, 0, p);", "half", "float"),
+        ("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n", "half", "*p += *p;", "half", "half"),
+        ("void other(global char *p) { *(global int *)p = 1; }", "char", "", "char", ""),
+        ("void put(global char *p) { *(global int *)&p[4] = 1; }", "char", "put(p);", "int", ""),
         ("", "uchar", "*(global float *)(p + 4) = 1;", "float", "float"),
         ("", "uchar", "*(global float *)p = *(global int *)p;", "byte", "float"),
     ],
@@ -30,6 +49,17 @@ def content(text, *after, options="", memory="a"):
 def test_the_type_comes_from_the_signature(before, pointee, body, kind, arithmetic):
     found = content(f"{before} kernel void f(global {pointee} *p) {{ {body} }}", options="-DREAL=long")
     assert (found.element.type, found.arithmetic, found.kernel) == (kind, arithmetic, "f")
+
+
+@pytest.mark.parametrize(("pointee", "arithmetic"), [("float", "half"), ("int", "")])
+def test_relaxed_math_counts_as_half(pointee, arithmetic):
+    found = content(f"kernel void f(global {pointee} *p) {{}}", options="-cl-fast-relaxed-math")
+    assert found.arithmetic == arithmetic
+
+
+def test_a_kernel_that_only_reads_the_data_has_not_computed_it():
+    found = content("kernel void f(global const float *p) {}")
+    assert (found.element.type, found.kernel, found.arithmetic) == ("float", "", "")
 
 
 def test_the_type_follows_copies_views_and_maps():

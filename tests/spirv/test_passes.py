@@ -2,9 +2,9 @@
 
 import pytest
 
-from clmin.check.flow import Content, Flow
+from clmin.check.flow import Flow
 from clmin.check.il import il_programs
-from clmin.kernel.elements import Element
+from clmin.kernel.elements import Content, Element
 from clmin.kernel.spirv import names, tools
 from clmin.kernel.spirv.liveness import root_names
 from clmin.kernel.spirv.opcodes import Op

@@ -11,24 +11,15 @@ from clmin.api.constants import CL
 from clmin.api.model import Access, Effect, Role
 from clmin.api.table import WRITE_BUFFER
 from clmin.check.il import module_of
-from clmin.kernel.elements import INEXACT_OPTIONS, Element, coarsest_arithmetic, element_behind
-from clmin.kernel.parse.signatures import kernel_signatures
+from clmin.kernel.elements import Content, Element, content_in_source
 from clmin.kernel.scrub.preprocess import flatter_versions, needs_flattening
-from clmin.kernel.spirv import elements as spirv
+from clmin.kernel.spirv.elements import content_in_module
 from clmin.kernel.spirv.module import Module
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.model import Call, Trace, source_text
 from clmin.trace.values import Memory, refs_in
 
 _Files = tuple[tuple[str, bytes], ...]
-
-
-@dataclass(frozen=True)
-class Content:
-    element: Element = Element()  # noqa: RUF009
-    kernel: str = ""  # the one that last could write it
-    arithmetic: str = ""  # the least exact floating-point type in that kernel
-    is_rounded: bool = False  # a normalised channel of an image
 
 
 @dataclass(frozen=True)
@@ -46,18 +37,9 @@ class Launch:
 
 
 @lru_cache(maxsize=32)
-def flattened(text: str, options: str, files: _Files) -> str:
+def _flattened(text: str, options: str, files: _Files) -> str:
     versions = flatter_versions(text, options, dict(files)) if needs_flattening(text, options) else iter(())
     return next((edit.text for edit in versions), text)
-
-
-@lru_cache(maxsize=64)
-def _in_module(module: Module, options: str, kernel: str, index: int) -> Content:
-    element = spirv.element_behind(module, kernel, index)
-    if spirv.only_reads(module, kernel, index):
-        return Content(element)
-    is_loose = any(option in options for option in INEXACT_OPTIONS)
-    return Content(element, kernel, spirv.coarsest_arithmetic(module, kernel, is_loose))
 
 
 class Flow:
@@ -153,17 +135,12 @@ class Flow:
         self.reads[call.id], self.writes[call.id] = reads, writes
 
     def _declared(self, binding: _Binding) -> Content:
-        """It names the kernel only if that may write the memory."""
         options, kernel, index = self._options[binding.program], binding.kernel, binding.index
         for module in self._modules[binding.program]:
             if kernel in module.kernels:
-                return _in_module(module, options, kernel, index)
-        text = flattened(self._sources.get(binding.program, ""), options, self._files)
-        declared = kernel_signatures(text).get(kernel, ())[index:]
-        element = element_behind(text, kernel, index)
-        if declared and declared[0].read_only:
-            return Content(element)
-        return Content(element, kernel, coarsest_arithmetic(text, options, kernel))
+                return content_in_module(module, options, kernel, index)
+        text = _flattened(self._sources.get(binding.program, ""), options, self._files)
+        return content_in_source(text, options, kernel, index)
 
     def _content(self, root: str, bindings: tuple[_Binding, ...]) -> Content:
         found = Content()

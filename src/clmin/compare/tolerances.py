@@ -4,9 +4,10 @@ import numpy as np
 
 from clmin.api.answers import ELEMENTS, FIXED_ANSWERS, FLOATS
 from clmin.api.model import Role
-from clmin.check.flow import Content, Flow
+from clmin.check.flow import Flow
 from clmin.compare.comparison import TOLERANCES, Tolerance, typical_size
 from clmin.failure.mismatch import Mismatch
+from clmin.kernel.elements import Content
 from clmin.trace.model import Call, Trace
 
 

@@ -1,17 +1,24 @@
-"""What the memory behind a kernel's parameters holds, and how exact its arithmetic is."""
+"""What the memory behind a kernel's parameters holds, and how exact its arithmetic is.
 
-import re
-from functools import lru_cache
+This only picks how data is compared, and is asked of every candidate, so it reads no more than tokens.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from clmin.kernel.parse.reachability import only_kernels
+from clmin.kernel.graphs import closure
+from clmin.kernel.parse.literals import read_number
 from clmin.kernel.parse.signatures import base_type, kernel_signatures
-from clmin.kernel.parse.tokens import flat_tokens
+from clmin.kernel.parse.source import ParsedSource, parse
+from clmin.kernel.parse.vocabulary import QUALIFIERS, numeric_type
 
-_NUMERIC = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?")
-_IGNORED = re.compile(r"\b(?:(?:__)?(?:global|constant)|const|volatile|struct)\b|\batomic_")
-_DEEPEST_TYPE = 8
-INEXACT_OPTIONS = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
+BYTES = ("byte", "char", "uchar")
+_COARSEST_FIRST = ("half", "float", "double")
+_INEXACT_OPTIONS = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
 
 
 class Element(NamedTuple):
@@ -19,57 +26,97 @@ class Element(NamedTuple):
     is_padded: bool = False  # a vector of three, whose fourth place holds anything
 
 
-def _resolved(text: str, name: str, depth: int = 0) -> Element:
+@dataclass(frozen=True)
+class Content:
+    element: Element = Element()  # noqa: RUF009
+    kernel: str = ""  # the one that last could write it
+    arithmetic: str = ""  # the least exact floating-point type in that kernel
+    is_rounded: bool = False  # a normalised channel of an image
+
+
+def after_casts(declared: Element, casts: set[Element]) -> Element:
+    """Returns what a pointer to bytes holds: the one type that it is cast to, if there is only one."""
+    return Element() if len(casts) > 1 else next(iter(casts), declared)
+
+
+def coarsest(types: Collection[str], has_inexact_functions: bool, options: str) -> str:
+    """Returns the least exact floating-point type among those, or "". To give up accuracy counts as half."""
+    found = next((name for name in _COARSEST_FIRST if name in types), "")
+    is_loose = has_inexact_functions or any(option in options for option in _INEXACT_OPTIONS)
+    return "half" if found and is_loose else found
+
+
+def _type_name(words: Sequence[str]) -> str:
+    return base_type([w.removeprefix("atomic_") for w in words if w not in QUALIFIERS and w != "struct"])
+
+
+def _fields(source: ParsedSource, name: str) -> Iterator[list[str]]:
+    """Yields the words that declare each field of the struct with that tag or typedef."""
+    for at in source.mentions.get(name, ()):
+        brace = at + 1 if source.text_at(at + 1) == "{" else source.partners.get(at - 1, -1)
+        if source.text_at(brace) == "{" and "struct" in map(source.text_at, (brace - 1, brace - 2)):
+            words = source.texts(source.outer(range(brace + 1, source.partners.get(brace, brace))))
+            yield from (list(field) for is_end, field in groupby(words, ";".__eq__) if not is_end)
+
+
+def _parts(source: ParsedSource, name: str) -> Iterator[str]:
+    """Yields the types that it is made of; "" for a pointer, a bit-field or whatever else is no number."""
+    for words in list(_fields(source, name)) or source.typedefs.get(name, []):
+        *specifiers, _ = list(takewhile(lambda word: word not in (",", "["), words)) or [""]
+        yield _type_name(specifiers) if {"*", ":", "(", "{"}.isdisjoint(words) else ""
+
+
+def _element(source: ParsedSource, words: Sequence[str]) -> Element:
     """Follows typedefs. A struct has a type if all its fields have the same."""
-    name = base_type(_IGNORED.sub("", name).split())
-    if numeric := _NUMERIC.fullmatch(name):
-        return Element(numeric[1], numeric[2] == "3")
-    if depth > _DEEPEST_TYPE or not name.isidentifier():
-        return Element()
-    body = r"\{([^{}]*)\}"
-    if found := re.search(
-        rf"\bstruct\s+{name}\s*{body}|\btypedef\s+struct\s*\w*\s*{body}\s*{name}\s*;", text
-    ):
-        fields = (
-            re.split(r"[,\[]", field)[0].split()[:-1] for field in found[found.lastindex or 0].split(";")
-        )
-        kinds = {_resolved(text, " ".join(words), depth + 1) for words in fields if words}
-        # Vectors among the fields may leave padding between them.
-        is_uniform = len(kinds) == 1 and not re.search(r"[*:]|[a-z]\d+\s+\w", found[0])
-        return kinds.pop() if is_uniform else Element()
-    alias = re.search(rf"\btypedef\s+([\w\s]+?)\s+{name}\s*;", text)
-    return _resolved(text, alias[1], depth + 1) if alias else Element()
+    parts = partial(_parts, source)
+    leaves = [
+        name for name in closure([_type_name(words)], parts) if numeric_type(name) or not [*parts(name)]
+    ]
+    numeric = numeric_type(leaves[0]) if len(leaves) == 1 else None
+    return Element(numeric[0], numeric[1] == 3) if numeric else Element()
+
+
+def _reached(source: ParsedSource, kernel: str) -> set[str]:
+    """Returns the tokens of the kernel and of what it names; of everything, if a macro hides it."""
+    uses = defaultdict(set, {name: set(words) for name, words in source.macros.items()})
+    for item in source.items:
+        for name in source.texts(item.names):
+            uses[name].update(source.texts(item.span))
+    return closure([kernel] if kernel in source.definitions else list(uses), lambda word: uses.get(word, ()))
+
+
+def _casts(source: ParsedSource, kernel: str, pointer: str) -> Iterator[Element]:
+    """Yields what it is cast to point at, in the kernel and in callees that call it by the same name."""
+    reached = _reached(source, kernel)
+    bodies = [function.body for function in source.functions if function.name in reached]
+    for at in (at for at in source.mentions.get(pointer, ()) if any(at in body for body in bodies)):
+        end = next((i for i in reversed(range(at)) if source.text_at(i) not in ("(", "&")), 0)
+        if (source.text_at(end - 1), source.text_at(end)) == ("*", ")") and end in source.partners:
+            yield _element(source, source.texts(range(source.partners[end] + 1, end - 1)))
 
 
 @lru_cache(maxsize=256)
-def element_behind(text: str, kernel: str, index: int) -> Element:
-    """`text` has been preprocessed. A pointer to bytes that is cast to one other type holds that."""
-    parameters = kernel_signatures(text).get(kernel, ())
-    if index >= len(parameters) or not parameters[index].is_pointer:
-        return Element()
-    declared = _resolved(text, parameters[index].type)
-    if declared.type in ("byte", "char", "uchar"):
-        cast = rf"\(([\w\s]+)\*\s*\)[\s(&]*{re.escape(parameters[index].name)}\b"
-        casts = {_resolved(text, name) for name in re.findall(cast, only_kernels(text, [kernel]))}
-        return declared if not casts else casts.pop() if len(casts) == 1 else Element()
-    return declared
+def _arithmetic(text: str, options: str, kernel: str) -> str:
+    words = _reached(source := parse(text), kernel)
+    # Built-in functions have types in their names, as convert_float4_rtz has.
+    types = {found[0] for word in words for part in word.split("_") if (found := numeric_type(part))}
+    if "half" in types and "cl_khr_fp16" not in source.words:
+        types = types - {"half"} | {"float"}  # it is only stored so
+    numbers = filter(None, (read_number(word) for word in words if word.strip(".")))
+    if "double" not in types and any(number.value is None for number in numbers):
+        types.add("float")
+    return coarsest(types, any(word.startswith(("native_", "half_")) for word in words), options)
 
 
 @lru_cache(maxsize=256)
-def coarsest_arithmetic(text: str, options: str, kernel: str) -> str:
-    """Returns the least exact floating-point type that the kernel computes in, or "" if it has none.
-
-    Functions and options that give up accuracy count as half.
-    """
-    tokens = list(flat_tokens(only_kernels(text, [kernel])))
-    words = {token.text for token in tokens if token.kind == "word"}
-    types = {
-        found[1] for word in words if (found := re.search(r"(?:^|_)(half|float|double)\d*(?:_|$)", word))
-    }
-    if any(token.kind == "number" and re.fullmatch(r"\d*\.\d*f?|[\d.]+e.*", token.text) for token in tokens):
-        types.add("float" if "double" not in types else "double")
-    is_loose = any(word.startswith(("native_", "half_")) for word in words)
-    is_loose |= any(option in options for option in INEXACT_OPTIONS)
-    if types and (is_loose or ("half" in types and "cl_khr_fp16" in text)):
-        return "half"
-    return "" if not types else "double" if types == {"double"} else "float"
+def content_in_source(text: str, options: str, kernel: str, index: int) -> Content:
+    """`text` has been preprocessed. The content names the kernel only if that may write the memory."""
+    source, element = parse(text), Element()
+    parameter = next(iter(kernel_signatures(text).get(kernel, ())[index:]), None)
+    if parameter and parameter.is_pointer:
+        element = _element(source, parameter.type.split())
+        if element.type in BYTES:
+            element = after_casts(element, set(_casts(source, kernel, parameter.name)))
+    if parameter and parameter.read_only:
+        return Content(element)
+    return Content(element, kernel, _arithmetic(text, options, kernel))

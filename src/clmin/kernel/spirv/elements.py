@@ -1,6 +1,8 @@
-"""What the memory behind a kernel's parameters holds, and how exact its arithmetic is."""
+"""What the memory behind a module's kernel parameters holds, and how exact their arithmetic is."""
 
-from clmin.kernel.elements import Element
+from functools import lru_cache
+
+from clmin.kernel.elements import BYTES, Content, Element, after_casts, coarsest
 from clmin.kernel.spirv import opcodes
 from clmin.kernel.spirv.liveness import root_names, without_roots
 from clmin.kernel.spirv.module import NOTHING, Instruction, Module
@@ -27,17 +29,11 @@ def _element(module: Module, type_id: int, depth: int = 0) -> Element:
     return _element(module, fields.pop(), depth + 1) if len(fields) == 1 else Element()
 
 
-def _parameter(module: Module, kernel: str, index: int) -> Instruction:
-    parameters = module.kernels[kernel].parameters if kernel in module.kernels else []
-    return parameters[index] if index < len(parameters) else NOTHING
-
-
-def element_behind(module: Module, kernel: str, index: int) -> Element:
+def _element_behind(module: Module, parameter: Instruction) -> Element:
     """A pointer to bytes that is cast to one other type holds that, as LLVM's untyped pointers do."""
-    parameter = _parameter(module, kernel, index)
     if (pointer := module.definition(parameter.type)).op != Op.TYPE_POINTER:
         return Element()
-    if (declared := _element(module, pointer.word(2))).type not in ("byte", "char"):
+    if (declared := _element(module, pointer.word(2))).type not in BYTES:
         return declared
     aliases, casts = {parameter.result}, set[Element]()
     passed = [call for call in module.having(Op.FUNCTION_CALL) if call.word(2) in module.functions]
@@ -49,11 +45,10 @@ def element_behind(module: Module, kernel: str, index: int) -> Element:
         if kind.op == Op.TYPE_POINTER and each.op in opcodes.PURE and each.word(2) in aliases:
             aliases.add(each.result)
             casts |= {_element(module, kind.word(2))} - {declared} if each.op == Op.BITCAST else set()
-    return declared if not casts else casts.pop() if len(casts) == 1 else Element()
+    return after_casts(declared, casts)
 
 
-def only_reads(module: Module, kernel: str, index: int) -> bool:
-    parameter = _parameter(module, kernel, index)
+def _only_reads(module: Module, parameter: Instruction) -> bool:
     kind = module.definition(parameter.type)
     return (
         (kind.op == Op.TYPE_POINTER and kind.word(1) == opcodes.CONSTANT_STORAGE)
@@ -62,13 +57,18 @@ def only_reads(module: Module, kernel: str, index: int) -> bool:
     )
 
 
-def coarsest_arithmetic(module: Module, kernel: str, is_loose: bool) -> str:
-    """Returns the least exact floating-point type that the kernel computes in, or "" if it has none.
-
-    Functions that give up accuracy count as half, as does everything under `is_loose` build options.
-    """
+def _arithmetic(module: Module, options: str, kernel: str) -> str:
     own = without_roots(module, set(root_names(module)) - {kernel})
     types = {_element(own, each).type for each in {each.type for each in own.instructions[own.globals_end :]}}
-    coarsest = next((name for name in _FLOATS.values() if name in types), "")
-    is_loose = is_loose or any(each.word(3) in opcodes.INEXACT_FUNCTIONS for each in own.having(Op.EXT_INST))
-    return "half" if coarsest and is_loose else coarsest
+    is_inexact = any(each.word(3) in opcodes.INEXACT_FUNCTIONS for each in own.having(Op.EXT_INST))
+    return coarsest(types, is_inexact, options)
+
+
+@lru_cache(maxsize=64)
+def content_in_module(module: Module, options: str, kernel: str, index: int) -> Content:
+    """The content names the kernel only if that may write the memory."""
+    parameter = next(iter(module.kernels[kernel].parameters[index:]), NOTHING)
+    element = _element_behind(module, parameter)
+    if _only_reads(module, parameter):
+        return Content(element)
+    return Content(element, kernel, _arithmetic(module, options, kernel))

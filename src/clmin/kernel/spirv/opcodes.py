@@ -55,7 +55,6 @@ class Op(IntEnum):
     IN_BOUNDS_PTR_ACCESS_CHAIN = 70
     DECORATE = 71
     MEMBER_DECORATE = 72
-    DECORATION_GROUP = 73
     GROUP_DECORATE = 74
     GROUP_MEMBER_DECORATE = 75
     VECTOR_EXTRACT_DYNAMIC = 77
@@ -65,8 +64,6 @@ class Op(IntEnum):
     IMAGE_SAMPLE_EXPLICIT_LOD = 88
     IMAGE_READ = 98
     IMAGE_WRITE = 99
-    CONVERT_F_TO_U = 109
-    CONVERT_F_TO_S = 110
     GENERIC_CAST_TO_PTR_EXPLICIT = 123
     BITCAST = 124
     U_DIV = 134
@@ -75,12 +72,9 @@ class Op(IntEnum):
     S_REM = 138
     S_MOD = 139
     SHIFT_RIGHT_LOGICAL = 194
-    SHIFT_RIGHT_ARITHMETIC = 195
     SHIFT_LEFT_LOGICAL = 196
     BITWISE_AND = 199
     BIT_COUNT = 205
-    ATOMIC_LOAD = 227
-    ATOMIC_XOR = 242
     PHI = 245
     LOOP_MERGE = 246
     SELECTION_MERGE = 247
@@ -100,7 +94,6 @@ class Op(IntEnum):
     MODULE_PROCESSED = 330
     EXECUTION_MODE_ID = 331
     DECORATE_ID = 332
-    GROUP_NON_UNIFORM_ELECT = 333
     GROUP_NON_UNIFORM_BALLOT_BIT_COUNT = 342
     GROUP_NON_UNIFORM_I_ADD = 349
     GROUP_NON_UNIFORM_LOGICAL_XOR = 364
@@ -115,10 +108,7 @@ class Op(IntEnum):
 
 class Decoration(IntEnum):
     SPEC_ID = 1
-    BUILT_IN = 11
-    SATURATED_CONVERSION = 28
     FUNC_PARAM_ATTR = 38
-    FP_FAST_MATH_MODE = 40
     LINKAGE_ATTRIBUTES = 41
     ALIGNMENT = 44
     MAX_BYTE_OFFSET = 45
@@ -141,9 +131,6 @@ ALIGNED = 2  # in a memory access's mask
 
 # Instructions of OpenCL.std.
 INEXACT_FUNCTIONS = span(67, 94)  # half_cos to native_tan
-NATIVE_FUNCTIONS = span(81, 94)
-# fclamp, fmax_common, fmin_common, mix, smoothstep, s_clamp, u_clamp, and s_mad24 to u_mul24
-PARTIAL_FUNCTIONS = frozenset({95, 97, 98, 99, 102, 149, 150, *span(167, 170)})
 ENDS_IN_A_LITERAL = frozenset({171, 174, 176, 178, 179, 181})  # vloadn, vstore_half_r and their like
 PRINTF = 184
 

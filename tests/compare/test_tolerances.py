@@ -2,9 +2,9 @@
 
 import pytest
 
-from clmin.check.flow import Content
 from clmin.compare.tolerances import may_be_rounding
 from clmin.failure.mismatch import Mismatch
+from clmin.kernel.elements import Content
 
 
 @pytest.mark.parametrize(
