@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,8 +11,12 @@ import numpy as np
 from clmin.api.answers import FLOATS
 from clmin.api.constants import error_name
 from clmin.compare.comparison import Movement, Tolerance, missing_lines, printed_instead
+from clmin.compare.witnesses import Witness
 from clmin.failure.classify import Observation
 from clmin.failure.mismatch import Mismatch
+from clmin.pending import Pending
+from clmin.run.runner import Conditions, Runner
+from clmin.trace.model import Trace
 
 _GROSS = 10  # an error may become this many times smaller, and no more
 
@@ -48,6 +52,16 @@ class Answers:
     @property
     def is_complete(self) -> bool:
         return self.seen.passed
+
+
+def ask(
+    runner: Runner, trace: Trace, conditions: Conditions, witness: Witness | None = None
+) -> Pending[Answers]:
+    """Starts the trace on the witness, or with none on the driver in doubt."""
+    if witness is None:
+        return runner.replay(trace, conditions).then(Answers.of)
+    # Only the failure needs a cold cache, and a limit learnt on one driver says nothing of another.
+    return witness.replay(runner, trace, replace(conditions, cold=False, spin_seconds=0)).then(Answers.of)
 
 
 def _plain(value: Any) -> int | float | str:
@@ -92,6 +106,10 @@ class WrongData:
         sizes = (int(np.count_nonzero(errors)), len(errors), tolerance.relative, tolerance.slack)
         return Mismatch("data", _plain(actual[at]), _plain(wanted[at]), at, tolerance.type, *sizes)
 
+    def agrees(self, got: Answers, expected: Answers) -> bool:
+        """Whether a witness gives the reference's answer, which takes more than not to give the wrong one."""
+        return not WrongData(self.call_id, self.tolerance, self.index).find(got, expected)
+
     def narrowed(self, got: Answers, expected: Answers, others: Sequence[Answers]) -> "WrongData | None":
         """Returns the first value that is grossly wrong, by the measure of the worst."""
         errors = self.errors(got, expected, others)[1]
@@ -118,6 +136,9 @@ class WrongStatus:
             return None
         return Mismatch("status", error_name(self.got), error_name(self.expected))
 
+    def agrees(self, got: Answers, expected: Answers) -> bool:
+        return got.statuses[self.call_id] == self.expected
+
 
 @dataclass(frozen=True)
 class WrongOutput:
@@ -136,6 +157,9 @@ class WrongOutput:
             if is_defined and (instead or not self.is_replaced):
                 return Mismatch("output", instead, line)
         return None
+
+    def agrees(self, got: Answers, expected: Answers) -> bool:
+        return not missing_lines(got.lines, expected.lines)
 
 
 Focus: TypeAlias = WrongData | WrongStatus | WrongOutput

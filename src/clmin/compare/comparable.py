@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from clmin.api.constants import error_name
 from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL
 from clmin.check.duties import fixed_answer
+from clmin.check.flow import Flow
 from clmin.check.gaps import without_gaps
 from clmin.check.il import modules_print
 from clmin.compare.answers import Answers
@@ -63,6 +65,10 @@ def _with_named_kernels(trace: Trace, ask: Ask) -> Trace:
     return trace.with_additions({c.id: list(creations(c)) for c in makers if names.keys() >= set(c.defines)})
 
 
+def may_print(trace: Trace) -> bool:
+    return modules_print(trace) or any("printf" in source_text(call) for call in trace.calls)
+
+
 def observable(trace: Trace, ask: Ask) -> Trace:
     """Returns the trace with every answer in view. `ask` runs it on the driver in doubt."""
     trace = _with_named_kernels(without_gaps(trace.without_expectations()), ask)
@@ -74,9 +80,7 @@ def observable(trace: Trace, ask: Ask) -> Trace:
     }
     trace = trace.with_calls(c for c in trace.calls if c.is_opencl or maps.isdisjoint(c.uses))
     trace = trace.with_calls(_observed(call, trace) for call in trace.calls if not call.in_flight)
-    if modules_print(trace) or any("printf" in source_text(call) for call in trace.calls):
-        trace = Guard(trace, True).all_finished(trace)
-    return trace
+    return Guard(trace, True).all_finished(trace) if may_print(trace) else trace
 
 
 @dataclass(frozen=True)
@@ -89,9 +93,18 @@ class Round:
     refusals: tuple[Call, ...] = ()
     notes: tuple[str, ...] = ()  # what stopped the reference
 
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.trace)
+
 
 def _matters(call: Call) -> bool:
     return call.function.role is not Role.QUERY or bool(call.outs)
+
+
+def _spoils(call: Call, got: Answers, expected: Answers) -> bool:
+    """Whether what follows a disputed call is lost. It is not where the application too went on without."""
+    return _matters(call) and not (got.statuses[call.id] and expected.statuses[call.id] and call.failed)
 
 
 def _disputed(trace: Trace, got: Answers, expected: Answers) -> Iterator[Call]:
@@ -105,7 +118,7 @@ def _disputed(trace: Trace, got: Answers, expected: Answers) -> Iterator[Call]:
             spoiled.update(call.defines)
         elif mine != theirs or (mine and call.status == 0 and _matters(call)):
             yield call
-            if _matters(call) and not (mine and theirs and call.failed):
+            if _spoils(call, got, expected):
                 spoiled.update(call.defines, (name for name in call.uses if kinds[name] not in SHARED_KINDS))
 
 
@@ -157,11 +170,7 @@ def rounds(trace: Trace, suspect: Ask, reference: Ask, name: str) -> Iterator[Ro
     for left in reversed(range(_ROUNDS)):
         got, expected = suspect(trace), reference(trace)
         disputed = tuple(_disputed(trace, got, expected))
-        gone = [
-            call
-            for call in disputed
-            if _matters(call) and not (got.statuses[call.id] and expected.statuses[call.id] and call.failed)
-        ]
+        gone = [call for call in disputed if _spoils(call, got, expected)]
         if not gone and (fatal := _died_in(trace, expected)):
             gone = [fatal]
         lacks = [call for call in gone if not got.statuses.get(call.id)]

@@ -11,12 +11,13 @@ from clmin.failure.classify import Observation
 from clmin.logs import log
 from clmin.pending import Pending
 from clmin.run.baseline import Baseline
+from clmin.run.experiment import Ending, Experiment
 from clmin.run.runner import Conditions, Runner
+from clmin.run.time_limits import BRIEF_SECONDS, SURE_HANG_SECONDS, limit_after
 from clmin.trace.model import Trace
 
-_LEAST_SECONDS, _SLOWER = 10.0, 10  # a control's time, and how many times the failing run's that may be
-_LEAST_SIMULATOR_SECONDS = 2.0
-_RUNS_TO_TRUST = 3  # of the original, before a candidate is blamed
+# On the original, before a candidate is blamed. A control that fails half the time is trusted once in 8.
+_TRUST = Experiment(least_runs=3)
 
 
 class Controls:
@@ -34,11 +35,11 @@ class Controls:
         is_open = known is None and runner.goal.runs_elsewhere
         self._asked_for = list(asked_for) if is_open else []
         self._others = [witness for witness in others if witness not in asked_for] if is_open else []
-        seconds = max(_LEAST_SECONDS, _SLOWER * baseline.working_seconds)
+        seconds = limit_after(baseline.working_seconds, SURE_HANG_SECONDS)
         self.conditions = replace(
             baseline.conditions, fresh=False, cold=False, total_seconds=seconds, primed=True
         )
-        quick = max(_LEAST_SIMULATOR_SECONDS, baseline.working_seconds)
+        quick = max(2 * BRIEF_SECONDS, baseline.working_seconds)
         self._quick = replace(self.conditions, total_seconds=quick)
         self._trusted: set[Witness] = set()
         # These run while the search begins.
@@ -56,9 +57,8 @@ class Controls:
             log.debug("on the control", driver=witness.name, outcome=str(seen), seconds=seen.outcome.seconds)
             return seen
 
-        return self._runner.goal.test_on(self._runner, witness, trace, conditions or self.conditions).then(
-            noted
-        )
+        run = self._runner.goal.test_on(self._runner, witness, trace, conditions or self.conditions)
+        return run.then(noted)
 
     def _passes_original(self, witness: Witness) -> bool:
         seen = (self._first.get(witness) or self._try(witness)).result()
@@ -86,8 +86,7 @@ class Controls:
         """Drops a control that passed the original by luck, as an invalid program may pass anywhere."""
         if witness not in self._trusted:
             is_invalid = any(finding.severity is Severity.UNDEFINED for finding in check_trace(failing))
-            again = (self._run(witness, self._original).result() for _ in range(_RUNS_TO_TRUST))
-            if is_invalid or not all(seen.passed for seen in again):
+            if is_invalid or not _TRUST.passes(lambda: self._run(witness, self._original).then(Ending.of)):
                 self.witnesses.remove(witness)
                 return False
             self._trusted.add(witness)

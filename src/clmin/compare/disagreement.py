@@ -8,9 +8,8 @@ from itertools import islice
 from clmin.api.answers import LIMIT_ERRORS
 from clmin.api.model import Effect
 from clmin.check.flow import Flow
-from clmin.check.il import modules_print
-from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus
-from clmin.compare.comparable import Round, observable, rounds
+from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus, ask
+from clmin.compare.comparable import Round, may_print, observable, rounds
 from clmin.compare.reference import ANSWERS, DiffersFromReference, answers_of_variants
 from clmin.compare.stand_ins import launch_by_launch
 from clmin.compare.tolerances import may_be_rounding, tolerance_for
@@ -27,8 +26,9 @@ from clmin.run.options import GoalOptions
 from clmin.run.runner import Conditions, Runner
 from clmin.run.time_limits import BRIEF_SECONDS, limit_after, stall_seconds
 from clmin.trace.dependencies import Dependencies
+from clmin.trace.ending import ended_in
 from clmin.trace.failure import PASS, FailureKind
-from clmin.trace.model import Call, Trace, source_text
+from clmin.trace.model import Call, Trace
 from clmin.trace.work_groups import with_local_sizes
 
 _MOST_WINDOWS = 16
@@ -54,9 +54,7 @@ class Comparer:
         self._is_trusted = options.reference is not None  # then it is the first of the witnesses
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
         self._asking = replace(self._conditions, mode=ANSWERS | Mode.KEEP_GOING | Mode.PRINT_BUILD_LOGS)
-        self._has_failed = (
-            self._is_trusted or trace.ending is None or trace.ending.kind is not FailureKind.PASS
-        )
+        self._has_failed = self._is_trusted or not ended_in(trace, FailureKind.PASS)
         self._latest: tuple[Trace, Answers] | None = None
         self.notes: dict[str, None] = {}
         self.contradicted: list[Call] = []  # calls refused for want of something, that a reference accepts
@@ -67,7 +65,7 @@ class Comparer:
 
     def _on_suspect(self, trace: Trace, again: bool = False) -> Answers:
         if again or not self._latest or self._latest[0] is not trace:
-            self._latest = trace, Answers.of(self._runner.replay(filled(trace), self._asking).result())
+            self._latest = trace, ask(self._runner, filled(trace), self._asking).result()
         return self._latest[1]
 
     def _limited(self, conditions: Conditions) -> Conditions:
@@ -75,7 +73,13 @@ class Comparer:
         return replace(conditions, total_seconds=limit_after(seconds))
 
     def _on_witness(self, witness: Witness, trace: Trace) -> Answers:
-        return Answers.of(witness.replay(self._runner, filled(trace), self._limited(self._asking)).result())
+        return ask(self._runner, filled(trace), self._limited(self._asking), witness).result()
+
+    def _on_both(self, witness: Witness, trace: Trace) -> Round:
+        return Round(trace, self._on_suspect(trace, again=True), self._on_witness(witness, trace))
+
+    def _shows(self, goal: DiffersFromReference, trace: Trace) -> bool:
+        return goal.test(self._runner, trace, self._conditions).result().failure.kind is FailureKind.MISMATCH
 
     def find(self) -> Disagreement | None:
         """A reference that the user trusts is followed whatever the others say."""
@@ -119,11 +123,7 @@ class Comparer:
                 if start is None:
                     return None
                 self._asking = replace(usual, first_reported=start)
-                last = Round(
-                    last.trace,
-                    self._on_suspect(last.trace, again=True),
-                    self._on_witness(witness, last.trace),
-                )
+                last = self._on_both(witness, last.trace)
                 if found := self._first_upheld(witness, [last]):
                     return found
             self._note(f"There is too much data: not all of it was compared with {witness.name}.")
@@ -163,7 +163,7 @@ class Comparer:
         usual, self._asking = self._asking, replace(self._asking, first_reported=0)
         try:
             waiting, isolated = launch_by_launch(found.trace, self._on_suspect)
-            each = Round(isolated, self._on_suspect(isolated), self._on_witness(witness, isolated))
+            each = self._on_both(witness, isolated)
             wrong = list(islice(self._defined(witness, each), _MOST_TRIED))
         finally:
             self._asking, self._latest = usual, None
@@ -173,11 +173,9 @@ class Comparer:
         # A failure that goes with the waits between launches is one of timing, and stays where it showed.
         goal = DiffersFromReference(witness, replace(focus, call_id=waiting.calls[-1].id), waiting)
         is_computed = any(_is_inexact(each, call_id) for call_id in each.got.data)
-        if not is_computed or not _is_mismatch(goal.test(self._runner, waiting, self._conditions).result()):
+        if not is_computed or not self._shows(goal, waiting):
             return found
-        self._note(
-            f"{witness.name} differs by rounding that grows: no kernel is wrong if both give it the same input."
-        )
+        self._note(f"{witness.name} differs by rounding that grows: no kernel is wrong on the same input.")
         return None
 
     def _wrong_codes(self, tried: Round) -> Iterator[tuple[Rank, Focus, Trace]]:
@@ -214,10 +212,7 @@ class Comparer:
     def _upheld(self, witness: Witness, focus: Focus, trace: Trace) -> Disagreement | None:
         goal = DiffersFromReference(witness, focus, trace)
         *narrower, whole = _cuts(filled(trace), focus)
-        shows = (
-            cut for cut in narrower if _is_mismatch(goal.test(self._runner, cut, self._conditions).result())
-        )
-        cut = next(shows, whole)
+        cut = next((cut for cut in narrower if self._shows(goal, cut)), whole)
         witnesses = [other for other in self._witnesses if other is not witness]
         limited = self._limited(self._conditions)
         runs = {other: goal.test_on(self._runner, other, cut, limited) for other in witnesses}
@@ -225,16 +220,7 @@ class Comparer:
         passing = [each for each, run in seen.items() if run.passed]
         # A relative that fails too has the same bug, and so says nothing.
         failing = [each for each, run in seen.items() if run.failed and not each.has_same_code_base]
-        # An application that exits with 0 may well be right, so it takes two witnesses and no dissent.
-        is_unanimous = weight(passing) > 1 and not failing
-        # A relative may share what makes the driver erratic, so it loses a tie.
-        margin = weight(passing) - weight(failing)
-        is_upheld = (
-            (margin > 0 or (margin == 0 and not witness.has_same_code_base))
-            if self._has_failed
-            else is_unanimous
-        )
-        if not (is_upheld or self._is_trusted):
+        if not (self._is_trusted or _wins_vote(witness, passing, failing, self._has_failed)):
             against = f"{' and '.join(each.name for each in failing)} cannot" if failing else "no other can"
             self._note(f"{witness.name} gives another answer, but {against} confirm it.")
             return None
@@ -242,6 +228,15 @@ class Comparer:
         quick = (other for other in supporters if seen[other].outcome.seconds < BRIEF_SECONDS)
         goal.stand_in = next((other for other in quick if other.is_simulator), None)
         return Disagreement(cut, goal, supporters)
+
+
+def _wins_vote(reference: Witness, passing: list[Witness], failing: list[Witness], has_failed: bool) -> bool:
+    if not has_failed:
+        # An application that exits with 0 may well be right, so it takes two witnesses and no dissent.
+        return weight(passing) > 1 and not failing
+    margin = weight(passing) - weight(failing)
+    # A relative may share what makes the driver erratic, so it loses a tie.
+    return margin > 0 or (margin == 0 and not reference.has_same_code_base)
 
 
 def differences(
@@ -255,24 +250,19 @@ def differences(
             focus = WrongData(call.id, tolerance_for(call, trace, flow(), wanted[0], tolerance))
             if focus.find(got, expected):
                 yield focus
-    prints = modules_print(trace) or any("printf" in source_text(call) for call in trace.calls)
-    if prints and got.is_complete and expected.is_complete and WrongOutput().find(got, expected):
+    if may_print(trace) and got.is_complete and expected.is_complete and WrongOutput().find(got, expected):
         yield WrongOutput()
 
 
 def _may_be_rounding(focus: Focus, run: Round) -> bool:
     found = focus.find(run.got, run.expected)
-    return bool(found and focus.call_id and may_be_rounding(found, Flow(run.trace).read_by(focus.call_id)))
+    return bool(found and focus.call_id and may_be_rounding(found, run.flow.read_by(focus.call_id)))
 
 
 def _is_inexact(run: Round, call_id: int) -> bool:
     """Whether the drivers differ at all in a read of what was computed in floating point."""
     differs = run.got.data[call_id] != run.expected.data.get(call_id, run.got.data[call_id])
-    return differs and bool(Flow(run.trace).read_by(call_id).arithmetic)
-
-
-def _is_mismatch(seen: Observation) -> bool:
-    return seen.failure.kind is FailureKind.MISMATCH
+    return differs and bool(run.flow.read_by(call_id).arithmetic)
 
 
 def _cuts(trace: Trace, focus: Focus) -> list[Trace]:

@@ -11,7 +11,7 @@ from clmin.api.constants import spell
 from clmin.api.model import Access, Effect, Role
 from clmin.check.duties import codes_due
 from clmin.check.flow import Flow
-from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus
+from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus, ask
 from clmin.compare.variants import Variant, variants
 from clmin.compare.witnesses import Witness
 from clmin.errors import DidNotFail
@@ -41,23 +41,18 @@ def answers_of_variants(
     """`run` is the unchanged trace, with what the driver in doubt answered."""
 
     def on_suspect(variant: Variant) -> Pending[Answers]:
-        again = runner.replay(run[0], conditions).then(Answers.of)
+        again = ask(runner, run[0], conditions)
 
         def where_steady(moved: Answers) -> Answers:
             # What moves anyway is the mark of a race in the driver, and not of rounding.
             steady = (read for read in moved.data if again.result().data.get(read) == run[1].data.get(read))
             return replace(moved, data={read: moved.data[read] for read in steady}, is_suspects=True)
 
-        return runner.replay(variant.trace, conditions).then(Answers.of).then(where_steady)
+        return ask(runner, variant.trace, conditions).then(where_steady)
 
     def on_reference(variant: Variant) -> Pending[Answers]:
-        there = replace(
-            conditions,
-            mode=conditions.mode | Mode.PERTURB_MEMORY * variant.perturbs_memory,
-            cold=False,
-            spin_seconds=0,
-        )
-        return witness.replay(runner, variant.trace, there).then(Answers.of)
+        mode = conditions.mode | Mode.PERTURB_MEMORY * variant.perturbs_memory
+        return ask(runner, variant.trace, replace(conditions, mode=mode), witness)
 
     started = [
         (variant, (on_suspect if variant.on_suspect else on_reference)(variant)) for variant in changed
@@ -85,37 +80,30 @@ class DiffersFromReference(Goal):
         mode = ANSWERS | Mode.PRINT_BUILD_LOGS * self._is_build
         return replace(conditions, mode=mode, first_reported=self.focus.call_id or 0)
 
-    def _on_reference(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers]:
-        return self.reference.replay(runner, trace, replace(conditions, cold=False, spin_seconds=0)).then(
-            Answers.of
-        )
-
     def _on_stand_in(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Answers] | None:
         """Starts a candidate there if the reference would have to build it."""
         is_new = trace.build_key not in self._built
         self._built.add(trace.build_key)
         if not (self.stand_in and is_new and conditions.primed):
             return None
-        return self.stand_in.replay(runner, trace, replace(conditions, total_seconds=BRIEF_SECONDS)).then(
-            Answers.of
-        )
+        return ask(runner, trace, replace(conditions, total_seconds=BRIEF_SECONDS), self.stand_in)
 
     def _compare(
         self, runner: Runner, trace: Trace, conditions: Conditions
     ) -> Pending[tuple[Observation, Mismatch | None, Answers]]:
         conditions, focus = self._asking(conditions), self.focus
-        suspect, stand_in = runner.replay(trace, conditions), self._on_stand_in(runner, trace, conditions)
-        second = [stand_in or self._on_reference(runner, trace, conditions)]
+        suspect, stand_in = ask(runner, trace, conditions), self._on_stand_in(runner, trace, conditions)
+        second = [stand_in or ask(runner, trace, conditions, self.reference)]
 
         def result() -> tuple[Observation, Mismatch | None, Answers]:
-            got = Answers.of(seen := suspect.result())
+            seen = (got := suspect.result()).seen
             if not focus.is_answered(got) or seen.failed:
                 second[0].cancel()
                 return seen, None, got
             if stand_in:
                 if focus.is_answered(simulated := stand_in.result()) and not focus.find(got, simulated):
                     return seen, None, simulated
-                second[0] = self._on_reference(runner, trace, conditions)
+                second[0] = ask(runner, trace, conditions, self.reference)
             if not focus.is_answered(expected := second[0].result()) or expected.seen.failed:
                 return replace(seen, problem=f"on {self.reference.name}: {expected.seen}"), None, expected
             found = focus.find(got, expected)
@@ -164,23 +152,13 @@ class DiffersFromReference(Goal):
         conditions, focus = self._asking(conditions), self.focus
         if witness is self.reference:
             return Pending(lambda: Observation(PASS))
-        theirs, reference = (
-            witness.replay(runner, trace, conditions),
-            self._on_reference(runner, trace, conditions),
-        )
+        theirs, reference = (ask(runner, trace, conditions, each) for each in (witness, self.reference))
 
-        def judged(seen: Observation) -> Observation:
-            got, expected = Answers.of(seen), reference.result()
+        def judged(got: Answers) -> Observation:
+            seen, expected = got.seen, reference.result()
             if not (focus.is_answered(got) and focus.is_answered(expected)):
                 return replace(seen, failure=PASS, problem=str(seen))
-            if isinstance(focus, WrongStatus):
-                agrees = got.statuses[focus.call_id] == focus.expected
-            else:
-                any_error = (
-                    replace(focus, least_error=0, is_finite=False) if isinstance(focus, WrongData) else None
-                )
-                agrees = not (any_error or WrongOutput()).find(got, expected)
-            return Observation(PASS, seen.outcome) if agrees else self._mismatched(seen)
+            return Observation(PASS, seen.outcome) if focus.agrees(got, expected) else self._mismatched(seen)
 
         return theirs.then(judged)
 

@@ -7,7 +7,7 @@ from clmin.api.constants import error_name
 from clmin.api.model import Effect, Role
 from clmin.check.duties import codes_due
 from clmin.trace.dependencies import Dependencies
-from clmin.trace.ending import came_just_before_exit
+from clmin.trace.ending import came_just_before_exit, ended_in
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
 
@@ -36,8 +36,7 @@ def rank_of(trace: Trace, call: Call, got: int, expected: int, is_trusted: bool)
     is_lack = (
         not LIMIT_ERRORS.isdisjoint((got, expected)) or expected in BUILD_ERRORS or _is_used(trace, call)
     )
-    has_passed = trace.ending is not None and trace.ending.kind is FailureKind.PASS
-    return None if is_lack or has_passed else Rank.OTHER_CODE
+    return None if is_lack or ended_in(trace, FailureKind.PASS) else Rank.OTHER_CODE
 
 
 def is_about_device(call: Call) -> bool:

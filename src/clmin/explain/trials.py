@@ -10,7 +10,7 @@ from clmin.api import host
 from clmin.api.model import Role
 from clmin.check.checker import check_trace
 from clmin.check.duties import expecting_success
-from clmin.compare.answers import Answers, WrongData, WrongOutput
+from clmin.compare.answers import Answers, WrongData, WrongOutput, ask
 from clmin.compare.comparable import observable
 from clmin.compare.disagreement import differences
 from clmin.compare.reference import ANSWERS, DiffersFromReference, answers_of_variants
@@ -87,15 +87,13 @@ class AnswerTrials(Trials):
         self._reference, self._tolerance = reference, tolerance
         self._asking = Conditions(mode=ANSWERS | Mode.KEEP_GOING)
         super().__init__(trace, runner, target)
-        self._expected = reference.replay(runner, self.trace, self._asking).then(Answers.of)
+        self._expected = ask(runner, self.trace, self._asking, reference)
 
     def _prepared(self, trace: Trace) -> Trace:
         # Changes pass over a call that was refused, but here the refusal may be the wrong answer.
         disputed = (c for c in trace.calls if c.failed and c.function.name == self._target.failure.call)
         trace = trace.with_changes({call.id: call.changed(status=None) for call in disputed})
-        return filled(
-            observable(trace, lambda probe: Answers.of(self._runner.replay(probe, self._asking).result()))
-        )
+        return filled(observable(trace, lambda probe: ask(self._runner, probe, self._asking).result()))
 
     def start(self, changed: Trace, conditions: Conditions) -> Pending[Ending]:
         changed = changed.with_additions({})
@@ -140,7 +138,7 @@ class AnswerTrials(Trials):
 
     @cached_property
     def _wrong_unchanged(self) -> int:
-        return self._wrong(Answers.of(self._runner.replay(self.trace, self._asking).result()))[1]
+        return self._wrong(ask(self._runner, self.trace, self._asking).result())[1]
 
     @cached_property
     def _undefined(self) -> list[Answers]:
