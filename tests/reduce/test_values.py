@@ -171,20 +171,25 @@ def test_edits_within_statements_have_a_budget_of_refusals_unless_thorough():
     assert runs[0] <= 4 + 42 // 5 < runs[1]
 
 
-def test_a_kernel_gains_no_undefined_behaviour():
-    text = "kernel void f(global int *p) {" + "p[1] = 1;" * LONG + "int i = 0; p[i] = 77; }"
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_a_kernel_gains_no_undefined_behaviour(is_watched):
+    """The failure does not need the test of bounds, so only the watch on kernels keeps it."""
+    text = "kernel void f(global int *p) {" + "p[1] = 1;" * LONG + "if (p[0] > 8) return; p[p[0]] = 77; }"
 
     def text_of(trace):
         return source_text(last(trace, "WithSource")).replace(" ", "")
 
     reducer = reducer_for(
-        t.trace_of([t.kernel(text), t.argument("a"), t.launch()]), lambda trace: "p[i]=77" in text_of(trace)
+        t.trace_of([t.kernel(text), t.argument("a"), t.launch()]),
+        lambda trace: "p[p[0]]=77" in text_of(trace),
     )
-    reducer.oracle.kernel_errors = lambda trace: frozenset(() if "i=0" in text_of(trace) else ["unset"])
-    reducer.watches_kernels = True
+    reducer.oracle.kernel_errors = lambda trace: frozenset(
+        () if ">8)return" in text_of(trace) else ["overrun"]
+    )
+    reducer.watches_kernels = is_watched
     reducer.run(source.reduce_source)
-    assert "i=0" in text_of(reducer.best)
-    assert "p[1]" not in source_text(reducer.best.calls[-5])
+    assert (">8)return" in text_of(reducer.best)) == is_watched
+    assert "p[1]" not in text_of(reducer.best)
 
 
 def test_a_needed_header_loses_its_content_and_its_name_but_stays_in_reach():
