@@ -141,9 +141,7 @@ def test_a_build_error_carries_its_log_and_a_reference_that_fails_too_is_no_cont
     options = ("--error", "CL_BUILD_PROGRAM_FAILURE", "--reference", "unoptimised")
     result = shrink_command(tmp_path, app, source, 16, options=options)
     assert (
-        result["fault"] == "application"
-        and "error" in result["build_log"]
-        and "/tmp" not in result["build_log"]
+        result["fault"] == "unknown" and "error" in result["build_log"] and "/tmp" not in result["build_log"]
     )
     assert result["control"] is None and "no control" in (tmp_path / "repro/report.md").read_text()
     ran = subprocess.run([built_repro()], capture_output=True, text=True)

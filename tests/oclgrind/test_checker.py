@@ -52,6 +52,16 @@ def found(checker, trace):
         ("p[i] = ((global uchar *)p)[4 * i] + vload2(0, p + 8).x + ((global int4 *)p)[3].y;", {}),
         ("local int l[4]; l[i] = i; barrier(CLK_LOCAL_MEM_FENCE); p[i] = l[3 - i];", {}),
         ("p[i] = get_global_size(0);", FREE),
+        ("vstore_half(vload_half(i + 8, p) * 2, i, p);", {"pointer": "half"}),
+        (
+            "if (i == 1) p[1].x = p->x + p->xz.y; if (i == 2) p->y += 1; if (i == 3) p->w++;",
+            {"pointer": "int4"},
+        ),
+        ("short4 a = i; p[i] = (a % (short)3 + a / (short)-1).x; p[i] += p[i] * 2 + (p < p + i);", {}),
+        ("p[i] = get_local_linear_id(); int x = 1, *q = &x; p[i] += *q;", {"options": "-cl-std=CL2.0"}),
+        ("local struct { int a; float b; } s; if (!i) { s.a = 1; s.b = 2; }", {}),
+        ("int x; if (i < 2) x = 1; else if (i < 4) x = 2; p[i] = x;", {}),
+        ('printf("%c%d%c\\n", 1, 99, 2);', {}),
     ],
 )
 def test_what_is_defined_has_no_finding(body, how, checker):
@@ -77,9 +87,9 @@ def test_what_is_defined_has_no_finding(body, how, checker):
         ("p[i] = INT_MAX - 2; p[i] += i;", {}, VIOLATION, "overflows"),
         ("p[i] = (1L << 62) * i > 0;", {}, VIOLATION, "overflows"),
         ("p[i] = -(INT_MIN + i);", {}, VIOLATION, "overflows"),
-        ("p[i] = INT_MAX + 1;", {}, VIOLATION, "overflows"),
-        ("int x; p[i] = x;", {}, VIOLATION, "no initial value"),
-        ("p[i] = i++ + i++;", {}, VIOLATION, "twice"),
+        ("p[i] = INT_MAX + 1;", {}, SUSPICION, "overflows"),
+        ("int x; p[i] = x;", {}, SUSPICION, "no initial value"),
+        ("p[i] = i++ + i++;", {}, SUSPICION, "twice"),
         ("p[i] = 2; p[i] = ((global bool *)p)[4 * i];", {}, VIOLATION, "bool"),
         ("int a[4]; a[0] = 1; p[i] = a[i];", {}, SUSPICION, "Uninitialized"),
         ("p[i] = i * 1e30f;", {}, OPEN, "converts"),
@@ -101,6 +111,11 @@ def test_what_is_defined_has_no_finding(body, how, checker):
         ("p[i] = 1; global void *v = p; global short *s = v; p[i] = s[2 * i];", {}, OPEN, "two types"),
         ("float3 v = i; p[i] = as_int4(v).w;", {}, OPEN, "fourth lane"),
         ("((global int3 *)p)[i] = i;", {}, OPEN, "two types"),
+        ("int a[2], b[2]; p[i] = &a[0] < &b[0];", {}, OPEN, "different objects"),
+        ("int a[2], b[2]; p[i] = a - b;", {}, OPEN, "different objects"),
+        ("int s = 0, *q = &s; p[i] = (*q)++ - (*q)++;", {}, OPEN, "side effects"),
+        ("p[0] = atomic_inc(p) - atomic_dec(p);", ONE, OPEN, "side effects"),
+        ("p[i] = mad(1.5, i, 2.5);", {}, OPEN, "left to the device"),
         ("p[i] = (size_t)p;", {}, OPEN, "address"),
         ("p[i] = sizeof(local int *);", {}, OPEN, "size of a type"),
         ("struct { bool b; } s = {0}; p[i] = sizeof s;", {}, OPEN, "size of a type"),
@@ -153,6 +168,7 @@ CLAMPING, UNADDRESSED = "CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST", "CLK_ADDRESS_N
         (CLAMPING, "s, (int2)(0, 8)", None),
         (UNADDRESSED, "s, (float2)(7.5f, 0)", None),
         (UNADDRESSED, "s, (float2)(-1, 0)", "outside an image"),
+        ("CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST", "s, (float2)(1, 0)", "filters"),
         ("CLK_ADDRESS_CLAMP | CLK_FILTER_LINEAR", "s, (float2)(1, 0)", "filters"),
     ],
 )
@@ -162,3 +178,54 @@ def test_what_a_read_of_an_image_leaves_open(sampler, place, words, checker):
     objects = [t.buffer("a", 64), t.argument("a"), t.image("picture"), t.argument("picture", index=1)]
     report, findings = found(checker, runnable(t.kernel(source), objects, launch(**ONE)))
     assert not report.obstacle and [words in each.what for each in findings] == [True] * bool(words)
+
+
+def words_in(checker, *lines):
+    report, findings = found(checker, runnable(*lines))
+    assert not report.obstacle
+    return " ".join(each.what for each in findings)
+
+
+@pytest.mark.parametrize(("x", "words"), [(7, ""), (9, "writes outside an image")])
+def test_a_write_to_an_image(x, words, checker):
+    source = f"kernel void f(write_only image2d_t to) {{ write_imagef(to, (int2)({x}, 0), (float4)1); }}"
+    assert words_in(checker, t.kernel(source), t.image("to"), t.argument("to"), launch(**ONE)) == words
+
+
+@pytest.mark.parametrize(
+    ("body", "flags", "words"),
+    [
+        ("p[15] += 1;", 0, None),
+        ("p[16] = 1;", 0, "Invalid write"),
+        ("*p = 1;", "CL_MEM_READ_ONLY", "read-only"),
+    ],
+)
+def test_a_sub_buffer_has_its_own_bounds_and_flags(body, flags, words, checker):
+    made = [t.buffer("a"), t.sub_buffer("part", 0, 64, flags=flags), t.argument("part")]
+    said = words_in(checker, t.kernel(f"kernel void f(global int *p) {{ {body} }}"), made, launch(**ONE))
+    assert words in said if words else not said
+
+
+@pytest.mark.parametrize(("second", "words"), [("float", None), ("uint", "two types")])
+def test_a_buffer_has_one_type_in_all_programs(second, words, checker):
+    other = [
+        t.source(f"kernel void f(global {second} *p) {{ *p += 1; }}", "other"),
+        t.build(program="other"),
+        t.call("clCreateKernel", "k2", program="other", kernel_name="f"),
+        t.argument("a", kernel="k2"),
+        launch(**ONE, kernel="k2"),
+    ]
+    first = [t.kernel("kernel void f(global float *p) { *p = 1; }"), t.buffer("a"), t.argument("a")]
+    said = words_in(checker, first, launch(**ONE), other)
+    assert words in said if words else not said
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [("*p += next(&s); *p += pure(s) + pure(2);", None), ("*p = next(&s) - next(&s);", "side effects")],
+)
+def test_calls_with_side_effects_need_an_order(body, words, checker):
+    helpers = "int next(int *s) { return ++*s; } int pure(int x) { int a[1] = {x}; return a[0]++; }"
+    source = f"{helpers} kernel void f(global int *p) {{ int s = 0; {body} }}"
+    said = words_in(checker, t.kernel(source), t.buffer("a"), t.argument("a"), launch(**ONE))
+    assert words in said if words else not said

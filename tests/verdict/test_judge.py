@@ -19,7 +19,17 @@ from clmin.verdict.certificate import Verdict, Violation, fault_of
 from clmin.verdict.claim import Claim, may_come_of_values
 from tests.check import traces as t
 from tests.check.traces import WILD, call
-from tests.verdict.fakes import CLEAN, ONE_PASSES, UNCHECKED, examiner_of, having, ints, verdict_on, witness
+from tests.verdict.fakes import (
+    CLEAN,
+    ONE_PASSES,
+    UNCHECKED,
+    FakeModel,
+    examiner_of,
+    having,
+    ints,
+    verdict_on,
+    witness,
+)
 
 CRASH = Failure(FailureKind.SIGNAL, "SIGSEGV", address="other")
 ASSERTION = Failure(FailureKind.SIGNAL, "SIGABRT", thread="driver")
@@ -427,6 +437,7 @@ def test_a_return_code(lines, got, expected, endings, fault):
     assert coded(lines, got, expected, endings=endings).fault == fault
 
 
+ONE_FAILS = {witness("other"): Ending.FAILS}
 HEADER = t.call("host.file", path="/include/h.h", cwd="/", data={"size": 0})
 NOT_FOUND, OBJECTION = "error: a.cl:1:10: 'h.h' file not found", "a.cl:1:5: error: expected ';'"
 
@@ -452,7 +463,13 @@ def test_a_build_that_others_accept(lines, log, fault):
 
 @pytest.mark.parametrize(
     ("log", "endings", "fault"),
-    [(OBJECTION, {}, "application"), (OBJECTION, ONE_PASSES, "unknown"), ("", {}, "unknown")],
+    [
+        (OBJECTION, ONE_FAILS, "application"),
+        (OBJECTION, ONE_FAILS | ONE_PASSES, "unknown"),
+        (OBJECTION, {}, "unknown"),
+        (OBJECTION, {witness("own", True): Ending.FAILS}, "unknown"),
+        ("", ONE_FAILS, "unknown"),
+    ],
 )
 def test_a_build_that_clang_refuses_too(log, endings, fault):
     lines, refused = [t.source("int x"), t.build()], KernelReport((ILLEGAL,))
@@ -515,3 +532,13 @@ def test_a_violation_that_shrinking_took_away_is_still_named():
         "driver",
         "The application is wrong too: a kernel of its overruns.",
     )
+
+
+@pytest.mark.parametrize(
+    ("failure", "distance", "lacking"), [(HANG, 1, {"kernels": "open"}), (HANG, 99, {}), (ASSERTION, 1, {})]
+)
+def test_a_hang_may_come_of_a_legal_error(failure, distance, lacking):
+    examiner = examiner_of(trace := t.trace_of(LAUNCH), failure)
+    model = FakeModel(lambda choices: ints(edges=((0, distance + choices.seed % 2),)), rounds=True)
+    examiner.checker.model = lambda trace: model
+    assert statuses(verdict_on(trace, failure, examiner)) == lacking

@@ -4,7 +4,7 @@ It is an allow-list. An operation that has no row is not known to be defined.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 
@@ -31,6 +31,7 @@ class Operation:
 
 _EXACT = Operation()
 _INEXACT_PRODUCT = "(fma(a, b, -(a * b)) != 0)"  # only then does it matter whether it is fused with a sum
+_MAY_BE_FUSED = Operation("a * b + c", ulps=_INEXACT_PRODUCT, absolute=f"{_INEXACT_PRODUCT} * ulp(a * b)")
 _AT_INTEGERS, _AT_HALVES = "sinpi((double)a)", "cospi((double)a)"
 _AT_POWERS = "sinpi(log2(fabs((double)a)))"
 _TWO_ZEROS = "a == 0 && b == 0 && signbit(a) != signbit(b)"
@@ -51,16 +52,15 @@ def _place(within: str, beyond: int, by_group: bool = False) -> Operation:
 
 
 # Names are regular expressions, separated by spaces. An instruction of LLVM's is called by its opcode.
-# The bounds are those for `float` in the full profile. None for `double` is wider.
+# The bounds are those for `float` in the full profile. Where that for `double` is wider, it is taken.
 _ON_FLOATS = {
     "fadd": Operation("a + b"),
     "fsub": Operation("a - b"),
     "fneg": Operation("-a"),
     "fmul": Operation("a * b", ulps=_INEXACT_PRODUCT),
     "fdiv": Operation("a / b", ulps=2.5, edge="b"),
-    r"llvm\.fmuladd\..* mad": Operation(
-        "a * b + c", ulps=_INEXACT_PRODUCT, absolute=f"{_INEXACT_PRODUCT} * ulp(a * b)"
-    ),
+    r"llvm\.fmuladd\..*": _MAY_BE_FUSED,
+    "mad": replace(_MAY_BE_FUSED, open_if="IS_DOUBLE", why=_LEFT_TO_DEVICE),
     "fpext fptrunc": Operation("CONVERTED(a)"),
     "fcmp": Operation("COMPARED(a, b)", edge="(double)a - b"),
     "fptosi fptoui": Operation("CONVERTED(a)", edge=_AT_INTEGERS, open_if="!FITS(a)", why=_OUT_OF_RANGE),
@@ -87,8 +87,10 @@ _ON_FLOATS = {
     "minmag maxmag": Operation(edge="(double)fabs(a) - fabs(b)", open_if=_TWO_ZEROS),
     "min max": Operation(open_if=f"!isfinite(a) || !isfinite(b) || {_TWO_ZEROS}"),
     "clamp": Operation(open_if=f"!(b <= c) || isnan(a) || {_TWO_ZEROS} || a == 0 && c == 0"),
-    "mix": Operation(absolute="1e-3 * fmax(largest, 1)", open_if="!(c >= 0 && c <= 1) || !isfinite(b - a)"),
-    "smoothstep": Operation(absolute=1e-5, open_if="!(a < b) || !isfinite(b - a) || isnan(c)"),
+    "mix": Operation(
+        absolute="1e-3 * fmax(largest, 1)", open_if="IS_DOUBLE || !(c >= 0 && c <= 1) || !isfinite(b - a)"
+    ),
+    "smoothstep": Operation(absolute=1e-5, open_if="IS_DOUBLE || !(a < b) || !isfinite(b - a) || isnan(c)"),
     "fmod remainder": Operation(edge="sinpi(2.0 * a / b)"),
     # Oclgrind's tracking of unwritten values cannot follow its own functions that store a second result.
     "fract": Operation(
@@ -113,7 +115,7 @@ _ON_FLOATS = {
     "tgamma": Operation(ulps=16, edge="1 / r"),
     "cross": Operation(absolute="largest * largest * 3 * EPSILON"),
     "dot": Operation(absolute="largest * largest * 7 * EPSILON"),
-    "distance length normalize": Operation(ulps=10.5, edge="largest"),
+    "distance length normalize": Operation(ulps=13.5, edge="largest"),
     "half_(exp|exp2|exp10)": Operation(ulps=8192),
     "half_(log|log2|log10|sqrt|rsqrt|recip|powr)": Operation(ulps=8192, edge="a"),
     "half_divide": Operation(ulps=8192, edge="b", open_if="!(fabs(b) < 0x1p62f && fabs(b) > 0x1p-62f)"),
@@ -128,8 +130,8 @@ _ON_ANYTHING = {
     "add": Operation("a + b", forbidden_if="add_sat(a, b) != r", why=_OVERFLOWS),
     "sub": Operation("a - b", forbidden_if="sub_sat(a, b) != r", why=_OVERFLOWS),
     "mul": Operation("a * b", forbidden_if="mul_hi(a, b) != -(r < 0)", why=_OVERFLOWS),
-    "sdiv": Operation("a / b", open_if="b == 0 || b == -1 && a != 0 && r == a", why=_DIVIDES),
-    "srem": Operation("a % b", open_if="b == 0 || b == -1 && a < 0 && sub_sat(a, b + 2) == a", why=_DIVIDES),
+    "sdiv": Operation("a / b", open_if="b == 0 || b == -1 && a == LEAST", why=_DIVIDES),
+    "srem": Operation("a % b", open_if="b == 0 || b == -1 && a == LEAST", why=_DIVIDES),
     "udiv": Operation("a / b", open_if="b == 0", why=_DIVIDES),
     "urem": Operation("a % b", open_if="b == 0", why=_DIVIDES),
     "trunc": Operation("a & 1", forbidden_if="(uchar)a > 1", why="reads a bool that holds neither 0 nor 1"),
@@ -165,7 +167,7 @@ _ON_ANYTHING = {
         absolute="IMAGE_STEP * fmax(fabs(r), 1)", open_if="IS_OUTSIDE", why=_OUTSIDE_IMAGE
     ),
     "read_imageu?i": Operation(open_if="IS_OUTSIDE", why=_OUTSIDE_IMAGE),
-    "write_image(f|i|ui)": _EXACT,
+    "write_image(f|i|ui)": Operation(forbidden_if="IS_OUTSIDE", why="writes outside an image"),
     "get_image_(width|height|depth|dim|array_size|channel_order|channel_data_type)": _EXACT,
     r"__translate_sampler_initializer llvm\.(mem(cpy|move|set)|lifetime|dbg)\..*": _EXACT,
 }

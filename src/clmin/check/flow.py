@@ -33,7 +33,7 @@ class _Binding:
 class Launch:
     kernel: str  # empty if it was made with all the others
     origins: frozenset[str]  # its program, and those that this was linked or loaded from
-    shares_buffers: bool  # two arguments are the same memory
+    buffers: tuple[tuple[int, str], ...]  # the memory behind each argument, by its index
 
 
 @lru_cache(maxsize=32)
@@ -116,10 +116,8 @@ class Flow:
                 if source in self._formats and target not in self._roots:
                     self._formats[target] = self._formats[source]
         if call.does(Effect.LAUNCHES) and (launched := self._kernels.get(call.object("kernel"))):
-            given = [self.root(name) for name in launched[2].values() if name]
-            self.launched[call.id] = Launch(
-                launched[1], self._origins_of(launched[0]), len(set(given)) < len(given)
-            )
+            buffers = tuple((index, self.root(name)) for index, name in launched[2].items() if name)
+            self.launched[call.id] = Launch(launched[1], self._origins_of(launched[0]), buffers)
             for index, name in launched[2].items():
                 if name:
                     reads.add(root := self.root(name))

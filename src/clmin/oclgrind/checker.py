@@ -15,7 +15,7 @@ from clmin.check.finding import Severity
 from clmin.failure.classify import Observation
 from clmin.hosts.other_drivers import OCLGRIND
 from clmin.kernel.facts.compiler import NotCompiled
-from clmin.kernel.facts.findings import KernelFinding, Level
+from clmin.kernel.facts.findings import Freedom, KernelFinding, Level
 from clmin.oclgrind import messages, subject
 from clmin.oclgrind.device import Driver
 from clmin.oclgrind.instrument import Choices, marks_in
@@ -28,12 +28,13 @@ from clmin.run.runner import Runner
 from clmin.run.time_limits import BRIEF_SECONDS, BUILD_SECONDS, limit_after
 from clmin.text import counted
 from clmin.trace.dependencies import without
-from clmin.trace.failure import FailureKind
+from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Call, Trace
 
 _RACES = ("--data-races", "--max-errors", "200")
 _UNINITIALISED, _UNIFORM_WRITES = "--uninitialized", "--uniform-writes"
 _UNTRACKED = KernelFinding("could not be watched for values that nothing wrote", Level.OPEN_VALUE)
+_FILLED = replace(_UNTRACKED, level=Level.REMARK)
 _SAME_VALUE = KernelFinding("has work-items that write the same value to one place", Level.REMARK)
 _WRITES_RACE = messages.reported("Write-write data race")
 
@@ -78,10 +79,12 @@ def _why_not_run(programs: Programs) -> str:
 
 
 class Checker:
-    """`disputed` is the function whose failure is in question. Other builds that fail have no effect."""
-
-    def __init__(self, runner: Runner, disputed: str | None = None) -> None:
-        self._runner, self._disputed, self._driver = runner, disputed, Driver(runner)
+    def __init__(self, runner: Runner, failure: Failure = PASS) -> None:
+        self._runner, self._driver = runner, Driver(runner)
+        # A build that fails has no effect, unless that is the failure.
+        self._disputed = failure.call if failure.kind in (FailureKind.ERROR, FailureKind.MISMATCH) else None
+        # An unwritten value that can make a crash goes astray in a run that fills it. A wrong value need not.
+        self._untracked = _FILLED if failure.kind is FailureKind.SIGNAL else _UNTRACKED
         self._known: dict[int, tuple[KernelReport, float]] = {}
         self.usual_seconds = BUILD_SECONDS
         self.latest_seconds = BRIEF_SECONDS  # that a run took
@@ -109,7 +112,7 @@ class Checker:
         return self._known[trace.key][0] if trace.key in self._known else None
 
     def check(self, trace: Trace, seconds: float | None = None) -> KernelReport:
-        """If it was too slow and is given longer, values that nothing wrote are no longer tracked."""
+        """If it was too slow and is given longer, unwritten memory is filled and no longer tracked."""
         seconds = self.usual_seconds if seconds is None else seconds
         report, given = self._known.get(trace.key, (KernelReport(obstacle=TOO_SLOW), -1))
         if report.obstacle == TOO_SLOW and seconds > given and not report.at(Level.VIOLATION):
@@ -134,7 +137,7 @@ class Checker:
             return report
         if obstacle := _why_not_run(programs):
             return replace(report, obstacle=obstacle)
-        bitcode = programs.as_bitcode(Choices())
+        bitcode = programs.as_bitcode(Choices() if tracks else Choices(Freedom.UNWRITTEN, 1))
         variants = [subject.with_programs(each, bitcode) for each in subject.with_possible_groups(trace)]
         checks = (_UNIFORM_WRITES, *[_UNINITIALISED] * tracks)
         runs = [self._watched(each, programs, seconds, checks) for each in variants]
@@ -142,7 +145,7 @@ class Checker:
         found = [
             *report.findings,
             *(each for _, met in results for each in met),
-            *[_UNTRACKED] * (not tracks),
+            *[self._untracked] * (not tracks),
         ]
         obstacle = next(filter(None, (obstacle_in(seen) for seen, _ in results)), "")
         self.latest_seconds = took = max(seen.outcome.seconds for seen, _ in results)

@@ -10,7 +10,7 @@ from clmin.kernel.facts.ir import Function
 from clmin.trace.model import Trace
 
 # The bits of a sampler in a program.
-_NORMALISED, _ADDRESSING, _NEAREST = 0x1, 0xE, 0x10
+_NORMALISED, _ADDRESSING, _CLAMP, _NEAREST = 0x1, 0xE, 0x4, 0x10
 _COARSEST_STEP = 1 / 127  # of an 8-bit signed channel
 
 
@@ -34,7 +34,9 @@ def samplers(trace: Trace, functions: Iterable[Function]) -> Iterator[Sampler]:
     for each in (each for function in functions for each in function.instructions):
         if each.callee == "@__translate_sampler_initializer":
             bits = int(value) if re.fullmatch(r"\d+", value := each.operands[0].value) else _NORMALISED
-            yield Sampler(bits & ~_ADDRESSING == _NEAREST, bool(bits & _ADDRESSING))
+            yield Sampler(
+                bits & ~_ADDRESSING == _NEAREST and bits & _ADDRESSING <= _CLAMP, bool(bits & _ADDRESSING)
+            )
 
 
 def image_step(trace: Trace) -> float:

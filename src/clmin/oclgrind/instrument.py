@@ -5,7 +5,7 @@ allowed, and reports how near its operands are to a jump in the result.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import NamedTuple
@@ -15,10 +15,11 @@ from clmin.kernel.facts import compiler
 from clmin.kernel.facts.findings import Freedom
 from clmin.kernel.facts.ir import Function, Instruction, Module, address_space, is_pointer, lanes_of, linked
 from clmin.kernel.facts.operations import atomics_commute, is_on_floats, row_of
+from clmin.oclgrind.lanes import narrowed_accesses
 from clmin.oclgrind.wrappers import Wrapper
 
 _RUNTIME = files("clmin.oclgrind").joinpath("runtime.cl").read_text()
-_MARK = re.compile("\x01(\\d+)(?: ([^\x02]*))?\x02")
+_MARK = re.compile("\x01clmin(\\d+)(?: ([^\x02]*))?\x02")
 _LANE_OPERATION = re.compile(r"= (?:shufflevector|insertelement) .*")
 _LOCAL = 3  # its address space
 _LOCAL_VARIABLE = re.compile(r".*addrspace\(3\) global (.*) (?:undef|poison),.*")
@@ -103,11 +104,12 @@ class _Rewriter:
         ]
         place = "".join(re.findall(r", !dbg !\d+", each.metadata))
         if each.opcode != "fcmp" and each.type != "i1":
-            self.rows[each.row] = f"  {each.result} = {_call(symbol, each.type, arguments)}{place}"
+            self.rows[each.row] = (
+                f"  {each.result and f'{each.result} = '}{_call(symbol, each.type, arguments)}{place}"
+            )
             return
         # OpenCL C has no type of one bit.
-        lanes = lanes_of(each.type)[1]
-        wide = _truth_type(each) if lanes > 1 else "i8"
+        wide = f"<{lanes} x i8>" if (lanes := lanes_of(each.type)[1]) > 1 else "i8"
         self.rows[each.row] = (
             f"  %clmin.{number} = {_call(symbol, wide, arguments)}{place}\n"
             f"  {each.result} = icmp ne {wide} %clmin.{number}, zeroinitializer{place}"
@@ -135,44 +137,6 @@ class _Rewriter:
             if is_pointer(parameter.type) and address_space(parameter.type) == _LOCAL:
                 self._fill("local", start, parameter[:2], str(local_bytes))
 
-    def store_lanes_alone(self, function: Function) -> None:
-        """To store some lanes, the compiler loads and stores them all, which would look like a race."""
-        for store in (each for each in function.instructions if each.opcode == "store"):
-            pointer, merge = store.operands[1], function.definitions.get(store.operands[0].value)
-            load = function.definitions.get(merge.operands[0].value) if merge and merge.operands else None
-            if not (merge and load and load.opcode == "load" and load.operands[1].value == pointer.value):
-                continue
-            if (
-                address_space(pointer.type)
-                and len(function.users[load.result]) == 1
-                and (lanes := _new_lanes(merge))
-            ):
-                self.rows[load.row] = f"  {load.result} = bitcast {load.type} zeroinitializer to {load.type}"
-                self.rows[store.row] = "\n".join(_lane_stores(store, lanes))
-
-
-def _truth_type(comparison: Instruction) -> str:
-    return f"<{lanes_of(comparison.type)[1]} x i8>"
-
-
-def _new_lanes(merge: Instruction) -> list[str]:
-    """Returns the lanes that it replaces, if it leaves the others where they are."""
-    if merge.opcode == "insertelement":
-        return [merge.operands[2].value]
-    mask = re.findall(r"i32 (\d+)", merge.operands[-1].value) if merge.opcode == "shufflevector" else []
-    moved = [(lane, int(source)) for lane, source in enumerate(mask) if int(source) != lane]
-    return [str(lane) for lane, _ in moved] if all(source >= len(mask) for _, source in moved) else []
-
-
-def _lane_stores(store: Instruction, lanes: Sequence[str]) -> Iterator[str]:
-    value, pointer = store.operands[:2]
-    scalar, space = lanes_of(value.type)[0], address_space(pointer.type)
-    for lane in lanes:
-        name = f"%clmin.lane.{store.row}.{lane.lstrip('%')}"
-        yield f"  {name} = extractelement {value}, i32 {lane}"
-        yield f"  {name}.at = getelementptr {value.type}, {pointer}, i32 0, i32 {lane}"
-        yield f"  store {scalar} {name}, {scalar} addrspace({space})* {name}.at{store.metadata}"
-
 
 def _without_undefined_lanes(row: re.Match[str]) -> str:
     """They crash Oclgrind's tracking of unwritten values. The allow-list has found any that is used."""
@@ -190,7 +154,8 @@ def instrumented(
         except KeyError as lack:
             raise compiler.NotCompiled(f"clmin cannot watch {site.instruction.opcode} with {lack}") from None
     for function in module.functions.values():
-        rewriter.store_lanes_alone(function)
+        for row, text in narrowed_accesses(function):
+            rewriter.rows[row] = text
         if Freedom.UNWRITTEN in choices.freedoms:
             rewriter.fill_unwritten(function, setting.local_bytes)
     macros = (f"#define {name.upper()} {value + 0}" for name, value in setting._asdict().items())

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from posixpath import basename
 
-from clmin.api.model import Effect
+from clmin.api.model import Effect, Role
 from clmin.check.flow import Flow, include_files
 from clmin.check.il import il_programs
 from clmin.kernel.facts import compiler, macros
+from clmin.kernel.facts.allow_list import RELAXED
 from clmin.kernel.facts.compiler import Dialect, NotCompiled, Unit
 from clmin.kernel.facts.findings import KernelFinding, Level, Position, open_value
+from clmin.kernel.facts.pointers import TWO_TYPES, shares_as_two_types
 from clmin.kernel.facts.program import ILLEGAL, CompiledProgram, position_in
 from clmin.kernel.parse.options import split_options
 from clmin.kernel.spirv import tools
@@ -60,7 +62,7 @@ class Programs:
             self._add(each.creation.returned, CompiledProgram(ir, dialect=Dialect((), trace.pointer_width)))
         self._functions = [function for each in self._compiled.values() for function in each.functions]
         self._sites = [(p, site) for p in self._compiled.values() for site in sites_in(p.module, p.functions)]
-        self.findings += self._about_device() if self._functions else ()
+        self.findings += self._about_all() if self._functions else ()
 
     @property
     def _device(self) -> Device:
@@ -89,16 +91,25 @@ class Programs:
 
     def _add(self, name: str, program: CompiledProgram) -> CompiledProgram:
         own = [each for each in self._flow.launched.values() if name in each.origins]
-        kernels, shares_buffers = frozenset(each.kernel for each in own), any(e.shares_buffers for e in own)
-        self._compiled[name] = program = replace(program, launched=kernels, shares_buffers=shares_buffers)
+        bindings = frozenset((each.kernel, *pair) for each in own for pair in each.buffers)
+        program = replace(program, launched=frozenset(each.kernel for each in own), bindings=bindings)
+        self._compiled[name] = program
         self.findings += program.findings()
         return program
 
-    def _about_device(self) -> Iterator[KernelFinding]:
+    def _about_all(self) -> Iterator[KernelFinding]:
+        options = [call.text("options") for call in self._trace.calls if call.function.role is Role.BUILD]
+        has_floats = any(each.has_floats for each in self._compiled.values())
+        if any(map(compiler.unknown_options, options)):
+            yield open_value("is built with an option that is the vendor's own")
+        if has_floats and any(map(compiler.RELAXING_OPTIONS.search, options)):
+            yield open_value(RELAXED)
+        if has_floats and not self._device.is_full_profile:
+            yield open_value("computes with floats on an embedded device, whose rounding is looser")
         if not self._device.is_little_endian:
             yield open_value("runs on a big-endian device, which the checker does not imitate")
-        if not self._device.is_full_profile and any(each.has_floats for each in self._compiled.values()):
-            yield open_value("computes with floats on an embedded device, whose rounding is looser")
+        if shares_as_two_types(each.pointers for each in self._compiled.values()):
+            yield open_value(TWO_TYPES)
         if not all(each.is_exact for each in images.samplers(self._trace, self._functions)):
             yield open_value("has a sampler that filters or normalises, which the device does as it likes")
 

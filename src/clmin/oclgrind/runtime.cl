@@ -7,9 +7,9 @@
 #define ITEMS (get_global_size(0) * get_global_size(1) * get_global_size(2))
 #define MIRRORED(id, end) (is_mirrored ? (end) - 1 - (id) : (id))
 
-/* A mark is told from what the kernel prints by its first and last byte. */
-SHARED void report(int site) { printf("\x01%d\x02", site); }
-SHARED void report_edge(int site, double distance) { printf("\x01%d %.17g\x02", site, distance); }
+/* The control characters tell a mark from what the kernel prints. */
+SHARED void report(int site) { printf("\001clmin%d\x02", site); }
+SHARED void report_edge(int site, double distance) { printf("\001clmin%d %.17g\x02", site, distance); }
 
 SHARED uint mixed(uint one, uint other) {
     uint bits = (one ^ other) * 0x9e3779b1u;

@@ -7,6 +7,7 @@ from clmin.api.model import Effect
 from clmin.api.table import FROM_BINARY
 from clmin.hosts.other_drivers import LARGEST_GROUP
 from clmin.oclgrind.device import device_of
+from clmin.oclgrind.sub_buffers import with_own_sub_buffers
 from clmin.reduce.guard import Guard
 from clmin.trace.dependencies import without
 from clmin.trace.model import Call, Trace, as_call_to
@@ -19,7 +20,7 @@ from clmin.trace.work_groups import with_local_sizes
 def with_plain_calls(trace: Trace) -> Trace | None:
     """Oclgrind has neither command buffers nor shared memory. None if plain calls cannot stand for them."""
     enqueued = with_plain_enqueues(trace)
-    return enqueued and with_buffers(enqueued)
+    return enqueued and with_buffers(with_own_sub_buffers(enqueued))
 
 
 def sure_to_launch(trace: Trace) -> Trace:

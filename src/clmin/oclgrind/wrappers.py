@@ -47,30 +47,32 @@ class Wrapper:
 
     def _macros(self) -> dict[str, str]:
         """Returns those that the table uses, and that depend on the types."""
-        result, names = self.result, "abc"[: len(self.parameters)]
+        result = self.result
         bits = _BITS.get(result.scalar.removeprefix("u"), 0)
         is_unsigned = result.scalar.startswith("u")
         least, end = (0, 2.0**bits) if is_unsigned else (-(2.0 ** (bits - 1)), 2.0 ** (bits - 1))
         return {
             "EPSILON": "DBL_EPSILON" if result.scalar == "double" else "FLT_EPSILON",
+            "IS_DOUBLE": str(int(result.scalar == "double")),
+            "LEAST": f"({result.scalar})(1UL << {bits - 1})",
             "CONVERTED(x)": f"convert_{result}(x)",
             "REINTERPRETED(x)": f"as_{result}(x)",
             "COMPARED(x, y)": f"convert_{result}((x) {self.predicate} (y))",
             "FITS(x)": f"(trunc((double)(x)) >= {least} && (double)(x) < {end})",
-            "IS_OUTSIDE": self._is_outside(names[-1:]),
+            "IS_OUTSIDE": self._is_outside(),
         }
 
-    def _is_outside(self, coordinate: str) -> str:
-        """A read with no sampler has no addressing mode. The index into an array is always clamped."""
-        if not (self.parameters and self.parameters[0].scalar.startswith("image")):
+    def _is_outside(self) -> str:
+        """Only a sampler has an addressing mode. A read clamps an array's index, and a write does not."""
+        if not (self.parameters and (image := re.search(r"image(\d)d(_array)?", self.parameters[0].scalar))):
             return "0"
-        image, of = self.parameters[0].scalar, self.parameters[-1]
-        extents = ["width", "height", "depth"][: int(image[5])]
-        places = (_lane(f"{coordinate}_", of, lane) for lane in range(len(extents)))
-        inside = (
-            f"{x} >= 0 && {x} < get_image_{extent}(a_)" for x, extent in zip(places, extents, strict=True)
-        )
-        return f"({'MAY_LACK_ADDRESSING' if len(self.parameters) > 2 else 1} && !({' && '.join(inside)}))"
+        has_sampler = self.parameters[1].scalar == "sampler_t"
+        name, of = self._values()[0]
+        extents = ["width", "height", "depth"][: int(image[1])]
+        extents += ["array_size"] * bool(image[2] and self.result.scalar == "void")
+        places = {extent: _lane(f"{name}_", of, lane) for lane, extent in enumerate(extents)}
+        inside = " && ".join(f"{x} >= 0 && {x} < get_image_{extent}(a_)" for extent, x in places.items())
+        return f"({'MAY_LACK_ADDRESSING' if has_sampler else 1} && !({inside}))"
 
     def _values(self) -> list[tuple[str, Parameter]]:
         pairs = zip("abcd", self.parameters, strict=False)
@@ -102,18 +104,13 @@ class Wrapper:
             yield f"largest = fmax(largest, (double)fabs({value}));"
         yield from (f"#define {name} {name}_" for name in names)
         value = self.row.value or f"{self.name}({', '.join(names)})"
-        is_typed_by_table = self.row.value or self.name.startswith(("convert_", "native_"))
-        declared = (
-            ""
-            if self.result.scalar == "void"
-            else f"{self.result if is_typed_by_table else '__auto_type'} r_ = "
-        )
-        yield f"{declared}{value};"
+        # IR does not say whether a result is signed, so the built-in's own type is taken.
+        kind = self.result if self.row.value else "__auto_type"
+        yield f"{value};" if self.result.scalar == "void" else f"{kind} r_ = {value};"
         yield from (f"#undef {name}" for name in names)
-        widths = [of.lanes for _, of in self._values()]
-        for lane in range(
-            max(widths, default=1) if self.name == "bitcast" else max(self.result.lanes, *widths, 1)
-        ):
+        # An operation that joins or splits lanes has its conditions on those of its operands.
+        widths = [of.lanes for _, of in self._values()] + [self.result.lanes] * (self.name != "bitcast")
+        for lane in range(max(widths)):
             yield f"{{ {' '.join(self._for_lane(lane))} }}"
         yield "" if self.result.scalar == "void" else f"return as_{self.result}(r_);"
 

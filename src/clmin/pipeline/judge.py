@@ -21,18 +21,22 @@ from clmin.verdict.runs import judge_reproduces, judge_witness
 
 
 def _examined(
-    claim: Claim, examiner: Examiner, is_decided: bool, passes_elsewhere: bool
+    claim: Claim, examiner: Examiner, is_decided: bool, is_refused_by_all: bool
 ) -> Iterator[Evidence | Violation | str]:
     """Yields what takes runs to find, the weightiest first."""
-    yield from examiner.races(claim)
     report = examiner.report(claim.trace) if is_decided else examiner.patient_report(claim.trace)
     yield judge_kernels(claim.failure, report)
-    yield from examiner.violations_by_kernels(claim, report, not passes_elsewhere)
+    yield from examiner.violations_by_kernels(claim, report, is_refused_by_all)
     if claim.mismatch and claim.is_about_value:
         yield examiner.value(claim.trace, claim.mismatch).evidence
     yield from examiner.lost_violations(claim) if not is_decided else ()
     if not is_decided and (hint := examiner.hint(claim, report)):
         yield hint
+
+
+def _fails_everywhere(verified: Verification) -> bool:
+    independent = (ending for each, ending in verified.endings.items() if not each.has_same_code_base)
+    return Ending.FAILS in independent and Ending.PASSES not in verified.endings.values()
 
 
 def _needs_witness(claim: Claim) -> bool:
@@ -58,7 +62,8 @@ def judge(verified: Verification, examiner: Examiner | None, budget: Budget) -> 
         searched = replace(claim, trace=case.searched or claim.trace)
         budget.allow(BRIEF_SECONDS)  # for what takes next to no time
         with suppress(OutOfTime, MachineLacks, KeyboardInterrupt), budget.enforced():
-            for each in _examined(searched, examiner, is_decided, Ending.PASSES in verified.endings.values()):
+            found += examiner.races(claim)
+            for each in _examined(searched, examiner, is_decided, _fails_everywhere(verified)):
                 found.append(each)
     evidence = [each for each in found if isinstance(each, Evidence)]
     is_modelled = (

@@ -1,6 +1,7 @@
 """Runs what the obligations need to know about a trace, each thing once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from clmin.api.model import Effect
 from clmin.check.finding import Severity
@@ -23,6 +24,7 @@ from clmin.verdict.calls import SURVIVED
 from clmin.verdict.certificate import Violation
 from clmin.verdict.claim import Claim, may_come_of_values
 from clmin.verdict.expectation import expectation
+from clmin.verdict.kernels import bearing_on
 from clmin.verdict.values import ValueJudgement
 
 _LUCK, _LEAST_RUNS, _MOST_RUNS = 0.01, 2, 60  # of an experiment with padding
@@ -47,8 +49,7 @@ class Examiner:
     ) -> None:
         self._take_note = take_note
         self._baseline, self._runner, self.failure = baseline, runner, baseline.target.failure
-        is_about_code = self.failure.kind in (FailureKind.ERROR, FailureKind.MISMATCH)
-        self.checker = Checker(runner, self.failure.call if is_about_code else None)
+        self.checker = Checker(runner, self.failure)
         self._values: dict[int, ValueJudgement] = {}
         self._exposed: dict[tuple[int, Freedom], str] = {}
         self._runs = values.MOST_RUNS if self.failure.kind is FailureKind.MISMATCH else 0
@@ -161,7 +162,7 @@ class Examiner:
     def violations_by_kernels(
         self, claim: Claim, report: KernelReport, is_refused_by_all: bool = False
     ) -> Iterator[Violation]:
-        """`is_refused_by_all` says that no witness builds the program."""
+        """`is_refused_by_all` says that another driver refuses the program too, and none builds it."""
         for finding in report.findings:
             shown = self._exposure(claim, finding.exposed_by)
             if (
@@ -197,8 +198,15 @@ class Examiner:
                     )
 
     def patient_report(self, trace: Trace) -> KernelReport:
+        """A crash or a hang may also come of a legal error, as in an index or in the end of a loop."""
         self.report(trace)
-        return self.report(trace, PATIENT_SECONDS)
+        report = self.report(trace, PATIENT_SECONDS)
+        may_matter = may_come_of_values(self.failure) and self.failure.kind is not FailureKind.MISMATCH
+        if may_matter and report.extent and not (report.obstacle or bearing_on(self.failure, report)):
+            model = self.checker.model(trace)
+            doubt = model and values.doubt_about_rounding(model, limit_after(report.seconds, BUILD_SECONDS))
+            return replace(report, findings=(*report.findings, doubt)) if doubt else report
+        return report
 
     def leaves_nothing_to_find(self, claim: Claim) -> bool:
         """Whether the original's wrong value is already shown to be the application's doing, or legal."""

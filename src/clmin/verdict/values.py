@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from clmin.api.answers import FLOATS
 from clmin.compare.comparison import MARGIN, Tolerance, missing_lines
 from clmin.failure.mismatch import Mismatch
-from clmin.kernel.facts.findings import Freedom
+from clmin.kernel.facts.findings import Freedom, KernelFinding, open_value
 from clmin.oclgrind.instrument import Choices
 from clmin.oclgrind.model import Model, Sample
 from clmin.render.result import Evidence, Status
@@ -87,6 +87,24 @@ def unsteady_site(samples: Sequence[Sample]) -> int | None:
     return None
 
 
+def _with_errors(model: Model) -> list[Choices]:
+    return [Choices(Freedom.ROUNDING, seed) for seed in range(1, runs_needed(model))]
+
+
+def _doubt_in(samples: Sequence[Sample], model: Model) -> KernelFinding | None:
+    if (site := unsteady_site(samples)) is not None:
+        return model.programs.at_site(site, _NEAR_A_JUMP)
+    obstacle = next((sample.obstacle for sample in samples if sample.obstacle), None)
+    return open_value(f"could not be run with legal errors: {obstacle}") if obstacle else None
+
+
+def doubt_about_rounding(model: Model, seconds: float) -> KernelFinding | None:
+    """Returns why legal errors may send the kernels another way than the checker saw."""
+    return (
+        _doubt_in(list(model.samples(_with_errors(model), seconds)), model) if model.programs.rounds else None
+    )
+
+
 def judge_moved_data(wrong: Mismatch) -> Evidence:
     """For a trace in which no kernel runs."""
     if wrong.query:
@@ -106,8 +124,7 @@ def judge_value(wrong: Mismatch, model: Model, seconds: float) -> ValueJudgement
         return left_open("The value may be padding, in a struct or a 3-vector.")
     if wrong.of == "output" and _SPELLED_BY_DEVICE.search(f"{wrong.got}{wrong.expected}"):
         return left_open("How an infinity or a NaN is printed is left to the device.")
-    seeds = range(1, runs_needed(model))
-    exact, *others = model.samples([Choices(), *(Choices(Freedom.ROUNDING, seed) for seed in seeds)], seconds)
+    exact, *others = model.samples([Choices(), *_with_errors(model)], seconds)
     if exact.obstacle:
         return left_open(f"The right value could not be worked out: {exact.obstacle}.")
     if is_near(wrong.got, values_in(exact, wrong)[:1], wrong):
@@ -118,10 +135,8 @@ def judge_value(wrong: Mismatch, model: Model, seconds: float) -> ValueJudgement
         return left_open(
             f"Legal rounding moves the value so far that {wrong.got} may be right.", may_be_legal=True
         )
-    if (site := unsteady_site(others)) is not None:
-        return left_open(str(model.programs.at_site(site, _NEAR_A_JUMP)))
-    if obstacle := next((sample.obstacle for sample in others if sample.obstacle), None):
-        return left_open(f"The kernels could not be run with legal errors: {obstacle}.")
+    if doubt := _doubt_in(others, model):
+        return left_open(str(doubt))
     if not is_near(wrong.expected, runs, wrong):
         return left_open(f"Oclgrind gives neither {wrong.got} nor the reference's {wrong.expected}.")
     rounding = (

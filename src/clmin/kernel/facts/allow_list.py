@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from clmin.kernel.facts.compiler import Diagnostic
-from clmin.kernel.facts.control_flow import is_reducible, recursive_call
+from clmin.kernel.facts.control_flow import is_reducible, recursive_call, unordered_effects
 from clmin.kernel.facts.findings import Freedom, KernelFinding, Level, open_value
 from clmin.kernel.facts.ir import Function, Instruction, Module, address_space, is_pointer, lanes_of
 from clmin.kernel.facts.operations import name_of, row_of
@@ -19,7 +19,7 @@ _OPCODES = re.compile(
     "|add|sub|mul|[su]div|[su]rem|shl|[al]shr|and|or|xor|icmp|trunc|[sz]ext|ptrtoint"
     "|fadd|fsub|fmul|fdiv|fneg|fcmp|fpext|fptrunc|fpto[su]i|[su]itofp|(extract|insert)element|shufflevector"
 )
-_FLAGS = frozenset({"nsw", "nuw", "nneg", "exact", "disjoint", "inbounds", "volatile", "contract"})
+_FLAGS = frozenset({"nsw", "nneg", "exact", "disjoint", "inbounds", "volatile", "contract"})
 _ATTRIBUTES = re.compile(
     r'convergent|norecurse|nounwind|noinline|alwaysinline|inlinehint|optnone|"[^"]*"(="[^"]*")?|[{}]|#\d+|!\d+'
     r"|!(dbg|kernel_arg_\w+|reqd_work_group_size|work_group_size_hint|vec_type_hint|intel_reqd_sub_group_size)"
@@ -35,14 +35,11 @@ _SIZE_OF = re.compile(
     r"UnaryExprOrTypeTraitExpr .* (?:sizeof|_*[aA]lignof)(?: .*'([^']*)'$|\n.*?(?:'[^']*':)?'([^']*)')", re.M
 )
 _FIELD = re.compile(r"FieldDecl .*'([^']*)'$", re.MULTILINE)
+# A warning may be about code that never runs, so it is no more than a suspicion.
 _BY_WARNING = {
-    "uninitialized": KernelFinding(
-        "reads a variable that has no initial value", Level.VIOLATION, exposed_by=Freedom.UNWRITTEN
-    ),
-    "unsequenced": KernelFinding(
-        "changes a variable twice with no order between, which is undefined", Level.VIOLATION
-    ),
-    "integer-overflow": KernelFinding("overflows a signed constant, which is undefined", Level.VIOLATION),
+    "uninitialized": "reads a variable that has no initial value",
+    "unsequenced": "changes a variable twice with no order between, which is undefined",
+    "integer-overflow": "overflows a signed constant, which is undefined",
 }
 
 Found = tuple[KernelFinding, Instruction]
@@ -53,8 +50,9 @@ def _unlisted(what: str) -> KernelFinding:
 
 
 def about_warning(warning: Diagnostic) -> KernelFinding:
-    unknown = KernelFinding(f"draws the warning -W{warning.warning} from clang", Level.SUSPICION)
-    return _BY_WARNING.get(warning.warning, unknown)
+    what = _BY_WARNING.get(warning.warning, f"draws the warning -W{warning.warning} from clang")
+    freedom = Freedom.UNWRITTEN if warning.warning == "uninitialized" else Freedom.NONE
+    return KernelFinding(what, Level.SUSPICION, exposed_by=freedom)
 
 
 def about_sizes(syntax_tree: str) -> Iterator[KernelFinding]:
@@ -95,7 +93,9 @@ def _about_instruction(module: Module, function: Function, each: Instruction) ->
         yield open_value("shifts by an amount that may be the width or more")
     if "half" in (scalar, *(lanes_of(x.type)[0] for x in each.operands)) and each.opcode not in _MOVES:
         yield _unlisted("arithmetic on half")
-    if not _FLAGS.issuperset(each.flags):
+    if "nuw" in each.flags or ("nsw" in each.flags and not row_of(each)):
+        yield open_value("promises that an operation does not wrap, which clmin does not watch")
+    elif not _FLAGS.issuperset(each.flags):
         yield open_value(RELAXED)
     if any("inttoptr" in operand.value for operand in each.operands):
         yield _unlisted("the instruction inttoptr")
@@ -173,3 +173,5 @@ def recursion(functions: Sequence[Function]) -> Iterator[Found]:
 def not_listed(module: Module, functions: Sequence[Function]) -> Iterator[Found]:
     for function in functions:
         yield from _about_function(module, function)
+    for each in unordered_effects(functions):
+        yield open_value("has two side effects in one expression, whose order is not specified"), each

@@ -20,7 +20,7 @@ RELAXING_OPTIONS = re.compile(
 )
 _CHANGING_OPTIONS = re.compile(r"-cl-std=CL[123]\.[012]|-cl-single-precision-constant")
 _HARMLESS_OPTIONS = re.compile(
-    r"-[DIU].*|-w|-Werror|-g|-cl-(opt-disable|kernel-arg-info|denorms-are-zero|strict-aliasing"
+    r"-[DIU].*|-create-library|-enable-link-options|-w|-Werror|-g|-cl-(opt-disable|kernel-arg-info|denorms-are-zero|strict-aliasing"
     r"|fp32-correctly-rounded-divide-sqrt|uniform-work-group-size)",
     re.DOTALL,
 )
@@ -43,6 +43,7 @@ class Dialect:
     extensions: tuple[str, ...] = ()  # and optional features
     pointer_bits: int = 64
     prelude: str = ""  # sets the macros that the driver predefines
+    arguments: tuple[str, ...] = ()  # more for clang, after the program's own
 
 
 @dataclass(frozen=True)
@@ -143,12 +144,9 @@ def _on_source(unit: Unit, dialect: Dialect, *action: str) -> tuple[str, tuple[D
             *("-x", "cl", *_target(dialect.pointer_bits), "-cl-std=CL1.2", "-ivfsoverlay", str(path)),
             *("-Xclang", "-working-directory", "-Xclang", _INSIDE, "-I", ".", "-Xclang", "-include"),
             *("-Xclang", f"{_INSIDE}/prelude.h", "-Xclang", ",+".join(("-cl-ext=-all", *dialect.extensions))),
-            *(
-                "-Wno-everything",
-                *(f"-W{group}" for group in (*WARNINGS, PADDED)),
-                *_arguments(unit.options),
-                *action,
-            ),
+            *("-Wno-everything", *(f"-W{group}" for group in (*WARNINGS, PADDED))),
+            "-Wno-sometimes-uninitialized",  # the run shows whether that path is taken
+            *(*_arguments(unit.options), *dialect.arguments, *action),
             *("-Xclang", "-disable-pragma-debug-crash"),
             *("-Xclang", "-main-file-name", "-Xclang", unit.name, "-"),
             given=f'#include "{unit.name}"\n'.encode(),
@@ -193,7 +191,7 @@ def disassembled(bitcode: bytes, pointer_bits: int) -> str:
 def library_ir(source: str, pointer_bits: int) -> str:
     """Compiles clmin's own OpenCL C."""
     options = (
-        "-cl-std=CL1.2",
+        "-cl-std=CL2.0",
         "-O1",
         "-fwrapv",
         "-fno-builtin",

@@ -13,6 +13,7 @@ _SCALARS = dict(
 )
 _SCALARS |= {"a": "char", "Dh": "half", "v": "void", "b": "bool"}
 _SPACES = {"": "private", "0": "private", "1": "global", "2": "constant", "3": "local", "4": "generic"}
+_ACCESS = {"_ro": "read_only ", "_wo": "write_only ", "_rw": "read_write "}
 _PART = re.compile(
     r"P(?:U3AS(?P<space>\d))?(?P<qualifiers>V?K?)|Dv(?P<lanes>\d+)_|S(?P<earlier>\w?)_|(?P<length>\d+)|Dh|."
 )
@@ -26,6 +27,11 @@ class Parameter(NamedTuple):
     def __str__(self) -> str:
         value = self.scalar + str(self.lanes) * (self.lanes > 1)
         return f"{self.space} {value} *" if self.space else value
+
+
+def _opaque_type(name: str) -> str:
+    access = _ACCESS.get(name[-3:], "")
+    return f"{access}{(name[:-3] if access else name).removeprefix('ocl_')}_t"
 
 
 class _Reader:
@@ -43,7 +49,7 @@ class _Reader:
             return self._earlier[int(part["earlier"], 36) + 1 if part["earlier"] else 0]
         if part["length"]:
             name, self.rest = self.rest[: int(part["length"])], self.rest[int(part["length"]) :]
-            found = Parameter(re.sub(r"ocl_(.*?)(?:_[rw][ow])?$", r"\1_t", name).replace("darray", "d_array"))
+            found = Parameter(_opaque_type(name))
         elif part["lanes"]:
             found = self.parameter()._replace(lanes=int(part["lanes"]))
         elif part[0].startswith("P"):

@@ -5,7 +5,7 @@ Pointers that may ever be the same fall into one class (Steensgaard's analysis),
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from clmin.kernel.facts.ir import (
     NAMES,
@@ -23,14 +23,23 @@ IR_TYPES = {"char": "i8", "short": "i16", "int": "i32", "long": "i64"} | {
 }
 STRUCT, GAP = "a struct", " and a gap"
 
-_TWO_TYPES = "uses the same memory as two types, which is undefined or shows what the device chooses"
+TWO_TYPES = "uses the same memory as two types, which is undefined or shows what the device chooses"
+_UNRELATED = "compares or subtracts pointers into different objects, which is undefined"
 _RESTRICTED = "may reach the same memory through a `restrict` pointer and another"
 _DECLARED = re.compile(r"u?(short|int|long|half|float|double)(?:(\d+)| __attribute__\D*(\d+)\)+)?\*")
 
 _BYTES = re.compile(r"(?:void|u?char(?:\d*| __attribute__.*))\*|")
 _BUFFER_SPACES = (1, 2)
 
+Binding = tuple[str, int, str]  # a kernel's name or "", an argument's index, and the memory that it is given
 _Node = tuple[object, ...]
+
+
+def _clash(shapes: set[str]) -> bool:
+    """The bytes of an integer are known, and may be read as such."""
+    return len(shapes) > 1 and not (
+        len(shapes) == 2 and "i8" in shapes and shapes <= {"i8", "i16", "i32", "i64"}
+    )
 
 
 def _shape(scalar: str, lanes: int) -> str:
@@ -60,22 +69,23 @@ class _Classes:
 
 
 class PointerAnalysis:
-    """`shares_buffers` says that a launch gets the same memory twice."""
-
-    def __init__(self, module: Module, functions: Sequence[Function], shares_buffers: bool) -> None:
-        self._module, self._functions = module, functions
+    def __init__(self, module: Module, functions: Sequence[Function], bindings: Collection[Binding]) -> None:
+        self._module, self._functions, self._bindings = module, functions, bindings
         self._classes = _Classes()
         self._accesses: list[tuple[_Node, str, Instruction]] = []
+        self._ordered: list[tuple[_Node, _Node, Instruction]] = []  # pointers that must be into one object
         self._outputs: list[_Node] = []
         self._declared_structs: list[_Node] = []
         for function in functions:
             for each in function.instructions:
                 self._follow(function, each)
             if function.is_kernel:
-                self._declare(function, shares_buffers)
+                self._declare(function)
 
     def _node(self, function: Function, value: str) -> _Node:
-        """A constant expression goes with the global in it."""
+        """A constant expression goes with the global in it, unless it is a field of that."""
+        if value.startswith("getelementptr") and "%struct" in value and "bitcast" not in value:
+            return (value,)
         name = next((name for name in NAMES.findall(value) if name.startswith("@")), None)
         return (name,) if name else (function, value) if value.startswith("%") else (object(),)
 
@@ -106,12 +116,21 @@ class PointerAnalysis:
         elif each.opcode == "phi":
             for name in each.uses if is_pointer(each.type) else ():
                 join(self._node(function, name), result)
+        elif each.opcode == "icmp" and pointers and each.predicate not in ("eq", "ne"):
+            self._ordered.append((pointers[0], pointers[1], each))
+        elif each.opcode == "sub" and all(
+            sides := [function.definitions.get(x.value) for x in each.operands]
+        ):
+            if len(ends := [x.operands[0].value for x in sides if x and x.opcode == "ptrtoint"]) == len(
+                sides
+            ):
+                self._ordered.append((self._node(function, ends[0]), self._node(function, ends[1]), each))
         else:
             own = (function, "result") if each.opcode == "ret" else (function, each.result or each.row)
             for pointer in pointers if each.opcode not in ("icmp", "ptrtoint") else ():
                 join(pointer, own)
 
-    def _declare(self, kernel: Function, shares_buffers: bool) -> None:
+    def _declare(self, kernel: Function) -> None:
         """The host reads a buffer as the type that the kernel declares."""
         types, qualifiers = (
             re.findall(r'!"([^"]*)"', self._module.attached(kernel.trailer, f"kernel_arg_{kind}"))
@@ -127,18 +146,18 @@ class PointerAnalysis:
                 self._accesses.append((node, shape, kernel.instructions[0]))
             self._outputs += [node] * ("const" not in qualifier)
             self._declared_structs += [node] * (not number and not _BYTES.fullmatch(declared))
-            if shares_buffers:
-                self._classes.join(node, (kernel, "buffers"))
+            for name, place, buffer in self._bindings:
+                if place == index and name in ("", kernel.name[1:]):
+                    self._classes.join(node, ("buffer", buffer))
 
     def mixed_accesses(self) -> Iterator[tuple[str, Instruction]]:
         shapes: dict[_Node, set[str]] = defaultdict(set)
         for node, shape, each in self._accesses:
             (seen := shapes[self._classes.find(node)]).add(shape)
-            # The bytes of an integer are known, and may be read as such.
-            if len(seen) > 1 and not (
-                len(seen) == 2 and "i8" in seen and seen <= {"i8", "i16", "i32", "i64"}
-            ):
-                yield _TWO_TYPES, each
+            if _clash(seen):
+                yield TWO_TYPES, each
+        find = self._classes.find
+        yield from ((_UNRELATED, each) for one, other, each in self._ordered if find(one) != find(other))
         for function in (function for function in self._functions if not function.is_kernel):
             pointers = [p for p in function.parameters if is_pointer(p.type) and "sret" not in p.attributes]
             roots = [self._classes.find((function, each.value)) for each in pointers]
@@ -158,3 +177,16 @@ class PointerAnalysis:
             for node, shape in held
             if self._classes.find(node) in outputs
         }
+
+    def buffer_shapes(self) -> Iterator[tuple[str, str]]:
+        """Yields each buffer with each type that it is used as."""
+        buffers = {self._classes.find(("buffer", name)): name for _, _, name in self._bindings}
+        held = ((self._classes.find(node), shape) for node, shape, _ in self._accesses)
+        return ((buffers[root], shape) for root, shape in held if root in buffers)
+
+
+def shares_as_two_types(programs: Iterable[PointerAnalysis]) -> bool:
+    shapes: dict[str, set[str]] = defaultdict(set)
+    for buffer, shape in (pair for program in programs for pair in program.buffer_shapes()):
+        shapes[buffer].add(shape)
+    return any(map(_clash, shapes.values()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from posixpath import basename
@@ -11,15 +12,26 @@ from clmin.kernel.facts.compiler import Diagnostic, Dialect, NotCompiled, Unit
 from clmin.kernel.facts.findings import KernelFinding, Level, Position, open_value
 from clmin.kernel.facts.ir import Function, Instruction, Module
 from clmin.kernel.facts.operations import is_on_floats
-from clmin.kernel.facts.pointers import GAP, STRUCT, PointerAnalysis
-from clmin.kernel.parse.options import split_options
+from clmin.kernel.facts.pointers import GAP, STRUCT, Binding, PointerAnalysis
 
 ILLEGAL = KernelFinding("is not legal OpenCL C for this device, as clang finds an error", Level.UNLISTED)
 
 # Oclgrind runs no generic pointers. A program that compiles without them means the same with them.
 _NEED_GENERIC = ("__opencl_c_generic_address_space", "__opencl_c_pipes", "__opencl_c_device_enqueue")
+# clang's quick table of built-ins lacks some, such as vload_half on a device without cl_khr_fp16.
+_WHOLE_HEADER = ("-cl-no-stdinc", "-Xclang", "-finclude-default-header")
 _ASKS_A_SIZE = re.compile(r"sizeof|[aA]lignof")
 _parsed = lru_cache(maxsize=8)(Module)
+
+
+def _dialects(unit: Unit, device: Dialect) -> list[Dialect]:
+    """Returns ways to compile for the device, the one that is quickest and that Oclgrind can run first."""
+    extensions = tuple(name for name in device.extensions if name not in _NEED_GENERIC)
+    plain = replace(
+        device, extensions=extensions, arguments=("-cl-std=CL3.0",) * ("-cl-std=CL2" in unit.options)
+    )
+    ways = [plain, replace(plain, arguments=(*plain.arguments, *_WHOLE_HEADER))]
+    return ways + [replace(device, arguments=_WHOLE_HEADER)] * bool(re.search("-cl-std=CL[23]", unit.options))
 
 
 def position_in(unit: Unit | None, file: str, line: int, kernel: str = "") -> Position:
@@ -31,23 +43,20 @@ def position_in(unit: Unit | None, file: str, line: int, kernel: str = "") -> Po
 @dataclass(frozen=True, eq=False)
 class CompiledProgram:
     ir: str
+    warnings: tuple[Diagnostic, ...] = ()
     unit: Unit | None = None  # None for SPIR-V
     dialect: Dialect = Dialect()  # noqa: RUF009
-    warnings: tuple[Diagnostic, ...] = ()
     launched: frozenset[str] = frozenset()  # the names of its kernels; "" stands for any
-    shares_buffers: bool = False  # a launch gets the same memory twice
+    bindings: frozenset[Binding] = frozenset()
 
     @classmethod
     def of(cls, unit: Unit, dialect: Dialect) -> "CompiledProgram":
         """Raises NotCompiled."""
-        plain = replace(dialect, extensions=tuple(e for e in dialect.extensions if e not in _NEED_GENERIC))
-        try:
-            ir, warnings = compiler.to_ir(unit, plain)
-        except NotCompiled:
-            if plain == dialect:
-                raise
-            ir, warnings = compiler.to_ir(unit, plain := dialect)
-        return cls(ir, unit, plain, warnings)
+        *others, last = _dialects(unit, dialect)
+        for each in others:
+            with suppress(NotCompiled):
+                return cls(*compiler.to_ir(unit, each), unit, each)
+        return cls(*compiler.to_ir(unit, last), unit, last)
 
     @property
     def module(self) -> Module:
@@ -59,8 +68,8 @@ class CompiledProgram:
         return self.module.reached_from(self.launched) if self.launched else []
 
     @cached_property
-    def _pointers(self) -> PointerAnalysis:
-        return PointerAnalysis(self.module, self.functions, self.shares_buffers)
+    def pointers(self) -> PointerAnalysis:
+        return PointerAnalysis(self.module, self.functions, self.bindings)
 
     @property
     def has_floats(self) -> bool:
@@ -78,23 +87,19 @@ class CompiledProgram:
         if self.unit and self.launched:
             yield from self._about_source(self.unit)
         yield from (self.placed(*each) for each in allow_list.not_listed(self.module, self.functions))
-        yield from (self.placed(open_value(what), each) for what, each in self._pointers.mixed_accesses())
+        yield from (self.placed(open_value(what), each) for what, each in self.pointers.mixed_accesses())
 
     def _about_source(self, unit: Unit) -> Iterator[KernelFinding]:
         """Yields what does not show in the IR."""
         for warning in (each for each in self.warnings if each.warning != compiler.PADDED):
             position = position_in(unit, warning.file, warning.line)
             yield replace(allow_list.about_warning(warning), position=position)
-        if compiler.unknown_options(unit.options):
-            yield open_value("is built with an option that is the vendor's own")
-        if any(map(compiler.RELAXING_OPTIONS.fullmatch, split_options(unit.options))) and self.has_floats:
-            yield open_value(allow_list.RELAXED)
         if _ASKS_A_SIZE.search(unit.whole_text + unit.options):
             yield from allow_list.about_sizes(compiler.syntax_tree(unit, self.dialect))
 
     def may_be_padding(self, index: int) -> bool:
         """Whether that element of a buffer which its kernels write may have no value."""
-        shapes = self._pointers.written_shapes()
+        shapes = self.pointers.written_shapes()
         is_padded = (
             not self.unit or "<3 x" in self.ir or any(w.warning == compiler.PADDED for w in self.warnings)
         )
