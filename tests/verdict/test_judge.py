@@ -351,7 +351,7 @@ def test_a_suspicion_counts_once_the_wrong_value_moves_with_it(moves_with, fault
 def test_commands_in_no_order_count_once_the_order_changes_the_value(matters, fault):
     def answer(trace, choices):
         names = [call.name for call in trace.calls if call.name.startswith("clEnqueue")]
-        return ints(5 + (matters and names == ["clEnqueueReadBuffer", "clEnqueueNDRangeKernel"]))
+        return ints(5 + (matters and names == ["clEnqueueReadBuffer"]))
 
     assert judged([LAUNCH, t.read(q="q2")], MISMATCH, CLEAN, answer, is_minimal=False).fault == fault
 

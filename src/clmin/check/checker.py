@@ -62,6 +62,16 @@ def final_state(trace: Trace) -> State:
     return state
 
 
+def commands_not_before(trace: Trace, later: Call) -> set[int]:
+    """Returns the ids of the earlier commands that nothing makes that one wait for."""
+    state = final_state(trace.with_calls(call for call in trace.calls if call.id <= later.id))
+    commands = [command for timeline in state.timelines for command in timeline.since_finish]
+    for command in commands:
+        if command.call.id == later.id:
+            command.complete()
+    return {command.call.id for command in commands if not command.done}
+
+
 def _run(state: State, calls: Iterable[Call]) -> None:
     objects, doubtful = state.objects, doubtful_functions(state.trace)
     for call in calls:

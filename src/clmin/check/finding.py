@@ -1,6 +1,7 @@
 """What a rule reports."""
 
 import enum
+from collections.abc import Iterable
 
 import msgspec
 
@@ -59,3 +60,8 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     def is_about_module(self) -> bool:
         """Whether it says no more than that the call's binary or IL has not been validated."""
         return self.traits.is_about_module
+
+
+def suspected_races(findings: Iterable[Finding]) -> list[Finding]:
+    """Only a run can tell whether these matter: a kernel need not touch all that it is given."""
+    return [each for each in findings if each.severity is Severity.CAUTION and each.traits.is_race]

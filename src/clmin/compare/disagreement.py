@@ -107,7 +107,8 @@ class Comparer:
                 and tried[0].expected.is_complete
             ):
                 break  # it ran everything, so a unanimous answer would have been its answer too
-        best = next((pair for pair in clean if pair[1].expected.data), None)
+        answered = (pair for pair in clean if pair[1].expected.data)
+        best = max(answered, key=lambda pair: len(pair[1].expected.data), default=None)
         if best and self._has_failed and self._budget.left > 0 and (found := self._by_chance(*best)):
             return found
         if names := ", ".join(witness.name for witness, _ in clean):

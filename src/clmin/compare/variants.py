@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clmin.api.answers import FLOATS
+from clmin.check.checker import check_trace
+from clmin.check.finding import suspected_races
 from clmin.check.flow import Flow
 from clmin.compare.comparison import nudged
 from clmin.reduce.guard import filled
@@ -72,6 +74,6 @@ def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:
     for change, other in changed.items():
         if any(new.args != old.args for new, old in zip(other.calls, trace.calls, strict=True)):
             yield Variant(change, other)
-            if change == _LAST_PLACE:
+            if change == _LAST_PLACE and not suspected_races(check_trace(trace)):
                 # What cancels to exactly zero on one driver may leave a residue where operations are fused.
                 yield Variant(change, other, on_suspect=True)

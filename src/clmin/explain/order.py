@@ -9,27 +9,19 @@ from clmin.api.model import Function, Role
 from clmin.api.table import FINISH
 from clmin.explain.change import Change, Scene, each_call, functions_of
 from clmin.reduce.passes.structure import in_turn
-from clmin.trace.model import Call, Trace, new_call
+from clmin.trace.model import Call, Trace
 from clmin.trace.races import has_races
+from clmin.trace.waits import may_wait, one_at_a_time
 
 _OUT_OF_ORDER = CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 
-def _may_wait(call: Call) -> bool:
-    """A callback must not block."""
-    is_command = call.function.role is Role.ENQUEUE and bool(call.object("command_queue"))
-    return is_command and not (call.failed or call.blocks or call.callback)
-
-
 def _finishing(functions: Collection[Function], trace: Trace) -> Trace:
-    commands = (call for call in trace.calls if call.function in functions and _may_wait(call))
-    return trace.with_additions(
-        {call.id: [call, new_call(0, FINISH, command_queue=call["command_queue"])] for call in commands}
-    )
+    return one_at_a_time(trace, lambda call: call.function in functions)
 
 
 def _blocking(function: Function, call: Call) -> Call:
-    return call.with_args(**{function.blocking: 1}) if call.function is function and _may_wait(call) else call
+    return call.with_args(**{function.blocking: 1}) if call.function is function and may_wait(call) else call
 
 
 def waits(scene: Scene) -> Iterator[Change]:
@@ -38,7 +30,7 @@ def waits(scene: Scene) -> Iterator[Change]:
     functions = functions_of(
         call
         for call, following in zip(calls, [*calls[1:], None], strict=True)
-        if _may_wait(call) and following and following.function is not FINISH
+        if may_wait(call) and following and following.function is not FINISH
     )
     for function in functions:
         if function.blocking:

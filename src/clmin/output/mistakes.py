@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from clmin.check.checker import check_trace
-from clmin.check.finding import Finding, Severity
+from clmin.check.finding import Finding, Severity, suspected_races
 from clmin.errors import OutOfTime
 from clmin.kernel.facts.findings import Level
-from clmin.oclgrind.checker import Checker, KernelReport
+from clmin.oclgrind.checker import Checker
 from clmin.output.places import Places
-from clmin.render.notes import Mistake, PlacedCall
+from clmin.render.notes import Mistake, PlacedCall, mistake_places
 from clmin.run.budget import Budget
 from clmin.run.runner import Runner
 from clmin.trace.model import Trace
+from clmin.verdict.dependence import moves_with_order
 
-_KERNEL_ERRORS_SHOWN = 3
+_SHOWN = 3
 
 
 def involved(finding: Finding) -> list[int]:
@@ -38,17 +39,33 @@ def undefined_behaviour(recording: Trace) -> Iterator[Mistake]:
     return placed_findings(recording, sorted(first.values(), key=lambda finding: -finding.call_id))
 
 
-def kernel_mistakes(trace: Trace, runner: Runner, budget: Budget) -> Iterator[str]:
+def _by_kernels(trace: Trace, checker: Checker) -> Iterator[str]:
+    found = checker.check(trace)
+    violations = found.at(Level.VIOLATION)
+    for each in violations[:_SHOWN]:
+        yield f"The application is at fault. {each} Mend that first."
+    suspicions = [each for each in found.at(Level.SUSPICION) if each.position.line and not violations]
+    for each in suspicions[:_SHOWN]:
+        yield f"{each} That may be the cause, or a false alarm."
+
+
+def _by_order(trace: Trace, checker: Checker) -> Iterator[str]:
+    for race in suspected_races(check_trace(trace))[::-1][:_SHOWN]:
+        if shown := moves_with_order(trace, race, None, checker.model, checker.usual_seconds):
+            mistake = next(placed_findings(trace, [race]))
+            yield f"The application is at fault. {race.message} {shown}"
+            yield from (*mistake_places(mistake), race.remedy)
+            return
+
+
+def hidden_mistakes(trace: Trace, runner: Runner, budget: Budget) -> list[str]:
     """A race or an unset variable gives an answer that no driver can be held to, so nothing else shows it."""
-    found = KernelReport()
+    found: list[str] = []
     # Data that a trace lacks could be the whole mistake.
     is_whole = not (trace.unread or trace.lossy or trace.has_dropped)
     if is_whole and trace.launches_kernels and budget.left > 0:
+        checker = Checker(runner)
         with suppress(OutOfTime), budget.enforced():
-            found = Checker(runner).check(trace)
-    violations = found.at(Level.VIOLATION)
-    for each in violations[:_KERNEL_ERRORS_SHOWN]:
-        yield f"The application is at fault. {each} Mend that first."
-    suspicions = [each for each in found.at(Level.SUSPICION) if each.position.line and not violations]
-    for each in suspicions[:_KERNEL_ERRORS_SHOWN]:
-        yield f"{each} That may be the cause, or a false alarm."
+            found += _by_kernels(trace, checker)
+            found += _by_order(trace, checker)
+    return found

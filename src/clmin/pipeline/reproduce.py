@@ -8,7 +8,7 @@ from clmin.compare.witnesses import Witnesses
 from clmin.errors import DidNotFail
 from clmin.goals.growth import find_growth
 from clmin.logs import log
-from clmin.output.mistakes import kernel_mistakes
+from clmin.output.mistakes import hidden_mistakes
 from clmin.plan.includes import relocated
 from clmin.reproduce.hosts import reproduce_on_hosts
 from clmin.reproduce.no_failure import error_offers, leak_offers, may_lack_memory
@@ -91,7 +91,7 @@ def _locate(
             complaints.append(str(complaint))
     advice = () if runner.goal.kind else _advice(trace, comparer, not options.reference)
     has_failed = trace.ending is not None and trace.ending.kind is not FailureKind.PASS
-    mistakes = kernel_mistakes(trace, runner, budget) if has_failed else ()
+    mistakes = hidden_mistakes(trace, runner, budget) if has_failed else ()
     raise DidNotFail("\n".join(dict.fromkeys([*complaints, *advice, *mistakes])) or _ANOTHER_REFERENCE)
 
 

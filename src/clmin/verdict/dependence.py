@@ -1,9 +1,10 @@
 """Experiments that show a failure to depend on a violation. Each returns its finding in words, or ""."""
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
-from clmin.api.model import Effect
-from clmin.api.table import FINISH
+from clmin.api.model import Effect, Role
+from clmin.check.checker import commands_not_before
 from clmin.check.finding import Finding
 from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Freedom
@@ -11,9 +12,10 @@ from clmin.oclgrind.instrument import Choices
 from clmin.oclgrind.model import Model, Sample
 from clmin.oclgrind.subject import allocations, padded
 from clmin.run.experiment import Experiment, Trial
-from clmin.trace.dependencies import without
-from clmin.trace.model import Call, Trace, new_call
-from clmin.trace.values import Ref
+from clmin.trace.dependencies import Dependencies
+from clmin.trace.model import Call, Trace
+from clmin.trace.values import Value
+from clmin.trace.waits import one_at_a_time
 from clmin.verdict.values import is_near, values_in
 
 # A buffer grows to at most the least that the specification lets a device allow.
@@ -25,7 +27,9 @@ _CHANGES_WITH = {
 }
 
 
-def _differ(one: Sample, other: Sample, wrong: Mismatch) -> bool:
+def _differ(one: Sample, other: Sample, wrong: Mismatch | None) -> bool:
+    if not wrong:
+        return not (one.obstacle or other.obstacle) and one.data != other.data
     first, second = values_in(one, wrong)[0], values_in(other, wrong)[0]
     has_both = not (one.obstacle or other.obstacle) and (wrong.of == "output" or None not in (first, second))
     return has_both and not is_near(first, [second], wrong)
@@ -49,36 +53,41 @@ def goes_with_padding(
     return "The failure goes away when the buffers are made larger." * all(map(passes, traces))
 
 
-def _one_at_a_time(trace: Trace) -> Trace:
-    def waited(call: Call) -> list[Call]:
-        return [call, new_call(0, FINISH, command_queue=Ref(call.object("command_queue")))]
-
-    enqueues = (
-        call for call in trace.calls if call.object("command_queue") and "event" in call.function.index
-    )
-    return trace.with_additions({call.id: waited(call) for call in enqueues})
-
-
-def _swapped(trace: Trace, earlier: Call, later: Call) -> Trace:
-    """Returns the trace with the earlier command after the later one, and with the arguments that it had."""
-    settings = [
-        c for c in trace.calls_that(Effect.SETS_ARGUMENT) if c.object("kernel") == earlier.object("kernel")
-    ]
-    again = [call for call in settings if call.id < earlier.id]
-    restored = [call for call in settings if earlier.id < call.id < later.id]
-    moved = earlier.with_args(event=None).changed(outs=())
-    return without(trace, {earlier.id}).with_additions({later.id: [later, *again, moved, *restored]})
+def _overtaking(trace: Trace, later: Call, overtaken: set[int]) -> Trace:
+    """Returns the trace with those commands after the later one, each with the arguments that it had."""
+    reads = [call for call in trace.calls if call.function.blocking in ("blocking_read", "blocking_map")]
+    if reads[-1:] == [later]:
+        # A run is judged by its last read, which no other may then follow.
+        return Dependencies(trace).lacking(overtaken)
+    kernels = {call.object("kernel") for call in trace.calls if call.id in overtaken}
+    settings: dict[tuple[str, Value], Call] = {}
+    again, moved, made = list[Call](), set[int](), set[str]()
+    for call in takewhile(lambda call: call is not later, trace.calls):
+        if call.does(Effect.SETS_ARGUMENT) and call.object("kernel") in kernels:
+            settings[call.object("kernel"), call.get("arg_index")] = call
+        is_tied = call.function.role is Role.RELEASE or not made.isdisjoint(call.uses)
+        if call.id in overtaken or (moved and is_tied):
+            again += [*(each for (k, _), each in settings.items() if k == call.object("kernel")), call]
+            moved.add(call.id)
+            made.update(call.defines)
+    released = {name for call in again if call.function.role is Role.RELEASE for name in call.uses}
+    restored = (call for call in settings.values() if released.isdisjoint(call.uses))
+    return trace.with_additions({each: [] for each in moved} | {later.id: [later, *again, *restored]})
 
 
 def moves_with_order(
-    trace: Trace, race: Finding, wrong: Mismatch, model_of: Callable[[Trace], Model | None], seconds: float
+    trace: Trace,
+    race: Finding,
+    wrong: Mismatch | None,
+    model_of: Callable[[Trace], Model | None],
+    seconds: float,
 ) -> str:
-    """Runs two commands that nothing orders both ways round."""
-    calls = {call.id: call for call in trace.calls}
-    earlier, later = calls.get(race.related or 0), calls.get(race.call_id)
-    if not (earlier and later and "event" in earlier.function.index):
+    """Runs the later command of a race last, and as early as it may. With no `wrong`, a whole read counts."""
+    later = next(call for call in trace.calls if call.id == race.call_id)
+    overtaken = commands_not_before(trace, later)
+    if race.related not in overtaken or any(c.loop != later.loop for c in trace.calls if c.id in overtaken):
         return ""
-    models = [model_of(_one_at_a_time(each)) for each in (trace, _swapped(trace, earlier, later))]
+    models = [model_of(one_at_a_time(each)) for each in (trace, _overtaking(trace, later, overtaken))]
     runs = [model.start(Choices(), seconds) for model in models if model]
     does_differ = len(runs) == len(models) and _differ(runs[0].result(), runs[1].result(), wrong)
-    return "The wrong value changes with the order of those two commands." * does_differ
+    return "The value that is read changes with the order of the commands." * does_differ

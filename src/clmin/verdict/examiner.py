@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from clmin.api.model import Effect
-from clmin.check.finding import Severity
+from clmin.check.finding import suspected_races
 from clmin.check.flow import Flow
 from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Freedom, KernelFinding, Level
@@ -149,9 +149,7 @@ class Examiner:
 
     def races(self, claim: Claim) -> Iterator[Violation]:
         """Yields those between commands that a rule only suspects, and on which the wrong value depends."""
-        suspected = [f for f in claim.findings if f.severity is Severity.CAUTION and f.traits.is_race]
-        for race in suspected if claim.mismatch and claim.is_about_value else ():
-            assert claim.mismatch
+        for race in suspected_races(claim.findings) if claim.mismatch and claim.is_about_value else ():
             shown = dependence.moves_with_order(
                 claim.trace, race, claim.mismatch, self.checker.model, self.checker.usual_seconds
             )
