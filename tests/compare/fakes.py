@@ -14,6 +14,7 @@ from clmin.compare.witnesses import Witness
 from clmin.failure.classify import Observation
 from clmin.hosts.other_drivers import NO_OPTIMISATION, OtherListing
 from clmin.pending import Pending
+from clmin.plan.steps import BUILD_LOG_MARKS
 from clmin.replay.devices import Device, Platform
 from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Outcome
@@ -46,6 +47,7 @@ class Driver:
     dies: object = False  # True, or the Failure
     prints: object = ""
     query: object = b""
+    log: object = ""  # of a build
     room: int = 1000  # the reads whose data one run reports
     seconds: float = 0.01
     stopped: object = None
@@ -60,7 +62,7 @@ class _Run:
     def __init__(self, driver, trace, conditions, number):
         self._driver, self._trace, self._conditions, self._number = driver, trace, conditions, number
         self._memory, self._kernels, self._arguments, self._sources = {}, {}, {}, {}
-        self._results, self._room = b"", driver.room
+        self._results, self._output, self._room = b"", "", driver.room
 
     def step(self, script, call, **more):
         """A script sees the call, the trace, the conditions, the source and how many runs came before."""
@@ -111,7 +113,7 @@ class _Run:
 
     def _ended(self, failure=PASS, **fields):
         outcome = Outcome(seconds=self._driver.seconds, results=self._results, stopped=self._driver.stopped)
-        return Observation(failure, outcome, **fields)
+        return Observation(failure, replace(outcome, output=self._output), **fields)
 
     def result(self):
         for call in self._trace.calls:
@@ -119,6 +121,8 @@ class _Run:
                 return self._ended(CRASH if death is True else death, call_ids=(call.id,))
             status = self.step(self._driver.status, call)
             self._report("S", call, struct.pack("<i", status))
+            if call.does(Effect.COMPILES) and Mode.PRINT_BUILD_LOGS in self._conditions.mode:
+                self._output += f"\n{self.step(self._driver.log, call)}\n".join(BUILD_LOG_MARKS) + "\n"
             if status and call.status == 0 and Mode.KEEP_GOING not in self._conditions.mode:
                 return self._ended(problem=f"{call.name} returned {status}")
             if not status:

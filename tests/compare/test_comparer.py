@@ -1,5 +1,7 @@
 """Which difference between drivers is followed, and against which reference."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -385,3 +387,26 @@ def test_a_reference_gets_time_in_proportion_to_the_drivers():
     reference = Driver(lambda step: limits.add(step.conditions.total_seconds) or 7)
     Comparison(Driver(7, seconds=30), {"one": reference}, budget=Budget(end=0))
     assert limits == {300}
+
+
+def test_a_window_starts_at_a_read_that_either_driver_had_no_room_for():
+    lines = [t.read("b"), *ONE_LAUNCH, t.read("b")]
+    assert Comparison(WRONG, {"one": Driver(room=1)}, lines, budget=Budget(end=0)).found
+
+
+def test_a_launch_is_found_guilty_though_its_results_showed_only_in_a_later_window():
+    def with_room(driver):
+        return replace(driver, room=3)
+
+    lines = [[t.read("b")] * 9, chain("guilty", "after")]
+    compared = Comparison(with_room(adding(guilty=9)), {"one": with_room(adding())}, lines)
+    assert kernels_in(compared.found) == ["guilty"]
+
+
+def test_the_last_place_is_held_against_the_driver_in_doubts_own_answer():
+    assert Comparison(WRONG, {"one": RIGHT}, NUDGEABLE).found
+
+
+def test_where_the_last_place_moves_many_values_those_that_stay_are_not_trusted():
+    reference = Driver(lambda step: at(5, 1, 1 + is_nudged(step)))
+    assert Comparison(WRONG, {"one": reference}, NUDGEABLE, budget=Budget(end=0)).found is None

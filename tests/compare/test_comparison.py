@@ -6,7 +6,7 @@ import pytest
 
 from clmin.api.answers import ELEMENTS
 from clmin.compare.answers import Answers, WrongData
-from clmin.compare.comparison import Movement, Tolerance, missing_lines, nudged
+from clmin.compare.comparison import Movement, Tolerance, missing_lines, nudged, printed_instead, typical_size
 from clmin.failure.classify import Observation
 from clmin.failure.messages import diagnostic
 from clmin.trace.failure import PASS
@@ -70,6 +70,21 @@ def test_only_inexact_floats_are_nudged():
     assert (before != after).tolist() == [False, False, False, True] and abs(after[3] - 0.1) < 1e-7
 
 
+def test_a_half_is_round_by_its_own_measure():
+    before = np.array([0x3C10, 0x3C11, 0x3C12], "u2").tobytes()
+    assert np.frombuffer(nudged(before, "half"), "u2").tolist() == [0x3C10, 0x3C10, 0x3C13]
+    assert nudged(b"\x10\0\0\x3f\x10", "float") == b"\x11\0\0\x3f\x11"  # a trace omits last zeros
+
+
+@pytest.mark.parametrize(("values", "size"), [([0, 0, 0, INF, NAN, -0.5, 0.25, 4], 0.5), ([0, INF], 0)])
+def test_the_typical_size_is_the_median_of_what_is_finite_and_not_zero(values, size):
+    assert typical_size(packed(FLOAT, values), "float") == size
+
+
+def test_the_line_printed_instead_is_the_most_alike():
+    assert printed_instead("sum 10", ["other", "sum 11", "sum 1"], ["sum 10", "sum 1"]) == "sum 11"
+
+
 def answers(*values):
     return Answers(Observation(PASS), {1: 0}, {1: [packed(FLOAT, values)]}, [])
 
@@ -89,6 +104,11 @@ def test_the_failure_stays_the_same_value_and_stays_gross():
         (["b", "a"], ["a", "b"], []),
         (["x 0.333334", "-nan"], ["x 0.333333", "nan"], []),
         (["x 0.433333"], ["x 0.333333"], ["x 0.333333"]),
+        (["nan"], ["1.0"], ["1.0"]),
+        (["1.5 2.5 3.5"], ["1.5 9.5 3.5"], ["1.5 9.5 3.5"]),
+        (["1.5 2.6", "1.3E+02", "10000.9", "10.0"], ["1.5 2.5", "1.2E+02", "10000.1", "9.9"], []),
+        (["0.5", "1.4e-02"], ["0.3", "1.2e-02"], ["0.3", "1.2e-02"]),
+        (["1.0000"], ["1.00"], ["1.00"]),
         (["2,1"], ["1,2"], ["1,2"]),
         (["1.000000"], ["1.00"], ["1.00"]),
     ],
@@ -101,3 +121,19 @@ def test_a_build_error_is_the_same_whatever_its_place_and_names():
     one = "warning: x\nerror: tempfile_a1.cl:10:2: use of undeclared identifier 'secret'"
     assert diagnostic(one) == diagnostic("error: tempfile_Zq.cl:1:7: use of undeclared identifier 'a'")
     assert diagnostic(one) != diagnostic("error: tempfile_Zq.cl:1:7: 'a' file not found")
+
+
+@pytest.mark.parametrize(("got", "expected"), [(INF, 1), (1, NAN)])
+def test_what_was_no_number_at_the_start_may_stay_so(got, expected):
+    wrong, right = answers(got), answers(expected)
+    found = WrongData(1, FLOAT).narrowed(wrong, right, []).find(wrong, right)
+    assert {found.got, found.expected} in ({"inf", 1}, {"nan", 1})
+
+
+def test_any_error_in_an_integer_is_gross():
+    got, right = (Answers(Observation(PASS), {}, {1: [bytes(each)]}, []) for each in ([201, 0], [200, 200]))
+    assert WrongData(1, Tolerance()).narrowed(got, right, []).index == 0
+
+
+def test_a_value_that_is_not_defined_is_passed_over_for_the_next():
+    assert WrongData(1, FLOAT).narrowed(answers(3, 3), answers(1, 1), [answers(2, 1)]).index == 1

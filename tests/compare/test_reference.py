@@ -1,5 +1,7 @@
 """The goal that one answer differs from the reference's."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from clmin.compare.comparable import observable
 from clmin.compare.comparison import Tolerance
 from clmin.compare.reference import DiffersFromReference
 from clmin.errors import DidNotFail
+from clmin.pending import Pending
 from clmin.replay.encoding import Mode
 from clmin.run.experiment import Ending
 from clmin.run.runner import Conditions
@@ -191,19 +194,28 @@ def test_the_reference_passes_unrun():
 
 
 @pytest.mark.parametrize(
-    ("index", "is_padded", "first", "count"), [(5, False, 5, 1), (None, False, 0, 256), (None, True, 5, 1)]
+    ("index", "is_padded", "first", "count"),
+    [(0, False, 0, 1), (5, False, 5, 1), (None, False, 0, 256), (None, True, 5, 1)],
 )
 def test_the_repro_checks_the_one_value_unless_that_moves(index, is_padded, first, count):
     trace, right = recorded(t.kernel(FLOATS), ONE_LAUNCH[1:], t.finish()), np.arange(1, 257, dtype="f4")
-    focus = WrongData(READ, Tolerance("float", 0.01, 0.5, is_padded), index)
-    concluded = Pursuit(Driver(right + 9 * (right == 6)), Driver(right), focus, trace).conclude()
+    focus, first_wrong = (
+        WrongData(READ, Tolerance("float", 0.01, 0.5, is_padded), index),
+        1 if index == 0 else 6,
+    )
+    concluded = Pursuit(Driver(right + 9 * (right == first_wrong)), Driver(right), focus, trace).conclude()
     *_, read, check = concluded.trace.calls
     assert (read.id, check.id, check.function) == (READ, NEW_ID, host.EXPECT)
     assert (check["from"].name, check["from"].offset) == (read["ptr"].name, 4 * first) and read["ptr"].name
     assert check["data"].content() == right[first : first + count].tobytes()
     assert list(map(check.text, ("type", "tolerance", "slack", "constants"))) == ["float", "0.01", "0.5", ""]
     wrong = concluded.mismatch
-    assert (wrong.got, wrong.expected, wrong.tolerance, wrong.slack) == (15, 6, 0.01, 0.5)
+    assert (wrong.got, wrong.expected, wrong.tolerance, wrong.slack) == (
+        first_wrong + 9,
+        first_wrong,
+        0.01,
+        0.5,
+    )
 
 
 def test_the_answer_to_a_query_is_spelled():
@@ -226,6 +238,29 @@ def test_the_repro_ends_by_demanding_the_references_code():
     assert (wrong.of, wrong.got, wrong.expected) == ("status", "CL_INVALID_OPERATION", "CL_SUCCESS")
 
 
+def test_a_refused_build_is_known_by_its_first_error_and_keeps_its_log():
+    trace, code = recorded(t.source(), t.build()), CL.BUILD_PROGRAM_FAILURE
+    build, refusing_it = trace.calls[-1].id, Driver(status=on("Build", code), log="error: no luck")
+    pursuit = Pursuit(refusing_it, RIGHT, WrongStatus(build, code, 0), trace)
+    assert "no luck" in pursuit.test().failure.diagnostic and pursuit.conclude().build_log == "error: no luck"
+    accepting = Pursuit(Driver(log="fine"), refusing_it, WrongStatus(build, 0, code), trace)
+    assert accepting.conclude().build_log is None
+
+
+def test_the_check_is_made_where_and_as_often_as_the_read():
+    trace = recorded(ONE_LAUNCH[:-1], t.read(thread=1, loop="rounds", times=3))
+    *_, read, check = (
+        Pursuit(WRONG, focus=WrongData(READ, Tolerance("int")), trace=trace).conclude().trace.calls
+    )
+    assert read.loop and (check.thread, check.loop) == (read.thread, read.loop)
+    assert len(check["data"].content()) > 4
+
+
+def test_a_run_that_did_not_end_does_not_make_a_line_undefined():
+    reference = Driver(prints="a", dies=lambda step: Mode.PERTURB_MEMORY in step.conditions.mode)
+    assert Pursuit(Driver(prints="b"), reference, WrongOutput()).test().failed
+
+
 def test_the_repro_demands_the_line():
     concluded = Pursuit(Driver(prints="b"), Driver(prints="a"), WrongOutput()).conclude()
     check, wrong = concluded.trace.calls[-1], concluded.mismatch
@@ -237,3 +272,26 @@ def test_a_conclusion_waits_for_an_answer_that_is_wrong_by_chance_but_not_for_ev
     assert Pursuit(Driver(lambda step: 7 if step.run == 9 else 1)).conclude().mismatch.got == 7
     with pytest.raises(DidNotFail, match="no longer disagree"):
         Pursuit(RIGHT).conclude()
+
+
+def test_a_cancelled_candidate_stops_both_its_runs():
+    pursuit, stopped = Pursuit(WRONG), []
+    runner = pursuit.drivers.runner
+    runner.replay = lambda trace, given: Pending(
+        None, lambda: stopped.append(given.environment.get("DRIVER"))
+    )
+    pursuit.goal.test(runner, TRACE, USUAL).cancel()
+    assert stopped == [None, "one"]
+
+
+def test_an_invalid_call_stays_the_failure_while_it_breaks_the_same_rule():
+    invalid = TRACE.with_changes({READ: TRACE.calls[-1].with_args(offset=1024)})
+    pursuit = Pursuit(RIGHT, refusing(CL.INVALID_VALUE), WrongStatus(READ, 0, CL.INVALID_VALUE), invalid)
+    assert pursuit.test().failed and not pursuit.test(TRACE).failed
+
+
+def test_a_stand_in_gets_only_a_moment():
+    pursuit, limits = Pursuit(WRONG), []
+    simulator = Driver(lambda step: limits.append(step.conditions.total_seconds) or 1)
+    pursuit.goal.stand_in = pursuit.drivers.add("oclgrind", simulator)
+    assert pursuit.test(conditions=replace(USUAL, primed=True)).failed and limits == [1]

@@ -23,7 +23,9 @@ NO = CL.INVALID_OPERATION
 
 def asking(driver):
     runner = Drivers(driver).runner
-    return lambda trace: ask(runner, trace, Conditions(mode=ANSWERS | Mode.KEEP_GOING)).result()
+    return lambda trace: ask(
+        runner, trace, Conditions(mode=ANSWERS | Mode.KEEP_GOING | Mode.PRINT_BUILD_LOGS)
+    ).result()
 
 
 def rounds_of(lines, reference, suspect=SOUND):
@@ -183,7 +185,12 @@ def test_each_launchs_results_are_read_and_then_written_back():
     assert [call.name for call in isolated.calls[-4:-2]] == ["clEnqueueNDRangeKernel", "clFinish"]
     assert isolated.calls[-1]["ptr"].content().ljust(1024, b"\0") == np.full(256, 2, "i4").tobytes()
     read = isolated.calls[-2]
-    assert read.blocks and read.uses == ("q", "a") and isolated.calls[-3].uses == ("q",)
+    assert (
+        read.blocks
+        and read["ptr"].size == 1024
+        and read.uses == ("q", "a")
+        and isolated.calls[-3].uses == ("q",)
+    )
 
 
 @pytest.mark.parametrize("how", [{"flags": "CL_MEM_HOST_NO_ACCESS"}, {"size": 129 << 20}])
@@ -195,3 +202,36 @@ def test_a_buffer_that_is_closed_to_the_host_or_huge_is_not_read(how):
 def test_of_many_launches_those_at_each_end_are_read():
     waiting, _ = launch_by_launch(recorded(ONE_LAUNCH[:-2], [t.launch()] * 66), asking(SOUND))
     assert commands(waiting) == ["NDRa", "Read"] * 32 + ["NDRa"] * 2 + ["NDRa", "Read"] * 32
+
+
+def test_the_note_on_a_refused_build_quotes_its_own_first_error():
+    reference = Driver(status=lacking_odd, log=lambda step: f"warning: x\nerror: in {step.call.uses[0]}")
+    lines = [program("p", "plain"), program("r", "odd"), program("s", "fine")]
+    assert ": error: in r. What needs" in rounds_of(lines, reference)[0].notes[0]
+
+
+def test_a_linked_program_that_the_reference_cannot_build_goes_whole():
+    linked = t.call("clLinkProgram", "whole", input_programs=["program"])
+    lines = [t.source(), t.call("clCompileProgram"), linked, t.build(program="whole"), t.read()]
+    _, second = rounds_of(lines, Driver(status=on("Build", CL.BUILD_PROGRAM_FAILURE)))
+    assert commands(second.trace) == ["Read"] and not any("Build" in call.name for call in second.trace.calls)
+
+
+def test_all_that_the_reference_refused_goes_in_one_round():
+    def status(step):
+        return NO if "Marker" in step.call.name else lacking_odd(step)
+
+    lines = [t.marker(), program("p", "odd", "plain"), program("r", "odd1", "odd2")]
+    _, second = rounds_of(lines, Driver(status=status))
+    assert launches(second.trace) == ["plain"] and "Mark" not in commands(second.trace)
+    assert [call.uses for call in second.trace.calls if "Build" in call.name] == [("p",)]
+
+
+def test_a_refused_query_goes_if_it_gives_an_object():
+    assert len(rounds_of([t.read()], Driver(status=on("DeviceIDs", NO)))[-1].trace.calls) == 1
+
+
+def test_a_launch_on_a_queue_that_the_reference_lacks_leaves_no_results():
+    lines = [t.queue("odd", "CL_QUEUE_PROFILING_ENABLE"), ONE_LAUNCH[:-2], t.launch("odd"), t.read()]
+    reference = Driver(status=lambda step: NO * (step.call.returned == "odd"))
+    assert commands(rounds_of(lines, reference)[1].trace) == ["Read"]

@@ -3,13 +3,16 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 
 from clmin.errors import OutOfTime
+from clmin.pending import Pending
 from clmin.reduce import drift
+from clmin.reduce import reducer as reducer_module
 from clmin.reduce.contract import Terms
 from clmin.reduce.drift import Drifted
 from clmin.reduce.oracle import REMARK
-from clmin.reduce.reducer import Backtracked, Hooks
+from clmin.reduce.reducer import Backtracked, Hooks, Reducer
 from clmin.trace.dependencies import without
 from tests.check import traces as t
 from tests.reduce.harness import reducer_for
@@ -123,6 +126,7 @@ def drifting(sound_steps, taken):
     reducer.oracle.is_sound = lambda trace: reducer.checked.append(trace) or step_of(trace) in sound_steps
     reducer.hooks = Hooks(improved=reducer.told.append)
     assert all(reducer.attempt(each) for each in STEPS[1 : taken + 1]) and not reducer.checked
+    assert reducer.told == STEPS[1 : taken + 1]
     return reducer
 
 
@@ -213,19 +217,26 @@ def test_a_pass_is_credited_with_its_runs_and_wins():
     assert (reducer.statistics["two_tries"].attempts, reducer.statistics["two_tries"].wins) == (2, 1)
 
 
-@pytest.mark.parametrize("cure", ["drop_shortcuts", "retry_in_fresh_process", None])
-def test_a_best_trace_that_stops_failing_is_given_up_for_the_last_that_still_does(cure):
+def gone_stale(still_failing):
+    """Returns a reducer that has taken four steps, after which only those steps fail."""
     failing = set(range(7))
     reducer = reducer_for(TRACE, lambda trace: step_of(trace) in failing)
+    assert all(reducer.attempt(each) for each in STEPS[1:5])
+    reducer.sample(TRACE, 1)  # the fake remembers its answer for the latest trace
+    failing &= still_failing
+    return reducer
+
+
+@pytest.mark.parametrize("cure", ["drop_shortcuts", "retry_in_fresh_process", None])
+def test_a_best_trace_that_stops_failing_is_given_up_for_the_last_that_still_does(cure):
+    reducer = gone_stale({0, 1})
     reducer.settled.add("source")
-    assert all(reducer.attempt(each) for each in STEPS[1:4])
-    reducer.sample(TRACE, 1)
-    failing -= {2, 3}
+    reducer.hooks = Hooks(improved=(told := []).append)
     if cure:
-        setattr(reducer.oracle, cure, lambda trace: step_of(trace) == 3)
+        setattr(reducer.oracle, cure, lambda trace: step_of(trace) == 4)
     with pytest.raises(Backtracked):
         reducer.audit(1)
-    assert step_of(reducer.best) == 1
+    assert step_of(reducer.best) == 1 and told == [reducer.best]
     # Only where nothing explains it is the failure taken to come by chance.
     assert (reducer.rate.bound is None, not reducer.settled) == (bool(cure), cure == "drop_shortcuts")
 
@@ -241,3 +252,84 @@ def test_a_likelier_candidate_raises_the_rate_unless_it_drifts(chance, is_sound,
     assert (
         step_of(reducer.best) == step and reducer.rate.is_flaky == ((reducer.rate.bound or 0) > 0.5) == step
     )
+
+
+@pytest.mark.parametrize("check", [Reducer.check_for_flakiness, Reducer.confirm_best])
+@pytest.mark.parametrize("step", [0, 2, 4])
+def test_the_checks_at_each_end_of_the_search_go_back_quietly(check, step):
+    reducer = gone_stale(set(range(step + 1)))
+    check(reducer)
+    is_confirmed = check is Reducer.confirm_best and step == 4
+    assert step_of(reducer.best) == step and reducer.confirmed == (
+        {reducer.best.key} if is_confirmed else set()
+    )
+
+
+def test_a_flaky_best_trace_that_no_longer_holds_is_given_up_alone():
+    reducer = gone_stale({0, 1, 2, 3})
+    reducer.rate.bound = 0.5
+    with pytest.raises(Backtracked):
+        reducer.audit(1)
+    assert step_of(reducer.best) == 3
+
+
+@pytest.mark.parametrize(("is_heap", "has_checks"), [(True, False), (True, True), (False, False)])
+def test_damage_to_the_heap_is_taken_to_show_by_chance_unless_malloc_checks_it(is_heap, has_checks):
+    reducer = reducer_for(TRACE, lambda trace: True)
+    reducer.target = replace(reducer.target, heap_corruption=is_heap)
+    reducer.guard.keeps_malloc_checks = has_checks
+    reducer.check_for_flakiness()
+    assert (reducer.rate.bound is not None) == (is_heap and not has_checks)
+
+
+@pytest.mark.parametrize(("refusals", "is_hurried", "step"), [(2, False, 4), (3, False, 2), (3, True, 4)])
+def test_many_refusals_in_a_row_bring_an_audit_and_the_pass_starts_again(
+    refusals, is_hurried, step, monkeypatch
+):
+    monkeypatch.setattr(reducer_module, "_REFUSALS_BEFORE_AUDIT", 3)
+    reducer, starts = gone_stale({0, 1, 2}), []
+    if is_hurried:
+        reducer.hurry(9)
+
+    def refused(search):
+        starts.append(step_of(search.best))
+        if len(starts) == 1:
+            for candidate in [STEPS[5], STEPS[5], STEPS[6], without(STEPS[4], {MARKERS[5]})][: refusals + 1]:
+                search.attempt(candidate)
+            search.first([])
+
+    reducer.run(refused)
+    assert starts == list(dict.fromkeys([4, step]))
+
+
+@pytest.mark.parametrize(("still_failing", "step"), [({2}, 2), ({0, 1}, 1)])
+def test_the_rate_of_a_long_trace_is_measured_on_the_first_short_one(still_failing, step, monkeypatch):
+    monkeypatch.setattr(reducer_module, "_CHEAP_CALLS", len(STEPS[2].calls))
+    reducer = gone_stale(still_failing)
+    with pytest.raises(Backtracked):
+        reducer.audit(1)
+    assert step_of(reducer.best) == step and reducer.rate.is_certain
+
+
+def test_a_final_refusal_of_a_flaky_candidate_takes_more_runs():
+    def runs(terms):
+        reducer = reducer_for(TRACE, lambda trace: False)
+        reducer.rate.bound = 0.3
+        assert not reducer.attempt(STEPS[1], terms)
+        return reducer.tester.runs
+
+    assert runs(Terms.FINAL) > 2 * runs(Terms.USUAL)
+
+
+@pytest.mark.parametrize(("terms", "is_adopted"), [(Terms.USUAL, False), (Terms.TWICE, True)])
+def test_a_refusal_is_run_again_on_request(terms, is_adopted):
+    reducer, answers = reducer_for(TRACE, bool), iter([False, True])
+    reducer.oracle.start = lambda trace: Pending(lambda: next(answers))
+    assert reducer.attempt(STEPS[1], terms) == is_adopted
+
+
+@pytest.mark.parametrize(("terms", "is_adopted"), [(Terms.USUAL, False), (Terms.ANY_SIZE, True)])
+def test_a_candidate_that_mending_leaves_no_simpler_is_refused(terms, is_adopted):
+    reducer = reducer_for(TRACE, lambda trace: True)
+    reducer.guard.admit = lambda candidate, parent: parent
+    assert reducer.attempt(STEPS[1], terms) == is_adopted
