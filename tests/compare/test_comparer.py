@@ -9,6 +9,7 @@ from clmin.api.constants import CL
 from clmin.compare.answers import WrongData, WrongOutput, WrongStatus
 from clmin.compare.disagreement import Comparer
 from clmin.replay.encoding import Mode
+from clmin.replay.outcome import Stop
 from clmin.run.budget import Budget
 from clmin.run.options import GoalOptions
 from clmin.trace.failure import PASS
@@ -410,3 +411,28 @@ def test_the_last_place_is_held_against_the_driver_in_doubts_own_answer():
 def test_where_the_last_place_moves_many_values_those_that_stay_are_not_trusted():
     reference = Driver(lambda step: at(5, 1, 1 + is_nudged(step)))
     assert Comparison(WRONG, {"one": reference}, NUDGEABLE, budget=Budget(end=0)).found is None
+
+
+def test_the_users_timeout_limits_each_call():
+    limits = set()
+    suspect = Driver(lambda step: limits.add(step.conditions.stall_seconds) or 7)
+    assert Comparison(suspect, {"one": RIGHT}, timeout=3).found and limits == {3}
+
+
+def test_the_users_reference_makes_a_last_refusal_for_want_of_resources_the_failure():
+    suspect = Driver(status=on("Marker", CL.OUT_OF_RESOURCES))
+    assert (
+        Comparison(suspect, {"one": RIGHT}, [t.marker()], reference="one.icd").focus.got
+        == CL.OUT_OF_RESOURCES
+    )
+
+
+def test_of_wrong_data_and_a_code_that_a_rule_contradicts_the_earlier_is_followed():
+    invalid, reference = t.write("b", offset=1024, blocking=1), Driver(status=on("Write", CL.INVALID_VALUE))
+    assert isinstance(Comparison(WRONG, {"one": reference}, [invalid, ONE_LAUNCH]).focus, WrongStatus)
+    assert isinstance(Comparison(WRONG, {"one": reference}, [ONE_LAUNCH, invalid]).focus, WrongData)
+
+
+def test_a_read_that_only_the_driver_in_doubt_reached_is_not_compared():
+    slow = Driver(dies=on("Read", True), stopped=Stop.TIMEOUT)
+    assert "one 1 did not get to the end" in Comparison(WRONG, {"one": slow}).notes

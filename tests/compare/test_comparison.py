@@ -1,5 +1,7 @@
 import math
 import random
+import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from clmin.compare.answers import Answers, WrongData
 from clmin.compare.comparison import Movement, Tolerance, missing_lines, nudged, printed_instead, typical_size
 from clmin.failure.classify import Observation
 from clmin.failure.messages import diagnostic
+from clmin.replay.outcome import Outcome
 from clmin.trace.failure import PASS
 
 FLOAT = Tolerance("float", 1e-4, 1e-4)
@@ -38,7 +41,7 @@ def wrong(tolerance, got, expected, *others):
         (Tolerance("int"), [0, 5], [-(2**31), 5], [0]),
         (Tolerance("ulong"), [2**63 + 1], [2**63], [0]),
         (Tolerance("uchar", 0, 1), [4, 5, 255], [3, 3, 0], [1, 2]),
-        (Tolerance("int", is_padded=True), [1, 1, 2, 9], [1, 1, 1, 0], [2]),
+        (Tolerance("int", is_padded=True), [1, 1, 2, 9] * 2, [1, 1, 1, 0] * 2, [2, 6]),
     ],
 )
 def test_values_are_compared_in_their_own_type(tolerance, got, expected, places):
@@ -137,3 +140,29 @@ def test_any_error_in_an_integer_is_gross():
 
 def test_a_value_that_is_not_defined_is_passed_over_for_the_next():
     assert WrongData(1, FLOAT).narrowed(answers(3, 3), answers(1, 1), [answers(2, 1)]).index == 1
+
+
+def test_a_loop_gives_its_first_error_and_the_data_of_each_round():
+    zero, error = bytes(4), struct.pack("<i", -5)
+    records = [("S", 1, zero), ("D", 1, b"a"), ("S", 2, error), ("D", 2, b"x"), ("P", 0, b"a b\0\n\nc\xff")]
+    records += [("S", 1, zero), ("D", 1, b"b"), ("S", 2, zero)]
+    results = b"".join(struct.pack("<III", ord(kind), at, len(data)) + data for kind, at, data in records)
+    found = Answers.of(Observation(PASS, Outcome(results=results)))
+    assert (found.statuses, found.data) == ({1: 0, 2: -5}, {1: [b"a", b"b"], 2: []})
+    assert found.lines == ["a b", "c\ufffd"]
+
+
+def test_a_value_that_the_reference_changes_from_round_to_round_decides_nothing():
+    rounds = replace(answers(), data={1: [packed(FLOAT, [1, 1]), packed(FLOAT, [2, 1])]})
+    assert WrongData(1, FLOAT).find(answers(3, 3), rounds).index == 1
+
+
+def test_an_integer_that_moves_at_all_decides_nothing_however_wrong():
+    assert wrong(Tolerance("int"), [1000], [1], [2]) == []
+
+
+def test_an_error_near_zero_is_measured_by_the_size_of_the_operands():
+    errors = Tolerance("float", 0.01, 0.02).errors(
+        packed(FLOAT, [0.5, 5, 99]), packed(FLOAT, [0, 4, 1]) + b"x"
+    )
+    assert errors.tolist() == [0.25, 0.25, 1]

@@ -235,3 +235,15 @@ def test_a_launch_on_a_queue_that_the_reference_lacks_leaves_no_results():
     lines = [t.queue("odd", "CL_QUEUE_PROFILING_ENABLE"), ONE_LAUNCH[:-2], t.launch("odd"), t.read()]
     reference = Driver(status=lambda step: NO * (step.call.returned == "odd"))
     assert commands(rounds_of(lines, reference)[1].trace) == ["Read"]
+
+
+def test_a_wait_in_which_the_reference_dies_goes_itself_if_nothing_was_launched():
+    _, second = rounds_of([t.marker(), t.finish()], Driver(dies=on("Finish", True)))
+    assert second.trace.calls[-1].name == "clEnqueueMarkerWithWaitList"
+
+
+@pytest.mark.parametrize(("status", "room"), [("CL_INVALID_VALUE", True), ("CL_SUCCESS", None)])
+def test_a_query_that_was_refused_or_had_no_room_is_left_as_it_was(status, room):
+    asked = {"memobj": "a", "param_name": "CL_MEM_SIZE", "param_value_size": 64, "param_value": room}
+    trace = recorded(t.call("clGetMemObjectInfo", status, **asked))
+    assert observable(trace, asking(SOUND)).calls[-1] == trace.calls[-1]

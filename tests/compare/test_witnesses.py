@@ -10,8 +10,10 @@ from clmin.errors import MachineLacks
 from clmin.hosts.other_drivers import OtherDrivers, OtherListing
 from clmin.pending import Pending
 from clmin.replay.devices import Device, Listing, Platform
+from clmin.run.runner import Conditions
 from tests.check import traces as t
 from tests.compare.fakes import last, witness
+from tests.pipeline.fakes import FakeRunner
 
 DESCRIBED = [
     '{"describe": "platform", "name": "own", "version": "OpenCL 3.0"}',
@@ -82,3 +84,11 @@ def test_no_optimisation_is_no_witness_where_nothing_is_built():
 def test_a_reference_with_no_device_is_an_error():
     with pytest.raises(MachineLacks, match="no device"):
         names(witnesses(reference=listed("")).all)
+
+
+def test_a_witness_takes_the_place_of_the_recorded_platform_and_a_simulator_wraps_the_run():
+    given = []
+    runner = FakeRunner(lambda trace, conditions, host: given.append((trace, conditions)))
+    witness("oclgrind").replay(runner, t.trace_of(DESCRIBED), Conditions()).result()
+    ((trace, conditions),) = given
+    assert (trace.descriptions["platform"].name, conditions.wrapper) == ("oclgrind", ("oclgrind",))
