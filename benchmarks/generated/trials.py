@@ -100,6 +100,7 @@ def _judge(trial: Trial, host: Host, arguments: argparse.Namespace) -> Judged:
     env = cases.on_driver(trial.failing, directory)
     (directory / "kernel.cl").write_text(kernel.source())
     options = ["-j1", "--no-explain", "--budget", str(arguments.budget), "--reference", str(trial.reference)]
+    options += ["--no-other-drivers"]  # whose votes could hide a false verdict
     application = host.command([kernel], directory / "kernel.cl", trial.expected)
     command = [sys.executable, "-m", "clmin", "run", "--json", *options, "--", *application]
     changed = (f"{name}={value}" for name, value in env.items() if os.environ.get(name) != value)
