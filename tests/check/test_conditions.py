@@ -129,6 +129,8 @@ DUE = {
     ),
     "a filter for an addressing mode": ([sampler("CL_FILTER_NEAREST")], "VALUE"),
     "a word that is no option": ([t.source(), t.build("-w -not-")], "BUILD_OPTIONS"),
+    "a language that is none": ([t.source(), t.build("-cl-std=7")], "BUILD_OPTIONS"),
+    "a vendor's language": ([t.source(), t.build("-cl-std=CLC++")], None),
     "a path with a space": ([t.source(), t.build("-I /my files", errcode=-11)], "BUILD_OPTIONS"),
     "a vendor's option with its value": ([t.source(), t.build("-cl-nv-maxrregcount 32")], None),
     "a linked program built again": (

@@ -455,10 +455,19 @@ NOT_FOUND, OBJECTION = "error: a.cl:1:10: 'h.h' file not found", "a.cl:1:5: erro
         ([t.source("int f(int x) { return __builtin_clz(x); }"), t.build()], "", "unknown"),
         ([t.source("#ifdef VENDOR\n#error\n#endif"), t.build()], "", "unknown"),
         ([t.source(""), t.build("-cl-std=CL2.0")], "", "unknown"),
+        ([t.source(""), t.build("-cl-vendors-own")], "", "unknown"),
     ],
 )
 def test_a_build_that_others_accept(lines, log, fault):
-    assert coded(lines, "CL_BUILD_PROGRAM_FAILURE", build_log=log).fault == fault
+    verdict = coded(lines, "CL_BUILD_PROGRAM_FAILURE", build_log=log)
+    assert verdict.fault == fault, verdict.reasons
+
+
+@pytest.mark.usefixtures("with_oclgrind")
+@pytest.mark.parametrize(("source", "fault"), [("", "driver"), ("void f() { double d; }", "unknown")])
+def test_an_invalid_option_is_owed_its_own_code_unless_the_build_may_fail_too(source, fault):
+    lines = [t.source(source), t.build("--no--")]
+    assert coded(lines, "CL_BUILD_PROGRAM_FAILURE", "CL_INVALID_BUILD_OPTIONS", build_log="").fault == fault
 
 
 @pytest.mark.parametrize(

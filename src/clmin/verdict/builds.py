@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from clmin.api.drivers import MISSING_HEADER, SOURCE_POSITION
 from clmin.api.model import Effect
+from clmin.check.duties import codes_due
 from clmin.kernel.facts import compiler, macros
 from clmin.kernel.facts.compiler import Dialect, NotCompiled, Unit
 from clmin.kernel.facts.findings import Level
@@ -25,8 +26,9 @@ def errors_in_source(build_log: str | None) -> list[str]:
     return [line for line in lines if SOURCE_POSITION.search(line) and not MISSING_HEADER.search(line)]
 
 
-def _beyond_every_device(unit: Unit) -> Iterator[str]:
-    if compiler.unknown_options(unit.options) or _OPTIONAL_OPTIONS.search(unit.options):
+def _beyond_every_device(unit: Unit, is_valid_call: bool) -> Iterator[str]:
+    # An option that is no option at all has a code of its own, and is no reason for another.
+    if (is_valid_call and compiler.unknown_options(unit.options)) or _OPTIONAL_OPTIONS.search(unit.options):
         yield "it has an option that a device need not support"
     if macros.consulted_macros(unit.whole_text, unit.options):
         yield "it tests a macro that the driver may define"
@@ -46,5 +48,7 @@ def doubts_about_build(claim: Claim) -> Iterator[str]:
     if claim.trace.calls_that(Effect.TAKES_CODE):
         yield "The program comes from a binary or IL, which a device need not support."
     trace = relocated(claim.trace)
+    is_valid_call = not claim.failing or codes_due(claim.trace, claim.failing.id).may_succeed
     for _, unit in units_of(trace, trace.calls_that(Effect.COMPILES)):
-        yield from (f"A device may refuse the program: {why}." for why in _beyond_every_device(unit))
+        for why in _beyond_every_device(unit, is_valid_call):
+            yield f"A device may refuse the program: {why}."

@@ -23,7 +23,8 @@ _FOR_SOME = re.compile(
 )
 _KNOWN = (_FOR_ALL_COMPILERS, _FOR_ALL_LINKERS, _FOR_SOME)
 # Vendors may add options. Each has a name, which begins with a letter and does not end in a dash.
-_WELL_FORMED = re.compile(r"""["']?(?!-cl-std=?$)--?[A-Za-z](?![\w-]*-$)""")
+# They may add languages too, each of which is named after OpenCL C or C++.
+_WELL_FORMED = re.compile(r"""["']?(?!-cl-std(?:$|=(?!(?i:cl|c\+\+))))--?[A-Za-z](?![\w-]*-$)""")
 _DANGLING = re.compile(r"(?:^|\s)(-[ID])\s*\Z")
 
 
