@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from clmin.api.model import Role
+from clmin.api.model import Effect, Role
 from clmin.api.table import FINISH
 from clmin.trace.model import Call, Trace, new_call
 
@@ -18,9 +18,9 @@ def one_at_a_time(trace: Trace, is_chosen: Callable[[Call], bool] = may_wait) ->
     unset: set[object] = set()
     waits = {}
     for call in trace.calls:
-        if call.function.name == "clCreateUserEvent":
+        if call.function.creates == "event":
             unset.add(call.returned)
-        elif call.function.name == "clSetUserEventStatus":
+        elif call.does(Effect.COMPLETES):
             unset.discard(call.object("event"))
         elif not unset and may_wait(call) and is_chosen(call):
             waits[call.id] = [call, new_call(0, FINISH, command_queue=call["command_queue"])]
