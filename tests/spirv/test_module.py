@@ -125,6 +125,7 @@ def test_damaged_modules_raise_nothing(monkeypatch):
             assert names.with_blank_literals(
                 names.with_blank_text(names.without_debug_information(module))
             ).data
-            assert elements.element_behind(module, "settle_accounts", 1) and names.texts_in(module)
+            assert all(elements.content_in_module(module, "", kernel, 1) for kernel in module.kernels)
+            assert names.texts_in(module)
             reduced(module, lambda each: chance.random() < 0.6)
     assert readable > 10

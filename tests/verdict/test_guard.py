@@ -2,6 +2,7 @@
 
 import pytest
 
+from clmin.api.model import Effect
 from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Freedom, KernelFinding, Level
 from clmin.kernel.facts.program import ILLEGAL
@@ -11,12 +12,14 @@ from clmin.reduce.oracle import real_errors
 from clmin.trace.failure import Failure, FailureKind
 from clmin.verdict.guard import ObligationGuard
 from tests.check import traces as t
+from tests.check.test_extensions import BEGIN, END, RUN, recorded
 from tests.verdict.fakes import CLEAN, UNCHECKED, examiner_of, having, ints
 
 HANG, ASSERTION = Failure(FailureKind.HANG), Failure(FailureKind.SIGNAL, "SIGABRT")
 FINDINGS = {level: KernelFinding(level.name, level) for level in Level}
 OVERRUN, OPEN = FINDINGS[Level.VIOLATION], FINDINGS[Level.OPEN_VALUE]
 WRONG = Mismatch("data", 7, 5, 0, "int", 1, 1, kernel="f")
+OVERRUNS = KernelFinding("overruns", Level.VIOLATION, exposed_by=Freedom.BEYOND)
 
 
 def launching(name, **how):
@@ -111,19 +114,37 @@ def test_what_was_proved_on_the_way_stays_proved():
 
 
 @pytest.mark.parametrize(
-    ("does_padding_cure", "candidate", "is_kept"),
-    [(True, CLEAN, False), (True, None, True), (False, CLEAN, True)],
+    ("does_padding_cure", "reach", "candidate", "is_kept"),
+    [
+        (True, 2000, CLEAN, False),
+        (True, 2000, None, True),
+        (False, 2000, CLEAN, True),
+        (False, 1 << 32, CLEAN, False),
+    ],
 )
 def test_a_crash_by_the_applications_overrun_does_not_turn_into_a_drivers_bug(
-    does_padding_cure, candidate, is_kept
+    does_padding_cure, reach, candidate, is_kept
 ):
-    def fails(trace):
-        return not does_padding_cure or all(call.number("size") <= 1024 for call in trace.calls)
+    def largest(trace):
+        return max(call.number("size") for call in trace.calls)
+
+    def report(trace):
+        own = candidate if trace.sources == ["x"] else None
+        return own or (having(OVERRUNS) if largest(trace) < reach else CLEAN)
 
     original, crash = launching("original"), Failure(FailureKind.SIGNAL, "SIGSEGV")
-    overruns = having(KernelFinding("overruns", Level.VIOLATION, exposed_by=Freedom.BEYOND))
-    reports = {"original": overruns, "x": candidate or overruns}
-    examiner = examiner_of(original, crash, lambda trace: reports[trace.sources[0]], fails=fails)
-    assert (
-        ObligationGuard(examiner, original, lambda trace: None).keeps_obligations(launching("x")) == is_kept
+    examiner = examiner_of(
+        original, crash, report, fails=lambda trace: not does_padding_cure or largest(trace) < reach
     )
+    guard = ObligationGuard(examiner, original, lambda trace: None)
+    assert guard.keeps_obligations(launching("x")) == is_kept
+
+
+def test_the_original_is_checked_with_the_run_of_its_command_buffer():
+    def report(trace):
+        return having(OVERRUNS) if trace.calls_that(Effect.RUNS_RECORDED) else CLEAN
+
+    launch = recorded("NDRangeKernel", work_dim=1, global_work_size=[8])
+    original = t.trace_of([t.kernel("original"), t.argument("a"), BEGIN, launch, END, RUN, t.finish()])
+    examiner = examiner_of(original, HANG, report)
+    assert examiner.original_report(launching("x")).findings == (OVERRUNS,)

@@ -229,7 +229,7 @@ def test_what_was_not_tried_is_open(untried):
     assert len(verdict.reasons) == 1 and "clmin shrink" in verdict.reasons[0]
 
 
-@pytest.mark.parametrize(("is_original", "dependence"), product((True, False), ("Shown.", "")))
+@pytest.mark.parametrize(("is_original", "dependence"), [*product((True, False), ("Shown.", ""))])
 def test_the_application_is_blamed_for_what_it_does_and_the_failure_needs(is_original, dependence):
     verdict = Verdict.of((), [Violation("It overruns.", OVERRUN, is_original, dependence)])
     is_earned = is_original and dependence

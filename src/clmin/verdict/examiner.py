@@ -10,6 +10,7 @@ from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Freedom, KernelFinding, Level
 from clmin.kernel.facts.program import ILLEGAL
 from clmin.oclgrind.checker import Checker, KernelReport
+from clmin.oclgrind.subject import padded
 from clmin.render.result import Status
 from clmin.run.baseline import Baseline
 from clmin.run.experiment import Ending, Experiment, Trial
@@ -28,6 +29,7 @@ from clmin.verdict.kernels import bearing_on
 from clmin.verdict.values import ValueJudgement
 
 _LUCK, _LEAST_RUNS, _MOST_RUNS = 0.01, 2, 60  # of an experiment with padding
+_FAR_BYTES = 1 << 20  # an overrun that goes further may be beyond any padding, too
 _SECONDS_TO_COMPILE = 0.2  # for clang, in each run of the checker
 
 
@@ -64,21 +66,22 @@ class Examiner:
             self._take_note(report.findings)
         return report
 
-    def original_report(self, trace: Trace) -> KernelReport:
-        """Checks the original's launches of the kernels that are left, with all that gave them their data."""
+    def _original_part(self, trace: Trace) -> Trace:
+        """Returns the original's launches of the kernels that are left, with what gave them their data."""
         original = self._baseline.trace
+        if self.checker.known(original):
+            return original
         kernels = {call.object("kernel") for call in trace.calls_that(Effect.LAUNCHES)}
-        launches = [
-            call.id for call in original.calls_that(Effect.LAUNCHES) if call.object("kernel") in kernels
-        ]
-        builds = {call.id for call in trace.calls_that(Effect.COMPILES)} & {
-            call.id for call in original.calls
-        }
-        if not self.checker.known(original):
-            original = (
-                Flow(original).slice_for(*launches) if launches else Dependencies(original).keeping(builds)
-            )
-        return self.report(original)
+        launches = [call for call in original.calls_that(Effect.LAUNCHES) if call.object("kernel") in kernels]
+        recorded = {call.object("command_buffer") for call in launches}
+        launches += (c for c in original.calls_that(Effect.RUNS_RECORDED) if not recorded.isdisjoint(c.uses))
+        if launches:
+            return Flow(original).slice_for(*(call.id for call in launches))
+        builds = {call.id for call in trace.calls_that(Effect.COMPILES)}
+        return Dependencies(original).keeping(call.id for call in original.calls if call.id in builds)
+
+    def original_report(self, trace: Trace) -> KernelReport:
+        return self.report(self._original_part(trace))
 
     def seconds_to_judge(self, trace: Trace) -> float:
         """Returns about how long the evidence for that trace takes."""
@@ -132,15 +135,21 @@ class Examiner:
         return dependence.goes_with_padding((claim.trace, self._baseline.trace), experiment, trial)
 
     def original_overruns(self, trace: Trace) -> bool:
-        """Whether the original's crash is shown to come of an overrun by a kernel that is left."""
+        """Whether a kernel that is left overruns in the original: far, or so that padding ends the crash."""
         if (
             self._overruns is None
             and self.failure.kind is FailureKind.SIGNAL
             and may_come_of_values(self.failure)
         ):
-            has_overrun = any(map(_is_overrun, self.original_report(trace).findings))
-            self._overruns = has_overrun and bool(self._padding(Claim(self._baseline.trace, self.failure)))
+            part = self._original_part(trace)
+            self._overruns = self._has_overrun(part) and bool(
+                self._padding(Claim(self._baseline.trace, self.failure))
+                or self._has_overrun(padded(part, _FAR_BYTES))
+            )
         return bool(self._overruns)
+
+    def _has_overrun(self, trace: Trace) -> bool:
+        return any(map(_is_overrun, self.report(trace).findings))
 
     def hint(self, claim: Claim, report: KernelReport) -> str:
         """Returns what padding shows about kernels that could not be checked."""
