@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from clmin.explain.explainer import Explanation
+from clmin.interrupts import interrupts_ignored
 from clmin.logs import log
 from clmin.output.notes import write_notes
 from clmin.pipeline.deliver import deliver
@@ -49,12 +50,13 @@ def shrink(
         with run.stage("explain", "try_workarounds"):
             explanation = explain_on(bench, session, verified.repros.case, run.budget.another(seconds))
             verified = marked(verified, explanation)
-    with run.stage("deliver"):
+    # Ctrl-C asks for the best result so far, and that is what is being written.
+    with interrupts_ignored(), run.stage("deliver"):
         summary, work = _summary(run, bench, reduction, verified, explanation), session.work.path
         result = deliver(verified, verdict, session.options, work, summary, bench.recording)
-        with suppress(KeyboardInterrupt):
-            sent = verified.repros.case.trace
-            take_notes(write_notes(work, bench.recording, sent, verdict, bench.original_errors.all()))
+    with suppress(KeyboardInterrupt):
+        sent = verified.repros.case.trace
+        take_notes(write_notes(work, bench.recording, sent, verdict, bench.original_errors.all()))
     return result
 
 
@@ -87,7 +89,9 @@ def _judge(run: Tracker, bench: Bench, reduction: Reduction, verified: Verificat
     # A budget keeps time back for the evidence. One interrupt still leaves a little, and a second none.
     if reduction.stopped == "interrupted":
         run.budget.allow(BUILD_SECONDS)
-    return judge(verified, None if verified.was_interrupted else bench.examiner, run.budget)
+    with suppress(KeyboardInterrupt):
+        return judge(verified, None if verified.was_interrupted else bench.examiner, run.budget)
+    return judge(verified, None, run.budget)
 
 
 def _seconds_to_explain(
