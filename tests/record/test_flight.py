@@ -109,7 +109,7 @@ def test_a_kernel_is_not_blamed_for_data_that_was_dropped(program, tmp_path):
     done = clmin("shrink", "--json", "--no-other-drivers", "trace.jsonl", cwd=tmp_path)
     result = json.loads(done.stdout)
     assert (result["failure"]["signal"], result["fault"]) == ("SIGSEGV", "unknown")
-    assert "--max-size" in result["reasons"][0]
+    assert "--max-size" in result["reasons"][-1]
 
 
 def test_each_process_has_the_size_and_keeps_its_own_data(program, tmp_path):

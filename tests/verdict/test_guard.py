@@ -148,3 +148,13 @@ def test_the_original_is_checked_with_the_run_of_its_command_buffer():
     original = t.trace_of([t.kernel("original"), t.argument("a"), BEGIN, launch, END, RUN, t.finish()])
     examiner = examiner_of(original, HANG, report)
     assert examiner.original_report(launching("x")).findings == (OVERRUNS,)
+
+
+@pytest.mark.parametrize("failure", [HANG, Failure(FailureKind.MISMATCH)])
+def test_time_is_kept_back_for_each_run_that_the_evidence_takes(failure):
+    examiner = examiner_of(launching("original"), failure)
+    examiner.checker.latest_seconds = 10
+    built = t.trace_of(t.kernel())
+    seconds = [examiner.seconds_to_judge(each) for each in (t.trace_of([t.read()]), built, launching("x"))]
+    assert seconds[0] == 0 < seconds[1] < 10 < seconds[2]
+    assert (seconds[2] > 20) == (failure is not HANG)

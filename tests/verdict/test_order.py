@@ -63,3 +63,30 @@ def test_no_wait_is_added_that_a_user_event_would_hold_up():
     lines = [t.user_event("gate"), t.marker(wait=["gate"]), t.set_status("gate"), t.marker()]
     names = [call.name for call in one_at_a_time(t.trace_of(lines)).calls]
     assert names.count("clFinish") == 1 and names[-1] == "clFinish"
+
+
+def schedule(lines):
+    """Returns the commands of the run in which the last race's later command goes first, by their `x`."""
+    trace, given = t.trace_of([START, *lines]), []
+    moves_with_order(trace, suspected_races(check_trace(trace))[-1], None, given.append, 1)
+    assert not any(finding.expected for finding in check_trace(given[1]))
+    found, x = [], None
+    for call in given[1].calls:
+        if call.get("arg_index") == 2:
+            x = call["arg_value"].content()[0]
+        elif call.name.startswith(("clEnqueue", "clRelease")):
+            found.append(x if call.name == "clEnqueueNDRangeKernel" else call.name)
+    return found
+
+
+def test_what_is_overtaken_keeps_its_order_its_arguments_and_its_objects():
+    first = [launch(3), t.finish(), launch(4), t.buffer("spare"), t.copy("a", "spare"), t.release("spare")]
+    lines = [first, launch(5), launch(6, "q2"), WAITS, t.launch(), t.read()]
+    copy, read = "clEnqueueCopyBuffer", "clEnqueueReadBuffer"
+    assert schedule(lines) == [3, 6, 4, copy, "clReleaseMemObject", 5, 6, read]
+
+
+def test_a_command_does_not_overtake_what_it_waits_for():
+    awaited = [t.argument({"size": 4, "hex": "03000000"}, 2, 4), t.launch(signal="e"), t.call("clFlush")]
+    later = [t.argument({"size": 4, "hex": "05000000"}, 2, 4), t.launch("q2", wait=["e"])]
+    assert schedule([awaited, launch(4), later, WAITS]) == [3, 5, 4]
