@@ -43,6 +43,7 @@ CASES = {
         UNFLUSHED,
     ),
     "a poll": ([WRITE, t.poll("e", 0)], UNFLUSHED),
+    "a poll that ends in an error": ([WRITE, t.poll("e", -5)], UNFLUSHED),
     "a poll after clFlush": ([WRITE, FLUSH, t.poll("e", 0)],),
     "a callback": ([WRITE, CALLED_BACK], UNFLUSHED),
     "a callback, flushed later": ([WRITE, CALLED_BACK, t.finish()],),

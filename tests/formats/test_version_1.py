@@ -6,12 +6,12 @@ import shutil
 
 import pytest
 
-from clmin.api.constants import CL
+from clmin.api.constants import CL, UNKNOWN_ERROR
 from clmin.api.table import FUNCTIONS
 from clmin.errors import BadInput
 from clmin.output.work_directory import WorkDirectory
 from clmin.trace.failure import Failure, FailureKind
-from clmin.trace.model import UNKNOWN_ERROR, Description, Loop, Thread
+from clmin.trace.model import Description, Loop, Thread
 from clmin.trace.reader import read_trace
 from clmin.trace.values import Memory, Ref, Wild
 from tests.simulated.build import build_driver

@@ -34,7 +34,7 @@ CLIENT_FOR_FAULT = {
 # Those of the second row have their clients beside the tests that use them.
 FAULTS = (
     *("none", *CLIENT_FOR_FAULT),
-    *("bit_count", "growth", "cache"),
+    *("bit_count", "growth", "cache", "gpu"),
 )
 
 # A cross compiler finds the OpenCL headers among the host's, after all of its own.

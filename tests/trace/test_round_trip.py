@@ -6,11 +6,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from clmin.api.constants import UNKNOWN_ERROR
 from clmin.api.model import STRUCTS, Kind, Role, width_of
 from clmin.api.table import FUNCTIONS, OPENCL
 from clmin.trace.blobs import BLOB_BYTES
 from clmin.trace.failure import Failure
-from clmin.trace.model import UNKNOWN_ERROR, Call, Description, Loop, Thread, Trace, new_call
+from clmin.trace.model import Call, Description, Loop, Thread, Trace, new_call
 from clmin.trace.values import Memory, Ref, Wild
 from tests.trace.samples import meaning, rewritten
 

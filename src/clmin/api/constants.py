@@ -260,8 +260,12 @@ def spell(value: int, group: str) -> str | None:
     return "|".join(bits) if bits and sum(bits.values()) == value else None
 
 
+# The status of a call that returned null and was given nowhere to put its error code. No driver returns it.
+UNKNOWN_ERROR = -(1 << 31)
+
+
 def error_name(status: int) -> str:
-    return spell(status, "error") or str(status)
+    return "null" if status == UNKNOWN_ERROR else spell(status, "error") or str(status)
 
 
 @functools.lru_cache(maxsize=4096)

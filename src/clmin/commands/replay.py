@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from clmin.api.constants import CL, ENUMS, error_name
+from clmin.api.constants import CL, ENUMS, UNKNOWN_ERROR, error_name
 from clmin.check.gaps import without_gaps
 from clmin.compare.disagreement import Comparer
 from clmin.compare.witnesses import Witnesses
@@ -26,7 +26,7 @@ from clmin.run.runner import Conditions, Runner
 from clmin.run.time_limits import stall_seconds
 from clmin.text import counted
 from clmin.trace.failure import Failure
-from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
+from clmin.trace.model import Call, Trace
 
 
 class Difference(msgspec.Struct, frozen=True):

@@ -21,7 +21,7 @@ from clmin.reduce.guard import Guard
 from clmin.reduce.passes.scrub import name_query
 from clmin.replay.outcome import Stop
 from clmin.trace.dependencies import SHARED_KINDS, Dependencies
-from clmin.trace.model import UNKNOWN_ERROR, Call, Trace, new_call, source_text, with_source
+from clmin.trace.model import Call, Trace, new_call, source_text, with_source
 from clmin.trace.values import Memory
 
 _ROUNDS = 8
@@ -154,8 +154,11 @@ def _buildable_part(trace: Trace, build: Call, ask: Ask) -> Trace | None:
 
 def _why(trace: Trace, call: Call, expected: Answers, reference: str) -> str:
     status = expected.statuses.get(call.id)
-    code = "null" if status == UNKNOWN_ERROR else error_name(status or 0)
-    what = f"returned {code} from {call.function.name}" if status else f"ended with {expected.seen}"
+    what = (
+        f"returned {error_name(status)} from {call.function.name}"
+        if status
+        else f"ended with {expected.seen}"
+    )
     # Each build prints a log, and the start of a long output is lost.
     builds = [build.id for build in trace.calls_that(Effect.COMPILES) if build.id in expected.statuses]
     logs = dict(zip(builds[::-1], build_logs(expected.seen.outcome.output)[::-1], strict=False))

@@ -3,13 +3,13 @@
 import enum
 
 from clmin.api.answers import BUILD_ERRORS, FIXED_ANSWERS, LIMIT_ERRORS
-from clmin.api.constants import error_name
+from clmin.api.constants import UNKNOWN_ERROR, error_name
 from clmin.api.model import Effect, Role
 from clmin.check.duties import codes_due
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.ending import came_just_before_exit, ended_in
 from clmin.trace.failure import FailureKind
-from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
+from clmin.trace.model import Call, Trace
 
 
 class Rank(enum.IntEnum):

@@ -5,6 +5,7 @@ import re
 from clmin.api import constants, host
 from clmin.errors import BadInput
 from clmin.goals.custom import CommandSucceeds, OutputLacks, OutputMatches
+from clmin.goals.device_fault import reported_fault
 from clmin.goals.growth import Grows
 from clmin.hosts.machine import Machine
 from clmin.run.options import GoalOptions
@@ -27,8 +28,10 @@ def watched_error(trace: Trace, options: GoalOptions) -> int | None:
     """A shrunk trace remembers the error code that it was shrunk for."""
     if options.error:
         return _error_code(options.error)
-    name = ended_in(trace, FailureKind.ERROR) and trace.ending and trace.ending.message
-    return _error_code(name) if name else None
+    if name := ended_in(trace, FailureKind.ERROR) and trace.ending and trace.ending.message:
+        return _error_code(name)
+    is_other = any(given is not None for given in (options.match, options.test, options.reference))
+    return None if is_other else reported_fault(trace)
 
 
 def choose_goal(trace: Trace, machine: Machine, options: GoalOptions) -> Goal:

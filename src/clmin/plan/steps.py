@@ -103,7 +103,7 @@ class Invoke(msgspec.Struct, frozen=True):
     operands: tuple[Operand, ...]
     result: str = ""  # the variable for what it returns
     checked: bool = False  # an error ends the run with SETUP_FAILED
-    polls: bool = False  # a query of an event's status or times, repeated until the event is complete
+    polls: bool = False  # a query of an event's status or times, repeated until its command has ended
     expected: int | None = None  # any other status ends the run with FAILED, printing "wrong result: ..."
     platform: str = ""  # the variable of the one on which an extension function is looked up
 
@@ -278,6 +278,7 @@ class Plan:
     malloc_checks: bool = False  # the process must start with MALLOC_CHECK_ENVIRONMENT
     cold_cache: bool = False  # the driver must start with no cached kernels
     # Any call that returns this code prints "<function> returned <code's name>" and exits with FAILED.
+    # So does a poll that gets it as its event's status.
     watched_error: int | None = None
     prints_build_logs: bool = False  # after each build, between the lines of BUILD_LOG_MARKS
 

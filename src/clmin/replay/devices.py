@@ -90,8 +90,9 @@ def needed_objects(trace: Trace) -> set[str]:
 
 
 def runs_on_cpu(trace: Trace) -> bool:
-    types = [trace.descriptions[name].type for name in needed_objects(trace)]
-    return all(kind & CL.DEVICE_TYPE_CPU for kind in types if kind is not None)
+    """False for a trace that names no device, as its driver may be a GPU's."""
+    types = [kind for name in needed_objects(trace) if (kind := trace.descriptions[name].type) is not None]
+    return bool(types) and all(kind & CL.DEVICE_TYPE_CPU for kind in types)
 
 
 def _pick(names: list[str], wanted: str, is_override: bool) -> int | None:

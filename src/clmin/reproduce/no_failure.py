@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from clmin.api import host
-from clmin.api.constants import CL, error_name
+from clmin.api.constants import CL, UNKNOWN_ERROR, error_name
 from clmin.api.table import FUNCTIONS
 from clmin.check.violations import violations_in
 from clmin.hosts.machine import lacking_variables
@@ -12,7 +12,7 @@ from clmin.reduce.rounds import recurring_leaks
 from clmin.text import counted
 from clmin.trace.ending import came_just_before_exit, crash_of, ended_in
 from clmin.trace.failure import PASS, FailureKind
-from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
+from clmin.trace.model import Call, Trace
 
 _VIOLATIONS_SHOWN = 3
 _NO_MEMORY = re.compile("bad_alloc|out of memory|OutOfMemory|MemoryError|allocation (?:of .* )?failed", re.I)
@@ -65,10 +65,10 @@ def _about_application(trace: Trace) -> str:
 
 def error_offers(trace: Trace, contradicted: Iterable[Call]) -> Iterator[str]:
     """Suggests --error for codes that a reference contradicts, and for one just before the exit."""
-    refused = [call for call in trace.calls if call.failed and call.status != UNKNOWN_ERROR]
+    refused = [call for call in trace.calls if call.error not in (0, UNKNOWN_ERROR)]
     has_failed = not ended_in(trace, FailureKind.PASS)
     last = [call for call in refused[-1:] if has_failed and came_just_before_exit(trace, call)]
-    codes = dict.fromkeys((c.function.name, c.status) for c in (*contradicted, *last) if c.status)
+    codes = dict.fromkeys((c.function.name, c.error) for c in (*contradicted, *last) if c.error)
     for function, status in list(codes)[-3:]:
         name = error_name(status)
         yield f"{function} returned {name}; if that is the failure, add --error {name}."

@@ -19,8 +19,6 @@ from clmin.trace.failure import Failure
 from clmin.trace.values import Memory, Ref, Value, as_bytes, as_text, refs_in, rename_in
 
 FORMAT_VERSION = 1
-# The status of a call that returned null and was given nowhere to put its error code.
-UNKNOWN_ERROR = -9999
 USUAL_STACK = 8 << 20
 _KEY_FIELDS = attrgetter(
     "id", "function.name", "args", "outs", "status", "expected", "thread", "callback", "until", "loop"
@@ -72,6 +70,11 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
     @property
     def failed(self) -> bool:
         return bool(self.status)
+
+    @property
+    def error(self) -> int:
+        """The call's error code, or else that of the command whose status it asked for; 0 if none."""
+        return self.status or (self.answer if isinstance(self.answer, int) and self.answer < 0 else 0)
 
     @property
     def blocks(self) -> bool:
@@ -141,14 +144,14 @@ class Call(msgspec.Struct, frozen=True, eq=False, gc=False):
 
 
 def is_status_poll(call: Call) -> bool:
-    """Whether the application saw an event complete here, and so went on to use its results."""
+    """Whether the application saw a command end here, whether complete or in an error."""
     is_query = call.does(Effect.TELLS_STATUS) and call["param_name"] == CL.EVENT_COMMAND_EXECUTION_STATUS
     has_room = call.get("param_value") == 1 and call.number("param_value_size") >= 4
-    return is_query and has_room and call.answer == CL.COMPLETE
+    return is_query and has_room and isinstance(call.answer, int) and call.answer <= CL.COMPLETE
 
 
 def is_poll(call: Call) -> bool:
-    """Whether the call is a query that showed an event to be complete. A replay repeats it until it does."""
+    """Whether the call is a query that showed a command to have ended. A replay repeats it until it does."""
     if call.does(Effect.TELLS_TIMES):
         return call.status == 0 and call.expected is None and not call.in_flight
     return is_status_poll(call)

@@ -12,6 +12,7 @@ from msgspec.structs import force_setattr
 
 from clmin.api import host
 from clmin.api.answers import ELEMENTS
+from clmin.api.constants import UNKNOWN_ERROR
 from clmin.api.model import Effect, Function, Kind, Role
 from clmin.api.table import FUNCTIONS
 from clmin.errors import BadInput
@@ -23,7 +24,6 @@ from clmin.trace.failure import Failure
 from clmin.trace.lines import Damage, Line, lines_in, read_blocks
 from clmin.trace.model import (
     FORMAT_VERSION,
-    UNKNOWN_ERROR,
     Call,
     Description,
     Loop,

@@ -13,7 +13,7 @@ def may_wait(call: Call) -> bool:
     return is_command and not (call.failed or call.blocks or call.callback)
 
 
-def one_at_a_time(trace: Trace, is_chosen: Callable[[Call], bool] = may_wait) -> Trace:
+def one_at_a_time(trace: Trace, is_chosen: Callable[[Call], bool] = lambda call: True) -> Trace:
     """No wait is added while a user event is unset, as it might never end."""
     unset: set[object] = set()
     waits = {}

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from clmin.api.constants import PROPERTY_VALUES, spell
+from clmin.api.constants import PROPERTY_VALUES, UNKNOWN_ERROR, spell
 from clmin.api.model import STRUCTS, Kind, Param, Role
 from clmin.trace.blobs import BLOB_BYTES, Blob, content_hash
-from clmin.trace.model import FORMAT_VERSION, UNKNOWN_ERROR, Call, Trace
+from clmin.trace.model import FORMAT_VERSION, Call, Trace
 from clmin.trace.values import Memory, Ref, Value, Wild
 
 _INLINE_BYTES = 16 << 10

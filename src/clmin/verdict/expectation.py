@@ -67,6 +67,8 @@ def judge_ending(claim: Claim) -> Evidence:
 def _doubts_about_refusal(claim: Claim, call: Call) -> Iterator[str]:
     if claim.code in set(map(error_name, LIMIT_ERRORS)):
         yield f"A driver may return {claim.code} for want of resources, or at a device's limits."
+    if call.error and not call.failed:
+        yield f"{claim.code} is the status of an event, and the specification lets a command end in an error."
     if claim.is_refused_build:
         yield from doubts_about_build(claim)
         return

@@ -17,6 +17,8 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint coun
 cl_context clCreateContextFromType(const cl_context_properties *properties, cl_device_type type,
                                    context_callback notify, void *user_data, cl_int *errcode_ret)
 {
+    if (fault_is_disconnected()) return with_status(NULL, CL_OUT_OF_HOST_MEMORY, errcode_ret);
+    fault_on_context_type(type);
     cl_device_id device;
     cl_int status = clGetDeviceIDs(&the_platform, type, 1, &device, NULL);
     if (status) return with_status(NULL, status, errcode_ret);

@@ -8,7 +8,8 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint capa
 {
     if (platform && !is(platform, PLATFORM)) return CL_INVALID_PLATFORM;
     if (devices ? !capacity : !count_ret) return CL_INVALID_VALUE;
-    bool found = type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_DEFAULT);
+    if (fault_is_disconnected()) return CL_OUT_OF_HOST_MEMORY;
+    bool found = type & (fault_device_type() | CL_DEVICE_TYPE_DEFAULT);
     if (count_ret) *count_ret = found;
     if (!found) return CL_DEVICE_NOT_FOUND;
     if (devices) devices[0] = &the_device;
@@ -45,7 +46,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, vo
 
     case CL_DEVICE_PLATFORM: return ANSWER(cl_platform_id, &the_platform);
     case CL_DEVICE_PARENT_DEVICE: return ANSWER(cl_device_id, NULL);
-    case CL_DEVICE_TYPE: return ANSWER(cl_device_type, CL_DEVICE_TYPE_CPU);
+    case CL_DEVICE_TYPE: return ANSWER(cl_device_type, fault_device_type());
     case CL_DEVICE_NUMERIC_VERSION: return ANSWER(cl_version, CL_MAKE_VERSION(3, 0, 0));
     case CL_DEVICE_OPENCL_C_ALL_VERSIONS: return answer(&language, sizeof language, size, value, size_ret);
     case CL_DEVICE_ADDRESS_BITS: return ANSWER(cl_uint, 8 * sizeof(void *));

@@ -117,3 +117,8 @@ void fault_on_unmap(cl_mem buffer, cl_map_flags flags, struct command *command);
 cl_mem_object_type fault_type_of(cl_mem buffer);
 bool fault_accepts_any_offset(void);
 void fault_on_finish(cl_command_queue queue);
+cl_device_type fault_device_type(void);
+bool fault_is_disconnected(void);
+void fault_on_context_type(cl_device_type type);
+void fault_on_launch(const size_t *offset, struct command *command);
+cl_int fault_after_launch(cl_int code);

@@ -95,6 +95,7 @@ static cl_int run(cl_event event)
         clReleaseEvent(event->wait_list[i]);
     }
     if (status == CL_COMPLETE) execute(&event->command);
+    if (status == CL_COMPLETE) status = fault_after_launch(CL_OUT_OF_RESOURCES);
 
     /* Buffers go before the event completes, so that a release after a wait frees them at once. */
     for (int i = 0; i < 2; i++)
@@ -208,7 +209,7 @@ cl_int clWaitForEvents(cl_uint count, const cl_event *events)
         wait_until(is_finished, events[i]);
         if (events[i]->status < 0) status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     }
-    return status;
+    return fault_after_launch(-9999) ?: status;
 }
 
 cl_event clCreateUserEvent(cl_context context, cl_int *errcode_ret)

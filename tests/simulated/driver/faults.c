@@ -28,6 +28,7 @@ enum fault {
     FAULT_bit_count,
     FAULT_growth,
     FAULT_cache,
+    FAULT_gpu,
 };
 
 #define JOIN(a, b) a##b
@@ -38,7 +39,8 @@ enum { UNMAP_ODDS = 400, LARGE_BUFFER = 1 << 20, LEAKS_ALLOWED = 3, POISON_PATTE
 enum { OP_BIT_COUNT = 205, STAGING_BYTES = 2000, CACHED_BLOCKS = 300 };
 
 static atomic_uint leaks;
-static atomic_bool poisoned;
+static atomic_bool poisoned, has_faulted;
+static pid_t owner;
 
 /* A field of a structure that was never allocated. Inlined, so that each fault has its own address. */
 static inline __attribute__((always_inline)) void read_null_field(uintptr_t offset)
@@ -60,6 +62,7 @@ static bool one_in(unsigned odds)
 /* unload_handler: SIGSEGV at exit, in a handler whose library is gone. */
 void fault_on_start(void)
 {
+    owner = getpid();
     if (fault != FAULT_unload_handler) return;
     Dl_info self;
     char path[PATH_MAX];
@@ -178,4 +181,37 @@ cl_mem_object_type fault_type_of(cl_mem buffer)
 bool fault_accepts_any_offset(void)
 {
     return fault == FAULT_lenient;
+}
+
+/* gpu: the device is a GPU, and like NVIDIA's it is gone in a forked child of the process that found it. */
+cl_device_type fault_device_type(void)
+{
+    return fault == FAULT_gpu ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;
+}
+
+bool fault_is_disconnected(void)
+{
+    return fault == FAULT_gpu && getpid() != owner;
+}
+
+/* gpu: SIGSEGV in clCreateContextFromType, in place of CL_INVALID_DEVICE_TYPE. */
+void fault_on_context_type(cl_device_type type)
+{
+    if (fault == FAULT_gpu && !type) read_null_field(0x48);
+}
+
+static void fault_device(void)
+{
+    has_faulted = true;
+}
+
+/* gpu: a launch with an offset faults on the device. Each way to wait then has its own code, as on NVIDIA's. */
+void fault_on_launch(const size_t *offset, struct command *command)
+{
+    if (fault == FAULT_gpu && offset && offset[0]) command->after = fault_device;
+}
+
+cl_int fault_after_launch(cl_int code)
+{
+    return has_faulted ? code : CL_SUCCESS;
 }

@@ -98,7 +98,6 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t *offset, const size_t *global, const size_t *local,
                               cl_uint wait_count, const cl_event *wait_list, cl_event *event)
 {
-    (void)offset;
     cl_int status = check_enqueue(queue, wait_count, wait_list);
     if (status) return status;
     if (!is(kernel, KERNEL)) return CL_INVALID_KERNEL;
@@ -108,6 +107,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     for (cl_uint i = 0; global && local && i < dimensions; i++)
         if (!local[i] || global[i] % local[i]) return CL_INVALID_WORK_GROUP_SIZE;
     struct command launch = {.type = CL_COMMAND_NDRANGE_KERNEL};
+    fault_on_launch(offset, &launch);
     return submit(queue, launch, false, wait_count, wait_list, event);
 }
 

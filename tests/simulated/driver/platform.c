@@ -39,6 +39,7 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t 
 {
     static const cl_name_version icd = {CL_MAKE_VERSION(1, 0, 0), "cl_khr_icd"};
     if (platform && !is(platform, PLATFORM)) return CL_INVALID_PLATFORM;
+    if (fault_is_disconnected()) return CL_OUT_OF_HOST_MEMORY;
     switch (name) {
     case CL_PLATFORM_NAME: return ANSWER_TEXT("clmin simulated driver");
     case CL_PLATFORM_VENDOR: return ANSWER_TEXT("clmin");

@@ -61,7 +61,7 @@ cl_int clFinish(cl_command_queue queue)
     if (!is(queue, QUEUE)) return CL_INVALID_COMMAND_QUEUE;
     drain(queue);
     fault_on_finish(queue);
-    return CL_SUCCESS;
+    return fault_after_launch(CL_INVALID_COMMAND_QUEUE);
 }
 
 static cl_int enqueue_nothing(cl_command_type type, cl_command_queue queue, cl_uint wait_count,

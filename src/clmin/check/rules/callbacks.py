@@ -4,7 +4,7 @@ from clmin.api.constants import CL
 from clmin.api.model import Effect, Kind, Role
 from clmin.check.model.objects import Callback, Event, Mem, Object, ProgramObject
 from clmin.check.model.state import State
-from clmin.check.rules.flushes import learn_of_completion
+from clmin.check.rules.flushes import learn_of_end
 from clmin.trace.model import Call
 from clmin.trace.values import Ref
 
@@ -56,7 +56,7 @@ def _learn_from(state: State, call: Call, callback: Callback) -> None:
     subject = callback.subject
     if isinstance(subject, Event):
         if callback.registration.number("command_exec_callback_type") == CL.COMPLETE:
-            learn_of_completion(state, call, subject.command)
+            learn_of_end(state, call, subject.command)
     elif isinstance(subject, ProgramObject):
         subject.is_building = False
     elif isinstance(subject, Mem):
@@ -66,7 +66,7 @@ def _learn_from(state: State, call: Call, callback: Callback) -> None:
                 use.command.complete()
     elif callback.command:
         for earlier in callback.command.needs:
-            learn_of_completion(state, call, earlier)
+            learn_of_end(state, call, earlier)
 
 
 def _check_allowed(state: State, call: Call, callback: Callback) -> None:

@@ -9,7 +9,7 @@ from clmin.check.finding import Finding, Severity
 from clmin.check.model.objects import Event, Object, Queue
 from clmin.check.model.order import Command, user_event
 from clmin.check.model.state import State
-from clmin.check.rules.flushes import flush, learn_of_completion, report_device_queue
+from clmin.check.rules.flushes import flush, learn_of_end, report_device_queue
 from clmin.check.rules.races import settle_races
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, is_poll
@@ -32,7 +32,7 @@ def wait_for(state: State, call: Call, commands: Sequence[Command]) -> None:
         if command.blockers:
             state.stalled_waits.setdefault(command, []).append(call)
         if not call.status:
-            learn_of_completion(state, call, command)
+            learn_of_end(state, call, command)
     if state.first_failure is not None:
         _note_failed_events(state, call)
 

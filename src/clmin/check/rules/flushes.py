@@ -32,12 +32,13 @@ def flush_queue(state: State, call: Call) -> None:
         flush(state, call, queue.timeline)
 
 
-def learn_of_completion(state: State, wait: Call, command: Command) -> None:
+def learn_of_end(state: State, wait: Call, command: Command) -> None:
     if command.done:
         return
     if command.position > command.queue.flushed:
         state.unflushed.setdefault(command.queue, []).append(Unflushed(command, wait, wait))
-    for needed, dependant in command.complete():
+    # A command that ends in an error need not have waited for those before it.
+    for needed, dependant in () if wait.error else command.complete():
         state.unflushed.setdefault(needed.queue, []).append(Unflushed(needed, dependant.call, wait))
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from clmin.api.constants import error_name
+from clmin.api.constants import UNKNOWN_ERROR, error_name
 from clmin.check.duties import codes_due
 from clmin.commands.triage.cases import Suspicion
 from clmin.run.options import GoalOptions
 from clmin.trace.ending import came_just_before_exit
 from clmin.trace.failure import Failure, FailureKind
-from clmin.trace.model import UNKNOWN_ERROR, Call, Trace
+from clmin.trace.model import Call, Trace
 
 # With these a runner, a limit or the user ends a test that takes too long.
 _IMPATIENT_SIGNALS = ("SIGTERM", "SIGKILL", "SIGINT", "SIGALRM", "SIGXCPU")

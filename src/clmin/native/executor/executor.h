@@ -17,7 +17,7 @@
 /* A run inherits these three from its supervisor, through fork and exec alike. */
 enum { PROGRESS_FD = 100, PLAN_FD, RESULTS_FD };
 enum { EXIT_FAILED = 1, EXIT_SETUP_FAILED = 77, EXIT_BROKEN, EXIT_NO_LIBRARY };
-enum { MAX_PROGRESS_THREADS = 1100, NO_CALL = -1, UNKNOWN_ERROR = -9999 };
+enum { MAX_PROGRESS_THREADS = 1100, NO_CALL = -1, UNKNOWN_ERROR = INT32_MIN };
 
 /* Shared with the supervisor, which reads it after the run has died. */
 struct progress {

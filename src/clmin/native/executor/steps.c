@@ -13,13 +13,17 @@ static _Noreturn void stop_at(int32_t call, int32_t status, int exit_status)
     end_run(exit_status);
 }
 
+static void watch(int32_t call, const char *name, int32_t status)
+{
+    if (!status || status != plan.watched_error) return;
+    fprintf(stderr, "%s returned %s\n", name, plan.watched_name);
+    stop_at(call, status, EXIT_FAILED);
+}
+
 static void judge_status(int32_t call, const char *name, int32_t status, bool checked)
 {
     if (plan.flags & REPORT_HASHES) report(RESULT_STATUS, call, &status, sizeof status);
-    if (status && status == plan.watched_error) {
-        fprintf(stderr, "%s returned %s\n", name, plan.watched_name);
-        stop_at(call, status, EXIT_FAILED);
-    }
+    watch(call, name, status);
     if (status && checked && !(plan.flags & KEEP_GOING)) stop_at(call, status, EXIT_SETUP_FAILED);
 }
 
@@ -67,6 +71,8 @@ static void invoke(struct cursor *step, struct scratch *scratch)
     if (flags & BUILDS && plan.flags & PRINT_BUILD_LOGS)
         print_build_log((void *)(uintptr_t)(function->returns == RETURNS_OBJECT ? result : arguments[0]));
     judge_status(call, function->name, status, flags & CHECKED);
+    if (flags & POLLS && !status && (uint32_t)arguments[1] == CL_EVENT_COMMAND_EXECUTION_STATUS)
+        watch(call, function->name, *(const int32_t *)scratch->room);
     if (flags & EXPECTS && status != expected) {
         fprintf(stderr, "wrong result: %s gave %d\n", function->name, status);
         stop_at(call, status, EXIT_FAILED);

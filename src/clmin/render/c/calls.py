@@ -69,6 +69,8 @@ class Invocation:
         if step.polls:
             test = f"{self.status} > CL_COMPLETE" if self.status else "CL_PROFILING_INFO_NOT_AVAILABLE"
             lines += [f"       {test})", layout.INDENT + "continue;"]
+        if self.status and unit.plan.watched_error is not None:
+            check = f'watch("{self.function.name}", {self.status});'
         unit.add(*layout.with_remark(lines, remark(unit, step.call_id)), *filter(None, [check]))
         for variable, element in self.afterwards:
             if unit.survey.made[variable] > 1:

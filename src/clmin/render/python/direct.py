@@ -92,6 +92,8 @@ class _Call:
             closing += f" == {self._constant('CL_PROFILING_INFO_NOT_AVAILABLE')}:"
         if step.polls:
             check = [layout.INDENT + "pass"]
+        if self.status and unit.plan.watched_error is not None:
+            check.append(f'watch("{step.function.name}", {self.status})')
         lines = layout.with_remark(layout.listed(opening, arguments, closing), remark, "  ")
         unit.add(*lines, *check, *self.afterwards)
 

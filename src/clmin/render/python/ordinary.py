@@ -81,8 +81,9 @@ def _statement(call: Arguments, expression: Expression) -> tuple[list[str], list
     """The call, and the lines that take its result apart."""
     unit, step, function = call.unit, call.step, call.function
     if step.polls:
-        test = " > cl.command_execution_status.COMPLETE:"
-        return [f"while {call.handle('event')}.command_execution_status{test}"], [layout.INDENT + "pass"]
+        status = f"{call.handle('event')}.command_execution_status"
+        watch = [f'watch("{function.name}", {status})'] * (unit.plan.watched_error is not None)
+        return [f"while {status} > cl.command_execution_status.COMPLETE:"], [layout.INDENT + "pass", *watch]
     made = _made(step)
     event = next((name for _, name in made), "") if function.role is Role.ENQUEUE else ""
     if function.name == "clEnqueueSVMMap":
