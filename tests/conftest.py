@@ -37,8 +37,9 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def with_own_kernel_cache(tmp_path_factory):
+def with_own_kernel_cache_and_state(tmp_path_factory):
     os.environ["POCL_CACHE_DIR"] = str(tmp_path_factory.mktemp("pocl-cache"))
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session", autouse=True)

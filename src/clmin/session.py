@@ -54,7 +54,7 @@ def open_session(source: Path | Trace, options: ShrinkOptions) -> Iterator[Sessi
     with WorkDirectory(options.output, options.sync or not runs_on_cpu(trace)) as work:
         check_destination(options.output, work.path, source if isinstance(source, Path) else None)
         events = events_written_to(work.path / "events.jsonl", append=options.resume)
-        with events, open_machine(machine_options, trace) as machine:
+        with events, open_machine(machine_options, trace, (options.goal.reference, *options.also)) as machine:
             others = list_other_drivers(machine, options.goal.reference, options.also, options.other_drivers)
             identities = _identities(source, whole, options.goal)
             yield Session(trace, whole, identities, options, machine, work, others, started)

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from clmin.hosts import sandbox
+from clmin.hosts import bubblewrap
 from clmin.trace.reader import read_trace
-from tests.support import POCL, PROGRAMS, clmin, compile_c, shrink_command
+from tests.support import PROGRAMS, clmin, compile_c, shrink_command
 
 TRAP = PROGRAMS / "compiler_trap.c"
 RUSTICL = Path("/etc/OpenCL/vendors/rusticl.icd")
-needs_sandbox = pytest.mark.skipif(not sandbox.find_sandbox().command, reason=sandbox.find_sandbox().reason)
 needs_mesa = pytest.mark.skipif(not RUSTICL.exists(), reason="Mesa is not installed")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount, or change its user")
 HANDLERS = ("exits", "exits_with_0", "jumps", "aborts", "faults", "raises", "kills", "returns")
@@ -215,17 +214,6 @@ def test_dropped_privileges_are_named(first, tmp_path):
     assert done.returncode == (0 if first else 3)
 
 
-@needs_sandbox
-@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="there is no /dev/shm")
-def test_a_driver_that_the_sandbox_hides(trap_trace, tmp_path):
-    hidden = Path(shutil.copy(POCL, f"/dev/shm/clmin-test-{os.getpid()}.icd"))
-    try:
-        done = clmin("shrink", trap_trace, cwd=tmp_path, env={"OCL_ICD_VENDORS": hidden})
-    finally:
-        hidden.unlink()
-    assert done.returncode == 3 and "the sandbox hides" in done.stderr and "--no-sandbox" in done.stderr
-
-
 def test_a_driver_that_does_not_load_is_named(trap_trace, tmp_path):
     (tmp_path / "broken.icd").write_text("libabsent.so\n")
     done = clmin("shrink", trap_trace, "--icd", "broken.icd", cwd=tmp_path)
@@ -240,8 +228,8 @@ def test_apparmor_is_named_with_its_cure(tmp_path, monkeypatch):
     )
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(sandbox, "APPARMOR_SWITCH", tmp_path / "switch")
-    assert "/etc/apparmor.d/bwrap" in sandbox.find_sandbox.__wrapped__().summary
+    monkeypatch.setattr(bubblewrap, "APPARMOR_SWITCH", tmp_path / "switch")
+    assert "/etc/apparmor.d/bwrap" in bubblewrap.find_bubblewrap.__wrapped__().summary
 
 
 @pytest.mark.parametrize(("host_pointer", "is_lossy"), [("pixels", True), ("NULL", False)])

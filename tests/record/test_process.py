@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from clmin.api import host
-from clmin.hosts.sandbox import find_sandbox
+from clmin.hosts.bubblewrap import find_bubblewrap
 from clmin.native.build import binaries
 from clmin.trace.reader import read_trace
 from clmin.trace.values import Ref, Wild
@@ -102,7 +102,7 @@ def test_a_file_size_limit_keeps_the_end(program, tmp_path):
     assert_kept_the_end(done, tmp_path, "the largest size of a file")
 
 
-@pytest.mark.skipif(not find_sandbox().command, reason="needs bubblewrap for a small file system")
+@pytest.mark.skipif(not find_bubblewrap(), reason="needs bubblewrap for a small file system")
 @pytest.mark.parametrize(("scenario", "size"), [("long_run", "300000"), ("fills_disk", "8000000")])
 def test_a_full_disk_keeps_the_end(program, scenario, size, tmp_path):
     small = ["--dev-bind", "/", "/", "--size", size, "--tmpfs", tmp_path / "small"]

@@ -11,6 +11,8 @@ class Driver:
 
     name: str
     prefixes: str = ""  # of the variables that the recorder keeps; it stores none of the rest
+    other_prefixes: str = ""  # of more variables that it reads; a replay gets these too
+    libraries: str = ""  # how the names begin of those whose variables all have these prefixes
     tuning: str = ""  # the variables that a trace may set: none names a file, a program or a device
     platforms: tuple[str, ...] = ()  # parts of the names of its platforms
     switches: str = ""  # NAME=VALUE, each tried as a workaround; none changes what a valid program means
@@ -20,6 +22,8 @@ class Driver:
     cpu_device_on: Mapping[str, str] = field(default_factory=dict)  # shows a device that it hides
     cpu_device: str = ""  # part of the name of a device that is a CPU, whatever type it claims
     nodes: str = ""  # patterns below /dev
+    writes_to_proc: bool = False  # it names its threads there, and gives up if it cannot
+    directories: str = ""  # patterns of what it reads, outside the system's usual places
     fatal_messages: tuple[str, ...] = ()  # regular expressions
 
 
@@ -27,6 +31,8 @@ DRIVERS = (
     Driver(
         "PoCL",
         prefixes="POCL_",
+        other_prefixes="HWLOC_ OMP_",
+        libraries="libpocl",
         tuning="""POCL_(WORK_GROUP_METHOD|WORK_GROUP_SPECIALIZATION|MAX_WORK_GROUP_SIZE|MEMORY_LIMIT)
             POCL_(MAX_PTHREAD|PTHREAD_MIN|CPU_MAX_CU|CPU_MIN_CU)_(COUNT|THREADS)
             POCL_(AFFINITY|CPU_LOCAL_MEM_SIZE|FULL_REPLICATION_THRESHOLD|WILOOPS_MAX_UNROLL_COUNT)
@@ -41,6 +47,9 @@ DRIVERS = (
     Driver(
         "Mesa",
         prefixes="RUSTICL_ CLOVER_ LP_ GALLIUM_ MESA_",
+        other_prefixes="""NIR_ GALLIVM_ INTEL_DEBUG R600_ ACO_ NOUVEAU_ ZINK_
+            PAN_MESA_ FD_MESA_ IR3_ ASAHI_ V3D_ DRI_ RUST_BACKTRACE""",
+        libraries="libRusticlOpenCL libMesaOpenCL",
         tuning="""RUSTICL_(FEATURES|CL_VERSION|DEVICE_TYPE|MAX_WORK_GROUPS)
             CLOVER_(PLATFORM_VERSION|DEVICE_VERSION|DEVICE_CLC_VERSION)_OVERRIDE
             LP_(NUM_THREADS|NATIVE_VECTOR_WIDTH)""",
@@ -51,11 +60,13 @@ DRIVERS = (
         cpu_device_on={"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"},
         cpu_device="llvmpipe",
         nodes="dri",
+        directories="/etc/drirc",
         fatal_messages=(r"panicked at .*",),
     ),
     Driver(
         "NVIDIA",
         prefixes="CUDA_",
+        libraries="libnvidia-opencl",
         tuning="CUDA_(CACHE_DISABLE|CACHE_MAXSIZE|LAUNCH_BLOCKING|DEVICE_MAX_CONNECTIONS)",
         platforms=("NVIDIA",),
         switches="CUDA_CACHE_DISABLE=1 CUDA_DEVICE_MAX_CONNECTIONS=1",
@@ -63,10 +74,14 @@ DRIVERS = (
         cache_off={"CUDA_CACHE_DISABLE": "1"},
         device_choice="CUDA_VISIBLE_DEVICES",
         nodes="nvidia*",
+        writes_to_proc=True,
+        directories="/usr/local/nvidia /usr/local/cuda* /opt/cuda /run/nvidia /etc/nvidia",
     ),
     Driver(
         "Intel",
-        prefixes="CL_CONFIG_ IGC_ NEO ZE_ cl_cache_dir OverrideDefaultFP64Settings",
+        prefixes="CL_CONFIG_ IGC_ NEO_ NEOReadDebugKeys ZE_ cl_cache_dir OverrideDefaultFP64Settings",
+        other_prefixes="TBB_",
+        libraries="libintelocl",
         tuning="""CL_CONFIG_(USE_VECTORIZER|CPU_VECTORIZER_MODE|CPU_FORCE_(PRIVATE|LOCAL|GLOBAL)_MEM_SIZE)
             NEO_CACHE_(PERSISTENT|MAX_SIZE) OverrideDefaultFP64Settings IGC_EnableDPEmulation""",
         platforms=("Intel",),
@@ -75,10 +90,13 @@ DRIVERS = (
         cache_off={"NEO_CACHE_PERSISTENT": "0"},
         device_choice="ZE_AFFINITY_MASK",
         nodes="accel",
+        directories="/opt/intel",
     ),
     Driver(
         "AMD",
         prefixes="GPU_ AMD_ HSA_ ROCR_ ROC_ OCL_CODE_CACHE_",
+        other_prefixes="HIP_",
+        libraries="libamdocl",
         tuning="""GPU_(MAX_HEAP_SIZE|MAX_ALLOC_PERCENT|SINGLE_ALLOC_PERCENT|MAX_WORKGROUP_SIZE)
             GPU_(FORCE_64BIT_PTR|USE_SYNC_OBJECTS|MAX_HW_QUEUES) HSA_(OVERRIDE_GFX_VERSION|ENABLE_SDMA)
             AMD_(COMGR_CACHE|SERIALIZE_KERNEL|SERIALIZE_COPY) OCL_CODE_CACHE_ENABLE""",
@@ -88,12 +106,19 @@ DRIVERS = (
         cache_off={"AMD_COMGR_CACHE": "0", "OCL_CODE_CACHE_ENABLE": "0"},
         device_choice="ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL",
         nodes="kfd",
+        directories="/opt/rocm* /opt/amdgpu* /etc/amd",
         fatal_messages=(r"Memory access fault by GPU .*",),
     ),
-    Driver("phones, boards and WSL", nodes="mali* kgsl* dxg galcore dma_heap ion"),
+    Driver(
+        "phones, boards and WSL",
+        other_prefixes="MALI_ VIV_ PVR CLVK_ VK_ICD_ VK_DRIVER_ VK_LAYER_",
+        nodes="mali* kgsl* dxg galcore dma_heap ion pvr* *binder",
+        directories="/etc/vulkan",
+    ),
     Driver(
         "any driver: the loader, LLVM and the C library",
         prefixes="OCL_ICD_ MALLOC_",
+        other_prefixes="OCL_ OPENCL_ CL_",
         tuning="MALLOC_(PERTURB_|ARENA_MAX|MMAP_THRESHOLD_|TRIM_THRESHOLD_|TOP_PAD_)",
         cache_directory="XDG_CACHE_HOME",
         fatal_messages=(r"LLVM ERROR: .*", r"UNREACHABLE executed.*"),
@@ -102,8 +127,13 @@ DRIVERS = (
 
 RECORDED_PREFIXES = tuple(word for driver in DRIVERS for word in driver.prefixes.split())
 CACHE_DIRECTORY_VARIABLES = tuple(word for driver in DRIVERS for word in driver.cache_directory.split())
+_OTHER_PREFIXES = tuple(word for driver in DRIVERS for word in driver.other_prefixes.split())
+READ_PREFIXES = (*RECORDED_PREFIXES, *_OTHER_PREFIXES, *CACHE_DIRECTORY_VARIABLES)
+KNOWN_LIBRARIES = tuple(word for driver in DRIVERS for word in driver.libraries.split())
 DEVICE_CHOICE_VARIABLES = tuple(word for driver in DRIVERS for word in driver.device_choice.split())
 DEVICE_NODES = tuple(word for driver in DRIVERS for word in driver.nodes.split())
+WRITE_TO_PROC = tuple(f"/dev/{driver.nodes.rstrip('*')}" for driver in DRIVERS if driver.writes_to_proc)
+DRIVER_DIRECTORIES = tuple(word for driver in DRIVERS for word in driver.directories.split())
 CPU_DEVICE_NAMES = tuple(driver.cpu_device for driver in DRIVERS if driver.cpu_device)
 FATAL_MESSAGES = tuple(pattern for driver in DRIVERS for pattern in driver.fatal_messages)
 # In a build log: where a compiler places an error in the source, and what it says of a header that it lacks.
@@ -114,6 +144,12 @@ CPU_DEVICES_ON = {name: value for driver in DRIVERS for name, value in driver.cp
 # With these caches on, an application loads binaries, and its kernels' source never reaches the trace.
 PROGRAM_CACHES_OFF = {"PYOPENCL_NO_CACHE": "1", "OPENCV_OPENCL_CACHE_ENABLE": "0"}
 _TUNING = re.compile("|".join(word for driver in DRIVERS for word in driver.tuning.split()))
+_SWITCH = re.compile(r"-?\d{1,6}|true|false|on|off|yes|no", re.IGNORECASE)
+
+
+def is_switch(value: str) -> bool:
+    """Whether a variable's value is too plain to be a secret."""
+    return bool(_SWITCH.fullmatch(value))
 
 
 def may_restore(name: str, value: str) -> bool:

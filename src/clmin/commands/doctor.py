@@ -46,6 +46,14 @@ def export_sources(directory: Path) -> None:
     write_files(directory, source_files())
 
 
+def _sandbox(machine: Machine, host: str) -> Item:
+    sandbox = machine.sandboxes.get(host)
+    if sandbox is None:
+        return Item("sandbox", "bubblewrap or Landlock, on the workers that have one")
+    rule = "\nso a trace that was not recorded here needs --no-sandbox" * machine.options.site.sandbox
+    return _present("sandbox", bool(sandbox), sandbox.summary, sandbox.summary + rule)
+
+
 def _examine_host(machine: Machine, workers: Workers) -> list[Item]:
     listing = parse_listing(workers.submit(listing_job()).result())
     found = [f"{p.name}: {d.name} (driver {d.driver_version})" for p in listing.platforms for d in p.devices]
@@ -63,7 +71,7 @@ def _examine_host(machine: Machine, workers: Workers) -> list[Item]:
         _present("compiler", compiled.end.exit_status == 0, "builds OpenCL programs",
                  "cannot build repro.c; apt-get install build-essential ocl-icd-opencl-dev", is_needed=True),
         _present("pyopencl", has_pyopencl, "installed", "not installed, so repro.py cannot be run"),
-        Item("sandbox", machine.confinement, machine.is_sandboxed or bool(machine.options.cluster)),
+        _sandbox(machine, *workers.hosts),
         _present("ptrace", is_traced, "available", "not available; failures are told apart less surely"),
     ]  # fmt: skip
 

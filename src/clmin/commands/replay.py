@@ -98,7 +98,7 @@ def _against_reference(
 def replay_trace(
     trace: Trace, times: int, verify: bool, machine_options: MachineOptions, goal_options: GoalOptions
 ) -> ReplayResult:
-    with open_machine(machine_options, trace) as machine:
+    with open_machine(machine_options, trace, [goal_options.reference]) as machine:
         trace = replayable(machine.fit(trace))
         runner = Runner(machine.workers, choose_goal(trace, machine, goal_options))
         if goal_options.reference and not runner.goal.kind:

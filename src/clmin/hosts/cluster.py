@@ -99,10 +99,10 @@ def _enlisted(client: Any, shares_devices: bool) -> list[str]:
 
 @contextlib.contextmanager
 def open_cluster(
-    address: str, options: SiteOptions, may_fork: bool, shares_devices: bool
+    address: str, options: SiteOptions, may_fork: bool, shares_devices: bool, needs_sandbox: bool
 ) -> Iterator[list[_Member]]:
     """With `shares_devices`, as on a CPU driver, workers of one machine do not disturb each other."""
-    tenant = Tenant(os.urandom(8).hex(), options, may_fork)
+    tenant = Tenant(os.urandom(8).hex(), options, may_fork, needs_sandbox)
     try:
         client = _UntypedClient(address, timeout=timeouts.CONNECT, set_as_default=False)
     except ValueError as error:

@@ -14,6 +14,7 @@ from clmin import timeouts
 from clmin.api.drivers import DEVICE_CHOICE_VARIABLES
 from clmin.hosts.local import local_site
 from clmin.hosts.options import SiteOptions
+from clmin.hosts.sandbox import foreign_trace
 from clmin.pending import Pending
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome
@@ -27,6 +28,7 @@ class Tenant:
     id: str
     options: SiteOptions
     may_fork: bool
+    needs_sandbox: bool
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class _CarriedBlob:
 class _Node:
     def __init__(self, key: tuple[str, str], tenant: Tenant) -> None:
         self.site = local_site(tenant.options, 1, tenant.may_fork)
+        if tenant.needs_sandbox and not self.site.sandbox:
+            self.site.close()
+            raise foreign_trace(f"worker {key[1]}", self.site.sandbox)
         self.pool = Pool([self.site])
         self.tickets: dict[str, Pending[Outcome]] = {}
         self._key = key

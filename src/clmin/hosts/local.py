@@ -8,10 +8,14 @@ import sys
 from pathlib import Path
 
 from clmin.errors import BadInput, ClminError, MachineLacks
+from clmin.hosts.bubblewrap import find_bubblewrap
+from clmin.hosts.files_there import FilesThere, run_here
+from clmin.hosts.landlock import find_landlock
 from clmin.hosts.options import SiteOptions
-from clmin.hosts.sandbox import Sandbox, find_sandbox
+from clmin.hosts.sandbox import Sandbox, first_that_works
 from clmin.hosts.scratch import Scratch, executable_temporary_directory
 from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, cross_compiler
+from clmin.hosts.view import Needs, view_of
 from clmin.native.build import binaries
 from clmin.replay.job import COMPILER, EXECUTOR, PYTHON, Job
 from clmin.replay.worker import start_piped
@@ -44,23 +48,37 @@ def icd_environment(icd: Path, directory: Path) -> dict[str, str | None]:
     return {"OCL_ICD_VENDORS": f"{directory}/", "OCL_ICD_FILENAMES": None, "CLMIN_LIBRARY": None}
 
 
+def find_sandbox() -> Sandbox:
+    return first_that_works(find_bubblewrap, lambda: find_landlock(run_here, str(binaries().executor)))
+
+
 class LocalSite(Site):
     def __init__(self, options: SiteOptions, jobs: int, may_fork: bool) -> None:
-        self.sandbox: Sandbox = find_sandbox(options.sandbox)
         compiler = tuple(shlex.split(options.cc or os.environ.get("CC") or "cc"))
         programs = {EXECUTOR: (str(binaries().executor),), COMPILER: compiler, PYTHON: (sys.executable,)}
         self._scratch = Scratch(executable_temporary_directory())
         super().__init__("this machine", str(self._scratch.path), programs, jobs, may_fork)
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         self.memory_bytes = options.memory_bytes or int(memory * MEMORY_SHARE / jobs)
-        # Outside a user namespace the limit would count the user's other processes too.
-        self.limits_processes = bool(self.sandbox.command)
         self.can_trace = not os.environ.get("CLMIN_NO_PTRACE")
         try:
             self.environment = self._environment(options)
         except ClminError:
             self.close()
             raise
+        self._wrapper: list[str] = []
+        if options.sandbox:
+            self.sandbox = find_sandbox()
+            view = view_of(FilesThere(), self.environment, self._needs(options))
+            self.environment = dict(view.environment)
+            self._wrapper = self.sandbox.words(view)
+
+    def _needs(self, options: SiteOptions) -> Needs:
+        commands = list(filter(None, (self.programs[COMPILER], self.programs[PYTHON], emulator(options))))
+        native = {binaries(), binaries(options.cc) if options.runner else binaries()}
+        exposed = [*options.exposed, *map(os.path.abspath, options.exposed)]
+        exposed += (os.path.abspath(parts.directory) for parts in native)
+        return Needs(self.scratch, commands, [os.path.abspath(icd) for icd in options.witnesses], exposed)
 
     def _environment(self, options: SiteOptions) -> dict[str, str]:
         cache = self._scratch.path / "cache" / "shared"
@@ -88,7 +106,7 @@ class LocalSite(Site):
         return changes | paths | {"CLMIN_LIBRARY": str(library.resolve())}
 
     def start_worker(self, directory: str, warm: bool) -> "subprocess.Popen[bytes]":
-        command = [*self.sandbox.wrap(self._scratch.path), str(binaries().executor), "serve", directory]
+        command = [*self._wrapper, str(binaries().executor), "serve", directory]
         return start_piped(command + ["warm"] * warm, self.environment, self.scratch)
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
 """Everything that runs jobs for one command, opened and closed together."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,18 +13,21 @@ from clmin.hosts.farm import leave_out, with_same_driver
 from clmin.hosts.local import local_site
 from clmin.hosts.options import MachineOptions
 from clmin.hosts.remote import RemoteSite
+from clmin.hosts.sandbox import Sandbox, foreign_trace
+from clmin.hosts.site import Site
+from clmin.hosts.view import INSTALLED_DRIVERS
 from clmin.logs import log
 from clmin.pending import Pending
 from clmin.replay.devices import Listing, fit_to_machine, listing_job, parse_listing, runs_on_cpu
 from clmin.replay.pool import Host, Pool, Workers
 from clmin.trace.model import Trace
+from clmin.trace.provenance import is_foreign
 
-INSTALLED_DRIVERS = Path("/etc/OpenCL/vendors")
 _MOST_JOBS_BY_DEFAULT = 16
 _INSTALL = "On Debian or Ubuntu, `apt-get install pocl-opencl-icd` gives a driver that needs no GPU."
 _HIDDEN = (
-    "the sandbox hides the recorded driver, which works outside it. It may need the network, a socket in "
-    "/run, a device node, or to write to a file. Add --no-sandbox."
+    "the sandbox hides the recorded driver, which works outside it. If it needs a file or a variable of "
+    "yours, name that with --expose. If it needs the network or a daemon, add --no-sandbox."
 )
 
 
@@ -33,8 +36,7 @@ class Machine:
     workers: Workers
     options: MachineOptions
     listing: Pending[Listing]
-    confinement: str
-    is_sandboxed: bool
+    sandboxes: Mapping[str, Sandbox]  # by host; a cluster's workers see to their own
     scratch: Path | None  # set when jobs run on this machine, so that they can read files made here
 
     def fit(self, trace: Trace) -> Trace:
@@ -43,7 +45,7 @@ class Machine:
         try:
             return fit(self.listing.result())
         except MachineLacks as lack:
-            if self.is_sandboxed:
+            if self.options.site.sandbox and self.sandboxes:
                 is_hidden = False
                 bare = replace(self.options, site=replace(self.options.site, sandbox=False), jobs=1)
                 with suppress(MachineLacks), open_machine(bare) as outside:
@@ -75,11 +77,11 @@ def lacking_variables(trace: Trace) -> str:
     )
 
 
-def _open_targets(options: MachineOptions, on_cpu: bool, may_fork: bool, stack: ExitStack) -> list[Host]:
+def _open_targets(options: MachineOptions, on_cpu: bool, may_fork: bool, stack: ExitStack) -> list[Site]:
     # With two runs at once, there would be no telling which took the machine down.
     jobs = 1 if options.site.reboot_is_failure else options.jobs or (None if on_cpu else 1)
     addresses = list(dict.fromkeys(options.site.targets))
-    hosts: list[Host] = []
+    hosts: list[Site] = []
     for address in addresses:
         try:
             hosts.append(stack.enter_context(closing(RemoteSite(address, options.site, jobs, may_fork))))
@@ -90,30 +92,46 @@ def _open_targets(options: MachineOptions, on_cpu: bool, may_fork: bool, stack: 
     return hosts
 
 
+def _admit(trace: Trace | None, sites: Sequence[Site]) -> None:
+    """Without a sandbox, only the user's own recordings run unasked."""
+    for site in sites:
+        if not site.sandbox:
+            if is_foreign(trace):
+                raise foreign_trace(site.name, site.sandbox)
+            log.warning(f"no sandbox on {site.name}: {site.sandbox.summary}")
+
+
 @contextmanager
-def open_machine(options: MachineOptions, trace: Trace | None = None) -> Iterator[Machine]:
-    """Begins to load the driver and list its devices, without waiting for that."""
+def open_machine(
+    options: MachineOptions, trace: Trace | None = None, witnesses: Sequence[str | Path | None] = ()
+) -> Iterator[Machine]:
+    """Begins to load the driver and list its devices, without waiting for that.
+
+    Jobs can select the installed drivers, and those of `witnesses` that are files.
+    """
+    files = tuple(Path(name) for name in witnesses if name and os.path.isfile(name))
+    options = replace(options, site=replace(options.site, witnesses=(*options.site.witnesses, *files)))
     # One replay's fault can reset a GPU under the rest, and the connection to it does not survive a fork.
     on_cpu = trace is None or runs_on_cpu(trace)
-    may_fork, is_sandboxed, scratch = on_cpu and trace is not None, False, None
+    may_fork, scratch = on_cpu and trace is not None, None
+    sites: Sequence[Site] = ()
     hosts: Sequence[Host]
     with ExitStack() as stack:
         if options.cluster:
-            hosts = stack.enter_context(options.cluster(options.site, may_fork, on_cpu))
-            confinement = "bubblewrap, on the workers that have it"
+            needs_sandbox = options.site.sandbox and is_foreign(trace)
+            hosts = stack.enter_context(options.cluster(options.site, may_fork, on_cpu, needs_sandbox))
         elif options.site.targets:
-            hosts = _open_targets(options, on_cpu, may_fork, stack)
-            confinement = "limits and process groups only (a target)"
+            hosts = sites = _open_targets(options, on_cpu, may_fork, stack)
         else:
             jobs = options.jobs or (min(len(os.sched_getaffinity(0)), _MOST_JOBS_BY_DEFAULT) if on_cpu else 1)
             site = stack.enter_context(closing(local_site(options.site, jobs, may_fork)))
-            hosts, confinement, is_sandboxed = [site], site.sandbox.summary, bool(site.sandbox.command)
+            hosts = sites = [site]
             scratch = None if options.site.runner else Path(site.scratch)
-            if options.site.sandbox and not is_sandboxed:
-                log.warning(f"no sandbox: {confinement}")
+        if options.site.sandbox:
+            _admit(trace, sites)
         workers = stack.enter_context(closing(Pool(hosts))).workers
         if trace is not None and len(hosts) > 1:
             fit = partial(fit_to_machine, trace, platform=options.platform, device=options.device)
             workers = with_same_driver(workers, trace, fit)
         listing = workers.submit(listing_job()).then(parse_listing)
-        yield Machine(workers, options, listing, confinement, is_sandboxed, scratch)
+        yield Machine(workers, options, listing, {site.name: site.sandbox for site in sites}, scratch)

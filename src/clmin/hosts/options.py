@@ -26,6 +26,10 @@ def _words(option: str, command: str) -> tuple[str, ...]:
         raise BadInput(f"{option}: {error}") from None
 
 
+def _as_words(values: Sequence[object]) -> tuple[str, ...]:
+    return tuple(map(str, values))
+
+
 @dataclass(frozen=True)
 class SiteOptions(Options):
     icd: Annotated[
@@ -35,8 +39,12 @@ class SiteOptions(Options):
         None
     )
     sandbox: Annotated[
-        bool, _where("--no-sandbox", "Run replays without bubblewrap.", convert=operator.not_)
+        bool, _where("--no-sandbox", "Let replays see and change all that you can.", convert=operator.not_)
     ] = True
+    exposed: Annotated[
+        tuple[str, ...],
+        _where("--expose WHAT", "Let replays read this path, or this variable, too.", list[str], _as_words),
+    ] = ()
     cc: Annotated[
         str, _where("--cc COMMAND", "The C compiler; with --target or --runner, a cross compiler.", str)
     ] = ""
@@ -74,6 +82,7 @@ class SiteOptions(Options):
             within=(0, None),
         ),
     ] = 600
+    witnesses: tuple[Path, ...] = ()  # the .icd files of other drivers that jobs may select
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,8 +95,9 @@ class SiteOptions(Options):
             raise BadInput("--reboot-is-failure needs --target")
 
 
-# Given the options, whether workers may fork, and whether those of one machine may share its devices.
-OpenCluster = Callable[[SiteOptions, bool, bool], AbstractContextManager[Sequence["Host"]]]
+# Given the options, whether workers may fork, whether those of one machine may share its devices, and
+# whether they must have a sandbox.
+OpenCluster = Callable[[SiteOptions, bool, bool, bool], AbstractContextManager[Sequence["Host"]]]
 
 
 def _cluster_at(scheduler: str) -> OpenCluster | None:

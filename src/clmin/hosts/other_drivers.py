@@ -9,7 +9,8 @@ from pathlib import Path
 from clmin.api.drivers import CPU_DEVICES_ON
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.local import icd_environment
-from clmin.hosts.machine import INSTALLED_DRIVERS, Machine
+from clmin.hosts.machine import Machine
+from clmin.hosts.view import INSTALLED_DRIVERS
 from clmin.pending import Pending
 from clmin.replay.devices import Listing, listing_job, parse_listing
 
@@ -83,7 +84,7 @@ def list_other_drivers(
 ) -> OtherDrivers:
     """Starts to list their devices, while there is nothing else for the workers to do."""
     is_local = machine.scratch is not None
-    files = sorted(INSTALLED_DRIVERS.glob("*.icd")) if installed and is_local else []
+    files = sorted(Path(INSTALLED_DRIVERS).glob("*.icd")) if installed and is_local else []
     stand_ins = [OCLGRIND] if is_local and shutil.which(OCLGRIND) else []
     return OtherDrivers(
         None if reference is None else list_reference(machine, reference),

@@ -1,19 +1,25 @@
 """A target as a site: its workers are the same executor, at the far end of ssh or adb."""
 
 import contextlib
+import os
 import shlex
 import subprocess
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from clmin.errors import MachineLacks
 from clmin.files import write_files
+from clmin.hosts.files_there import FilesThere
+from clmin.hosts.landlock import find_landlock
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.provision import binaries_for, choose_driver, send_program
+from clmin.hosts.sandbox import first_that_works
 from clmin.hosts.scratch import Scratch
 from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, cross_compiler
 from clmin.hosts.target import RemoteMachine
 from clmin.hosts.transport import READY, Unreachable
+from clmin.hosts.view import Needs, view_of
 from clmin.logs import log
 from clmin.replay.devices import listing_job, loader_path
 from clmin.replay.job import COMPILER, EXECUTOR, PYTHON, Job
@@ -29,7 +35,7 @@ class RemoteSite(Site):
         self.target = target = RemoteMachine(address, options.reconnect_seconds)
         facts = target.facts
         jobs = jobs or min(int(facts.processors or 1), _MOST_JOBS_BY_DEFAULT)
-        programs = {COMPILER: (facts.compiler,), PYTHON: ("python3",)}
+        programs = {COMPILER: (facts.compiler,), PYTHON: (facts.python or "python3",)}
         super().__init__(address, target.directory, programs, jobs, may_fork)
         memory = int(facts.memory_kib or 0) << 10
         self.memory_bytes = options.memory_bytes or int(memory * MEMORY_SHARE / jobs)
@@ -51,14 +57,26 @@ class RemoteSite(Site):
     def _install(self) -> None:
         self.programs[EXECUTOR] = (send_program(self.target, self._binaries.executor),)
         self._driver = choose_driver(self.target, self._options)
+        self._launch = self._confined_launch() if self._options.sandbox else "exec"
         self._installed = True
+
+    def _confined_launch(self) -> str:
+        """Returns the shell text that goes before a worker's command."""
+        run, executor = self.target.run, self.programs[EXECUTOR][0]
+        self.sandbox = first_that_works(partial(find_landlock, run, executor))
+        entries = os.fsdecode(run(f"{self._driver}; cat /proc/self/environ")).split("\0")
+        environment = dict(entry.partition("=")[::2] for entry in entries if "=" in entry[1:])
+        commands = (self.programs[COMPILER], self.programs[PYTHON])
+        view = view_of(FilesThere(run), environment, Needs(self.scratch, commands, (), self._options.exposed))
+        hidden = (name for name in environment if name not in view.environment and name.isidentifier())
+        return f"unset OLDPWD {' '.join(hidden)}; exec {shlex.join(self.sandbox.words(view))}"
 
     def start_worker(self, directory: str, warm: bool) -> "subprocess.Popen[bytes]":
         caches = cache_environment(f"{self.scratch}/cache/shared")
         return self.target.transport.start(
             f"cd {shlex.quote(self.scratch)} && mkdir -p cache/shared || exit; {self._driver}; "
             f"export {shlex.join(f'{name}={value}' for name, value in caches.items())}; echo {READY}; "
-            f"exec {shlex.join([*self.programs[EXECUTOR], 'serve', directory, *['warm'] * warm])}"
+            f"{self._launch} {shlex.join([*self.programs[EXECUTOR], 'serve', directory, *['warm'] * warm])}"
         )
 
     def lacks(self, job: Job) -> str | None:

@@ -14,6 +14,7 @@ from typing import SupportsBytes
 from clmin import timeouts
 from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES
 from clmin.errors import MachineLacks
+from clmin.hosts.sandbox import NOT_WANTED
 from clmin.replay.job import EXECUTOR, NO_CACHE, PRIMER_MARK, Job
 from clmin.replay.outcome import Outcome, Stop
 from clmin.replay.pool import CANCELLED
@@ -42,9 +43,10 @@ class Site(ABC):
         self.name, self.scratch = name, scratch
         self.programs = dict(programs)  # what EXECUTOR, COMPILER and PYTHON stand for
         self.slots = [_Slot(self, number, may_fork) for number in range(jobs)]
+        self.sandbox = NOT_WANTED
         self.memory_bytes = 0
         self.can_trace = True
-        self.limits_processes = self.reboot_is_failure = False
+        self.reboot_is_failure = False
         self.boots = 0  # how often it has been found rebooted
         self.lock = threading.Lock()
         self.sent: set[str] = set()
@@ -191,6 +193,7 @@ class _Slot:
     def _run(self, job: Job, directory: str, primed: Worker | None = None) -> Outcome:
         site = self._site
         words = () if primed else job.command or (() if self._worker.is_warm else (EXECUTOR, "run"))
-        options = "d" + "n" * (not site.can_trace) + "p" * site.limits_processes
+        # Outside a user namespace a limit on processes would count the user's others too.
+        options = "d" + "n" * (not site.can_trace) + "p" * site.sandbox.has_own_processes
         final = replace(job, command=site.command(words), environment=self._environment(job))
         return (primed or self._worker).run(final, directory, options, site.memory_bytes)

@@ -21,6 +21,7 @@ _FACTS = {
     "processors": "nproc || grep -c ^processor /proc/cpuinfo",
     "memory_kib": "read name size rest < /proc/meminfo; echo $size",
     "compiler": "command -v cc || command -v gcc || command -v clang",
+    "python": "python3 -c 'import sys; print(sys.executable)'",
     "preload": 'echo "$LD_PRELOAD"',
     # Binaries built on one target serve any other for which this is the same.
     "toolchain": "uname -m; cc -dumpmachine; cc --version; getconf GNU_LIBC_VERSION; cksum /etc/os-release",
@@ -34,6 +35,7 @@ class Facts:
     processors: str
     memory_kib: str
     compiler: str
+    python: str
     preload: str
     toolchain: str
     directory: str

@@ -15,6 +15,7 @@ from clmin.record.ending import RecordedFile
 from clmin.record.options import Recording
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Outcome
 from clmin.trace.failure import Failure, FailureKind
+from clmin.trace.provenance import note_recorded
 
 _NO_CALL = """the command made no OpenCL call that the recorder saw, so no trace was written.
 If it does use OpenCL, one of these may hide that:
@@ -98,6 +99,8 @@ def finish_recording(
         if file is not chosen:
             others.append(output.with_name(f"{output.stem}.{file.header['pid']}-{number}{output.suffix}"))
         file.path.replace(output if file is chosen else others[-1])
+    for path in (output, *others):
+        note_recorded(path)
     return Recording(output, chosen.calls, ending, chosen.cut_short, tuple(others), tuple(chosen.dropped))
 
 

@@ -1,13 +1,12 @@
 """The system on which the repros run, and which of its variables a repro needs."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from clmin import timeouts
-from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES, DEVICE_CHOICE_VARIABLES, RECORDED_PREFIXES
+from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES, DEVICE_CHOICE_VARIABLES, RECORDED_PREFIXES, is_switch
 from clmin.hosts.machine import Machine
 from clmin.offers import accepted, by_halves
 from clmin.pending import Pending
@@ -24,7 +23,6 @@ _SCRIPT = (
 # A clean environment keeps what finds programs, the driver, its device and its cache, as a vendor's would.
 _KEPT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", *CACHE_DIRECTORY_VARIABLES, *DEVICE_CHOICE_VARIABLES)
 _KEPT_PREFIXES = ("OCL_ICD_", "OPENCL_VENDOR_", "CLMIN_", "PYTHON", "OPENBLAS_", "QEMU_", "ANDROID_")
-_SWITCH = re.compile(r"\d{0,6}|true|false|on|off|yes|no", re.IGNORECASE)
 Variables = Mapping[str, str]
 
 
@@ -96,4 +94,4 @@ def needed_variables(
 
 def as_shown(variables: Variables) -> dict[str, str]:
     """A variable that is not a driver's may hold a secret, so its value is given only if it is a switch."""
-    return {n: value if _is_drivers(n) or _SWITCH.fullmatch(value) else "…" for n, value in variables.items()}
+    return {n: value if _is_drivers(n) or is_switch(value or "0") else "…" for n, value in variables.items()}

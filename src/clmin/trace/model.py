@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from dataclasses import replace as replace_fields
 from itertools import accumulate
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -256,6 +257,7 @@ class Trace:
     ending: Failure | None = None
     unread: int = 0  # in an excerpt: the recording's OpenCL calls that it leaves out
     sites: tuple[bytes, ...] = ()  # lines for `trace/sites.py`; no trace that clmin writes has them
+    file: Path | None = field(default=None, compare=False)  # that it was read from
 
     @property
     def has_dropped(self) -> bool:

@@ -89,7 +89,7 @@ class _Reader:
     """Builds calls in place: a result arrives on a later line than its call."""
 
     def __init__(self, path: Path, header: _Header) -> None:
-        self.header = header
+        self.path, self.header = path, header
         self.arguments = decode.ArgumentDecoder(
             BlobDirectory(path, header.blobs or path.name + ".blobs"), header.pointer_width // 8
         )
@@ -277,6 +277,7 @@ class _Reader:
             tuple(dict.fromkeys(self.lossy)),
             self.ending,
             sites=tuple(self.sites),
+            file=self.path.absolute(),
         )
 
 

@@ -194,6 +194,10 @@ bool may_still_record(const pid_t *processes, size_t count, const char *traces);
 /* backtrace.c */
 void add_backtrace(struct buffer *text, pid_t process, pid_t thread);
 
+/* confine.c */
+int confine(char **words);
+
 /* server.c */
+void volunteer_for_oom_killer(void);
 int serve(const char *directory, bool warm);
 #endif

@@ -7,6 +7,7 @@
 static const char USAGE[] =
     "usage: clmin-executor serve DIRECTORY [warm]      answer requests on standard input\n"
     "       clmin-executor run                         run the plan that a server has passed on\n"
+    "       clmin-executor confine [rPATH|dPATH|wPATH]... [-- COMMAND...]\n"
     "       clmin-executor decode FILE                 read a plan and do nothing\n"
     "       clmin-executor watch REPORT MILLISECONDS [NAME=VALUE]... -- COMMAND...\n";
 
@@ -52,6 +53,7 @@ int main(int count, char **words)
     atexit(run_exit_lane);
     if (count >= 3 && !strcmp(words[1], "serve")) return serve(words[2], count > 3);
     if (count == 2 && !strcmp(words[1], "run")) run_plan();
+    if (count >= 2 && !strcmp(words[1], "confine")) return confine(words + 2);
     if (count == 3 && !strcmp(words[1], "decode")) return decode(words[2]);
     if (count >= 6 && !strcmp(words[1], "watch")) return watch(words[2], atol(words[3]), words + 4);
     fputs(USAGE, stderr);

@@ -246,7 +246,7 @@ static void warm_up(bool (*prepare_driver)(void))
 }
 
 /* When the machine runs out of memory, the kernel should pick a replay and not the user's editor. */
-static void volunteer_for_oom_killer(void)
+void volunteer_for_oom_killer(void)
 {
     int file = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (file < 0) return;
