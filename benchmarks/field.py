@@ -19,6 +19,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -108,6 +109,12 @@ def shrunk(test: Test, icd: Path, judges: Sequence[Path], directory: Path) -> tu
     return verdict, f"{kind}: {result['calls_after']} calls, {tokens} tokens", remark
 
 
+def row_for(test: Test, icd: Path, judges: Sequence[Path], place: Path) -> tuple[str, ...]:
+    directory, started = place / re.sub(r"\W", "_", f"{icd.stem} {test.name}"), time.monotonic()
+    verdict, left, remark = shrunk(test, icd, judges, directory)
+    return test.name, verdict, left, f"{time.monotonic() - started:.0f}", remark
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--driver", type=Path, action="append", help="an .icd file; by default all installed")
@@ -117,6 +124,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the tests' names")
     parser.add_argument("--skip", default="$^", help="one for the tests to leave out")
     parser.add_argument("--keep", type=Path, help="a directory for the results")
+    parser.add_argument("--jobs", type=int, default=1, help="how many tests are shrunk at once")
     arguments = parser.parse_args()
     found = listed_tests(arguments.tests) if arguments.tests else piglit_tests(arguments.generated)
     tests = [test for test in found if re.search(arguments.only, test.name)]
@@ -124,15 +132,15 @@ def main() -> None:
     with ExitStack() as stack:
         place = arguments.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         pool = stack.enter_context(ThreadPoolExecutor(len(os.sched_getaffinity(0))))
+        shrinks = stack.enter_context(ThreadPoolExecutor(arguments.jobs))
         for icd in arguments.driver or sorted(Path("/etc/OpenCL/vendors").glob("*.icd")):
             ends = list(pool.map(lambda test, icd=icd: status(test.command, icd), tests))
             tally: Counter[str] = Counter()
             table.heading(icd.name, "result", "left", "seconds", "remark")
-            for test in (test for test, end in zip(tests, ends, strict=True) if end):
-                directory, started = place / re.sub(r"\W", "_", f"{icd.stem} {test.name}"), time.monotonic()
-                verdict, left, remark = shrunk(test, icd, arguments.judge, directory)
-                tally[verdict] += 1
-                table.row(test.name, verdict, left, f"{time.monotonic() - started:.0f}", remark)
+            failing = [test for test, end in zip(tests, ends, strict=True) if end]
+            for row in shrinks.map(partial(row_for, icd=icd, judges=arguments.judge, place=place), failing):
+                tally[row[1]] += 1
+                table.row(*row)
             counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in CLASSES)
             slow = f"{ends.count(None)} took over {_TEST_SECONDS} s and are left out"
             print(f"\n{tally.total()} of {len(tests)} tests fail: {counts}. {slow}.")
