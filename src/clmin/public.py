@@ -31,6 +31,7 @@ class ShrinkKeywords(TypedDict, total=False):
     budget: float | None
     resume: bool
     keep_names: bool
+    include_private: bool
     thorough: bool
     explain_for: float | None
     other_drivers: bool
@@ -57,7 +58,11 @@ def shrink(trace: Trace | PathLike, output: PathLike = "repro", **options: Unpac
         return shrink_session(session)
 
 
-def emit(trace: Trace | PathLike, output: PathLike = "repro", *, run: bool = True) -> Result:
-    """Does what `clmin emit` does: the repros of the whole trace, neither shrunk nor scrubbed."""
+def emit(
+    trace: Trace | PathLike, output: PathLike = "repro", *, run: bool = True, include_private: bool = False
+) -> Result:
+    """Does what `clmin emit` does: the repros of the whole trace, less what is withheld."""
 
-    return emit_trace(_source(trace), ShrinkOptions(Path(output), other_drivers=False), run)
+    return emit_trace(
+        _source(trace), ShrinkOptions(Path(output), other_drivers=False, include_private=include_private), run
+    )

@@ -67,7 +67,7 @@ def test_each_public_keyword_does_what_its_flag_does(monkeypatch):
     monkeypatch.setattr(public, "shrink_session", lambda options: options)
     values = {"jobs": 2, "timeout": 3, "budget": 4, "explain_for": 0}
     values |= {name: name for name in ("icd", "platform", "device", "error", "match")}
-    switches = dict.fromkeys(("leak", "resume", "keep_names", "thorough"), True)
+    switches = dict.fromkeys(("leak", "resume", "keep_names", "include_private", "thorough"), True)
     keywords = values | switches | {"other_drivers": False, "also": ["a"], "reference": Path("r")}
     assert keywords.keys() == public.ShrinkKeywords.__annotations__.keys()
     words = [*(f"--{name}={value}" for name, value in values.items()), *(f"--{name}" for name in switches)]

@@ -57,7 +57,10 @@ def test_the_replay_and_both_repros_read_what_the_application_did(recorded, scen
     trace, directory = recorded(scenario)
     assert (trace.lossy, check_trace(trace), bool(answers(trace))) == ((), [], True)
     assert_replays(trace)
-    assert clmin("emit", "--no-run", directory / "trace.jsonl", cwd=tmp_path).returncode == 0
+    assert (
+        clmin("emit", "--include-private", "--no-run", directory / "trace.jsonl", cwd=tmp_path).returncode
+        == 0
+    )
     repro = tmp_path / "repro"
     in_c = record(repro, compile_c(repro / "repro.c", repro, *STRICT), name="c.jsonl")
     in_python = record(repro, sys.executable, "repro.py", name="python.jsonl")

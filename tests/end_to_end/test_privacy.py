@@ -99,11 +99,80 @@ def test_nothing_private_is_in_the_result(tmp_path):
     assert result["audit"]["found"] == 0 and result["audit"]["searched"] > 20
 
     # The search for markers does find them where nothing was scrubbed, and that output says so.
-    assert clmin("emit", "repro.work/trace.jsonl", "-o", "whole", "--no-run", cwd=home).returncode == 0
+    assert (
+        clmin(
+            "emit", "--include-private", "repro.work/trace.jsonl", "-o", "whole", "--no-run", cwd=home
+        ).returncode
+        == 0
+    )
     whole = files_in(home / "whole")
     assert {"repro.c", "repro.py", "trace.jsonl"} <= {name for name, _ in leaks(whole)}
     for name in ("repro.c", "repro.py", "report.md"):
         assert b"Not scrubbed" in whole[name][:1000]
+
+
+RECORDS = r"""
+#include "setup.h"
+static struct { char name[56]; cl_long slot; } rows[200];
+int main(void)
+{
+    create_context();
+    create_queue();
+    build_program("typedef struct { char name[56]; long slot; } Row;"
+                  "kernel void tally(global const Row *rows, global int *bins) {"
+                  "  Row row = rows[get_global_id(0)];"
+                  "  bins[SLOT] = 1;"
+                  "}");
+    create_kernel("tally");
+    for (int i = 0; i < 200; i++) snprintf(rows[i].name, 56, "hushhush hushhush %d", i);
+    rows[150].slot = 1L << 40;
+    for (cl_uint i = 0; i < 2; i++) {
+        cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof rows, rows, NULL);
+        clSetKernelArg(kernel, i, sizeof buffer, &buffer);
+    }
+    size_t size = 200;
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, NULL, 0, NULL, NULL);
+    return clFinish(queue);
+}
+"""
+
+
+def run_out_of_budget(directory, slot, *options):
+    app = compile_c(RECORDS.replace("SLOT", slot), directory, "-I", PROGRAMS, "-include", "stdio.h")
+    done = clmin("run", "--budget", "0", "--no-other-drivers", *options, "--", app, cwd=directory)
+    assert done.returncode == 0, done.stderr
+    return done, json.loads((directory / "repro/result.json").read_text())
+
+
+def test_a_stopped_run_takes_the_records_out_and_keeps_the_number_that_matters(tmp_path):
+    done, result = run_out_of_budget(tmp_path, "row.slot")
+    assert (leaks(files_in(tmp_path / "repro")), result["withheld"]) == ([], [])
+    assert done.stdout.splitlines()[-1].startswith("Left of yours in repro/: ")
+
+
+@pytest.mark.slow
+def test_text_that_the_failure_needs_is_withheld_until_it_is_asked_for(tmp_path):
+    slot = f"(long)(*(long *)row.name % 1000003 == {int.from_bytes(MARKER, 'little') % 1000003}) << 40"
+    done, result = run_out_of_budget(tmp_path, slot, "--zip", "--include-private")
+    assert leaks(files_in(tmp_path / "repro")) and "hushhush" in result["audit"]["names"]
+
+    done, result = run_out_of_budget(tmp_path, slot, "--resume")
+    with zipfile.ZipFile(tmp_path / "repro.zip") as archive:
+        assert leaks({name: archive.read(name) for name in archive.namelist()}) == []
+    assert (leaks(files_in(tmp_path / "repro")), result["withheld"]) == ([], ["private-1.bin"])
+    assert MARKER in (tmp_path / "repro.work/withheld/private-1.bin").read_bytes()
+    assert re.search("repro.work/withheld/: private-1.bin.*--include-private", done.stdout.splitlines()[-1])
+
+
+def test_the_text_of_an_error_directive_is_replaced(tmp_path):
+    source = r"#ifndef cl_khr_none\n#error Hushhush needs hushhush\n#endif\nkernel void k(void) {}"
+    body = f"""create_context(); const char *source = "{source}";
+        program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+        return clBuildProgram(program, 1, &device, "", NULL, NULL) != CL_SUCCESS;"""
+    app = compile_c(f'#include "setup.h"\nint main(void) {{ {body} }}', tmp_path, "-I", PROGRAMS)
+    result = shrink_command(tmp_path, app, options=["--error", "CL_BUILD_PROGRAM_FAILURE", "--budget", "0"])
+    assert (leaks(files_in(tmp_path / "repro")), result["withheld"]) == ([], [])
+    assert "xxxxxxxx xxxxx xxxxxxxx" in result["build_log"]
 
 
 def test_names_can_be_kept(tmp_path):
@@ -136,6 +205,8 @@ def test_names_like_a_vendors_go_and_those_that_stay_are_listed(tmp_path):
     assert leaks(sent) == [] and b"safe" not in sent["repro.c"] and b"'h'" not in sent["repro.c"]
     assert result["audit"]["names"] == [] and "with names replaced" in result["remaining"][0]
 
-    emitted = clmin("emit", "repro.work/trace.jsonl", "-o", "whole", "--no-run", cwd=tmp_path)
+    emitted = clmin(
+        "emit", "--include-private", "repro.work/trace.jsonl", "-o", "whole", "--no-run", cwd=tmp_path
+    )
     listed = "safe, cl_hushhush, histogram, img_hushhush, data, size, arm_hushhush"
     assert listed in emitted.stdout and listed in (tmp_path / "whole/report.md").read_text()

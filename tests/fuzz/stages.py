@@ -46,15 +46,16 @@ def exercise(path):
     plan, _ = Encoder().encode(lower(trace), Mode(0))
     in_flight = tuple(call.id for call in trace.calls if call.in_flight)
     case = Case(privacy.stripped(trace), trace.ending or PASS, in_flight)
+    case = case.gated(trace, include_private=len(trace.calls) % 2 == 0)
     files = {}
     try:
         repros = render(case)
         programs = [repros.c, repros.python, *repros.barer_python]
     except BadInput:
         return plan
-    with patch("clmin.pipeline.deliver.publish", lambda directory, work, made: files.update(made)):
+    with patch("clmin.pipeline.deliver.publish", lambda directory, work, made, *rest: files.update(made)):
         summary = partial(Result, calls_before=0, replays=0, seconds=0)
-        deliver(Verification(repros), Verdict.of(()), ShrinkOptions(), path, summary, trace)
+        deliver(Verification(repros), Verdict.of(()), ShrinkOptions(), path, summary)
     for text in (*(program.text for program in programs), *(files[name].decode() for name in ALWAYS_WRITTEN)):
         assert not _CONTROL.search(text), "a control character reached DIR"
     for program in programs[1:]:

@@ -42,7 +42,7 @@ def reduced(tmp_path):
 def test_another_failure_is_saved_and_not_followed(reduced, tmp_path):
     other = changed(CRASH, site=32, address="other")
     case = reduced(lambda trace, *_: CRASH if has_cause(trace) else other).case()
-    assert (case.trace.call_count, case.failure, case.scrubbed) == (SMALLEST, CRASH, True)
+    assert (case.trace.call_count, case.failure, case.scrubbing.has_run) == (SMALLEST, CRASH, True)
     assert len(list(tmp_path.glob("repro.work/other-failures/*.jsonl"))) == 1
 
 
@@ -66,7 +66,7 @@ def test_slow_replays_stop_at_the_deadline(reduced, monkeypatch):
     monkeypatch.setattr(budget, "time", type("Time", (), {"monotonic": lambda: clock[0]}))
     reduction = reduced(replays, end=12)
     case = reduction.case()
-    assert (reduction.stopped, clock[0], case.scrubbed) == ("budget", 11, True)
+    assert (reduction.stopped, clock[0], case.scrubbing.has_run) == ("budget", 11, True)
     assert has_cause(case.trace) and SMALLEST < case.trace.call_count < TRACE.call_count
 
 

@@ -31,7 +31,7 @@ from tests.check import traces as t
 from tests.pipeline.fakes import CRASH, FakeRunner, crashed_trace
 from tests.verdict.fakes import examiner_of
 
-CASE = Case(crashed_trace(), CRASH, is_minimal=True, scrubbed=True)
+CASE = Case(crashed_trace(), CRASH, is_minimal=True)
 HANG = Failure(FailureKind.HANG)
 AMBIENT = {"POCL_EXTRA_BUILD_FLAGS": "-I/secret -DCRASH", "LP_CL": "1", "TOKEN": "secret", "DEBUG": "1"}
 
@@ -42,7 +42,12 @@ OTHER = Witness(
 
 
 def verified(programs, case=CASE, others=()):
-    return verify(render(case), FakeRunner(programs=programs), Surroundings({}, AMBIENT), others)
+    return verify(
+        render(case.gated(case.trace, False)),
+        FakeRunner(programs=programs),
+        Surroundings({}, AMBIENT),
+        others,
+    )
 
 
 def judged(verification):
@@ -57,14 +62,8 @@ def exited(status, output, **fields):
 def delivered(tmp_path):
     def write(verification):
         summary = partial(Result, calls_before=5, replays=0, seconds=0)
-        deliver(
-            verification,
-            judged(verification),
-            ShrinkOptions(tmp_path / "out"),
-            tmp_path / "work",
-            summary,
-            CASE.trace,
-        )
+        options, verdict = ShrinkOptions(tmp_path / "out"), judged(verification)
+        deliver(verification, verdict, options, tmp_path / "work", summary)
         return {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
 
     return write
@@ -270,9 +269,7 @@ def test_an_invalid_program_may_pass_anywhere_so_no_fix_is_claimed(is_blamed, fi
     verification = replace(verified(lambda job: CRASH), history=History(fixed_in="3"))
     verdict = Verdict.of((), [Violation("It is invalid.", None, is_blamed, "Shown.")])
     summary = partial(Result, calls_before=5, replays=0, seconds=0)
-    result = deliver(
-        verification, verdict, ShrinkOptions(tmp_path / "out"), tmp_path / "work", summary, CASE.trace
-    )
+    result = deliver(verification, verdict, ShrinkOptions(tmp_path / "out"), tmp_path / "work", summary)
     assert result.fixed_in == fixed_in
 
 

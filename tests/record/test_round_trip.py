@@ -53,7 +53,7 @@ def recording(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OCL_ICD_VENDORS", str(icd))
         trace = record(directory, compile_c(PROGRAMS / "every_function.c", directory))
-        assert clmin("emit", "--no-run", "trace.jsonl", cwd=directory).returncode == 0
+        assert clmin("emit", "--include-private", "--no-run", "trace.jsonl", cwd=directory).returncode == 0
         yield request.param, directory, trace
 
 
@@ -122,7 +122,7 @@ def test_extension_twins(scenarios, tmp_path):
     ]
     done = clmin("replay", "--verify", "--library", library, "trace.jsonl", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert clmin("emit", "--no-run", "trace.jsonl", cwd=tmp_path).returncode == 0
+    assert clmin("emit", "--include-private", "--no-run", "trace.jsonl", cwd=tmp_path).returncode == 0
     again = record(
         tmp_path / "repro",
         compile_c(tmp_path / "repro" / "repro.c", tmp_path / "repro", library),

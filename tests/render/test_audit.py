@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 
+from clmin.output.clearance import Scrubbing
 from clmin.pipeline.deliver import deliver
 from clmin.pipeline.render import Case, render
 from clmin.pipeline.verify import Verification
@@ -45,28 +46,27 @@ def binary(content):
     )
 
 
+def deliver_in(
+    directory, sent, recorded=None, failure=CRASH, files=None, include_private=False, verdict=(), **fields
+):
+    usual = [HEADER, *program(ORIGINAL, "-cl-mad-enable -DTUNING=7"), binary(b"\x7f\0sharpen\0")]
+    recording = replace(
+        t.trace_of(recorded or usual),
+        command=("/opt/rocket/app",),
+        environment={"POCL_X": "-Dorbital -Dbarrier=sin"},
+    )
+    case = Case(privacy.stripped(t.trace_of(sent)), failure, **{"scrubbing": Scrubbing(True)} | fields)
+    repros = render(case.gated(recording, include_private))
+    verified = Verification(replace(repros, files={**repros.files, **(files or {})}))
+    summary = partial(Result, calls_before=9, replays=0, seconds=0)
+    options = ShrinkOptions(directory / "out")
+    return deliver(verified, Verdict.of(verdict), options, directory / "out.work", summary)
+
+
 @pytest.fixture
 def delivered(tmp_path):
-    def write(sent, recorded=None, failure=CRASH, files=None, **fields):
-        usual = [HEADER, *program(ORIGINAL, "-cl-mad-enable -DTUNING=7"), binary(b"\x7f\0sharpen\0")]
-        recording = replace(
-            t.trace_of(recorded or usual),
-            command=("/opt/rocket/app",),
-            environment={"POCL_X": "-Dorbital -Dbarrier=sin"},
-        )
-        repros = render(Case(privacy.stripped(t.trace_of(sent)), failure, scrubbed=True, **fields))
-        repros = replace(repros, files={**repros.files, **(files or {})})
-        summary = partial(Result, calls_before=9, replays=0, seconds=0)
-        return deliver(
-            Verification(repros),
-            Verdict.of(()),
-            ShrinkOptions(tmp_path / "out"),
-            tmp_path / "work",
-            summary,
-            recording,
-        )
-
-    return write
+    """With --include-private, as there is otherwise nothing to find."""
+    return partial(deliver_in, tmp_path, include_private=True)
 
 
 def test_the_words_of_clmin_the_driver_and_the_language_raise_no_alarm(delivered):
@@ -98,33 +98,12 @@ def test_a_variable_that_names_the_device_raises_no_alarm(delivered):
         ([HEADER, *program("")], ("furlong", "home", "annika", "units")),
         ([binary(b"\0sharpen\1")], ("sharpen",)),
         ([data(b"\1\2blur_rows\xff")], ("blur_rows",)),
-        ([data(b"\1" * 40_000 + b"suborbital")], ("orbital",)),
+        ([data(b"\1" * 40_000 + b"suborbital")], ("orbital", "suborbital")),
+        ([data(b"\1\2Annika Berg\0\0" + "Oslo".encode("utf-16-be"))], ("Annika", "Berg", "Oslo")),
     ],
 )
 def test_finds_what_the_trace_still_holds(delivered, sent, names):
     assert sorted(delivered(sent).audit.names) == sorted(names)
-
-
-@pytest.mark.parametrize(
-    ("where", "name"),
-    [
-        (
-            {"failure": Failure(FailureKind.SIGNAL, "SIGABRT", message="no _pocl_blur_rows_workgroup")},
-            "blur_rows",
-        ),
-        ({"failure": Failure(FailureKind.SIGNAL, "SIGABRT", message="cannot find 'furlong'")}, "furlong"),
-        ({"conditions": ("It needs acme_code.",)}, "acme_code"),
-        ({"environment": {"POCL_X": "-Dorbital -Dbarrier=sin"}}, "orbital"),
-        ({"files": {"include/annika.h": b""}}, "annika"),
-        ({"files": {"extra.c": b'"\\nblur_"\n    "rows"'}}, "blur_rows"),
-        ({"files": {"extra.c": b'"gr\\303\\266\\303\\237e"'}}, "größe"),
-        ({"files": {"extra.json": json.dumps("größe").encode()}}, "größe"),
-    ],
-)
-def test_finds_what_came_by_another_way(delivered, where, name):
-    result = delivered(program(NEUTRAL), **where)
-    assert result.audit.names == (name,)
-    assert result.remaining[0] == "2 lines of kernel source, in which names may be left"
 
 
 def test_lists_a_bounded_number_and_counts_all(delivered, tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from clmin.failure.mismatch import Mismatch
-from clmin.output.audit import audit
+from clmin.output.audit import audit, private_words
 from clmin.render.result import Control, OtherDriver, Result, Runs
 from clmin.replay.outcome import Frame
 from clmin.trace.failure import KERNEL_CODE, Failure, FailureKind
@@ -34,7 +34,7 @@ def audited(private=SECRET, sent=EMPTY, files=None, **fields):
     recording = private if isinstance(private, Trace) else Trace((), command=(private,))
     usual = {"calls_before": 0, "calls_after": 0, "replays": 0, "seconds": 0, "fault": "unknown"}
     usual |= {"failure": crash(), "repro_c": Runs(), "repro_py": Runs()}
-    return audit(recording, sent, Result(**usual | fields), files or {})
+    return audit(private_words(recording), sent, Result(**usual | fields), files or {})
 
 
 def found(*arguments, **keywords):

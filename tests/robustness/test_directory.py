@@ -4,14 +4,16 @@ import errno
 import itertools
 import json
 import os
+import shutil
 import sys
+import zipfile
 
 import pytest
 
 from clmin.errors import BadInput, MachineLacks
 from clmin.files import write_files
 from clmin.output import directory as module
-from clmin.output.directory import bundle, check_destination, publish
+from clmin.output.directory import check_destination, publish, withdraw
 from clmin.output.work_directory import WorkDirectory
 
 
@@ -48,7 +50,7 @@ def test_replacing(mine, can_exchange, places, monkeypatch):
     for files, earlier in ((NEW, OLD), (OLD, NEW)):
         publish(out, work, files)
         assert (contents(out), contents(work / "previous")) == (files | mine, earlier | mine)
-    assert (os.listdir(work), out.stat().st_mode & 0o777) == (["previous"], 0o750)
+    assert (sorted(os.listdir(work)), out.stat().st_mode & 0o777) == (["previous", "written"], 0o750)
 
 
 def dies_at(step, action):
@@ -98,7 +100,7 @@ def test_full_disk_keeps_the_earlier_result(places, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(MachineLacks, match="No space left"):
         publish(*places, NEW)
-    assert (contents(places[0]), contents(places[1])) == (OLD, {})
+    assert (contents(places[0]), list(contents(places[1]))) == (OLD, ["written"])
 
 
 @pytest.mark.parametrize(
@@ -148,5 +150,59 @@ def test_users_own_work_directory_and_zip(tmp_path):
     with pytest.raises(BadInput, match="was not made by clmin"):
         WorkDirectory(tmp_path / "out")
     with pytest.raises(BadInput, match="was not written by clmin"):
-        bundle(tmp_path / "out", NEW)
-    assert contents(tmp_path) == mine
+        publish(tmp_path / "out", tmp_path / "work", NEW, zipped=True)
+    assert contents(tmp_path).items() >= mine.items()
+
+
+def edits_in(work):
+    return sorted((name.split("/", 1)[1], content) for name, content in contents(work / "edited").items())
+
+
+@pytest.mark.parametrize("edited", ["out/repro.c", "out/include/a/old.h", "out.work/previous/repro.c"])
+def test_an_edit_outlasts_any_number_of_runs(edited, places, tmp_path):
+    publish(*places, OLD)
+    (tmp_path / edited).write_bytes(b"my edit")
+    for files in (NEW, OLD, NEW, NEW):
+        publish(*places, files)
+    assert [content for _, content in edits_in(places[1])] == [b"my edit"]
+    assert contents(places[0]) == NEW
+
+
+def test_each_edit_is_kept_and_so_is_one_of_a_result_that_is_withdrawn(places):
+    out, work = places
+    (out / "repro.c").write_bytes(b"first")
+    publish(out, work, NEW)
+    (out / "repro.c").write_bytes(b"second")
+    withdraw(out, work)
+    for files in (OLD, NEW, OLD):
+        publish(out, work, files)
+    assert edits_in(work) == [("repro.c", b"first"), ("repro.c", b"second")]
+
+
+def test_without_the_work_directory_any_file_may_be_an_edit(places):
+    shutil.rmtree(places[1])
+    for files in (NEW, NEW, NEW):
+        publish(*places, files)
+    assert dict(edits_in(places[1])) == OLD
+
+
+def test_a_zip_file_never_holds_an_earlier_result(places, tmp_path):
+    publish(*places, OLD, zipped=True)
+    with zipfile.ZipFile(tmp_path / "out.zip", "a") as archive:
+        archive.writestr("mine", "mine")
+    publish(*places, NEW)
+    with zipfile.ZipFile(tmp_path / "out.zip") as archive:
+        assert {name.removeprefix("repro/"): archive.read(name) for name in archive.namelist()} == NEW
+    assert [name for name, _ in edits_in(places[1])] == ["out.zip"]
+
+
+def test_withheld_files_go_with_their_result_even_if_they_were_copied_in(places):
+    out, work = places
+    private = {"private-1.bin": b"secret", "include/secret.h": b"header"}
+    listing = {"calls_before": 1, "files": ["result.json"], "withheld": ["private-1.bin", "include/"]}
+    kept = {f"withheld/{name}": content for name, content in private.items()}
+    publish(out, work, {"result.json": json.dumps(listing).encode()}, kept)
+    assert contents(work / "withheld") == private
+    write_files(out, private)
+    publish(out, work, NEW)
+    assert (contents(out), contents(work / "withheld"), edits_in(work)) == (NEW, {}, [])

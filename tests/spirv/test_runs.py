@@ -98,7 +98,7 @@ def test_a_crash_in_the_build_of_a_module(tmp_path):
 def test_a_malformed_module_is_sent_whole_and_its_names_are_listed(tmp_path):
     lines = ['{"clmin": 1}', t.call("clCreateContext", "context"), from_il(assembled().data[:-4])]
     (tmp_path / "trace.jsonl").write_text("\n".join(lines) + "\n")
-    done = clmin("emit", "trace.jsonl", "-o", "out", cwd=tmp_path)
+    done = clmin("emit", "--include-private", "trace.jsonl", "-o", "out", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert next((tmp_path / "out").glob("*.spv")).read_bytes() == assembled().data[:-4]
     report = (tmp_path / "out/report.md").read_text()

@@ -118,7 +118,7 @@ def test_error_message(tmp_path):
 
 
 def test_report_and_repros(hostile, tmp_path):
-    emit_trace(hostile, ShrinkOptions(tmp_path / "out"), run=False)
+    emit_trace(hostile, ShrinkOptions(tmp_path / "out", include_private=True), run=False)
     texts = {path.name: path.read_bytes().decode() for path in (tmp_path / "out").iterdir()}
     assert [name for name, text in texts.items() if CONTROL.search(text)] == []
     assert json.loads(texts["result.json"])["lossy"] == [HOSTILE]

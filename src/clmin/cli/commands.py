@@ -20,7 +20,7 @@ from clmin.cli.triage import triage
 from clmin.errors import FAILED, INTERRUPTED, NOT_REPRODUCED, DidNotFail, MachineLacks
 from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.record.options import RecordOptions
-from clmin.run.options import GoalOptions, ShrinkOptions
+from clmin.run.options import INCLUDE_PRIVATE, GoalOptions, ShrinkOptions
 from clmin.trace.reader import read_trace
 
 if TYPE_CHECKING:
@@ -125,6 +125,7 @@ def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
     else:
         output.print_result(result, options.output, notes=next(iter(notes), None))
         output.print_work_directory(Path(os.path.relpath(session.work.path)), session.work.size())
+    output.print_privacy(result, options.output, as_json)
     if result.stopped_early == "interrupted":
         return INTERRUPTED
     return 0 if result.repro_c.failures else NOT_REPRODUCED
@@ -241,18 +242,20 @@ def emit(
     ] = Path("repro"),
     no_run: Annotated[bool, Option("--no-run", help="Only write the repros.")] = False,
     zip: Annotated[bool, Option("--zip", help="Also write DIR.zip.")] = False,
+    include_private: Annotated[bool, Option(*INCLUDE_PRIVATE.flags, help=INCLUDE_PRIVATE.help)] = False,
     json: Json = False,
     verbose: Verbose = 0,
 ) -> int:
-    """Write the repros of a whole trace, without shrinking or scrubbing it.
+    """Write the repros of a whole trace, without shrinking it. Your own code and data are withheld.
 
     Example: clmin emit trace.jsonl -o whole
     """
     from clmin.commands.emit import emit_trace
 
-    options = ShrinkOptions(directory, machine, other_drivers=False, zip=zip)
+    options = ShrinkOptions(directory, machine, other_drivers=False, zip=zip, include_private=include_private)
     result = emit_trace(trace, options, run=not no_run)
     sys.stdout.write(result.to_json()) if json else output.print_result(result, directory, is_shrunk=False)
+    output.print_privacy(result, directory, json)
     return 0
 
 

@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import json
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -111,7 +112,7 @@ def print_result(
     from clmin.render.notes import for_terminal
     from clmin.render.report import control_in_words, rate_in_words, title, warnings
 
-    code = (directory / "repro.c").read_text(encoding="utf-8")
+    code = (directory / "repro.c").read_text(encoding="utf-8") if "repro.c" in result.files else ""
     if is_shrunk and code.count("\n") <= _SHOWN_REPRO_LINES and not (notes and notes.is_the_answer):
         _print_code(code)
     if notes and (places := for_terminal(notes)):
@@ -128,7 +129,6 @@ def print_result(
         f"  {directory / 'repro.py'}: {rate_in_words(result.repro_py)}",
         *(f"  on {other.platform} {other.version}: {other.outcome}" for other in result.other_drivers),
         *result.conditions,
-        *(f"Still in it: {left}" for left in (result.remaining if result.stopped_early else ())),
         *(
             f"Warning: {warning}"
             for warning in warnings(result)
@@ -144,9 +144,34 @@ def print_result(
     say("\n".join("  " * line.startswith("  ") + one_line(line) for line in lines))
 
 
+def privacy_lines(result: "Result", directory: Path, withheld: Path) -> list[str]:
+    from clmin.render.report import some_of
+
+    left = [counted(result.calls_after, "OpenCL call"), *result.remaining]
+    if result.audit and result.audit.found:
+        left.append(f"the words {some_of(result.audit.names, result.audit.found)}")
+    lines = [f"Left of yours in {directory}/: {'; '.join(left)}."]
+    if result.withheld:
+        lines.append(
+            f"Withheld, in {os.path.relpath(withheld)}/: {some_of(result.withheld, len(result.withheld))}. "
+            "That is your own code or data, not scrubbed. The repro needs it; --include-private adds it."
+        )
+    return list(map(one_line, lines))
+
+
+def print_privacy(result: "Result", directory: Path, beside_json: bool) -> None:
+    from clmin.output.directory import WITHHELD
+    from clmin.output.work_directory import work_path
+
+    say("\n".join(privacy_lines(result, directory, work_path(directory) / WITHHELD)), to_errors=beside_json)
+
+
 def print_work_directory(path: Path, size: int) -> None:
+    from clmin.output.edits import EDITED
+
     amount = f"{size / (1 << 30):.1f} GiB" if size >= 1 << 30 else f"{max(size / (1 << 20), 0.1):.1f} MiB"
-    say(f"{path} holds {amount}. It is not for sending; delete it when you no longer need --resume.")
+    edits = f" or your edited files in {path / EDITED}/" * (path / EDITED).exists()
+    say(f"{path} holds {amount}. It is not for sending; delete it when you no longer need --resume{edits}.")
 
 
 def print_replay(result: "ReplayResult", verify: bool) -> None:

@@ -16,7 +16,7 @@ from clmin.run.options import ShrinkOptions
 from clmin.text import counted, one_line
 
 if TYPE_CHECKING:
-    from clmin.commands.triage.summary import Summary
+    from clmin.commands.triage.summary import GroupSummary, Summary
 
 _SHOWN_UNGROUPED = 10
 
@@ -54,9 +54,21 @@ def triage(
             summary = triage_traces([Path(name) for name in inputs], shrinking, observer)
     if json:
         sys.stdout.write(summary.to_json())
+        for line in (line for group in summary.groups for line in _before_sending(group, output)):
+            terminal.say(line, to_errors=True)
     else:
         _print_summary(summary, output)
     return summary.exit_code
+
+
+def _before_sending(group: "GroupSummary", directory: Path) -> list[str]:
+    from clmin.output.directory import WITHHELD
+
+    if not (group.result and group.directory and group.work):
+        return []
+    lines = terminal.privacy_lines(group.result, directory / group.directory, Path(group.work, WITHHELD))
+    stop = group.result.stopped_early
+    return [f"Shrinking stopped early ({stop}), so a smaller repro may exist."] * bool(stop) + lines
 
 
 def _print_summary(summary: "Summary", directory: Path) -> None:
@@ -68,7 +80,7 @@ def _print_summary(summary: "Summary", directory: Path) -> None:
         if group.result and group.directory:
             lines[-1] = f"{directory / group.directory}/: {group.outcome()}; fault: {group.result.fault}"
         terminal.say(one_line(f"{number}. {group.title} ({counted(len(group.traces), 'trace')})"))
-        for line in filter(None, lines):
+        for line in filter(None, [*lines, *_before_sending(group, directory)]):
             terminal.say(f"  {one_line(line)}")
     left_out = [entry for entry in summary.ungrouped if entry.state not in ("passed", "waiting")]
     for entry in left_out[:_SHOWN_UNGROUPED]:

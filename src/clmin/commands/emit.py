@@ -9,6 +9,7 @@ from clmin.commands.replay import replay_conditions, replayable
 from clmin.errors import MachineLacks
 from clmin.goals.choice import choose_goal, watched_error
 from clmin.hosts.machine import open_machine
+from clmin.interrupts import interrupts_ignored
 from clmin.logs import log
 from clmin.output.directory import check_destination
 from clmin.output.work_directory import WorkDirectory
@@ -27,13 +28,15 @@ from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 
 
-def _verified(trace: Trace, options: ShrinkOptions) -> tuple[Verification, int]:
-    with open_machine(options.machine, trace) as machine:
-        trace = machine.fit(trace)
+def _verified(recording: Trace, options: ShrinkOptions) -> tuple[Verification, int]:
+    with open_machine(options.machine, recording) as machine:
+        trace = machine.fit(recording)
         runner = Runner(machine.workers, choose_goal(trace, machine, options.goal))
         seen = runner.test(trace, replay_conditions(trace, options.goal.timeout)).result()
         case = Case(privacy.stripped(trace), seen.failure, seen.call_ids, replay_seconds=seen.outcome.seconds)
-        repros = render(replace(case, watched_error=runner.goal.watched_error))
+        repros = render(
+            replace(case, watched_error=runner.goal.watched_error).gated(recording, options.include_private)
+        )
         surroundings = survey(machine, machine.workers).result()
         return verify(
             repros, runner, surroundings, budget=Budget(machine.workers.pool)
@@ -54,8 +57,9 @@ def emit_trace(source: Path | Trace, options: ShrinkOptions, run: bool = True) -
             in_flight = tuple(call.id for call in trace.calls if call.in_flight)
             error = watched_error(trace, options.goal)
             case = Case(privacy.stripped(trace), trace.ending or PASS, in_flight, watched_error=error)
-            verification = Verification(render(case))
+            verification = Verification(render(case.gated(trace, options.include_private)))
         seconds = round(time.monotonic() - started, 2)
         summary = partial(Result, calls_before=trace.call_count, replays=replays, seconds=seconds)
         summary = partial(summary, stopped_early="interrupted" if verification.was_interrupted else None)
-        return deliver(verification, judge(verification, None, Budget()), options, work.path, summary, trace)
+        with interrupts_ignored():
+            return deliver(verification, judge(verification, None, Budget()), options, work.path, summary)

@@ -13,12 +13,12 @@ from clmin.pipeline.deliver import deliver
 from clmin.pipeline.explain import SHARE, build_ahead, explain_on, marked
 from clmin.pipeline.judge import judge
 from clmin.pipeline.reduce import Reduction, reduce
-from clmin.pipeline.render import render
+from clmin.pipeline.render import Case, Repros, render
 from clmin.pipeline.reproduce import reproduce
 from clmin.pipeline.verify import Verification, verify
 from clmin.reduce.reducer import Hooks
 from clmin.render.notes import Notes
-from clmin.render.result import PassResult, Result, Runs
+from clmin.render.result import EarlyStop, PassResult, Result, Runs
 from clmin.run.progress import Progress
 from clmin.run.time_limits import BUILD_SECONDS
 from clmin.search.bench import Bench
@@ -45,6 +45,8 @@ def shrink(
         verified = _render_and_verify(run, bench, reduction)
     with run.stage("judge"):
         verdict = _judge(run, bench, reduction, verified)
+    # The search may have ended in time, and left too little of it for the runs that follow.
+    was_cut: EarlyStop | None = "budget" if verified.ran_out_of_time or run.is_over_budget else None
     explanation = Explanation()
     if seconds := _seconds_to_explain(run, reduction, verified, verdict, seconds_before):
         with run.stage("explain", "try_workarounds"):
@@ -52,8 +54,8 @@ def shrink(
             verified = marked(verified, explanation)
     # Ctrl-C asks for the best result so far, and that is what is being written.
     with interrupts_ignored(), run.stage("deliver"):
-        summary, work = _summary(run, bench, reduction, verified, explanation), session.work.path
-        result = deliver(verified, verdict, session.options, work, summary, bench.recording)
+        summary, work = _summary(run, bench, reduction, verified, explanation, was_cut), session.work.path
+        result = deliver(verified, verdict, session.options, work, summary)
     with suppress(KeyboardInterrupt):
         sent = verified.repros.case.trace
         take_notes(write_notes(work, bench.recording, sent, verdict, bench.original_errors.all()))
@@ -74,13 +76,16 @@ def _reduce(run: Tracker, bench: Bench) -> Reduction:
 
 def _render_and_verify(run: Tracker, bench: Bench, reduction: Reduction) -> Verification:
     """After a second interrupt, the repros are written without a run."""
+
+    def rendered(case: Case) -> Repros:
+        return render(case.gated(bench.recording, run.session.options.include_private))
+
     repros = None
     with suppress(KeyboardInterrupt):
-        repros = (
-            render(reduction.case(run.session.machine.listing.result())) if reduction.is_scrubbed else None
-        )
+        if reduction.is_scrubbed:
+            repros = rendered(reduction.case(run.session.machine.listing.result()))
     if not repros:
-        return Verification(render(replace(reduction, stopped="interrupted").case()), was_interrupted=True)
+        return Verification(rendered(replace(reduction, stopped="interrupted").case()), was_interrupted=True)
     budget = run.budget.another(run.budget.left - bench.examiner.seconds_to_judge(reduction.reducer.best))
     return verify(repros, bench.quiet, bench.surroundings.result(), bench.witnesses.drivers, budget)
 
@@ -107,7 +112,12 @@ def _seconds_to_explain(
 
 
 def _summary(
-    run: Tracker, bench: Bench, reduction: Reduction, verified: Verification, explanation: Explanation
+    run: Tracker,
+    bench: Bench,
+    reduction: Reduction,
+    verified: Verification,
+    explanation: Explanation,
+    was_cut: EarlyStop | None,
 ) -> Callable[..., Result]:
     recorded, original, statistics = (
         run.session.trace,
@@ -124,7 +134,7 @@ def _summary(
         original_rate=Runs(original.runs, original.failures, original.interval())
         if original and is_flaky
         else None,
-        stopped_early="interrupted" if verified.was_interrupted else reduction.stopped,
+        stopped_early="interrupted" if verified.was_interrupted else reduction.stopped or was_cut,
         workarounds=explanation.workarounds,
         edges=tuple(explanation.edges.values()),
         explained=explanation.extent,

@@ -21,6 +21,7 @@ from clmin.kernel.parse.vocabulary import is_builtin
 from clmin.render.modules import LISTING_SUFFIX, MODULE_FILE
 from clmin.render.result import Audit, Result
 from clmin.render.wording import (
+    SHORTEST_IN_DATA,
     WORD,
     TraceText,
     file_words,
@@ -34,8 +35,7 @@ from clmin.trace.failure import KERNEL_CODE
 from clmin.trace.model import Trace
 
 _MOST_NAMES, _LONGEST_NAME = 100, 80
-# Shorter words turn up by chance: in generated text, and in data or inside other words.
-_SHORTEST_IN_TEXT, _SHORTEST_IN_DATA = 4, 6
+_SHORTEST_IN_TEXT = 4  # shorter words turn up there by chance
 # These say nothing, and clmin's own stand-ins are among them.
 _MEANINGLESS = re.compile(r".|\d+|x+|[dfhkltvM]\d{1,4}|u8|include", re.DOTALL)
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]*")
@@ -43,9 +43,15 @@ _QUOTED_WORD = re.compile(r"""['"`](\w+)['"`]""")
 _DATA_FILE = re.compile(rf"data-\w+\.bin|.*\.blobs/\w+|{MODULE_FILE.pattern}")
 
 
-def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, bytes]) -> Audit:
-    """Returns what `files` hold of `recording`. They were made from `sent` and `result`."""
-    private = _private_words(recording)
+def audit(private: Mapping[str, None], sent: Trace, result: Result, files: Mapping[str, bytes]) -> Audit:
+    """Returns which of the `private` words the files hold. They were made from `sent` and `result`."""
+    found = private.keys() & _carried(sent, result).words() | stray_words(private, sent, result, files)
+    names = [word for word in private if word in found][:_MOST_NAMES]
+    shown = (printable(name[:_LONGEST_NAME]) + "…" * (len(name) > _LONGEST_NAME) for name in names)
+    return Audit(len(private), len(found), tuple(shown))
+
+
+def _carried(sent: Trace, result: Result) -> TraceText:
     carried = TraceText(sent)
     # A variable may choose the device by its name, which is sent anyway.
     devices = text_words(" ".join(about.name or "" for about in sent.descriptions.values()))
@@ -54,8 +60,14 @@ def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, byt
         for name, value in result.environment.items()
     )
     carried.prose.update(dict.fromkeys([*variables, result.failure.pattern or ""]))
-    found = private.keys() & carried.words()
+    return carried
 
+
+def stray_words(
+    private: Collection[str], sent: Trace, result: Result, files: Mapping[str, bytes]
+) -> set[str]:
+    """Returns the `private` words that are in the files, and did not come there with the trace's text."""
+    carried, finder = _carried(sent, result), WordFinder(private)
     in_text, in_data = text_words(" ".join(files)), set[str]()
     for name, content in files.items():
         if _DATA_FILE.fullmatch(name):
@@ -63,64 +75,79 @@ def audit(recording: Trace, sent: Trace, result: Result, files: Mapping[str, byt
         else:
             in_text |= file_words(content)
             in_data.update(printable_words(hex_data(content)))
-    # What was carried has been judged in its context, which tells `v.rgb` from a variable called `rgb`.
-    in_text -= text_words(
-        "\n".join([*carried.code, *carried.prose, *result.environment.values()])
-    ) | _driver_words(sent, result)
     # A disassembly holds the module's strings, which were carried, and the words of SPIR-V's grammar.
     for name in filter(MODULE_FILE.fullmatch, files):
         in_text -= file_words(files.get(name + LISTING_SUFFIX, b""))
+    # What was carried has been judged in its context, which tells `v.rgb` from a variable called `rgb`.
+    in_text -= text_words("\n".join([*carried.code, *carried.prose, *result.environment.values()]))
+    said = filter(None, (result.failure.message, result.failure.diagnostic, result.build_log))
+    in_text -= said_of_itself(sent) | system_words(result) | prose_in(" ".join(said))
     in_data -= {word for module in carried.modules for word in printable_words(module.data)}
-    unexplained = {word for word in in_text if len(word) >= _SHORTEST_IN_TEXT and not _is_clmins(word)}
-    found |= private.keys() & unexplained
-    found.update(word for word in _within(unexplained - found, private) if not _is_clmins(word))
-    found.update(_within(in_data, private))
-
-    names = [word for word in private if word in found][:_MOST_NAMES]
-    shown = (printable(name[:_LONGEST_NAME]) + "…" * (len(name) > _LONGEST_NAME) for name in names)
-    return Audit(len(private), len(found), tuple(shown))
+    unexplained = {word for word in in_text if len(word) >= _SHORTEST_IN_TEXT and not is_clmins(word)}
+    found = {word for word in unexplained if word in private}
+    found.update(word for word in finder.within(unexplained - found) if not is_clmins(word))
+    return found.union(finder.within(in_data))
 
 
 def _unless_drivers(variable: str) -> str:
     return "" if variable.startswith(RECORDED_PREFIXES) else variable
 
 
-def _private_words(recording: Trace) -> dict[str, None]:
+def is_neutral(word: str) -> bool:
+    """Whether it is OpenCL's, or says nothing."""
+    return bool(_MEANINGLESS.fullmatch(word)) or word in FUNCTIONS or is_builtin(word)
+
+
+def private_words(recording: Trace) -> dict[str, None]:
     """Returns them in order, with those of the kernels first."""
     surroundings = " ".join([*recording.command, *chain.from_iterable(recording.environment.items())])
     words = dict.fromkeys(chain(TraceText(recording).words(), WORD.findall(without_flags(surroundings))))
-    own = (word for word in words if not is_builtin(word) and word not in FUNCTIONS)
-    return {word: None for word in own if not _MEANINGLESS.fullmatch(word)}
+    return {word: None for word in words if not is_neutral(word)}
 
 
-def _within(texts: Iterable[str], words: Collection[str]) -> Iterator[str]:
-    """Yields the words that are all or part of a text, as a kernel's name is of its symbol."""
-    lengths = defaultdict(set)
-    for word in words:
-        lengths[word[:_SHORTEST_IN_DATA]].add(len(word))
-    for text in texts:
-        for start in range(len(text) - _SHORTEST_IN_DATA + 1):
-            for length in lengths.get(text[start : start + _SHORTEST_IN_DATA], ()):
-                if (part := text[start : start + length]) in words:
-                    yield part
+class WordFinder:
+    def __init__(self, words: Collection[str]) -> None:
+        self._words, self._lengths = words, defaultdict[str, set[int]](set)
+        for word in words:
+            self._lengths[word[:SHORTEST_IN_DATA]].add(len(word))
+
+    def within(self, texts: Iterable[str]) -> Iterator[str]:
+        """Yields the words that are all or part of a text, as a kernel's name is of its symbol."""
+        for text in texts:
+            for start in range(len(text) - SHORTEST_IN_DATA + 1):
+                for length in self._lengths.get(text[start : start + SHORTEST_IN_DATA], ()):
+                    if (part := text[start : start + length]) in self._words:
+                        yield part
 
 
-def _driver_words(sent: Trace, result: Result) -> set[str]:
+def _words_of(facts: Iterable[object]) -> set[str]:
+    return text_words(" ".join(fact for fact in facts if isinstance(fact, str)))
+
+
+def said_of_itself(trace: Trace) -> set[str]:
+    """Returns the words in which the recorded driver describes itself, and those of its settings."""
+    settings = (call.text(part) for call in trace.calls_to(host.SET) for part in ("name", "value"))
+    return _words_of(chain(settings, *map(astuple, trace.descriptions.values())))
+
+
+def system_words(result: Result) -> set[str]:
     """Returns the words in which the system describes itself."""
     failure = result.failure
     facts: list[object] = [*result.system.values(), failure.module, failure.signal, failure.code]
     facts += [result.control and result.control.driver, result.mismatch and result.mismatch.reference]
-    facts += chain.from_iterable(map(astuple, (*sent.descriptions.values(), *result.other_drivers)))
-    facts += [f"{frame.module} {frame.symbol}" for frame in result.backtrace if frame.module != KERNEL_CODE]
-    facts += [call.text(part) for call in sent.calls_to(host.SET) for part in ("name", "value")]
+    facts += [f"{each.platform} {each.device} {each.version}" for each in result.other_drivers]
+    frames = (frame for frame in result.backtrace if frame.module != KERNEL_CODE)
+    facts += [f"{frame.module} {frame.symbol} {frame.build_id}" for frame in frames]
     facts += result.environment  # the names; those that are not a driver's were carried
-    # A message may quote the user's program, so only its prose is taken to be the driver's.
-    said = " ".join(filter(None, (failure.message, failure.diagnostic, result.build_log)))
-    prose = set(filter(_ORDINARY_WORD.fullmatch, text_words(said))) - set(_QUOTED_WORD.findall(said))
-    return prose | text_words(" ".join(fact for fact in facts if isinstance(fact, str)))
+    return _words_of(facts)
 
 
-def _is_clmins(word: str) -> bool:
+def prose_in(said: str) -> set[str]:
+    """A message may quote the user's program, so only its plain words can be taken to be the driver's."""
+    return set(filter(_ORDINARY_WORD.fullmatch, text_words(said))) - set(_QUOTED_WORD.findall(said))
+
+
+def is_clmins(word: str) -> bool:
     own = _own_words()
     return word.lower() in own or word.lower().rstrip("0123456789") in own or is_builtin(word)
 

@@ -14,10 +14,11 @@ from pathlib import Path
 
 from clmin.errors import BadInput
 from clmin.files import explaining_errors, write_files
-from clmin.interrupts import interrupts_ignored
+from clmin.output.edits import keep_edits, note_written
 
 RESULT = "result.json"
 ALWAYS_WRITTEN = ("repro.c", "repro.py", "trace.jsonl", "report.md", RESULT)
+WITHHELD, WHOLE = "withheld", "whole"  # in DIR.work: what DIR lacks, and its trace with nothing taken out
 _FOLDERS = ("include", "trace.jsonl.blobs")
 _PARTIAL = re.compile(r"(.*/)?\.clmin-partial-[0-9a-f]{8}", re.DOTALL)
 _MARK = b"clmin"  # the comment of a zip file
@@ -40,14 +41,20 @@ def _listed(manifest: Path, mark: str) -> set[str]:
     """Other programs write a result.json too; one without clmin's own key lists nothing."""
     with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         fields = json.loads(manifest.read_bytes()) if manifest.is_file() else {}
-        return {name for name in fields["files"] if isinstance(name, str) and mark in fields}
+        # The user may have copied the withheld files in, to run the repro.
+        names = (*fields["files"], *fields.get("withheld", ()))
+        return {name for name in names if isinstance(name, str) and mark in fields}
     return set()
 
 
 def _written_earlier(directory: Path, journal: Path | None = None) -> set[str]:
     """By the result's own list, and by the list of a write that a kill interrupted."""
     names = _listed(directory / RESULT, "calls_before") | (_listed(journal, "files") if journal else set())
-    listed = (name for name in _present(directory) if name in names or _PARTIAL.fullmatch(name))
+    folders = tuple(name for name in names if name.endswith("/"))
+    present = _present(directory)
+    listed = (
+        name for name in present if name in names or name.startswith(folders) or _PARTIAL.fullmatch(name)
+    )
     return {name for name in listed if stat.S_ISREG((directory / name).lstat().st_mode)}
 
 
@@ -89,40 +96,66 @@ def _exchange(first: Path, second: Path) -> bool:
     return bool(rename and rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0)
 
 
-def publish(directory: Path, work: Path, files: Mapping[str, bytes]) -> None:
-    """The earlier result is kept in `work`/previous."""
+def publish(
+    directory: Path,
+    work: Path,
+    files: Mapping[str, bytes],
+    private: Mapping[str, bytes] | None = None,
+    zipped: bool = False,
+) -> None:
+    """The earlier result is kept in `work`/previous. `private` has the files of WITHHELD and WHOLE.
+
+    A zip file of an earlier result is replaced too, since it may hold what this one has lost.
+    """
     directory, staged, journal = directory.resolve(), work / "staged", work / "writing.json"
-    # Ctrl-C asks for the best result so far, and that is what is being written.
-    with interrupts_ignored(), explaining_errors(directory):
+    with explaining_errors(directory):
         check_destination(directory, work, None, tuple(files))
         ours = _written_earlier(directory, journal)
         shutil.rmtree(staged, ignore_errors=True)
         try:
-            write_files(staged, files, durable=True)
-            if RESULT in ours:
-                _keep_previous(directory, work / "previous", ours)
+            write_files(staged / "sent", files, durable=True)
+            write_files(staged, private or {}, durable=True)
+            note_written(work, (*files.values(), *(private or {}).values()))
+            zipped |= _put_aside(directory, work, ours)
             if not directory.exists():
-                staged.rename(directory)
-            elif not _swap(staged, directory, ours):
+                (staged / "sent").rename(directory)
+            elif not _swap(staged / "sent", directory, ours):
                 _replace_one_by_one(directory, journal, files, ours)
+            for folder in filter(Path.exists, (staged / WITHHELD, staged / WHOLE)):
+                folder.rename(work / folder.name)
             journal.unlink(missing_ok=True)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
+        if zipped:
+            _bundle(directory, work, files)
 
 
 def withdraw(directory: Path, work: Path) -> None:
     """Takes a result away, with its zip file, and leaves the user's files. It is kept in `work`/previous."""
     with explaining_errors(directory):
         ours = _written_earlier(directory, work / "writing.json")
-        if RESULT in ours:
-            _keep_previous(directory, work / "previous", ours)
+        _put_aside(directory, work, ours)
         _remove(directory, ours - {RESULT})
         _remove(directory, ours & {RESULT})
-        archive = directory.with_name(directory.name + ".zip")
-        if _is_our_archive(archive):
-            archive.unlink()
     with suppress(OSError):
         directory.rmdir()
+
+
+def _put_aside(directory: Path, work: Path, ours: set[str]) -> bool:
+    """Keeps what must outlast the result, and removes what goes with it. Says whether it had a zip file."""
+    keep_edits(work, directory, (name for name in ours if not _PARTIAL.fullmatch(name)))
+    if RESULT in ours:
+        _keep_previous(directory, work, ours)
+    for folder in filter(Path.exists, (work / WITHHELD, work / WHOLE)):
+        keep_edits(
+            work, folder, (str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+        )
+        shutil.rmtree(folder)
+    archive = _archive_of(directory)
+    if had_archive := _is_our_archive(archive):
+        keep_edits(work, archive.parent, [archive.name])
+        archive.unlink()
+    return had_archive
 
 
 def _swap(staged: Path, directory: Path, ours: set[str]) -> bool:
@@ -147,9 +180,10 @@ def _remove(directory: Path, names: set[str]) -> None:
                 (directory / folder).rmdir()
 
 
-def _keep_previous(directory: Path, previous: Path, ours: set[str]) -> None:
+def _keep_previous(directory: Path, work: Path, ours: set[str]) -> None:
     """result.json goes last and comes first, so that it lists whatever a kill leaves."""
-    older = _written_earlier(previous)
+    older = _written_earlier(previous := work / "previous")
+    keep_edits(work, previous, (name for name in older if not _PARTIAL.fullmatch(name)))
     _remove(previous, older - {RESULT})
     if not _in_the_way(previous, ours, older):
         names = sorted(ours, key=lambda name: name != RESULT)
@@ -165,11 +199,14 @@ def _replace_one_by_one(directory: Path, journal: Path, files: Mapping[str, byte
     write_files(directory, dict(sorted(files.items(), key=lambda item: item[0] == RESULT)), durable=True)
 
 
-def bundle(directory: Path, files: Mapping[str, bytes]) -> Path:
+def _archive_of(directory: Path) -> Path:
+    return directory.with_name(directory.name + ".zip")
+
+
+def _bundle(directory: Path, work: Path, files: Mapping[str, bytes]) -> None:
     """Only clmin's files go in, under a fixed folder name and date."""
-    directory = directory.resolve()
-    path = directory.with_name(directory.name + ".zip")
-    if path.exists() and not _is_our_archive(path):
+    path = _archive_of(directory)
+    if os.path.lexists(path):
         raise BadInput(f"{path} was not written by clmin, so it was left as it is; {directory} is complete")
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
@@ -178,8 +215,8 @@ def bundle(directory: Path, files: Mapping[str, bytes]) -> Path:
             # A zip file's names are Unicode; an include file's name may be any bytes.
             entry = zipfile.ZipInfo("repro/" + os.fsencode(name).decode(errors="replace"))
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    note_written(work, [data.getvalue()])
     write_files(path.parent, {path.name: data.getvalue()})
-    return path
 
 
 def _is_our_archive(path: Path) -> bool:

@@ -41,6 +41,10 @@ def _boot_id() -> str:
     return path.read_text().strip() if path.exists() else "unknown"
 
 
+def work_path(output: Path) -> Path:
+    return (resolved := output.resolve()).with_name(resolved.name + ".work")
+
+
 class WorkDirectory:
     """`journal` writes each candidate to disk before it runs, for failures that take the machine down."""
 
@@ -48,7 +52,7 @@ class WorkDirectory:
         output = output.resolve()
         if not output.name:
             raise BadInput("the output directory cannot be /")
-        self.path = output.with_name(output.name + ".work")
+        self.path = work_path(output)
         self._journal = journal
         self._fatal: set[str] = set()
         self._others: set[Failure] = set()

@@ -10,7 +10,8 @@ from clmin.check.il import il_programs
 from clmin.explain.regression import History
 from clmin.kernel.spirv import tools
 from clmin.output.audit import audit
-from clmin.output.directory import RESULT, bundle, publish
+from clmin.output.directory import RESULT, WHOLE, WITHHELD, publish
+from clmin.output.gate import listed
 from clmin.pipeline.render import RATE_LINE, Case
 from clmin.pipeline.verify import Verification
 from clmin.render import privacy
@@ -21,7 +22,6 @@ from clmin.render.result import Result, Runs
 from clmin.run.options import ShrinkOptions
 from clmin.text import counted
 from clmin.trace.failure import Failure, FailureKind
-from clmin.trace.model import Trace
 from clmin.trace.writer import trace_files
 from clmin.verdict.calls import code_due
 from clmin.verdict.certificate import Verdict
@@ -37,8 +37,8 @@ def _with_rate(program: ReproSource, runs: Runs, failure: Failure) -> str:
 
 
 def _conditions(case: Case) -> Iterator[str]:
-    if case.environment:
-        yield f"It needs {assignments(case.environment)} in its environment; the repro does not set that."
+    if variables := assignments(case.shown_environment):
+        yield f"It needs {variables} in its environment; the repro does not set that."
     yield from case.conditions
 
 
@@ -73,10 +73,12 @@ def deliver(
     options: ShrinkOptions,
     work: Path,
     summary: Callable[..., Result],
-    recording: Trace,
 ) -> Result:
-    """`summary` makes the Result, and adds what only its caller knows. `recording` is for the audit."""
+    """`summary` makes the Result, and adds what only its caller knows."""
     repros, case = verified.repros, verified.repros.case
+    gate = case.gate
+    assert gate
+    sent = gate.trace(case.trace)
     # An invalid program may pass anywhere.
     history = History() if verdict.fault == "application" else verified.history
     platform, device = case.driver
@@ -89,10 +91,8 @@ def deliver(
         **repros.c.data_files,
         **repros.python.data_files,
         **repros.files,
-        **trace_files(replace(case.trace, ending=case.failure)),
+        **trace_files(sent),
     }
-    listings = [_listing(name, content) for name, content in files.items() if MODULE_FILE.fullmatch(name)]
-    files |= {each.module + LISTING_SUFFIX: each.text.encode() for each in listings if each.text}
     result = summary(
         calls_after=case.trace.call_count,
         failure=case.failure,
@@ -103,9 +103,9 @@ def deliver(
         repro_c=verified.c,
         repro_py=verified.python,
         conditions=tuple(_conditions(case)),
-        scrubbed=case.scrubbed,
-        remaining=(*privacy.remaining(case.trace), *(f"the variable {name}" for name in case.environment)),
-        environment=dict(case.environment),
+        scrubbed=gate.is_scrubbed,
+        remaining=(*privacy.remaining(sent), *(f"the variable {name}" for name in case.environment)),
+        environment=case.shown_environment,
         lossy=case.trace.lossy,
         observed_with_ptrace=verified.traced,
         system={name: value for name, value in facts.items() if value} | verified.system,
@@ -116,14 +116,20 @@ def deliver(
         fixed_in=history.fixed_in,
         mismatch=case.mismatch,
         build_log=case.build_log,
-        files=(*files, "report.md", RESULT),
     )
+    result = gate.result(result)
+    withheld = gate.withheld(files, sent, result)
+    files = {name: content for name, content in files.items() if name not in withheld}
+    repro_c = repro_c if "repro.c" in files else ""
+    listings = [_listing(name, content) for name, content in files.items() if MODULE_FILE.fullmatch(name)]
+    files |= {each.module + LISTING_SUFFIX: each.text.encode() for each in listings if each.text}
+    result = replace_fields(result, files=(*files, "report.md", RESULT), withheld=listed(withheld))
     # The two accounts are searched as drafts; they then gain only what the audit says.
-    audited = audit(recording, case.trace, result, files | _accounts(result, repro_c, listings))
-    source = privacy.remaining_source(case.trace, case.scrubbed and not options.keep_names, audited)
+    audited = audit(gate.private_words, sent, result, files | _accounts(result, repro_c, listings))
+    source = privacy.remaining_source(sent, case.scrubbing.has_run and not options.keep_names, audited)
     result = replace_fields(result, audit=audited, remaining=(*source, *result.remaining))
-    files |= _accounts(result, repro_c, listings)
-    publish(options.output, work, files)
-    if options.zip:
-        bundle(options.output, files)
+    whole = replace(case.trace, ending=case.failure)
+    kept = {f"{WITHHELD}/{name}": content for name, content in withheld.items()}
+    kept |= {} if whole == sent else {f"{WHOLE}/{name}": data for name, data in trace_files(whole).items()}
+    publish(options.output, work, files | _accounts(result, repro_c, listings), kept, options.zip)
     return result

@@ -8,12 +8,13 @@ from msgspec.structs import replace as replace_fields
 
 from clmin.errors import OutOfTime
 from clmin.logs import log
+from clmin.output.clearance import Scrubbing
 from clmin.pipeline.render import Case
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
 from clmin.reduce.reducer import Hooks, Reducer
-from clmin.reduce.search import AFTER_A_STOP, DELETING_PASSES, TO_A_SENDABLE_LENGTH, search
+from clmin.reduce.search import AFTER_A_STOP, DELETING_PASSES, TO_A_FEW_BYTES, TO_A_SENDABLE_LENGTH, search
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
@@ -21,10 +22,12 @@ from clmin.replay.outcome import Stop
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
 from clmin.run.options import ShrinkOptions
+from clmin.run.time_limits import BUILD_SECONDS, RETRY_SECONDS
 from clmin.search.oracle import ReplayOracle
 from clmin.verdict.claim import Claim
 
 _REPLAYS_TO_SCRUB = 2
+_REPLAYS_TO_THIN = 40  # halving a megabyte down to a word, with two tries for each half
 _REFUSALS_AFTER_A_STOP = 3  # in each search of the scrubber
 _SECONDS_TO_SEND_A_CALL = 0.001  # to render, compile and write it
 
@@ -66,7 +69,7 @@ class Reduction:
             is_waited_out=seen.outcome.stopped is Stop.STALL,
             replay_seconds=seen.outcome.seconds,
             conditions=tuple(reducer.conditions) if self.is_minimal else (),
-            scrubbed=self.is_scrubbed,
+            scrubbing=Scrubbing(self.is_scrubbed, reducer.needed_data, reducer.options.keep_names),
             watched_error=runner.goal.watched_error,
             mismatch=concluded.mismatch,
             control=next(iter(controls), None),
@@ -123,6 +126,14 @@ def reduce(
             search(reducer, TO_A_SENDABLE_LENGTH)
         reducer.hurry(_REFUSALS_AFTER_A_STOP)
         search(reducer, () if reducer.is_scrubbed else AFTER_A_STOP)
+        # What there is no time for is withheld.
+        tries = _REPLAYS_TO_THIN * oracle.limits.seconds_per_try
+        spare = budget.left - oracle.seconds_to_verify - oracle.examiner.seconds_to_judge(reducer.best)
+        with (
+            suppress(OutOfTime),
+            budget.another(max(min(tries, BUILD_SECONDS), min(spare, RETRY_SECONDS))).enforced(),
+        ):
+            search(reducer, TO_A_FEW_BYTES)
     except KeyboardInterrupt:
         return Reduction(reducer, oracle, "interrupted", is_scrubbed=False)
     return Reduction(reducer, oracle, stopped)

@@ -1,17 +1,21 @@
 """The stage that turns the final trace into the repros. It runs nothing."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from clmin.check.duties import expecting_success
 from clmin.compare.witnesses import Witness
 from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
+from clmin.output.clearance import Scrubbing
+from clmin.output.gate import Gate
 from clmin.plan.lower import lower
 from clmin.render.c.program import emit_c
 from clmin.render.program import ReproSource, Subject, assignments
 from clmin.render.python.program import python_variants
+from clmin.render.report import NOT_SCRUBBED
+from clmin.render.withholding import Withholding
 from clmin.replay.devices import needed_objects
 from clmin.run.time_limits import HANG_SECONDS
 from clmin.trace.failure import Failure, FailureKind
@@ -43,7 +47,7 @@ class Case:
     is_waited_out: bool = False  # a hang that only a time limit ends
     replay_seconds: float = 0.0
     conditions: tuple[str, ...] = ()
-    scrubbed: bool = False
+    scrubbing: Scrubbing = field(default_factory=Scrubbing)
     watched_error: int | None = None
     environment: Mapping[str, str] = field(default_factory=dict)  # as it may be shown
     mismatch: Mismatch | None = None
@@ -52,6 +56,15 @@ class Case:
     build_log: str | None = None
     searched: Trace | None = None  # as the search left it
     is_minimal: bool = False
+    gate: Gate | None = None  # without one it is rendered whole, and cannot be delivered
+
+    def gated(self, recording: Trace, include_private: bool) -> "Case":
+        gate = Gate(recording, self.trace, self.failure, self.mismatch, self.scrubbing, include_private)
+        return replace(self, gate=gate)
+
+    @property
+    def shown_environment(self) -> dict[str, str]:
+        return self.gate.variables(self.environment) if self.gate else dict(self.environment)
 
     @cached_property
     def claim(self) -> Claim:
@@ -93,16 +106,17 @@ def render(case: Case) -> Repros:
         if case.failure.kind not in (FailureKind.PASS, FailureKind.CUSTOM)
         else {}
     )
-    for call_id, mark in case.marks.items():
+    for call_id, mark in () if case.gate and case.gate.hides_values else case.marks.items():
         notes[call_id] = f"{notes[call_id]}: {mark}" if call_id in notes else mark
     plan = lower(expecting_success(case.trace, case.watched_error), case.watched_error)
-    subject = Subject(plan, case.trace.kinds(), tuple(_header(case)), notes)
+    withholding = case.gate.withholding if case.gate else Withholding()
+    subject = Subject(plan, case.trace.kinds(), tuple(_header(case)), notes, withholding)
     variants = python_variants(subject, case.failing_ids)
     return Repros(case, emit_c(subject), next(variants), variants, plan.files)
 
 
 def _header(case: Case) -> Iterator[str]:
-    (platform, device), failure = case.driver, case.failure
+    (platform, device), failure = case.driver, case.gate.failure if case.gate else case.failure
     yield failure.headline() + (f"; expected {due}." if (due := code_due(case.claim)) else ".")
     if failure.message and failure.kind is not FailureKind.ERROR:
         yield from failure.message.splitlines()
@@ -111,7 +125,9 @@ def _header(case: Case) -> Iterator[str]:
     if driver := ", ".join(filter(None, (platform.name, device.name, device.driver_version))):
         yield f"Seen on {driver}."
     if case.environment:
-        yield f"Run it with {assignments(case.environment)} in the environment."
+        yield f"Run it with {assignments(case.shown_environment)} in the environment."
     yield RATE_LINE
-    if not case.scrubbed:
-        yield "Not scrubbed: this may hold the application's own source, names and data."
+    if case.gate and not case.gate.is_whole:
+        yield "Incomplete: it loads the application's own code or data from files that were withheld."
+    elif not (case.gate and case.gate.is_scrubbed):
+        yield NOT_SCRUBBED

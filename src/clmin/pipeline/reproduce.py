@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from clmin.api.answers import BUILD_ERRORS
+from clmin.api.model import Effect
 from clmin.compare.disagreement import Comparer
 from clmin.compare.witnesses import Witnesses
 from clmin.errors import DidNotFail
@@ -10,6 +12,7 @@ from clmin.goals.growth import find_growth
 from clmin.logs import log
 from clmin.output.mistakes import hidden_mistakes
 from clmin.plan.includes import relocated
+from clmin.reduce.passes.scrub import without_error_texts
 from clmin.reproduce.hosts import reproduce_on_hosts
 from clmin.reproduce.no_failure import error_offers, leak_offers, may_lack_memory
 from clmin.reproduce.reproducer import OtherFailure
@@ -30,6 +33,11 @@ _ANOTHER_REFERENCE = "If its results were wrong, compare with another driver: --
 def reproduce(session: Session, trace: Trace, runner: Runner, budget: Budget) -> Reproduced:
     """Looks in the trace, and if that is only an excerpt, then in the whole recording."""
     fitted = relocated(session.machine.fit(trace))
+    is_refused = any(call.failed for call in fitted.calls_that(Effect.COMPILES))
+    if (
+        is_refused or runner.goal.watched_error in BUILD_ERRORS
+    ) and runner.goal.kind is not FailureKind.CUSTOM:
+        fitted = without_error_texts(fitted)
     witnesses, met = Witnesses(session.others, fitted), session.work.save_other
     try:
         return _locate(fitted, runner, witnesses, session.options.goal, met, budget)

@@ -52,6 +52,7 @@ class Verification:
     was_interrupted: bool = False
     history: History = field(default_factory=History)
     endings: Mapping[Witness, Ending] = field(default_factory=dict)  # of repro.c
+    ran_out_of_time: bool = False
 
 
 class _Verifier:
@@ -225,7 +226,7 @@ def verify(
     c = verifier.begin_c()
     elsewhere = verifier.on_witnesses(c, [case.control] if case.control else [])
     python = verifier.begin_python(repros.python)
-    was_interrupted, versions = False, History()
+    was_interrupted, ran_out_of_time, versions = False, False, History()
     try:
         if needed is None and (needed := verifier.needed_variables(c, surroundings.variables)):
             with_variables = render(replace(case, environment=as_shown(needed)))
@@ -244,7 +245,7 @@ def verify(
             for run in (*python.runs, *elsewhere.values()):
                 run.result()
     except OutOfTime:
-        pass
+        ran_out_of_time = True
     except KeyboardInterrupt:
         was_interrupted = True
     budget.cut_to(0)
@@ -268,4 +269,5 @@ def verify(
         was_interrupted,
         versions,
         {witness: _ending(outcome) for witness, outcome in outcomes.items()},
+        ran_out_of_time,
     )

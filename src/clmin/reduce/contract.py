@@ -9,6 +9,7 @@ from functools import partial, reduce
 from clmin.failure.rate import Rate, Tally
 from clmin.offers import Offer, by_halves, first_of
 from clmin.trace.failure import Failure
+from clmin.trace.made_up import OwnData
 from clmin.trace.model import Trace
 
 Edit = Callable[[Trace], Trace]
@@ -49,6 +50,7 @@ class Search(ABC):
     jobs: int  # for a pass that hands the search to another program
     watches_kernels: bool  # whether each win is checked for undefined behaviour
     settled: set[object]  # what a costly pass has finished with, and need not redo
+    needed_data: set[OwnData]  # the few bytes in whose place zeros and made-up data were refused
     thresholds: dict[str, int]  # for the report: loop -> the fewest rounds seen to fail
     conditions: list[str]  # for the report: what the failure was seen to need
     new_id: Callable[[], int]  # for a call that is added at the end
@@ -96,7 +98,11 @@ class Search(ABC):
 
     def apply_all(self, edits: Sequence[Edit]) -> None:
         """Applies as many of the edits as keep the failure: all at once, then by halves."""
-        self.offer(by_halves(edits, lambda done, group: partial(reduce, _applying, group)))
+        self.offer(each_by_halves(edits))
+
+
+def each_by_halves(edits: Sequence[Edit]) -> Iterator[Offer[Edit]]:
+    return by_halves(edits, lambda done, group: partial(reduce, _applying, group))
 
 
 def _applying(trace: Trace, edit: Edit) -> Trace:

@@ -11,14 +11,7 @@ from collections.abc import Callable
 from clmin.api.model import Effect
 from clmin.kernel.parse.tokens import count_tokens
 from clmin.trace.model import Call, Trace, source_text
-from clmin.trace.values import Memory, Ref, Value
-
-
-def memories(value: Value) -> list[Memory]:
-    if isinstance(value, tuple):
-        return [item for item in value if isinstance(item, Memory)]
-    return [value] if isinstance(value, Memory) else []
-
+from clmin.trace.values import Memory, Ref, Value, memories
 
 _tokens = functools.lru_cache(maxsize=256)(count_tokens)
 

@@ -64,6 +64,7 @@ class Reducer(Search):
         self.oracle, self.guard, self.jobs, self.new_id = oracle, guard, oracle.jobs, guard.new_id
         self.tester = CandidateTester(oracle, self.rate, self._before_run)
         self.settled, self.thresholds, self.conditions = set(), {}, []
+        self.needed_data = set()
         self.statistics: dict[str, PassStatistics] = {}
         self.watches_kernels = False
         self.confirmed: set[int] = set()

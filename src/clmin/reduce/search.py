@@ -46,7 +46,7 @@ _DETAILED = (
     sizes.shrink_sizes,
 )
 # The boldest and cheapest ways to lose calls; most of a trace goes here.
-_BOLD = (
+BOLD = (
     Phase([Reducer.check_for_flakiness]),
     Phase([loops.loop_slices], when=lambda reducer: reducer.rate.bound is not None),
     Phase([slices.slice_to_failure, loops.roll_repeats, slices.cut_after_failure]),
@@ -66,17 +66,18 @@ AFTER_A_STOP = (
     Phase([deletion.drop_surroundings, scrub.delete_idle_kernels, scrub.name_kernels]),
     Phase([scrub.scrub_source, source.flatten_source], changes_kernels=True),
     *_SCRUBBING,
-    Phase([data.zero_most_data], changes_kernels=True),
+    Phase([data.zero_most_data, data.make_up_data], changes_kernels=True),
 )
+# What follows that, for as long as there is time.
+TO_A_FEW_BYTES = (Phase([data.prove_data, data.shrink_private_data, data.prove_data], changes_kernels=True),)
 # Replaying, writing and compiling a long trace whole takes longer than these do.
 TO_A_SENDABLE_LENGTH = [
     Phase([each], lambda reducer: reducer.best.call_count > _TOO_LONG_TO_SEND)
     for each in (slices.slice_to_failure, loops.roll_repeats, deletion.bisect_calls)
 ]
-DELETION_ALONE = (*_BOLD, Phase([deletion.delete_single_calls], repeats=True))
 PHASES = (
     Phase([extensions.prefer_plain_enqueues]),
-    *_BOLD,
+    *BOLD,
     Phase([structure.remove_threads, loops.amplify, deletion.delete_single_calls]),
     Phase(
         [deletion.delete_single_calls, loops.roll_repeats],
@@ -87,7 +88,8 @@ PHASES = (
     Phase([scrub.name_kernels]),
     Phase([sizes.make_kernels_checkable, scrub.scrub_source, source.flatten_source], changes_kernels=True),
     *_SCRUBBING,
-    Phase([data.zero_most_data, Reducer.note_scrubbed, source.remove_idle_code], changes_kernels=True),
+    Phase([data.zero_most_data, data.make_up_data, Reducer.note_scrubbed], changes_kernels=True),
+    Phase([data.prove_data, source.remove_idle_code], changes_kernels=True),
     # While many work-items run, a kernel cannot lose the indices that keep them from racing.
     Phase(
         [sizes.shrink_sizes],
@@ -116,6 +118,7 @@ PHASES = (
     Phase([loops.search_loop_counts], lambda reducer: reducer.target.kind is not FailureKind.LEAK),
     Phase([deletion.delete_single_calls], when=lambda reducer: reducer.thresholds),
     *_SCRUBBING,
+    Phase([data.prove_data], changes_kernels=True),
     Phase([source.tidy_source, Reducer.check_soundness, conditions.find_conditions]),
 )
 # Their replays are the result's `call_replays`.

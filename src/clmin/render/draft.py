@@ -8,6 +8,7 @@ from clmin.plan import steps as s
 from clmin.render.names import Names
 from clmin.render.program import Subject
 from clmin.render.survey import Survey
+from clmin.render.withholding import INCLUDES
 
 LONGEST_INLINE_STRING = 60
 
@@ -32,6 +33,7 @@ class Body:
 class Draft:
     def __init__(self, subject: Subject, survey: Survey, shown: Collection[str]) -> None:
         self.subject, self.plan, self.survey = subject, subject.plan, survey
+        self.withholding = subject.withholding
         self.names = Names(subject, shown)
         self.body = Body()
         self.constants: dict[str, str] = {}
@@ -58,6 +60,19 @@ class Draft:
         if not (body := self.outside_loop).has_error_code:
             body.has_error_code = True
             body.lines.append(declaration)
+
+    def private_file(self, text: bytes) -> str | None:
+        """Returns the file from which the repro must load that text of the trace's, if it is withheld."""
+        if not self.withholding.is_private_text(text):
+            return None
+        self.data_files[name := self.withholding.file_name(text, "txt")] = text
+        return name
+
+    @property
+    def withheld(self) -> list[str]:
+        """The files so far that the repro needs, and may not find."""
+        includes = [INCLUDES] * bool(self.withholding.has_includes and self.plan.files)
+        return [*filter(self.withholding.holds, self.data_files), *includes]
 
     def constant(self, stem: str, value: int) -> str:
         if (stem, value) not in self._constants:

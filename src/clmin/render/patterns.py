@@ -14,6 +14,7 @@ from clmin.render.layout import integer
 from clmin.render.modules import module_file_name
 from clmin.render.names import data_file_name
 from clmin.render.program import INLINE_BYTES
+from clmin.render.withholding import Withholding
 from clmin.trace.values import Memory, Ref
 
 _SEGMENT_GAP = 1 << 16  # bytes of zeros that are never put in a file
@@ -28,16 +29,22 @@ def plain_element(width: int, known: str) -> str:
     return known if known.endswith(str(bits)) else f"int{bits}" if width >= 4 else f"uint{bits}"
 
 
-def contents_of(memory: Memory, offset: int = 0, element: str = "") -> Contents:
+def contents_of(memory: Memory, withholding: Withholding, offset: int = 0, element: str = "") -> Contents:
     """`offset` is where the data goes in its block, and `element` is its type, if that is known."""
     widths = (Contents(element, 0, ()).width,) if element else ()
     width = next(width for width in (*widths, 4, 2, 1) if (memory.length | offset) % width == 0)
     if not memory.pieces:
         return Contents(plain_element(width, element), memory.length // width, ())
+    is_private = withholding.is_private_data(memory)
     if not (offset or element) and (module := spirv_in(memory)):
-        whole = DataFile(0, module_file_name(module), module)
+        name = withholding.file_name(module, "spv") if is_private else module_file_name(module)
+        whole = DataFile(0, name, module)
         return Contents(f"uint{8 * width}", len(module) // width, (whole,))
     segments = list(_segments(memory, width))
+    if is_private:
+        pieces = ((start * width, words.tobytes()) for start, words in segments)
+        files = (DataFile(at, withholding.file_name(data, "bin"), data) for at, data in pieces)
+        return Contents(plain_element(width, element), memory.length // width, tuple(files))
     element = _element(width, [words for _, words in segments], element)
     count = memory.length // width
     parts: list[Part] = []
@@ -53,18 +60,18 @@ def contents_of(memory: Memory, offset: int = 0, element: str = "") -> Contents:
     return Contents(element, count, tuple(parts))
 
 
-def expected_contents(step: Expect) -> tuple[Contents, int, Ref]:
+def expected_contents(step: Expect, withholding: Withholding) -> tuple[Contents, int, Ref]:
     """Returns the expected values, the index of the first, and the address from which that counts."""
     element = ELEMENTS[step.type].replace("float16", "uint16")
     width = np.dtype(element).itemsize
     first, rest = divmod(step.at.offset, width)
     data = step.data.resized(step.data.size // width * width)
-    return contents_of(data, element=element), first, Ref(step.at.name, rest)
+    return contents_of(data, withholding, element=element), first, Ref(step.at.name, rest)
 
 
-def scalar_of(memory: Memory) -> tuple[str, str] | None:
+def scalar_of(memory: Memory, withholding: Withholding) -> tuple[str, str] | None:
     """The type and the value of a block that is as large as one number."""
-    if memory.length not in (1, 2, 4, 8) or memory.pointers:
+    if memory.length not in (1, 2, 4, 8) or memory.pointers or withholding.is_private_data(memory):
         return None
     if not memory.pieces:
         return plain_element(memory.length, ""), "0"

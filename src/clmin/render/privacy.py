@@ -12,6 +12,7 @@ from clmin.check.il import il_programs, module_of
 from clmin.render.modules import remaining_modules
 from clmin.render.result import Audit
 from clmin.text import counted
+from clmin.trace.made_up import own_data
 from clmin.trace.model import Call, Loop, Trace, source_text
 from clmin.trace.values import Memory, Value
 
@@ -62,7 +63,7 @@ def stripped(trace: Trace) -> Trace:
 def _nonzero_bytes(value: Value) -> int:
     if isinstance(value, tuple):
         return sum(map(_nonzero_bytes, value))
-    pieces = value.pieces if isinstance(value, Memory) else ()
+    pieces = value.pieces if isinstance(value, Memory) and own_data(value).nonzero else ()
     return sum(len(piece) - bytes(piece).count(0) for _, piece in pieces)
 
 
@@ -90,7 +91,7 @@ def remaining(trace: Trace) -> Iterator[str]:
         )
         if options := call.text("options").strip():
             yield f"the build options {options}"
-        if call.function is host.EXPECT_OUTPUT:
+        if call.function is host.EXPECT_OUTPUT and call.text("line"):
             yield f"this output: {call.text('line')}"
         if call.function is host.FILE:
             yield f"the include file {call.text('path').lstrip('/')}"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from clmin.plan.steps import Plan
+from clmin.render.withholding import Withholding
 
 # More non-zero data than this in one block goes to a file beside the repro.
 INLINE_BYTES = 4096
@@ -25,6 +26,7 @@ class Subject:
     kinds: Mapping[str, str]  # variable -> "mem", "kernel", "map", "svm", "host", "sizes", "binary", ...
     header: tuple[str, ...] = ()  # lines for the opening comment; untrusted text
     notes: Mapping[int, str] = field(default_factory=dict)  # call id -> a remark such as "crashes here"
+    withholding: Withholding = field(default_factory=Withholding)
 
 
 @dataclass(frozen=True)

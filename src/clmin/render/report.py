@@ -13,7 +13,8 @@ from clmin.text import counted
 from clmin.trace.failure import FailureKind
 
 _INLINE_LINES, _INLINE_MODULE_LINES = 150, 400
-_NAMES_IN_WARNING = 20
+_NAMES_IN_WARNING, _FEW_NAMES = 20, 5
+NOT_SCRUBBED = "Not scrubbed: this may hold the application's own source, names and data."
 _VERDICTS = {
     "driver": "The driver's fault",
     "application": "The application's fault",
@@ -29,13 +30,18 @@ def rate_in_words(runs: Runs) -> str:
     return f"fails in {runs.failures} of {counted(runs.runs, 'run')}{interval}{runs.note and '; '}{runs.note}"
 
 
-def audit_in_words(audit: Audit, most_names: int | None = None) -> str:
+def some_of(names: Sequence[str], count: int, most: int = _FEW_NAMES) -> str:
+    """`names` are the first of so many."""
+    more = count - len(shown := names[:most])
+    return ", ".join(shown) + f" and {more:,} more" * (more > 0)
+
+
+def audit_in_words(audit: Audit, most_names: int) -> str:
     searched = f"the recording's own words ({audit.searched:,} searched for)"
     if not audit.found:
         return f"A search of every file found none of {searched}."
-    names = audit.names[:most_names]
-    more = f" and {audit.found - len(names):,} more" if audit.found > len(names) else ""
-    return f"The files still hold {audit.found:,} of {searched}: {', '.join(names)}{more}."
+    names = some_of(audit.names, audit.found, most_names)
+    return f"The files still hold {audit.found:,} of {searched}: {names}."
 
 
 def warnings(result: Result) -> Iterator[str]:
@@ -45,12 +51,17 @@ def warnings(result: Result) -> Iterator[str]:
             yield f"{name} was not seen to reproduce the failure: {rate_in_words(runs)}."
     if result.control and not result.control.passes:
         yield f"repro.c does not pass on {result.control.driver}, though the original does."
-    if not result.scrubbed:
-        yield "Not scrubbed: this may hold the application's own source, names and data."
+    if withheld := some_of(result.withheld, len(result.withheld)):
+        yield (
+            f"Incomplete: the repros cannot run without {withheld}. That is the application's own code or "
+            "data, and was withheld; ask the reporter for it. Every run that is reported here had it."
+        )
+    elif not result.scrubbed:
+        yield NOT_SCRUBBED
     if result.audit and result.audit.found:
         yield audit_in_words(result.audit, _NAMES_IN_WARNING)
     if result.stopped_early:
-        yield f"Shrinking stopped early ({result.stopped_early}), so a smaller repro may exist."
+        yield f"Shrinking stopped early ({result.stopped_early}), so a smaller repro or more proof may exist."
     if result.lossy:
         yield f"The recording was incomplete: {'; '.join(result.lossy)}."
 
@@ -161,7 +172,8 @@ def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iter
     yield "Each program's first run had an empty kernel cache, and the later ones a warm cache."
     yield plain(control_in_words(result)) if result.failure.kind is not FailureKind.PASS else ""
     is_short = repro_c.count("\n") <= _INLINE_LINES
-    yield fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
+    if repro_c:
+        yield fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
     for listing in listings:
         yield from _module(listing)
     if result.conditions:
@@ -186,7 +198,7 @@ def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iter
         calls = f"its {counted(result.calls_before, 'OpenCL call')}, and {added} that clmin added"
     yield bullets([calls, *result.remaining])
     if result.audit:
-        yield plain(audit_in_words(result.audit))
+        yield plain(audit_in_words(result.audit, len(result.audit.names)))
 
 
 def render_report(result: Result, repro_c: str, listings: Sequence[Listing] = ()) -> str:

@@ -115,6 +115,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     stopped_early: EarlyStop | None = None
     scrubbed: bool = False
     remaining: tuple[str, ...] = ()  # what is left of the user's own material
+    withheld: tuple[str, ...] = ()  # files that the repros need, and that are in DIR.work/withheld
     audit: Audit | None = None
     lossy: tuple[str, ...] = ()
     observed_with_ptrace: bool = True

@@ -10,6 +10,8 @@ from clmin.check.il import module_of
 from clmin.kernel.parse.vocabulary import COMPONENT, CONVERSION, DIRECTIVES, PRAGMA_WORDS, STANDARD_OPTION
 from clmin.kernel.spirv.module import Module
 from clmin.kernel.spirv.names import is_standard, texts_in
+from clmin.trace import readable
+from clmin.trace.made_up import packed
 from clmin.trace.model import Trace, source_text
 from clmin.trace.values import Memory, Value, as_bytes, as_text
 
@@ -33,9 +35,11 @@ _ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|x([0-9a-f]{2})|u([0-9a-f]{4})|(.))"
 _HEX = re.compile(rb'"((?:[0-9a-f]{2}){4,}+)"')
 _SPACED = bytes(byte if byte >= 0x80 or WORD.match(chr(byte)) else 0x20 for byte in range(256))
 _CHUNK = 1 << 20
+SHORTEST_IN_DATA = 6  # shorter words turn up there by chance
+_MOST_OF_A_BLOCK, _MOST_DATA = 256 << 10, 2 << 20  # bytes that are read for words; a recording has gigabytes
 
 
-def _code_words(code: str) -> Iterator[str]:
+def code_words(code: str) -> Iterator[str]:
     """Yields the identifiers and the words of comments and strings, then each literal that has none."""
     literals = []
 
@@ -74,11 +78,11 @@ def printable_words(data: bytes) -> list[str]:
     return [word.decode() for word in dict.fromkeys(_PRINTABLE.findall(data))]
 
 
-def module_words(module: Module) -> Iterator[str]:
+def module_words(module: Module, only_sure: bool = False) -> Iterator[str]:
     """Yields the words of its strings. Its bytes are searched too, for those of unknown instructions."""
     yield from WORD.findall(" ".join(texts_in(module)))
     rest = module.with_instructions(each for each in module.instructions if not is_standard(each.text))
-    yield from printable_words(rest.data)
+    yield from (word for word in printable_words(rest.data) if len(word) >= SHORTEST_IN_DATA * only_sure)
 
 
 class TraceText:
@@ -89,6 +93,7 @@ class TraceText:
         self.prose: dict[str, None] = {}
         self.binaries: dict[bytes, None] = {}
         self.modules: dict[Module, None] = {}
+        self.data: dict[Memory, None] = {}
         functions = {call.function for call in trace.calls} - {host.SET, host.EXPECT}
         strings = {
             function: [param.name for param in function.params if param.kind in (Kind.STRING, Kind.STRINGS)]
@@ -104,6 +109,10 @@ class TraceText:
                 self.binaries.update(dict.fromkeys(_contents(call.args)))
             elif call.function is host.FILE:
                 self.code[as_text(b"".join(_contents(call["data"])))] = None
+            elif call.function is not host.EXPECT and Memory in map(type, call.args):
+                self.data.update(
+                    (each, None) for each in call.args if isinstance(each, Memory) and each.pieces
+                )
             for name in strings.get(call.function, ()):
                 for text in map(as_text, _contents(call[name])):
                     if name == "options":
@@ -113,13 +122,21 @@ class TraceText:
 
     def words(self) -> Iterator[str]:
         for code in self.code:
-            yield from _code_words(code)
+            yield from code_words(code)
         for text in self.prose:
             yield from WORD.findall(text)
         for module in self.modules:
             yield from module_words(module)
         for binary in self.binaries:
             yield from printable_words(binary)
+        left = _MOST_DATA
+        for block in reversed(self.data):
+            head = packed(block, min(left, _MOST_OF_A_BLOCK))
+            yield from (
+                word for _, text in readable.texts_in(head) for word in WORD.findall(text) if word[2:]
+            )
+            if (left := left - len(head)) <= 0:
+                break
 
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:

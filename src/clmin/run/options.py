@@ -12,6 +12,7 @@ from clmin.options import SECONDS, SYNC, Option, Options
 
 _what = partial(Option, "What counts as failing (a crash, an exit or a hang needs no option)")
 _how = partial(Option, "Shrinking")
+INCLUDE_PRIVATE = _how("--include-private", "Put your own code and data in DIR, where the repro needs them.")
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class ShrinkOptions(Options):
         ),
     ] = ()
     zip: Annotated[bool, _how("--zip", "Also write DIR.zip.")] = False
+    include_private: Annotated[bool, INCLUDE_PRIVATE] = False
     thorough: Annotated[bool, _how("--thorough", "Reduce kernels fully, however many builds that takes.")] = (
         False
     )

@@ -45,6 +45,12 @@ class Tracker:
             CHECKPOINT_VERSION, earlier.input, earlier.replays + self.runner.executions.total(), seconds
         )
 
+    @property
+    def is_over_budget(self) -> bool:
+        """By what the user gave; `budget` is stretched for the steps without which there is no result."""
+        given = self.session.options.budget
+        return given is not None and time.monotonic() > self.session.started + given
+
     def show(self, step: str, is_searching: bool = True) -> None:
         totals, (calls, size) = self.totals, self._size
         are_gains_small = self._gains.are_small(calls, size, totals.seconds) and calls <= FEW_CALLS

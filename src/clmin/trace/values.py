@@ -129,6 +129,12 @@ def memory_of(data: bytes) -> Memory:
     return Memory(len(data)).with_content(data)
 
 
+def memories(value: Value) -> list[Memory]:
+    if isinstance(value, tuple):
+        return [item for item in value if isinstance(item, Memory)]
+    return [value] if isinstance(value, Memory) else []
+
+
 def as_text(value: Value) -> str:
     return value.decode(errors="surrogateescape") if isinstance(value, bytes) else ""
 

@@ -16,7 +16,8 @@ from clmin.commands.triage.summary import Summary
 from clmin.commands.triage.workspace import Workspace, load, store
 from clmin.errors import BadInput
 from clmin.files import explaining_errors, write_files
-from clmin.output.directory import bundle, check_writable, not_ours, publish, withdraw
+from clmin.output.directory import check_writable, not_ours, publish, withdraw
+from clmin.output.edits import keep_edits, note_written
 
 PAGE, DATA = "summary.md", "summary.json"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
@@ -69,16 +70,21 @@ class Destination:
                 store(self._journal, sorted(self._ours))
                 source = self._workspace.output(group.shrunk)
                 files = {file: (source / file).read_bytes() for file in repro.result.files}
-                publish(self._directory / name, self._replaced / name, files)
+                publish(self._directory / name, self._replaced / name, files, zipped=zipped)
                 self._copied[name] = repro
-                if zipped:
-                    bundle(self._directory / name, files)
         return names
 
     def write_summary(self, summary: Summary) -> None:
         """Then takes away the results that it does not list: merged ones, and an earlier triage's."""
         store(self._journal, sorted(self._ours))
         files = {PAGE: render_page(summary).encode(), DATA: summary.to_json().encode()}
+        with explaining_errors(self._directory):
+            work, present = (
+                self._workspace.path,
+                (name for name in files if (self._directory / name).is_file()),
+            )
+            keep_edits(work, self._directory, present)
+            note_written(work, files.values())
         write_files(self._directory, files, durable=True)
         for name in self._ours - {group.directory for group in summary.groups}:
             withdraw(self._directory / name, self._replaced / name)

@@ -65,6 +65,11 @@ def _group(number: int, group: GroupSummary) -> Iterator[str]:
         yield f"[{plain(group.directory)}/]({group.directory}/report.md): {plain(group.outcome())}."
         yield from (f"> **{plain(warning)}**" for warning in warnings(group.result))
     facts = [f"Fault: {group.result.fault}."] if group.result else ["It has no repro."]
+    facts += (
+        [f"Left of yours in it: {'; '.join(left)}."]
+        if group.result and (left := group.result.remaining)
+        else []
+    )
     facts += [
         *caveats(group),
         *([f"The private files of its shrink are in {group.work}."] * bool(group.work)),

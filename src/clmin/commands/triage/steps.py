@@ -13,6 +13,8 @@ from clmin.commands.triage.signature import driver_of, signature_of
 from clmin.commands.triage.suspicions import suspicions
 from clmin.errors import BadInput, DidNotFail
 from clmin.goals.choice import choose_goal
+from clmin.output.directory import WHOLE
+from clmin.output.work_directory import work_path
 from clmin.pipeline.reproduce import reproduce
 from clmin.replay.devices import runs_on_cpu
 from clmin.run.options import ShrinkOptions
@@ -60,9 +62,15 @@ def make_repro(
 ) -> Repro:
     with _session(path, finding.suspicion, options) as session:
         result = shrink(session, watch)
-    shrunk = read_trace(options.output / "trace.jsonl")
-    signature = signature_of(result.failure, result.mismatch, finding.signature.driver)
+    shrunk = _shrunk_trace(options.output)
+    signature = signature_of(shrunk.ending or result.failure, result.mismatch, finding.signature.driver)
     return Repro(result, signature, ingredients_of(shrunk), outline_digest(shrunk), program_digest(shrunk))
+
+
+def _shrunk_trace(output: Path) -> Trace:
+    """Returns it as it failed, with what DIR may lack."""
+    whole = work_path(output) / WHOLE / "trace.jsonl"
+    return read_trace(whole if whole.exists() else output / whole.name)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ NEUTRAL_PATH_PART = re.compile(r"include|\.{0,2}|[hd]\d+(\.h)?")
 _PREFIXES = {"kernel": "k", "function": "f", "type": "t", "macro": "M", "label": "l", "variable": "v"}
 _LETTERS = "abcdeghijmnpqu"
 _NEUTRAL = re.compile(r"[a-z]|[kftMlv]\d{1,4}|x+")
+_VISIBLE = re.compile(r"[^\s\\]")  # a backslash may splice two lines
 _COMMENTS = ("comments", "")
 
 # The new text for each kind and old text. What one change holds is replaced together or not at all.
@@ -57,6 +58,14 @@ def neutral_versions(
     if plain and doubtful:
         yield Offer(edit((), plain + doubtful), partial(at_last, plain + doubtful), chance=NEARLY_SURE)
     yield from in_groups([plain, doubtful], edit, at_last)
+
+
+def without_error_text(text: str) -> str:
+    """Blanks what `#error` and `#warning` say. Words keep their lengths, so that two texts still differ."""
+    if "error" not in text and "warning" not in text:
+        return text
+    said = (each.operands for each in parse(text).directives.values() if each.name in ("error", "warning"))
+    return rewritten(text, ((each, _VISIBLE.sub("x", each.text)) for tokens in said for each in tokens))
 
 
 def shared_names(programs: Sequence[tuple[str, str]]) -> dict[str, str]:

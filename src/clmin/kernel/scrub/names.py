@@ -30,6 +30,8 @@ Kind = Literal["name", "selector", "string", "character", "number", "path", "opt
 
 _MACRO_OPTION = re.compile(r"-[DU]\s*")
 _PATH_OPTION = re.compile(r"-(?:I|include|isystem|iquote|s(?=\s))\s*")
+_WORD = re.compile(r"\w+")
+_ASKING = ("pragma", "if", "ifdef", "ifndef", "elif")
 _ENCODINGS = ("L", "u", "U", "u8")
 _ASM = ("asm", "__asm", "__asm__")
 
@@ -61,6 +63,30 @@ def find_names(text: str, options: str = "") -> Names:
     roles = {word: declared.get(word, "variable") for word in words if not is_builtin(word)}
     doubtful = {*_like_the_drivers(tokens), *_assembly(tokens)} - declared.keys()
     return Names(roles, in_text, in_options, frozenset(doubtful))
+
+
+def drivers_words(texts: Sequence[str], options: str) -> set[str]:
+    """Returns the words that the texts do not declare, and that stand where a compiler looks for its own.
+
+    Such a word may yet be the author's, unless the failure goes when it is replaced.
+    """
+    found, declared = set[str](), set(option_macros(options))
+    for text in texts:
+        source = parse(text)
+        tokens = list(_open_tokens(source))
+        asked = (each.operands for each in source.directives.values() if each.name in _ASKING)
+        found.update(token.text for operands in asked for token in operands if token.kind == "word")
+        found.update(_like_the_drivers(tokens), _attributes(source), *map(_WORD.findall, _assembly(tokens)))
+        declared.update(_declared_roles(source, ""), (symbol.name for symbol in source.symbols))
+    flags = (each for each in split_options(options) if each.startswith("-") and each[1:2] not in "DUI")
+    found.update(*(_WORD.findall(flag) for flag in flags if not _PATH_OPTION.match(flag) and "/" not in flag))
+    return found - declared
+
+
+def _attributes(source: ParsedSource) -> Iterator[str]:
+    for index in source.mentions.get("__attribute__", ()):
+        if source.text_at(index + 1) == source.text_at(index + 2) == "(":
+            yield from (source.text_at(item.start) for item in source.listed(index + 2))
 
 
 def _open_tokens(source: ParsedSource) -> Iterator[Token]:

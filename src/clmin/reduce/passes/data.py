@@ -1,28 +1,33 @@
-"""Less data: zeroed, cut down to the bytes that matter, or taken as a snapshot from the device."""
+"""Less data: zeroed, made up, cut down to the bytes that matter, or taken as a snapshot from the device."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace
 
 from clmin.api import host
 from clmin.api.model import Effect, Role
 from clmin.api.table import READ_BUFFER
+from clmin.check.il import module_of
 from clmin.offers import Offer, at_most, by_halves
-from clmin.reduce.contract import Edit, Search, Terms
+from clmin.reduce.contract import Edit, Search, Terms, each_by_halves
 from clmin.reduce.guard import with_initial_data
 from clmin.reduce.passes.arguments import edit_call
 from clmin.reduce.passes.slices import SURROUNDINGS, last_launch
 from clmin.reduce.rounds import finishing
 from clmin.trace.dependencies import Dependencies
+from clmin.trace.made_up import EXTREMES, FLOATS, INTEGERS, own_data
 from clmin.trace.model import Call, Trace, new_call
-from clmin.trace.values import Memory, Ref, memory_of
+from clmin.trace.readable import without_text
+from clmin.trace.values import Memory, Ref, Value, memory_of
 
 _WORD = 4
 _FEW_OFFERS = 5
-SYNTHETIC_WORDS = (b"\x01\0\0\0", b"\xff\xff\xff\x7f", b"\xff\xff\xff\xff")
 _MOST_SPLITS = 64  # for one block: data that matters all over is not worth a replay for each word
 _LARGEST_COPY = 256 << 20
+_LARGEST_TEXT = 1 << 20  # a search for text in more takes longer than a replay
+_MOST_PROOFS = 32  # in one pass; more blocks than that are not few bytes
 
 
 def _blocks(trace: Trace) -> Iterator[tuple[int, str, Memory]]:
@@ -93,21 +98,102 @@ def zero_most_data(search: Search) -> None:
     search.offer(at_most(_FEW_OFFERS, _zeroing(search.best)))
 
 
+def _blanked(memory: Memory, blank: bytes) -> Memory:
+    """Returns it with that byte in the place of its text."""
+    if memory.content_size > _LARGEST_TEXT:
+        return memory
+    return memory.with_content(without_text(memory.content(), blank))
+
+
+def _stand_ins(memory: Memory) -> Iterator[Memory]:
+    """Yields blocks that give less away, however many bytes the failure needs. The likeliest come first."""
+    own, data = own_data(memory), memory.content()
+    for each in (_blanked(memory, blank) for blank in (b"\0", b"x")):
+        if own_data(each).is_few and own_data(each) != own:
+            yield each
+    if own.is_text or len(own.nonzero) > 4 * _WORD:
+        # As an index, a float would send a kernel far out of its buffer.
+        are_small = not data[_WORD - 1 :: _WORD].strip(b"\0\xff")
+        for pattern in (*([INTEGERS] if are_small else [FLOATS, INTEGERS]), *EXTREMES):
+            yield memory.with_content(
+                (pattern * -(-len(data) // len(pattern)))[: len(data) + -len(data) % _WORD]
+            )
+
+
+def _putting(call_id: int, param: str, memory: Memory) -> Edit:
+    return _changing(call_id, param, lambda old: replace(old, pieces=memory.pieces))
+
+
+def _replace(search: Search, call_id: int, param: str, others: Iterable[Memory]) -> bool:
+    candidates = (_putting(call_id, param, other)(search.best) for other in others)
+    return search.first(candidates, Terms.ANY_SIZE) is not None
+
+
+def _private_blocks(search: Search) -> Iterator[tuple[int, str, Memory]]:
+    """Yields those that would be withheld."""
+    for call_id, param, memory in list(_blocks(search.best)):
+        if memory.content_size <= _LARGEST_COPY:
+            own = own_data(memory)
+            if own.is_text or not (own.is_plain or own in search.needed_data):
+                yield call_id, param, memory
+
+
+def _without_binaries(trace: Trace) -> Trace:
+    def zeroed(value: Value) -> Value:
+        if isinstance(value, tuple):
+            return tuple(map(zeroed, value))
+        return replace(value, pieces=()) if isinstance(value, Memory) else value
+
+    calls = (call for call in trace.calls_that(Effect.TAKES_CODE) if not module_of(call))
+    return trace.with_changes({call.id: call.changed(args=tuple(map(zeroed, call.args))) for call in calls})
+
+
+def make_up_data(search: Search) -> None:
+    """Gives every block its likeliest stand-in, in a few replays."""
+    search.attempt(_without_binaries(search.best))
+    stand_ins = ((i, param, next(_stand_ins(memory), None)) for i, param, memory in _private_blocks(search))
+    edits = [_putting(call_id, param, memory) for call_id, param, memory in stand_ins if memory]
+    search.offer(at_most(_FEW_OFFERS, each_by_halves(edits)), Terms.ANY_SIZE)
+
+
+def prove_data(search: Search) -> None:
+    """Replaces each small block, or shows that the failure needs it. Only then may it be sent."""
+    few = (place for place in _private_blocks(search) if own_data(place[2]).is_few)
+    for call_id, param, memory in islice(few, _MOST_PROOFS):
+        if not (
+            _replace(search, call_id, param, [replace(memory, pieces=())])
+            or _replace(search, call_id, param, _stand_ins(memory))
+        ):
+            search.needed_data.add(own_data(memory))
+
+
+def _shrink_block(search: Search, call_id: int, param: str, memory: Memory) -> None:
+    thinned = memory.with_content(_thin_out(search, call_id, param, memory))
+    if own_data(thinned).is_text or not own_data(thinned).is_few:
+        _replace(search, call_id, param, _stand_ins(thinned))
+
+
+def shrink_private_data(search: Search) -> None:
+    for call_id, param, memory in _private_blocks(search):
+        if not _replace(search, call_id, param, [replace(memory, pieces=())]):
+            _shrink_block(search, call_id, param, memory)
+
+
 def shrink_data(search: Search) -> None:
     search.offer(_zeroing(search.best))
     for call_id, param, memory in list(_blocks(search.best)):
-        if (call_id, param, memory) in search.settled or memory.content_size > _LARGEST_COPY:
-            continue
-        # Made-up bytes give nothing away, however many the failure needs.
-        is_large = memory.stored_bytes > 16 * _WORD
-        data = _thin_out(search, call_id, param, memory)
-        if is_large and len(data.replace(b"\0", b"")) > 4 * _WORD:
-            fills = (
-                partial(Memory.with_content, data=word * -(-len(data) // _WORD)) for word in SYNTHETIC_WORDS
-            )
-            search.first((_changing(call_id, param, fill)(search.best) for fill in fills), Terms.ANY_SIZE)
+        if (call_id, param, memory) not in search.settled and memory.content_size <= _LARGEST_COPY:
+            _shrink_block(search, call_id, param, memory)
     search.settled.update(_blocks(search.best))
     search.apply_all([edit_call(c.id, _trimmed_write) for c in search.best.calls if c.function is host.WRITE])
+
+
+def without_any_text(trace: Trace) -> Trace:
+    """Returns it with the text in its data blanked as that of a string literal is."""
+    for call_id, param, memory in _blocks(trace):
+        if own_data(blank := _blanked(memory, b"x")).is_few and own_data(blank) != own_data(memory):
+            trace = _putting(call_id, param, blank)(trace)
+    return trace
 
 
 def snapshot_buffers(search: Search) -> None:

@@ -1,5 +1,7 @@
 """Takes the user's names, unused code and data out in a few replays, so that any stop gives a result."""
 
+from collections.abc import Iterator
+
 from clmin.api import host
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Role
@@ -7,14 +9,28 @@ from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
 from clmin.kernel.layout import tidy
 from clmin.kernel.parse.source import parse
 from clmin.kernel.reduce.order import reachable_part
+from clmin.kernel.scrub.anonymise import without_error_text
 from clmin.offers import NEARLY_SURE
 from clmin.reduce.contract import Search, Terms
+from clmin.reduce.passes.data import without_any_text
 from clmin.reduce.passes.source import Offers, TracedSource, may_edit, program_ids
 from clmin.trace.dependencies import Dependencies, without
 from clmin.trace.model import Call, Trace, new_call
-from clmin.trace.values import Memory, Ref
+from clmin.trace.values import Memory, Ref, as_bytes, as_text, memory_of
 
 _LONGEST_NAME = 1024
+
+
+def without_error_texts(trace: Trace) -> Trace:
+    """A build's first error identifies its failure. So the author's text goes before that is seen."""
+    files = ((call, call["data"]) for call in trace.calls_to(host.FILE))
+    texts = ((call, as_text(data.content())) for call, data in files if isinstance(data, Memory))
+    headers = {
+        call.id: call.with_args(data=memory_of(as_bytes(new)))
+        for call, text in texts
+        if (new := without_error_text(text)) != text
+    }
+    return trace.with_changes(headers).with_sources(without_error_text)
 
 
 def name_query(call_id: int, kernel: str) -> Call:
@@ -96,6 +112,11 @@ def scrub_source(search: Search) -> None:
         may_edit(search, TracedSource(best, i)) for i in program_ids(best)
     )
     emptied = _emptied(plainest) if is_free else None
-    search.first(
-        filter(None, (emptied, plainest)), Terms.ANY_SIZE | Terms.TWICE, 0.5 if emptied else NEARLY_SURE
-    )
+
+    def candidates() -> Iterator[Trace]:
+        yield from filter(None, (emptied, plainest))
+        # A kernel may compare its data with a string literal.
+        if plainest.launches_kernels and (blank := without_any_text(plainest)) is not plainest:
+            yield blank
+
+    search.first(candidates(), Terms.ANY_SIZE | Terms.TWICE, 0.5 if emptied else NEARLY_SURE)

@@ -145,7 +145,7 @@ class Invocation:
             return unit.reference(operand, ctype)
         if isinstance(operand, s.Text):
             is_source = stem == "sources"
-            return unit.string(operand.data, "source" if is_source else stem, always_named=is_source)
+            return unit.text(operand.data, "source" if is_source else stem, always_named=is_source)
         if isinstance(operand, s.Block):
             return f"({ctype}){memory.block(unit, operand, 'data', as_scalar=False).text}"
         if isinstance(operand, s.BinaryLength) and operand.name in unit.survey.binaries:

@@ -15,6 +15,7 @@ from clmin.plan.steps import (
     LEAST_ROUNDS,
 )
 from clmin.render.draft import helpers_used
+from clmin.render.withholding import MISSING
 
 
 def _expect(kind: str, is_near: bool) -> str:
@@ -159,6 +160,22 @@ static void load_file(void *to, size_t size, const char *path)
     }
     close(file);
 }""",
+    "load_text": """
+static const char *load_text(size_t size, const char *path)
+{
+    char *text = calloc(size + 1, 1);
+    require(text != NULL, "calloc");
+    load_file(text, size, path);
+    return text;
+}""",
+    "need_withheld": rf"""
+static void need_withheld(const char *path)
+{{
+    if (access(path, R_OK) == 0) return;
+    fprintf(stderr, "setup failed: %s %s\n", path,
+            "{MISSING}");
+    _Exit(SETUP_FAILED);
+}}""",
     "is_near": """
 static int is_near(double got, double wanted, double tolerance, double slack)
 {
@@ -370,7 +387,7 @@ _SYSTEM_HEADERS = {
     "sys/mman.h": "mmap",
     "sys/resource.h": "setrlimit",
     "time.h": "timespec",
-    "unistd.h": "sysconf execv getpid O_RDONLY dup2",
+    "unistd.h": "access sysconf execv getpid O_RDONLY dup2",
 }
 _TEXT_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|/\*.*?\*/|([A-Za-z_]\w*)', re.DOTALL)
 

@@ -29,7 +29,11 @@ def block(unit: Unit, operand: s.Block, stem: str, as_scalar: bool) -> Argument:
     memory = operand.memory
     variable = memory.name if memory.name in unit.shown else ""
     placement = placement_of(memory, unit.plan.guard_pages)
-    scalar = scalar_of(memory) if as_scalar and not (variable or placement or operand.outlives_call) else None
+    scalar = (
+        scalar_of(memory, unit.withholding)
+        if as_scalar and not (variable or placement or operand.outlives_call)
+        else None
+    )
     if scalar:
         ctype, name = syntax.ELEMENT_TYPES[scalar[0]], unit.names.fresh(stem)
         unit.add(f"{ctype} {name} = {scalar[1]};")
@@ -38,7 +42,7 @@ def block(unit: Unit, operand: s.Block, stem: str, as_scalar: bool) -> Argument:
     if variable and unit.survey.reach[variable] > memory.length:
         placement = placement or Placement()  # a compiler refuses an overrun that it can see
     name = unit.names.of(variable) if is_own_variable else unit.names.fresh(stem)
-    contents = contents_of(memory)
+    contents = contents_of(memory, unit.withholding)
     is_shared = is_own_variable and unit.scopes[variable] is Scope.FILE
     is_array = _storage(unit, name, contents, placement, is_shared)
     if is_own_variable:
@@ -123,7 +127,7 @@ def store(unit: Unit, step: s.Store) -> None:
     if not step.data.size:
         unit.add(f"(void){unit.reference(Ref(step.to.name))};")
         return
-    contents = contents_of(step.data, step.to.offset)
+    contents = contents_of(step.data, unit.withholding, step.to.offset)
     ctype, name = syntax.ELEMENT_TYPES[contents.element], unit.reference(step.to)
     if contents.parts or step.data.pointers:
         address, name = name, unit.names.fresh("contents")
@@ -135,8 +139,8 @@ def store(unit: Unit, step: s.Store) -> None:
 
 
 def expect(unit: Unit, step: s.Expect) -> None:
-    contents, first, at = expected_contents(step)
-    if step.spelled:
+    contents, first, at = expected_contents(step, unit.withholding)
+    if step.spelled and not unit.withholding.is_private_data(step.data):
         contents = replace(contents, parts=(Values(0, (step.spelled.replace("|", " | "),)),))
     name = unit.names.fresh("expected")
     _storage(unit, name, contents, None, is_shared=False)

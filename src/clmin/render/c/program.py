@@ -126,7 +126,7 @@ def _unused(signature: str, uses_first: bool) -> list[str]:
 
 
 def _main_body(unit: Unit, body: list[str]) -> list[str]:
-    plan, lines = unit.plan, []
+    plan, lines = unit.plan, [f'need_withheld("{file}");' for file in unit.withheld]
     if plan.malloc_checks:
         restart = [
             *(_setenv(unit, name, value) for name, value in s.MALLOC_CHECK_ENVIRONMENT.items()),
@@ -192,9 +192,7 @@ def _step(unit: Unit, step: s.Step) -> None:
         case s.ExpectOutput():
             check = "fail_if_matches" if step.pattern else "expect_line"
             text = syntax.posix_pattern(step.pattern, step.line) if step.pattern else f"\n{step.line}\n"
-            unit.add(
-                *layout.listed(f"{check}(", ["end_capture()", unit.string(as_bytes(text), "line")], ");")
-            )
+            unit.add(*layout.listed(f"{check}(", ["end_capture()", unit.text(as_bytes(text), "line")], ");"))
         case s.ExpectSteady():
             unit.add(f"expect_steady({unit.constant('ROUNDS', step.rounds)}, {step.milliseconds / 1000});")
         case s.Setting():

@@ -50,6 +50,14 @@ class Unit(Draft):
         """A named number, if it fits in an enumeration."""
         return super().constant(stem, value) if value < 1 << 31 else syntax.size(value)
 
+    def text(self, data: bytes, stem: str, always_named: bool = False) -> str:
+        """As `string`, for what the application chose."""
+        if data not in self._strings and (file := self.private_file(data)):
+            name = self._strings[data] = self.names.fresh(stem)
+            self.strings.append(f"static const char *{name};")
+            self.at_start.append(f'{name} = load_text({len(data)}, "{file}");')
+        return self.string(data, stem, always_named)
+
     def string(self, data: bytes, stem: str = "text", always_named: bool = False) -> str:
         if data in self._strings and (data or always_named):
             return self._strings[data]

@@ -184,7 +184,7 @@ class Arguments:
     def text(self, operand: s.Operand, stem: str) -> str:
         if not isinstance(operand, s.Text) or 0 in operand.data or syntax.as_str(operand.data) is None:
             raise self.refusal(stem)
-        return self.unit.string(operand.data, stem)
+        return self.unit.text(operand.data, stem)
 
     def options(self) -> list[str]:
         operand = self["options"]
@@ -208,7 +208,9 @@ class Arguments:
     def value_or_memory(self, name: str, size: int, stem: str) -> str:
         operand = self[name]
         if isinstance(operand, s.Block) and not (operand.outlives_call or self.unit.plan.guard_pages):
-            scalar = scalar_of(operand.memory) if operand.memory.length == size else None
+            scalar = (
+                scalar_of(operand.memory, self.unit.withholding) if operand.memory.length == size else None
+            )
             if scalar:
                 return f"np.{scalar[0]}({scalar[1]})"
         return self.memory(name, size, stem)

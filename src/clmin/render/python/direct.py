@@ -121,7 +121,7 @@ class _Call:
             case Ref():
                 return unit.address(operand)
             case s.Text():
-                return unit.string(operand.data, "source" if stem == "strings" else stem, is_bytes=True)
+                return unit.text(operand.data, "source" if stem == "strings" else stem, is_bytes=True)
             case s.Array():
                 items = [self._operand(item, operand.ctype, stem) for item in operand.items]
                 return self._value(stem, "array", [type_of(operand.ctype), *items])

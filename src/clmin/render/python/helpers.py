@@ -19,6 +19,10 @@ _HELPERS = {
 def fail(message):
     print(message, file=sys.stderr, flush=True)
     os._exit(FAILED)""",
+    "load_text": """
+def load_text(path):
+    with open(path, "rb") as file:
+        return file.read()""",
     "memory_in_use": '''
 class MallocTotals(Structure):
     _fields_ = (("others", c_size_t * 8), ("free", c_size_t), ("top", c_size_t))

@@ -138,7 +138,7 @@ def _invoke(unit: Unit, step: s.Invoke) -> None:
 
 
 def _expect_output(unit: Unit, step: s.ExpectOutput) -> None:
-    text = unit.string(as_bytes(step.pattern or step.line).decode(errors="replace").encode(), "line")
+    text = unit.text(as_bytes(step.pattern or step.line).decode(errors="replace").encode(), "line")
     test, what = f'{text} not in capture.end().split("\\n")', "lacks a line"
     if step.pattern:
         test, what = f"re.search({text}, capture.end(), re.MULTILINE)", "matches"

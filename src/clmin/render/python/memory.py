@@ -18,7 +18,9 @@ def block(unit: Unit, operand: s.Block, stem: str = "data") -> str:
     variable = memory.name if memory.name in unit.survey.used else ""
     is_own_variable = unit.survey.made[variable] == 1
     name = unit.names.of(variable) if is_own_variable else unit.names.fresh(stem)
-    unit.run_once(_array(unit, name, contents_of(memory), placement_of(memory, unit.plan.guard_pages)))
+    unit.run_once(
+        _array(unit, name, contents_of(memory, unit.withholding), placement_of(memory, unit.plan.guard_pages))
+    )
     if variable and not is_own_variable:
         unit.add(f"{unit.assignee(variable)} = {name}")
     _store_pointers(unit, name, memory)
@@ -83,7 +85,7 @@ def _bytes_at(unit: Unit, ref: Ref, size: int) -> str:
 
 
 def store(unit: Unit, step: s.Store) -> None:
-    contents = contents_of(step.data, step.to.offset)
+    contents = contents_of(step.data, unit.withholding, step.to.offset)
     target = _bytes_at(unit, step.to, step.data.size)
     if not contents.parts and not step.data.pointers:
         unit.add(f"{target}.fill(0)")
@@ -97,12 +99,13 @@ def store(unit: Unit, step: s.Store) -> None:
 
 
 def expect(unit: Unit, step: s.Expect) -> None:
-    contents, first, at = expected_contents(step)
+    contents, first, at = expected_contents(step, unit.withholding)
     name, element = unit.names.fresh("expected"), ELEMENTS[step.type]
     unit.run_once(_array(unit, name, contents, None))
     expected = name + f".view(np.{element})" * (contents.element != element)
     arguments = [_bytes_at(unit, at, (first + contents.count) * contents.width), str(first), expected]
-    unit.add(*(syntax.comment(f"Expected: {step.spelled}") if step.spelled else ()))
+    if step.spelled and not unit.withholding.is_private_data(step.data):
+        unit.add(*syntax.comment(f"Expected: {step.spelled}"))
     if step.type in FLOATS or step.slack:
         unit.add(*syntax.call("expect_close", [*arguments, *map(syntax.real, (step.tolerance, step.slack))]))
     else:

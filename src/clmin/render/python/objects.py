@@ -144,7 +144,7 @@ def _source_program(call: Arguments) -> Expression:
     texts = [item.data for item in call.items("strings") if isinstance(item, s.Text)]
     if not texts or len(texts) != len(call.items("strings")) or any(0 in text for text in texts):
         raise call.refusal("source")
-    return Expression("cl.Program", [call.handle("context"), call.unit.string(b"".join(texts), "source")])
+    return Expression("cl.Program", [call.handle("context"), call.unit.text(b"".join(texts), "source")])
 
 
 def _il_program(call: Arguments) -> Expression:

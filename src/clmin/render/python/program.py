@@ -12,6 +12,7 @@ from clmin.render.python import helpers, syntax
 from clmin.render.python.lanes import write_lanes
 from clmin.render.python.unit import Inexpressible, Style, Unit
 from clmin.render.survey import Survey
+from clmin.render.withholding import MISSING
 
 RUN_LINE = "python3 repro.py"
 _FAILING = "this call must reach the driver exactly as it does from C"
@@ -103,6 +104,10 @@ def _constants(unit: Unit, words: set[str]) -> dict[str, str]:
 def _setup(unit: Unit, words: set[str], reason: str) -> list[str]:
     """Comes before numpy and pyopencl are imported, so that a missing one is not taken for the failure."""
     lines = ["sys.excepthook = setup_failed"]
+    if unit.withheld:
+        missing = layout.listed("raise FileNotFoundError(", [f'f"{{path}} {MISSING}"'], ")")
+        lines += layout.listed("for path in [", [f'"{file}"' for file in unit.withheld], "]:")
+        lines += layout.indented(["if not os.path.exists(path):", *layout.indented(missing)])
     if "start_thread" in words:
         lines.append("threading.excepthook = lambda info: setup_failed(*info[:3])")
     if unit.style is not Style.PYOPENCL and (unit.callbacks or "run_at_exit" in words):

@@ -118,6 +118,14 @@ class Unit(Draft):
             name += ".int_ptr"
         return f"{name} + {ref.offset}" if ref.offset else name
 
+    def text(self, data: bytes, stem: str, is_bytes: bool = False) -> str:
+        """As `string`, for what the application chose."""
+        is_bytes = is_bytes or syntax.as_str(data) is None
+        if (data, is_bytes) not in self._strings and (file := self.private_file(data)):
+            name = self._strings[data, is_bytes] = self.names.fresh(stem.upper())
+            self.strings.append(f'{name} = load_text("{file}")' + ".decode()" * (not is_bytes))
+        return self.string(data, stem, is_bytes)
+
     def string(self, data: bytes, stem: str = "text", is_bytes: bool = False) -> str:
         """A literal or a name; of type bytes if asked, or if the data is not UTF-8."""
         is_bytes = is_bytes or syntax.as_str(data) is None
