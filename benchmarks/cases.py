@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from clmin.api.drivers import CPU_DEVICES_ON
+from clmin.hosts.local import icd_environment
 from clmin.trace.model import Trace, source_text
 from tests.programs.workload import bury
 
@@ -49,7 +50,8 @@ def environment(directory: Path, icd: str | None = None) -> dict[str, str]:
 def on_driver(icd: Path, directory: Path) -> dict[str, str]:
     # A driver from conda has its linker in its own prefix.
     path = os.pathsep.join([os.environ["PATH"], *(f"{above}/bin" for above in icd.resolve().parents[3:4])])
-    return environment(directory, str(icd)) | CPU_DEVICES_ON | {"PATH": path, "CL_DEVICE_TYPE": "cpu"}
+    vendors = icd_environment(icd, directory / "vendors")["OCL_ICD_VENDORS"]
+    return environment(directory, vendors) | CPU_DEVICES_ON | {"PATH": path, "CL_DEVICE_TYPE": "cpu"}
 
 
 def compile_c(source: Path) -> Path:
