@@ -15,17 +15,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import cases, table
-from clmin.reduce.search import DELETING_PASSES, search
+from clmin.reduce.search import DELETING_PASSES, DELETION_ALONE, search
 from tests.programs.workload import Workload
-from tests.reduce.fakes import (
-    DELETION_ALONE,
-    FakeOracle,
-    hidden_causes,
-    ids_of,
-    plain_reducer,
-    plain_trace,
-    with_setup,
-)
+from tests.reduce.fakes import FakeOracle, hidden_causes, ids_of, plain_reducer, plain_trace, with_setup
 from tests.simulated.build import build_driver
 
 _SEEDS = 5

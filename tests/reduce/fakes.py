@@ -8,14 +8,11 @@ from clmin.api.table import FUNCTIONS
 from clmin.check.finding import Finding
 from clmin.pending import Pending
 from clmin.reduce.guard import Guard
-from clmin.reduce.passes.deletion import delete_single_calls
 from clmin.reduce.reducer import Reducer
-from clmin.reduce.search import BOLD, Phase
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Trace, new_call
 from clmin.trace.values import Ref
 
-DELETION_ALONE = (*BOLD, Phase([delete_single_calls], repeats=True))
 SETUP_CALLS = 4
 _CHORES = (
     ("clGetPlatformInfo", "platform"),

@@ -10,20 +10,12 @@ from clmin.api.table import FUNCTIONS
 from clmin.errors import DidNotFail
 from clmin.reduce.order import is_simpler
 from clmin.reduce.reducer import Backtracked
-from clmin.reduce.search import DELETING_PASSES, search
+from clmin.reduce.search import DELETING_PASSES, DELETION_ALONE, search
 from clmin.trace.dependencies import without
 from clmin.trace.model import new_call
 from tests.check import traces as t
 from tests.reduce import flaky
-from tests.reduce.fakes import (
-    DELETION_ALONE,
-    FakeOracle,
-    hidden_causes,
-    ids_of,
-    plain_reducer,
-    plain_trace,
-    with_setup,
-)
+from tests.reduce.fakes import FakeOracle, hidden_causes, ids_of, plain_reducer, plain_trace, with_setup
 from tests.reduce.harness import ON_DRIVER_THREAD, reducer_for
 
 

@@ -99,6 +99,20 @@ def test_a_groups_directory_holds_nothing_private(nightly):
         assert (directory / group["work"] / "events.jsonl").exists()
 
 
+def test_the_terminal_says_what_is_left_and_that_a_shrink_stopped_early(nightly):
+    said = clmin("triage", *QUICK, "--resume", "--", "sh", "-c", RUNNER, cwd=nightly[0]).stdout
+    assert said.count("Shrinking stopped early (budget)") == 2
+    for group in nightly[1]["groups"]:
+        assert re.search(f"Left of yours in triage/{group['directory']}/: .*kernel source", said)
+
+
+def test_an_edited_summary_is_kept(nightly):
+    with (nightly[0] / "triage/summary.md").open("a") as page:
+        page.write("My remark.")
+    triage(nightly[0], *QUICK, "--resume", "--", "sh", "-c", RUNNER)
+    assert (nightly[0] / "triage.work/edited/1/summary.md").read_text().endswith("My remark.")
+
+
 def test_a_command_line_stays_text_in_the_page(nightly):
     page = (nightly[0] / "triage/summary.md").read_text()
     assert r"\<b\>\|long" in page
@@ -192,6 +206,16 @@ def test_one_error_code_with_two_causes_gives_two_groups(nightly, tmp_path):
     runner = "; ".join(f"{nightly[0]}/secret_test '{source}'" for source in sources)
     summary = triage(tmp_path, *QUICK, "--error", "CL_BUILD_PROGRAM_FAILURE", "--", "sh", "-c", runner)
     assert [len(group["traces"]) for group in summary["groups"]] == [2, 1]
+
+
+@pytest.mark.slow
+def test_two_bugs_with_one_signature_give_two_groups(tmp_path):
+    """Both end in SIGSEGV in a kernel, and each has all the calls that the other's repro needs."""
+    names = ("private_array_stack", "mapped_index_oob", "private_array_stack")
+    runner = "; ".join(str(compile_c(PROGRAMS / f"{name}.c", tmp_path)) for name in names)
+    summary = triage(tmp_path, "--no-other-drivers", "--no-explain", "--", "sh", "-c", runner)
+    stack, index = ([(m["state"], m["checked"]) for m in group["members"]] for group in summary["groups"])
+    assert (stack, index) == ([("shrunk", True), ("same_signature", True)], [("shrunk", False)])
 
 
 @pytest.mark.slow

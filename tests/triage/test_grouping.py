@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback
+from clmin.commands.triage.cases import Case, Finding, Needs, Overview, Repro, Setback
 from clmin.commands.triage.contents import Ingredients
 from clmin.commands.triage.grouping import MOST_TRIES, group
 from clmin.commands.triage.signature import Signature, signature_of
 from clmin.failure.mismatch import Mismatch
-from clmin.render.result import Result, Runs
+from clmin.render.result import Result, Runs, Workaround
 from clmin.trace.failure import Failure, FailureKind
 
 CRASH = Signature(
@@ -41,7 +41,7 @@ def case(name, signature=CRASH, has="", computation=""):
     return Case([Path(name)], Overview(name, len(name)), Finding(signature, using(has), computation))
 
 
-def shrunk(of, needs="", *, signature=None, failures=5, stopped=None, outline="", program=None):
+def shrunk(of, needs="", *, signature=None, failures=5, stopped=None, outline="", program=None, **fields):
     signature = signature or of.finding.signature
     result = Result(
         calls_before=of.calls,
@@ -49,10 +49,10 @@ def shrunk(of, needs="", *, signature=None, failures=5, stopped=None, outline=""
         replays=1,
         seconds=1,
         failure=signature.failure,
-        fault="unknown",
         repro_c=Runs(5, failures),
         repro_py=Runs(),
         stopped_early=stopped,
+        **{"fault": "unknown"} | fields,
     )
     of.repro = Repro(result, signature, using(needs), outline, program or str(of.path))
     return of
@@ -164,3 +164,63 @@ def test_wrong_results_of_different_kernels_are_one_only_if_their_repros_are():
     assert shown(a, b, c) == ["a? c", "b?"]
     assert shown(shrunk(a, outline="sum"), shrunk(b, outline="shift"), c) == ["a! c", "b!"]
     assert shown(a, shrunk(b, outline="sum"), c) == ["a! b c"]
+
+
+def needing(of, calls):
+    of.needs = Needs(None if calls is None else frozenset(calls.split()))
+    return of
+
+
+@pytest.mark.parametrize(
+    ("signature", "needs", "groups"),
+    [
+        (HANG, "clCopy clBuild", ["a! bb"]),
+        (HANG, "clMap clBuild", ["a!", "bb?"]),
+        (HANG, "clCopy clMap clBuild", ["a!", "bb?"]),
+        (HANG, None, ["a! bb"]),
+        (CRASH, "clCopy clMap", ["a! bb"]),
+        (CRASH, "clMap clBuild", ["a!", "bb?"]),
+    ],
+)
+def test_a_trace_that_has_what_the_repro_needs_but_needs_other_calls_is_shrunk_too(signature, needs, groups):
+    first, member = (case(name, signature, "clCopy clMap clBuild") for name in ("a", "bb"))
+    [unchecked] = group([shrunk(first, "clCopy"), member])
+    assert unchecked.to_check == [first, member]
+    assert shown(needing(first, "clCopy clBuild"), needing(member, needs)) == groups
+    assert [each.to_check for each in group([first, member])] == [[]] * len(groups)
+
+
+def test_a_lone_trace_and_the_group_of_a_stopped_shrink_are_not_checked():
+    assert group([shrunk(case("a"))])[0].to_check == []
+    assert group([shrunk(case("a"), stopped="budget"), case("bb")])[0].to_check == []
+
+
+@pytest.mark.parametrize(
+    ("signature", "repro", "groups"),
+    [
+        (HANG, "clLaunch int", ["a!", "bb?"]),
+        (HANG, "clLaunch", ["a! bb"]),
+        (CRASH, "clLaunch int", ["a! bb"]),
+    ],
+)
+def test_a_vague_failure_that_needs_a_kernel_stands_for_no_other_kernel(signature, repro, groups):
+    one, other = (case(name, signature, "clLaunch int", computation=name) for name in ("a", "bb"))
+    assert shown(shrunk(one, repro), other) == groups
+
+
+def curing(*changes):
+    return {"workarounds": tuple(Workaround(change, True) for change in changes)}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "groups"),
+    [
+        (curing("stack", "option"), curing("option"), ["a! bb"]),
+        (curing("stack"), {}, ["a! bb"]),
+        (curing("stack"), curing("option"), ["a!", "bb!"]),
+        ({"fault": "application"}, {}, ["a!", "bb!"]),
+    ],
+)
+def test_results_that_look_alike_stay_apart_if_their_causes_differ(one, other, groups):
+    a, b = (case(name, HANG, "int", computation=name) for name in ("a", "bb"))
+    assert shown(shrunk(a, "int", **one), shrunk(b, "int", **other)) == groups

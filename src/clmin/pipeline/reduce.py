@@ -14,7 +14,14 @@ from clmin.reduce.contract import SearchOptions
 from clmin.reduce.drift import Drifted
 from clmin.reduce.passes.arguments import forget_unused
 from clmin.reduce.reducer import Hooks, Reducer
-from clmin.reduce.search import AFTER_A_STOP, DELETING_PASSES, TO_A_FEW_BYTES, TO_A_SENDABLE_LENGTH, search
+from clmin.reduce.search import (
+    AFTER_A_STOP,
+    DELETING_PASSES,
+    DELETION_ALONE,
+    TO_A_FEW_BYTES,
+    TO_A_SENDABLE_LENGTH,
+    search,
+)
 from clmin.render import privacy
 from clmin.render.result import EarlyStop
 from clmin.replay.devices import Listing, for_any_device_type
@@ -24,6 +31,7 @@ from clmin.run.budget import Budget
 from clmin.run.options import ShrinkOptions
 from clmin.run.time_limits import BUILD_SECONDS, RETRY_SECONDS
 from clmin.search.oracle import ReplayOracle
+from clmin.trace.model import Trace
 from clmin.verdict.claim import Claim
 
 _REPLAYS_TO_SCRUB = 2
@@ -77,6 +85,16 @@ class Reduction:
             searched=best,
             is_minimal=self.is_minimal,
         )
+
+
+def needed_calls(baseline: Baseline, oracle: ReplayOracle, budget: Budget) -> Trace:
+    """Returns the trace with calls deleted, and nothing else made simpler. Raises OutOfTime."""
+    start, failure, anchors = baseline.trace, baseline.target.failure, baseline.seen.call_ids
+    hooks = Hooks(is_out_of_time=lambda: budget.left < 0)
+    reducer = Reducer(start, failure, oracle, baseline.guard, anchors, baseline.rate, hooks=hooks)
+    with budget.enforced():
+        search(reducer, DELETION_ALONE)
+    return reducer.best
 
 
 def reduce(

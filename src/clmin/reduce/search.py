@@ -46,7 +46,7 @@ _DETAILED = (
     sizes.shrink_sizes,
 )
 # The boldest and cheapest ways to lose calls; most of a trace goes here.
-BOLD = (
+_BOLD = (
     Phase([Reducer.check_for_flakiness]),
     Phase([loops.loop_slices], when=lambda reducer: reducer.rate.bound is not None),
     Phase([slices.slice_to_failure, loops.roll_repeats, slices.cut_after_failure]),
@@ -75,9 +75,11 @@ TO_A_SENDABLE_LENGTH = [
     Phase([each], lambda reducer: reducer.best.call_count > _TOO_LONG_TO_SEND)
     for each in (slices.slice_to_failure, loops.roll_repeats, deletion.bisect_calls)
 ]
+# Shows which calls a failure needs, and builds no program that the trace did not.
+DELETION_ALONE = (*_BOLD, Phase([deletion.delete_single_calls], repeats=True))
 PHASES = (
     Phase([extensions.prefer_plain_enqueues]),
-    *BOLD,
+    *_BOLD,
     Phase([structure.remove_threads, loops.amplify, deletion.delete_single_calls]),
     Phase(
         [deletion.delete_single_calls, loops.roll_repeats],

@@ -50,8 +50,18 @@ class Finding(msgspec.Struct, frozen=True, tag=True):
 
     signature: Signature
     ingredients: Ingredients
-    computation: str = ""  # a hash, if a kernel's result is what is wrong
+    computation: str = ""  # a hash of the kernels that it launches, and their code
     suspicion: Suspicion = Suspicion()
+
+
+class Needs(msgspec.Struct, frozen=True, tag=True):
+    """What is left of a trace when calls have been deleted for as long as it fails."""
+
+    calls: frozenset[str] | None  # as in Ingredients; None if there was no time to find out
+
+    @property
+    def is_final(self) -> bool:
+        return self.calls is not None
 
 
 class Repro(msgspec.Struct, frozen=True, tag=True):
@@ -80,6 +90,7 @@ class Case:
     overview: Overview | Setback | None = None
     finding: Finding | Setback | None = None
     repro: Repro | Setback | None = None
+    needs: Needs | Setback | None = None
     key: str = ""  # names its folder in DIR.work
 
     @property

@@ -6,9 +6,10 @@ It is a function of what is known about each trace, so the groups do not depend 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from clmin.commands.triage.cases import Case, Finding, Repro
+from clmin.commands.triage.cases import Case, Finding, Needs, Repro
 from clmin.commands.triage.contents import Ingredients
 from clmin.commands.triage.signature import Signature
+from clmin.render.result import Result
 
 # Each has failed in a replay, so what stops this many shrinks is likely to stop the rest.
 MOST_TRIES = 3
@@ -25,6 +26,20 @@ class Group:
     @property
     def repro(self) -> Repro | None:
         return _repro(self.shrunk) if self.shrunk else None
+
+    @property
+    def to_check(self) -> list[Case]:
+        """Those whose needs are still to be found. A stopped shrink leaves nothing to compare with."""
+        repro = self.repro
+        if self.to_shrink or not (repro and repro.reproduces) or repro.result.stopped_early:
+            return []
+        unshrunk = [case for case in self.members if case.repro is None]
+        compared = [*filter(None, (self.shrunk, *self.merged)), *unshrunk] if unshrunk else []
+        return [case for case in compared if case.needs is None]
+
+    def is_checked(self, member: Case) -> bool:
+        shrunk = filter(None, (self.shrunk, *self.merged))
+        return _needs(member) is not None and all(_needs(case) is not None for case in shrunk)
 
     def lacked_by(self, member: Case) -> list[str]:
         """Returns what the repro has kept of its own trace, and the member lacks."""
@@ -57,9 +72,14 @@ def _repro(case: Case) -> Repro | None:
     return case.repro if isinstance(case.repro, Repro) else None
 
 
+def _needs(case: Case) -> frozenset[str] | None:
+    return case.needs.calls if isinstance(case.needs, Needs) else None
+
+
 def _by_signature(cases: list[Case]) -> list[list[Case]]:
     def are_alike(one: Finding, other: Finding) -> bool:
-        return one.computation == other.computation and one.signature.matches(other.signature)
+        is_same_work = one.computation == other.computation or not one.signature.is_computed
+        return is_same_work and one.signature.matches(other.signature)
 
     classes: list[list[Case]] = []
     for case in cases:
@@ -81,17 +101,25 @@ def _by_repro(alike: list[Case]) -> Iterator[Group]:
             shrunk = next(filter(_repro, tries), None)
             yield Group(_finding(left[0]).signature, left, shrunk, to_shrink=first)
             return
-        members = [case for case in left if case is first or _accounts_for(first, repro, _finding(case))]
+        members = [case for case in left if case is first or _accounts_for(first, repro, case)]
         yield Group(repro.signature, members, first)
         taken = set(members)
         left = [case for case in left if case not in taken]
 
 
-def _accounts_for(shrunk: Case, repro: Repro, other: Finding) -> bool:
-    """Whether the other trace fails as the repro does, and has all that the repro was found to need."""
+def _accounts_for(shrunk: Case, repro: Repro, member: Case) -> bool:
+    """Whether the member fails as the repro does, and as far as is known needs what the repro needs."""
+    own, other, signature = _finding(shrunk), _finding(member), repro.signature
     # What the shrink itself brought in says nothing about any trace.
-    needed = _telling(repro) & _finding(shrunk).ingredients
-    return repro.signature.matches(other.signature) and not (needed - other.ingredients).names()
+    needed = _telling(repro) & own.ingredients
+    if not signature.matches(other.signature) or (needed - other.ingredients).names():
+        return False
+    if signature.is_vague and repro.ingredients.code and own.computation != other.computation:
+        return False
+    mine, theirs = _needs(shrunk), _needs(member)
+    if mine is None or theirs is None:
+        return True
+    return needed.calls & mine <= theirs if signature.names_a_place else mine == theirs
 
 
 def _telling(repro: Repro) -> Ingredients:
@@ -102,10 +130,18 @@ def _telling(repro: Repro) -> Ingredients:
     return Ingredients() if repro.result.stopped_early else Ingredients(repro.ingredients.calls)
 
 
+def _have_other_causes(one: Result, other: Result) -> bool:
+    """Whether only one is the application's mistake, or each has workarounds and none mends both."""
+    if (one.fault == "application") != (other.fault == "application"):
+        return True
+    mine, theirs = ({each.change for each in result.workarounds} for result in (one, other))
+    return bool(mine and theirs) and mine.isdisjoint(theirs)
+
+
 def _are_same(one: Repro, other: Repro) -> bool:
     if one.program == other.program and one.signature.driver == other.signature.driver:
         return True
-    if not one.signature.matches(other.signature):
+    if not one.signature.matches(other.signature) or _have_other_causes(one.result, other.result):
         return False
     if one.signature.is_computed:
         return one.outline == other.outline

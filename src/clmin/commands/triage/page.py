@@ -44,14 +44,17 @@ def caveats(group: GroupSummary) -> Iterator[str]:
         others = ", ".join(map(str, group.same_signature_as))
         has = f" Its repro has {', '.join(group.distinguished_by)}." if group.distinguished_by else ""
         yield f"Its signature is also that of group {others}, so they may be one bug.{has}"
-    if unshrunk := sum(entry.state == "same_signature" for entry in group.members) if group.has_repro else 0:
-        yield f"Grouped by signature alone: {unshrunk:,} of its {len(group.members):,} traces."
+    unchecked = sum(entry.state == "same_signature" and not entry.checked for entry in group.members)
+    if unchecked and group.has_repro:
+        yield f"Grouped by signature alone: {unchecked:,} of its {len(group.members):,} traces."
 
 
 def _traces(entries: Sequence[Entry]) -> str:
     def row(entry: Entry) -> tuple[str, ...]:
         calls = "" if entry.calls is None else f"{entry.calls:,}"
-        what = STATES[entry.state] + (f": {entry.reason}" if entry.reason else "")
+        is_checked = entry.checked and entry.state == "same_signature"
+        what = STATES[entry.state] + ", and by the calls that it needs" * is_checked
+        what += f": {entry.reason}" if entry.reason else ""
         return entry.trace, shlex.join(entry.command), calls, what
 
     return table(("trace", "command", "calls", "what is known"), map(row, entries))

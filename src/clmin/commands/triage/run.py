@@ -1,4 +1,4 @@
-"""The main job: reads every trace, finds each one's failure, and shrinks one trace of each group."""
+"""The main job: finds each trace's failure, shrinks one trace of each group, and checks the others."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import Literal
 from clmin import timeouts
 from clmin.commands.record import record
 from clmin.commands.triage import steps
-from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback
+from clmin.commands.triage.cases import Case, Finding, Needs, Overview, Repro, Setback
 from clmin.commands.triage.destination import Destination
 from clmin.commands.triage.grouping import Group, group
 from clmin.commands.triage.page import STATES
@@ -29,7 +29,7 @@ from clmin.run.progress import Progress
 from clmin.text import counted
 from clmin.trace.failure import FailureKind
 
-Phase = Literal["reading", "examining", "shrinking"]
+Phase = Literal["reading", "examining", "shrinking", "checking"]
 _PASSED = Setback("passed", "its process exited with status 0")
 
 
@@ -120,7 +120,12 @@ class _Triage:
             self._work_off("reading", lambda: [case for case in self._cases if case.overview is None])
             self._take_stock(examines_passing)
             self._work_off("examining", self._unexamined)
-            self._work_off("shrinking", self._regroup)
+            # A check can put a trace in a group of its own, which is then shrunk and checked in turn.
+            while True:
+                self._work_off("shrinking", self._regroup)
+                if self._interrupts or not self._unchecked():
+                    break
+                self._work_off("checking", self._unchecked)
             return self._publish(group(self._cases), "interrupted" if self._interrupts else "done")
 
     def _take_stock(self, examines_passing: bool) -> None:
@@ -144,6 +149,9 @@ class _Triage:
     def _unexamined(self) -> list[Case]:
         readable = (case for case in self._cases if isinstance(case.overview, Overview))
         return [case for case in readable if case.finding is None]
+
+    def _unchecked(self) -> list[Case]:
+        return [case for each in group(self._cases) for case in each.to_check]
 
     def _regroup(self) -> list[Case]:
         """Brings DIR up to date, and returns the cases to shrink."""
@@ -201,9 +209,12 @@ class _Triage:
             return lambda watch: steps.read(case.path)
         machine, output = self._sharing.options_for(slots), self.workspace.output(case)
         options = replace(self._options, output=output, machine=machine, zip=False)
-        if isinstance(finding := case.finding, Finding):
-            return lambda watch: steps.make_repro(case.path, finding, options, watch)
-        return lambda watch: steps.examine(case.path, options)
+        if not isinstance(finding := case.finding, Finding):
+            return lambda watch: steps.examine(case.path, options)
+        if phase == "checking":
+            apart = replace(options, output=output.with_name("check"), resume=False)
+            return lambda watch: steps.find_needs(case.path, finding, apart)
+        return lambda watch: steps.make_repro(case.path, finding, options, watch)
 
     def _finish(self, phase: Phase, case: Case, running: _Running) -> str:
         """Returns what came of the step, in words."""
@@ -212,6 +223,8 @@ class _Triage:
             case.overview = value
         elif phase == "examining":
             case.finding = value
+        elif phase == "checking":
+            case.needs = value
         else:
             case.repro = value
         if running.ledger:
@@ -220,12 +233,16 @@ class _Triage:
         return _in_words(value)
 
 
-def _in_words(value: Overview | Finding | Repro | Setback | None) -> str:
+def _in_words(value: Overview | Finding | Needs | Repro | Setback | None) -> str:
     match value:
         case Setback():
             return f"{STATES[value.kind]}: {value.reason.splitlines()[0]}"
         case Finding():
             return value.signature.failure.headline()
+        case Needs(calls=None):
+            return "there was no time to find what it needs"
+        case Needs():
+            return f"it needs {', '.join(sorted(value.calls or ())) or 'only the usual calls'}"
         case Repro():
             shrunk = f"{counted(value.result.calls_before, 'call')} shrunk to {value.result.calls_after:,}"
             return shrunk + ", but repro.c does not reproduce" * (not value.reproduces)

@@ -32,6 +32,11 @@ class Signature(msgspec.Struct, frozen=True):
         return not failure.heap_corruption and (failure.site is not None or is_assertion)
 
     @property
+    def is_vague(self) -> bool:
+        """Whether it says only that the process died or hung, as any kernel can make it do."""
+        return self.failure.stops_the_process and not self.names_a_place
+
+    @property
     def is_computed(self) -> bool:
         """Whether a kernel gave a wrong result, which looks the same whatever the cause."""
         return self.answer in _COMPUTED.values()

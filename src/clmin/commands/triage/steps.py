@@ -7,18 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from clmin.commands.shrink import shrink
-from clmin.commands.triage.cases import Finding, Overview, Repro, Suspicion
+from clmin.commands.triage.cases import Finding, Needs, Overview, Repro, Suspicion
 from clmin.commands.triage.contents import computation_digest, ingredients_of, outline_digest, program_digest
 from clmin.commands.triage.signature import driver_of, signature_of
 from clmin.commands.triage.suspicions import suspicions
-from clmin.errors import BadInput, DidNotFail
+from clmin.errors import BadInput, DidNotFail, OutOfTime
 from clmin.goals.choice import choose_goal
 from clmin.output.directory import WHOLE
 from clmin.output.work_directory import work_path
+from clmin.pipeline.reduce import needed_calls
 from clmin.pipeline.reproduce import reproduce
 from clmin.replay.devices import runs_on_cpu
 from clmin.run.options import ShrinkOptions
 from clmin.run.progress import Progress
+from clmin.search.bench import Bench
 from clmin.search.tracker import Tracker
 from clmin.session import Session, open_session
 from clmin.trace.failure import FailureKind
@@ -67,6 +69,16 @@ def make_repro(
     return Repro(result, signature, ingredients_of(shrunk), outline_digest(shrunk), program_digest(shrunk))
 
 
+def find_needs(path: Path, finding: Finding, options: ShrinkOptions) -> Needs:
+    with _session(path, finding.suspicion, options) as session:
+        tracker = Tracker(session)
+        bench = Bench(tracker, reproduce(session, session.trace, tracker.runner, tracker.budget))
+        try:
+            return Needs(ingredients_of(needed_calls(bench.baseline, bench.oracle, tracker.budget)).calls)
+        except OutOfTime:
+            return Needs(None)
+
+
 def _shrunk_trace(output: Path) -> Trace:
     """Returns it as it failed, with what DIR may lack."""
     whole = work_path(output) / WHOLE / "trace.jsonl"
@@ -90,5 +102,4 @@ def _find(session: Session, suspicion: Suspicion) -> Finding:
         concluded = runner.goal.conclude(runner, baseline.trace, baseline.conditions, baseline.guard.new_id())
         mismatch = concluded.mismatch
     signature = signature_of(failure, mismatch, driver_of(machine.fit(trace)))
-    computation = computation_digest(baseline.trace) if signature.is_computed else ""
-    return Finding(signature, ingredients_of(baseline.trace), computation, suspicion)
+    return Finding(signature, ingredients_of(baseline.trace), computation_digest(baseline.trace), suspicion)

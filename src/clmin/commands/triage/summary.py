@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback, SetbackKind
 from clmin.commands.triage.grouping import Group
@@ -28,6 +29,7 @@ class Entry(msgspec.Struct, frozen=True):
     calls: int | None
     state: Evidence | SetbackKind | Literal["waiting"]
     reason: str = ""
+    checked: bool = False  # it needs the calls that a trace which was shrunk needs
 
 
 class GroupSummary(msgspec.Struct, frozen=True):
@@ -136,7 +138,10 @@ def _member(case: Case, group: Group) -> Iterator[Entry]:
     elif lacking := group.lacked_by(case):
         remarks.append(f"It does not use {', '.join(lacking)}, as the repro does.")
     state: Evidence = "shrunk" if case is group.shrunk else "same_signature"
-    return _entries(case, "same_result" if case in group.merged else state, " ".join(filter(None, remarks)))
+    entries = _entries(
+        case, "same_result" if case in group.merged else state, " ".join(filter(None, remarks))
+    )
+    return (replace(entry, checked=group.is_checked(case)) for entry in entries)
 
 
 def _ungrouped(case: Case) -> Iterator[Entry]:

@@ -11,11 +11,12 @@ from typing import Any
 
 import msgspec
 
-from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback
+from clmin.commands.triage.cases import Case, Finding, Needs, Overview, Repro, Setback
 from clmin.files import explaining_errors, write_files
 from clmin.run.options import ShrinkOptions
 
 _LEDGER, _FINDING, _REPRO, _RECORDED = "written.json", "finding.json", "shrunk.json", "recorded.json"
+_NEEDS = "needs.json"
 
 
 class _Recorded(msgspec.Struct, frozen=True):
@@ -49,7 +50,7 @@ class Ledger:
 
     def _listed(self) -> set[str]:
         names = load(self._folder / _LEDGER, list[str]) or ()
-        return {*names, _LEDGER, _FINDING, _REPRO, _RECORDED}
+        return {*names, _LEDGER, _FINDING, _REPRO, _NEEDS, _RECORDED}
 
     def update(self) -> None:
         store(self._folder / _LEDGER, sorted(_files_in(self._folder) - self._foreign))
@@ -88,13 +89,14 @@ class Workspace:
 
     def save(self, case: Case) -> None:
         """Keeps what need not be done again."""
-        for name, value in ((_FINDING, case.finding), (_REPRO, case.repro)):
+        for name, value in ((_FINDING, case.finding), (_REPRO, case.repro), (_NEEDS, case.needs)):
             if isinstance(value, Finding) or (value and value.is_final):
                 store(self.folder(case) / name, value)
 
     def restore(self, case: Case) -> None:
         case.finding = load(self.folder(case) / _FINDING, Finding | Setback)
         case.repro = case.finding and load(self.folder(case) / _REPRO, Repro | Setback)
+        case.needs = case.finding and load(self.folder(case) / _NEEDS, Needs | Setback)
         if isinstance(case.repro, Repro):
             is_whole = all((self.output(case) / name).is_file() for name in case.repro.result.files)
             case.repro = case.repro if is_whole else None
