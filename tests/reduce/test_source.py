@@ -1,9 +1,9 @@
 """The calls follow an edit of their program's source, and of no other."""
 
 from clmin.kernel.edit import Edit
-from clmin.reduce.passes.source import TracedSource, program_ids
+from clmin.reduce.passes.source import TracedSource, anonymise_source, program_ids
 from tests.check import traces as t
-from tests.reduce.harness import named
+from tests.reduce.harness import has, named, shrunk
 
 
 def programs(*lines):
@@ -32,3 +32,8 @@ def test_a_linked_programs_kernels_belong_to_its_parts_and_their_headers():
         t.call("clCreateKernel", "k", program="whole", kernel_name="f"),
     )
     assert (header.kernels, part.kernels, unrelated.kernels) == ({"f"}, {"f"}, set())
+
+
+def test_the_options_of_an_empty_program_are_scrubbed_too():
+    trace = shrunk([t.source(""), t.build("secret", errcode=-11)], has("BuildProgram"), anonymise_source)
+    assert trace.calls[-1].text("options") == "xxxxxx"

@@ -143,8 +143,9 @@ def reduce_source_with_cvise(search: Search) -> None:
 
 
 def anonymise_source(search: Search) -> None:
-    for program in _programs(search):
-        search.offer(program.neutral_versions(), Terms.ANY_SIZE | Terms.TWICE)
+    """An empty program has options too."""
+    for creation in search.best.calls_that(Effect.TAKES_SOURCE):
+        search.offer(TracedSource(search.best, creation.id).neutral_versions(), Terms.ANY_SIZE | Terms.TWICE)
 
 
 def anonymise_shared_names(search: Search) -> None:
