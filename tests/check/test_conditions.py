@@ -303,6 +303,23 @@ def test_what_a_caution_bears_on(rule, lines, failure, expected):
     assert (finding.may_cause(failure, runs_kernel=True), finding.explains(failure)) == expected
 
 
+def test_misaligned_memory_bears_only_on_what_a_kernel_does():
+    lines = [t.buffer("c", flags="CL_MEM_USE_HOST_PTR", host_ptr={"size": 1024, "page_offset": 4})]
+    (finding,) = check_trace(t.trace_of(lines))
+    assert [finding.may_cause(Failure(FailureKind.MISMATCH), runs) for runs in (True, False)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([t.marker(wait=[None])], "An element of event_wait_list is a null handle."),
+        ([version("3.0"), LOCAL, t.argument(None, size=0)], "Argument 0 of k takes at least 1 byte, not 0."),
+    ],
+)
+def test_a_finding_says_which_part_is_wrong(lines, message):
+    assert [finding.message for finding in check_trace(t.trace_of(lines)) if finding.codes] == [message]
+
+
 def test_every_function_has_been_gone_through():
     assert [function for function in OPENCL if conditions_of(function) is None] == []
 

@@ -155,6 +155,9 @@ CASES = {
     ),
     "free inside a block": ([t.svm("s"), t.free("s+4")], "bad-free svm_pointer undefined"),
     "free of null": ([t.free(None)],),
+    "free of a wild pointer": ([t.svm("s"), t.free(t.WILD)], "wild-pointer svm_pointer undefined"),
+    "the same, fatally": ([t.free(t.WILD, in_flight=True)], "wild-pointer svm_pointer undefined"),
+    "free where there may be no SVM": ([t.svm(None), t.free(t.WILD)], "bad-free svm_pointer caution"),
     "free under a command": ([t.svm("s"), FILL_SVM, t.free("s")], "unordered s undefined"),
     "free under a command that is held back": (
         [

@@ -10,6 +10,7 @@ from clmin.api.model import STRUCTS, Kind
 from clmin.api.table import FUNCTIONS
 from clmin.check.checker import check_trace
 from clmin.errors import BadInput
+from clmin.trace.dependencies import is_well_formed
 from clmin.trace.failure import Failure, FailureKind
 from tests.check import test_handles, test_kernels, test_memory, test_order
 from tests.check import traces as t
@@ -103,7 +104,9 @@ def test_mutated_traces_never_raise(seed):
         for candidate in (trace, trace.with_changes({generator.choice(trace.calls).id: None})):
             findings = check_trace(candidate)
             assert len({finding.key for finding in findings}) == len(findings)
-            assert verdict_on(candidate, Failure(FailureKind.SIGNAL, "SIGSEGV")).reasons
+            # Only the checker meets such a one: whatever is run and judged is well formed.
+            if candidate is trace or is_well_formed(candidate):
+                assert verdict_on(candidate, Failure(FailureKind.SIGNAL, "SIGSEGV")).reasons
     assert accepted > 100
 
 

@@ -23,6 +23,10 @@ def _through_data(failure: Failure, runs_kernel: bool) -> bool:
     return failure.kind is FailureKind.MISMATCH or (runs_kernel and not is_compiler_like)
 
 
+def _through_kernel(failure: Failure, runs_kernel: bool) -> bool:
+    return runs_kernel and _through_data(failure, runs_kernel)
+
+
 def _at_exit(failure: Failure, runs_kernel: bool) -> bool:
     return bool(failure.at_exit)
 
@@ -57,10 +61,8 @@ def _each(rules: str, traits: Traits) -> dict[str, Traits]:
 
 TRAITS: dict[str, Traits] = {
     **_each("failed-event callback-never-runs empty-transfer", Traits(_never)),
-    **_each(
-        "uninitialised misaligned-host-memory undeclared-svm aliased-arguments image-access",
-        Traits(_through_data),
-    ),
+    "uninitialised": Traits(_through_data),
+    **_each("misaligned-host-memory undeclared-svm aliased-arguments image-access", Traits(_through_kernel)),
     **_each(
         """wild-handle wild-pointer use-after-release over-release released-argument bad-free unset-argument
         not-built bad-unmap not-mapped never-completes released-in-use released-too-early

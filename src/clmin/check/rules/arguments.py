@@ -140,7 +140,7 @@ def _check_against(
     takes, facts = declared.takes, state.facts
     wanted = declared.size if takes == "value" else None if takes == "local" else facts.pointer_bytes
     if size != wanted and (wanted or not (size or (takes == "local" and facts.newest >= 310))):
-        problem = f"takes {wanted or 'more than 0'} bytes, not {size}"
+        problem = f"takes {wanted} bytes, not {size}" if wanted else "takes at least 1 byte, not 0"
         report_against_signature(state, must.ARGUMENT_SIZE, call, kernel, index, problem)
     elif not wanted and (takes == "value" or not size):
         state.skip(call, must.ARGUMENT_SIZE)

@@ -136,9 +136,8 @@ def _check_unusual(state: State, call: Call, param: Param, value: Value) -> None
         check_handle(state, call, param.name, value, param.of, condition)
     elif not _may_be_null(call, param):
         remedy = "Check the call that should have made the object."
-        state.broken(
-            condition, call, param.name, f"{param.name} is a null handle.", remedy, rule="null-handle"
-        )
+        message = f"{'An element of ' * (param.kind is Kind.HANDLES)}{param.name} is a null handle."
+        state.broken(condition, call, param.name, message, remedy, rule="null-handle")
     elif param.of == "platform" and call.status != 0:
         state.skip(call, must.KNOWN_PLATFORM)
 

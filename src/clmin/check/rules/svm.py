@@ -17,6 +17,9 @@ from clmin.check.rules.races import check_host_use, record_use
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Value, Wild
 
+_NOT_ALLOCATED = "{} is not an address that an allocation returned."
+_FREE_THE_START = "Free the start of an SVM block."
+
 
 def allocate(state: State, call: Call) -> None:
     properties_of(state, call)
@@ -34,8 +37,7 @@ def _block_to_free(state: State, call: Call, param: str, pointer: Value) -> Regi
     if isinstance(pointer, Wild):
         report_bad_pointer(state, call, param, pointer)
     elif block or isinstance(pointer, Memory):
-        message = f"{param} is not an address that an allocation returned."
-        state.undefined("bad-free", call, param, message, "Free the start of an SVM block.")
+        state.undefined("bad-free", call, param, _NOT_ALLOCATED.format(param), _FREE_THE_START)
     return None
 
 
@@ -50,8 +52,16 @@ def _end(state: State, call: Call, block: Region, users: list[Use], is_sure: boo
     block.storage.freed_by = call.id
 
 
+def _may_lack_svm(state: State) -> bool:
+    return not any(call.returned for call in state.trace.calls if call.function.creates == "svm")
+
+
 def free(state: State, call: Call) -> None:
     param = call.function.param_of(Kind.SVM)
+    # Where no device has SVM, a free does nothing.
+    if isinstance(call[param], Wild | Memory) and not call.in_flight and _may_lack_svm(state):
+        state.caution("bad-free", call, param, _NOT_ALLOCATED.format(param), _FREE_THE_START)
+        return
     block = _block_to_free(state, call, param, call[param])
     if block is None or call.status:
         return
