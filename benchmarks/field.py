@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -57,13 +57,19 @@ def listed_tests(path: Path) -> Iterator[Test]:
         yield Test(" ".join([Path(program).name, *arguments]), (program, *arguments))
 
 
-def status(command: Sequence[str | Path], icd: Path, cwd: Path | None = None, **more: str) -> int | None:
+def status(
+    command: Sequence[str | Path],
+    icd: Path,
+    cwd: Path | None = None,
+    more: Mapping[str, str] = {},
+    seconds: int = _TEST_SECONDS,
+) -> int | None:
     """Returns None for a run that takes too long."""
     with tempfile.TemporaryDirectory() as name:
         env = cases.on_driver(icd, Path(name)) | more
         try:
             return subprocess.run(
-                command, cwd=cwd or name, env=env, capture_output=True, timeout=_TEST_SECONDS
+                command, cwd=cwd or name, env=env, capture_output=True, timeout=seconds
             ).returncode
         except subprocess.TimeoutExpired:
             return None
@@ -75,11 +81,11 @@ def judged(test: Test, icd: Path, judges: Sequence[Path], result: Path) -> tuple
     subprocess.run(["cc", "repro.c", "-o", repro, *cases.LIBRARIES], cwd=result, check=True)
     environments = ({}, {"MALLOC_PERTURB_": "77"})
     for more in environments:
-        if not any(status([repro], icd, result, **more) not in (0, SETUP_FAILED) for _ in range(_RUNS)):
+        if not any(status([repro], icd, result, more) not in (0, SETUP_FAILED) for _ in range(_RUNS)):
             return WRONG, "repro.c does not fail"
     if fault == "application":
         return EXPLAINED, "the test's own fault"
-    ends = {judge: {status([repro], judge, result, **more) for more in environments} for judge in judges}
+    ends = {judge: {status([repro], judge, result, more) for more in environments} for judge in judges}
     failing = [judge for judge in judges if not ends[judge] <= {0, SETUP_FAILED}]
     if sound := [judge for judge in failing if status(test.command, judge) == 0]:
         return WRONG, f"repro.c fails on {sound[0]}, where the test passes"
@@ -124,6 +130,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the tests' names")
     parser.add_argument("--skip", default="$^", help="one for the tests to leave out")
     parser.add_argument("--keep", type=Path, help="a directory for the results")
+    parser.add_argument("--seconds", type=int, default=_TEST_SECONDS, help="a slower test is left out")
     parser.add_argument("--jobs", type=int, default=1, help="how many tests are shrunk at once")
     arguments = parser.parse_args()
     found = listed_tests(arguments.tests) if arguments.tests else piglit_tests(arguments.generated)
@@ -134,7 +141,9 @@ def main() -> None:
         pool = stack.enter_context(ThreadPoolExecutor(len(os.sched_getaffinity(0))))
         shrinks = stack.enter_context(ThreadPoolExecutor(arguments.jobs))
         for icd in arguments.driver or sorted(Path("/etc/OpenCL/vendors").glob("*.icd")):
-            ends = list(pool.map(lambda test, icd=icd: status(test.command, icd), tests))
+            ends = list(
+                pool.map(lambda test, icd=icd: status(test.command, icd, seconds=arguments.seconds), tests)
+            )
             tally: Counter[str] = Counter()
             table.heading(icd.name, "result", "left", "seconds", "remark")
             failing = [test for test, end in zip(tests, ends, strict=True) if end]
@@ -142,8 +151,9 @@ def main() -> None:
                 tally[row[1]] += 1
                 table.row(*row)
             counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in CLASSES)
-            slow = f"{ends.count(None)} took over {_TEST_SECONDS} s and are left out"
-            print(f"\n{tally.total()} of {len(tests)} tests fail: {counts}. {slow}.")
+            print(f"\n{tally.total()} of {len(tests)} tests fail: {counts}.")
+            if slow := [test.name for test, end in zip(tests, ends, strict=True) if end is None]:
+                print(f"These took over {arguments.seconds} s, and are left out: {', '.join(slow)}.")
 
 
 if __name__ == "__main__":
