@@ -113,7 +113,7 @@ def test_a_full_disk_keeps_the_end(program, scenario, size, tmp_path):
     done = subprocess.run(
         [shutil.which("bwrap"), *small, "sh", "-c", script], cwd=tmp_path, capture_output=True
     )
-    assert_kept_the_end(done, tmp_path, "the free space")
+    assert_kept_the_end(done, tmp_path, "its share of the free space")
 
 
 def test_an_application_may_take_over_the_descriptor(program, tmp_path):

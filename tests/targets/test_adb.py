@@ -16,6 +16,7 @@ def targets(*serials):
 
 @pytest.fixture
 def rebooting_phone(phones, driver, tmp_path):
+    """Its pretended reboot writes a file, which no sandbox would allow."""
     boot_id = f'-DBOOT_ID_FILE="{phones.directory}/devices/A/boot_id"'
     shim = compile_c(HERE / "reboot_on_fault.c", tmp_path, "-shared", "-fPIC", boot_id)
     return phones.plug_in("A", OCL_ICD_VENDORS=driver("poison").icd, LD_PRELOAD=shim)
@@ -41,7 +42,7 @@ def test_what_is_missing_is_named(phones):
 
 @slow
 def test_a_reboot_can_be_the_failure(phones, rebooting_phone, poison_client, tmp_path):
-    options = (*targets("A"), "--reboot-is-failure")
+    options = (*targets("A"), "--reboot-is-failure", "--no-sandbox")
     result = shrink_command(tmp_path, poison_client, options=options, env=phones.env)
     assert (result["failure"]["kind"], result["failure"]["signal"]) == ("signal", "reboot")
     assert result["calls_after"] < result["calls_before"]
@@ -51,7 +52,7 @@ def test_a_reboot_can_be_the_failure(phones, rebooting_phone, poison_client, tmp
 
 @slow
 def test_an_unwanted_reboot_suggests_the_option(phones, rebooting_phone, poison_trace):
-    done = clmin("replay", poison_trace, *targets("A"), env=phones.env)
+    done = clmin("replay", poison_trace, *targets("A"), "--no-sandbox", env=phones.env)
     assert done.returncode == 3 and "--reboot-is-failure" in done.stderr
 
 

@@ -8,6 +8,7 @@ import shutil
 import pytest
 import zstandard
 
+from clmin.errors import BadInput
 from clmin.trace import lines
 from clmin.trace.reader import read_trace
 from tests.trace.samples import CONTEXT, HEADER, VERSION_1, as_file, meaning, read, source
@@ -35,16 +36,12 @@ FORMS = {
     "byte-order mark": codecs.BOM_UTF8 + CLEAN,
     "CRLF": CLEAN.replace(b"\n", b"\r\n"),
     "blank lines": b"\n \n" + CLEAN.replace(b"\n", b"\n\t\r\n\n"),
-    "UTF-16 from PowerShell": CLEAN.decode().replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 big-endian": codecs.BOM_UTF16_BE + CLEAN.decode().encode("utf-16-be"),
-    "UTF-16 with no mark": CLEAN.decode().encode("utf-16-le"),
     "reordered keys": reordered(CLEAN),
     "numbers for constants": CLEAN.replace(b'"CL_SUCCESS"', b"0").replace(b'"CL_TRUE"', b"1"),
     "booleans for constants": CLEAN.replace(b'"CL_TRUE"', b"true"),
     "constants for numbers": CLEAN.replace(b'"flags": 9', b'"flags": "CL_MEM_USE_HOST_PTR | 0x1"'),
     "keys from a later release": CLEAN.replace(b'{"call"', b'{"later": [1], "call"'),
     "gzip": gzip.compress(CLEAN),
-    "gzip of UTF-16": gzip.compress(CLEAN.decode().encode("utf-16")),
     "gzip of a killed recording": gzip.compress(CLEAN + CUT + bytes(100)),
     "zstd": zstandard.compress(CLEAN),
     "zstd in two frames": zstandard.compress(CLEAN[:999]) + zstandard.compress(CLEAN[999:]),
@@ -71,6 +68,19 @@ def test_form(form, moved, clean):
 def test_form_across_block_boundaries(form, moved, clean, monkeypatch):
     monkeypatch.setattr(lines, "_BLOCK", 7)
     assert meaning(read(moved, FORMS[form])) == clean
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_utf16_is_named_as_the_cause(encoding, pack, moved):
+    with pytest.raises(BadInput, match="saved as UTF-8, not UTF-16"):
+        read(moved, pack(CLEAN.decode().replace("\n", "\r\n").encode(encoding)))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_only_a_file_that_ends_in_a_line_is_cut_short(form, moved):
+    is_cut = form in ("last line cut off", "cut off inside a letter", "cut off after an inner brace")
+    assert bool(read(moved, FORMS[form]).cut_short) == is_cut
 
 
 def test_every_cut_opens(moved):

@@ -22,6 +22,7 @@ class Driver:
     cpu_device_on: Mapping[str, str] = field(default_factory=dict)  # shows a device that it hides
     cpu_device: str = ""  # part of the name of a device that is a CPU, whatever type it claims
     nodes: str = ""  # patterns below /dev
+    make_nodes: str = ""  # shell text that does what it would have a setuid helper do at first use
     writes_to_proc: bool = False  # it names its threads there, and gives up if it cannot
     directories: str = ""  # patterns of what it reads, outside the system's usual places
     fatal_messages: tuple[str, ...] = ()  # regular expressions
@@ -74,6 +75,9 @@ DRIVERS = (
         cache_off={"CUDA_CACHE_DISABLE": "1"},
         device_choice="CUDA_VISIBLE_DEVICES",
         nodes="nvidia*",
+        make_nodes="""[ -e /dev/nvidia-uvm ] && [ -e /dev/nvidiactl ] || { nvidia-modprobe -u -c=0 && {
+            set -- -c=255; for gpu in /proc/driver/nvidia/gpus/*; do set -- "$@" -c=$(($# - 1)); done
+            nvidia-modprobe "$@"; }; }""",
         writes_to_proc=True,
         directories="/usr/local/nvidia /usr/local/cuda* /opt/cuda /run/nvidia /etc/nvidia",
     ),
@@ -132,6 +136,8 @@ READ_PREFIXES = (*RECORDED_PREFIXES, *_OTHER_PREFIXES, *CACHE_DIRECTORY_VARIABLE
 KNOWN_LIBRARIES = tuple(word for driver in DRIVERS for word in driver.libraries.split())
 DEVICE_CHOICE_VARIABLES = tuple(word for driver in DRIVERS for word in driver.device_choice.split())
 DEVICE_NODES = tuple(word for driver in DRIVERS for word in driver.nodes.split())
+# A setuid program gains nothing under ptrace or in a sandbox, so this runs before either.
+MAKE_NODES = "".join(f"({d.make_nodes}) >/dev/null 2>&1 </dev/null; " for d in DRIVERS if d.make_nodes) + ":"
 WRITE_TO_PROC = tuple(f"/dev/{driver.nodes.rstrip('*')}" for driver in DRIVERS if driver.writes_to_proc)
 DRIVER_DIRECTORIES = tuple(word for driver in DRIVERS for word in driver.directories.split())
 CPU_DEVICE_NAMES = tuple(driver.cpu_device for driver in DRIVERS if driver.cpu_device)

@@ -50,6 +50,8 @@ def print_recording(recording: Recording) -> None:
         is_outside = ending.call == ""
         how = f"the application ended with: {ending.headline()}{', outside any OpenCL call' * is_outside}"
     say(f"Recorded {counted(recording.calls, 'call')} in {recording.path}; {how}.", to_errors=True)
+    if recording.kept:
+        say(f"The recording of an earlier failure stays in {recording.kept}.", to_errors=True)
     for dropped in recording.dropped:
         say(f"The recorder {dropped}.", to_errors=True)
     if recording.cut_short:

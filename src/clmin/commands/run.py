@@ -1,7 +1,6 @@
 """The first half of `clmin run`: a recording in DIR.work, for the shrink that follows."""
 
 import importlib
-import os
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,9 +21,10 @@ def trace_to_shrink(
     """Records the command, unless a shrink of it is resumed. The trace is not for sending, so not in DIR."""
     with WorkDirectory(shrinking.output) as work:
         check_destination(shrinking.output, work.path, None)
-    path = Path(os.path.relpath(work.path / "trace.jsonl"))
-    if not (shrinking.resume and path.exists()):
-        # The stages load while the application runs. Ctrl-C cannot break another thread's import.
-        threading.Thread(target=importlib.import_module, args=("clmin.commands.shrink",), daemon=True).start()
-        announce(record(command, path, recording, shrinking.machine.site))
-    return path
+    if shrinking.resume and (path := work.recording_to_resume()):
+        return path
+    # The stages load while the application runs. Ctrl-C cannot break another thread's import.
+    threading.Thread(target=importlib.import_module, args=("clmin.commands.shrink",), daemon=True).start()
+    first, aside = work.recordings
+    announce(made := record(command, first, recording, shrinking.machine.site, aside))
+    return made.path

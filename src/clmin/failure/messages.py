@@ -9,7 +9,10 @@ _HEAP = re.compile(
     r"(?:(?:free|malloc|realloc|calloc|munmap_chunk|mremap_chunk|malloc_consolidate"
     r"|_int_\w+|tcache_\w+)\(\): "
     r"|double free or corruption|corrupted (?:double-linked list|size vs\.)|malloc assertion failure"
-    r"|malloc\.c:\d+: ).*"
+    r"|malloc\.c:\d+: "
+    # Android's Scudo, and its older allocator.
+    r"|Scudo ERROR: (?:corrupted chunk|race on chunk|invalid chunk|misaligned pointer|invalid sized delete"
+    r"|allocation type mismatch)|Invalid address \w+ passed to free).*"
 )
 _EXPLICIT = [
     re.compile(pattern)
@@ -19,6 +22,7 @@ _EXPLICIT = [
         *FATAL_MESSAGES,
         r"terminate called .*(?:\n +what\(\): .*)?",
         r"\*\*\* [a-z ]+ detected \*\*\*",
+        r"(?:Scudo ERROR:|FORTIFY:|stack corruption detected).*",
     )
 ]
 # What follows an error without being one: advice, a stack dump, a count, or a quoted line of source.

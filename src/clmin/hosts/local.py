@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from clmin.api.drivers import MAKE_NODES
 from clmin.errors import BadInput, ClminError, MachineLacks
 from clmin.hosts.bubblewrap import find_bubblewrap
 from clmin.hosts.files_there import FilesThere, run_here
@@ -66,6 +67,7 @@ class LocalSite(Site):
         except ClminError:
             self.close()
             raise
+        run_here(MAKE_NODES)
         self._wrapper: list[str] = []
         if options.sandbox:
             self.sandbox = find_sandbox()

@@ -6,6 +6,7 @@ import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from clmin.api.drivers import MAKE_NODES
 from clmin.errors import MachineLacks
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.target import RemoteMachine
@@ -56,7 +57,8 @@ def send_program(target: RemoteMachine, program: Path) -> str:
 
 
 def choose_driver(target: RemoteMachine, options: SiteOptions) -> str:
-    """Sets up --icd or --library, which name files of the target. Returns shell text that applies them."""
+    """Sets up device nodes, and --icd or --library, which name its files. Returns shell text for those."""
+    target.run(MAKE_NODES)
     chosen = options.library or options.icd
     if not chosen:
         return "unset CLMIN_LIBRARY"

@@ -40,6 +40,7 @@ class RemoteSite(Site):
         memory = int(facts.memory_kib or 0) << 10
         self.memory_bytes = options.memory_bytes or int(memory * MEMORY_SHARE / jobs)
         self.reboot_is_failure = options.reboot_is_failure
+        self.has_malloc_debug = bool(facts.has_malloc_debug)
         self._options = options
         self._installed = False
         self._has_pyopencl: bool | None = None
@@ -126,12 +127,10 @@ class RemoteSite(Site):
 
 
 def _cross_build(job: Job, cc: str, library: bytes) -> tuple[Outcome, bytes]:
-    # Android has no libpthread.
-    arguments = ["-pthread" if word == "-lpthread" else word for word in job.setup[1:]]
     with Scratch() as scratch:
         linked = {"libOpenCL.so": library} if library else {}
         write_files(scratch.path, {**job.files, **linked})
-        command = [*cross_compiler(cc, "."), *arguments]
+        command = [*cross_compiler(cc, "."), *job.setup[1:]]
         done = subprocess.run(command, cwd=scratch.path, capture_output=True, text=True, errors="replace")
         built = b"" if done.returncode else Path(scratch.path, job.product).read_bytes()
     return Outcome({0: ProcessEnd(0, done.returncode)}, output=done.stderr), built

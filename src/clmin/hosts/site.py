@@ -15,6 +15,7 @@ from clmin import timeouts
 from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES
 from clmin.errors import MachineLacks
 from clmin.hosts.sandbox import NOT_WANTED
+from clmin.plan.steps import MALLOC_DEBUG
 from clmin.replay.job import EXECUTOR, NO_CACHE, PRIMER_MARK, Job
 from clmin.replay.outcome import Outcome, Stop
 from clmin.replay.pool import CANCELLED
@@ -45,7 +46,7 @@ class Site(ABC):
         self.slots = [_Slot(self, number, may_fork) for number in range(jobs)]
         self.sandbox = NOT_WANTED
         self.memory_bytes = 0
-        self.can_trace = True
+        self.can_trace = self.has_malloc_debug = True
         self.reboot_is_failure = False
         self.boots = 0  # how often it has been found rebooted
         self.lock = threading.Lock()
@@ -172,7 +173,10 @@ class _Slot:
         scratch = self._site.scratch
         cache = self._directory if job.cache == NO_CACHE else f"{scratch}/cache/{job.cache}"
         places = {"TMPDIR": self._directory, "CLMIN_BLOBS": f"{scratch}/blobs"}
-        return {**cache_environment(cache), **places, **job.environment}
+        environment = {**cache_environment(cache), **places, **job.environment}
+        if environment.get("LD_PRELOAD") == MALLOC_DEBUG and not self._site.has_malloc_debug:
+            del environment["LD_PRELOAD"]
+        return environment
 
     def _primed_worker(self, job: Job) -> Worker | None:
         key = repr((job.primer, environment := self._environment(job)))

@@ -12,6 +12,7 @@ from clmin.errors import MachineLacks
 from clmin.hosts.scratch import start_janitor
 from clmin.hosts.transport import Unreachable, last_words, open_transport
 from clmin.logs import log
+from clmin.plan.steps import MALLOC_DEBUG
 from clmin.replay.pool import HostGone
 
 _BOOT = "cat /proc/sys/kernel/random/boot_id"
@@ -21,6 +22,7 @@ _FACTS = {
     "processors": "nproc || grep -c ^processor /proc/cpuinfo",
     "memory_kib": "read name size rest < /proc/meminfo; echo $size",
     "compiler": "command -v cc || command -v gcc || command -v clang",
+    "has_malloc_debug": f"LD_PRELOAD={MALLOC_DEBUG} sh -c 'echo yes'",
     "python": "python3 -c 'import sys; print(sys.executable)'",
     "preload": 'echo "$LD_PRELOAD"',
     # Binaries built on one target serve any other for which this is the same.
@@ -35,6 +37,7 @@ class Facts:
     processors: str
     memory_kib: str
     compiler: str
+    has_malloc_debug: str
     python: str
     preload: str
     toolchain: str

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import re
 import time
 from dataclasses import replace
@@ -54,6 +55,8 @@ class WorkDirectory:
             raise BadInput("the output directory cannot be /")
         self.path = work_path(output)
         self._journal = journal
+        # The second is for a run that must not replace the first, which ended worse.
+        self.recordings = [Path(os.path.relpath(self.path / name)) for name in ("trace.jsonl", "last.jsonl")]
         self._fatal: set[str] = set()
         self._others: set[Failure] = set()
         self._last_save = 0.0
@@ -76,6 +79,15 @@ class WorkDirectory:
 
     def __exit__(self, *exception: object) -> None:
         self._lock.close()
+
+    def recording_to_resume(self) -> Path | None:
+        """Returns the one whose shrink wrote the checkpoint: the newest from before that."""
+        first, last = self.recordings
+        checkpoint = self.path / "checkpoint.json"
+        if all(path.exists() for path in (first, last, checkpoint)):
+            times = [path.stat().st_mtime_ns for path in (first, last, checkpoint)]
+            return last if times == sorted(times) else first
+        return first if first.exists() else None
 
     def size(self) -> int:
         return sum(path.lstat().st_size for path in self.path.rglob("*") if not path.is_dir())

@@ -283,8 +283,9 @@ class Plan:
     prints_build_logs: bool = False  # after each build, between the lines of BUILD_LOG_MARKS
 
 
+MALLOC_DEBUG = "libc_malloc_debug.so.0"  # of glibc; Android starts no program whose preload is missing
 MALLOC_CHECK_ENVIRONMENT = {
-    "LD_PRELOAD": "libc_malloc_debug.so.0",
+    "LD_PRELOAD": MALLOC_DEBUG,
     "MALLOC_CHECK_": "3",
     "MALLOC_PERTURB_": "165",
 }

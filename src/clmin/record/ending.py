@@ -3,6 +3,7 @@
 import json
 import mmap
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,6 @@ class RecordedFile:
                 file.seek(0)
                 file.write(renamed)
             file.truncate(self._length)
-            file.seek(self._length)
-            if ending:
-                file.write(msgspec.json.encode({"end": ending}) + b"\n")
+        # On a full disk the calls are worth keeping without it.
+        with suppress(OSError), self.path.open("ab") as file:
+            file.write(msgspec.json.encode({"end": ending}) + b"\n" if ending else b"")

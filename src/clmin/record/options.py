@@ -48,7 +48,8 @@ class RecordOptions(Options):
         int | None,
         _recording(
             "--max-size SIZE",
-            "Keep the trace and its data within SIZE (32M, 2G), by dropping the oldest.",
+            "Keep the trace and its data within SIZE (32M, 2G), by dropping the oldest. "
+            "By default 1G, or a tenth of the free space.",
             str,
             parse_max_size,
             envvar="CLMIN_MAX_SIZE",
@@ -64,3 +65,4 @@ class Recording:
     cut_short: str = ""  # why the recorder could write no more
     others: tuple[Path, ...] = ()  # the traces of the command's other processes
     dropped: tuple[str, ...] = ()  # what did not fit, in the words of the trace
+    kept: Path | None = None  # an earlier recording that ended worse, and so was not replaced

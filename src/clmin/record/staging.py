@@ -1,7 +1,9 @@
 """Gives a recording a place to grow in, and then puts its traces where they belong."""
 
 import contextlib
+import itertools
 import os
+import re
 import shutil
 import signal
 from collections.abc import Iterator
@@ -9,13 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from clmin.errors import BadInput, ClminError, DidNotFail, MachineLacks
+from clmin.files import explaining_errors
+from clmin.logs import log
 from clmin.native.build import RECORDER
 from clmin.native.generate import CANNOT_RECORD, COPY_SUFFIX
 from clmin.record.ending import RecordedFile
 from clmin.record.options import Recording
+from clmin.record.places import blobs_of, ended_worse, free_place
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Outcome
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.provenance import note_recorded
+from clmin.trace.reader import is_trace
 
 _NO_CALL = """the command made no OpenCL call that the recorder saw, so no trace was written.
 If it does use OpenCL, one of these may hide that:
@@ -23,6 +29,9 @@ If it does use OpenCL, one of these may hide that:
 - It hands the work to a daemon that was already running: record the daemon.
 - It is linked statically.
 - It starts a debugger, which cannot trace what clmin traces: set CLMIN_NO_PTRACE=1."""
+_ANOTHER_USER = (
+    "\nIf it changes to another user, run clmin as that user, in a directory that it may write to."
+)
 
 
 @contextlib.contextmanager
@@ -31,27 +40,40 @@ def staging_for(output: Path) -> Iterator[Path]:
 
     It is beside the output and in plain sight, because after a power cut it holds the only copy.
     """
-    directory = output.absolute().with_name(f"{output.name}.recording-{os.getpid()}")
-    directory.mkdir(exist_ok=True)
+    # In a container every run may have one process id.
+    names = (f"{output.name}.recording-{number}" for number in itertools.count(os.getpid()))
+    directory = next(path for path in map(output.absolute().with_name, names) if not os.path.lexists(path))
+    with explaining_errors(directory):
+        directory.mkdir()
     try:
         yield directory / output.name
-    except (BadInput, DidNotFail, MachineLacks):
-        shutil.rmtree(directory, ignore_errors=True)
+    except ClminError:
+        if any(map(is_trace, directory.glob("*"))):
+            log.warning(f"what was recorded stays in {directory}")
+        else:
+            shutil.rmtree(directory, ignore_errors=True)
         raise
     shutil.rmtree(directory, ignore_errors=True)
 
 
-def _why_no_trace(outcome: Outcome) -> ClminError:
+def _why_no_trace(outcome: Outcome, directory: Path) -> ClminError:
     if outcome.end.exit_status == EXECUTOR_GAVE_UP and outcome.complaint:
         return BadInput(outcome.complaint)
     # The second is the dynamic linker's complaint.
-    for line in outcome.output.splitlines():
-        if line.startswith(CANNOT_RECORD) or RECORDER in line:
-            return MachineLacks(
-                f"the command could not be recorded: {line.removeprefix('clmin: ')}\n"
-                "If it changes to another user, run clmin as that user, in a directory that it may write to."
-            )
-    return DidNotFail(_NO_CALL)
+    said = [
+        line for line in outcome.output.splitlines() if line.startswith(CANNOT_RECORD) or RECORDER in line
+    ]
+    causes = [line.removeprefix("clmin: ") for line in said]
+    # The application's standard error may go elsewhere.
+    disk = os.statvfs(directory)
+    if (disk.f_blocks and not disk.f_bavail) or (disk.f_files and not disk.f_favail):
+        causes.append(f"the disk of {directory.parent} is full")
+    elif any(directory.iterdir()):
+        causes.append("the trace could not be written; its disk may be full")
+    if not causes:
+        return DidNotFail(_NO_CALL)
+    advice = _ANOTHER_USER * bool(re.search("Permission denied|cannot open", causes[0]))
+    return MachineLacks(f"the command could not be recorded: {causes[0]}{advice}")
 
 
 def _rank(file: RecordedFile, ending: Failure | None) -> tuple[bool, bool, bool, int]:
@@ -60,7 +82,7 @@ def _rank(file: RecordedFile, ending: Failure | None) -> tuple[bool, bool, bool,
 
 
 def finish_recording(
-    staged: Path, output: Path, outcome: Outcome, keep_passing: bool = True
+    staged: Path, output: Path, outcome: Outcome, keep_passing: bool = True, aside: Path | None = None
 ) -> Recording | None:
     """Gives the name `output` to the process that failed. The others get their process ids added."""
     files = []
@@ -71,7 +93,7 @@ def finish_recording(
         with contextlib.suppress(ValueError, IsADirectoryError):
             files.append(RecordedFile(path))
     if not files:
-        raise _why_no_trace(outcome)
+        raise _why_no_trace(outcome, staged.parent)
     # The processes share standard error, so where several died there is no telling whose last words it has.
     killed = {pid for pid, end in outcome.processes.items() if end.signal}
     if len({file.header["pid"] for file in files if file.in_flight or file.header["pid"] in killed}) > 1:
@@ -91,17 +113,20 @@ def finish_recording(
     ending = endings[chosen]
     if not keep_passing and (ending is None or ending.kind is FailureKind.PASS):
         return None
-    blobs = output.with_name(output.name + ".blobs")
+    kept, output = (output, aside) if aside and ended_worse(output, ending) else (None, output)
+    blobs, output = blobs_of(output), free_place(output)
     others = []
     for number, file in enumerate(files, start=1):
-        _move_blobs(file.path.with_name(file.path.name + ".blobs"), blobs)
+        _move_blobs(blobs_of(file.path), blobs)
         file.close(endings[file], blobs.name)
         if file is not chosen:
-            others.append(output.with_name(f"{output.stem}.{file.header['pid']}-{number}{output.suffix}"))
+            others.append(free_place(output.with_stem(f"{output.stem}.{file.header['pid']}-{number}")))
         file.path.replace(output if file is chosen else others[-1])
     for path in (output, *others):
         note_recorded(path)
-    return Recording(output, chosen.calls, ending, chosen.cut_short, tuple(others), tuple(chosen.dropped))
+    return Recording(
+        output, chosen.calls, ending, chosen.cut_short, tuple(others), tuple(chosen.dropped), kept
+    )
 
 
 def _move_blobs(source: Path, destination: Path) -> None:

@@ -10,8 +10,9 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from clmin.api.drivers import PROGRAM_CACHES_OFF
+from clmin.api.drivers import MAKE_NODES, PROGRAM_CACHES_OFF
 from clmin.errors import MachineLacks
+from clmin.hosts.files_there import run_here
 from clmin.hosts.local import emulator, icd_environment
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.scratch import Scratch
@@ -46,6 +47,7 @@ def recorder_variables(
 def local_supervisor(
     command: Sequence[str], options: RecordOptions, site: SiteOptions
 ) -> Iterator[Supervise]:
+    run_here(MAKE_NODES)
     with Scratch() as scratch:
         yield lambda trace: _supervise(command, trace, options, site, scratch.path)
 

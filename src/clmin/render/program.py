@@ -9,7 +9,7 @@ from clmin.render.withholding import Withholding
 
 # More non-zero data than this in one block goes to a file beside the repro.
 INLINE_BYTES = 4096
-BUILD = ("repro.c", "-o", "repro", "-lOpenCL", "-lpthread", "-lm")  # the compiler's arguments
+BUILD = ("repro.c", "-o", "repro", "-lOpenCL", "-pthread", "-lm")  # the compiler's arguments
 
 
 def assignments(environment: Mapping[str, str]) -> str:

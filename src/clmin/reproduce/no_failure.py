@@ -20,7 +20,10 @@ _NO_MEMORY_CODES = (CL.OUT_OF_HOST_MEMORY, CL.OUT_OF_RESOURCES, CL.MEM_OBJECT_AL
 
 
 def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: Iterable[str]) -> str:
-    lines = [f"the trace does not fail when replayed. Tried: {', '.join(tried)}.", _about_application(trace)]
+    subject = "the trace"
+    if trace.cut_short:
+        subject = f"the trace was cut short ({trace.cut_short}), so it may lack the failure. What is left"
+    lines = [f"{subject} does not fail when replayed. Tried: {', '.join(tried)}.", _about_application(trace)]
     lines += (*_likely_causes(trace), *instead, lacking_variables(trace))
     if trace.lossy:
         lines.append(f"The recording is incomplete: {'; '.join(trace.lossy)}.")
@@ -47,7 +50,9 @@ def _about_application(trace: Trace) -> str:
     ending = trace.ending
     if ending is None:
         calls = [call.called for call in trace.calls if call.in_flight]
-        return f"The recording ends {f'inside {calls[-1]}' if calls else 'outside any OpenCL call'}."
+        end = f"The recording ends {f'inside {calls[-1]}' if calls else 'outside any OpenCL call'}."
+        is_clear = trace.cut_short or trace.calls_to(host.EXIT)
+        return end if is_clear else f"{end} It does not say how the application ended, and may be cut short."
     if crash_of(trace) is None:
         status = ending.status or 0
         return f"The application did not crash: it exited with status {status}, outside any OpenCL call."

@@ -58,7 +58,8 @@ class Reproducer:
 
     def find(self, budget: Budget) -> Baseline:
         if not self._trace.call_count:
-            raise DidNotFail("the trace has no OpenCL call")
+            cut = self._trace.cut_short and f": it was cut short ({self._trace.cut_short})"
+            raise DidNotFail(f"the trace has no OpenCL call{cut}")
         may_have_failed = self._crash or self._recorded.kind or self._trace.ending is None
         # If an excerpt does not fail readily, the whole recording is the better guess.
         dearer = () if self._trace.unread else (REPEATED, *(FURTHER_ATTEMPTS if may_have_failed else ()))

@@ -257,6 +257,7 @@ class Trace:
     ending: Failure | None = None
     unread: int = 0  # in an excerpt: the recording's OpenCL calls that it leaves out
     sites: tuple[bytes, ...] = ()  # lines for `trace/sites.py`; no trace that clmin writes has them
+    cut_short: str = field(default="", compare=False)  # why its end is missing, if it is known to be
     file: Path | None = field(default=None, compare=False)  # that it was read from
 
     @property

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from clmin.api.constants import UNKNOWN_ERROR
 from clmin.api.model import Effect, Function, Kind, Role
 from clmin.api.table import FUNCTIONS
 from clmin.errors import BadInput
+from clmin.logs import log
 from clmin.text import one_line
 from clmin.trace import decode, limits, settings
 from clmin.trace.blobs import BlobDirectory
@@ -35,7 +37,7 @@ from clmin.trace.model import (
     out_kind,
 )
 from clmin.trace.sites import CALL_SITES
-from clmin.trace.values import Memory, Ref, Value
+from clmin.trace.values import Memory, Ref, Value, as_text
 
 _HOST = Role.HOST  # looking up an enum's member is slow, for a loop over a million calls
 _NO_ARGS = Raw(b"{}")
@@ -101,6 +103,7 @@ class _Reader:
         self.descriptions: dict[str, Description] = {}
         self.threads: dict[int, Thread] = {}
         self.lossy: list[str] = []
+        self.cut_short = ""
         self.sites: list[bytes] = []
         self.ending: Failure | None = None
         self._add_header_settings()
@@ -139,6 +142,7 @@ class _Reader:
             self.threads[decode.bounded(line.thread, limits.THREADS, "the thread")] = Thread(stack)
         elif line.lossy is not None:
             self.lossy.append(line.lossy)
+            self.cut_short = line.lossy.partition("cut short: ")[2] or self.cut_short
         elif line.end is not None:
             self.ending = line.end
         elif b'"clmin"' in text:
@@ -188,7 +192,7 @@ class _Reader:
         if function is None:
             raise ValueError(f"unknown function {name[:60]!r}{decode.suggestion(name, FUNCTIONS)}")
         try:
-            args = self.arguments.decode(function, _parse_arguments(text))
+            args = self.arguments.decode(function, json.loads(as_text(text)))
             if function.role is Role.HOST:
                 _check_host_call(Call(0, function, args))
         except ValueError as error:
@@ -277,6 +281,7 @@ class _Reader:
             tuple(dict.fromkeys(self.lossy)),
             self.ending,
             sites=tuple(self.sites),
+            cut_short=self.cut_short,
             file=self.path.absolute(),
         )
 
@@ -285,16 +290,6 @@ def _status(number: int) -> int:
     if not -(1 << 31) <= number < 1 << 31:
         raise ValueError(f"{number} is not an error code")
     return number
-
-
-def _parse_arguments(text: bytes) -> Any:
-    try:
-        return _decode_json(text)
-    except ValueError:
-        if text.decode(errors="ignore").encode() == text:
-            raise
-        # An editor saved kernel source in another encoding: keep those bytes as they are.
-        return json.loads(text.decode(errors="surrogateescape"))
 
 
 def _check_host_call(call: Call) -> None:
@@ -351,7 +346,10 @@ def _read_header(text: bytes) -> _Header:
             raise ValueError(f"the header must be one JSON object, alone on its line: {error}") from None
         fields = None
     if not isinstance(fields, dict) or "clmin" not in fields:
-        raise ValueError('not a clmin trace: it must start with a header such as {"clmin": 1}')
+        raise ValueError(
+            "not a clmin trace: it must be saved as UTF-8, not UTF-16, "
+            'and start with a header such as {"clmin": 1}'
+        )
     version = fields["clmin"]
     if type(version) is not int or version < 1:
         raise decode.wrong("a format version such as 1", version)
@@ -370,7 +368,18 @@ def _is_cut_off(text: bytes, error: ValueError) -> bool:
 
 
 def read_trace(path: Path) -> Trace:
-    return decode_trace(path, lines_in(read_blocks(path)))
+    trace = decode_trace(path, lines_in(read_blocks(path)))
+    if trace.cut_short:
+        log.warning(f"{path} was cut short: {one_line(trace.cut_short)}")
+    return trace
+
+
+def is_trace(path: Path) -> bool:
+    """Whether it starts as one."""
+    with suppress(BadInput, ValueError, StopIteration):
+        _read_header(next(lines_in(read_blocks(path)))[1])
+        return True
+    return False
 
 
 @collector_paused()
@@ -386,9 +395,11 @@ def decode_trace(path: Path, lines: Iterable[Line]) -> Trace:
                 line = _decode_line(text)
             except ValueError as error:
                 # A slip in a last line that an editor left without a newline is not a line cut off.
-                if damage is Damage.ZEROS or (damage is Damage.NO_END and _is_cut_off(text, error)):
-                    continue
-                raise
+                if damage is Damage.NO_END and _is_cut_off(text, error):
+                    reader.cut_short = f"the file ends in the middle of line {number}"
+                elif damage is not Damage.ZEROS:
+                    raise
+                continue
             reader.add(number, text, line)
     except RecursionError:
         raise BadInput(f"{path}:{number}: the JSON is nested too deeply") from None

@@ -67,8 +67,8 @@ void remove_file(const char *path);
 
 enum file { THE_TRACE, THE_COPY };
 
-/* Creates or empties it. EEXIST if a live recorder holds it, or its first bytes contain `mark`. With
- * `is_durable`, each later write reaches the disk before it returns. `path` must stay valid. */
+/* Creates or empties it. EEXIST if it is no trace, a live recorder holds it, or its first bytes contain `mark`.
+ * With `is_durable`, each later write reaches the disk before it returns. `path` must stay valid. */
 int claim_trace(const char *path, const char *mark, bool is_durable);
 int reserve_file(enum file file, int64_t offset, int64_t size);
 int write_file(enum file file, const char *bytes, size_t size, int64_t offset);

@@ -133,10 +133,14 @@ def _main_body(unit: Unit, body: list[str]) -> list[str]:
             'require(execv("/proc/self/exe", argv) == 0, "execv");',
         ]
         lines += [
+            "#ifdef __GLIBC__",
             "/* The heap checks of glibc can be turned on only when a process starts. */",
             'if (argc > 0 && !getenv("MALLOC_CHECK_")) {',
             *layout.indented(restart),
             "}",
+            "#else",
+            "(void)argc, (void)argv;",
+            "#endif",
         ]
     if plan.cold_cache:
         lines += (_setenv(unit, name, value) for name, value in CACHES_OFF.items())

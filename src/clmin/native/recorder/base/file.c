@@ -63,6 +63,7 @@ void unmap_window(void)
 void cut_short(const char *cause)
 {
     if (!trace_is_open()) return;
+    if (!trace.length) refuse_to_record(cause);
     trace.state = STOPPED;
     unmap_window();
     char words[LAST_WORDS];

@@ -11,6 +11,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+static const char TRACE_START[] = "{\"clmin\"";
 enum { HIGH_DESCRIPTOR = 700, MOST_ZEROS = 4 << 20 };
 enum { POPULATE_WRITE = 23 }; /* madvise, since Linux 5.14 */
 
@@ -133,8 +134,9 @@ int claim_trace(const char *path, const char *mark, bool is_durable)
     if (descriptor < 0) return errno;
     char start[128] = "";
     bool held = flock(descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
-    bool taken = held || pread(descriptor, start, sizeof start - 1, 0) < 0 || strstr(start, mark);
-    if (taken || ftruncate(descriptor, 0)) {
+    bool has_content = pread(descriptor, start, sizeof start - 1, 0);
+    bool is_old_trace = !strncmp(start, TRACE_START, strlen(TRACE_START)) && !strstr(start, mark);
+    if (held || (has_content && !is_old_trace) || ftruncate(descriptor, 0)) {
         close(descriptor);
         return EEXIST;
     }

@@ -48,7 +48,7 @@ void note_refused_data(const struct call *call)
 {
     if (!was_refused) return;
     was_refused = false;
-    if (call->takes_code) cut_short(TOO_SMALL);
+    if (call->takes_code) cut_short(why_no_room());
     else mark_lossy(DROPPED "part of a call's data", "there is room for half of the size limit");
 }
 

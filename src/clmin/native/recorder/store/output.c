@@ -42,7 +42,7 @@ static bool trim(uint64_t most_room)
     int error = begin_copy(size, &text);
     int64_t length = error ? -error : copy_what_is_needed(text, size, room < most_room ? room : most_room);
     if (!error && (error = end_copy(length > 0 && trace_is_open()))) length = -error;
-    if (length <= 0) cut_short(length ? strerror((int)-length) : TOO_SMALL);
+    if (length <= 0) cut_short(length ? strerror((int)-length) : why_no_room());
     if (!trace_is_open()) return false;
     note_replaced_file(length);
     delete_unmarked_blobs();
@@ -107,7 +107,7 @@ static void make_room_for_line(size_t size)
         int error = has_room ? reserve(usable, end) : 0;
         if (has_room && !error) return;
         /* The second trim is for a disk that has filled up since the first. */
-        if (trims == 2 || !checkpoint_count) cut_short(error ? strerror(error) : TOO_SMALL);
+        if (trims == 2 || !checkpoint_count) cut_short(error ? strerror(error) : why_no_room());
         else if (error) recover_from(error);
         else trim(NEVER);
     }

@@ -9,12 +9,15 @@
 
 /* Shares of the bound, as divisors. What is left to others is a share of the disk's free space. */
 enum { COPY = 5, DIRECTORY = 64, LEFT_TO_OTHERS = 8, EMPTY_DIRECTORY = 8 << 10 };
+/* Unless a size was asked for, the disk is the application's. The size also bounds its wait for a trim. */
+enum { DEFAULT_SIZE = 1 << 30, DEFAULT_SHARE = 10 };
 /* More text could hold more calls than clmin reads, or than a 32-bit process can map. */
 static const uint64_t MOST_TEXT = sizeof(void *) == 8 ? 3u << 29 : 1u << 28;
 static const char UNITS[] = "KMGT";
 
 uint64_t blob_bytes;
-static uint64_t max_size = NEVER, quota = NEVER, on_disk = NEVER, free_bytes = NEVER, file_limit = NEVER;
+static uint64_t max_size = DEFAULT_SIZE, quota = NEVER, on_disk = NEVER, free_bytes = NEVER, file_limit = NEVER;
+static bool is_size_given;
 
 static uint64_t least(uint64_t one, uint64_t other) { return one < other ? one : other; }
 
@@ -27,6 +30,7 @@ bool read_max_size(void)
 {
     const char *at = getenv("CLMIN_MAX_SIZE");
     if (!at || !*at) return true;
+    is_size_given = true;
     uint64_t size = 0;
     for (; isdigit((unsigned char)*at) && size < NEVER / 16; at++) size = 10 * size + (uint64_t)(*at - '0');
     const char *unit = *at ? strchr(UNITS, toupper((unsigned char)*at)) : NULL;
@@ -41,8 +45,9 @@ void review_bound(void)
 {
     file_limit = largest_file();
     if (!find_free_space(&free_bytes)) return;
-    on_disk = taken() + free_bytes;
-    on_disk -= on_disk / LEFT_TO_OTHERS;
+    uint64_t open = taken() + free_bytes, share = open / DEFAULT_SHARE;
+    on_disk = open - open / LEFT_TO_OTHERS;
+    if (!is_size_given) on_disk = least(on_disk, share > SMALLEST_MAX_SIZE ? share : SMALLEST_MAX_SIZE);
 }
 
 /* After a write was refused. If the disk seems to have room, the limit is a quota, or the number of files. */
@@ -78,12 +83,19 @@ uint64_t room_for_blobs(uint64_t file_size) { return less(usable(), 2 * file_siz
 /* For the data of one call, together with code. */
 uint64_t most_data_at_once(void) { return usable() / 2; }
 
+const char *why_no_room(void)
+{
+    if (bound() < max_size) return "the disk is too full";
+    return file_limit < max_size ? "the limit on a file's size is too low"
+                                 : "what the application has in use does not fit in the size limit";
+}
+
 void put_bound(void)
 {
     uint64_t size = bound();
     bool is_file_full = size - size / COPY > most_text() + blob_bytes;
     if (is_file_full || size != max_size) {
-        put_text(is_file_full ? "the largest size of a file" : "the free space");
+        put_text(is_file_full ? "the largest size of a file" : "its share of the free space");
         return;
     }
     size_t unit = 0;

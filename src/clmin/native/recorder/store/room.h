@@ -5,8 +5,6 @@
 #pragma once
 #include "../compiler.h"
 
-#define TOO_SMALL "what the application has in use does not fit in the size limit"
-
 extern uint64_t blob_bytes;
 uint64_t bound(void);
 bool read_max_size(void);
@@ -16,4 +14,5 @@ bool fits(uint64_t file_size, uint64_t more_blobs);
 uint64_t room_for_copy(void);
 uint64_t room_for_blobs(uint64_t file_size);
 uint64_t most_data_at_once(void);
+const char *why_no_room(void);
 void put_bound(void);
