@@ -23,6 +23,9 @@ from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.hosts.sandbox import Sandbox
 from clmin.native.build import binaries
 from clmin.replay.job import Job
+from clmin.trace.provenance import is_foreign, note_recorded, note_shrunk
+from clmin.trace.reader import read_trace
+from clmin.verdict.builds import errors_in_source
 from tests.robustness.watching import processes_with
 from tests.support import clmin, compile_c
 
@@ -284,6 +287,17 @@ def test_with_no_sandbox_only_ones_own_recordings_run(crash, tmp_path):
     assert replay(trace, "--no-sandbox").returncode == 1
 
 
+@pytest.mark.parametrize(("is_own", "has_blobs"), [(True, False), (False, False), (True, True)])
+def test_a_result_is_trusted_as_its_recording_is(is_own, has_blobs, tmp_path):
+    original, result, *_ = made(tmp_path, "original", "result", *["result.blobs/0"] * has_blobs)
+    for path in (original, result):
+        path.write_text(f'{{"clmin": 1, "command": ["{path}"]}}\n')
+    if is_own:
+        note_recorded(original)
+    note_shrunk(result, read_trace(original))
+    assert is_foreign(read_trace(result)) == (has_blobs or not is_own)
+
+
 @needs_bubblewrap
 def test_a_driver_that_the_sandbox_hides(crash, tmp_path):
     """It loads its other half from a place that nothing names."""
@@ -324,3 +338,7 @@ def test_full_disk_is_exit_3(size, full, crash, tmp_path):
     environment = os.environ | {"TMPDIR": str(temporary)}
     done = subprocess.run([*with_small_disk, *shrink], env=environment, capture_output=True, text=True)
     assert (done.returncode, "No space left on device" in done.stderr) == (3, True)
+
+
+def test_a_header_that_landlock_hides_is_no_error_in_the_source():
+    assert not errors_in_source("a.cl:2:10: fatal error: cannot open file '/a.h': Permission denied")

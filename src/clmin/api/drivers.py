@@ -144,7 +144,7 @@ CPU_DEVICE_NAMES = tuple(driver.cpu_device for driver in DRIVERS if driver.cpu_d
 FATAL_MESSAGES = tuple(pattern for driver in DRIVERS for pattern in driver.fatal_messages)
 # In a build log: where a compiler places an error in the source, and what it says of a header that it lacks.
 SOURCE_POSITION = re.compile(r"\S*(?::\d+:\d+|\(\d+\)|, line \d+)(?: <[^>]*>)?:")
-MISSING_HEADER = re.compile(r"file not found|cannot open (?:source|include) file|No such file")
+MISSING_HEADER = re.compile(r"file not found|cannot open (?:source |include )?file|No such file")
 CACHES_OFF = {name: value for driver in DRIVERS for name, value in driver.cache_off.items()}
 CPU_DEVICES_ON = {name: value for driver in DRIVERS for name, value in driver.cpu_device_on.items()}
 # With these caches on, an application loads binaries, and its kernels' source never reaches the trace.

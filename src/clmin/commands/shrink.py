@@ -25,6 +25,7 @@ from clmin.search.bench import Bench
 from clmin.search.tracker import Tracker
 from clmin.session import Session
 from clmin.trace.model import Trace
+from clmin.trace.provenance import note_shrunk
 from clmin.verdict.certificate import Verdict
 
 
@@ -57,6 +58,7 @@ def shrink(
         summary, work = _summary(run, bench, reduction, verified, explanation, was_cut), session.work.path
         result = deliver(verified, verdict, session.options, work, summary)
     with suppress(KeyboardInterrupt):
+        note_shrunk(session.options.output / "trace.jsonl", session.trace)
         sent = verified.repros.case.trace
         take_notes(write_notes(work, bench.recording, sent, verdict, bench.original_errors.all()))
     return result

@@ -28,3 +28,10 @@ def is_foreign(trace: Trace | None) -> bool:
     if trace is None or trace.file is None:
         return False
     return not (trace.file.is_file() and ((entry := _entry(trace.file)) in _noted or os.path.exists(entry)))
+
+
+def note_shrunk(result: Path, original: Trace) -> None:
+    """The result is sent away. Its blobs could come back changed, since their names are weak hashes."""
+    with suppress(OSError):
+        if not any(result.parent.glob(f"{result.name}.blobs/*")) and not is_foreign(original):
+            note_recorded(result)

@@ -347,8 +347,8 @@ def _read_header(text: bytes) -> _Header:
         fields = None
     if not isinstance(fields, dict) or "clmin" not in fields:
         raise ValueError(
-            "not a clmin trace: it must be saved as UTF-8, not UTF-16, "
-            'and start with a header such as {"clmin": 1}'
+            'not a clmin trace: it must start with a header such as {"clmin": 1}, '
+            "and be saved as UTF-8, not UTF-16"
         )
     version = fields["clmin"]
     if type(version) is not int or version < 1:

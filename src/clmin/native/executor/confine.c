@@ -1,18 +1,14 @@
 /* Confines a worker without namespaces or privilege: Landlock for files and signals, seccomp for sockets.
  *
- * hosts/landlock.py gives the paths. The kernel's definitions are repeated here, since a target's headers are
- * often older than its kernel.
+ * hosts/landlock.py gives the paths. The kernel's definitions are repeated here, since a target's headers
+ * may be missing, or older than its kernel.
  */
 #include "executor.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/audit.h>
-#include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
-#include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -23,37 +19,48 @@ enum { CREATE_RULESET = 444, ADD_RULE, RESTRICT_SELF, IO_URING_SETUP = 425, X32_
 enum { ASK_VERSION = 1, PATH_BENEATH = 1, SCOPE_SOCKETS_AND_SIGNALS = 3, SOCKET_TYPE = 0xF };
 enum { EXECUTE = 1, WRITE_FILE = 2, READ_FILE = 4, READ_DIRECTORY = 8, REFER = 1 << 13, TRUNCATE = 1 << 14 };
 enum { READ = EXECUTE | READ_FILE | READ_DIRECTORY, ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE };
+enum { FILTER_MODE = 2, CAPABILITIES_VERSION = 0x20080522 };
+enum { CALL = 0, CALLING_CONVENTION = 4, FIRST_ARGUMENT = 16, SECOND_ARGUMENT = 24 }; /* in seccomp_data */
 
 #if defined(__x86_64__)
-#define ARCHITECTURE AUDIT_ARCH_X86_64
+#define MACHINE EM_X86_64
 #elif defined(__i386__)
-#define ARCHITECTURE AUDIT_ARCH_I386
-#elif defined(__aarch64__)
-#define ARCHITECTURE AUDIT_ARCH_AARCH64
-#elif defined(__arm__)
-#define ARCHITECTURE AUDIT_ARCH_ARM
-#elif defined(__riscv) && __riscv_xlen == 64
-#define ARCHITECTURE AUDIT_ARCH_RISCV64
+#define MACHINE EM_386
+#elif defined(__AARCH64EL__)
+#define MACHINE EM_AARCH64
+#elif defined(__ARMEL__)
+#define MACHINE EM_ARM
+#elif defined(__riscv)
+#define MACHINE EM_RISCV
 #else
-#define ARCHITECTURE 0
+#define MACHINE EM_NONE
 #endif
+#define OWN_CONVENTION (MACHINE | (sizeof(void *) == 8 ? 0xC0000000 : 0x40000000))
 
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define SKIP(test, value, if_so, if_not) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, if_so, if_not)
-#define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
-#define FAIL(error) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
-#define REFUSE(call, error) SKIP(BPF_JEQ, call, 0, 1), FAIL(error)
+/* Classic BPF. A test skips the given numbers of steps. */
+struct step {
+    uint16_t code;
+    uint8_t if_so, if_not;
+    uint32_t value;
+};
+#define LOAD(offset) {0x20, 0, 0, offset}
+#define MASK(bits) {0x54, 0, 0, bits}
+#define IS(value, if_so, if_not) {0x15, if_so, if_not, value}
+#define HAS(bits, if_so, if_not) {0x45, if_so, if_not, bits}
+#define ALLOW {0x06, 0, 0, 0x7FFF0000}
+#define FAIL(error) {0x06, 0, 0, 0x50000 | (error)}
+#define REFUSE(call, error) IS(call, 0, 1), FAIL(error)
 
 /* Landlock leaves UDP and other processes' Unix sockets open. A local stream socket that cannot connect is
  * harmless, and NVIDIA's driver listens on one. */
 static bool close_sockets(void)
 {
-    struct sock_filter steps[] = {
-        LOAD(arch),
-        SKIP(BPF_JEQ, ARCHITECTURE, 1, 0),
+    struct step steps[] = {
+        LOAD(CALLING_CONVENTION),
+        IS(OWN_CONVENTION, 1, 0),
         FAIL(ENOSYS),
-        LOAD(nr),
-        SKIP(BPF_JSET, X32_CALLS, 0, 1),
+        LOAD(CALL),
+        HAS(X32_CALLS, 0, 1),
         FAIL(ENOSYS),
 #ifdef SYS_socketcall
         REFUSE(SYS_socketcall, ENOSYS),
@@ -61,22 +68,25 @@ static bool close_sockets(void)
         REFUSE(IO_URING_SETUP, ENOSYS), /* it makes sockets too */
         REFUSE(SYS_keyctl, ENOSYS),
         REFUSE(SYS_connect, ECONNREFUSED),
-        SKIP(BPF_JEQ, SYS_socket, 2, 0),
-        SKIP(BPF_JEQ, SYS_socketpair, 1, 0),
+        IS(SYS_socket, 2, 0),
+        IS(SYS_socketpair, 1, 0),
         ALLOW,
-        LOAD(args[0]),
-        SKIP(BPF_JEQ, AF_UNIX, 1, 0),
+        LOAD(FIRST_ARGUMENT),
+        IS(AF_UNIX, 1, 0),
         FAIL(EAFNOSUPPORT),
-        LOAD(args[1]),
-        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, SOCKET_TYPE),
-        SKIP(BPF_JEQ, SOCK_STREAM, 2, 0),
-        SKIP(BPF_JEQ, SOCK_SEQPACKET, 1, 0),
+        LOAD(SECOND_ARGUMENT),
+        MASK(SOCKET_TYPE),
+        IS(SOCK_STREAM, 2, 0),
+        IS(SOCK_SEQPACKET, 1, 0),
         FAIL(EACCES),
         ALLOW,
     };
+    struct {
+        unsigned short count;
+        struct step *steps;
+    } program = {COUNT_OF(steps), steps};
     errno = ENOSYS;
-    return ARCHITECTURE &&
-           !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(steps), steps});
+    return MACHINE != EM_NONE && !prctl(PR_SET_SECCOMP, FILTER_MODE, &program);
 }
 
 static void allow(int rules, const char *path, uint64_t rights)
@@ -102,9 +112,8 @@ static int restrict_self(char **words)
     int rules = (int)syscall(CREATE_RULESET, files_network_scopes, sizeof files_network_scopes, 0);
     for (; rules >= 0 && *words && strcmp(*words, "--"); words++)
         allow(rules, *words + 1, **words == 'w' ? all : **words == 'd' ? (READ | ON_FILES) & all : READ);
-    struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    if (rules < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capset, &self, none) ||
+    uint32_t self[2] = {CAPABILITIES_VERSION}, none[6] = {0};
+    if (rules < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capset, self, none) ||
         syscall(RESTRICT_SELF, rules, 0) || !close_sockets())
         give_up("Landlock does not work here: %s", strerror(errno));
     close(rules);
