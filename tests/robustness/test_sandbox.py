@@ -13,8 +13,10 @@ from unittest import mock
 
 import pytest
 
+from clmin.api import host
 from clmin.errors import MachineLacks
 from clmin.failure.classify import classify
+from clmin.files import write_files
 from clmin.hosts.bubblewrap import find_bubblewrap
 from clmin.hosts.files_there import run_here
 from clmin.hosts.landlock import find_landlock
@@ -23,8 +25,11 @@ from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.hosts.sandbox import Sandbox
 from clmin.native.build import binaries
 from clmin.replay.job import Job
+from clmin.trace.model import Trace, new_call
 from clmin.trace.provenance import is_foreign, note_recorded, note_shrunk
 from clmin.trace.reader import read_trace
+from clmin.trace.values import memory_of
+from clmin.trace.writer import trace_files
 from clmin.verdict.builds import errors_in_source
 from tests.robustness.watching import processes_with
 from tests.support import clmin, compile_c
@@ -289,9 +294,11 @@ def test_with_no_sandbox_only_ones_own_recordings_run(crash, tmp_path):
 
 @pytest.mark.parametrize(("is_own", "has_blobs"), [(True, False), (False, False), (True, True)])
 def test_a_result_is_trusted_as_its_recording_is(is_own, has_blobs, tmp_path):
-    original, result, *_ = made(tmp_path, "original", "result", *["result.blobs/0"] * has_blobs)
-    for path in (original, result):
-        path.write_text(f'{{"clmin": 1, "command": ["{path}"]}}\n')
+    original, result = tmp_path / "original", tmp_path / "result"
+    original.write_text(f'{{"clmin": 1, "command": ["{tmp_path}"]}}\n')
+    data = memory_of(os.urandom(1 << 16 if has_blobs else 8))
+    header = new_call(0, host.FILE, path=b"/a.h", cwd=b"/", data=data)
+    write_files(tmp_path, trace_files(Trace((header,)), result.name))
     if is_own:
         note_recorded(original)
     note_shrunk(result, read_trace(original))

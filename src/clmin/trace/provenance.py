@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from clmin.trace.model import Trace
 
+_NAMES_BLOBS = re.compile(rb'"blobs":\s*\[')
 _noted: set[Path] = set()  # a container may have no home directory to write to
 
 
@@ -33,5 +35,5 @@ def is_foreign(trace: Trace | None) -> bool:
 def note_shrunk(result: Path, original: Trace) -> None:
     """The result is sent away. Its blobs could come back changed, since their names are weak hashes."""
     with suppress(OSError):
-        if not any(result.parent.glob(f"{result.name}.blobs/*")) and not is_foreign(original):
+        if not _NAMES_BLOBS.search(result.read_bytes()) and not is_foreign(original):
             note_recorded(result)
