@@ -8,7 +8,6 @@ import shutil
 import pytest
 import zstandard
 
-from clmin.errors import BadInput
 from clmin.trace import lines
 from clmin.trace.reader import read_trace
 from tests.trace.samples import CONTEXT, HEADER, VERSION_1, as_file, meaning, read, source
@@ -24,6 +23,10 @@ def reordered(data):
 
 
 FORMS = {
+    "UTF-16 from PowerShell": CLEAN.decode().replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 big-endian": codecs.BOM_UTF16_BE + CLEAN.decode().encode("utf-16-be"),
+    "UTF-16 with no mark": CLEAN.decode().encode("utf-16-le"),
+    "gzip of UTF-16": gzip.compress(CLEAN.decode().encode("utf-16")),
     "no final newline": CLEAN.rstrip(),
     "last line cut off": CLEAN + CUT,
     "cut off inside a letter": CLEAN + '{"lossy": "é'.encode()[:-1],
@@ -68,13 +71,6 @@ def test_form(form, moved, clean):
 def test_form_across_block_boundaries(form, moved, clean, monkeypatch):
     monkeypatch.setattr(lines, "_BLOCK", 7)
     assert meaning(read(moved, FORMS[form])) == clean
-
-
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_utf16_is_named_as_the_cause(encoding, pack, moved):
-    with pytest.raises(BadInput, match="saved as UTF-8, not UTF-16"):
-        read(moved, pack(CLEAN.decode().replace("\n", "\r\n").encode(encoding)))
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -76,7 +76,7 @@ def test_it_counts_what_it_leaves_out_and_reads_any_packing(tmp_path):
     assert part.unread > len(IDLE) and part.call_count + part.unread == source.whole.call_count
     packed = tmp_path / "packed"
     packed.write_bytes(
-        gzip.compress((tmp_path / "trace.jsonl").read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+        gzip.compress((tmp_path / "trace.jsonl").read_text().replace("\n", "\r\n").encode("utf-16"))
     )
     assert [c.line for c in TraceSource(packed, 0, 1).excerpt().calls] == [c.line for c in part.calls]
 

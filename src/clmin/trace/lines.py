@@ -1,12 +1,14 @@
-"""The lines of a trace file, however it was compressed on its way."""
+"""The lines of a trace file, however it was compressed or re-encoded on its way."""
 
 import codecs
 import enum
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,14 +64,21 @@ def _blocks(file: io.BufferedReader) -> Iterator[bytes]:
         raise OSError(0, f"the compressed data is damaged ({error})") from None
 
 
+def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Decodes as `json.loads` does, but block by block. Stray bytes stay, as a kernel may hold any."""
+    first = next(blocks, b"")
+    return map(
+        as_bytes, codecs.iterdecode(chain([first], blocks), json.detect_encoding(first), "surrogateescape")
+    )
+
+
 def read_blocks(path: Path) -> Iterator[Block]:
     """Yields the file in pieces that end with a line, unless the file itself does not."""
     number, total = 1, 0
     pending: list[bytes] = []
     try:
         with path.open("rb") as file:
-            # Stray bytes stay as they are, since a kernel's source may hold any.
-            for data in map(as_bytes, codecs.iterdecode(_blocks(file), "utf-8-sig", "surrogateescape")):
+            for data in _as_utf8(_blocks(file)):
                 total += len(data)
                 if total > limits.FILE_BYTES:
                     raise BadInput(f"{path}: larger than the limit of {limits.FILE_BYTES >> 30} GiB")
@@ -87,6 +96,8 @@ def read_blocks(path: Path) -> Iterator[Block]:
                     raise BadInput(f"{path}:{number}: the line is longer than the limit of {limit} MiB")
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}") from None
+    except UnicodeError as error:
+        raise BadInput(f"{path}: the text is damaged ({error})") from None
     yield Block(number, b"".join(pending))
 
 
