@@ -11,7 +11,7 @@ from clmin.errors import MachineLacks
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.target import RemoteMachine
 from clmin.logs import log
-from clmin.native.build import BUILD_SCRIPT, EXECUTOR, RECORDER, Binaries, binaries, cached, source_files
+from clmin.native.build import BUILD_SCRIPT, PARTS, Binaries, binaries, cached, source_files
 
 
 def _archive(files: Mapping[str, bytes]) -> bytes:
@@ -39,7 +39,7 @@ def binaries_for(target: RemoteMachine, cc: str) -> Binaries:
         script = f"mkdir -p source && cd source && tar -xmf - && CC={compiler} && {BUILD_SCRIPT}"
         target.run(script, _archive(source_files()), "cannot build clmin's C parts")
         directory.mkdir(parents=True, exist_ok=True)
-        for name in (RECORDER, EXECUTOR):
+        for name in PARTS:
             arriving = directory / f"{name}.{Path(target.directory).name}"
             arriving.write_bytes(target.run(f"cat source/{name}"))
             arriving.replace(directory / name)

@@ -13,18 +13,38 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clmin.errors import MachineLacks
-from clmin.native.generate import api_header, executor_dispatch
+from clmin.native.generate import api_header, dispatch_source
+from clmin.native.generate_workaround import library_entry_points, rules_header, workaround_tables
 from clmin.native.generate_wrappers import recorder_tables, recorder_wrappers
 
 HERE = Path(__file__).parent
-RECORDER, EXECUTOR = "libclmin-recorder.so", "clmin-executor"
+PARTS = RECORDER, EXECUTOR, WORKAROUND = "libclmin-recorder.so", "clmin-executor", "libclmin-workaround.so"
 RECORDER_LAYERS = ("base", "store", "model", "calls")  # the portable folders, from the lowest
 _RECORDER_SOURCES = " ".join(f"recorder/{folder}/*.c" for folder in (*RECORDER_LAYERS, ".", "linux"))
+WORKAROUND_SOURCES = "common/dispatch.c workaround/*.c"
+_INTERCEPTING = " ".join(
+    f"recorder/{module}.c"
+    for module in (
+        "base/self",
+        "base/tables",
+        "calls/targets",
+        "linux/hooks_dl",
+        "linux/modules",
+        "linux/process",
+        "linux/symbols",
+    )
+)
+_ONLY_WHAT_IS_USED = "-ffunction-sections -fdata-sections -Wl,--gc-sections"
+_SHARED = "-fPIC -shared -Wl,-Bsymbolic"
 # The recorder's dlsym must end in a tail call, which takes optimisation.
 _FLAGS = "-std=gnu11 -O2 -Wall -Wextra -fvisibility=hidden -pthread -D_FILE_OFFSET_BITS=64"
 _COMMANDS = {
-    RECORDER: f"$CC {_FLAGS} $CFLAGS -fPIC -shared -Wl,-Bsymbolic {_RECORDER_SOURCES} -o {RECORDER} -ldl -lm",
-    EXECUTOR: f"$CC {_FLAGS} $CFLAGS executor/*.c -o {EXECUTOR} -ldl -lm",
+    RECORDER: f"$CC {_FLAGS} $CFLAGS {_SHARED} {_RECORDER_SOURCES} -o {RECORDER} -ldl -lm",
+    EXECUTOR: f"$CC {_FLAGS} $CFLAGS executor/*.c {WORKAROUND_SOURCES} -o {EXECUTOR} -ldl -lm",
+    # As a layer it has handed out its functions, and so must outlast the loader that loaded it.
+    WORKAROUND: f"$CC {_FLAGS} $CFLAGS {_SHARED} {_ONLY_WHAT_IS_USED} -Wl,-z,nodelete "
+    f"workaround/library/*.c {WORKAROUND_SOURCES} "
+    f"{_INTERCEPTING} -o {WORKAROUND} -ldl -lm",
 }
 BUILD_SCRIPT = " && ".join(_COMMANDS.values())
 
@@ -41,13 +61,17 @@ class Binaries:
     def executor(self) -> Path:
         return self.directory / EXECUTOR
 
+    @property
+    def workaround(self) -> Path:
+        return self.directory / WORKAROUND
+
 
 def _written_sources() -> list[Path]:
     return sorted(HERE.glob("*/**/*.[ch]"))
 
 
 def source_files() -> dict[str, bytes]:
-    """Everything that it takes to build both parts elsewhere, by relative path."""
+    """Everything that it takes to build the parts elsewhere, by relative path."""
     recipes = {name: re.sub(r"\$(\w+)", r"$(\1)", command) for name, command in _COMMANDS.items()}
     rules = "".join(
         f"\n{name}: api.h $(wildcard */*.[ch] */*/*.[ch])\n\t{recipes[name]}\n" for name in recipes
@@ -56,7 +80,10 @@ def source_files() -> dict[str, bytes]:
         "api.h": api_header(),
         "recorder/base/tables.c": recorder_tables(),
         "recorder/calls/wrappers.c": recorder_wrappers(),
-        "executor/dispatch.c": executor_dispatch(),
+        "common/dispatch.c": dispatch_source(),
+        "workaround/rules.h": rules_header(),
+        "workaround/tables.c": workaround_tables(),
+        "workaround/library/entry_points.c": library_entry_points(),
         "Makefile": f"all: {' '.join(_COMMANDS)}\n{rules}",
     }
     written = {str(path.relative_to(HERE)): path.read_bytes() for path in _written_sources()}
@@ -70,7 +97,7 @@ def export(directory: Path) -> None:
 
 
 def build(directory: Path, cc: str = "cc", flags: Sequence[str] = ()) -> Binaries:
-    """Compiles both parts into the directory."""
+    """Compiles the parts into the directory."""
     if not cc.strip() or not shutil.which(shlex.split(cc)[0]):
         raise MachineLacks(
             f"there is no C compiler {cc!r}; on Debian or Ubuntu: apt-get install build-essential"

@@ -1,4 +1,4 @@
-"""The C that comes from the API table: shared constants, and the executor's dispatch."""
+"""The C that comes from the API table: shared constants, and calls by number."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,7 @@ BANNER = "/* Generated from clmin's API table. */\n"
 KINDS = (*OBJECT_TYPES, "map", "svm", "host", "binary", "sizes", "callback", "foreign")
 # The revisions at which signatures changed. The C parts know each by its place here.
 REVISIONS = tuple(dict.fromkeys((f.extension, f.addition.version) for f in OPENCL if f.addition))
+STAND_INS = 3  # one process can reach a function in this many libraries
 UNRECORDED_STAND_INS = 128
 CANNOT_RECORD = "clmin: cannot record to "  # how the recorder tells the launcher that it has no file
 DROPPED = "dropped "  # begins each `lossy` line about what did not fit
@@ -58,7 +59,7 @@ def api_header() -> str:
         f"enum {{ SMALLEST_MAX_SIZE = {SMALLEST_MAX_SIZE} }};",
         *(f"#define {name} ({value})" for name, value in VALUES.items()),
         f"enum {{ FUNCTION_COUNT = {len(OPENCL)}, EXPORT_COUNT = {len(OPENCL) + len(UNRECORDED_EXPORTS)} }};",
-        f"enum {{ UNRECORDED_COUNT = {UNRECORDED_STAND_INS} }};",
+        f"enum {{ STAND_INS = {STAND_INS}, UNRECORDED_COUNT = {UNRECORDED_STAND_INS} }};",
         f"enum {{ MAX_PARAMETERS = {max(len(function.params) for function in OPENCL)} }};",
         "#define REVISIONS " + ", ".join(f'{{"{name}", {version}}}' for name, version in REVISIONS),
         _enum("role", [f"ROLE_{role.name}" for role in Role]),
@@ -81,7 +82,7 @@ def _dispatch_case(number: int, function: Function) -> str:
     return f"    case {number}: return ({'uint64_t' if function.returns == 'cl_int' else 'uintptr_t'}){call};"
 
 
-def _executor_entry(function: Function) -> str:
+def _function_entry(function: Function) -> str:
     returns = "RETURNS_STATUS" if function.returns == "cl_int" else "RETURNS_OTHER"
     if function.creates:
         returns = "RETURNS_OBJECT"
@@ -89,11 +90,11 @@ def _executor_entry(function: Function) -> str:
     return f'    {{"{function.name}", {len(function.params)}, {returns}, {flags}}},'
 
 
-def executor_dispatch() -> str:
+def dispatch_source() -> str:
     lines = [
-        '#include "executor.h"',
+        '#include "dispatch.h"',
         "const struct function FUNCTIONS[FUNCTION_COUNT] = {",
-        *map(_executor_entry, OPENCL),
+        *map(_function_entry, OPENCL),
         "};",
         "uint64_t dispatch(unsigned function, struct target target, const uint64_t *a)",
         "{",

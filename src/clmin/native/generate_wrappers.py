@@ -6,10 +6,18 @@ from clmin.api.constants import BITFIELDS, ENUMS
 from clmin.api.drivers import RECORDED_PREFIXES
 from clmin.api.model import HANDLE_QUERIES, STRUCTS, Effect, Function, Kind, Param, Role, width_of
 from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
-from clmin.native.generate import BANNER, KINDS, UNRECORDED_STAND_INS, c_call, plain_type, revision_bit
+from clmin.native.generate import (
+    BANNER,
+    KINDS,
+    STAND_INS,
+    UNRECORDED_STAND_INS,
+    c_call,
+    plain_type,
+    revision_bit,
+)
 from clmin.native.generate_ledger import TAKE_CONTENTS, counting_table, ledger_statements, subject_of
 
-_STAND_INS = range(3)  # STAND_INS in lookup.h
+_STAND_INS = range(STAND_INS)
 _HEADERS = (
     "wrappers",
     "../model/extents",

@@ -1,6 +1,7 @@
 /* The names that traces give to POSIX's signals and resource limits, and access to floating-point traps. */
 #ifndef CLMIN_STATE_H
 #define CLMIN_STATE_H
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -17,6 +18,22 @@ static const struct named_number LIMITS[] __attribute__((unused)) = {
     {"as", RLIMIT_AS},
     {"data", RLIMIT_DATA},
 };
+
+static inline void set_limit(int resource, rlim_t value)
+{
+    struct rlimit limit;
+    getrlimit(resource, &limit);
+    limit.rlim_cur = value < limit.rlim_max ? value : limit.rlim_max;
+    setrlimit(resource, &limit);
+#ifdef __GLIBC__
+    /* glibc took the size of new threads' stacks from this limit when the process started. */
+    pthread_attr_t attributes;
+    if (resource != RLIMIT_STACK || pthread_getattr_default_np(&attributes)) return;
+    pthread_attr_setstacksize(&attributes, (size_t)limit.rlim_cur);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+#endif
+}
 
 /* musl leaves floating-point traps to the program. Few processors but x86 have them. */
 #if !defined(__GLIBC__) && !defined(__BIONIC__)

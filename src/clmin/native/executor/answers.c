@@ -65,9 +65,10 @@ void expect(struct cursor *step, struct scratch *scratch)
     size_t width = take_u8(step);
     double tolerance = take_double(step), slack = take_double(step);
     if (!width || width > 8) give_up("no value is %zu bytes wide", width);
-    char *expected = plan.dry ? NULL : temporary(scratch, size);
-    take_content(step, expected, size);
-    for (size_t at = 0; expected && at + width <= size; at += width) {
+    bool is_in_memory = take_u8(step);
+    char *expected = is_in_memory ? take_address(step) : plan.dry ? NULL : temporary(scratch, size);
+    if (!is_in_memory) take_content(step, expected, size);
+    for (size_t at = 0; !plan.dry && expected && at + width <= size; at += width) {
         if (!memcmp(result + at, expected + at, width)) continue;
         double got = value_at(result + at, kind, width), wanted = value_at(expected + at, kind, width);
         bool is_close = isfinite(wanted) && fabs(got - wanted) <= fmax(tolerance * fabs(wanted), slack);

@@ -10,9 +10,9 @@
 #include <sys/types.h>
 #include <unistd.h>
 
-#include "../api.h"
 #include "../common/revisions.h"
 #include "../common/state.h"
+#include "../workaround/workaround.h"
 
 /* A run inherits these three from its supervisor, through fork and exec alike. */
 enum { PROGRESS_FD = 100, PLAN_FD, RESULTS_FD };
@@ -27,20 +27,6 @@ struct progress {
         int32_t tid, call, is_caller;
     } threads[MAX_PROGRESS_THREADS];
 };
-
-/* dispatch.c, generated from the API table */
-struct function {
-    const char *name;
-    unsigned parameter_count;
-    enum { RETURNS_STATUS, RETURNS_OBJECT, RETURNS_OTHER } returns;
-    bool is_extension, has_revisions;
-};
-struct target {
-    void *address;
-    unsigned lacks; /* REVISIONS */
-};
-extern const struct function FUNCTIONS[FUNCTION_COUNT];
-uint64_t dispatch(unsigned function, struct target target, const uint64_t *arguments);
 
 /* library.c */
 void load_library(void);

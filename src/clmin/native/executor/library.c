@@ -7,7 +7,6 @@
 #define VENDOR_LIB (sizeof(void *) == 8 ? "lib64" : "lib")
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64, LONGEST_LOG = 32 << 10 };
 
-typedef int32_t (*list_platforms)(uint32_t, void **, uint32_t *);
 typedef int32_t (*list_platform_devices)(void *, uint64_t, uint32_t, void **, uint32_t *);
 typedef int32_t (*get_info)(void *, uint32_t, size_t, void *, size_t *);
 
@@ -117,10 +116,13 @@ struct target find_target(unsigned function, void *platform)
     return (struct target){address, 0};
 }
 
+void *core_function(unsigned function) { return find_target(function, NULL).address; }
+
 static uint32_t get_platforms(void **platforms)
 {
     uint32_t count = 0;
-    if (((list_platforms)symbol("clGetPlatformIDs"))(MAX_PLATFORMS, platforms, &count)) return 0;
+    uint64_t arguments[] = {MAX_PLATFORMS, (uintptr_t)platforms, (uintptr_t)&count};
+    if (changed_call(CALL_clGetPlatformIDs, find_target(CALL_clGetPlatformIDs, NULL), arguments)) return 0;
     return count < MAX_PLATFORMS ? count : MAX_PLATFORMS;
 }
 

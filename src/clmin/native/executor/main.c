@@ -9,6 +9,7 @@ static const char USAGE[] =
     "       clmin-executor run                         run the plan that a server has passed on\n"
     "       clmin-executor confine [rPATH|dPATH|wPATH]... [-- COMMAND...]\n"
     "       clmin-executor decode FILE                 read a plan and do nothing\n"
+    "       clmin-executor rules FILE                  say what is wrong with a workaround file\n"
     "       clmin-executor watch REPORT MILLISECONDS [NAME=VALUE]... -- COMMAND...\n";
 
 /* The variables are for the command alone: the recorder must not be loaded into its supervisor. */
@@ -47,6 +48,12 @@ static int decode(const char *path)
     return fclose(file);
 }
 
+static int check_rules(const char *path)
+{
+    const char *error = load_rules_file(path);
+    return error && puts(error);
+}
+
 int main(int count, char **words)
 {
     /* Before any driver is loaded, so that it runs after the driver's own exit handlers. */
@@ -55,6 +62,7 @@ int main(int count, char **words)
     if (count == 2 && !strcmp(words[1], "run")) run_plan();
     if (count >= 2 && !strcmp(words[1], "confine")) return confine(words + 2);
     if (count == 3 && !strcmp(words[1], "decode")) return decode(words[2]);
+    if (count == 3 && !strcmp(words[1], "rules")) return check_rules(words[2]);
     if (count >= 6 && !strcmp(words[1], "watch")) return watch(words[2], atol(words[3]), words + 4);
     fputs(USAGE, stderr);
     return 2;

@@ -151,7 +151,11 @@ static void run_lanes(enum lane_kind kind)
         if (lanes[i].kind == kind) run_steps(lanes[i].steps, NULL);
 }
 
-void run_exit_lane(void) { run_lanes(EXIT_LANE); }
+void run_exit_lane(void)
+{
+    begin_exit();
+    run_lanes(EXIT_LANE);
+}
 
 _Noreturn void end_run(int status)
 {

@@ -4,27 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
-#include <pthread.h>
 #include <sys/stat.h>
-
-static void set_limit(int resource, rlim_t value)
-{
-    struct rlimit limit;
-    getrlimit(resource, &limit);
-    limit.rlim_cur = value < limit.rlim_max ? value : limit.rlim_max;
-    setrlimit(resource, &limit);
-#ifdef __GLIBC__
-    /* glibc took the size of new threads' stacks from this limit when the process started. */
-    pthread_attr_t attributes;
-    if (resource != RLIMIT_STACK || pthread_getattr_default_np(&attributes)) return;
-    pthread_attr_setstacksize(&attributes, (size_t)limit.rlim_cur);
-    pthread_setattr_default_np(&attributes);
-    pthread_attr_destroy(&attributes);
-#endif
-}
 
 void apply_setting(const char *what, const char *name, const char *value)
 {
+    const char *error = strcmp(what, "workaround") ? NULL : load_rules(value, strlen(value));
+    if (error) give_up("the workaround is bad at line %s", error);
     if (!strcmp(what, "env")) setenv(name, value, 1);
     if (!strcmp(what, "locale") && !setlocale(LC_ALL, value))
         fprintf(stderr, "clmin: this machine lacks the locale %s\n", value);

@@ -52,7 +52,8 @@ static void invoke(struct cursor *step, struct scratch *scratch)
         thread->call = call;
         struct target target = find_target(number, platform);
         if (flags & BUILDS) __atomic_add_fetch(&plan.progress->builds_in_flight, 1, __ATOMIC_RELAXED);
-        result = dispatch(number, target, arguments);
+        result = is_touched(number) ? changed_call(number, target, arguments)
+                                    : dispatch(number, target, arguments);
         if (flags & BUILDS) __atomic_sub_fetch(&plan.progress->builds_in_flight, 1, __ATOMIC_RELAXED);
         while (flags & POLLS && is_incomplete((int32_t)result, (uint32_t)arguments[1], scratch->room)) {
             sched_yield();
@@ -67,7 +68,7 @@ static void invoke(struct cursor *step, struct scratch *scratch)
                      : scratch->error                    ? *scratch->error
                                                          : 0;
     if (function->returns == RETURNS_OBJECT && !result && !status) status = UNKNOWN_ERROR;
-    if (plan.dry) return;
+    if (plan.dry || is_dropped(number)) return;
     if (flags & BUILDS && plan.flags & PRINT_BUILD_LOGS)
         print_build_log((void *)(uintptr_t)(function->returns == RETURNS_OBJECT ? result : arguments[0]));
     judge_status(call, function->name, status, flags & CHECKED);

@@ -1,87 +1,11 @@
 #include "lookup.h"
-#include "../base/self.h"
 #include "../base/file.h"
-#include "../base/tables.h"
 #include "../store/lines.h"
 
-#include <errno.h>
 #include <stdio.h>
 
-enum { MAX_MODULES = 128 };
-
-/* A module that has called an exported function, and where its calls would have gone without us. */
-static struct module {
-    uintptr_t start, end;
-    bool is_driver;
-    void *targets[EXPORT_COUNT];
-} modules[MAX_MODULES];
-static unsigned module_count;
-static void *latest_target;
 void *stand_in_targets[FUNCTION_COUNT][STAND_INS];
 struct unrecorded unrecorded[UNRECORDED_COUNT];
-
-bool is_driver_or_loader(const void *address)
-{
-    const void *base = module_base(address);
-    return base && (base == module_base(symbol_beside(address, "clGetExtensionFunctionAddress")) ||
-                    base == module_base(symbol_beside(address, "clIcdGetPlatformIDsKHR")));
-}
-
-static struct module *module_of(const void *caller)
-{
-    uintptr_t address = (uintptr_t)caller;
-    for (unsigned i = 0, count = LOAD(module_count); i < count; i++)
-        if (address >= LOAD(modules[i].start) && address < LOAD(modules[i].end)) return &modules[i];
-    /* The dynamic linker has a lock of its own, so it is asked before ours is taken. */
-    struct loaded_module found;
-    bool is_loaded = find_module(address, &found);
-    bool is_driver = is_driver_or_loader(caller);
-    lock();
-    struct module *module = &modules[module_count < MAX_MODULES ? module_count : MAX_MODULES - 1];
-    for (size_t i = 0; i < EXPORT_COUNT; i++) STORE(module->targets[i], NULL);
-    STORE(module->is_driver, is_driver);
-    STORE(module->start, is_loaded ? found.code_start : address);
-    STORE(module->end, is_loaded ? found.code_end : address + 1);
-    if (module_count < MAX_MODULES) STORE(module_count, module_count + 1);
-    unlock();
-    return module;
-}
-
-/* With the lock held. Another module may be loaded at the addresses of one that has gone. */
-void forget_callers(void) { STORE(module_count, 0); }
-
-/* The global scope, then the caller's own libraries, which is where a private loader is. */
-void *resolve(const char *name, const void *caller)
-{
-    void *target = next_definition(name);
-    return target ? target : symbol_beside(caller, name);
-}
-
-void *exported_target(unsigned function, const void *caller, bool *from_driver)
-{
-    int saved_errno = errno;
-    struct module *module = module_of(caller);
-    *from_driver = LOAD(module->is_driver);
-    void *target = LOAD(module->targets[function]);
-    if (!target) {
-        target = resolve(EXPORT_NAMES[function], caller);
-        /* After a tail call the return address belongs to a module that knows nothing of OpenCL. */
-        if (!target) target = symbol_beside(LOAD(latest_target), EXPORT_NAMES[function]);
-        if (!target) target = find_function(EXPORT_NAMES[function], NULL);
-        if (target && !*from_driver) STORE(latest_target, target);
-        if (!target) complain("clmin: %s was called, but no OpenCL library has it\n", EXPORT_NAMES[function]);
-        STORE(module->targets[function], target);
-    }
-    errno = saved_errno;
-    return target;
-}
-
-int function_number(const char *name)
-{
-    for (int i = 0; i < FUNCTION_COUNT; i++)
-        if (!strcmp(name, EXPORT_NAMES[i])) return i;
-    return -1;
-}
 
 /* With the lock held. */
 void *choose_stand_in(const struct stand_ins *all, const char *name, void *real)
