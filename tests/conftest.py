@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import locale
 import os
 import re
@@ -12,7 +13,8 @@ from clmin.hosts.options import MachineOptions
 from clmin.kernel.facts.compiler import compiler
 from clmin.run.runner import Goal, Runner
 from tests.robustness.watching import Place
-from tests.support import POCL
+from tests.simulated.build import build_driver
+from tests.support import POCL, clmin
 
 # What finds the user, Python and the tools, and what the runners of the tests tell themselves.
 _KEPT = re.compile(
@@ -67,3 +69,24 @@ def real_runner():
 def with_oclgrind():
     if not (shutil.which("oclgrind") and compiler()):
         pytest.skip("Oclgrind or clang is not installed")
+
+
+@functools.cache
+def pocl_version():
+    return float(re.search(r"\(driver (\d+\.\d)", clmin("doctor").stdout)[1])
+
+
+@pytest.fixture
+def fails_until():
+    def require(last):
+        if pocl_version() > last:
+            pytest.skip(f"this failure is known up to PoCL {last}; later versions have fixed or changed it")
+
+    return require
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """The environment that selects the simulated driver with a given fault."""
+    directory = tmp_path_factory.mktemp("simulated")
+    return functools.cache(lambda fault: {"OCL_ICD_VENDORS": build_driver(fault, directory).icd})

@@ -11,10 +11,12 @@ from pathlib import Path
 from clmin.errors import BadInput, MachineLacks
 from clmin.hosts.machine import Machine, open_machine
 from clmin.hosts.other_drivers import OtherDrivers, list_other_drivers
+from clmin.hosts.scratch import Scratch, executable_temporary_directory
 from clmin.logs import events_written_to
 from clmin.output.directory import check_destination
 from clmin.output.work_directory import WorkDirectory
 from clmin.replay.devices import runs_on_cpu
+from clmin.rerun.application import Application, Command
 from clmin.run.options import GoalOptions, ShrinkOptions
 from clmin.trace.ending import crash_of
 from clmin.trace.model import Trace
@@ -33,10 +35,14 @@ class Session:
     work: WorkDirectory
     others: OtherDrivers
     started: float
+    command: Sequence[str] = ()  # never from a trace
+    application: Application | None = None  # where it may be asked
 
 
 @contextmanager
-def open_session(source: Path | Trace, options: ShrinkOptions) -> Iterator[Session]:
+def open_session(
+    source: Path | Trace, options: ShrinkOptions, command: Command | None = None
+) -> Iterator[Session]:
     """Returns while the workers still load their drivers."""
     started = time.monotonic()
     trace, whole = (source, lambda: source) if isinstance(source, Trace) else _read(source, options.goal)
@@ -57,7 +63,30 @@ def open_session(source: Path | Trace, options: ShrinkOptions) -> Iterator[Sessi
         with events, open_machine(machine_options, trace, (options.goal.reference, *options.also)) as machine:
             others = list_other_drivers(machine, options.goal.reference, options.also, options.other_drivers)
             identities = _identities(source, whole, options.goal)
-            yield Session(trace, whole, identities, options, machine, work, others, started)
+            with _application(command, trace, options) as application:
+                words = command.words if command else ()
+                yield Session(
+                    trace, whole, identities, options, machine, work, others, started, words, application
+                )
+
+
+@contextmanager
+def _application(
+    command: Command | None, trace: Trace, options: ShrinkOptions
+) -> Iterator[Application | None]:
+    """It can judge only a failure that it shows itself, and only on this machine."""
+    goal, site = options.goal, options.machine.site
+    shows_failure = goal.match is not None or not (trace.ending is None or trace.ending.is_pass)
+    is_here = not (site.targets or site.runner or site.library)
+    if (
+        not (command and command.may_rerun is not False and shows_failure and is_here)
+        or goal.leak
+        or goal.test
+    ):
+        yield None
+        return
+    with Scratch(executable_temporary_directory()) as scratch:
+        yield Application(command, trace, scratch.path, goal.match)
 
 
 def _read(path: Path, goal: GoalOptions) -> tuple[Trace, Callable[[], Trace]]:

@@ -1,6 +1,7 @@
 """Keeps text from a trace or a driver as text, wherever it is shown."""
 
 import re
+from collections.abc import Sequence
 
 _BEYOND_ASCII = re.compile(r"[^ -~]")
 
@@ -20,3 +21,7 @@ def one_line(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

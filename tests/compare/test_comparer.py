@@ -41,7 +41,7 @@ class Comparison:
         runner, others = self.drivers.runner, self.drivers.witnesses
         self.comparer = Comparer(self.trace, runner, others, GoalOptions(**options), budget or Budget())
         self.found = self.comparer.find()
-        self.notes = " ".join(self.comparer.notes)
+        self.notes = " ".join([*self.comparer.undefined.values(), *self.comparer.notes])
         self.reference = self.found and role(self.found.goal.reference)
         self.focus = self.found and self.found.goal.focus
 
@@ -190,7 +190,7 @@ NUDGEABLE = [inexact("c"), t.kernel(FLOATS), t.argument("c"), t.launch(group=(8,
 @pytest.mark.parametrize(
     ("lines", "moves", "cause"),
     [
-        (ONE_LAUNCH, lambda step: Mode.PERTURB_MEMORY in step.conditions.mode, "a second run"),
+        (ONE_LAUNCH, lambda step: Mode.PERTURB_MEMORY in step.conditions.mode, "memory that nothing wrote"),
         (ONE_LAUNCH, lambda step: "#define get_local_id" in step.source, "the order of the work-items"),
         (launched(INTS, group=None), lambda step: step.call["local_work_size"] == (1,), "the size of a work"),
         (
@@ -253,7 +253,10 @@ def test_what_a_driver_prints_of_its_own_accord_is_not_compared():
 
 def test_a_line_that_the_reference_does_not_always_print_is_not_followed():
     reference = Driver(prints=lambda step: f"{step.run}\n")
-    assert "not defined" in Comparison(Driver(prints="x\n"), {"one": reference}, PRINTING).notes
+    assert (
+        "What the kernels print differs"
+        in Comparison(Driver(prints="x\n"), {"one": reference}, PRINTING).notes
+    )
 
 
 def test_wrong_data_comes_before_wrong_output():

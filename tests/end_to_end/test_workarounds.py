@@ -1,5 +1,7 @@
 """Workarounds, as a user gets them."""
 
+import re
+import shlex
 import subprocess
 
 import pytest
@@ -19,10 +21,10 @@ def test_the_terminal_and_the_report_say_what_to_do(tmp_path, fails_until):
     program = compile_c(PROGRAMS / "subbuffer_copy_rect.c", tmp_path)
     done = clmin("run", "--no-other-drivers", "--explain-for", 300, "--", program, cwd=tmp_path)
     advice = "Give clEnqueueCopyBufferRect the parent buffer and an offset, in place of a sub-buffer."
-    assert (
-        f"What you can do today:\n  {advice}\n  Your whole recording passes with that.\nNext" in done.stdout
-    )
-    assert f"{advice} The whole recording passes with it." in (tmp_path / "repro/report.md").read_text()
+    assert f"What you can do today:\n  {advice} The application passes with it.\n" in done.stdout
+    assert f"{advice} The application passes with it." in (tmp_path / "repro/report.md").read_text()
+    command = re.search(r"To run it so: clmin (.*)", done.stdout)[1]
+    assert clmin(*shlex.split(command), cwd=tmp_path).returncode == 0
     old, new = "(queue, child, target, origin,", "(queue, parent, target, (size_t[]){1024, 0, 0},"
     assert passes_when_edited("subbuffer_copy_rect", old, new, tmp_path)
 

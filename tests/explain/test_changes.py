@@ -1,19 +1,22 @@
 """Each workaround as an edit: what it offers, and what it makes of the calls."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
 from clmin.api.drivers import DRIVERS, may_restore
+from clmin.api.workarounds import ProgramRule, Rules
 from clmin.check.checker import check_trace
 from clmin.explain.change import Scene
+from clmin.explain.on_application import for_driver
 from clmin.explain.parameters import parameters
 from clmin.explain.table import changes_for
 from clmin.plan.lower import lower
 from clmin.replay.encoding import Encoder, Mode
 from clmin.trace.dependencies import is_well_formed
 from clmin.trace.failure import Failure, FailureKind
-from clmin.trace.model import Thread
+from clmin.trace.model import Description, Thread
 from clmin.trace.reader import read_trace
 from tests.check import traces as t
 from tests.support import PROGRAMS, clmin, compile_c
@@ -58,50 +61,70 @@ def changed(lines, words):
     return result
 
 
-@pytest.mark.parametrize(
-    ("lines", "words", "functions"),
-    [
-        ([t.write(), t.read()], "clFinish after each clEnqueueWriteBuffer", "WriteBuffer Finish ReadBuffer"),
-        ([t.map_buffer("m"), t.store("m"), t.unmap("m")], "mapping", "ReadBuffer host.write WriteBuffer"),
-        ([t.map_buffer("m", "CL_MAP_READ"), t.unmap("m")], "mapping", "ReadBuffer MarkerWithWaitList"),
-        ([t.release("a"), t.read("b")], "Put off clReleaseMemObject", "ReadBuffer ReleaseMemObject"),
-        ([t.call("host.set", what="locale", name="", value="de_DE"), t.finish()], "C locale", "Finish"),
-        ([t.call("host.exit"), t.call("host.teardown"), t.finish()], "before main returns", "Finish"),
-        ([t.finish(), t.call("host.unload")], "unload", "Finish"),
-    ],
-)
-def test_the_calls_after_a_change(lines, words, functions):
-    calls = changed(lines, words).calls[START:]
-    assert [c.name.removeprefix("cl").removeprefix("Enqueue") for c in calls] == functions.split()
+def program(**given):
+    return Rules(program=(ProgramRule(**given),))
+
+
+SUB_BUFFER_COPY = [t.sub_buffer("s", 128, 512), t.copy("s", "b", src_offset=8)]
+WRITE, RELEASE = ("clEnqueueWriteBuffer",), ("clReleaseMemObject",)
 
 
 @pytest.mark.parametrize(
-    ("lines", "words", "values"),
+    ("lines", "words", "rules"),
     [
-        ([t.write(), t.read()], "clEnqueueWriteBuffer blocking", {"blocking_write": 1}),
-        ([t.queue("last", 3)], "OUT_OF_ORDER", {"properties": 2}),
-        ([t.sub_buffer("s", 128, 512), t.copy("s", "b", src_offset=8)], "parent", {"src_offset": 136}),
-        ([t.buffer("c", **BORROWED)], "CL_MEM_COPY_HOST_PTR in place", {"flags": 32}),
-        ([t.buffer("c", 5000)], "Round the size", {"size": 12288}),
-        (t.kernel(options="-w -DN=1"), "-cl-opt-disable", {"options": b"-cl-opt-disable -w -DN=1"}),
-        (t.kernel(options="-w -DN=1"), "without the option", {"options": b"-DN=1"}),
-        (t.kernel(options='-I"a" -I "b c"'), "quotes", {"options": b'-Ia -I "b c"'}),
-        (FROM_BINARY, "from its source", {"options": b"-DN=1"}),
-        ([t.kernel(), LAUNCH], "at most 32", {"local_work_size": (32,)}),
-        ([t.kernel(), LAUNCH], "POCL_WORK_GROUP_METHOD", {"value": b"loops"}),
-        ([t.finish()], "ulimit", {"value": b"67108864"}),
+        ([t.write(), t.read()], "clFinish after each clEnqueueWriteBuffer", Rules(finish_after=WRITE)),
+        ([t.write(), t.read()], "clEnqueueWriteBuffer blocking", Rules(blocking=WRITE)),
+        ([t.map_buffer("m"), t.store("m"), t.unmap("m")], "mapping", Rules(copy_for_maps=True)),
+        ([t.release("a"), t.read("b")], "Put off clReleaseMemObject", Rules(release_after_wait=RELEASE)),
+        ([t.release("a"), t.read("b")], "then leak", Rules(never_release=RELEASE)),
+        ([t.call("host.set", what="locale", name="", value="de_DE")], "C locale", Rules(c_locale=True)),
+        (
+            [t.call("host.exit"), t.call("host.teardown"), t.finish()],
+            "exit handler",
+            Rules(drop_at_exit=True),
+        ),
+        ([t.finish(), t.call("host.unload")], "unload", Rules(keep_loaded=True)),
+        ([t.queue("last", 3)], "OUT_OF_ORDER", Rules(in_order=True)),
+        (SUB_BUFFER_COPY, "parent", Rules(parent_buffers=("clEnqueueCopyBuffer",))),
+        (t.kernel(options="-w -DN=1"), "-cl-opt-disable", program(add_options="-cl-opt-disable")),
+        (t.kernel(options="-w -DN=1"), "without the option", program(drop_options=("-w",))),
+        (t.kernel(options='-I"a" -I "b c"'), "quotes", program(unquote_includes=True)),
+        (FROM_BINARY, "from its source", Rules(source_for_binaries=True)),
+        ([t.kernel(), LAUNCH], "at most 32", Rules(largest_group=32)),
+        ([t.marker(thread=1, overlaps=1), t.marker("q2")], "one lock", Rules(one_lock=True)),
+        ([t.finish()], "ulimit", Rules(stack_mebibytes=64)),
+        ([t.finish()], "-Xss64m", Rules(large_stack=("clFinish",))),
     ],
 )
-def test_the_arguments_after_a_change(lines, words, values):
-    calls = changed(lines, words).calls
-    assert {name: [c[name] for c in calls if name in c.function.index][-1] for name in values} == values
+def test_the_rules_that_are_offered(lines, words, rules):
+    changes = offered(lines)[1]
+    assert [change.rules for advice, change in changes.items() if words in advice] == [rules]
 
 
-def test_threads_get_a_lock_or_a_larger_stack():
+def test_what_cannot_be_done_from_outside_is_an_edit():
     lines = [t.marker(thread=1, overlaps=1), t.marker("q2")]
-    assert all(call.until <= call.id for call in changed(lines, "one lock").calls)
     assert {call.thread for call in changed(lines, "main thread").calls} == {0}
-    assert changed(lines, "a stack of 8 MiB").threads[1].stack == 8 << 20
+    assert changed([t.buffer("c", **BORROWED)], "CL_MEM_COPY_HOST_PTR in place").calls[-1]["flags"] == 32
+
+
+def test_a_switch_is_replayed_with_no_cache_and_shipped_with_a_new_one():
+    platform = "Portable Computing Language"
+    changes = offered([t.kernel(), LAUNCH], platform)[1]
+    alone, switch, *_ = (change.rules for change in changes.values() if change.kind == "switch")
+    assert alone.environment == (("POCL_KERNEL_CACHE", "0"),) == switch.environment[1:]
+    driver = (Description(platform), Description(driver_version="9"))
+    shipped = for_driver(switch, driver)
+    assert (shipped.platform, shipped.versions) == (platform, ("9",))
+    assert [name for name, _ in shipped.environment] == [switch.environment[0][0], "POCL_CACHE_DIR"]
+    assert for_driver(alone, driver).environment == alone.environment
+
+
+def test_nothing_is_offered_that_only_moves_a_damaged_heap_about():
+    lines = [t.buffer("c", **BORROWED), t.release("a"), t.write("b"), t.read("b")]
+    trace, damage = t.trace_of(lines), Failure(FailureKind.SIGNAL, "SIGSEGV", heap_corruption=True)
+    advice = [change.advice for change in changes_for(Scene(trace, trace, damage, ""))]
+    assert advice and not [each for each in advice if re.search("Align|COPY_HOST|Release|stack", each)]
+    assert len([c for c in offered(lines)[1] if re.search("Align|COPY_HOST|Release|stack", c)]) == 6
 
 
 def test_host_memory_is_aligned():
@@ -113,8 +136,7 @@ def test_host_memory_is_aligned():
     [
         (t.kernel(options="-DN=1 -cl-single-precision-constant"), "without the option"),
         ([t.buffer("c", **BORROWED), t.store("block")], "CL_MEM_COPY_HOST_PTR in place"),
-        ([t.buffer("c", **BORROWED), t.map_buffer("m", mem="c"), t.unmap("m", "c")], "mapping"),
-        ([t.user_event("e"), t.on_event("e", "f"), t.marker(callback="f"), t.read()], "clFinish"),
+        ([t.user_event("e"), t.on_event("e", "f"), t.marker(callback="f"), t.read()], "after each"),
         ([t.kernel(), LAUNCH], "POCL_"),
     ],
 )

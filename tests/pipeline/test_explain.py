@@ -1,7 +1,9 @@
 """When a workaround, an edge or a regression is claimed, with a fake driver."""
 
 import random
+import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,7 @@ from clmin.explain.explainer import Recording
 from clmin.explain.regression import History, history
 from clmin.failure.rate import Rate
 from clmin.hosts.other_drivers import OtherListing
+from clmin.output.workaround import things_to_do, write_workaround
 from clmin.pending import Pending
 from clmin.pipeline.explain import explain, marked
 from clmin.pipeline.render import Case, render
@@ -18,6 +21,7 @@ from clmin.render.result import Edge, Regression
 from clmin.replay.devices import Device, Platform
 from clmin.replay.pool import HostGone
 from clmin.run.budget import Budget
+from clmin.run.experiment import Ending, Experiment
 from clmin.run.runner import Conditions
 from clmin.run.surroundings import Surroundings
 from clmin.trace.failure import Failure, FailureKind
@@ -30,21 +34,39 @@ RECORDING = crashed_trace(t.write("b"), t.finish(), t.marker("q2"), t.write())
 BLOCKING, FINISH = "Make each clEnqueueWriteBuffer blocking", "Call clFinish after each clEnqueueWriteBuffer"
 
 
+def rules_in(trace):
+    return tomllib.loads(setting.text("value")) if (setting := trace.setting("workaround")) else {}
+
+
 def has_open_write(trace):
-    """At the flush."""
-    last = trace.calls[[call.name for call in trace.calls].index("clFlush") - 1]
-    return last.name == "clEnqueueWriteBuffer" and not last.blocks
+    rules = rules_in(trace)
+    return "clEnqueueWriteBuffer" not in (*rules.get("finish_after", ()), *rules.get("blocking", ()))
 
 
 def is_recording(trace):
     return any(call.name == "clEnqueueMarkerWithWaitList" for call in trace.calls)
 
 
-def explained(driver, shrunk=SHRUNK, is_flaky=False, budget=None):
+class FakeApplication:
+    obstacle, seconds = "", 1
+
+    def __init__(self, passes):
+        self._passes = passes
+
+    def experiment(self, is_flaky):
+        return Experiment()
+
+    def trial(self, rules):
+        return Pending(lambda: Ending.PASSES if self._passes(rules) else Ending.FAILS)
+
+
+def explained(driver, shrunk=SHRUNK, is_flaky=False, budget=None, passes=None, failure=CRASH, others=()):
     runner = FakeRunner(lambda trace, conditions, host: driver(trace, conditions))
-    recording = Recording(RECORDING, lambda: RECORDING, Conditions())
-    case = Case(shrunk, CRASH, rate=Rate(is_flaky))
-    return explain(case, recording, runner, Conditions(), budget or Budget())
+    recording = Recording(
+        RECORDING, lambda: RECORDING, Conditions(), None, passes and FakeApplication(passes)
+    )
+    case = Case(shrunk, failure, rate=Rate(is_flaky))
+    return explain(case, recording, runner, Conditions(), budget or Budget(), others=others)
 
 
 def held(explanation):
@@ -56,13 +78,55 @@ def test_only_what_avoids_the_failure_is_kept():
     assert (held(found), found.extent) == ({BLOCKING: True, FINISH: True}, "fully")
 
 
-@pytest.mark.parametrize(("on_recording", "words"), [(CRASH, "still fails"), (None, "did not fail")])
-def test_the_recording_must_fail_without_the_change_and_pass_with_it(on_recording, words):
+@pytest.mark.parametrize(("on_recording", "listed"), [(CRASH, {}), (None, {BLOCKING: False, FINISH: False})])
+def test_the_recording_must_fail_without_the_change_and_pass_with_it(on_recording, listed):
     found = explained(
         lambda trace, _: on_recording if is_recording(trace) else has_open_write(trace) and CRASH
     )
-    assert held(found) == {BLOCKING: False, FINISH: False}
-    assert all(words in each.note for each in found.workarounds)
+    assert held(found) == listed
+    assert all("did not fail" in each.note for each in found.workarounds)
+
+
+def test_the_application_has_the_last_word(tmp_path):
+    found = explained(
+        lambda trace, _: has_open_write(trace) and CRASH, passes=lambda rules: rules.finish_after
+    )
+    assert [(each.change, each.on_application) for each in found.workarounds] == [
+        (FINISH, True),
+        (BLOCKING, False),
+    ]
+    (tmp_path / "workaround.toml").write_text("mine")
+    written = write_workaround(tmp_path, found, CRASH, (Description("d"), Description(driver_version="1")))
+    assert tomllib.loads((tmp_path / "workaround.toml").read_text()) == {
+        "platform": "d",
+        "versions": ["1"],
+        "finish_after": ["clEnqueueWriteBuffer"],
+    }
+    assert (tmp_path / "workaround-1.toml").read_text() == "mine"
+    said = "\n".join(things_to_do(found, written, tmp_path, ["./app", "a b"]))
+    assert said.endswith("workaround.toml -- ./app 'a b'") and BLOCKING not in said
+
+
+def test_with_no_workaround_it_says_so_and_names_a_driver_that_the_application_passes_on(tmp_path):
+    def driver(name):
+        how = OtherListing(Pending(list), icd=Path(f"/{name}.icd"))
+        return Witness(how, Platform(name, "1", [Device(2, "cpu", "1", "1")]))
+
+    others = [driver("bad"), driver("good")]
+    found = explained(lambda *_: CRASH, passes=lambda rules: "good" in str(rules.environment), others=others)
+    first, second, third = things_to_do(found, None, tmp_path, [])
+    assert "No workaround was found" in first and "Use good 1" in second
+    assert third == "  Set OCL_ICD_VENDORS=/good.icd."
+
+
+def test_a_change_that_passes_on_one_layout_of_a_damaged_heap_is_none():
+    damage = Failure(FailureKind.SIGNAL, "SIGABRT", heap_corruption=True)
+
+    def driver(trace, conditions):
+        is_hidden = rules_in(trace).get("blocking") and "MALLOC_MMAP_THRESHOLD_" not in conditions.environment
+        return None if is_hidden or rules_in(trace).get("finish_after") else damage
+
+    assert held(explained(driver, failure=damage)) == {FINISH: True}
 
 
 def test_another_failure_is_no_way_round():
@@ -92,11 +156,6 @@ def test_a_flaky_failure_is_not_avoided_by_luck(seed):
     chance = random.Random(seed).random
     found = explained(lambda trace, _: has_open_write(trace) and chance() < 0.3 and CRASH, is_flaky=True)
     assert held(found) == {BLOCKING: True, FINISH: True} and not found.edges
-
-
-def test_a_wait_that_could_never_end_is_not_tried():
-    gated = crashed_trace(t.user_event("gate"), t.write(wait=["gate"]))
-    assert not held(explained(lambda trace, _: has_open_write(trace) and CRASH, gated))
 
 
 def test_with_no_time_nothing_is_claimed():

@@ -2,9 +2,11 @@
 
 import os
 import time
+from dataclasses import replace
 
 import pytest
 
+from clmin.api.constants import CL
 from clmin.api.model import Effect
 from clmin.errors import OutOfTime
 from clmin.hosts.machine import open_machine
@@ -15,6 +17,7 @@ from clmin.replay.outcome import Stop
 from clmin.run.budget import Budget
 from clmin.run.progress import Gains
 from clmin.run.runner import Conditions, Goal, Runner
+from clmin.trace.model import Description
 from tests.check import traces as t
 from tests.oclgrind.kernels import running
 
@@ -26,7 +29,8 @@ PRIMED = Conditions(primed=True, mode=Mode.REPORT_DATA)
 
 @pytest.fixture(scope="module")
 def runner():
-    with open_machine(MachineOptions(jobs=1), running("")) as machine:
+    on_cpu = replace(running(""), descriptions={"device": Description(type=CL.DEVICE_TYPE_CPU)})
+    with open_machine(MachineOptions(jobs=1), on_cpu) as machine:
         yield Runner(machine.workers, Goal())
 
 

@@ -55,7 +55,7 @@ def test_a_race_counts_only_if_a_legal_order_changes_what_is_read(lines, matters
 @pytest.mark.parametrize(("x", "is_blamed"), [(ADDS, True), (IDLES, False)])
 def test_a_race_that_no_replay_shows_is_still_named(x, is_blamed, real_runner):
     trace = t.trace_of([START, launch(x), t.read(q="q2"), t.finish()])
-    said = " ".join(hidden_mistakes(trace, real_runner, Budget()))
+    said = " ".join(hidden_mistakes(trace, suspected_races(check_trace(trace)), real_runner, Budget()).lines)
     assert ("at fault. clEnqueueReadBuffer may use a while" in said) == is_blamed
 
 

@@ -1,6 +1,7 @@
 """Whether a wrong value lies outside all that the kernels may give."""
 
 import math
+import struct
 
 import pytest
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from clmin.kernel.facts.findings import Freedom
 from clmin.oclgrind.checker import Checker
 from clmin.oclgrind.model import Sample
 from clmin.verdict.dependence import moves_with
-from clmin.verdict.values import judge_value
+from clmin.verdict.values import judge_small_difference, judge_value
 from tests.check import traces as t
 from tests.oclgrind.kernels import running
 from tests.verdict.fakes import FakeModel, floats, ints
@@ -173,3 +174,26 @@ def test_each_freedom_shows_what_depends_on_it_and_no_other_does(body, freedom, 
 def test_which_values_may_be_padding(before, kind, padding, checker):
     trace = running("p[i] = p[0];", pointer=kind).with_sources(lambda text: before + text)
     assert list(filter(checker.model(trace).programs.may_be_padding, (2, 3))) == padding
+
+
+@pytest.mark.parametrize(
+    ("steps", "order", "status"),
+    [
+        (63.75, "CL_RGBA", "proved"),
+        (63.55, "CL_RGBA", "open"),
+        (63.75, "CL_sRGBA", "open"),
+        (9, "CL_RGBA", "open"),
+    ],
+)
+def test_a_filled_colour_is_wrong_only_beyond_the_error_that_is_allowed(steps, order, status):
+    colour = {"size": 16, "hex": struct.pack("<4f", steps / 255, 0, 0, 1).hex()}
+    fill = t.call("clEnqueueFillImage", image="i", fill_color=colour, origin=[0, 0, 0], region=[1, 1, 1])
+    trace = t.trace_of([t.image("i", order=order), fill])
+    wrong = Mismatch("data", 63, 64, 0, "uchar", strict=True)
+    assert judge_small_difference(wrong, trace).evidence.status == status
+
+
+@pytest.mark.parametrize(("query", "may_be_legal"), [(None, True), ("CL_KERNEL_LOCAL_MEM_SIZE", False)])
+def test_what_only_the_application_objects_to_is_not_laid_on_the_driver(query, may_be_legal):
+    judged = judge_small_difference(replace(INT, strict=True, query=query), running("p[i] = 5;"))
+    assert (judged.evidence.status, judged.may_be_legal) == ("open", may_be_legal)

@@ -139,6 +139,19 @@ def fits(query: int, size: int, pointer_bytes: int) -> bool | None:
     return size >= (_BYTES.get(query, 4) or pointer_bytes)
 
 
+# No replay can be held to these, as they change from moment to moment or from process to process.
+_PASSING = {CL.MEM_HOST_PTR, CL.EVENT_COMMAND_EXECUTION_STATUS, *HANDLE_QUERIES}
+_ABOUT_DEVICE = ("cl_platform_info", "cl_device_info", "cl_profiling_info")
+
+
+def open_answer(query: int, group: str) -> Answer | None:
+    """Returns the type of a number about one of the application's objects, which the driver chooses."""
+    is_number = query in _QUERIES and query not in _LEAST_BYTES and query not in _OF_EXTENSIONS
+    if not is_number or query in _PASSING or group in _ABOUT_DEVICE:
+        return None
+    return Answer({8: "ulong", 4: "uint", _POINTER: "size_t"}[_BYTES.get(query, 4)])
+
+
 def is_known_to(version: int, query: int, group: str) -> bool | None:
     """Returns True if every driver of that version must answer the query, and else None."""
     is_old = query <= _LAST_OF_1_1.get(group, query) and query != CL.DEVICE_DOUBLE_FP_CONFIG

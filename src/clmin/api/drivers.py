@@ -37,10 +37,10 @@ DRIVERS = (
         tuning="""POCL_(WORK_GROUP_METHOD|WORK_GROUP_SPECIALIZATION|MAX_WORK_GROUP_SIZE|MEMORY_LIMIT)
             POCL_(MAX_PTHREAD|PTHREAD_MIN|CPU_MAX_CU|CPU_MIN_CU)_(COUNT|THREADS)
             POCL_(AFFINITY|CPU_LOCAL_MEM_SIZE|FULL_REPLICATION_THRESHOLD|WILOOPS_MAX_UNROLL_COUNT)
-            POCL_(KERNEL_CACHE|SIGFPE_HANDLER|IGNORE_CL_STD|OFFLINE_COMPILE)""",
+            POCL_(PREGION_VALUE_REMAT|KERNEL_CACHE|SIGFPE_HANDLER|IGNORE_CL_STD|OFFLINE_COMPILE)""",
         platforms=("Portable Computing Language",),
-        switches="""POCL_WORK_GROUP_METHOD=loops POCL_WORK_GROUP_METHOD=cbs POCL_WORK_GROUP_SPECIALIZATION=0
-            POCL_MAX_PTHREAD_COUNT=1 POCL_KERNEL_CACHE=0""",
+        switches="""POCL_PREGION_VALUE_REMAT=0 POCL_WORK_GROUP_METHOD=loops POCL_WORK_GROUP_METHOD=cbs
+            POCL_WORK_GROUP_SPECIALIZATION=0 POCL_MAX_PTHREAD_COUNT=1""",
         cache_directory="POCL_CACHE_DIR",
         cache_off={"POCL_KERNEL_CACHE": "0"},
         fatal_messages=(r"PTHREAD ERROR .*",),
@@ -70,7 +70,7 @@ DRIVERS = (
         libraries="libnvidia-opencl",
         tuning="CUDA_(CACHE_DISABLE|CACHE_MAXSIZE|LAUNCH_BLOCKING|DEVICE_MAX_CONNECTIONS)",
         platforms=("NVIDIA",),
-        switches="CUDA_CACHE_DISABLE=1 CUDA_DEVICE_MAX_CONNECTIONS=1",
+        switches="CUDA_DEVICE_MAX_CONNECTIONS=1",
         cache_directory="CUDA_CACHE_PATH",
         cache_off={"CUDA_CACHE_DISABLE": "1"},
         device_choice="CUDA_VISIBLE_DEVICES",
@@ -89,7 +89,7 @@ DRIVERS = (
         tuning="""CL_CONFIG_(USE_VECTORIZER|CPU_VECTORIZER_MODE|CPU_FORCE_(PRIVATE|LOCAL|GLOBAL)_MEM_SIZE)
             NEO_CACHE_(PERSISTENT|MAX_SIZE) OverrideDefaultFP64Settings IGC_EnableDPEmulation""",
         platforms=("Intel",),
-        switches="CL_CONFIG_USE_VECTORIZER=false CL_CONFIG_CPU_VECTORIZER_MODE=4 NEO_CACHE_PERSISTENT=0",
+        switches="CL_CONFIG_USE_VECTORIZER=false CL_CONFIG_CPU_VECTORIZER_MODE=4",
         cache_directory="NEO_CACHE_DIR cl_cache_dir",
         cache_off={"NEO_CACHE_PERSISTENT": "0"},
         device_choice="ZE_AFFINITY_MASK",
@@ -163,6 +163,5 @@ def may_restore(name: str, value: str) -> bool:
     return bool(_TUNING.fullmatch(name) and re.fullmatch(r"[\w.,+-]{0,64}", value, re.ASCII))
 
 
-def switches_of(platform: str) -> list[tuple[str, str]]:
-    drivers = (driver for driver in DRIVERS if any(part in platform for part in driver.platforms))
-    return [word.partition("=")[::2] for driver in drivers for word in driver.switches.split()]
+def drivers_of(platform: str) -> list[Driver]:
+    return [driver for driver in DRIVERS if any(part in platform for part in driver.platforms)]

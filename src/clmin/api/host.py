@@ -1,5 +1,7 @@
 """What the application did between calls. Having these as calls lets every pass delete them too."""
 
+from dataclasses import replace
+
 from clmin.api import parameters as p
 from clmin.api.model import Access, Function, Param, Role
 
@@ -12,7 +14,8 @@ _DATA = p.host("data", Access.READ, "")
 WRITE = _step("write", p.svm("to", Access.WRITE), _DATA)
 READ = _step("read", p.svm("from", Access.READ, "bytes size"), p.SIZE)
 _HOW = (*map(p.string, ("type", "tolerance")), *map(p.optional_string, ("slack", "constants")))
-EXPECT = _step("expect", p.svm("from", Access.READ), _DATA, *_HOW)
+_OTHER = replace(p.svm("other"), is_optional=True)  # where the expected values are, if not in `data`
+EXPECT = _step("expect", p.svm("from", Access.READ), _DATA, *_HOW, _OTHER)
 EXPECT_OUTPUT = _step("expect_output", p.string("line"), p.optional_string("pattern"))
 EXPECT_STEADY = _step("expect_steady", p.uint("milliseconds"))
 EXPECTATIONS = (EXPECT, EXPECT_OUTPUT, EXPECT_STEADY)

@@ -155,6 +155,15 @@ class Flow:
     def read_by(self, call_id: int) -> Content:
         return self._content(*self._origins.get(call_id, ("", ())))
 
+    def argument_behind(self, call_id: int) -> tuple[str, int, str] | None:
+        """Returns the kernel that last wrote what the call reads, with the argument's index and memory."""
+        for binding in reversed(self._origins.get(call_id, ("", ()))[1]):
+            launches = (each for at, each in reversed(self.launched.items()) if at < call_id)
+            launch = next((each for each in launches if each.kernel == binding.kernel), None)
+            if launch and (self._declared(binding).kernel or not binding.kernel):
+                return binding.kernel, binding.index, dict(launch.buffers).get(binding.index, "")
+        return None
+
     def inputs(self) -> Iterator[tuple[Call, str, Memory, str]]:
         """Yields the data that the host gives to memory which kernels use: call, parameter, data and type."""
         for call in self._trace.calls:

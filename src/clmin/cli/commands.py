@@ -20,11 +20,12 @@ from clmin.cli.triage import triage
 from clmin.errors import FAILED, INTERRUPTED, NOT_REPRODUCED, DidNotFail, MachineLacks
 from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.record.options import RecordOptions
-from clmin.run.options import INCLUDE_PRIVATE, GoalOptions, ShrinkOptions
+from clmin.run.options import INCLUDE_PRIVATE, GoalOptions, RerunOptions, ShrinkOptions
 from clmin.trace.reader import read_trace
 
 if TYPE_CHECKING:
     from clmin.render.notes import Notes
+    from clmin.rerun.application import Command as Recorded
 
 
 class _PlainHelp:
@@ -103,22 +104,20 @@ def _before_command(
     _say_more(verbose)
 
 
-def _shrink(trace: Path, options: ShrinkOptions, as_json: bool) -> int:
+def _shrink(trace: Path, options: ShrinkOptions, as_json: bool, application: "Recorded | None" = None) -> int:
     from clmin.cli.progress import progress_display
     from clmin.session import open_session
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     session, notes = None, list["Notes"]()
     try:
-        with progress_display() as watch, open_session(trace, options) as session:
+        with progress_display() as watch, open_session(trace, options, application) as session:
             from clmin.commands.shrink import shrink
 
             result = shrink(session, watch, notes.append, session.started - STARTED)
     except DidNotFail as error:
         if as_json:
             output.print_json({"failure": None, "message": str(error)})
-        elif session:
-            output.print_undefined_behaviour(session.whole())
         raise
     if as_json:
         sys.stdout.write(result.to_json())
@@ -136,6 +135,7 @@ def run(
     command: Command,
     shrinking: ShrinkOptions,
     recording: RecordOptions,
+    rerunning: RerunOptions,
     json: Json = False,
     verbose: Verbose = 0,
 ) -> int:
@@ -146,7 +146,13 @@ def run(
     from clmin.commands.run import trace_to_shrink
 
     recording = replace(recording, stdout_to_stderr=json)
-    return _shrink(trace_to_shrink(command, shrinking, recording, output.print_recording), shrinking, json)
+    trace, seconds = trace_to_shrink(command, shrinking, recording, output.print_recording)
+    from clmin.rerun.application import Command as Recorded
+
+    application = Recorded(
+        tuple(command), recording, shrinking.machine.site.icd, seconds, rerunning.may_rerun
+    )
+    return _shrink(trace, shrinking, json, application)
 
 
 @_command
@@ -179,6 +185,25 @@ def shrink(trace: TracePath, shrinking: ShrinkOptions, json: Json = False, verbo
 
 
 _command(triage)
+
+
+@_command
+def apply(
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A workaround, such as DIR.work/workaround.toml.", show_default=False),
+    ],
+    command: Command,
+    verbose: Verbose = 0,
+) -> int:
+    """Run an application with a workaround in force, and end as it does.
+
+    Example: clmin apply repro.work/workaround.toml -- ./app
+    """
+    from clmin.commands.apply import apply
+
+    # After FILE, the parser leaves every word as it is.
+    apply(file, command[command[0] == "--" :], bool(verbose))
 
 
 @_command

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from clmin.commands.replay import ReplayResult
     from clmin.render.notes import Notes
     from clmin.render.result import Result
-    from clmin.trace.model import Call, Trace
+    from clmin.trace.model import Call
 
-_SHOWN_REPRO_LINES, _SHOWN_WORKAROUNDS = 150, 2
+_SHOWN_REPRO_LINES = 150
 _SHOWN_DIFFERENCES = _SHOWN_LOG_LINES = 5
 _NEXT_STEPS = {
     "driver": "Next: paste {report} into the vendor's tracker, and attach the rest of {directory}.",
@@ -76,7 +76,8 @@ def _print_code(code: str) -> None:
 
 def _about_answer(result: "Result") -> list[str]:
     if result.mismatch:
-        return [f"{result.mismatch}, according to {result.mismatch.reference}", *_log_lines(result)]
+        source = f", according to {result.mismatch.reference}" * (not result.mismatch.both_ways)
+        return [f"{result.mismatch}{source}", *_log_lines(result)]
     failure = result.failure
     is_quoted = failure.message and (failure.pattern or failure.kind is FailureKind.LEAK)
     return [failure.message or ""] if is_quoted else _log_lines(result)
@@ -86,26 +87,10 @@ def _log_lines(result: "Result") -> list[str]:
     return (result.build_log or "").splitlines()[:_SHOWN_LOG_LINES]
 
 
-def _things_to_do(result: "Result") -> list[str]:
+def _things_to_do(result: "Result", notes: "Notes | None") -> list[str]:
     lines = [f"Upgrade the driver: repro.c passes on {result.fixed_in}."] if result.fixed_in else []
-    for each in result.workarounds[:_SHOWN_WORKAROUNDS]:
-        proof = (
-            "Your whole recording passes with that."
-            if each.on_recording
-            else f"The repro passes with that. {each.note}"
-        )
-        lines += [f"{each.change}.", proof]
-    if result.explained == "partly" and not any(each.on_recording for each in result.workarounds):
-        lines.append("There was no time to try every workaround; for that, add --resume --explain-for 120.")
+    lines += notes.things_to_do if notes else ()
     return ["What you can do today:", *(f"  {line}" for line in lines)] if lines else []
-
-
-def print_undefined_behaviour(recording: "Trace") -> None:
-    from clmin.output.mistakes import undefined_behaviour
-    from clmin.render.notes import mistakes_for_terminal
-
-    for line in mistakes_for_terminal(undefined_behaviour(recording)):
-        say(line, to_errors=True)
 
 
 def print_result(
@@ -140,10 +125,10 @@ def print_result(
     if result.failure.kind is not FailureKind.PASS:
         lines += [control_in_words(result)] if is_shrunk else []
         lines += [f"Fault: {result.fault}", *(f"  {reason}" for reason in result.reasons)]
-        lines += _things_to_do(result)
+        lines += _things_to_do(result, notes)
         step = _NEXT_WHEN_FIXED if result.fixed_in else _NEXT_STEPS[result.fault]
         lines.append(step.format(report=directory / "report.md", directory=f"{directory}/"))
-    say("\n".join("  " * line.startswith("  ") + one_line(line) for line in lines))
+    say("\n".join(" " * min(4, len(line) - len(line.lstrip(" "))) + one_line(line) for line in lines))
 
 
 def privacy_lines(result: "Result", directory: Path, withheld: Path) -> list[str]:

@@ -106,4 +106,5 @@ def examine(options: MachineOptions) -> list[Item]:
         _present("llvm-symbolizer", has_symbolizer(), "installed",
                  f"not installed, so calls have no source lines; {INSTALL_SYMBOLIZER}"),
         Item("recorder", f"{recorder}\nLD_PRELOAD={recorder} CLMIN_TRACE=trace.jsonl ./app"),
+        Item("workarounds", f"{binaries().workaround}\nis the library of `clmin apply`"),
     ]  # fmt: skip

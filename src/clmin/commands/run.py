@@ -17,14 +17,14 @@ def trace_to_shrink(
     shrinking: ShrinkOptions,
     recording: RecordOptions,
     announce: Callable[[Recording], None],
-) -> Path:
-    """Records the command, unless a shrink of it is resumed. The trace is not for sending, so not in DIR."""
+) -> tuple[Path, float]:
+    """Records the command, unless its shrink is resumed. Returns the trace, and the time it took or 0."""
     with WorkDirectory(shrinking.output) as work:
         check_destination(shrinking.output, work.path, None)
     if shrinking.resume and (path := work.recording_to_resume()):
-        return path
+        return path, 0
     # The stages load while the application runs. Ctrl-C cannot break another thread's import.
     threading.Thread(target=importlib.import_module, args=("clmin.commands.shrink",), daemon=True).start()
     first, aside = work.recordings
     announce(made := record(command, first, recording, shrinking.machine.site, aside))
-    return made.path
+    return made.path, made.seconds

@@ -9,6 +9,7 @@ from typing import Any
 from clmin.check.leaks import count_unreleased
 from clmin.errors import BadInput
 from clmin.trace.model import Call, Trace
+from clmin.trace.numbering import numbered
 
 _LISTED_CALLS = 60
 
@@ -23,17 +24,13 @@ class Selection:
 
 
 def select_calls(trace: Trace, wanted: Selection) -> tuple[list[tuple[int, Call]], int]:
-    """Returns the calls with their numbers, and how many earlier ones are left out for being too many.
-
-    OpenCL calls count from 1; what the host does has the number of the call before it.
-    """
+    """Returns the calls with their numbers, and how many earlier ones are left out for being too many."""
     bounds = re.fullmatch(r"(\d{0,12})[:-](\d{0,12})", wanted.range or ":")
     if not bounds:
         raise BadInput(f"--range: expected FIRST:LAST, such as 100:200, got {wanted.range!r}")
     first, last = (int(bound or 0) for bound in bounds.groups())
-    number, found = 0, []
-    for call in trace.calls:
-        number += call.is_opencl
+    found = []
+    for number, call in numbered(trace):
         if (
             (wanted.object is None or wanted.object in (*call.uses, *call.defines, call.callback))
             and (wanted.function is None or fnmatchcase(call.function.name, wanted.function))

@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from clmin.explain.explainer import Explanation
+from clmin.explain.explanation import Explanation
 from clmin.interrupts import interrupts_ignored
 from clmin.logs import log
 from clmin.output.notes import write_notes
+from clmin.output.workaround import things_to_do, write_workaround
 from clmin.pipeline.deliver import deliver
-from clmin.pipeline.explain import SHARE, build_ahead, explain_on, marked
+from clmin.pipeline.explain import build_ahead, explain_on, marked
 from clmin.pipeline.judge import judge
 from clmin.pipeline.reduce import Reduction, reduce
 from clmin.pipeline.render import Case, Repros, render
@@ -49,9 +50,9 @@ def shrink(
     # The search may have ended in time, and left too little of it for the runs that follow.
     was_cut: EarlyStop | None = "budget" if verified.ran_out_of_time or run.is_over_budget else None
     explanation = Explanation()
-    if seconds := _seconds_to_explain(run, reduction, verified, verdict, seconds_before):
+    if _is_worth_explaining(run, reduction, verified, verdict):
         with run.stage("explain", "try_workarounds"):
-            explanation = explain_on(bench, session, verified.repros.case, run.budget.another(seconds))
+            explanation = explain_on(run, bench, verified, seconds_before)
             verified = marked(verified, explanation)
     # Ctrl-C asks for the best result so far, and that is what is being written.
     with interrupts_ignored(), run.stage("deliver"):
@@ -59,8 +60,12 @@ def shrink(
         result = deliver(verified, verdict, session.options, work, summary)
     with suppress(KeyboardInterrupt):
         note_shrunk(session.options.output / "trace.jsonl", session.trace)
-        sent = verified.repros.case.trace
-        take_notes(write_notes(work, bench.recording, sent, verdict, bench.original_errors.all()))
+        case = verified.repros.case
+        written = write_workaround(work, explanation, case.failure, case.driver)
+        notes = write_notes(work, bench.recording, case.trace, verdict, bench.original_errors.all())
+        take_notes(
+            replace(notes, things_to_do=tuple(things_to_do(explanation, written, work, session.command)))
+        )
     return result
 
 
@@ -101,16 +106,13 @@ def _judge(run: Tracker, bench: Bench, reduction: Reduction, verified: Verificat
     return judge(verified, None, run.budget)
 
 
-def _seconds_to_explain(
-    run: Tracker, reduction: Reduction, verified: Verification, verdict: Verdict, seconds_before: float
-) -> float:
+def _is_worth_explaining(
+    run: Tracker, reduction: Reduction, verified: Verification, verdict: Verdict
+) -> bool:
+    has_time = run.session.options.explain_seconds != 0 and run.budget.left > 0
     # The application's own mistake is to be mended; whatever hides it is no help.
-    if not (reduction.is_minimal and verified.c.failures) or verified.was_interrupted or verdict.blamed:
-        return 0
-    given = run.session.options.explain_seconds
-    return max(
-        0, min(SHARE * (seconds_before + run.totals.seconds) if given is None else given, run.budget.left)
-    )
+    is_drivers = reduction.is_minimal and verified.c.failures > 0 and not verdict.blamed
+    return has_time and is_drivers and not verified.was_interrupted
 
 
 def _summary(

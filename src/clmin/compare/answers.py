@@ -77,6 +77,10 @@ class WrongData:
     index: int | None = None  # None: any, as when the wrong one moves from run to run
     least_error: float = 0.0
     is_finite: bool = False  # a wrong number may not turn into an infinity or a NaN
+    is_strict: bool = False  # the usual comparison allows the difference
+    pair: tuple[bytes, bytes] | None = (
+        None  # what the two must go on answering, where nothing else fixes that
+    )
 
     def is_answered(self, answers: Answers) -> bool:
         return bool(answers.data.get(self.call_id))
@@ -95,6 +99,8 @@ class WrongData:
 
     def find(self, got: Answers, expected: Answers, others: Sequence[Answers] = ()) -> Mismatch | None:
         tolerance, (data, errors) = self.tolerance, self.errors(got, expected, others)
+        if self.pair not in (None, (data, expected.data[self.call_id][0])):
+            return None
         actual, wanted = tolerance.values(data), tolerance.values(expected.data[self.call_id][0])
         counts = errors > self.least_error
         if self.is_finite and errors.size:
@@ -104,7 +110,9 @@ class WrongData:
             return None
         at = int(wrong[0]) if self.index is None else self.index
         sizes = (int(np.count_nonzero(errors)), len(errors), tolerance.relative, tolerance.slack)
-        return Mismatch("data", _plain(actual[at]), _plain(wanted[at]), at, tolerance.type, *sizes)
+        return Mismatch(
+            "data", _plain(actual[at]), _plain(wanted[at]), at, tolerance.type, *sizes, strict=self.is_strict
+        )
 
     def agrees(self, got: Answers, expected: Answers) -> bool:
         """Whether a witness gives the reference's answer, which takes more than not to give the wrong one."""
@@ -114,11 +122,11 @@ class WrongData:
         """Returns the first value that is grossly wrong, by the measure of the worst."""
         errors = self.errors(got, expected, others)[1]
         least = float(errors.max(initial=0)) / _GROSS if self.tolerance.type in FLOATS else 0
-        found = WrongData(self.call_id, self.tolerance, None, least).find(got, expected, others)
+        found = replace(self, least_error=least).find(got, expected, others)
         if found is None:
             return None
         is_finite = not isinstance(found.got, str) and not isinstance(found.expected, str)
-        return WrongData(self.call_id, self.tolerance, found.index, least, is_finite)
+        return replace(self, index=found.index, least_error=least, is_finite=is_finite)
 
 
 @dataclass(frozen=True)

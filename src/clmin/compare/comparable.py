@@ -13,7 +13,7 @@ from clmin.check.gaps import without_gaps
 from clmin.check.il import modules_print
 from clmin.compare.answers import Answers
 from clmin.compare.stand_ins import Ask, with_stand_ins
-from clmin.compare.tolerances import query_tolerance
+from clmin.compare.tolerances import numeric_answer, query_tolerance
 from clmin.failure.messages import build_logs, first_error, neutral
 from clmin.kernel.parse.reachability import only_kernels
 from clmin.plan.operands import read_back_name
@@ -33,9 +33,10 @@ _BINARY_CURE = (
 )
 
 
-def _observed(call: Call, trace: Trace) -> Call:
+def _observed(call: Call, trace: Trace, every_number: bool) -> Call:
     """Gives a query room that is reported, if the specification fixes its answer."""
-    answer, size = fixed_answer(trace, call), call.number("param_value_size")
+    answer = numeric_answer(call) if every_number else fixed_answer(trace, call)
+    size = call.number("param_value_size")
     if not answer or call.function.role is not Role.QUERY or call.get("param_value") != 1 or call.status != 0:
         return call
     width = query_tolerance(call, trace).values(b"").itemsize
@@ -69,8 +70,11 @@ def may_print(trace: Trace) -> bool:
     return modules_print(trace) or any("printf" in source_text(call) for call in trace.calls)
 
 
-def observable(trace: Trace, ask: Ask) -> Trace:
-    """Returns the trace with every answer in view. `ask` runs it on the driver in doubt."""
+def observable(trace: Trace, ask: Ask, every_number: bool = False) -> Trace:
+    """Returns the trace with every answer in view. `ask` runs it on the driver in doubt.
+
+    With `every_number`, that includes those to queries that the specification leaves to the driver.
+    """
     trace = _with_named_kernels(without_gaps(trace.without_expectations()), ask)
     # Where a mapped image's later rows lie is each driver's choice.
     maps = {
@@ -79,7 +83,9 @@ def observable(trace: Trace, ask: Ask) -> Trace:
         if isinstance(box := c.get("region"), tuple) and box[1:] != (1, 1)
     }
     trace = trace.with_calls(c for c in trace.calls if c.is_opencl or maps.isdisjoint(c.uses))
-    trace = trace.with_calls(_observed(call, trace) for call in trace.calls if not call.in_flight)
+    trace = trace.with_calls(
+        _observed(call, trace, every_number) for call in trace.calls if not call.in_flight
+    )
     return Guard(trace, True).all_finished(trace) if may_print(trace) else trace
 
 

@@ -1,21 +1,23 @@
 """Finds the first answer on which a reference contradicts the driver, and lets the others vote on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 
 from clmin.api.answers import LIMIT_ERRORS
-from clmin.api.model import Effect
+from clmin.api.model import Effect, Role
 from clmin.check.flow import Flow
 from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus, ask
-from clmin.compare.comparable import Round, may_print, observable, rounds
+from clmin.compare.comparable import Round, observable, rounds
+from clmin.compare.differences import differences, strict_difference, unequal_reads, why_undefined
+from clmin.compare.objections import Difference, Objections
 from clmin.compare.reference import ANSWERS, DiffersFromReference, answers_of_variants
 from clmin.compare.stand_ins import launch_by_launch
-from clmin.compare.tolerances import may_be_rounding, tolerance_for
+from clmin.compare.tolerances import may_be_rounding
 from clmin.compare.variants import variants
 from clmin.compare.witnesses import Witness, weight
-from clmin.compare.wrong_codes import Rank, is_about_device, rank_of
+from clmin.compare.wrong_codes import Rank, is_about_device, is_lacking_feature, rank_of
 from clmin.failure.classify import Observation
 from clmin.logs import log
 from clmin.reduce.guard import Guard, filled
@@ -47,18 +49,29 @@ class Comparer:
     """`notes` gathers, for the user, why nothing was found."""
 
     def __init__(
-        self, trace: Trace, runner: Runner, witnesses: Sequence[Witness], options: GoalOptions, budget: Budget
+        self,
+        trace: Trace,
+        runner: Runner,
+        witnesses: Sequence[Witness],
+        options: GoalOptions,
+        budget: Budget,
+        objections: Objections | None = None,
+        named: Collection[int] = (),
     ) -> None:
-        self._budget = budget
+        """`objections` asks the application. `named` are the lines of the call that the user has named."""
+        self._budget, self._objections, self._named = budget, objections, named
+        self._overruled: list[tuple[Witness, Focus, Trace]] = []
+        self.undefined: dict[object, str] = {}  # differences that the program leaves to the driver
         self._runner, self._witnesses, self._tolerance = runner, witnesses, options.tolerance
         self._is_trusted = options.reference is not None  # then it is the first of the witnesses
         self._conditions = Conditions(stall_seconds=stall_seconds(trace, options.timeout))
         self._asking = replace(self._conditions, mode=ANSWERS | Mode.KEEP_GOING | Mode.PRINT_BUILD_LOGS)
-        self._has_failed = self._is_trusted or not ended_in(trace, FailureKind.PASS)
+        self._has_failed = self._is_trusted or bool(named) or not ended_in(trace, FailureKind.PASS)
         self._latest: tuple[Trace, Answers] | None = None
         self.notes: dict[str, None] = {}
         self.contradicted: list[Call] = []  # calls refused for want of something, that a reference accepts
-        self._trace = observable(trace, self._on_suspect)
+        self._is_shrunk = ended_in(trace, FailureKind.MISMATCH)
+        self._trace = observable(trace, self._on_suspect, bool(objections or named or self._is_shrunk))
 
     def _note(self, text: str) -> None:
         self.notes[text] = None
@@ -96,7 +109,7 @@ class Comparer:
                 rounds(self._trace, self._on_suspect, partial(self._on_witness, witness), witness.name)
             )
             self.notes |= dict.fromkeys(note for each in tried for note in each.notes)
-            found = self._first_upheld(witness, tried)
+            found = self._first_upheld(witness, tried, self._chosen(witness, tried))
             if found := found or self._later(witness, tried[-1]):
                 return found
             clean.append((witness, tried[-1]))
@@ -109,11 +122,45 @@ class Comparer:
                 break  # it ran everything, so a unanimous answer would have been its answer too
         answered = (pair for pair in clean if pair[1].expected.data)
         best = max(answered, key=lambda pair: len(pair[1].expected.data), default=None)
-        if best and self._has_failed and self._budget.left > 0 and (found := self._by_chance(*best)):
+        may_be_chance = self._has_failed and not self._objections
+        if best and may_be_chance and self._budget.left > 0 and (found := self._by_chance(*best)):
             return found
         if names := ", ".join(witness.name for witness, _ in clean):
             self.notes = {f"No answer was shown wrong by comparing with {names}.": None} | self.notes
         return None
+
+    def despite_application(self) -> Disagreement | None:
+        """Follows a witness on which the application fails too, as one that is at fault may fail anywhere."""
+        self._objections = None
+        upheld = (self._upheld(*each) for each in self._overruled[:_MOST_TRIED])
+        return next((self._at_its_source(found) for found in upheld if found), None)
+
+    def _chosen(self, witness: Witness, tried: list[Round]) -> set[int] | None:
+        """Returns the lines of the calls to which the user or the application objects; None if not known."""
+        last, objections = tried[-1], self._objections
+        unequal = list(unequal_reads(last.trace, last.got, last.expected))
+        wrong = {focus.call_id for focus in differences(last.trace, last.got, last.expected, self._tolerance)}
+        if self._named or not objections:
+            # A shrunk trace ends in its wrong answer, however small the difference.
+            is_strict = self._is_shrunk and not wrong and not any(each.refusals for each in tried)
+            return set(self._named) or ({unequal[-1].line} if is_strict and unequal else None)
+
+        def data(is_wanted: Callable[[Call], bool]) -> list[Difference]:
+            return [each for call in filter(is_wanted, unequal) for each in objections.of_data(call, last)]
+
+        codes = (
+            difference
+            for each in tried
+            for call in each.refusals
+            if (expected := each.expected.statuses[call.id]) != each.got.statuses[call.id]
+            if not (is_about_device(call) or is_lacking_feature(each.trace, call, expected))
+            for difference in objections.of_status(call, each)
+        )
+        likely = sorted([*codes, *data(lambda call: call.id in wrong)], key=lambda each: each.call.id)
+        close = data(lambda call: call.id not in wrong and call.function.role is not Role.QUERY)
+        queries = data(lambda call: call.id not in wrong and call.function.role is Role.QUERY)
+        chosen = objections.first(witness, likely, close, queries)
+        return {chosen.line} if chosen else None
 
     def _later(self, witness: Witness, last: Round) -> Disagreement | None:
         """Goes through the rest of a run that reads more data than is reported at once."""
@@ -141,17 +188,19 @@ class Comparer:
                 return replace(found, is_flaky=True)
         return None
 
-    def _first_upheld(self, witness: Witness, tried: list[Round]) -> Disagreement | None:
-        codes = [found for each in tried for found in self._wrong_codes(each)]
+    def _first_upheld(
+        self, witness: Witness, tried: list[Round], chosen: set[int] | None = None
+    ) -> Disagreement | None:
+        codes = [found for each in tried for found in self._wrong_codes(witness, each, chosen)]
         answers = [
             (Rank.WRONG_ANSWER, focus, tried[-1].trace)
-            for focus in islice(self._defined(witness, tried[-1]), _MOST_TRIED)
+            for focus in islice(self._defined(witness, tried[-1], chosen), _MOST_TRIED)
         ]
         ranked = sorted(
             [*answers, *codes], key=lambda found: (found[0], found[1].call_id is None, found[1].call_id or 0)
         )
         for _, focus, trace in ranked[:_MOST_TRIED]:
-            if found := self._upheld(witness, focus, trace):
+            if found := self._upheld(witness, focus, trace, bool(chosen)):
                 return self._at_its_source(found)
         return None
 
@@ -159,7 +208,7 @@ class Comparer:
         """Moves wrong data to the first launch that goes wrong when both drivers give it the same input."""
         witness, focus = found.goal.reference, found.goal.focus
         launches = found.trace.calls_that(Effect.LAUNCHES)
-        if not isinstance(focus, WrongData) or focus.index is None or len(launches) < 2:
+        if not isinstance(focus, WrongData) or focus.index is None or focus.is_strict or len(launches) < 2:
             return found
         usual, self._asking = self._asking, replace(self._asking, first_reported=0)
         try:
@@ -179,28 +228,52 @@ class Comparer:
         self._note(f"{witness.name} differs by rounding that grows: no kernel is wrong on the same input.")
         return None
 
-    def _wrong_codes(self, tried: Round) -> Iterator[tuple[Rank, Focus, Trace]]:
+    def _rank(self, witness: Witness, run: Round, call: Call, chosen: set[int] | None) -> Rank | None:
+        got, expected, objections = (
+            run.got.statuses[call.id],
+            run.expected.statuses[call.id],
+            self._objections,
+        )
+        if chosen:
+            return Rank.WRONG_ANSWER if call.line in chosen else None
+        if not objections:
+            return rank_of(run.trace, call, got, expected, self._is_trusted)
+        rank = rank_of(run.trace, call, got, expected, self._is_trusted, matters=True)
+        # The rules alone say that a valid call must succeed; and that answer could not be handed over.
+        is_due = rank is Rank.VALID_CALL_REFUSED and not any(objections.of_status(call, run))
+        return rank if rank and (is_due or self._is_trusted or objections.passes_on(witness)) else None
+
+    def _wrong_codes(
+        self, witness: Witness, tried: Round, chosen: set[int] | None
+    ) -> Iterator[tuple[Rank, Focus, Trace]]:
         for call in tried.refusals if self._has_failed else ():
             got, expected = tried.got.statuses[call.id], tried.expected.statuses[call.id]
             if got in LIMIT_ERRORS and not expected and not is_about_device(call):
                 self.contradicted.append(call)
-            if got != expected and (rank := rank_of(tried.trace, call, got, expected, self._is_trusted)):
+            if got != expected and (rank := self._rank(witness, tried, call, chosen)):
                 # What the two disputed before is not needed for this, and would stop the reference.
                 earlier = {other.id for other in tried.refusals if other.id < call.id}
                 yield rank, WrongStatus(call.id, got, expected), Dependencies(tried.trace).lacking(earlier)
 
-    def _defined(self, witness: Witness, last: Round) -> Iterator[Focus]:
+    def _differences(self, last: Round, chosen: set[int] | None) -> Iterator[WrongData | WrongOutput]:
+        usual = differences(last.trace, last.got, last.expected, self._tolerance)
+        if not chosen:
+            yield from usual
+            return
+        by_call = {focus.call_id: focus for focus in usual}
+        for call in unequal_reads(last.trace, last.got, last.expected):
+            if call.line in chosen:
+                yield from [by_call[call.id]] if call.id in by_call else strict_difference(call, last)
+
+    def _defined(self, witness: Witness, last: Round, chosen: set[int] | None = None) -> Iterator[Focus]:
         """Yields the differences in what the program defines."""
         run, limited = (filled(last.trace), last.got), self._limited(self._asking)
         changed = cache(lambda: list(variants(run[0], last.trace)))
         others = cache(lambda: answers_of_variants(self._runner, witness, run, changed(), limited))
-        for focus in differences(last.trace, last.got, last.expected, self._tolerance):
+        for focus in self._differences(last, chosen):
             if not (found := focus.find(last.got, last.expected, others())):
-                pairs = zip(changed(), others(), strict=True)
-                causes = [v.change for v, other in pairs if not focus.find(last.got, last.expected, [other])]
-                cause = causes[0] if causes else "things that must not matter"
-                self._note(
-                    f"{witness.name} differs in values that are not defined: they change with {cause}."
+                self.undefined.setdefault(
+                    *why_undefined(focus, last, list(zip(changed(), others(), strict=True)))
                 )
             elif isinstance(focus, WrongOutput):
                 yield WrongOutput(is_replaced=bool(found.got))
@@ -210,7 +283,20 @@ class Comparer:
                 if self._has_failed or not _may_be_rounding(narrow, last):
                     yield narrow if is_steady else replace(narrow, index=None)
 
-    def _upheld(self, witness: Witness, focus: Focus, trace: Trace) -> Disagreement | None:
+    def _upheld(
+        self, witness: Witness, focus: Focus, trace: Trace, is_chosen: bool = False
+    ) -> Disagreement | None:
+        is_sure = self._is_trusted or (is_chosen and isinstance(focus, WrongStatus))
+        if self._objections and not isinstance(focus, WrongStatus):
+            if self._objections.passes_on(witness):
+                is_sure = True
+            elif self._is_trusted:
+                log.warning(
+                    f"the application fails on {witness.name} too, so its answers may be wrong as well"
+                )
+            else:
+                self._overruled.append((witness, focus, trace))
+                return None
         goal = DiffersFromReference(witness, focus, trace)
         *narrower, whole = _cuts(filled(trace), focus)
         cut = next((cut for cut in narrower if self._shows(goal, cut)), whole)
@@ -221,11 +307,12 @@ class Comparer:
         passing = [each for each, run in seen.items() if run.passed]
         # A relative that fails too has the same bug, and so says nothing.
         failing = [each for each, run in seen.items() if run.failed and not each.has_same_code_base]
-        if not (self._is_trusted or _wins_vote(witness, passing, failing, self._has_failed)):
+        if not (is_sure or _wins_vote(witness, passing, failing, self._has_failed)):
             against = f"{' and '.join(each.name for each in failing)} cannot" if failing else "no other can"
             self._note(f"{witness.name} gives another answer, but {against} confirm it.")
             return None
         supporters = tuple(other for other in witnesses if seen[other].passed)
+        goal.is_supported = bool(supporters)
         quick = (other for other in supporters if seen[other].outcome.seconds < BRIEF_SECONDS)
         goal.stand_in = next((other for other in quick if other.is_simulator), None)
         return Disagreement(cut, goal, supporters)
@@ -238,21 +325,6 @@ def _wins_vote(reference: Witness, passing: list[Witness], failing: list[Witness
     margin = weight(passing) - weight(failing)
     # A relative may share what makes the driver erratic, so it loses a tie.
     return margin > 0 or (margin == 0 and not reference.has_same_code_base)
-
-
-def differences(
-    trace: Trace, got: Answers, expected: Answers, tolerance: float | None
-) -> Iterator[WrongData | WrongOutput]:
-    """Yields the reads and the output that differ by more than rounding, whether they are defined or not."""
-    flow = cache(lambda: Flow(trace))
-    for call in trace.calls:
-        actual, wanted = got.data.get(call.id), expected.data.get(call.id)
-        if actual and wanted and actual != wanted:
-            focus = WrongData(call.id, tolerance_for(call, trace, flow(), wanted[0], tolerance))
-            if focus.find(got, expected):
-                yield focus
-    if may_print(trace) and got.is_complete and expected.is_complete and WrongOutput().find(got, expected):
-        yield WrongOutput()
 
 
 def _may_be_rounding(focus: Focus, run: Round) -> bool:

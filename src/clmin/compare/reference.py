@@ -12,6 +12,7 @@ from clmin.api.model import Access, Effect, Role
 from clmin.check.duties import codes_due
 from clmin.check.flow import Flow
 from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus, ask
+from clmin.compare.both_ways import both_ways
 from clmin.compare.variants import Variant, variants
 from clmin.compare.witnesses import Witness
 from clmin.errors import DidNotFail
@@ -68,6 +69,7 @@ class DiffersFromReference(Goal):
         self.reference, self.focus = reference, focus
         # A simulator that agrees with the reference, and builds far sooner.
         self.stand_in: Witness | None = None
+        self.is_supported = True  # another witness gives the reference's answer
         self._shown: dict[int, Mismatch] = {}
         self._built: set[int] = set()
         call = next((call for call in trace.calls if call.id == focus.call_id), None)
@@ -166,7 +168,11 @@ class DiffersFromReference(Goal):
         runs = (self._compare(runner, trace, conditions).result() for _ in range(MOST_TRIES))
         for seen, found, expected in runs:
             if found:
-                return self._concluded(trace, seen, found, expected, new_id)
+                concluded = self._concluded(trace, seen, found, expected, new_id)
+                is_alone = self.reference.how.build_option and not self.is_supported
+                if is_alone and isinstance(self.focus, WrongData):
+                    return self._both_ways(runner, concluded, conditions)
+                return concluded
         raise DidNotFail(f"the driver and {self.reference.name} no longer disagree on the shrunk trace")
 
     def _concluded(
@@ -184,6 +190,13 @@ class DiffersFromReference(Goal):
             return Conclusion(demanded, found, build_log=log)
         return _expecting_data(trace.with_calls([*before, call]), focus, found, expected, new_id)
 
+    def _both_ways(self, runner: Runner, concluded: Conclusion, conditions: Conditions) -> Conclusion:
+        """Nothing says that the unoptimised value is the right one."""
+        assert concluded.mismatch
+        orders, alone = list(both_ways(concluded.trace, self.reference)), replace(conditions, fresh=True)
+        failing = (each for each in orders if runner.replay(each, alone).result().failed)
+        return Conclusion(next(failing, orders[0]), replace_fields(concluded.mismatch, both_ways=True))
+
 
 def _expecting_data(
     trace: Trace, focus: WrongData, found: Mismatch, expected: Answers, new_id: int
@@ -196,7 +209,8 @@ def _expecting_data(
     first, count = (0, len(values)) if is_whole else (found.index or 0, 1)
     start = (data_read_back(read) or (Ref(""), 0))[0]
     is_query = read.function.role is Role.QUERY
-    constants = FIXED_ANSWERS[read.number("param_name")].constants if is_query else ""
+    answer = FIXED_ANSWERS.get(read.number("param_name")) if is_query else None
+    constants = answer.constants if answer else ""
     how = {
         "type": tolerance.type,
         "tolerance": f"{tolerance.relative:.3g}",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clmin.api.answers import ELEMENTS, FIXED_ANSWERS, FLOATS
+from clmin.api.answers import ELEMENTS, FIXED_ANSWERS, FLOATS, Answer, open_answer
 from clmin.api.model import Role
 from clmin.check.flow import Flow
 from clmin.compare.comparison import TOLERANCES, Tolerance, typical_size
@@ -11,8 +11,16 @@ from clmin.kernel.elements import Content
 from clmin.trace.model import Call, Trace
 
 
+def numeric_answer(query: Call) -> Answer | None:
+    """Returns the type of what it answers, whether the specification fixes the value or not."""
+    if query.function.role is not Role.QUERY or "param_name" not in query.function.index:
+        return None
+    name = query.number("param_name")
+    return FIXED_ANSWERS.get(name) or open_answer(name, query.function.param("param_name").of)
+
+
 def query_tolerance(call: Call, trace: Trace) -> Tolerance:
-    kind = FIXED_ANSWERS[call.number("param_name")].type
+    kind = (numeric_answer(call) or Answer("byte")).type
     return Tolerance(kind if kind in ELEMENTS else "ulong" if trace.pointer_width == 64 else "uint")
 
 

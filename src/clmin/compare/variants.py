@@ -35,7 +35,7 @@ _KNOWS_ITS_PLACE = re.compile(r"sub_group|work_group_(?:scan|broadcast)|linear_i
 
 @dataclass(frozen=True)
 class Variant:
-    change: str  # completes "they change with ..."
+    change: str  # completes "it depends on ..."
     trace: Trace
     perturbs_memory: bool = False
     on_suspect: bool = False
@@ -60,14 +60,14 @@ def _in_reverse(trace: Trace) -> Trace:
 
 def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:
     """With `unfilled`, the application's own trace, all of them; otherwise those that an edit can upset."""
-    yield Variant("a second run", trace, perturbs_memory=True)
+    yield Variant("memory that nothing wrote, or chance", trace, perturbs_memory=True)
     changed = {
         _LAST_PLACE: _nudged(trace),
         "the size of a work-group, which is left to the driver": with_local_sizes(trace, 1),
         "a larger work-group, whose size is left to the driver": with_local_sizes(trace),
     }
     if unfilled:
-        changed["the content of memory that the application never filled"] = filled(unfilled, _PATTERN)
+        changed["memory that the application never filled"] = filled(unfilled, _PATTERN)
     # That costs a build. Oclgrind finds the races that an edit makes, but not what depends on atomics' order.
     if unfilled or any("atom" in source_text(call) for call in trace.calls):
         changed["the order of the work-items, or how their places are worked out"] = _in_reverse(trace)

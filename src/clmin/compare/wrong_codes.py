@@ -21,11 +21,14 @@ class Rank(enum.IntEnum):
     INVALID_CALL_REFUSED = enum.auto()  # the reference is lenient, and the application relied on that
 
 
-def rank_of(trace: Trace, call: Call, got: int, expected: int, is_trusted: bool) -> Rank | None:
-    """Returns None where both drivers may be right."""
+def rank_of(
+    trace: Trace, call: Call, got: int, expected: int, is_trusted: bool, matters: bool = False
+) -> Rank | None:
+    """Returns None where both drivers may be right. `matters`: the application may pass on the other."""
     due = codes_due(trace, call.id)
     if error_name(got) in due.codes:
-        return Rank.INVALID_CALL_REFUSED if not expected and came_just_before_exit(trace, call) else None
+        is_relied_on = not expected and (matters or came_just_before_exit(trace, call))
+        return Rank.INVALID_CALL_REFUSED if is_relied_on else None
     if not due.may_succeed:
         return Rank.WRONG_ANSWER if error_name(expected) in due.codes else None
     if is_about_device(call) or call.does(Effect.TAKES_CODE) or UNKNOWN_ERROR in (got, expected):
@@ -33,10 +36,13 @@ def rank_of(trace: Trace, call: Call, got: int, expected: int, is_trusted: bool)
     if not expected:
         counts = got not in LIMIT_ERRORS or (is_trusted and came_just_before_exit(trace, call))
         return Rank.VALID_CALL_REFUSED if counts else None
-    is_lack = (
-        not LIMIT_ERRORS.isdisjoint((got, expected)) or expected in BUILD_ERRORS or _is_used(trace, call)
-    )
+    is_lack = not LIMIT_ERRORS.isdisjoint((got, expected)) or is_lacking_feature(trace, call, expected)
     return None if is_lack or ended_in(trace, FailureKind.PASS) else Rank.OTHER_CODE
+
+
+def is_lacking_feature(trace: Trace, call: Call, expected: int) -> bool:
+    """Whether the reference refuses the call because it cannot do what the application needs."""
+    return expected in BUILD_ERRORS or (bool(expected) and _is_used(trace, call))
 
 
 def is_about_device(call: Call) -> bool:

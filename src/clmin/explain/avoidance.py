@@ -7,13 +7,19 @@ from functools import partial
 from clmin.explain.change import Change
 from clmin.explain.trials import Trials
 from clmin.pending import Pending
+from clmin.plan.steps import MALLOC_CHECK_ENVIRONMENT
 from clmin.run.experiment import Ending, Experiment
 from clmin.run.priming import can_prime
 from clmin.run.runner import Conditions
+from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
 
-# A copy in place of a map reads what nothing has filled, and the host then overwrites that.
-_HARMLESS = {"uninitialised"}
+# Each lays the heap out anew, so that a change which only moves damage about fails under one of them.
+_HEAPS = (
+    {**MALLOC_CHECK_ENVIRONMENT, "MALLOC_PERTURB_": "165"},
+    {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0", "MALLOC_PERTURB_": "90"},
+    {"MALLOC_MMAP_THRESHOLD_": "4096"},
+)
 
 
 class Avoidance(enum.Enum):
@@ -30,8 +36,9 @@ class Avoidance(enum.Enum):
 class ChangeTester:
     """Moves to dearer conditions where the unchanged trace passes under the cheaper ones."""
 
-    def __init__(self, trials: Trials, conditions: Conditions, is_flaky: bool) -> None:
+    def __init__(self, trials: Trials, conditions: Conditions, is_flaky: bool, failure: Failure) -> None:
         self._trials, self._is_flaky = trials, is_flaky
+        self._heaps = _HEAPS if failure.heap_corruption or failure.address == "other" else ()
         plain = replace(conditions, primed=False)
         rungs = [conditions, plain, replace(plain, fresh=True, cold=True)]
         self._ladder = [rung for i, rung in enumerate(rungs) if rung not in rungs[:i]]
@@ -43,27 +50,37 @@ class ChangeTester:
             return Pending(lambda: Avoidance.NO_BASELINE)
         if changed.key == self._trials.trace.key:
             return Pending(lambda: Avoidance.ABSENT)
-        if self._trials.new_faults(changed) - _HARMLESS:
+        if self._trials.new_faults(changed):
             return Pending(lambda: Avoidance.INVALID)
         rung = self._ladder[0]
-        unchanged = self._conditions(rung, change, changed)
-        conditions = replace(unchanged, environment={**rung.environment, **change.environment})
+        conditions = self._conditions(rung, change, changed)
         run = partial(self._trials.start, changed, conditions)
 
         def judged(first: Ending) -> Avoidance:
             if first is not Ending.PASSES:
                 return _BY_ENDING[first]
             # Only now, since a run that passes can fill a cache, after which any run would pass.
-            if experiment := self._experiment(unchanged):
-                return _BY_ENDING[experiment.ending(run, first)]
+            if experiment := self._experiment(conditions):
+                ending = experiment.ending(run, first)
+                return _BY_ENDING[
+                    self._on_other_heaps(changed, conditions) if ending is Ending.PASSES else ending
+                ]
             self._ladder = [each for each in self._ladder if each is not rung]
             return self.start(change).result()
 
         return run().then(judged)
 
+    def _on_other_heaps(self, changed: Trace, conditions: Conditions) -> Ending:
+        fresh = replace(conditions, fresh=True, primed=False)
+        runs = [
+            self._trials.start(changed, replace(fresh, environment={**fresh.environment, **heap}))
+            for heap in self._heaps
+        ]
+        return Ending.PASSES if all(run.result() is Ending.PASSES for run in runs) else Ending.FAILS
+
     def _conditions(self, rung: Conditions, change: Change, changed: Trace) -> Conditions:
         """Both traces run in the same kind of process, so that only the change can make the difference."""
-        fresh = rung.fresh or bool(change.environment)
+        fresh = rung.fresh or change.needs_new_process
         primed = rung.primed and not fresh and can_prime(changed) and can_prime(self._trials.trace)
         return replace(rung, fresh=fresh, primed=primed)
 

@@ -1,12 +1,18 @@
 """What a workaround is. docs/extending.md says how to add one."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
-from clmin.api.model import Function
+from clmin.api.model import Effect, Function
+from clmin.api.workarounds import Rules
+from clmin.kernel.parse.source import parse
+from clmin.rerun.rules import as_toml
 from clmin.trace.failure import Failure, FailureKind
-from clmin.trace.model import Call, Trace
+from clmin.trace.model import Call, Trace, new_setting, source_text
+from clmin.trace.settings import WORKAROUND
+from clmin.trace.values import as_text
 
 
 @dataclass(frozen=True)
@@ -24,16 +30,71 @@ class Scene:
     def is_wrong_answer(self) -> bool:
         return self.failure.kind is FailureKind.MISMATCH
 
+    @property
+    def has_damaged_heap(self) -> bool:
+        """A change to where memory lies, or to whether it is freed, would then only hide the damage."""
+        return bool(self.failure.heap_corruption or self.shrunk.setting("malloc_checks"))
+
+    @cached_property
+    def own_sources(self) -> list[str]:
+        """Those of the shrunk trace's programs, as the application gave them."""
+        lines = {call.line for call in self.shrunk.calls_that(Effect.TAKES_SOURCE)}
+        recorded = self.recording.calls_that(Effect.TAKES_SOURCE)
+        return list(dict.fromkeys(source_text(call) for call in recorded if call.line in lines))
+
+    @cached_property
+    def own_kernels(self) -> list[str]:
+        """The application's names for the kernels that the shrunk trace makes."""
+        lines = {call.line for call in self.shrunk.calls_that(Effect.MAKES_KERNELS)}
+        made = (call for call in self.recording.calls_that(Effect.MAKES_KERNELS) if call.line in lines)
+        return list(filter(None, dict.fromkeys(call.text("kernel_name") for call in made)))
+
+    def mark_of(self, source: str) -> str:
+        """Returns a kernel's name by which that program is told from the application's others, or ""."""
+        names = (*self.own_kernels, *(each.name for each in parse(source).functions if each.is_kernel))
+        others = [text for text in self.recording.sources if text not in self.own_sources]
+        return next((n for n in names if n in source and not all(n in text for text in others)), "")
+
 
 @dataclass(frozen=True)
 class Change:
     """Keeps a program's meaning. It goes by functions and arguments, and so suits the whole recording too."""
 
     advice: str  # a thing to do, which is sent; so it quotes nothing but the shrunk trace
-    apply: Callable[[Trace], Trace]  # the calls that it keeps must keep their `line`
+    # Rules where it can be made from outside. The calls that an edit keeps must keep their `line`.
+    how: Rules | Callable[[Trace], Trace]
     is_likely: bool = False  # the failure points at it, so it is tried early
-    environment: Mapping[str, str | None] = field(default_factory=dict)
     kind: str = ""  # once a change holds, the later ones of its kind have nothing to add
+    details: tuple[str, ...] = ()  # for the user alone, as they may quote the application
+
+    @property
+    def rules(self) -> Rules | None:
+        return self.how if isinstance(self.how, Rules) else None
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it changes how whole programs are compiled."""
+        return bool(
+            self.rules and (self.rules.environment or any(each.add_options for each in self.rules.program))
+        )
+
+    @property
+    def needs_new_process(self) -> bool:
+        rules = self.rules or Rules()
+        return bool(rules.environment or rules.unset or rules.stack_mebibytes)
+
+    def for_any_program(self) -> "Change":
+        """Shrinking has taken the application's names away."""
+        if not self.rules:
+            return self
+        programs = tuple(replace(each, containing="") for each in self.rules.program)
+        return replace(self, how=replace(self.rules, program=programs))
+
+    def apply(self, trace: Trace) -> Trace:
+        if not isinstance(self.how, Rules):
+            return self.how(trace)
+        setting = new_setting(trace.calls[0].id - 1, WORKAROUND, "", as_text(as_toml(self.how)))
+        return trace.with_calls([setting, *trace.calls])
 
 
 Remedy: TypeAlias = Callable[[Scene], Iterator[Change]]

@@ -1,27 +1,16 @@
 """Workarounds that change when things happen."""
 
-from collections.abc import Collection, Iterator
-from functools import partial
+from collections.abc import Iterator
 
-from clmin.api import host
 from clmin.api.constants import CL
-from clmin.api.model import Function, Role
+from clmin.api.model import Role
 from clmin.api.table import FINISH
-from clmin.explain.change import Change, Scene, each_call, functions_of
+from clmin.api.workarounds import Rules, releases
+from clmin.explain.change import Change, Scene, functions_of
 from clmin.reduce.passes.structure import in_turn
 from clmin.trace.model import Call, Trace
 from clmin.trace.races import has_races
-from clmin.trace.waits import may_wait, one_at_a_time
-
-_OUT_OF_ORDER = CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
-
-
-def _finishing(functions: Collection[Function], trace: Trace) -> Trace:
-    return one_at_a_time(trace, lambda call: call.function in functions)
-
-
-def _blocking(function: Function, call: Call) -> Call:
-    return call.with_args(**{function.blocking: 1}) if call.function is function and may_wait(call) else call
+from clmin.trace.waits import may_wait
 
 
 def waits(scene: Scene) -> Iterator[Change]:
@@ -32,33 +21,32 @@ def waits(scene: Scene) -> Iterator[Change]:
         for call, following in zip(calls, [*calls[1:], None], strict=True)
         if may_wait(call) and following and following.function is not FINISH
     )
+    names = tuple(function.name for function in functions)
     for function in functions:
         if function.blocking:
-            yield Change(f"Make each {function.name} blocking", each_call(partial(_blocking, function)))
+            yield Change(f"Make each {function.name} blocking", Rules(blocking=(function.name,)))
         advice = f"Call {FINISH.name} after each {function.name}"
-        yield Change(advice, partial(_finishing, [function]), kind="finish")
-    if len(functions) > 1:
-        names = " and ".join(function.name for function in functions)
-        yield Change(f"Call {FINISH.name} after each {names}", partial(_finishing, functions), kind="finish")
+        yield Change(advice, Rules(finish_after=(function.name,)), kind="finish")
+    if len(names) > 1:
+        advice = f"Call {FINISH.name} after each {' and '.join(names)}"
+        yield Change(advice, Rules(finish_after=names), kind="finish")
 
 
-def _in_order(call: Call) -> Call:
-    properties = call.get("properties") if call.function.creates == "queue" else None
-    if isinstance(properties, int):
-        return call.with_args(properties=properties & ~_OUT_OF_ORDER)
-    if not isinstance(properties, tuple):
-        return call
-    items = list(properties)
-    for at in range(1, len(items), 2):
-        # A queue on the device must be out of order.
-        flags = items[at]
-        if items[at - 1] == CL.QUEUE_PROPERTIES and isinstance(flags, int) and not flags & CL.QUEUE_ON_DEVICE:
-            items[at] = flags & ~_OUT_OF_ORDER
-    return call.with_args(properties=tuple(items))
+def _is_out_of_order(creation: Call) -> bool:
+    given = creation.get("properties")
+    flags = (
+        dict(zip(given[::2], given[1::2], strict=False)).get(CL.QUEUE_PROPERTIES)
+        if isinstance(given, tuple)
+        else given
+    )
+    return isinstance(flags, int) and bool(flags & CL.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
 
 
 def in_order_queues(scene: Scene) -> Iterator[Change]:
-    yield Change("Create queues without CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE", each_call(_in_order), True)
+    if any(_is_out_of_order(call) for call in scene.shrunk.calls if call.function.creates == "queue"):
+        yield Change(
+            "Create queues without CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE", Rules(in_order=True), True
+        )
 
 
 def _on_one_thread(trace: Trace) -> Trace:
@@ -67,34 +55,23 @@ def _on_one_thread(trace: Trace) -> Trace:
 
 def threads(scene: Scene) -> Iterator[Change]:
     if has_races(scene.shrunk):
-        yield Change("Hold one lock around the OpenCL calls of all threads", in_turn, True, kind="threads")
+        advice = "Hold one lock around the OpenCL calls of all threads"
+        yield Change(advice, Rules(one_lock=True), True, kind="threads")
     if any(call.thread and not call.callback for call in scene.shrunk.calls):
-        yield Change("Make the OpenCL calls on the main thread", _on_one_thread, True, kind="threads")
-
-
-def _put_off(function: Function, is_in_callback: bool, trace: Trace) -> Trace:
-    def is_moved(call: Call) -> bool:
-        return call.function is function and bool(call.callback) == is_in_callback and not call.failed
-
-    last = next((call for call in reversed(trace.calls) if not call.callback and not is_moved(call)), None)
-    if last is None or not any(map(is_moved, trace.calls)):
-        return trace
-    # After a loop only its last round's objects still have names, so the others are kept for good.
-    moved = [
-        call.changed(thread=last.thread, callback="", loop=None) for call in filter(is_moved, trace.calls)
-    ]
-    kept = [call for call in trace.calls if not is_moved(call)]
-    end = len(kept) - (kept[-1].function in host.EXIT_MARKS)
-    first_id = trace.calls[-1].id + 1
-    tail = (call.changed(id=i, until=i) for i, call in enumerate([*moved, *kept[end:]], first_id))
-    return trace.with_calls([*kept[:end], *tail])
+        yield Change("Make the OpenCL calls on the main thread", _on_one_thread, kind="threads")
 
 
 def later_releases(scene: Scene) -> Iterator[Change]:
-    releases = [call for call in scene.shrunk.calls if call.function.role is Role.RELEASE]
-    for function in functions_of(call for call in releases if call.callback):
-        advice = f"Move {function.name} out of the callback, to when the work is over"
-        yield Change(advice, partial(_put_off, function, True), True)
-    for function in functions_of(call for call in releases if not call.callback):
-        advice = f"Put off {function.name} until the work is over"
-        yield Change(advice, partial(_put_off, function, False), True)
+    calls = [
+        call for call in scene.shrunk.calls if call.function.role is Role.RELEASE and releases(call.function)
+    ]
+    for name in (function.name for function in functions_of(call for call in calls if call.callback)):
+        advice = f"Move {name} out of the callback, to after the next call outside it"
+        yield Change(advice, Rules(release_after_callback=(name,)), True, kind=name)
+    for name in (function.name for function in functions_of(() if scene.has_damaged_heap else calls)):
+        yield Change(
+            f"Put off {name} until after the next wait", Rules(release_after_wait=(name,)), True, kind=name
+        )
+        yield Change(
+            f"Leave out {name}, though its objects then leak", Rules(never_release=(name,)), kind=name
+        )

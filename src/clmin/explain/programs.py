@@ -2,101 +2,70 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 
 from clmin.api.model import Effect, Role
 from clmin.api.table import FROM_BINARY
-from clmin.explain.change import Change, Scene, each_call
+from clmin.api.workarounds import ProgramRule, Rules
+from clmin.explain.change import Change, Scene
+from clmin.hosts.other_drivers import NO_OPTIMISATION
 from clmin.kernel.parse.options import split_options
 from clmin.replay.devices import runs_on_cpu
-from clmin.trace.model import Call, Trace, as_call_to, source_text
-from clmin.trace.numbers import largest_group
-from clmin.trace.values import Ref, as_bytes
+from clmin.trace.model import source_text
 
-_UNOPTIMISED = "-cl-opt-disable"
 # Without one of these a program may still build, and mean something else.
 _MEANINGFUL = re.compile(r"-[DUx]|-include|-cl-(single-precision-constant|fp32-correctly|kernel-arg-info)")
-_NEEDLESS_QUOTES = re.compile(r'(?<!\S)(-I\s*)"([^"\s]+)"')
+_NEEDLESS_QUOTES = re.compile(r'-I\s*"[^"\s]+"')
 _KNOWS_ITS_GROUP = re.compile("local|group|barrier")
 # With more groups than it was written for, such a kernel leaves the buffer that has an element for each.
 _COUNTS_GROUPS = re.compile(r"get_group_id|get_num_groups|#\s*include")
 _SMALLER_BY = (2, 16)
 
 
-def _with_options(change: Callable[[str], str]) -> Callable[[Trace], Trace]:
-    def changed(call: Call) -> Call:
-        old = call.text("options")
-        is_changed = call.function.role is Role.BUILD and change(old) != old
-        return call.with_args(options=as_bytes(change(old))) if is_changed else call
-
-    return each_call(changed)
-
-
-def _lacking(option: str, options: str) -> str:
-    every = split_options(options)
-    kept = [other for other in every if other.strip() != option]
-    return options if kept == every else " ".join(kept)
-
-
-def _unoptimised(options: str) -> str:
-    return options if _UNOPTIMISED in options else f"{_UNOPTIMISED} {options}"
+def _options(scene: Scene) -> list[str]:
+    builds = (call for call in scene.shrunk.calls if call.function.role is Role.BUILD)
+    return list(
+        dict.fromkeys(each.strip() for call in builds for each in split_options(call.text("options")))
+    )
 
 
 def build_options(scene: Scene) -> Iterator[Change]:
-    given = (option.strip() for call in scene.shrunk.calls for option in split_options(call.text("options")))
-    yield Change(
-        "Leave out the quotes around the paths of -I",
-        _with_options(partial(_NEEDLESS_QUOTES.sub, r"\1\2")),
-        True,
-    )
-    for option in dict.fromkeys(given):
+    if any(map(_NEEDLESS_QUOTES.fullmatch, _options(scene))):
+        rules = Rules(program=(ProgramRule(unquote_includes=True),))
+        yield Change("Leave out the quotes around the paths of -I", rules, True)
+    for option in _options(scene):
         if not _MEANINGFUL.match(option):
-            yield Change(f"Build without the option {option}", _with_options(partial(_lacking, option)), True)
+            yield Change(
+                f"Build without the option {option}",
+                Rules(program=(ProgramRule(drop_options=(option,)),)),
+                True,
+            )
 
 
 def no_optimisation(scene: Scene) -> Iterator[Change]:
-    failure = scene.failure
+    """First for the guilty programs alone, so that the application's others keep their speed."""
+    if NO_OPTIMISATION in _options(scene) or not any(
+        c.function.role is Role.BUILD for c in scene.shrunk.calls
+    ):
+        return
+    failure, rule = scene.failure, ProgramRule(add_options=NO_OPTIMISATION)
     is_in_compiler = failure.is_in_build or failure.thread == "driver"
     is_likely = scene.is_wrong_answer or (is_in_compiler and not scene.is_overflow)
-    yield Change(f"Build with {_UNOPTIMISED}", _with_options(_unoptimised), is_likely)
-
-
-def _from_source(trace: Trace) -> Trace:
-    """The source is known only where the same process built the binary."""
-    makers: dict[str, Call] = {}
-    options: dict[str, bytes] = {}  # by program, of its last build
-    inherited: dict[str, bytes] = {}
-
-    def changed(call: Call) -> Call:
-        makers.update(dict.fromkeys(call.defines, call))
-        if call.function.role is Role.BUILD:
-            program = call.object("program")
-            options[program] = inherited.get(program, as_bytes(call.text("options")))
-            return call.with_args(options=options[program]) if program in inherited else call
-        binaries = call.get("binaries") if call.function is FROM_BINARY else None
-        if not (isinstance(binaries, tuple) and binaries and isinstance(first := binaries[0], Ref)):
-            return call
-        origin = makers.get(makers[first.name].object("program"))
-        if not (origin and origin.does(Effect.TAKES_SOURCE)):
-            return call
-        inherited[call.returned] = options.get(origin.returned, b"")
-        text = {param: origin[param] for param in ("count", "strings", "lengths")}
-        return as_call_to(origin.function, call, **text)
-
-    return each_call(changed)(trace)
+    if (marks := list(dict.fromkeys(map(scene.mark_of, scene.own_sources)))) and all(marks):
+        rules = Rules(program=tuple(replace(rule, containing=mark) for mark in marks))
+        details = (f"That is the one with kernel {' or '.join(marks)}.",)
+        yield Change(
+            f"Build the failing program with {NO_OPTIMISATION}", rules, is_likely, NO_OPTIMISATION, details
+        )
+    yield Change(f"Build with {NO_OPTIMISATION}", Rules(program=(rule,)), is_likely, NO_OPTIMISATION)
 
 
 def source_for_binary(scene: Scene) -> Iterator[Change]:
-    yield Change("Create the program from its source, in place of its binary", _from_source, True)
-
-
-def _in_groups_of(most: int, call: Call) -> Call:
-    """A size that the application chose only gets smaller, so what is sized for it stays large enough."""
-    items, given = call.get("global_work_size"), call.get("local_work_size")
-    if not (call.does(Effect.LAUNCHES) and isinstance(items, tuple)):
-        return call
-    return call.with_args(local_work_size=largest_group(given if isinstance(given, tuple) else items, most))
+    """The source is known only where the same process built the binary."""
+    if any(call.objects("binaries") for call in scene.shrunk.calls_to(FROM_BINARY)):
+        advice = "Create the program from its source, in place of its binary"
+        yield Change(advice, Rules(source_for_binaries=True), True)
 
 
 def _items_in(sizes: object) -> int:
@@ -105,20 +74,20 @@ def _items_in(sizes: object) -> int:
 
 def local_sizes(scene: Scene) -> Iterator[Change]:
     launches = scene.shrunk.calls_that(Effect.LAUNCHES)
-    largest = max((_items_in(call.get("local_work_size")) for call in launches), default=0)
+    if max((_items_in(call.get("global_work_size")) for call in launches), default=0) < 2:
+        return
+    largest = max(_items_in(call.get("local_work_size")) for call in launches)
     recorded = scene.recording
     is_chosen = any(call.get("local_work_size") for call in recorded.calls_that(Effect.LAUNCHES))
     texts = [source_text(call) for call in recorded.calls if call.function.creates == "program"]
     # A wrong answer's workaround is held to the right answers, which settles it.
     is_checked = scene.is_wrong_answer
     may_overrun = is_chosen and any(not text or _COUNTS_GROUPS.search(text) for text in texts)
-    if may_overrun and not (is_checked and runs_on_cpu(scene.shrunk)):
+    if largest == 1 or (may_overrun and not (is_checked and runs_on_cpu(scene.shrunk))):
         return
     may_matter = is_chosen and not is_checked and any(map(_KNOWS_ITS_GROUP.search, texts))
     proviso = ", if the kernels' results do not depend on that" * may_matter
     limits = [min(largest // by, 1024) for by in _SMALLER_BY] if largest else [64]
     for most in dict.fromkeys(filter(None, [*limits, 1])):
         size = f"at most {most:,} work-items in a group" if most > 1 else "a local size of 1"
-        yield Change(
-            f"Launch with {size}{proviso}", each_call(partial(_in_groups_of, most)), kind="local size"
-        )
+        yield Change(f"Launch with {size}{proviso}", Rules(largest_group=most), kind="local size")

@@ -16,18 +16,14 @@ REMEDIES: tuple[Remedy, ...] = (
     order.in_order_queues,
     order.threads,
     memory.copies_for_maps,
-    memory.padding,
     programs.local_sizes,
-    programs.no_optimisation,
     process.driver_switches,
+    programs.no_optimisation,
 )
 
 
 def changes_for(scene: Scene) -> list[Change]:
-    """Returns those that make a difference to the shrunk trace, each another."""
-    seen, found = {scene.shrunk.key}, []
-    for change in (change for remedy in REMEDIES for change in remedy(scene)):
-        if (changed := change.apply(scene.shrunk).key) not in seen:
-            seen.add(changed)
-            found.append(change)
-    return found
+    """Returns those that make a difference to the shrunk trace, the likely ones first."""
+    changes = (change for remedy in REMEDIES for change in remedy(scene))
+    found = (change for change in changes if change.apply(scene.shrunk).key != scene.shrunk.key)
+    return sorted(found, key=lambda change: not change.is_likely)

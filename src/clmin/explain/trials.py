@@ -12,7 +12,7 @@ from clmin.check.checker import check_trace
 from clmin.check.duties import expecting_success
 from clmin.compare.answers import Answers, WrongData, WrongOutput, ask
 from clmin.compare.comparable import observable
-from clmin.compare.disagreement import differences
+from clmin.compare.differences import differences
 from clmin.compare.reference import ANSWERS, DiffersFromReference, answers_of_variants
 from clmin.compare.variants import variants
 from clmin.compare.witnesses import Witness

@@ -20,6 +20,8 @@ class Mismatch(msgspec.Struct, frozen=True, omit_defaults=True):
     kernel: str | None = None
     query: str | None = None
     reference: str = ""
+    strict: bool = False  # drivers may differ so, for all that the comparison knows; the application objects
+    both_ways: bool = False  # the repro holds no expected value, but works it out without optimisation
 
     def __str__(self) -> str:
         if self.of == "output":
@@ -30,4 +32,6 @@ class Mismatch(msgspec.Struct, frozen=True, omit_defaults=True):
             f"the {self.type} output of kernel {self.kernel}" if self.kernel else "the data"
         )
         place = "" if self.query and self.compared == 1 else f"element {self.index} of "
+        if self.both_ways:
+            return f"{place}{what} is {self.got}, but {self.expected} without optimisation"
         return f"{place}{what} is {self.got} where {self.expected} is expected"

@@ -15,11 +15,11 @@ _APPARMOR = (
     "AppArmor denies it user namespaces, as on Ubuntu since 23.10. To allow them, write `profile bwrap "
     "{bwrap} flags=(unconfined) {{ userns, }}` to /etc/apparmor.d/bwrap, and reload AppArmor"
 )
-_ISOLATION = (
+ISOLATION = (
     *("--die-with-parent", "--new-session", "--cap-drop", "ALL", "--unshare-user-try"),
     *("--unshare-net", "--unshare-pid", "--unshare-ipc"),
 )
-_KERNELS_OWN = ("--dev", "/dev", "--proc", "/proc")
+KERNELS_OWN = ("--dev", "/dev", "--proc", "/proc")
 
 
 def _links_to(path: Path) -> Iterator[Path]:
@@ -41,7 +41,7 @@ def _wrap(bwrap: str, view: View) -> list[str]:
         *(("--dev-bind-try", device, device) for device in view.devices),
         ("--bind", view.scratch, view.scratch, "--remount-ro", "/"),
     ]
-    return [bwrap, *_ISOLATION, *_KERNELS_OWN, *(str(word) for mount in mounts for word in mount), "--"]
+    return [bwrap, *ISOLATION, *KERNELS_OWN, *(str(word) for mount in mounts for word in mount), "--"]
 
 
 @functools.cache
@@ -49,7 +49,7 @@ def find_bubblewrap() -> Sandbox:
     bwrap = shutil.which("bwrap")
     if not bwrap:
         return Sandbox("bubblewrap is not installed")
-    command = [bwrap, *_ISOLATION, "--ro-bind", "/", "/", *_KERNELS_OWN, "--", "/bin/sh", "-c", ":"]
+    command = [bwrap, *ISOLATION, "--ro-bind", "/", "/", *KERNELS_OWN, "--", "/bin/sh", "-c", ":"]
     trial = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if trial.returncode:
         is_denied = APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text().strip() == "1"

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from clmin.api.drivers import CPU_DEVICES_ON
@@ -35,6 +35,7 @@ class OtherListing:
     environment: Mapping[str, str | None] = field(default_factory=dict)  # selects the driver
     wrapper: tuple[str, ...] = ()
     build_option: str = ""
+    icd: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def _of_icd(machine: Machine, icd: Path) -> OtherListing:
     }
     # A driver with a prefix of its own, such as conda's, keeps its linker there.
     prefix = next((above for above in icd.resolve().parents[3:4] if (above / "conda-meta").is_dir()), None)
-    return _listed(machine, environment | ({"PATH": f"{os.getenv('PATH')}:{prefix}/bin"} if prefix else {}))
+    path = {"PATH": f"{os.getenv('PATH')}:{prefix}/bin"} if prefix else {}
+    return replace(_listed(machine, environment | path), icd=icd.absolute())
 
 
 def _oclgrind(machine: Machine) -> OtherListing:

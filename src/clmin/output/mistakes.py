@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 
-from clmin.check.checker import check_trace
-from clmin.check.finding import Finding, Severity, suspected_races
+from clmin.check.finding import Finding
 from clmin.errors import OutOfTime
 from clmin.kernel.facts.findings import Level
 from clmin.oclgrind.checker import Checker
@@ -32,40 +32,40 @@ def placed_findings(recording: Trace, findings: Sequence[Finding]) -> Iterator[M
             yield Mistake(finding.message, tuple(PlacedCall(c.called, places.of(c.site)) for c in found))
 
 
-def undefined_behaviour(recording: Trace) -> Iterator[Mistake]:
-    """Yields the first finding of each rule about each object, the latest of those first."""
-    findings = check_trace(recording) if recording.sites else []
-    first = {(f.rule, f.object): f for f in reversed(findings) if f.severity is Severity.UNDEFINED}
-    return placed_findings(recording, sorted(first.values(), key=lambda finding: -finding.call_id))
+@dataclass
+class Mistakes:
+    lines: list[str] = field(default_factory=list)
+    are_shown: bool = False  # and not just suspected
+
+    def blame(self, *lines: str) -> None:
+        self.lines += (f"The application is at fault. {lines[0]}", *lines[1:])
+        self.are_shown = True
 
 
-def _by_kernels(trace: Trace, checker: Checker) -> Iterator[str]:
+def _look_in_kernels(trace: Trace, checker: Checker, mistakes: Mistakes) -> None:
     found = checker.check(trace)
-    violations = found.at(Level.VIOLATION)
-    for each in violations[:_SHOWN]:
-        yield f"The application is at fault. {each} Mend that first."
-    suspicions = [each for each in found.at(Level.SUSPICION) if each.position.line and not violations]
-    for each in suspicions[:_SHOWN]:
-        yield f"{each} That may be the cause, or a false alarm."
+    for each in found.at(Level.VIOLATION)[:_SHOWN]:
+        mistakes.blame(f"{each} Mend that first.")
+    suspicions = [each for each in found.at(Level.SUSPICION) if each.position.line and not mistakes.are_shown]
+    mistakes.lines += (f"{each} That may be the cause, or a false alarm." for each in suspicions[:_SHOWN])
 
 
-def _by_order(trace: Trace, checker: Checker) -> Iterator[str]:
-    for race in suspected_races(check_trace(trace))[::-1][:_SHOWN]:
+def _look_at_order(trace: Trace, races: Sequence[Finding], checker: Checker, mistakes: Mistakes) -> None:
+    for race in races[::-1][:_SHOWN]:
         if shown := moves_with_order(trace, race, None, checker.model, checker.usual_seconds):
             mistake = next(placed_findings(trace, [race]))
-            yield f"The application is at fault. {race.message} {shown}"
-            yield from (*mistake_places(mistake), race.remedy)
+            mistakes.blame(f"{race.message} {shown}", *mistake_places(mistake), race.remedy)
             return
 
 
-def hidden_mistakes(trace: Trace, runner: Runner, budget: Budget) -> list[str]:
+def hidden_mistakes(trace: Trace, races: Sequence[Finding], runner: Runner, budget: Budget) -> Mistakes:
     """A race or an unset variable gives an answer that no driver can be held to, so nothing else shows it."""
-    found: list[str] = []
+    mistakes = Mistakes()
     # Data that a trace lacks could be the whole mistake.
     is_whole = not (trace.unread or trace.lossy or trace.has_dropped)
     if is_whole and trace.launches_kernels and budget.left > 0:
         checker = Checker(runner)
         with suppress(OutOfTime), budget.enforced():
-            found += _by_kernels(trace, checker)
-            found += _by_order(trace, checker)
-    return found
+            _look_in_kernels(trace, checker, mistakes)
+            _look_at_order(trace, races, checker, mistakes)
+    return mistakes

@@ -1,11 +1,15 @@
 """The stage that looks for ways round the failure, and for the values that it depends on."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from clmin.api.model import Effect
 from clmin.check.gaps import without_gaps
+from clmin.compare.witnesses import Witness
 from clmin.errors import MachineLacks, OutOfTime
-from clmin.explain.explainer import Explainer, Explanation, Recording
+from clmin.explain.explainer import Explainer, Recording
+from clmin.explain.explanation import Explanation
 from clmin.explain.trials import Trials, trials_of
 from clmin.failure.target import Target
 from clmin.logs import log
@@ -15,14 +19,17 @@ from clmin.plan.includes import relocated
 from clmin.replay.devices import runs_on_cpu
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
+from clmin.run.experiment import Ending
 from clmin.run.runner import Conditions, Runner
-from clmin.run.time_limits import BUILD_SECONDS
+from clmin.run.time_limits import BUILD_SECONDS, PATIENT_SECONDS, limit_after
 from clmin.search.bench import Bench
+from clmin.search.tracker import Tracker
 from clmin.session import Session
 from clmin.trace.model import Trace
 from clmin.trace.races import has_races
 
-SHARE = 0.25  # of the time that the run has taken
+_SHARE = 0.25  # of the time that the run has taken
+_RERUNS = 8  # of the application, to try one workaround and time it
 _MOST_CALLS_AHEAD = 5000
 
 
@@ -44,20 +51,33 @@ def explain(
     conditions: Conditions,
     budget: Budget,
     tolerance: float | None = None,
+    on_first: Callable[[], object] = lambda: None,
+    others: Sequence[Witness] = (),
 ) -> Explanation:
-    """Returns what it has found when the budget is spent."""
+    """Returns what it has found when the budget is spent. repro.c passes on the `others`."""
 
     def trials(trace: Trace) -> Trials:
         if budget.left <= 0:
             raise OutOfTime
         return trials_of(trace, runner, Target(case.failure.forgetting("calls")), tolerance)
 
-    explainer = Explainer(case.trace, case.failure, case.is_flaky, conditions, recording, trials, budget)
+    explainer = Explainer(
+        case.trace, case.failure, case.driver, case.is_flaky, conditions, recording, trials, budget, on_first
+    )
+    application, is_circular = recording.application, case.mismatch and case.mismatch.both_ways
     try:
-        with budget.enforced():
-            explainer.run(case.driver[0].name or "", runner.workers.jobs)
-    except OutOfTime:
-        pass
+        with suppress(OutOfTime), budget.enforced():
+            if application:
+                application.budget = budget
+            # Where the driver only disagrees with itself, nothing but the application says which is right.
+            if not is_circular or (application and not application.obstacle):
+                explainer.run(runner.workers.jobs)
+            else:
+                explainer.found.extent = "not"
+        if application and not any(each.holds for each in explainer.found.tried):
+            budget.allow(len(others) * limit_after(application.seconds, BUILD_SECONDS))
+            with suppress(OutOfTime):
+                explainer.try_other_drivers(others)
     except MachineLacks as lack:
         log.warning(f"the search for workarounds has stopped: {lack}")
     except KeyboardInterrupt:
@@ -73,11 +93,31 @@ def marked(verified: Verification, explanation: Explanation) -> Verification:
     return replace(verified, repros=repros, was_interrupted=explanation.was_interrupted)
 
 
-def explain_on(bench: Bench, session: Session, case: Case, budget: Budget) -> Explanation:
+def _budgets(run: Tracker, seconds_before: float) -> tuple[Budget, Budget]:
+    """Returns the time for a first workaround, and that after which no more are sought."""
+    given, application = run.session.options.explain_seconds, run.session.application
+    share = _SHARE * (seconds_before + run.totals.seconds) if given is None else given
+    for_a_first = PATIENT_SECONDS + _RERUNS * (application.seconds if application else 0)
+    longest = max(share, for_a_first) if given is None else given
+    return run.budget.another(min(longest, run.budget.left)), run.budget.another(share)
+
+
+def explain_on(run: Tracker, bench: Bench, verified: Verification, seconds_before: float) -> Explanation:
     """The shrunk trace gets the short limits that the search has learnt, and the recording its first ones."""
-    oracle = bench.oracle
+    session, oracle, case = run.session, bench.oracle, verified.repros.case
     usual = replace(oracle.conditions, primed=oracle.has_primed_workers)
     patient = replace(bench.baseline.conditions, fresh=usual.fresh, cold=usual.cold, primed=usual.primed)
-    recording = Recording(session.trace, lambda: relocated(session.machine.fit(session.whole())), patient)
-    hasty = oracle.limits.limits(case.trace, usual)
-    return explain(case, recording, bench.quiet, hasty, budget, session.options.goal.tolerance)
+    recording = Recording(
+        session.trace,
+        lambda: relocated(session.machine.fit(session.whole())),
+        patient,
+        bench.baseline.trace if run.start is session.trace else None,
+        session.application,
+    )
+    budget, share = _budgets(run, seconds_before)
+    hasty, tolerance = oracle.limits.limits(case.trace, usual), session.options.goal.tolerance
+    passing = [each for each, ending in verified.endings.items() if ending is Ending.PASSES]
+    others = passing if session.options.budget is None or run.budget.left > BUILD_SECONDS else []
+    return explain(
+        case, recording, bench.quiet, hasty, budget, tolerance, lambda: budget.cut_to(share.left), others
+    )

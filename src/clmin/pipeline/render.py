@@ -120,7 +120,9 @@ def _header(case: Case) -> Iterator[str]:
     yield failure.headline() + (f"; expected {due}." if (due := code_due(case.claim)) else ".")
     if failure.message and failure.kind is not FailureKind.ERROR:
         yield from failure.message.splitlines()
-    if case.mismatch:
+    if case.mismatch and case.mismatch.both_ways:
+        yield "It does the work with and without optimisation, and compares. Either may be the wrong one."
+    elif case.mismatch:
         yield f"The expected answer is that of {case.mismatch.reference}."
     if driver := ", ".join(filter(None, (platform.name, device.name, device.driver_version))):
         yield f"Seen on {driver}."

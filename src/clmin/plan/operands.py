@@ -95,7 +95,8 @@ def _expectation(call: Call, place: Ref, data: Memory) -> s.Expect:
     if data.size in (4, 8):
         value = int.from_bytes(data.content().ljust(data.size, b"\0"), "little", signed=kind == "int")
         spelled = spell(value, call.text("constants"))
-    return s.Expect(place, data, kind, tolerance, float(call.text("slack") or tolerance), spelled)
+    other = given if isinstance(given := call["other"], Ref) else None
+    return s.Expect(place, data, kind, tolerance, float(call.text("slack") or tolerance), spelled, other)
 
 
 def _operand(call: Call, param: Param, value: Value) -> s.Operand:

@@ -153,6 +153,7 @@ class Expect(msgspec.Struct, frozen=True):
     tolerance: float
     slack: float
     spelled: str | None = None  # the one value, as constants
+    other: Ref | None = None  # as many values there take the place of `data`
 
 
 class ExpectOutput(msgspec.Struct, frozen=True):

@@ -66,3 +66,4 @@ class Recording:
     others: tuple[Path, ...] = ()  # the traces of the command's other processes
     dropped: tuple[str, ...] = ()  # what did not fit, in the words of the trace
     kept: Path | None = None  # an earlier recording that ended worse, and so was not replaced
+    seconds: float = 0  # that the command took

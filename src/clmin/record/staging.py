@@ -125,7 +125,14 @@ def finish_recording(
     for path in (output, *others):
         note_recorded(path)
     return Recording(
-        output, chosen.calls, ending, chosen.cut_short, tuple(others), tuple(chosen.dropped), kept
+        output,
+        chosen.calls,
+        ending,
+        chosen.cut_short,
+        tuple(others),
+        tuple(chosen.dropped),
+        kept,
+        outcome.seconds,
     )
 
 

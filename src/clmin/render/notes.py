@@ -66,6 +66,7 @@ class Notes:
     mistakes: tuple[Mistake, ...] = ()
     blames_application: bool = False
     sources: tuple[SourceNotes, ...] = ()
+    things_to_do: tuple[str, ...] = ()
 
     @property
     def is_the_answer(self) -> bool:

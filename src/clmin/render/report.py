@@ -88,13 +88,14 @@ def _ways_round(result: Result) -> Iterator[str]:
     if result.fixed_in:
         yield plain(f"Upgrade the driver: repro.c passes on {result.fixed_in}.")
     if result.workarounds:
-        yield "The repro's calls were replayed with each of these changes, and did not fail in this way."
         yield bullets(f"{each.change}. {each.note}" for each in result.workarounds)
     if result.edges:
         yield from ("## Values that matter", bullets(f"{edge.call}: {edge}." for edge in result.edges))
 
 
 def _expected(result: Result) -> str:
+    if result.mismatch and result.mismatch.both_ways:
+        return "the value is the same with and without optimisation; the program then exits with status 0."
     if mismatch := result.mismatch:
         what = {"status": "the call returns", "output": "the kernel prints"}.get(mismatch.of, "the value is")
         return (
@@ -129,7 +130,11 @@ def _about_data(mismatch: Mismatch) -> Iterator[tuple[str, str]]:
     if source := mismatch.query or mismatch.kernel:
         yield "query" if mismatch.query else "kernel", source
     yield "element", f"{mismatch.index}, of type {mismatch.type}"
-    yield from (("got", str(mismatch.got)), ("expected", f"{mismatch.expected}, from {mismatch.reference}"))
+    yield "got", str(mismatch.got)
+    yield (
+        "compared with" if mismatch.both_ways else "expected",
+        f"{mismatch.expected}, from {mismatch.reference}",
+    )
     yield "wrong values", f"{mismatch.differing:,} of the {mismatch.compared:,} that are read"
     limits = [f"{mismatch.tolerance:g} of the expected value"] if mismatch.tolerance else []
     limits += [f"an absolute {mismatch.slack:g}"] if mismatch.slack else []

@@ -61,9 +61,11 @@ class Control(msgspec.Struct, frozen=True):
 
 
 class Workaround(msgspec.Struct, frozen=True):
-    change: str  # a thing to do, with which the shrunk trace does not show the failure
+    change: str  # a thing to do, with which the failure does not come
     on_recording: bool  # the whole recording failed without it, and passed with it
     note: str = ""
+    on_application: bool | None = None  # the application passed with it; None if that was not tried
+    cost: float | None = None  # the application's time with it, over its time without
 
 
 class Edge(msgspec.Struct, frozen=True):

@@ -58,8 +58,8 @@ class Survey:
         self.reach: Counter[str] = Counter()  # named memory -> how far the host writes or reads it
         for step in self.steps:
             if isinstance(step, s.Store | s.Expect):
-                place = step.to if isinstance(step, s.Store) else step.at
-                self.reach[place.name] = max(self.reach[place.name], place.offset + step.data.size)
+                for place in filter(None, [step.to] if isinstance(step, s.Store) else [step.at, step.other]):
+                    self.reach[place.name] = max(self.reach[place.name], place.offset + step.data.size)
 
     def variables_read(self, step: s.Step) -> Iterator[str]:
         for operand in operands_of(step):
@@ -75,6 +75,8 @@ class Survey:
             yield from (step.to.name, *(ref.name for _, ref in step.data.pointers))
         elif isinstance(step, s.Expect | s.Revoke):
             yield step.at.name
+        if isinstance(step, s.Expect) and step.other:
+            yield step.other.name
 
     def _reachable(self, plan: s.Plan) -> list[s.Lane]:
         """A callback that nothing registers never runs, and would be dead code in a repro."""

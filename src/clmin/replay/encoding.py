@@ -114,7 +114,10 @@ class Encoder:
                 element = ELEMENTS[step.type]
                 form = element[0].encode(), int(element.lstrip(ascii_lowercase)) // 8
                 how = struct.pack("<QcBdd", step.data.size, *form, step.tolerance, step.slack)
-                return b"X" + self._address(step.at) + how + self._content(step.data)
+                expected = (
+                    b"\1" + self._address(step.other) if step.other else b"\0" + self._content(step.data)
+                )
+                return b"X" + self._address(step.at) + how + expected
             case s.ExpectOutput():
                 return b""
             case s.ExpectSteady():

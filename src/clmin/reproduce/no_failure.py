@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from clmin.api import host
 from clmin.api.constants import CL, UNKNOWN_ERROR, error_name
 from clmin.api.table import FUNCTIONS
-from clmin.check.violations import violations_in
+from clmin.check.duties import codes_due
 from clmin.hosts.machine import lacking_variables
 from clmin.reduce.rounds import recurring_leaks
 from clmin.text import counted
@@ -14,7 +14,6 @@ from clmin.trace.ending import came_just_before_exit, crash_of, ended_in
 from clmin.trace.failure import PASS, FailureKind
 from clmin.trace.model import Call, Trace
 
-_VIOLATIONS_SHOWN = 3
 _NO_MEMORY = re.compile("bad_alloc|out of memory|OutOfMemory|MemoryError|allocation (?:of .* )?failed", re.I)
 _NO_MEMORY_CODES = (CL.OUT_OF_HOST_MEMORY, CL.OUT_OF_RESOURCES, CL.MEM_OBJECT_ALLOCATION_FAILURE)
 
@@ -23,8 +22,9 @@ def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: It
     subject = "the trace"
     if trace.cut_short:
         subject = f"the trace was cut short ({trace.cut_short}), so it may lack the failure. What is left"
-    lines = [f"{subject} does not fail when replayed. Tried: {', '.join(tried)}.", _about_application(trace)]
-    lines += (*_likely_causes(trace), *instead, lacking_variables(trace))
+    ways = f" Tried: {words}." if (words := ", ".join(tried)) else ""
+    lines = [f"{subject} does not fail when replayed.{ways}", _about_application(trace)]
+    lines += (*instead, lacking_variables(trace))
     if trace.lossy:
         lines.append(f"The recording is incomplete: {'; '.join(trace.lossy)}.")
     if trace.has_dropped:
@@ -36,14 +36,6 @@ def explanation(trace: Trace, replayed: Trace, tried: Iterable[str], instead: It
             "using an object that no recorded call made."
         )
     return "\n".join(filter(None, lines))
-
-
-def _likely_causes(trace: Trace) -> Iterator[str]:
-    """Undefined behaviour need not fail twice, and a replay does not free memory as the application did."""
-    undefined = {(v.rule, v.object): v for v in reversed(violations_in(trace)) if v.severity == "undefined"}
-    for found in sorted(undefined.values(), key=lambda violation: violation.line)[-_VIOLATIONS_SHOWN:]:
-        place = f"line {found.line} of the trace ({found.call})"
-        yield f"The application is at fault at {place}: {found.message} {found.remedy}"
 
 
 def _about_application(trace: Trace) -> str:
@@ -73,6 +65,8 @@ def error_offers(trace: Trace, contradicted: Iterable[Call]) -> Iterator[str]:
     refused = [call for call in trace.calls if call.error not in (0, UNKNOWN_ERROR)]
     has_failed = not ended_in(trace, FailureKind.PASS)
     last = [call for call in refused[-1:] if has_failed and came_just_before_exit(trace, call)]
+    # A code that the specification demands is no failure of the driver's.
+    last = [call for call in last if error_name(call.error) not in codes_due(trace, call.id).codes]
     codes = dict.fromkeys((c.function.name, c.error) for c in (*contradicted, *last) if c.error)
     for function, status in list(codes)[-3:]:
         name = error_name(status)

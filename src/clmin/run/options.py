@@ -11,6 +11,7 @@ from clmin.hosts.options import MachineOptions
 from clmin.options import SECONDS, SYNC, Option, Options
 
 _what = partial(Option, "What counts as failing (a crash, an exit or a hang needs no option)")
+_again = partial(Option, "Running the application again, to ask it what is wrong and what helps")
 _how = partial(Option, "Shrinking")
 INCLUDE_PRIVATE = _how("--include-private", "Put your own code and data in DIR, where the repro needs them.")
 
@@ -33,6 +34,15 @@ class GoalOptions(Options):
             os.fspath,
         ),
     ] = None
+    call: Annotated[
+        int | None,
+        _what(
+            "--call N",
+            "The wrong answer is that of call N, as `clmin show` numbers them.",
+            int,
+            within=(1, None),
+        ),
+    ] = None
     tolerance: Annotated[
         float | None,
         _what(
@@ -46,6 +56,15 @@ class GoalOptions(Options):
         float | None, _what("--timeout SECONDS", "A call that takes longer has hung.", float, within=SECONDS)
     ] = None
     leak: Annotated[bool, _what("--leak", "Memory grows with each round of the work.")] = False
+
+
+@dataclass(frozen=True)
+class RerunOptions(Options):
+    may_rerun: Annotated[
+        bool | None,
+        _again("--rerun", "Do so even where it could change your files, or is slow."),
+        _again("--no-rerun", "Never do so.", convert=operator.not_),
+    ] = None
 
 
 @dataclass(frozen=True)

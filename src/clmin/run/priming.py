@@ -10,6 +10,7 @@ from clmin.replay.encoding import Encoder, Mode
 from clmin.replay.job import PRIMER_MARK
 from clmin.trace.dependencies import Dependencies
 from clmin.trace.model import Trace, new_call
+from clmin.trace.settings import WORKAROUND
 from clmin.trace.values import Ref
 
 _SOURCE = b"kernel void k(global long *p) { *p = %s; }" % PRIMER_MARK
@@ -17,7 +18,8 @@ _SOURCE = b"kernel void k(global long *p) { *p = %s; }" % PRIMER_MARK
 
 def can_prime(trace: Trace) -> bool:
     """A setting must be made before the driver starts, and an exit would end its threads."""
-    return not trace.calls_to(host.SET, host.EXIT, host.TEARDOWN, host.UNLOAD)
+    marks = trace.calls_to(host.SET, host.EXIT, host.TEARDOWN, host.UNLOAD)
+    return all(call.text("what") == WORKAROUND for call in marks)
 
 
 def primer_for(trace: Trace) -> bytes:

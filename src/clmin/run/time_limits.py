@@ -17,6 +17,7 @@ BUILD_SECONDS = 5.0  # for a build that nothing waits for, or a simulator's run 
 RETRY_SECONDS = 10.0  # for trying again, in the hope of a failure that comes by chance or of a gain
 HANG_SECONDS = 20.0  # with nothing measured yet, a call must take this long to count as hung
 PATIENT_SECONDS = 30.0  # for a run that is made once, and on which the result depends
+SLOW_APPLICATION_SECONDS = HANG_SECONDS  # one that takes longer is not run again unasked
 SURE_HANG_SECONDS = HANG_SECONDS / 2  # what a hang that is reported has lasted, at least
 
 _SLOWER = 10  # how many times longer than what was measured a run or a call may take

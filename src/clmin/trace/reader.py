@@ -346,10 +346,7 @@ def _read_header(text: bytes) -> _Header:
             raise ValueError(f"the header must be one JSON object, alone on its line: {error}") from None
         fields = None
     if not isinstance(fields, dict) or "clmin" not in fields:
-        raise ValueError(
-            'not a clmin trace: it must start with a header such as {"clmin": 1}, '
-            "and be saved as UTF-8, not UTF-16"
-        )
+        raise ValueError('not a clmin trace: it must start with a header such as {"clmin": 1}')
     version = fields["clmin"]
     if type(version) is not int or version < 1:
         raise decode.wrong("a format version such as 1", version)

@@ -17,6 +17,7 @@ _FORMS = {
     "cold_cache": ("", ""),
     "recorded_pauses": ("", ""),
 }
+WORKAROUND = "workaround"  # the text of a workaround file, which clmin may add, and no trace may have
 SWITCHES = tuple(what for what, form in _FORMS.items() if form == ("", ""))
 
 

@@ -91,6 +91,8 @@ class Examiner:
         return run * (1 + self._runs / self._runner.workers.jobs)
 
     def value(self, trace: Trace, wrong: Mismatch) -> ValueJudgement:
+        if wrong.strict:
+            return values.judge_small_difference(wrong, trace)
         if not trace.launches_kernels or wrong.query:
             return ValueJudgement(values.judge_moved_data(wrong))
         if trace.key not in self._values:

@@ -58,7 +58,7 @@ class ObligationGuard:
     def keeps_obligations(self, trace: Trace) -> bool:
         """Unlike the two above, this follows any change: a deleted call can take a kernel's data with it."""
         if not trace.launches_kernels:
-            return True
+            return self._keeps_value_proved(trace)
         report = self._report(trace)
         if not (report.obstacle or report.at(Level.VIOLATION)) and self._examiner.original_overruns(trace):
             return False  # It shows a bug of the driver's, perhaps, but not the application's failure.
@@ -66,7 +66,10 @@ class ObligationGuard:
             original = self._examiner.original_report(trace)
             if not original.obstacle and not found <= set(original.findings):
                 return False
-        if report.obstacle or not self._mismatch_in(trace):
+        return bool(report.obstacle) or self._keeps_value_proved(trace)
+
+    def _keeps_value_proved(self, trace: Trace) -> bool:
+        if not ((wrong := self._mismatch_in(trace)) and wrong.of != "status"):
             return True
         if self._is_value_proved(trace):
             self._was_value_proved = True

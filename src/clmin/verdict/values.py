@@ -7,16 +7,21 @@ so no operand may come near a place where the result jumps.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from clmin.api.answers import FLOATS
+import numpy as np
+
+from clmin.api.answers import ELEMENTS, FLOATS
+from clmin.api.constants import spell
 from clmin.compare.comparison import MARGIN, Tolerance, missing_lines
 from clmin.failure.mismatch import Mismatch
 from clmin.kernel.facts.findings import Freedom, KernelFinding, open_value
 from clmin.oclgrind.instrument import Choices
 from clmin.oclgrind.model import Model, Sample
 from clmin.render.result import Evidence, Status
+from clmin.trace.model import Call, Trace
+from clmin.trace.values import Memory
 from clmin.verdict.expectation import expectation
 
 # Two runs push all errors up and down, and the others choose for each operation. Where two errors must be
@@ -24,6 +29,8 @@ from clmin.verdict.expectation import expectation
 _RUNS_THAT_ROUND, _RUNS_OF_EXACT_KERNELS = 12, 2
 MOST_RUNS = 1 + _RUNS_THAT_ROUND
 _SPELLED_BY_DEVICE = re.compile("nan|inf", re.IGNORECASE)
+_CHANNEL_ERROR = 0.6  # steps, by the specification's rules for normalised channels
+_PLAIN_FORMAT = re.compile(r"CL_(R|RG|RGBA|BGRA|ARGB|ABGR|A|[US]NORM_INT(8|16))")
 _NEAR_A_JUMP = (
     "rounds so near to a jump in a result, as in a comparison, that a legal error can change it wholly"
 )
@@ -103,6 +110,41 @@ def doubt_about_rounding(model: Model, seconds: float) -> KernelFinding | None:
     return (
         _doubt_in(list(model.samples(_with_errors(model), seconds)), model) if model.programs.rounds else None
     )
+
+
+def _judge_filled_colour(wrong: Mismatch, trace: Trace) -> Evidence | None:
+    """For a normalised channel that is one step out. Any colour in the trace may be the one behind it."""
+    formats = {spell(n, group) or "" for call in trace.calls for n, group in _format_of(call)}
+    fills = [data for call in trace.calls if isinstance(data := call.get("fill_color"), Memory)]
+    if not (fills and wrong.type in ELEMENTS and all(map(_PLAIN_FORMAT.fullmatch, formats))):
+        return None
+    limits = np.iinfo(ELEMENTS[wrong.type])
+    colours = Tolerance("float").values(b"".join(each.content().ljust(each.length, b"\0") for each in fills))
+    exact = np.clip(np.nan_to_num(colours.astype(float)) * limits.max, limits.min, limits.max)
+    got, expected = (np.abs(exact - float(each)).min() for each in (wrong.got, wrong.expected))
+    if got <= _CHANNEL_ERROR or expected > _CHANNEL_ERROR:
+        return None
+    why = f"A colour may be rounded by {_CHANNEL_ERROR} of a step at most, and {wrong.got} is {got:.2f} away."
+    return expectation(Status.PROVED, why)
+
+
+def _format_of(call: Call) -> Iterator[tuple[int, str]]:
+    form = call.get("image_format")
+    groups = (
+        zip(form, ("cl_channel_order", "cl_channel_type"), strict=True) if isinstance(form, tuple) else ()
+    )
+    return ((number, group) for number, group in groups if isinstance(number, int))
+
+
+def judge_small_difference(wrong: Mismatch, trace: Trace) -> ValueJudgement:
+    """For one that only the application objects to."""
+    if wrong.query:
+        why = f"clmin knows no rule that fixes {wrong.query}. The application objects to this answer."
+        return ValueJudgement(expectation(Status.OPEN, why))
+    if not trace.launches_kernels and (proof := _judge_filled_colour(wrong, trace)):
+        return ValueJudgement(proof)
+    why = "The difference is so small that it may be legal rounding. The application objects to it."
+    return ValueJudgement(expectation(Status.OPEN, why), may_be_legal=True)
 
 
 def judge_moved_data(wrong: Mismatch) -> Evidence:

@@ -142,8 +142,10 @@ def expect(unit: Unit, step: s.Expect) -> None:
     contents, first, at = expected_contents(step, unit.withholding)
     if step.spelled and not unit.withholding.is_private_data(step.data):
         contents = replace(contents, parts=(Values(0, (step.spelled.replace("|", " | "),)),))
-    name = unit.names.fresh("expected")
-    _storage(unit, name, contents, None, is_shared=False)
+    if step.other:
+        name = unit.reference(step.other, f"const cl_{step.type.replace('byte', 'uchar')} *")
+    else:
+        _storage(unit, name := unit.names.fresh("expected"), contents, None, is_shared=False)
     is_near = step.type in FLOATS or step.slack > 0
     arguments = [unit.reference(at), syntax.size(first), name, syntax.size(contents.count)]
     arguments += map(syntax.real, (step.tolerance, step.slack) if is_near else ())

@@ -101,8 +101,11 @@ def store(unit: Unit, step: s.Store) -> None:
 def expect(unit: Unit, step: s.Expect) -> None:
     contents, first, at = expected_contents(step, unit.withholding)
     name, element = unit.names.fresh("expected"), ELEMENTS[step.type]
-    unit.run_once(_array(unit, name, contents, None))
-    expected = name + f".view(np.{element})" * (contents.element != element)
+    if step.other:
+        expected = f"{_bytes_at(unit, step.other, step.data.size)}.view(np.{element})"
+    else:
+        unit.run_once(_array(unit, name, contents, None))
+        expected = name + f".view(np.{element})" * (contents.element != element)
     arguments = [_bytes_at(unit, at, (first + contents.count) * contents.width), str(first), expected]
     if step.spelled and not unit.withholding.is_private_data(step.data):
         unit.add(*syntax.comment(f"Expected: {step.spelled}"))

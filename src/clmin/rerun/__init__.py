@@ -1,0 +1,1 @@
+"""Runs the application again, to ask it what a replay can only model."""
