@@ -31,6 +31,7 @@ from tests.check.traces import call
 
 ON_DEVICE = "CL_QUEUE_ON_DEVICE|CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE"
 WITH_INFO = t.kernel(options="-cl-kernel-arg-info")
+IMMUTABLE = t.buffer("c", flags="CL_MEM_COPY_HOST_PTR|64")
 LOCAL = t.kernel("kernel void f(local int *l) {}")
 
 
@@ -93,6 +94,19 @@ DUE = {
     "a buffer's width": ([ask("clGetImageInfo", "CL_IMAGE_WIDTH", image="a")], "MEM_OBJECT"),
     "an undefined flag": ([t.empty("c", flags=1 << 14)], "VALUE"),
     "immutable with no data": ([t.empty("c", flags=1 << 6)], "VALUE"),
+    "a write to an immutable buffer": ([IMMUTABLE, t.write("c")], "OPERATION"),
+    "a copy to one": ([IMMUTABLE, t.copy("a", "c")], "OPERATION"),
+    "a copy from one": ([IMMUTABLE, t.copy("c", "a")], None),
+    "a map of a part of one": (
+        [IMMUTABLE, t.sub_buffer("s", 0, 128, "c"), t.map_buffer("m", mem="s", size=8)],
+        "OPERATION",
+    ),
+    "a map of one for reading": ([IMMUTABLE, t.map_buffer("m", "CL_MAP_READ", "c")], None),
+    "a part of one for writing": (
+        [IMMUTABLE, t.sub_buffer("s", 0, 128, "c", flags="CL_MEM_WRITE_ONLY")],
+        "VALUE",
+    ),
+    "a mutable image over one": ([IMMUTABLE, t.image("i", over="c")], "VALUE"),
     "a gralloc pointer": ([t.buffer("c", flags=1 << 28)], None),
     "three mistakes": ([t.buffer("c", 0, flags=3)], "VALUE HOST_PTR BUFFER_SIZE"),
     "more than its SVM": ([t.svm("s"), t.buffer("c", 9, host_ptr="s")], "BUFFER_SIZE"),
@@ -260,6 +274,7 @@ EXCUSED = {
         [test_kernels.READY, t.launch(group=(8,))],
         [test_kernels.READY, t.launch()],
     ),
+    "CL_INVALID_ARG_VALUE": ([IMMUTABLE, t.kernel(), t.argument("c")], [t.kernel(), t.argument("a")]),
     "CL_INVALID_ARG_SIZE": (
         [t.kernel("kernel void f(ARGUMENTS) {}"), t.argument("a", errcode=-51)],
         [t.kernel(), t.argument("a", errcode=-51)],

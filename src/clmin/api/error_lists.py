@@ -12,7 +12,7 @@ from clmin.api import answers
 from clmin.api import conditions as c
 from clmin.api.conditions import Condition, checked, given, not_zero, partly, unchecked, unchecked_by_model
 from clmin.api.constants import CL
-from clmin.api.model import Effect, Function, Kind, Param, Role
+from clmin.api.model import Access, Effect, Function, Kind, Param, Role
 from clmin.api.table import FUNCTIONS
 
 _Row = tuple[Condition, ...]
@@ -52,8 +52,7 @@ def _fits(param_value_size: int, param_value: Any, param_name: int, facts: c.Fac
 
 
 def _may_be_immutable(flags: int, host_ptr: Any) -> bool:
-    writing = CL.MEM_READ_WRITE | CL.MEM_WRITE_ONLY | CL.MEM_HOST_WRITE_ONLY
-    return not flags & c.IMMUTABLE or (host_ptr is not None and not flags & writing)
+    return not flags & c.IMMUTABLE or (host_ptr is not None and not flags & c.FOR_WRITING)
 
 
 def _has_host_ptr_as_flagged(host_ptr: Any, flags: int) -> bool:
@@ -149,11 +148,13 @@ SUB_BUFFER_SIZE = checked("invalid-value", "BUFFER_SIZE", "the region is not emp
 SUB_BUFFER_ORIGIN = partly("misaligned", "MISALIGNED_SUB_BUFFER_OFFSET", "the origin is aligned for a device")
 INSIDE_SVM = checked("out-of-bounds", "BUFFER_SIZE", "size is no more than that of the SVM at host_ptr")
 HOST_ACCESS = checked("host-access", "OPERATION", "the object's flags allow this access by the host")
+MUTABLE = checked("immutable", "OPERATION", "the object to be written is not immutable")
 NO_OVERLAP = partly("copy-overlap", "MEM_COPY_OVERLAP", "the source and the destination do not overlap")
 ALIGNED_FILL = checked("misaligned", "VALUE", "a fill starts at a multiple of pattern_size")
 ONE_WRITER = partly("overlapping-maps", "OPERATION", "no two maps for writing overlap")
 IS_MAPPED = checked("bad-unmap", "VALUE", "mapped_ptr is a current map of the object")
 IMAGE_SHAPE = checked("bad-image", "IMAGE_SIZE IMAGE_DESCRIPTOR", "the image's type, size and pitches agree")
+IMMUTABLE_PARENT = checked("immutable", "VALUE", "an image over an immutable object is immutable too")
 IMAGE_PARENT = partly("bad-image", "IMAGE_DESCRIPTOR IMAGE_FORMAT_DESCRIPTOR MEM_OBJECT",
                       "an image lies over an object of a kind, alignment and format that it can")
 INSIDE_PARENT = checked("out-of-bounds", "IMAGE_DESCRIPTOR IMAGE_SIZE", "the image fits into its buffer")
@@ -195,7 +196,7 @@ _PATTERN = (
 )
 _MAP_FLAGS = "the flags of the map exist, and do not exclude one another"
 _MAP = (
-    HOST_ACCESS, ONE_WRITER, checked("bad-flags", "VALUE", _MAP_FLAGS, c.are_map_flags, "map_flags"),
+    HOST_ACCESS, MUTABLE, ONE_WRITER, checked("bad-flags", "VALUE", _MAP_FLAGS, c.are_map_flags, "map_flags"),
     unchecked("MAP_FAILURE", "the host has room for the map"),
 )
 _MIGRATION = checked("bad-flags", "VALUE", "the flags of the migration exist",
@@ -254,6 +255,7 @@ ARGUMENT_OBJECT = {
 }
 ARGUMENT_IS_HANDLE = unchecked_by_model("", "an argument of unknown type takes bytes, and no handle")
 IMAGE_ACCESS = partly("image-access", "ARG_VALUE", "an image's flags allow the argument's qualifier")
+IMMUTABLE_ARGUMENT = unchecked_by_model("ARG_VALUE", "an immutable object is constant or read_only there")
 POINTER_ARGUMENT = partly("argument-value", "ARG_VALUE ARG_INDEX",
                           "the argument is a global or constant pointer")
 ARGUMENT_INFO = partly("no-argument-info", "KERNEL_ARG_INFO_NOT_AVAILABLE",
@@ -359,7 +361,7 @@ _OWN: dict[str, _Row] = {
 
     **_rows("CreateImage2D CreateImage3D", *_IMAGE),
     **_rows("CreateImage CreateImageWithProperties", *_IMAGE, INHERITS, IMAGE_PARENT, INSIDE_PARENT,
-            given("image_desc", "IMAGE_DESCRIPTOR IMAGE_SIZE VALUE", "bad-image")),
+            IMMUTABLE_PARENT, given("image_desc", "IMAGE_DESCRIPTOR IMAGE_SIZE VALUE", "bad-image")),
     **_rows("GetSupportedImageFormats", *_MEM_FLAGS, _has_room("image_formats"),
             checked("invalid-value", "VALUE", "image_type is a type of image",
                     lambda image_type: CL.MEM_OBJECT_IMAGE2D <= image_type <= CL.MEM_OBJECT_IMAGE1D_BUFFER)),
@@ -417,7 +419,7 @@ _OWN: dict[str, _Row] = {
     **_rows("CreateKernel", BUILT, given("kernel_name"), KERNEL_NAME, _ONE_DEFINITION),
     **_rows("CreateKernelsInProgram", BUILT, ROOM_FOR_KERNELS),
     **_rows("SetKernelArg", ARGUMENT_INDEX, ARGUMENT_SIZE, ARGUMENT_VALUE, *ARGUMENT_OBJECT.values(),
-            IMAGE_ACCESS, ONE_CONTEXT, ARGUMENT_IS_HANDLE,
+            IMAGE_ACCESS, IMMUTABLE_ARGUMENT, ONE_CONTEXT, ARGUMENT_IS_HANDLE,
             unchecked("MAX_SIZE_RESTRICTION_EXCEEDED", "the argument is no larger than a module allows")),
     **_rows("SetKernelArgSVMPointer SetKernelArgMemPointerINTEL SetKernelArgDevicePointerEXT",
             *_POINTER_ARGUMENT),
@@ -476,6 +478,7 @@ def _of_param(function: Function, param: Param) -> _Row:
     if param.kind in (Kind.HANDLE, Kind.HANDLES):
         found += (HANDLES[param.of], *(LIST,) * (param.kind is Kind.HANDLES))
         found += (KNOWN_PLATFORM,) * (param.of == "platform") + (MEM_KIND, INSIDE) * bool(param.extent)
+        found += (MUTABLE,) * bool(param.extent and param.access is Access.WRITE)
         return found + (OWN_DEVICE,) * (param.of == "device" and function.params[0].of in _HAVE_DEVICES)
     if param.kind is Kind.PROPERTIES and param.of in PROPERTIES:
         return PROPERTIES[param.of], KNOWN_PROPERTIES

@@ -1,7 +1,7 @@
 """Setting a kernel's arguments."""
 
 from clmin.api import error_lists as must
-from clmin.api.conditions import Condition
+from clmin.api.conditions import IMMUTABLE, Condition
 from clmin.api.constants import CL, INDIRECT_ACCESS, POINTER_LISTS
 from clmin.check.model.objects import Kernel, Mem, Object, ProgramObject, Queue, Region, View
 from clmin.check.model.state import State
@@ -70,6 +70,8 @@ def set_argument(state: State, call: Call) -> None:
             state.skip(call, must.ARGUMENT_IS_HANDLE)
     elif value is not None and not (declared and declared.takes == "value" and isinstance(value, Ref)):
         objects = _handle_argument(state, call, kernel, value, declared)
+    if objects and isinstance(objects[0], Mem) and objects[0].flags & IMMUTABLE:
+        state.skip(call, must.IMMUTABLE_ARGUMENT)
     if declared:
         _check_against(state, call, kernel, index, declared, size, value)
         if declared.takes == "mem" and objects and isinstance(mem := objects[0], Mem):

@@ -1,7 +1,7 @@
 """The creation of buffers and sub-buffers, and what all memory objects share."""
 
 from clmin.api import error_lists as must
-from clmin.api.conditions import DEVICE_ACCESS, HOST_ACCESS, HOST_POINTER, TAKES_DATA
+from clmin.api.conditions import DEVICE_ACCESS, FOR_WRITING, HOST_ACCESS, HOST_POINTER, IMMUTABLE, TAKES_DATA
 from clmin.api.constants import CL
 from clmin.check.model.objects import Context, Mem, Object, Region, Shape
 from clmin.check.model.state import State
@@ -77,12 +77,16 @@ def inherited(state: State, call: Call, parent: Mem) -> int:
     """Checks the flags of a view of `parent`, and returns those that it has."""
     flags = call.number("flags")
     device, host = parent.flags & (CL.MEM_READ_ONLY | CL.MEM_WRITE_ONLY), parent.flags & HOST_ACCESS
-    forbidden = HOST_POINTER | (device and DEVICE_ACCESS & ~device)
+    forbidden = (
+        HOST_POINTER | (device and DEVICE_ACCESS & ~device) | (parent.flags & IMMUTABLE and FOR_WRITING)
+    )
+    if parent.flags & ~flags & IMMUTABLE and "image_desc" in call.function.index:
+        state.broken(must.IMMUTABLE_PARENT, call, parent.name)
     if flags & (forbidden | (host and HOST_ACCESS & ~host & ~CL.MEM_HOST_NO_ACCESS)):
         state.broken(must.INHERITS, call, "flags", f"An object over {parent.name} cannot have these flags.")
     for group in (DEVICE_ACCESS, HOST_ACCESS):
         flags |= 0 if flags & group else parent.flags & group
-    return flags
+    return flags | parent.flags & IMMUTABLE
 
 
 def create_buffer(state: State, call: Call) -> None:

@@ -20,7 +20,7 @@ from clmin.check.rules.races import (
     record_use,
     report_early_host_use,
 )
-from clmin.check.rules.transfers import check_host_access
+from clmin.check.rules.transfers import check_access
 from clmin.trace.model import Call
 from clmin.trace.values import Memory, Ref, Wild
 
@@ -67,7 +67,7 @@ def map_object(state: State, call: Call, command: Command | None) -> None:
     reach = reach_in_object(state, call, call.function.params[1], call.args[1])
     mem, is_image = state.find(call.args[1], Mem), "image" in call.function.index
     if mem:
-        check_host_access(state, call, mem, bool(flags & CL.MAP_READ), bool(flags & _WRITING))
+        check_access(state, call, mem, bool(flags & CL.MAP_READ), bool(flags & _WRITING), by_host=True)
     if is_image and mem and mem.shape and mem.shape.has_slices and not call["image_slice_pitch"]:
         report_bad_pointer(state, call, "image_slice_pitch", None)
     if reach is None:

@@ -4,7 +4,7 @@ from functools import cache
 from itertools import product
 
 from clmin.api import error_lists as must
-from clmin.api.conditions import HOST_ACCESS
+from clmin.api.conditions import HOST_ACCESS, IMMUTABLE
 from clmin.api.constants import CL
 from clmin.api.model import Access, Function, Kind
 from clmin.check.model.objects import Mem, View
@@ -48,9 +48,9 @@ def transfer_rule(function: Function) -> CommandRule | None:
             value = call.args[index]
             if is_object:
                 reach = reach_in_object(state, call, param, value)
-                mem = (reach.view if reach else state.find(value, Mem)) if involves_host else None
-                if mem and mem.flags & HOST_ACCESS:
-                    check_host_access(state, call, mem, reads=not writes, writes=writes)
+                mem = reach.view if reach else state.find(value, Mem)
+                if mem and mem.flags & (HOST_ACCESS | IMMUTABLE):
+                    check_access(state, call, mem, not writes, writes, involves_host)
             else:
                 span = host_span(state, call, param)
                 if value is None or (isinstance(value, Wild) and param.kind is Kind.SVM):
@@ -80,9 +80,11 @@ def transfer_rule(function: Function) -> CommandRule | None:
     return transfer if accesses else None
 
 
-def check_host_access(state: State, call: Call, mem: View, reads: bool, writes: bool) -> None:
+def check_access(state: State, call: Call, mem: View, reads: bool, writes: bool, by_host: bool) -> None:
+    if writes and mem.flags & IMMUTABLE:
+        state.broken(must.MUTABLE, call, mem.name, f"{mem.name} is immutable.", "Drop the flag.")
     forbidding = CL.MEM_HOST_NO_ACCESS | reads * CL.MEM_HOST_WRITE_ONLY | writes * CL.MEM_HOST_READ_ONLY
-    if mem.flags & forbidding:
+    if by_host and mem.flags & forbidding:
         message = f"The flags of {mem.name} forbid this access by the host."
         state.broken(must.HOST_ACCESS, call, mem.name, message, "Drop the flag.")
 
