@@ -1,23 +1,23 @@
 """Finds the first answer on which a reference contradicts the driver, and lets the others vote on it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 
 from clmin.api.answers import LIMIT_ERRORS
-from clmin.api.model import Effect, Role
+from clmin.api.model import Effect
 from clmin.check.flow import Flow
 from clmin.compare.answers import Answers, Focus, WrongData, WrongOutput, WrongStatus, ask
 from clmin.compare.comparable import Round, observable, rounds
 from clmin.compare.differences import differences, strict_difference, unequal_reads, why_undefined
-from clmin.compare.objections import Difference, Objections
+from clmin.compare.objections import Objections
 from clmin.compare.reference import ANSWERS, DiffersFromReference, answers_of_variants
 from clmin.compare.stand_ins import launch_by_launch
 from clmin.compare.tolerances import may_be_rounding
 from clmin.compare.variants import variants
 from clmin.compare.witnesses import Witness, weight
-from clmin.compare.wrong_codes import Rank, is_about_device, is_lacking_feature, rank_of
+from clmin.compare.wrong_codes import Rank, is_about_device, rank_of
 from clmin.failure.classify import Observation
 from clmin.logs import log
 from clmin.reduce.guard import Guard, filled
@@ -137,29 +137,16 @@ class Comparer:
 
     def _chosen(self, witness: Witness, tried: list[Round]) -> set[int] | None:
         """Returns the lines of the calls to which the user or the application objects; None if not known."""
-        last, objections = tried[-1], self._objections
-        unequal = list(unequal_reads(last.trace, last.got, last.expected))
+        if self._named or not (self._objections or self._is_shrunk):
+            return set(self._named) or None
+        last = tried[-1]
         wrong = {focus.call_id for focus in differences(last.trace, last.got, last.expected, self._tolerance)}
-        if self._named or not objections:
+        if self._objections:
+            chosen = self._objections.first(witness, tried, wrong)
+        else:
             # A shrunk trace ends in its wrong answer, however small the difference.
-            is_strict = self._is_shrunk and not wrong and not any(each.refusals for each in tried)
-            return set(self._named) or ({unequal[-1].line} if is_strict and unequal else None)
-
-        def data(is_wanted: Callable[[Call], bool]) -> list[Difference]:
-            return [each for call in filter(is_wanted, unequal) for each in objections.of_data(call, last)]
-
-        codes = (
-            difference
-            for each in tried
-            for call in each.refusals
-            if (expected := each.expected.statuses[call.id]) != each.got.statuses[call.id]
-            if not (is_about_device(call) or is_lacking_feature(each.trace, call, expected))
-            for difference in objections.of_status(call, each)
-        )
-        likely = sorted([*codes, *data(lambda call: call.id in wrong)], key=lambda each: each.call.id)
-        close = data(lambda call: call.id not in wrong and call.function.role is not Role.QUERY)
-        queries = data(lambda call: call.id not in wrong and call.function.role is Role.QUERY)
-        chosen = objections.first(witness, likely, close, queries)
+            is_strict = not wrong and not any(each.refusals for each in tried)
+            chosen = [None, *unequal_reads(last.trace, last.got, last.expected)][-1] if is_strict else None
         return {chosen.line} if chosen else None
 
     def _later(self, witness: Witness, last: Round) -> Disagreement | None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
@@ -10,7 +10,9 @@ from clmin.api import host
 from clmin.api.model import Role
 from clmin.api.workarounds import AnswerRule, ProgramRule, Rules
 from clmin.compare.comparable import Round
+from clmin.compare.differences import unequal_reads
 from clmin.compare.witnesses import Witness
+from clmin.compare.wrong_codes import is_about_device, is_lacking_feature, rank_of
 from clmin.rerun.application import Application, Rerun, Surroundings
 from clmin.run.experiment import Ending
 from clmin.trace.model import Call, Trace
@@ -50,7 +52,7 @@ class Objections:
         if expected or call.function.role is not Role.CREATE:
             yield from (Difference(call, rule) for rule in self._rule(call, got, expected))
 
-    def of_data(self, call: Call, run: Round) -> Iterator[Difference]:
+    def _of_data(self, call: Call, run: Round) -> Iterator[Difference]:
         """Yields nothing for memory that the host reads with no command, such as fine-grained SVM."""
         makers = (each for each in run.trace.calls if call.object("from") in each.defines)
         transfer = next(makers, call) if call.function is host.READ else call
@@ -68,13 +70,26 @@ class Objections:
             self.passes[witness] = self.application.run(rules, there).ending is Ending.PASSES
         return self.passes[witness]
 
-    def first(
-        self, witness: Witness, likely: Sequence[Difference], *others: Sequence[Difference]
-    ) -> Call | None:
+    def _groups(self, tried: Sequence[Round], wrong: Collection[int | None]) -> list[list[Difference]]:
+        """Returns what looks wrong, and then the kinds of difference that drivers are allowed."""
+        likely, close, queries = list[Difference](), list[Difference](), list[Difference]()
+        for run, call in ((run, call) for run in tried for call in run.refusals):
+            got, expected = run.got.statuses[call.id], run.expected.statuses[call.id]
+            if got != expected and not is_lacking_feature(run.trace, call, expected):
+                is_allowed = is_about_device(call) and rank_of(run.trace, call, got, expected, False) is None
+                (queries if is_allowed else likely).extend(self.of_status(call, run))
+        last = tried[-1]
+        for call in unequal_reads(last.trace, last.got, last.expected):
+            group = likely if call.id in wrong else queries if call.function.role is Role.QUERY else close
+            group.extend(self._of_data(call, last))
+        return [sorted(group, key=lambda each: each.call.id) for group in (likely, close, queries)]
+
+    def first(self, witness: Witness, tried: Sequence[Round], wrong: Collection[int | None]) -> Call | None:
         """Returns the first of the fewest calls whose answers make it pass, or else change what it prints.
 
-        `others` are differences that are allowed, so only a pass shows that they matter.
+        `wrong` are the reads that differ beyond the tolerance. Only a pass shows that any other matters.
         """
+        likely, *others = self._groups(tried, wrong)
 
         @cache
         def handed(*differences: Difference) -> Rerun:
@@ -83,7 +98,7 @@ class Objections:
         def fails_without(group: Sequence[Difference], last: int) -> bool:
             return handed(*group[last + 1 :]).ending is not Ending.PASSES
 
-        every = [*(each for group in reversed(others) for each in group), *likely]
+        every = [*likely, *(each for group in others for each in group)]
         for group in filter(None, (likely, *others, every)):
             if handed(*group).ending is Ending.PASSES:
                 self.passes[witness] = True

@@ -11,7 +11,7 @@ from clmin.plan.steps import MALLOC_CHECK_ENVIRONMENT
 from clmin.run.experiment import Ending, Experiment
 from clmin.run.priming import can_prime
 from clmin.run.runner import Conditions
-from clmin.trace.failure import Failure
+from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.model import Trace
 
 # Each lays the heap out anew, so that a change which only moves damage about fails under one of them.
@@ -38,6 +38,7 @@ class ChangeTester:
 
     def __init__(self, trials: Trials, conditions: Conditions, is_flaky: bool, failure: Failure) -> None:
         self._trials, self._is_flaky = trials, is_flaky
+        self._is_miscompiled = failure.kind is FailureKind.MISMATCH and trials.trace.launches_kernels
         self._heaps = _HEAPS if failure.heap_corruption or failure.address == "other" else ()
         plain = replace(conditions, primed=False)
         rungs = [conditions, plain, replace(plain, fresh=True, cold=True)]
@@ -56,27 +57,25 @@ class ChangeTester:
         conditions = self._conditions(rung, change, changed)
         run = partial(self._trials.start, changed, conditions)
 
+        def is_only_hidden() -> bool:
+            if self._is_miscompiled and self._trials.writes_outside_buffers(change.apply, conditions):
+                return True
+            fresh = replace(conditions, fresh=True, primed=False)
+            heaps = (replace(fresh, environment={**fresh.environment, **heap}) for heap in self._heaps)
+            runs = [self._trials.start(changed, each) for each in heaps]
+            return any(each.result() is not Ending.PASSES for each in runs)
+
         def judged(first: Ending) -> Avoidance:
             if first is not Ending.PASSES:
                 return _BY_ENDING[first]
             # Only now, since a run that passes can fill a cache, after which any run would pass.
             if experiment := self._experiment(conditions):
                 ending = experiment.ending(run, first)
-                return _BY_ENDING[
-                    self._on_other_heaps(changed, conditions) if ending is Ending.PASSES else ending
-                ]
+                return Avoidance.NONE if ending is Ending.PASSES and is_only_hidden() else _BY_ENDING[ending]
             self._ladder = [each for each in self._ladder if each is not rung]
             return self.start(change).result()
 
         return run().then(judged)
-
-    def _on_other_heaps(self, changed: Trace, conditions: Conditions) -> Ending:
-        fresh = replace(conditions, fresh=True, primed=False)
-        runs = [
-            self._trials.start(changed, replace(fresh, environment={**fresh.environment, **heap}))
-            for heap in self._heaps
-        ]
-        return Ending.PASSES if all(run.result() is Ending.PASSES for run in runs) else Ending.FAILS
 
     def _conditions(self, rung: Conditions, change: Change, changed: Trace) -> Conditions:
         """Both traces run in the same kind of process, so that only the change can make the difference."""

@@ -1,6 +1,6 @@
 """Runs changed copies of one trace, and says for each whether the failure is still there."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -8,6 +8,7 @@ from msgspec.structs import replace as replace_fields
 
 from clmin.api import host
 from clmin.api.model import Role
+from clmin.api.table import CREATE_SUB_BUFFER
 from clmin.check.checker import check_trace
 from clmin.check.duties import expecting_success
 from clmin.compare.answers import Answers, WrongData, WrongOutput, ask
@@ -16,6 +17,7 @@ from clmin.compare.differences import differences
 from clmin.compare.reference import ANSWERS, DiffersFromReference, answers_of_variants
 from clmin.compare.variants import variants
 from clmin.compare.witnesses import Witness
+from clmin.explain.margins import damages_margins, with_margins
 from clmin.failure.classify import Observation
 from clmin.failure.target import Target
 from clmin.logs import log
@@ -71,6 +73,11 @@ class Trials:
         demanding = expecting_success(changed.with_additions({}), self._runner.goal.watched_error)
         run = self._runner.test(demanding, conditions).then(_noted)
         return run.then(partial(Ending.of, is_target=partial(self._is_target, changed is self.trace)))
+
+    def writes_outside_buffers(self, change: Callable[[Trace], Trace], conditions: Conditions) -> bool:
+        framed = with_margins(self.trace)
+        is_framed = len(framed.calls_to(CREATE_SUB_BUFFER)) > len(self.trace.calls_to(CREATE_SUB_BUFFER))
+        return is_framed and damages_margins(change(framed).with_additions({}), self._runner, conditions)
 
     def _is_target(self, is_unchanged: bool, failure: Failure) -> bool:
         # A change moves things in memory, and with them where a bad address lands.

@@ -26,6 +26,7 @@ _KNOWN = (
 _MESSAGE = re.compile(r"^(\S.*)((?:\n\t.*)*)", re.MULTILINE)
 _KERNEL = re.compile(r"Kernel: +(\S+)")
 _POSITION = re.compile(r"At line (\d+) \(column \d+\) of (.*):\n")
+_ENOUGH = re.compile(r"Oclgrind: \d+ errors generated")  # about its output, and not about the kernel
 _GAVE_UP = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
 
 
@@ -42,6 +43,8 @@ def why_it_gave_up(output: str) -> str | None:
 def findings_in(output: str, position: Callable[[str, int, str], Position]) -> Iterator[KernelFinding]:
     """`output` has nothing that a kernel printed. `position` takes a file, a line and a kernel."""
     for headline, details in _MESSAGE.findall(BUILD_LOG.sub("", output)):
+        if _ENOUGH.match(headline):
+            continue
         headline = re.sub(r" \(-?\d+\)", "", headline)
         known = (
             (found[0], level, by) for pattern, level, by in _KNOWN if (found := re.match(pattern, headline))

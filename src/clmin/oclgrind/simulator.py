@@ -1,7 +1,10 @@
 """Runs a trace or a repro under Oclgrind, with the build options that it needs."""
 
+import re
+import subprocess
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from clmin.failure.classify import Observation
 from clmin.hosts.other_drivers import NO_OPTIMISATION
@@ -13,7 +16,14 @@ from clmin.trace.model import Trace
 
 # Optimisation makes instructions that Oclgrind lacks. Without it, an `inline` function needs a definition.
 UNOPTIMISED = f"{NO_OPTIMISATION} -fgnu89-inline"
+_FIRST_YEAR_WITH_C3 = 26
 QUICKEST_FIRST, LITERAL_FIRST = ("", UNOPTIMISED), (UNOPTIMISED, "")
+
+
+@cache
+def _takes_c3(program: str) -> bool:
+    said = subprocess.run([program, "--version"], capture_output=True, text=True, errors="replace").stdout
+    return any(int(year) >= _FIRST_YEAR_WITH_C3 for year in re.findall(r"Oclgrind (\d+)\.", said))
 
 
 def simulate(
@@ -23,8 +33,8 @@ def simulate(
     ways: tuple[str, ...] = QUICKEST_FIRST,
 ) -> Pending[Observation]:
     """Starts Oclgrind's command with each of those build options in turn, until it does not give up."""
-    if any("-cl-std=CL3" in call.text("options") for call in trace.calls):
-        # Its compiler refuses OpenCL C 3.0. That lies between 1.2 and 2.0, which it runs only in part.
+    if any("-cl-std=CL3" in call.text("options") for call in trace.calls) and not _takes_c3(command[0]):
+        # OpenCL C 3.0 lies between 1.2 and 2.0, which it runs only in part.
         ways = (f"-cl-std=CL2.0 {ways[0]}", *(f"-cl-std=CL1.2 {way}" for way in ways))
 
     def attempt(options: str, *others: str) -> Pending[Observation]:
