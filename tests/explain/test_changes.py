@@ -94,6 +94,11 @@ WRITE, RELEASE = ("clEnqueueWriteBuffer",), ("clReleaseMemObject",)
         ([t.marker(thread=1, overlaps=1), t.marker("q2")], "one lock", Rules(one_lock=True)),
         ([t.finish()], "ulimit", Rules(stack_mebibytes=64)),
         ([t.finish()], "-Xss64m", Rules(large_stack=("clFinish",))),
+        (
+            [t.finish(thread=1), t.marker(thread=1)],
+            "the threads that",
+            Rules(large_stack=("clFinish", "clEnqueueMarkerWithWaitList")),
+        ),
     ],
 )
 def test_the_rules_that_are_offered(lines, words, rules):

@@ -73,7 +73,7 @@ class Objections:
     def _groups(self, tried: Sequence[Round], wrong: Collection[int | None]) -> list[list[Difference]]:
         """Returns what looks wrong, and then the kinds of difference that drivers are allowed."""
         likely, close, queries = list[Difference](), list[Difference](), list[Difference]()
-        for run, call in ((run, call) for run in tried for call in run.refusals):
+        for run, call in ((each, call) for each in tried for call in each.refusals):
             got, expected = run.got.statuses[call.id], run.expected.statuses[call.id]
             if got != expected and not is_lacking_feature(run.trace, call, expected):
                 is_allowed = is_about_device(call) and rank_of(run.trace, call, got, expected, False) is None

@@ -30,6 +30,17 @@ def stacks(scene: Scene) -> Iterator[Change]:
         rules = Rules(large_stack=tuple(builds) if failure.is_in_build else (failure.call,))
         advice = f"Call {failure.call} on a thread with a stack of {size} MiB (in Java, -Xss{size}m)"
         yield Change(advice, rules, is_likely, "stack")
+        # A stack that is too small for one call may be for the next.
+        if every := tuple(
+            dict.fromkeys(c.function.name for c in scene.recording.calls if c.thread and c.is_opencl)
+        ):
+            advice = f"Give the threads that call OpenCL a stack of {size} MiB (in Java, -Xss{size}m)"
+            yield Change(
+                advice,
+                Rules(large_stack=tuple(dict.fromkeys((*every, *rules.large_stack)))),
+                is_likely,
+                "stack",
+            )
     advice = f"Raise the stack limit to {size} MiB: ulimit -s {size << 10}"
     yield Change(advice, Rules(stack_mebibytes=size), is_likely, "stack")
 

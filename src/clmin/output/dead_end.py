@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from clmin.api.answers import LIMIT_ERRORS
+from clmin.api.constants import UNKNOWN_ERROR
 from clmin.check.checker import check_trace
 from clmin.check.finding import Finding, Severity, suspected_races
 from clmin.compare.disagreement import Comparer
@@ -17,10 +19,11 @@ from clmin.run.options import GoalOptions
 from clmin.text import counted, listed
 from clmin.trace.ending import crash_of, ended_in
 from clmin.trace.failure import FailureKind
-from clmin.trace.model import Trace
+from clmin.trace.model import Call, Trace
 
 _SHOWN = 3  # of each kind
 _MOST_NOTES = 12
+_EXCUSED = {*LIMIT_ERRORS, UNKNOWN_ERROR}
 _UNWRITTEN = "uninitialised"
 
 
@@ -40,10 +43,12 @@ class Findings:
     refused: list[Finding]
     unwritten: list[Finding]
     races: list[Finding]  # that are only suspected
+    unexplained: list[Call]  # refused, though neither a rule nor a limit says why
 
     @classmethod
     def of(cls, trace: Trace) -> "Findings":
         findings, refused = check_trace(trace), {call.id for call in trace.calls if call.failed}
+        found = {each.call_id for each in findings}
         invalid = [each for each in findings if each.severity is Severity.ERROR_CODE]
         return cls(
             _first_of_each(each for each in findings if each.severity is Severity.UNDEFINED)[::-1],
@@ -52,6 +57,11 @@ class Findings:
             # A kernel's output is such memory too, and whether it reads that, only the checker can say.
             _first_of_each(each for each in findings if each.rule == _UNWRITTEN and not each.reaches_kernel),
             suspected_races(findings),
+            [
+                call
+                for call in trace.calls
+                if call.failed and call.id not in found and call.status not in _EXCUSED
+            ],
         )
 
     def summary(self, trace: Trace) -> str:
@@ -112,6 +122,7 @@ class DeadEnd:
             yield "See with `clmin replay` how the trace ends and what it prints, and correct the option."
         yield from error_offers(trace, comparer.contradicted if comparer else ())
         yield from () if trace.unread else leak_offers(trace)
+        yield from error_offers(trace, () if ended_in(trace, FailureKind.PASS) else findings.unexplained[:1])
         if ended_in(trace, FailureKind.PASS):
             yield "Add --reference ICD_FILE if its results are wrong, or --attempts 20 if it seldom fails."
         if crash_of(trace):
