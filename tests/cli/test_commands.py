@@ -12,7 +12,9 @@ import pytest
 
 import clmin as api
 from clmin.commands import shrink as shrink_run
+from clmin.errors import OutOfTime
 from clmin.hosts.options import MachineOptions
+from clmin.pipeline import verify
 from clmin.replay.pool import Pool
 from clmin.run.options import ShrinkOptions
 from clmin.session import open_session
@@ -113,6 +115,15 @@ def test_a_spent_budget_still_gives_a_verified_repro(tmp_path):
     assert (done.returncode, result["stopped_early"], result["scrubbed"]) == (0, "budget", True)
     assert result["repro_c"]["failures"] == result["repro_c"]["runs"] >= 1
     assert sum(each["attempts"] for each in result["passes"].values()) <= 4
+
+
+def test_a_budget_that_runs_out_after_the_search_is_an_early_stop_too(tmp_path, monkeypatch):
+    def too_slow(self, series):
+        raise OutOfTime
+
+    monkeypatch.setattr(verify._Verifier, "best_python", too_slow)
+    result = api.shrink(CRASH, tmp_path / "out", budget=600, other_drivers=False, explain_for=0)
+    assert (result.stopped_early, result.repro_c.failures > 0) == ("budget", True)
 
 
 def test_the_events_say_what_was_run_and_what_came_of_it(shrunk):

@@ -155,3 +155,11 @@ def test_no_generated_declaration_keeps_its_name(program):
     host = anonymised(*program)
     assert "hush" not in (host.text + host.options).replace("\\\n", "")
     assert len(host.tried) <= 2  # the second is for paths and unknown options
+
+
+def test_a_name_that_is_needed_for_its_length_keeps_only_that():
+    name = "secret_" * 10
+    host = anonymised(
+        f"kernel void {name}(int secret) {{}}", fails=lambda text: len(text) > 70, kernels=[name]
+    )
+    assert host.text == f"kernel void {'x' * 70}(int a) {{}}"

@@ -1,11 +1,15 @@
 """The passes that keep the calls and simplify what is passed to them."""
 
+import random
+
 import pytest
 
 from clmin.pending import Pending
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.order import data_bytes
 from clmin.reduce.passes import arguments, data, headers, sizes, source
+from clmin.reduce.search import AFTER_A_STOP, TO_A_FEW_BYTES, search
+from clmin.trace.made_up import own_data
 from clmin.trace.model import source_text
 from clmin.trace.values import memory_of
 from tests.check import traces as t
@@ -123,6 +127,47 @@ def test_data_is_cut_to_the_words_that_matter(places):
     reducer.run(data.shrink_data)
     assert {at // 4 for at, byte in enumerate(content(reducer.best)) if byte} == {at // 4 for at in places}
     assert data_bytes(reducer.best) <= 4 * len(places)
+
+
+NOISE = random.Random(0).randbytes(1024)
+RECORDS = (b"Annika Berg, Oslo".ljust(32, b"\0") * 31 + NOISE[:4]).ljust(1024, b"\0")
+
+
+def with_data(content, fails):
+    """Returns a reducer, and a function that gives what is the user's own in the data of its best trace."""
+
+    def block(trace):
+        return last(trace, "Write")["ptr"]
+
+    trace = t.trace_of([t.write()])
+    write = trace.calls[-1].with_args(ptr=memory_of(content))
+    reducer = reducer_for(
+        trace.with_changes({write.id: write}), lambda trace: fails(block(trace).content().ljust(1024, b"\0"))
+    )
+    return reducer, lambda: own_data(block(reducer.best))
+
+
+@pytest.mark.parametrize(
+    ("content", "fails", "left"),
+    [
+        (NOISE, lambda data: len(set(data[::4])) > 3, b""),
+        (RECORDS, lambda data: data[992:996] == NOISE[:4], NOISE[:4]),
+        (b"Annika Berg", lambda data: data.index(0) == 11, b""),
+    ],
+    ids=["any varied numbers", "one field of a table", "the length of a text"],
+)
+def test_a_stopped_search_leaves_nothing_to_withhold(content, fails, left):
+    reducer, own = with_data(content, fails)
+    search(reducer, (*AFTER_A_STOP[-1:], *TO_A_FEW_BYTES))
+    assert own().nonzero == left and (not left or own() in reducer.needed_data)
+
+
+def test_only_bytes_that_were_tried_alone_count_as_needed():
+    reducer, own = with_data(NOISE[:8], lambda data: data[:8] == NOISE[:8])
+    reducer.run(data.make_up_data)
+    assert not reducer.needed_data
+    reducer.run(data.prove_data)
+    assert reducer.needed_data == {own()}
 
 
 def test_a_snapshot_replaces_the_kernels_that_computed_it():

@@ -21,6 +21,22 @@ int main(int count, char **words)
     program = clCreateProgramWithSource(context, 1, (const char **)&words[1], NULL, NULL);
     return clBuildProgram(program, 1, &device, "", NULL, NULL) != CL_SUCCESS;
 }"""
+STORES_FAR_AWAY = """#include "setup.h"
+int main(int count, char **words)
+{
+    create_context();
+    for (int i = 0; i < count; i++) create_queue();
+    build_program("kernel void store(global long *to, long at) { to[at] = 1; }");
+    create_kernel("store");
+    void *memory = clSVMAlloc(context, CL_MEM_READ_WRITE, 64 << 20, 0);
+    cl_long at = count < 3 ? 1L << 40 : 1 << 22;
+    clSetKernelArgSVMPointer(kernel, 0, memory);
+    clSetKernelArg(kernel, 1, sizeof at, &at);
+    if (count >= 3) clEnqueueSVMFree(queue, 1, &memory, NULL, NULL, 0, NULL, NULL);
+    size_t one = 1;
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL, NULL);
+    return clFinish(queue);
+}"""
 RUNNER = """
 ./secret_test '#pragma clang __debug llvm_fatal_error' '<b>|long' longer
 ./secret_test '#pragma clang __debug crash'
@@ -210,12 +226,12 @@ def test_one_error_code_with_two_causes_gives_two_groups(nightly, tmp_path):
 
 @pytest.mark.slow
 def test_two_bugs_with_one_signature_give_two_groups(tmp_path):
-    """Both end in SIGSEGV in a kernel, and each has all the calls that the other's repro needs."""
-    names = ("private_array_stack", "mapped_index_oob", "private_array_stack")
-    runner = "; ".join(str(compile_c(PROGRAMS / f"{name}.c", tmp_path)) for name in names)
+    """One kernel faults on a bad index, and on freed memory. The second needs all the calls of the first."""
+    test = compile_c(STORES_FAR_AWAY, tmp_path, "-I", PROGRAMS)
+    runner = f"{test}; {test} queue; {test} after free"
     summary = triage(tmp_path, "--no-other-drivers", "--no-explain", "--", "sh", "-c", runner)
-    stack, index = ([(m["state"], m["checked"]) for m in group["members"]] for group in summary["groups"])
-    assert (stack, index) == ([("shrunk", True), ("same_signature", True)], [("shrunk", False)])
+    index, freed = ([(m["state"], m["checked"]) for m in group["members"]] for group in summary["groups"])
+    assert (index, freed[0][0]) == ([("shrunk", True), ("same_signature", True)], "shrunk")
 
 
 @pytest.mark.slow

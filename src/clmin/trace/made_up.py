@@ -61,7 +61,7 @@ def own_data(memory: Memory) -> OwnData:
     data = packed(memory)
     period = _period(data)
     data = data[: 2 * period] if period < len(data) else data
-    if any(data in made_up * 3 for made_up in (INTEGERS, FLOATS, *EXTREMES)):
+    if any(data in made_up * 3 for made_up in (INTEGERS, FLOATS, *EXTREMES, b"x")):
         return OwnData()
     # The count comes first, as a search through megabytes is slow.
     if len(others := data[:period].translate(None, b"\0x")) > FEW_BYTES:

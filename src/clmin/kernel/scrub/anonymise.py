@@ -20,6 +20,7 @@ _PREFIXES = {"kernel": "k", "function": "f", "type": "t", "macro": "M", "label":
 _LETTERS = "abcdeghijmnpqu"
 _NEUTRAL = re.compile(r"[a-z]|[kftMlv]\d{1,4}|x+")
 _VISIBLE = re.compile(r"[^\s\\]")  # a backslash may splice two lines
+_LONG_NAME = 16  # a shorter one fills no buffer, and is not worth a build
 _COMMENTS = ("comments", "")
 
 # The new text for each kind and old text. What one change holds is replaced together or not at all.
@@ -107,6 +108,9 @@ def _changes(
             unlikely.append(change if is_field else as_field)
         else:
             (doubtful if word in names.doubtful else plain).append(change)
+    # A name that cannot be replaced may be needed for its length.
+    blanks = {"x" * len(word): word for word in new_names if len(word) >= _LONG_NAME}
+    unlikely += [{("name", word): blank} for blank, word in blanks.items() if ("name", blank) not in found]
     has_includes = any(place.kind == "path" for place in names.in_text)
     for kind, old in found:
         if (new := _stand_in(kind, old)) != old:
