@@ -7,7 +7,7 @@ import pytest
 from clmin.pending import Pending
 from clmin.reduce.contract import SearchOptions
 from clmin.reduce.order import data_bytes
-from clmin.reduce.passes import arguments, data, headers, sizes, source
+from clmin.reduce.passes import arguments, data, headers, scrub, sizes, source
 from clmin.reduce.search import AFTER_A_STOP, TO_A_FEW_BYTES, search
 from clmin.trace.made_up import own_data
 from clmin.trace.model import source_text
@@ -168,6 +168,12 @@ def test_only_bytes_that_were_tried_alone_count_as_needed():
     assert not reducer.needed_data
     reducer.run(data.prove_data)
     assert reducer.needed_data == {own()}
+
+
+def test_the_name_of_a_kernel_that_no_program_has_is_replaced():
+    lines = [t.source("kernel void x(void) {}"), t.build(), t.call("clCreateKernel", kernel_name="tariff")]
+    best = shrunk(lines, has("CreateKernel"), scrub.anonymise_missing_kernels)
+    assert last(best, "CreateKernel").text("kernel_name") == "xx"
 
 
 def test_a_snapshot_replaces_the_kernels_that_computed_it():

@@ -157,6 +157,12 @@ def test_code_that_the_scrubber_left_is_withheld(sent, secret, delivered, everyt
         program("kernel void k(global int *a) { a[0] = __builtin_amdgcn_readlane(1, 2); }"),
         program('kernel __attribute__((amdgpu_num_vgpr(8))) void k(void) { asm("s_nop 0"); }'),
         program("", "-cl-nv-maxrregcount=8"),
+        program("#ifdef __NV_CL_C_VERSION\n#endif"),
+        [
+            t.call(
+                "clCreateProgramWithBuiltInKernels", "p", device_list=["device"], kernel_names="pocl.add.i8"
+            )
+        ],
     ],
 )
 def test_a_word_of_the_drivers_is_sent_only_if_the_scrubber_had_to_leave_it(sent, delivered):

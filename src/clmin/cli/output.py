@@ -118,7 +118,7 @@ def print_result(
         *result.conditions,
         *(
             f"Warning: {warning}"
-            for warning in warnings(result)
+            for warning in warnings(result, for_vendor=False)
             if result.failure.kind is not FailureKind.PASS or "repro." not in warning
         ),
     ]

@@ -12,12 +12,13 @@ from clmin.check.il import code_blocks, module_of
 from clmin.kernel.parse.tokens import strip_comments
 from clmin.kernel.scrub.names import drivers_words
 from clmin.output.audit import is_neutral
-from clmin.render.wording import TraceText, code_words, module_words, without_flags
+from clmin.render.wording import WORD, TraceText, code_words, module_words, without_flags
 from clmin.trace.made_up import FEW_BYTES, OwnData, own_data
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, as_text, memories
 
 _MOST_BYTES = 4 * FEW_BYTES  # of all blocks together
+_DRIVERS_NAMES = ("function", "func_name", "kernel_names")  # parameters: of extensions, and built-in kernels
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def _needed_words(trace: Trace, headers: list[str]) -> Iterator[str]:
     """Yields those that the scrubber had to leave, and that can mean something only to the driver."""
     options = dict.fromkeys(call.text("options") for call in trace.calls_that(Effect.COMPILES))
     yield from drivers_words([*trace.sources, *headers], " ".join(options))
-    yield from (call.called for call in trace.calls_to(host.UNRECORDED))
+    yield from WORD.findall(" ".join(call.text(name) for call in trace.calls for name in _DRIVERS_NAMES))
     modules = TraceText(trace).modules
     exported = {name for module in modules for name in module.linked_names(False).values()}
     yield from {name for module in modules for name in module.linked_names(True).values()} - exported

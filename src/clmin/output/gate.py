@@ -23,7 +23,7 @@ from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory, Value, as_bytes, as_text
 
 _MACRO_OR_PATH = re.compile(r"(?<!\S)(?:(?P<flag>-[DUI]\s*)(?P<name>\S+)|\S*/\S*)")
-_STATEMENT = re.compile(r"\w.*[(=[].*\w")
+_STATEMENT = re.compile(r"[(=[]\s?\w")
 _LOSS = "the application's own code or data was withheld, so this trace may not fail"
 
 
@@ -42,7 +42,7 @@ class Gate:
         scrubbing = scrubbing or Scrubbing()
         self._clearance = cleared = Clearance(trace, scrubbing, WORD.findall(failure.pattern or ""))
         self.is_scrubbed = scrubbing.has_run and (cleared.is_whole or not include_private)
-        self._is_open = include_private
+        self._includes_private = include_private
         self.is_whole = cleared.is_whole or include_private
         self._allowed = {*cleared.words, *(TraceText(trace).words() if include_private else ())}
         self._redactor = Redactor(recording, trace, self._allowed)
@@ -161,7 +161,7 @@ class Gate:
 
         private = {name: content for name, content in files.items() if self.withholding.holds(name)}
         rest = {name: content for name, content in files.items() if name not in private}
-        suspects = rest if not self._is_open and has_stray_words(rest) else {}
+        suspects = rest if not self._includes_private and has_stray_words(rest) else {}
         return private | {
             name: content for name, content in suspects.items() if has_stray_words({name: content})
         }

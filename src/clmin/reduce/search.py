@@ -57,7 +57,12 @@ _BOLD = (
 _SCRUBBING = (
     Phase([source.remove_unreachable_code, il.scrub_modules]),
     Phase(
-        [source.anonymise_shared_names, source.anonymise_source, headers.anonymise_headers],
+        [
+            source.anonymise_shared_names,
+            source.anonymise_source,
+            scrub.anonymise_missing_kernels,
+            headers.anonymise_headers,
+        ],
         lambda reducer: not reducer.options.keep_names,
     ),
 )

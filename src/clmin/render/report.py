@@ -44,19 +44,19 @@ def audit_in_words(audit: Audit, most_names: int) -> str:
     return f"The files still hold {audit.found:,} of {searched}: {names}."
 
 
-def warnings(result: Result) -> Iterator[str]:
+def warnings(result: Result, for_vendor: bool = True) -> Iterator[str]:
     """What a reader must know first."""
     for name, runs in (("repro.c", result.repro_c), ("repro.py", result.repro_py)):
         if not runs.failures:
             yield f"{name} was not seen to reproduce the failure: {rate_in_words(runs)}."
     if result.control and not result.control.passes:
         yield f"repro.c does not pass on {result.control.driver}, though the original does."
-    if withheld := some_of(result.withheld, len(result.withheld)):
+    if (withheld := some_of(result.withheld, len(result.withheld))) and for_vendor:
         yield (
             f"Incomplete: the repros cannot run without {withheld}. That is the application's own code or "
             "data, and was withheld; ask the reporter for it. Every run that is reported here had it."
         )
-    elif not result.scrubbed:
+    if not (result.scrubbed or withheld):
         yield NOT_SCRUBBED
     if result.audit and result.audit.found:
         yield audit_in_words(result.audit, _NAMES_IN_WARNING)

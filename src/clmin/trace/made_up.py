@@ -19,6 +19,7 @@ INTEGERS = struct.pack("<13i", *range(1, 14))
 FLOATS = struct.pack("<13f", *(number / 7 for number in range(1, 14)))
 EXTREMES = (b"\x01\0\0\0", b"\xff\xff\xff\x7f", b"\xff\xff\xff\xff")
 _BLANKS = re.compile(rb"(?:x\0{0,3}+){3,}+")
+_HEAD = 4096
 _GAP = 2 * FEW_BYTES  # of zeros: longer than any period that is looked for
 
 
@@ -58,7 +59,12 @@ def _period(data: bytes) -> int:
 
 @functools.lru_cache(maxsize=256)
 def own_data(memory: Memory) -> OwnData:
-    data = packed(memory)
+    """Most large blocks show in their first bytes that they say much, and are read no further."""
+    head = _own(packed(memory, _HEAD))
+    return _own(packed(memory)) if head.is_few and memory.content_size > _HEAD else head
+
+
+def _own(data: bytes) -> OwnData:
     period = _period(data)
     data = data[: 2 * period] if period < len(data) else data
     if any(data in made_up * 3 for made_up in (INTEGERS, FLOATS, *EXTREMES, b"x")):

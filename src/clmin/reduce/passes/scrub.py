@@ -1,11 +1,13 @@
 """Takes the user's names, unused code and data out in a few replays, so that any stop gives a result."""
 
 from collections.abc import Iterator
+from itertools import count
 
 from clmin.api import host
 from clmin.api.constants import CL
 from clmin.api.model import Effect, Role
 from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
+from clmin.check.il import il_programs
 from clmin.kernel.layout import tidy
 from clmin.kernel.parse.source import parse
 from clmin.kernel.reduce.order import reachable_part
@@ -74,6 +76,19 @@ def name_kernels(search: Search) -> None:
         if all(query.id in answers for query in queries):
             names = {query.object("kernel"): answers[query.id].partition(b"\0")[0] for query in queries}
             search.attempt(_made_by_name(best, maker, names), Terms.ANY_SIZE)
+
+
+def anonymise_missing_kernels(search: Search) -> None:
+    """Renames the kernels that are asked for, and that no program is seen to have."""
+    best = search.best
+    known = {name for program in il_programs(best) for name in program.module.kernels}
+    known.update(*(parse(text).words for text in best.sources))
+    blank = next("x" * length for length in count(1) if "x" * length not in known)
+    asking = (call for call in best.calls_that(Effect.MAKES_KERNELS) if call.text("kernel_name").strip("x"))
+    missing = (call for call in asking if call.text("kernel_name") not in known)
+    renamed = {call.id: call.with_args(kernel_name=blank.encode()) for call in missing}
+    if renamed:
+        search.attempt(best.with_changes(renamed), Terms.ANY_SIZE)
 
 
 def _boldest(offers: Offers, trace: Trace) -> Trace:
