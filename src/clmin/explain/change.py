@@ -10,7 +10,7 @@ from clmin.api.workarounds import Rules
 from clmin.kernel.parse.source import parse
 from clmin.rerun.rules import as_toml
 from clmin.trace.failure import Failure, FailureKind
-from clmin.trace.model import Call, Trace, new_setting, source_text
+from clmin.trace.model import USUAL_STACK, Call, Thread, Trace, new_setting, source_text
 from clmin.trace.settings import WORKAROUND
 from clmin.trace.values import as_text
 
@@ -24,7 +24,10 @@ class Scene:
 
     @property
     def is_overflow(self) -> bool:
-        return self.failure.address == "stack"
+        """A large frame jumps past the end of a stack, and then ends like any other bad address."""
+        sizes = (self.shrunk.threads.get(call.thread, Thread()).stack for call in self.shrunk.calls)
+        is_cramped = self.failure.kind is FailureKind.SIGNAL and any(0 < size < USUAL_STACK for size in sizes)
+        return self.failure.address == "stack" or is_cramped
 
     @property
     def is_wrong_answer(self) -> bool:
@@ -33,7 +36,10 @@ class Scene:
     @property
     def has_damaged_heap(self) -> bool:
         """A change to where memory lies, or to whether it is freed, would then only hide the damage."""
-        return bool(self.failure.heap_corruption or self.shrunk.setting("malloc_checks"))
+        return (
+            bool(self.failure.heap_corruption or self.shrunk.setting("malloc_checks"))
+            and not self.is_overflow
+        )
 
     @cached_property
     def own_sources(self) -> list[str]:

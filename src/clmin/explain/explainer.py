@@ -62,7 +62,8 @@ class Explainer:
         """Goes from what is likeliest to help the user to what is least."""
         scene = Scene(self.shrunk, self.recording.end, self.failure, self.driver[0].name or "")
         holding = self._holding(scene, jobs)
-        if first := next(holding, None):
+        # Advice alone is nothing to ship.
+        if first := next((each for each in holding if each.change.rules), None):
             self._measure(first)
             self.on_first()
         # One run says too little about a failure that comes by chance.
@@ -139,9 +140,10 @@ class Explainer:
         broad = [change for change in changes if change.is_broad]
         early = [change for change in changes if change.is_likely and change not in broad]
         late = [change for change in changes if change not in early and change not in broad]
+        early, late = (early, late) if is_miscompiled else ([*early, *late], [])
         yield from self._holding_of(early, jobs)
         if not (is_miscompiled or is_compilers):
-            yield from self._holding_of([*late, *broad], jobs)
+            yield from self._holding_of(broad, jobs)
             return
         # The search for a narrow edit may use the time up, so something sure is found before it.
         broadly = self._holding_of(broad, jobs)

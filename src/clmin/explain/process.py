@@ -20,9 +20,10 @@ _OWN_CACHE = "Then clear the driver's cache of kernels, which may hold a bad one
 
 def stacks(scene: Scene) -> Iterator[Change]:
     failure, size = scene.failure, LARGE_STACK_MEBIBYTES
-    if failure.signal not in ("SIGSEGV", "SIGBUS") or failure.address == "null" or scene.has_damaged_heap:
+    is_wild = failure.signal in ("SIGSEGV", "SIGBUS") and failure.address != "null"
+    if not (scene.is_overflow or is_wild) or scene.has_damaged_heap:
         return
-    # A kernel's frame can be larger than the whole stack, and then lands like any other bad address.
+    # A kernel's frame can be larger than the whole stack.
     is_likely = scene.is_overflow or failure.module == KERNEL_CODE
     if failure.call in FUNCTIONS and failure.module != KERNEL_CODE:
         # Where one function of the compiler's needs a large stack, so do the others.

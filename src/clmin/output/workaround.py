@@ -55,10 +55,12 @@ def things_to_do(
     explanation: Explanation, written: Tried | None, work: Path, command: Sequence[str]
 ) -> Iterator[str]:
     offered = [each for each in explanation.reported if each.on_application is not False]
-    if not any(each.holds and not each.is_another_driver for each in offered) and explanation.extent != "not":
+    if all(each.is_another_driver for each in offered) and explanation.extent != "not":
         yield "No workaround was found on this driver."
-        if explanation.extent == "partly":
-            yield "There was no time to try them all; for that, add --resume --explain-for 300."
+    if explanation.extent == "partly" and not any(
+        each.holds and not each.is_another_driver for each in offered
+    ):
+        yield "There was no time to try every workaround; for that, add --resume --explain-for 300."
     for each in offered[:_SHOWN]:
         yield f"{each.change.advice}. {each.note}"
         yield from (f"  {detail}" for detail in each.change.details)

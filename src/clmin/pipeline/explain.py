@@ -29,7 +29,7 @@ from clmin.trace.model import Trace
 from clmin.trace.races import has_races
 
 _SHARE = 0.25  # of the time that the run has taken
-_RERUNS = 8  # of the application, to try one workaround and time it
+_RUNS = 24  # for a flaky failure: about eight each of the shrunk trace, the recording and the application
 _MOST_CALLS_AHEAD = 5000
 
 
@@ -93,11 +93,11 @@ def marked(verified: Verification, explanation: Explanation) -> Verification:
     return replace(verified, repros=repros, was_interrupted=explanation.was_interrupted)
 
 
-def _budgets(run: Tracker, seconds_before: float) -> tuple[Budget, Budget]:
+def _budgets(run: Tracker, seconds_before: float, replay_seconds: float) -> tuple[Budget, Budget]:
     """Returns the time for a first workaround, and that after which no more are sought."""
     given, application = run.session.options.explain_seconds, run.session.application
     share = _SHARE * (seconds_before + run.totals.seconds) if given is None else given
-    for_a_first = PATIENT_SECONDS + _RERUNS * (application.seconds if application else 0)
+    for_a_first = PATIENT_SECONDS + _RUNS * (max(replay_seconds, application.seconds if application else 0))
     longest = max(share, for_a_first) if given is None else given
     return run.budget.another(min(longest, run.budget.left)), run.budget.another(share)
 
@@ -114,7 +114,7 @@ def explain_on(run: Tracker, bench: Bench, verified: Verification, seconds_befor
         bench.baseline.trace if run.start is session.trace else None,
         session.application,
     )
-    budget, share = _budgets(run, seconds_before)
+    budget, share = _budgets(run, seconds_before, case.replay_seconds)
     hasty, tolerance = oracle.limits.limits(case.trace, usual), session.options.goal.tolerance
     passing = [each for each, ending in verified.endings.items() if ending is Ending.PASSES]
     others = passing if session.options.budget is None or run.budget.left > BUILD_SECONDS else []
