@@ -37,6 +37,27 @@ int main(int count, char **words)
     clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL, NULL);
     return clFinish(queue);
 }"""
+TWO_CAUSES = """#include "setup.h"
+int main(int count, char **words)
+{
+    create_context();
+    for (int i = 0; i < count; i++) create_queue();
+    build_program("kernel void store(global int *io, long at) {"
+                  "  int copy[1024], id = get_global_id(0);"
+                  "  for (int i = 0; i < 1024; i++) copy[i] = io[i] + i;"
+                  "  barrier(CLK_GLOBAL_MEM_FENCE);"
+                  "  io[id + at] = copy[io[id] & 1023];"
+                  "}");
+    create_kernel("store");
+    static int zeros[4096];
+    cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof zeros, zeros, NULL);
+    cl_long at = count < 3 ? 0 : 1L << 40;
+    clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
+    clSetKernelArg(kernel, 1, sizeof at, &at);
+    size_t items = count < 3 ? 4096 : 1;
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &items, 0, NULL, NULL);
+    return clFinish(queue);
+}"""
 RUNNER = """
 ./secret_test '#pragma clang __debug llvm_fatal_error' '<b>|long' longer
 ./secret_test '#pragma clang __debug crash'
@@ -232,6 +253,18 @@ def test_two_bugs_with_one_signature_give_two_groups(tmp_path):
     summary = triage(tmp_path, "--no-other-drivers", "--no-explain", "--", "sh", "-c", runner)
     index, freed = ([(m["state"], m["checked"]) for m in group["members"]] for group in summary["groups"])
     assert (index, freed[0][0]) == ([("shrunk", True), ("same_signature", True)], "shrunk")
+
+
+@pytest.mark.slow
+def test_a_trace_that_fails_despite_the_groups_workaround_is_shrunk_too(tmp_path):
+    """The same calls and the same kernel, which faults for want of stack or else on a bad index."""
+    test = compile_c(TWO_CAUSES, tmp_path, "-I", PROGRAMS)
+    runner = f"{test}; {test} queue; {test} bad index"
+    summary = triage(tmp_path, "--no-other-drivers", "--", "sh", "-c", runner)
+    assert [(len(each["traces"]), each["same_signature_as"]) for each in summary["groups"]] == [
+        (2, [2]),
+        (1, [1]),
+    ]
 
 
 @pytest.mark.slow

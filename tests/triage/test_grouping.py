@@ -38,7 +38,9 @@ def using(words):
 
 def case(name, signature=CRASH, has="", computation=""):
     """The longer its name, the longer the trace."""
-    return Case([Path(name)], Overview(name, len(name)), Finding(signature, using(has), computation))
+    return Case(
+        [Path(name)], Overview(name, len(name)), Finding(signature, using(has), computation), key=name
+    )
 
 
 def shrunk(of, needs="", *, signature=None, failures=5, stopped=None, outline="", program=None, **fields):
@@ -166,8 +168,8 @@ def test_wrong_results_of_different_kernels_are_one_only_if_their_repros_are():
     assert shown(a, shrunk(b, outline="sum"), c) == ["a! b c"]
 
 
-def needing(of, calls):
-    of.needs = Needs(None if calls is None else frozenset(calls.split()))
+def needing(of, calls, outlasts=False):
+    of.needs = Needs(None if calls is None else frozenset(calls.split()), {"a": outlasts})
     return of
 
 
@@ -185,9 +187,17 @@ def needing(of, calls):
 def test_a_trace_that_has_what_the_repro_needs_but_needs_other_calls_is_shrunk_too(signature, needs, groups):
     first, member = (case(name, signature, "clCopy clMap clBuild") for name in ("a", "bb"))
     [unchecked] = group([shrunk(first, "clCopy"), member])
-    assert unchecked.to_check == [first, member]
+    assert unchecked.to_check == [(first, first), (member, first)]
     assert shown(needing(first, "clCopy clBuild"), needing(member, needs)) == groups
     assert [each.to_check for each in group([first, member])] == [[]] * len(groups)
+
+
+def test_a_trace_that_fails_despite_the_workaround_is_shrunk_and_the_rest_are_checked_against_it():
+    first, second, third = needing(shrunk(case("a")), ""), needing(case("bb"), "", True), case("ccc")
+    assert shown(first, second, needing(third, "", True)) == ["bb? ccc", "a!"]
+    shrunk(second, **curing("stack")).needs.outlasts["bb"] = False
+    shrunk(first, **curing("option"))
+    assert [each.to_check for each in group([first, second, third])] == [[(third, second)], []]
 
 
 def test_a_lone_trace_and_the_group_of_a_stopped_shrink_are_not_checked():

@@ -10,8 +10,7 @@ from clmin.api.workarounds import Rules
 from clmin.kernel.parse.source import parse
 from clmin.rerun.rules import as_toml
 from clmin.trace.failure import Failure, FailureKind
-from clmin.trace.model import USUAL_STACK, Call, Thread, Trace, new_setting, source_text
-from clmin.trace.settings import WORKAROUND
+from clmin.trace.model import USUAL_STACK, Call, Thread, Trace, source_text
 from clmin.trace.values import as_text
 
 
@@ -99,8 +98,7 @@ class Change:
     def apply(self, trace: Trace) -> Trace:
         if not isinstance(self.how, Rules):
             return self.how(trace)
-        setting = new_setting(trace.calls[0].id - 1, WORKAROUND, "", as_text(as_toml(self.how)))
-        return trace.with_calls([setting, *trace.calls])
+        return trace.with_workaround(as_text(as_toml(self.how)))
 
 
 Remedy: TypeAlias = Callable[[Scene], Iterator[Change]]

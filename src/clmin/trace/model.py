@@ -17,6 +17,7 @@ from clmin.api import host
 from clmin.api.constants import CL
 from clmin.api.model import HANDLE_QUERIES, Effect, Function, Kind, Role
 from clmin.trace.failure import Failure
+from clmin.trace.settings import WORKAROUND
 from clmin.trace.values import Memory, Ref, Value, as_bytes, as_text, refs_in, rename_in
 
 FORMAT_VERSION = 1
@@ -326,6 +327,10 @@ class Trace:
         # -1 stands for the whole trace in findings.
         first = min([-1, *(call.id for call in self.calls[:1])])
         return self if self.setting(what) else self.with_calls([new_setting(first - 1, what), *self.calls])
+
+    def with_workaround(self, text: str) -> "Trace":
+        """Returns the trace with that workaround file in force."""
+        return self.with_calls([new_setting(self.calls[0].id - 1, WORKAROUND, "", text), *self.calls])
 
     def without_expectations(self) -> "Trace":
         calls = (call for call in self.calls if call.function not in host.EXPECTATIONS)

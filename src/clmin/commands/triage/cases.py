@@ -55,9 +55,12 @@ class Finding(msgspec.Struct, frozen=True, tag=True):
 
 
 class Needs(msgspec.Struct, frozen=True, tag=True):
-    """What is left of a trace when calls have been deleted for as long as it fails."""
+    """What checking a trace has shown."""
 
-    calls: frozenset[str] | None  # as in Ingredients; None if there was no time to find out
+    # Those left when calls have been deleted for as long as it fails; None if there was no time for that.
+    calls: frozenset[str] | None
+    # By the key of each shrunk trace that it was checked against: whether it fails despite that workaround.
+    outlasts: dict[str, bool] = {}
 
     @property
     def is_final(self) -> bool:

@@ -22,24 +22,15 @@ class Group:
     shrunk: Case | None = None  # the member whose repro stands for the group
     to_shrink: Case | None = None  # set while the group is not settled
     merged: list[Case] = field(default_factory=list)  # members that were shrunk too, to the same result
+    to_check: list[tuple[Case, Case]] = field(default_factory=list)  # members, each with its shrunk trace
 
     @property
     def repro(self) -> Repro | None:
         return _repro(self.shrunk) if self.shrunk else None
 
-    @property
-    def to_check(self) -> list[Case]:
-        """Those whose needs are still to be found. A stopped shrink leaves nothing to compare with."""
-        repro = self.repro
-        if self.to_shrink or not (repro and repro.reproduces) or repro.result.stopped_early:
-            return []
-        unshrunk = [case for case in self.members if case.repro is None]
-        compared = [*filter(None, (self.shrunk, *self.merged)), *unshrunk] if unshrunk else []
-        return [case for case in compared if case.needs is None]
-
     def is_checked(self, member: Case) -> bool:
-        shrunk = filter(None, (self.shrunk, *self.merged))
-        return _needs(member) is not None and all(_needs(case) is not None for case in shrunk)
+        is_due = any(case is member for case, _ in self.to_check)
+        return _needs(member) is not None and not is_due
 
     def lacked_by(self, member: Case) -> list[str]:
         """Returns what the repro has kept of its own trace, and the member lacks."""
@@ -102,9 +93,21 @@ def _by_repro(alike: list[Case]) -> Iterator[Group]:
             yield Group(_finding(left[0]).signature, left, shrunk, to_shrink=first)
             return
         members = [case for case in left if case is first or _accounts_for(first, repro, case)]
-        yield Group(repro.signature, members, first)
+        yield Group(repro.signature, members, first, to_check=_checks(first, repro, members))
         taken = set(members)
         left = [case for case in left if case not in taken]
+
+
+def _checks(shrunk: Case, repro: Repro, members: list[Case]) -> list[tuple[Case, Case]]:
+    """The shrunk trace is checked too, to compare with. A shrink that was stopped leaves nothing for that."""
+
+    def is_due(case: Case) -> bool:
+        return case.needs is None or (isinstance(case.needs, Needs) and shrunk.key not in case.needs.outlasts)
+
+    others = [case for case in members if case.repro is None]
+    if not others or repro.result.stopped_early:
+        return []
+    return [(case, shrunk) for case in (shrunk, *others) if is_due(case)]
 
 
 def _accounts_for(shrunk: Case, repro: Repro, member: Case) -> bool:
@@ -115,6 +118,8 @@ def _accounts_for(shrunk: Case, repro: Repro, member: Case) -> bool:
     if not signature.matches(other.signature) or (needed - other.ingredients).names():
         return False
     if signature.is_vague and repro.ingredients.code and own.computation != other.computation:
+        return False
+    if isinstance(member.needs, Needs) and member.needs.outlasts.get(shrunk.key):
         return False
     mine, theirs = _needs(shrunk), _needs(member)
     if mine is None or theirs is None:
@@ -171,6 +176,7 @@ def _merged(groups: Iterable[Group]) -> list[Group]:
         if (twin := next(twins, None)) and each.shrunk:
             twin.members = sorted([*twin.members, *each.members], key=_length)
             twin.merged.append(each.shrunk)
+            twin.to_check += each.to_check
         else:
             kept.append(each)
     return kept

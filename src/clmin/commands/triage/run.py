@@ -96,6 +96,7 @@ class _Triage:
         self._sharing = Sharing(options.machine)
         self._interrupts: list[int] = []
         self._cases: list[Case] = []
+        self._checked_against: dict[Case, Case] = {}
         self._running: dict[Case, _Running] = {}
 
     def check_options(self) -> None:
@@ -151,7 +152,10 @@ class _Triage:
         return [case for case in readable if case.finding is None]
 
     def _unchecked(self) -> list[Case]:
-        return [case for each in group(self._cases) for case in each.to_check]
+        self._checked_against = {
+            case: shrunk for each in group(self._cases) for case, shrunk in each.to_check
+        }
+        return list(self._checked_against)
 
     def _regroup(self) -> list[Case]:
         """Brings DIR up to date, and returns the cases to shrink."""
@@ -213,7 +217,9 @@ class _Triage:
             return lambda watch: steps.examine(case.path, options)
         if phase == "checking":
             apart = replace(options, output=output.with_name("check"), resume=False)
-            return lambda watch: steps.find_needs(case.path, finding, apart)
+            shrunk = self._checked_against[case]
+            workaround = None if shrunk is case else self.workspace.workaround(shrunk)
+            return lambda watch: steps.check(case, finding, apart, shrunk.key, workaround)
         return lambda watch: steps.make_repro(case.path, finding, options, watch)
 
     def _finish(self, phase: Phase, case: Case, running: _Running) -> str:

@@ -1,13 +1,15 @@
 """What is done with one trace. Each function is the whole work of one process."""
 
 import hashlib
+import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from clmin.commands.shrink import shrink
-from clmin.commands.triage.cases import Finding, Needs, Overview, Repro, Suspicion
+from clmin.commands.triage.cases import Case, Finding, Needs, Overview, Repro, Suspicion
 from clmin.commands.triage.contents import computation_digest, ingredients_of, outline_digest, program_digest
 from clmin.commands.triage.signature import driver_of, signature_of
 from clmin.commands.triage.suspicions import suspicions
@@ -15,9 +17,11 @@ from clmin.errors import BadInput, DidNotFail, OutOfTime
 from clmin.goals.choice import choose_goal
 from clmin.output.directory import WHOLE
 from clmin.output.work_directory import work_path
+from clmin.pending import Pending
 from clmin.pipeline.reduce import needed_calls
 from clmin.pipeline.reproduce import reproduce
 from clmin.replay.devices import runs_on_cpu
+from clmin.run.experiment import Ending, Experiment
 from clmin.run.options import ShrinkOptions
 from clmin.run.progress import Progress
 from clmin.search.bench import Bench
@@ -28,6 +32,7 @@ from clmin.trace.model import Trace
 from clmin.trace.races import has_races
 from clmin.trace.reader import read_trace
 from clmin.trace.source import TraceSource
+from clmin.trace.values import as_text
 
 
 def check_options(options: ShrinkOptions) -> None:
@@ -69,14 +74,36 @@ def make_repro(
     return Repro(result, signature, ingredients_of(shrunk), outline_digest(shrunk), program_digest(shrunk))
 
 
-def find_needs(path: Path, finding: Finding, options: ShrinkOptions) -> Needs:
-    with _session(path, finding.suspicion, options) as session:
+def check(case: Case, finding: Finding, options: ShrinkOptions, key: str, workaround: bytes | None) -> Needs:
+    """Finds the calls that it needs, and whether it outlasts the workaround of the trace with that key."""
+    known = case.needs if isinstance(case.needs, Needs) else Needs(None)
+    calls, outlasts = known.calls, False
+    with _session(case.path, finding.suspicion, options) as session, suppress(OutOfTime):
         tracker = Tracker(session)
         bench = Bench(tracker, reproduce(session, session.trace, tracker.runner, tracker.budget))
-        try:
-            return Needs(ingredients_of(needed_calls(bench.baseline, bench.oracle, tracker.budget)).calls)
-        except OutOfTime:
-            return Needs(None)
+        with tracker.budget.enforced():
+            outlasts = workaround is not None and _fails_despite(workaround, bench)
+        if calls is None:
+            calls = ingredients_of(needed_calls(bench.baseline, bench.oracle, tracker.budget)).calls
+    return Needs(calls, known.outlasts | {key: outlasts})
+
+
+def _fails_despite(workaround: bytes, bench: Bench) -> bool:
+    """One for another application's programs cannot be tried."""
+    baseline, text = bench.baseline, as_text(workaround)
+    trace, rules = baseline.trace, tomllib.loads(text).get("program", ())
+    marks = (rule[key] for rule in rules for key in ("containing", "before") if key in rule)
+    if not all(any(mark in source for source in trace.sources) for mark in marks):
+        return False
+    changed = trace.with_workaround(text)
+    conditions = replace(baseline.conditions, fresh=True, primed=False)
+
+    def run() -> Pending[Ending]:
+        return bench.quiet.test(changed, conditions).then(
+            partial(Ending.of, is_target=baseline.target.matches)
+        )
+
+    return Experiment(baseline.rate.bound or 1).still_fails(run)
 
 
 def _shrunk_trace(output: Path) -> Trace:

@@ -13,6 +13,8 @@ import msgspec
 
 from clmin.commands.triage.cases import Case, Finding, Needs, Overview, Repro, Setback
 from clmin.files import explaining_errors, write_files
+from clmin.output.work_directory import work_path
+from clmin.output.workaround import FILE as WORKAROUND_FILE
 from clmin.run.options import ShrinkOptions
 
 _LEDGER, _FINDING, _REPRO, _RECORDED = "written.json", "finding.json", "shrunk.json", "recorded.json"
@@ -86,6 +88,12 @@ class Workspace:
     def output(self, case: Case) -> Path:
         """Returns the DIR of the trace's own shrink. Its DIR.work lies beside it, and so stays private."""
         return self.folder(case) / "repro"
+
+    def workaround(self, case: Case) -> bytes | None:
+        """Returns the file that its shrink wrote, if the whole recording passed with any."""
+        path = work_path(self.output(case)) / WORKAROUND_FILE
+        found = case.repro.result.workarounds if isinstance(case.repro, Repro) else ()
+        return path.read_bytes() if any(each.on_recording for each in found) and path.is_file() else None
 
     def save(self, case: Case) -> None:
         """Keeps what need not be done again."""
