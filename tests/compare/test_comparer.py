@@ -254,7 +254,7 @@ def test_what_a_driver_prints_of_its_own_accord_is_not_compared():
 def test_a_line_that_the_reference_does_not_always_print_is_not_followed():
     reference = Driver(prints=lambda step: f"{step.run}\n")
     assert (
-        "What the kernels print differs"
+        "What the kernels print may rightly differ"
         in Comparison(Driver(prints="x\n"), {"one": reference}, PRINTING).notes
     )
 

@@ -47,6 +47,7 @@ def shrink(
         verified = _render_and_verify(run, bench, reduction)
     with run.stage("judge"):
         verdict = _judge(run, bench, reduction, verified)
+        verified = replace(verified, was_interrupted=verified.was_interrupted or verdict.was_interrupted)
     # The search may have ended in time, and left too little of it for the runs that follow.
     was_cut: EarlyStop | None = "budget" if verified.ran_out_of_time or run.is_over_budget else None
     explanation = Explanation()
@@ -103,7 +104,7 @@ def _judge(run: Tracker, bench: Bench, reduction: Reduction, verified: Verificat
         run.budget.allow(BUILD_SECONDS)
     with suppress(KeyboardInterrupt):
         return judge(verified, None if verified.was_interrupted else bench.examiner, run.budget)
-    return judge(verified, None, run.budget)
+    return replace(judge(verified, None, run.budget), was_interrupted=True)
 
 
 def _is_worth_explaining(

@@ -72,5 +72,5 @@ def why_undefined(
     if behind:
         kernel = f"kernel {behind[0]}" if behind[0] else "a kernel"
         what = f"What {kernel} leaves in its argument {behind[1]} ({behind[2]})"
-    said = f"{what} differs between drivers, and may: it depends on {', and on '.join(causes)}."
+    said = f"{what} may rightly differ between drivers. It depends on {', and on '.join(causes)}."
     return behind[:2] if behind else what, said

@@ -15,7 +15,7 @@ from clmin.trace.work_groups import with_local_sizes
 
 _PATTERN = 0x4B  # as any type a large number, and neither an infinity nor a NaN
 _LARGEST_NUDGED = 64 << 20
-_LAST_PLACE = "the last place of the input"
+_LAST_PLACE = "rounding, as a change in the last place of the input shows"
 # Each function's value within the launch's dimensions, and what the specification gives it beyond them.
 _REVERSED = {
     "get_local_id": ("get_local_size(d) - 1 - get_local_id(d)", 0),

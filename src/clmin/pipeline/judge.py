@@ -56,15 +56,19 @@ def judge(verified: Verification, examiner: Examiner | None, budget: Budget) -> 
     found += (by_calls := list(calls.violations_by_calls(claim)))
     if not claim.is_about_value:
         found.append(judge_ending(claim) if claim.code is None else judge_code(claim))
+    was_interrupted = False
     if examiner:
         is_decided = any(violation.is_proved for violation in by_calls)
         # The search has checked this very trace. What is sent only adds the repro's own test of the answer.
         searched = replace(claim, trace=case.searched or claim.trace)
         budget.allow(BRIEF_SECONDS)  # for what takes next to no time
-        with suppress(OutOfTime, MachineLacks, KeyboardInterrupt), budget.enforced():
-            found += examiner.races(claim)
-            for each in _examined(searched, examiner, is_decided, _fails_everywhere(verified)):
-                found.append(each)
+        try:
+            with suppress(OutOfTime, MachineLacks), budget.enforced():
+                found += examiner.races(claim)
+                for each in _examined(searched, examiner, is_decided, _fails_everywhere(verified)):
+                    found.append(each)
+        except KeyboardInterrupt:
+            was_interrupted = True
     evidence = [each for each in found if isinstance(each, Evidence)]
     is_modelled = (
         claim.is_about_value and claim.runs_kernels and not (claim.mismatch and claim.mismatch.query)
@@ -79,4 +83,4 @@ def judge(verified: Verification, examiner: Examiner | None, budget: Budget) -> 
     remarks += [calls.DROPPED] * (
         claim.trace.has_dropped and any(not each.is_original for each in verdict.violations)
     )
-    return replace(verdict, remarks=tuple(dict.fromkeys(remarks)))
+    return replace(verdict, remarks=tuple(dict.fromkeys(remarks)), was_interrupted=was_interrupted)

@@ -44,6 +44,7 @@ class Verdict:
     evidence: tuple[Evidence, ...]  # one for each obligation
     violations: tuple[Violation, ...] = ()
     remarks: tuple[str, ...] = ()
+    was_interrupted: bool = False
 
     @classmethod
     def of(
