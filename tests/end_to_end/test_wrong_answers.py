@@ -57,7 +57,10 @@ def judge(built_repro, tmp_path):
     ],
 )
 def test_a_wrong_value_is_found_with_no_option_and_kept(out, body, kind, app, tmp_path, judge):
-    result = shrink_command(tmp_path, app, kernel(body, out), 16, "k", env=MISCOMPILING)
+    # The application fails whatever it reads.
+    result = shrink_command(
+        tmp_path, app, kernel(body, out), 16, "k", options=["--no-rerun"], env=MISCOMPILING
+    )
     wrong = result["mismatch"]
     assert (wrong["of"], wrong["type"], wrong["index"], wrong["kernel"]) == (
         "data",
@@ -124,14 +127,18 @@ def test_what_stopped_the_reference_is_said(app, tmp_path):
         (kernel("out[i] = get_local_size(0);"), 0, "left to the driver"),
         (kernel("out[i] = out[i + 64] ? 0 : get_num_groups(0);"), 16, "never filled"),
         (kernel("if (i < 16) out[0] = i + get_num_groups(0);"), 16, "order of the work-items"),
-        (kernel("out[1 + atomic_inc(out) % 64] = i + get_num_groups(0);"), 16, "not defined"),
+        (
+            kernel("out[1 + atomic_inc(out) % 64] = i + get_num_groups(0);"),
+            16,
+            r"kernel k leaves in its argument 1 \(mem2\) may rightly differ.*order of the work-items",
+        ),
         (kernel(CANCELLING, "float"), 16, "last place of the input"),
     ],
     ids=["local size", "unfilled", "race", "atomics", "cancellation"],
 )
 def test_nothing_unspecified_decides(source, local, cause, app, tmp_path):
     done = clmin("run", *OCLGRIND, "--", app, source, local, "k", cwd=tmp_path, env=MISCOMPILING)
-    assert done.returncode == 1 and cause in done.stderr, done.stdout
+    assert done.returncode == 1 and re.search(cause, done.stderr), done.stdout
 
 
 def test_a_build_error_carries_its_log_and_a_reference_that_fails_too_is_no_control(

@@ -49,7 +49,14 @@ FROM_BINARY = [
 
 def offered(lines, platform=""):
     trace = replace(t.trace_of(lines), threads={1: Thread(64 << 10)})
-    return trace, {change.advice: change for change in changes_for(Scene(trace, trace, CRASH, platform))}
+    changes = changes_for(Scene(trace, trace, CRASH, platform))
+    return trace, {
+        change.advice: change for change in changes if change is first_with(change.advice, changes)
+    }
+
+
+def first_with(advice, changes):
+    return next(change for change in changes if change.advice == advice)
 
 
 def changed(lines, words):

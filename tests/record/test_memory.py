@@ -6,7 +6,7 @@ import pytest
 
 from clmin.check.checker import check_trace
 from clmin.check.finding import Severity
-from clmin.reproduce.no_failure import explanation
+from clmin.output.dead_end import Findings
 from clmin.trace.values import Wild
 from tests.record.recordings import assert_replays, calls_to, record, verify
 
@@ -66,7 +66,9 @@ def test_memory_that_is_taken_from_the_driver_is_named(scenarios, tmp_path):
         if (f.rule, f.severity) == ("freed-host-memory", Severity.UNDEFINED)
     ]
     assert lost == ["mem2", "mem3", "mem4", "mem5", "mem6", "queue1", "queue1"]
-    assert "frees the memory of a non-blocking transfer in queue1" in explanation(trace, trace, [], [])
+    assert "frees the memory of a non-blocking transfer in queue1" in " ".join(
+        Findings.of(trace).lines(trace)
+    )
 
 
 def test_a_list_with_no_terminator_is_named(scenarios, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from clmin.api.table import FINISH, FLUSH
 from clmin.check.checker import check_trace
-from clmin.cli.output import print_undefined_behaviour
+from clmin.output.dead_end import Findings
 from clmin.output.notes import write_notes
 from clmin.output.origins import origins_of, with_origins
 from clmin.trace.failure import Failure, FailureKind
@@ -162,10 +162,13 @@ def test_sites_from_a_trace_stay_text_and_nonsense_is_ignored(released, tmp_path
     assert not re.search("[\0\x07\x1b]", text + printed)
 
 
-def test_undefined_behaviour_is_placed_without_a_result(released, capsys):
-    print_undefined_behaviour(read_trace(released[0]))
-    message, release, _ = capsys.readouterr().err.splitlines()
-    assert message == "In your code: mem1 is used after its last release."
+def test_undefined_behaviour_is_placed_without_a_result(released):
+    trace = read_trace(released[0])
+    message, release, _ = Findings.of(trace).lines(trace)
+    assert (
+        message.startswith("The application is at fault.")
+        and "mem1 is used after its last release" in message
+    )
     assert release.endswith(f"hushhush_app.c:{released[1]['last']} in main")
 
 

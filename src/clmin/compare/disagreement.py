@@ -60,7 +60,7 @@ class Comparer:
     ) -> None:
         """`objections` asks the application. `named` are the lines of the call that the user has named."""
         self._budget, self._objections, self._named = budget, objections, named
-        self._overruled: list[tuple[Witness, Focus, Trace]] = []
+        self.overruled: list[tuple[Witness, Focus, Trace]] = []  # as the application fails there too
         self.undefined: dict[object, str] = {}  # differences that the program leaves to the driver
         self._runner, self._witnesses, self._tolerance = runner, witnesses, options.tolerance
         self._is_trusted = options.reference is not None  # then it is the first of the witnesses
@@ -132,7 +132,7 @@ class Comparer:
     def despite_application(self) -> Disagreement | None:
         """Follows a witness on which the application fails too, as one that is at fault may fail anywhere."""
         self._objections = None
-        upheld = (self._upheld(*each) for each in self._overruled[:_MOST_TRIED])
+        upheld = (self._upheld(*each) for each in self.overruled[:_MOST_TRIED])
         return next((self._at_its_source(found) for found in upheld if found), None)
 
     def _chosen(self, witness: Witness, tried: list[Round]) -> set[int] | None:
@@ -282,7 +282,7 @@ class Comparer:
                     f"the application fails on {witness.name} too, so its answers may be wrong as well"
                 )
             else:
-                self._overruled.append((witness, focus, trace))
+                self.overruled.append((witness, focus, trace))
                 return None
         goal = DiffersFromReference(witness, focus, trace)
         *narrower, whole = _cuts(filled(trace), focus)

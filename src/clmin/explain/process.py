@@ -59,9 +59,12 @@ def settings(scene: Scene) -> Iterator[Change]:
             "fp_traps": Rules(no_traps=True),
             "env": Rules(unset=(name,)),
         }
+        advice = "Use the C locale" if what == "locale" else f"Run without {describe(what, name, value)}"
+        if what in rules:
+            yield Change(advice, rules[what], True, advice)
+        # A rule reaches only the calling thread, and the driver may look at the whole process.
         if what not in SWITCHES:
-            advice = "Use the C locale" if what == "locale" else f"Run without {describe(what, name, value)}"
-            yield Change(advice, rules.get(what) or partial(_without_setting, call), True)
+            yield Change(advice, partial(_without_setting, call), True, advice)
 
 
 def exits(scene: Scene) -> Iterator[Change]:

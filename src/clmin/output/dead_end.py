@@ -120,6 +120,9 @@ class DeadEnd:
             yield "Mend what those values depend on, or have the application not rely on them."
         if self.options.error or self.options.match or self.options.test:
             yield "See with `clmin replay` how the trace ends and what it prints, and correct the option."
+        for witness, _, _ in comparer.overruled if comparer else ():
+            if not witness.how.build_option:
+                yield f"{witness.name} gives another answer. To shrink that all the same, add --no-rerun."
         yield from error_offers(trace, comparer.contradicted if comparer else ())
         yield from () if trace.unread else leak_offers(trace)
         yield from error_offers(trace, () if ended_in(trace, FailureKind.PASS) else findings.unexplained[:1])
