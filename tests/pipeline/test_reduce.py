@@ -130,3 +130,12 @@ def test_a_rate_is_measured_on_a_short_trace(tmp_path, monkeypatch):
         oracle = ReplayOracle(baseline, runner, runner, work, None)
         case = reduce(baseline, oracle, ShrinkOptions(), Hooks(), Budget()).case()
     assert case.rate.is_flaky and has_cause(case.trace) and len(long_runs) <= 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flaky_failure_that_needs_a_forks_layout_is_followed_there(reduced, seed):
+    chance = random.Random(seed).random
+    reduction = reduced(
+        lambda trace, conditions, _: has_cause(trace) and not conditions.fresh and chance() < 0.6 and CRASH
+    )
+    assert has_cause(reduction.reducer.best) and not reduction.oracle.conditions.fresh

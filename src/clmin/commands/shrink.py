@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from clmin.errors import DidNotFail
 from clmin.explain.explanation import Explanation
 from clmin.interrupts import interrupts_ignored
 from clmin.logs import log
@@ -15,7 +16,7 @@ from clmin.pipeline.explain import build_ahead, explain_on, marked
 from clmin.pipeline.judge import judge
 from clmin.pipeline.reduce import Reduction, reduce
 from clmin.pipeline.render import Case, Repros, render
-from clmin.pipeline.reproduce import reproduce
+from clmin.pipeline.reproduce import dead_end, reproduce
 from clmin.pipeline.verify import Verification, verify
 from clmin.reduce.reducer import Hooks
 from clmin.render.notes import Notes
@@ -42,7 +43,10 @@ def shrink(
         bench = Bench(run, reproduce(session, run.start, run.runner, run.budget))
         log.info("found the failure", failure=bench.baseline.target.failure.headline())
     with run.stage("reduce"):
-        reduction = _reduce(run, bench)
+        try:
+            reduction = _reduce(run, bench)
+        except DidNotFail as complaint:
+            raise dead_end(session, run.runner, run.budget, complaint) from None
     with run.stage("verify", "verify_repros"):
         verified = _render_and_verify(run, bench, reduction)
     with run.stage("judge"):

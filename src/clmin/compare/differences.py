@@ -10,7 +10,7 @@ from clmin.check.flow import Flow
 from clmin.compare.answers import Answers, WrongData, WrongOutput
 from clmin.compare.comparable import Round, may_print
 from clmin.compare.tolerances import query_tolerance, tolerance_for
-from clmin.compare.variants import Variant
+from clmin.compare.variants import CHANCE, Variant
 from clmin.trace.model import Call, Trace
 
 
@@ -66,7 +66,9 @@ def why_undefined(
         found = focus.find(run.got, run.expected, others)
         return (found.differing or 1) if found else 0
 
-    causes = {variant.change: None for variant, other in variants if wrong(other) < wrong()}
+    causes = [variant.change for variant, other in variants if wrong(other) < wrong()]
+    # What moves by itself seems to move with everything.
+    causes = [CHANCE] if CHANCE in causes else list(dict.fromkeys(causes))
     behind = run.flow.argument_behind(focus.call_id) if focus.call_id is not None else None
     what = "What the kernels print" if focus.call_id is None else "What the host reads"
     if behind:

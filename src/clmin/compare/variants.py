@@ -15,6 +15,7 @@ from clmin.trace.work_groups import with_local_sizes
 
 _PATTERN = 0x4B  # as any type a large number, and neither an infinity nor a NaN
 _LARGEST_NUDGED = 64 << 20
+CHANCE = "memory that nothing wrote, or on timing"
 _LAST_PLACE = "rounding, as a change in the last place of the input shows"
 # Each function's value within the launch's dimensions, and what the specification gives it beyond them.
 _REVERSED = {
@@ -60,7 +61,7 @@ def _in_reverse(trace: Trace) -> Trace:
 
 def variants(trace: Trace, unfilled: Trace | None = None) -> Iterator[Variant]:
     """With `unfilled`, the application's own trace, all of them; otherwise those that an edit can upset."""
-    yield Variant("memory that nothing wrote, or chance", trace, perturbs_memory=True)
+    yield Variant(CHANCE, trace, perturbs_memory=True)
     changed = {
         _LAST_PLACE: _nudged(trace),
         "the size of a work-group, which is left to the driver": with_local_sizes(trace, 1),

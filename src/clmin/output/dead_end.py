@@ -99,6 +99,7 @@ class DeadEnd:
     findings: Findings
     mistakes: Mistakes  # that running the kernels has shown
     complaints: list[str]  # of the replays
+    is_rare: bool = False  # a replay did fail
 
     def _elsewhere(self) -> Iterator[str]:
         if not (objections := self.objections):
@@ -128,6 +129,8 @@ class DeadEnd:
         yield from error_offers(trace, () if ended_in(trace, FailureKind.PASS) else findings.unexplained[:1])
         if ended_in(trace, FailureKind.PASS):
             yield "Add --reference ICD_FILE if its results are wrong, or --attempts 20 if it seldom fails."
+        if crash_of(trace) and self.is_rare:
+            yield "Record it again, with an input on which it fails sooner or more often."
         if crash_of(trace):
             yield "Find where it dies with a debugger, such as `gdb --args CMD`; its calls alone do not fail."
         if findings.refused and not findings.accepted:

@@ -42,6 +42,11 @@ def reproduce(session: Session, trace: Trace, runner: Runner, budget: Budget) ->
     return reproduce(session, session.whole(), runner, budget)
 
 
+def dead_end(session: Session, runner: Runner, budget: Budget, complaint: DidNotFail) -> DidNotFail:
+    """For a failure that was found, and then would not come again."""
+    return DidNotFail(_Search(session, session.trace, runner, budget).account(str(complaint)))
+
+
 class _Search:
     def __init__(self, session: Session, trace: Trace, runner: Runner, budget: Budget) -> None:
         self._session, self._runner, self._budget, self._options = (
@@ -141,7 +146,7 @@ class _Search:
     def _is_application_wrong(self) -> bool:
         return bool(self._findings.undefined) or self._mistakes.are_shown
 
-    def account(self) -> str:
+    def account(self, rarity: str = "") -> str:
         """Returns all that was tried and found."""
         end = DeadEnd(
             self._trace,
@@ -151,7 +156,8 @@ class _Search:
             self._objections,
             self._findings,
             self._mistakes,
-            self._complaints,
+            [rarity] if rarity else self._complaints,
+            bool(rarity),
         )
         return str(end)
 

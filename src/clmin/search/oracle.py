@@ -14,7 +14,7 @@ from clmin.pending import Pending
 from clmin.replay.encoding import Mode
 from clmin.replay.outcome import Stop
 from clmin.run.baseline import Baseline
-from clmin.run.experiment import Ending, always_fails
+from clmin.run.experiment import Ending, again_and_again, always_fails
 from clmin.run.priming import Priming, can_prime
 from clmin.run.runner import Conditions, Runner, judged
 from clmin.run.time_limits import BRIEF_SECONDS, TimeLimits, limit_after
@@ -166,7 +166,10 @@ class ReplayOracle:
         may_be_cached = trace.calls_that(Effect.COMPILES) and not before.cold
         if may_be_cached and self._always_fails(trace, replace(fresh, cold=True)):
             return True
+        # A failure that needs the forks' layout is still worth following there.
         self.conditions = fresh
+        if before != fresh and not any(self.start(each).result() for each in again_and_again(self.original)):
+            self.conditions = before
         return False
 
     @contextmanager
