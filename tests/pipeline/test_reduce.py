@@ -134,8 +134,10 @@ def test_a_rate_is_measured_on_a_short_trace(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_flaky_failure_that_needs_a_forks_layout_is_followed_there(reduced, seed):
-    chance = random.Random(seed).random
-    reduction = reduced(
-        lambda trace, conditions, _: has_cause(trace) and not conditions.fresh and chance() < 0.6 and CRASH
-    )
+    chance, runs = random.Random(seed).random, itertools.count()
+
+    def driver(trace, conditions, _):
+        return has_cause(trace) and not conditions.fresh and (not next(runs) or chance() < 0.6) and CRASH
+
+    reduction = reduced(driver)
     assert has_cause(reduction.reducer.best) and not reduction.oracle.conditions.fresh
