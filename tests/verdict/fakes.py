@@ -1,5 +1,6 @@
 """A checker and a model that say what a test tells them to, so that verdicts need no driver."""
 
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -17,7 +18,7 @@ from clmin.pending import Pending
 from clmin.pipeline.judge import judge
 from clmin.pipeline.render import Case
 from clmin.pipeline.verify import Verification
-from clmin.render.result import Runs
+from clmin.render.result import Runs, Status
 from clmin.replay.devices import Device, Platform
 from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
@@ -62,6 +63,7 @@ class FakeModel:
         )
 
     def start(self, choices, seconds):
+        assert seconds > 0
         self.asked.append(choices)
         return Pending(lambda: self._answer(choices))
 
@@ -88,6 +90,7 @@ class FakeChecker:
         return self._report(trace)
 
     def model(self, trace):
+        assert trace.calls
         return self._answer and FakeModel(lambda choices: self._answer(trace, choices))
 
 
@@ -95,6 +98,7 @@ def examiner_of(trace, failure, report=CLEAN, answer=None, fails=lambda trace: T
     """`report` holds for every trace that launches a kernel, unless it is a function of the trace."""
 
     def test(candidate, conditions):
+        assert conditions
         return Pending(lambda: Observation(failure if fails(candidate) else PASS))
 
     runner = SimpleNamespace(test=test, workers=SimpleNamespace(jobs=2))
@@ -113,4 +117,11 @@ def verdict_on(trace, failure, examiner=None, runs=None, endings=ONE_PASSES, **f
         trace, failure, tuple(in_flight or [trace.calls[-1].id] * is_answer), **{"is_minimal": True} | fields
     )
     verified = Verification(SimpleNamespace(case=case), runs or Runs(5, 5), endings=endings)
-    return judge(verified, examiner or examiner_of(trace, failure), Budget())
+    verdict = judge(verified, examiner or examiner_of(trace, failure), Budget())
+    assert all(isinstance(each.status, Status) and is_sentence(each.why) for each in verdict.evidence)
+    assert all(each.finding and is_sentence(each.account) for each in verdict.violations)
+    return verdict
+
+
+def is_sentence(text):
+    return bool(re.fullmatch(r"[A-Za-z].* .*[.)]", text)) and "None" not in text.removeprefix("None is")

@@ -35,7 +35,7 @@ def guard_of(reports, failure=HANG, values=None):
         lambda trace: reports.get(trace.sources[0], CLEAN),
         lambda trace, _: ints(values[trace.sources[0]]),
     )
-    return ObligationGuard(examiner, original, lambda trace: values and WRONG)
+    return ObligationGuard(examiner, original, lambda trace: trace.calls and values and WRONG)
 
 
 def test_only_what_can_bear_on_the_failure_counts():
