@@ -17,7 +17,12 @@ ISO_HEADERS = {
 }
 # Strict ISO mode hides POSIX's additions to those headers.
 FLAGS = ("-std=c11", "-Wall", "-Wextra", "-Werror")
-LAYERS = (*(f"recorder/{folder}/" for folder in RECORDER_LAYERS), "recorder/hooks", "recorder/linux/hooks")
+LAYERS = (
+    *(f"recorder/{folder}/" for folder in RECORDER_LAYERS),
+    "recorder/hooks",
+    "recorder/posix/hooks",
+    "recorder/windows/hooks",
+)
 MINGW = "x86_64-w64-mingw32-gcc"
 
 
@@ -33,7 +38,7 @@ def files(root, pattern):
 
 
 def is_portable(file):
-    return "linux" not in file.parts
+    return not {"posix", "windows"} & set(file.parts)
 
 
 def own_includes(root, file):
@@ -62,7 +67,7 @@ def uses(root):
     for file in files(root, "*.[ch]"):
         for header in own_includes(root, file):
             add(file, header, header.name)
-    tables = {source: symbols(root, source) for source in files(root, "*.c")}
+    tables = {source: symbols(root, source) for source in files(root, "*.c") if "windows" not in source.parts}
     homes = {name: source for source, (defined, _) in tables.items() for name in defined}
     for source, (_, used) in tables.items():
         for name in used & homes.keys():

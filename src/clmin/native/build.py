@@ -20,18 +20,20 @@ from clmin.native.generate_wrappers import recorder_tables, recorder_wrappers
 HERE = Path(__file__).parent
 PARTS = RECORDER, EXECUTOR, WORKAROUND = "libclmin-recorder.so", "clmin-executor", "libclmin-workaround.so"
 RECORDER_LAYERS = ("base", "store", "model", "calls")  # the portable folders, from the lowest
-_RECORDER_SOURCES = " ".join(f"recorder/{folder}/*.c" for folder in (*RECORDER_LAYERS, ".", "linux"))
-WORKAROUND_SOURCES = "common/dispatch.c workaround/*.c"
+_RECORDER_SOURCES = " ".join(f"recorder/{folder}/*.c" for folder in (*RECORDER_LAYERS, ".", "posix"))
+WORKAROUND_SOURCES = "common/dispatch.c workaround/*.c workaround/posix/system.c"
 _INTERCEPTING = " ".join(
     f"recorder/{module}.c"
     for module in (
         "base/self",
         "base/tables",
         "calls/targets",
-        "linux/hooks_dl",
-        "linux/modules",
-        "linux/process",
-        "linux/symbols",
+        "posix/hooks_dl",
+        "posix/linux",
+        "posix/freebsd",
+        "posix/modules",
+        "posix/process",
+        "posix/symbols",
     )
 )
 _ONLY_WHAT_IS_USED = "-ffunction-sections -fdata-sections -Wl,--gc-sections"
@@ -43,7 +45,7 @@ _COMMANDS = {
     EXECUTOR: f"$CC {_FLAGS} $CFLAGS executor/*.c {WORKAROUND_SOURCES} -o {EXECUTOR} -ldl -lm",
     # As a layer it has handed out its functions, and so must outlast the loader that loaded it.
     WORKAROUND: f"$CC {_FLAGS} $CFLAGS {_SHARED} {_ONLY_WHAT_IS_USED} -Wl,-z,nodelete "
-    f"workaround/library/*.c {WORKAROUND_SOURCES} "
+    f"workaround/library/*.c workaround/posix/start.c {WORKAROUND_SOURCES} "
     f"{_INTERCEPTING} -o {WORKAROUND} -ldl -lm",
 }
 BUILD_SCRIPT = " && ".join(_COMMANDS.values())

@@ -7,6 +7,7 @@ from clmin.api.model import CALLBACKS, OBJECT_TYPES, STRUCTS, Function, Param, R
 from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
 
 BANNER = "/* Generated from clmin's API table. */\n"
+IF_PRELOADED = "#ifdef __ELF__"  # elsewhere an export takes the place of no other library's
 KINDS = (*OBJECT_TYPES, "map", "svm", "host", "binary", "sizes", "callback", "foreign")
 # The revisions at which signatures changed. The C parts know each by its place here.
 REVISIONS = tuple(dict.fromkeys((f.extension, f.addition.version) for f in OPENCL if f.addition))

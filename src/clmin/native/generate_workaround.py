@@ -16,7 +16,7 @@ from clmin.api.workarounds import (
     buffer_starts,
     keys_of,
 )
-from clmin.native.generate import BANNER, STAND_INS, c_call, plain_type, revision_bit
+from clmin.native.generate import BANNER, IF_PRELOADED, STAND_INS, c_call, plain_type, revision_bit
 
 _TABLES = {"program": ProgramRule, "answer": AnswerRule, "rules": Rules}
 _FORMS: dict[object, str] = {bool: "SWITCH", int: "NUMBER", str: "TEXT", tuple[str, ...]: "TEXTS"}
@@ -143,11 +143,11 @@ def _entry_points(function: Function) -> Iterator[str]:
         return
     missing = {"void": "", "void *": "NULL"}.get(returns, "CL_INVALID_OPERATION")
     forward = c_call(function, "real", lambda param: param.name, "")
-    yield f"EXPORT {returns} {name}({signature})\n{{"
+    yield f"{IF_PRELOADED}\nEXPORT {returns} {name}({signature})\n{{"
     yield f"    bool from_driver;\n    void *real = exported_target(CALL_{name}, CALLER(), &from_driver);"
     yield f"    if (!real) return {missing};"
     yield f"    if (from_driver || !is_touched(CALL_{name})) {'return ' * (returns != 'void')}{forward};"
-    yield f"    else {_changed(function, '(struct target){real, 0}', words)}\n}}"
+    yield f"    else {_changed(function, '(struct target){real, 0}', words)}\n}}\n#endif"
 
 
 def library_entry_points() -> str:

@@ -8,6 +8,7 @@ from clmin.api.model import HANDLE_QUERIES, STRUCTS, Effect, Function, Kind, Par
 from clmin.api.table import OPENCL, UNRECORDED_EXPORTS
 from clmin.native.generate import (
     BANNER,
+    IF_PRELOADED,
     KINDS,
     STAND_INS,
     UNRECORDED_STAND_INS,
@@ -206,10 +207,11 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
     missing = (
         "return;" if is_void else "return NULL;" if returns == "void *" else "return CL_INVALID_OPERATION;"
     )
-    yield f"EXPORT {returns} {name}({signature})\n{{"
+    yield f"{IF_PRELOADED}\nEXPORT {returns} {name}({signature})\n{{"
     yield "    NOTE_CALLER();"
     yield f"    bool from_driver;\n    void *real = exported_target({number}, CALLER(), &from_driver);"
     yield f"    if (!real) {missing}\n    if (from_driver) {finish_with(forward)}\n    {record('real')}\n}}"
+    yield "#endif"
 
 
 def _stand_ins_by_revision(number: int, function: Function) -> Iterator[str]:
@@ -231,10 +233,12 @@ def _stand_ins_by_revision(number: int, function: Function) -> Iterator[str]:
 
 
 def _unrecorded() -> Iterator[str]:
+    yield IF_PRELOADED
     for number, name in enumerate(UNRECORDED_EXPORTS, start=len(OPENCL)):
         target = f"exported_target({number}, CALLER(), &(bool){{false}})"
         forward = f'call_unrecorded("{name}", {target}, ANY_ARGUMENTS)'
         yield f"EXPORT word {name}(ANY_PARAMETERS) {{ NOTE_CALLER(); return {forward}; }}"
+    yield "#endif"
     for slot in range(UNRECORDED_STAND_INS):
         forward = f"call_unrecorded(unrecorded[{slot}].name, unrecorded[{slot}].real, ANY_ARGUMENTS)"
         yield f"static word unrecorded_{slot}(ANY_PARAMETERS) {{ NOTE_CALLER(); return {forward}; }}"

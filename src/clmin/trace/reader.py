@@ -139,7 +139,8 @@ class _Reader:
             self.descriptions[line.describe] = msgspec.json.decode(text, type=Description)
         elif line.stack is not None:
             stack = decode.bounded(line.stack, limits.STACK_BYTES, "the stack size")
-            self.threads[decode.bounded(line.thread, limits.THREADS, "the thread")] = Thread(stack)
+            if line.thread:  # the main thread's line only gives its id
+                self.threads[decode.bounded(line.thread, limits.THREADS, "the thread")] = Thread(stack)
         elif line.lossy is not None:
             self.lossy.append(line.lossy)
             self.cut_short = line.lossy.partition("cut short: ")[2] or self.cut_short

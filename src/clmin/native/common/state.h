@@ -36,7 +36,7 @@ static inline void set_limit(int resource, rlim_t value)
 }
 
 /* musl leaves floating-point traps to the program. Few processors but x86 have them. */
-#if !defined(__GLIBC__) && !defined(__BIONIC__)
+#if !defined(__GLIBC__) && !defined(__BIONIC__) && !defined(__FreeBSD__)
 #ifdef __x86_64__
 enum { SSE_MASKS_AT = 7 };
 static inline int fegetexcept(void) { return ~__builtin_ia32_stmxcsr() >> SSE_MASKS_AT & FE_ALL_EXCEPT; }

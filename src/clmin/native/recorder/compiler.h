@@ -1,5 +1,7 @@
 /* What the recorder needs beyond ISO C. GCC and Clang have it on every system. */
 #pragma once
+#include "../common/thread_local.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -7,11 +9,8 @@
 
 #ifdef __ELF__
 #define EXPORT __attribute__((visibility("default")))
-/* Any other model may call malloc at a thread's first use. */
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #else
 #define EXPORT __attribute__((dllexport))
-#define THREAD_LOCAL __thread
 #endif
 
 #define CALLER() __builtin_extract_return_addr(__builtin_return_address(0))

@@ -1,7 +1,8 @@
 /* All that the recorder asks of the operating system. Each system implements it in a folder of its own.
  *
  * An `int` result is 0 or an errno value, unless it says otherwise. These functions should stay out of the
- * application's heap, and must install no handler for faults.
+ * application's heap, and must install no handler for faults. Texts are UTF-8 where the system has a say, and
+ * the paths that it gives have `/` between their parts.
  */
 #pragma once
 #include "compiler.h"
@@ -41,6 +42,7 @@ uint64_t nanoseconds_of_calendar(void);
 int64_t coarse_milliseconds(void);                  /* monotonic, and read twice for each call */
 size_t read_command_line(char *words, size_t room); /* a zero byte follows each word */
 char **environment(void);
+const char *variable(const char *name); /* or NULL */
 void set_variable(const char *name, const char *value);
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...); /* on standard error */
 /* Signals and resource limits go by index. The name after the last is NULL. */
@@ -58,6 +60,7 @@ struct file_facts {
 
 bool current_directory(char *path, size_t room);
 bool is_absolute(const char *path);
+char *with_slashes(char *path); /* in place of the system's other separator */
 const char *last_component(const char *path);
 bool examine_file(const char *path, struct file_facts *facts);     /* false unless it is plain and readable */
 ptrdiff_t read_file(const char *path, char *content, size_t room); /* the bytes read, or -1 */
@@ -67,8 +70,8 @@ void remove_file(const char *path);
 
 enum file { THE_TRACE, THE_COPY };
 
-/* Creates or empties it. EEXIST if it is no trace, a live recorder holds it, or its first bytes contain `mark`.
- * With `is_durable`, each later write reaches the disk before it returns. `path` must stay valid. */
+/* Creates or empties it. EEXIST if it is no trace, a live recorder holds it, or its first bytes contain
+ * `mark`. With `is_durable`, each later write reaches the disk before it returns. `path` must stay valid. */
 int claim_trace(const char *path, const char *mark, bool is_durable);
 int reserve_file(enum file file, int64_t offset, int64_t size);
 int write_file(enum file file, const char *bytes, size_t size, int64_t offset);
@@ -124,7 +127,7 @@ struct call_facts examine_call(const struct loaded_module *module, struct frame 
 void forget_unwinder(void); /* after a module may have gone */
 /* What the application would have got by that name, were it not for the recorder. */
 void *next_definition(const char *name);
-/* Looks in the module that holds the address, and in what that module links to. Never finds our own. */
+/* Looks in the module that holds the address, and then in what that module can reach. Never finds our own. */
 void *symbol_beside(const void *address, const char *name);
 /* In the module that holds `within`; if that is null, in the first other than this one that has it. */
 void *find_function(const char *name, const void *within);

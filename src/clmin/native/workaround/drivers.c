@@ -9,6 +9,19 @@ enum { THE_DRIVER = 1, ANOTHER = 2 };
 
 static unsigned drivers_in_use;
 
+/* Only a star is special, as versions have brackets in them. */
+static bool matches(const char *pattern, const char *text)
+{
+    const char *after_star = NULL, *covered = NULL;
+    while (*text) {
+        if (*pattern == '*') after_star = ++pattern, covered = text;
+        else if (*pattern == *text) pattern++, text++;
+        else if (after_star) pattern = after_star, text = ++covered;
+        else return false;
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
 static bool is_for_any_driver(void)
 {
     return !strcmp(rules.platform, "*") && !strcmp(rules.versions.items[0], "*");
@@ -78,7 +91,7 @@ static word note_context(struct call *call)
 
 const struct change NOTE_CONTEXTS = {makes_context, note_context};
 
-static bool machine_has_the_driver(void)
+bool machine_has_the_driver(void)
 {
     void *platforms[MOST_DEVICES] = {0};
     DRIVER(clGetPlatformIDs, COUNT_OF(platforms), WORD(platforms));
@@ -95,7 +108,7 @@ static void prepare(void)
 {
     /* A driver reads its variables as it starts, and only one that has started can say its version. */
     core_function(CALL_clGetPlatformIDs);
-    if (!is_for_any_driver() && !holds_in_a_copy(machine_has_the_driver)) return;
+    if (!is_for_any_driver() && !copy_finds_the_driver()) return;
     EACH(const char, name, rules.unset) set_environment(name, NULL);
     EACH(struct variable, variable, rules.environment) set_environment(variable->name, variable->value);
     if (rules.stack_mebibytes) raise_stack_limit((size_t)rules.stack_mebibytes << 20);

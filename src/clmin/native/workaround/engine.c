@@ -34,7 +34,7 @@ static const struct change *const CHANGES[] = {
 enum { ON_ANY_DRIVER = (1 << 4) - 1 };
 
 uint32_t changes_of[FUNCTION_COUNT];
-_Thread_local int callback_depth;
+THREAD_LOCAL int callback_depths;
 
 void *allocate(size_t size)
 {
@@ -53,7 +53,7 @@ void append(struct list *list, void *item)
 
 char *read_whole_file(const char *path, size_t most, size_t *size)
 {
-    FILE *file = fopen(path, "rb");
+    FILE *file = open_to_read(path);
     if (!file) return NULL;
     char *content = NULL;
     for (size_t room = *size = 0; *size == room && room <= most;) {

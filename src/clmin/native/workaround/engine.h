@@ -1,7 +1,9 @@
 /* What the changes share. Each is a link in a chain: it gets a call, and may `proceed` with it. */
 #pragma once
 #include "workaround.h"
+#include "../common/thread_local.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,7 +55,8 @@ struct change {
     bool (*touches)(unsigned function);
     word (*make)(struct call *call);
 };
-extern _Thread_local int callback_depth; /* also above 0 for whatever a driver calls from within a call */
+extern THREAD_LOCAL int callback_depths; /* also above 0 for whatever a driver calls from within a call */
+#define callback_depth OF_THIS_THREAD(callback_depths)
 word proceed(struct call *call);
 bool takes(unsigned function, const char *parameter);
 word *argument(const struct call *call, const char *parameter); /* NULL if the function has no such one */
@@ -71,6 +74,7 @@ char *read_whole_file(const char *path, size_t most, size_t *size); /* or NULL, 
 
 /* drivers.c */
 bool is_on_the_driver(const struct call *call);
+bool machine_has_the_driver(void);
 extern const struct change PREPARE_PROCESS, NOTE_CONTEXTS;
 
 /* order.c */
@@ -83,16 +87,21 @@ extern const struct change USE_PARENTS, COPY_FOR_MAPS;
 extern const struct change EDIT_SOURCE, EDIT_OPTIONS, SOURCE_FOR_BINARIES, LIMIT_GROUPS;
 extern const struct change COUNT_AND_ANSWER, ANY_DEVICE;
 
-/* linux.c: all that is particular to the system */
+/* thread.c */
+struct errand;
+void run_errand(struct errand *errand);
+extern const struct change LARGE_STACK, PLAIN_THREAD;
+
+/* system.c, in the folder of each system. Texts are UTF-8. */
 enum lock { CALLS, STATE };
 void take_lock(enum lock lock);
 void give_lock(enum lock lock);
 void once(void (*function)(void));
-bool holds_in_a_copy(
-    bool (*question)(void)); /* asks in a copy of the process, so that this one stays fresh */
-bool matches(const char *pattern, const char *text);
+bool copy_finds_the_driver(void); /* asks in a copy of the process, so that this one stays fresh */
 void set_environment(const char *name, const char *value); /* NULL removes it */
 void raise_stack_limit(size_t bytes);
 void keep_loaded(const void *address);
-void *share_file(const char *path, size_t size); /* or NULL */
-extern const struct change LARGE_STACK, PLAIN_THREAD;
+FILE *open_to_read(const char *path);
+void *share_file(const char *path, size_t size);             /* or NULL */
+bool run_in_new_thread(struct errand *errand, size_t stack); /* and waits; false if none could start */
+word on_plain_thread(struct call *call);

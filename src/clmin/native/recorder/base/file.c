@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 struct trace trace;
 static char session[48], wanted[LONGEST_PATH];
@@ -13,7 +12,7 @@ static char session[48], wanted[LONGEST_PATH];
 void choose_output(void)
 {
     if (*wanted) return;
-    const char *inherited = getenv("CLMIN_SESSION"), *given = getenv("CLMIN_TRACE");
+    const char *inherited = variable("CLMIN_SESSION"), *given = variable("CLMIN_TRACE");
     unsigned long long now = nanoseconds_of_calendar();
     if (inherited && *inherited) snprintf(session, sizeof session, "%s", inherited);
     else
@@ -38,7 +37,7 @@ void refuse_to_record(const char *cause)
 const char *open_file(void)
 {
     static char path[sizeof wanted + 32];
-    const char *sync = getenv("CLMIN_SYNC");
+    const char *sync = variable("CLMIN_SYNC");
     bool is_durable = sync && *sync && strcmp(sync, "0");
     size_t stem = strlen(wanted);
     if (stem > 6 && !strcmp(wanted + stem - 6, ".jsonl")) stem -= 6;

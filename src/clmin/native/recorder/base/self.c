@@ -1,6 +1,6 @@
 #include "self.h"
 
-THREAD_LOCAL struct thread self;
+THREAD_LOCAL struct thread selves;
 
 /* For callers that may hold any lock of the application's, or have interrupted the recorder. */
 bool try_lock(void)

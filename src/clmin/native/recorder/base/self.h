@@ -12,9 +12,12 @@ struct thread {
     bool known;
     unsigned number;
     struct stack stack;
+    struct frame caller; /* of the latest call */
+    int traps_changed;   /* from the header's */
     uintptr_t good_pages[8];
 };
-extern THREAD_LOCAL struct thread self;
+extern THREAD_LOCAL struct thread selves;
+#define self OF_THIS_THREAD(selves)
 
 /* Re-entrant, because a crash handler may fork or exit from a thread that is inside the recorder. */
 static inline void lock(void)

@@ -58,7 +58,7 @@ static void introduce_thread(void)
     }
     self.number = number;
     self.known = true;
-    if (!number) return;
+    if (thread_id() == process_id()) return; /* the header has that */
     PUT("{\"thread\":");
     put_unsigned(number);
     PUT(",\"stack\":");

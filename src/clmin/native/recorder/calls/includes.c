@@ -88,6 +88,13 @@ static void guess_computed_name(const char *at)
 
 static void scan(const char *text, const char *directory, size_t directory_length, int depth);
 
+/* A trace's paths begin with a slash, even before the letter of a drive. */
+static void put_path(const char *path)
+{
+    static char rooted[3 * LONGEST_PATH + 1];
+    put_exact_string(rooted, (size_t)sprintf(rooted, "%s%s", *path == '/' ? "" : "/", path));
+}
+
 static void store_file(const char *path, const char *content, size_t size)
 {
     uint64_t key = content_hash(content, size) ^ text_hash(path);
@@ -95,9 +102,9 @@ static void store_file(const char *path, const char *content, size_t size)
     stored[key % MAX_FILES] = key;
     begin_aside();
     PUT("{\"call\":\"host.file\",\"args\":{\"path\":");
-    put_exact_string(path, strlen(path));
+    put_path(path);
     PUT(",\"cwd\":");
-    put_exact_string(cwd, strlen(cwd));
+    put_path(cwd);
     PUT(",\"data\":{\"size\":");
     put_unsigned(size);
     put_data_fields(content, size);
@@ -119,11 +126,11 @@ static bool try_directory(const char *directory, size_t length, int depth)
     char *path = allocate(3 * LONGEST_PATH);
     if (!path) return true;
     if (is_absolute(wanted)) strcpy(path, wanted);
-    else
-        snprintf(path, 3 * LONGEST_PATH, "%s/%.*s/%s", is_absolute(directory) ? "" : cwd, (int)length,
-                 directory, wanted);
+    else if (is_absolute(directory))
+        snprintf(path, 3 * LONGEST_PATH, "%.*s/%s", (int)length, directory, wanted);
+    else snprintf(path, 3 * LONGEST_PATH, "%s/%.*s/%s", cwd, (int)length, directory, wanted);
     struct file_facts file;
-    bool found = examine_file(path, &file);
+    bool found = examine_file(with_slashes(path), &file);
     bool fits = found && file.size <= MAX_FILE_BYTES && visited_count < MAX_FILES;
     if (found && !fits) mark_lossy("included files", "more than 1024, or one over 64 MiB");
     char *content = fits && is_first_visit(&file) ? allocate((size_t)file.size + 1) : NULL;

@@ -59,12 +59,22 @@ static const char *text_of(void *code, void *attribute)
 
 enum author { BINDING, LIBRARY, USER };
 
+/* A slash in `part` stands for either separator. */
+static bool has_part(const char *file, const char *part)
+{
+    for (size_t same; *file; file++) {
+        for (same = 0; part[same] && part[same] == (file[same] == '\\' ? '/' : file[same]);) same++;
+        if (!part[same]) return true;
+    }
+    return false;
+}
+
 static enum author author_of(const char *file)
 {
     if (*file == '<') return !strcmp(file, "<stdin>") || !strcmp(file, "<string>") ? LIBRARY : BINDING;
-    if (strstr(file, "/pyopencl/") || strstr(file, "/pytools/")) return BINDING;
-    bool is_installed =
-        strstr(file, "-packages/") || strstr(file, "/lib/python3") || strstr(file, "/lib64/python3");
+    if (has_part(file, "/pyopencl/") || has_part(file, "/pytools/")) return BINDING;
+    bool is_installed = has_part(file, "-packages/") || has_part(file, "/lib/python3") ||
+                        has_part(file, "/lib64/python3") || has_part(file, "/Lib/");
     return is_installed ? LIBRARY : USER;
 }
 

@@ -18,7 +18,6 @@ struct site {
     bool is_in_binding;
 };
 
-THREAD_LOCAL struct frame calling_frame;
 /* Both are numbered from 1. */
 static struct site sites[MAX_SITES];
 static struct module {
@@ -168,7 +167,7 @@ static void notice_unloaded_modules(void)
  * let go of the lock meanwhile. */
 UNSANITIZED unsigned find_site(void)
 {
-    struct frame frame = calling_frame;
+    struct frame frame = self.caller;
 #ifdef __arm__
     frame.return_address &= ~(uintptr_t)1; /* marks Thumb code */
 #endif

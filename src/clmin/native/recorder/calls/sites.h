@@ -5,12 +5,10 @@
  * a tree, and once a call's path through it is known, each frame costs one word of stack and one lookup.
  */
 #pragma once
-#include "../system.h"
-
-extern THREAD_LOCAL struct frame calling_frame;
+#include "../base/self.h"
 
 /* For each function that the application calls. */
-#define NOTE_CALLER() (calling_frame = (struct frame){(uintptr_t)CALLER(), (uintptr_t)__builtin_dwarf_cfa()})
+#define NOTE_CALLER() (self.caller = (struct frame){(uintptr_t)CALLER(), (uintptr_t)__builtin_dwarf_cfa()})
 
 unsigned find_site(void);
 void put_site(unsigned site);

@@ -14,7 +14,6 @@ static char recorded_locale[513];
 static uint64_t recorded_limits[MAX_LIMITS];
 static bool recorded_as_ignored[MAX_SIGNALS];
 static int header_traps;
-static THREAD_LOCAL int traps_changed; /* from the header's, on this thread */
 static bool forked_with_objects, exiting, compiles_at_launch;
 
 static void put_separator(void)
@@ -108,7 +107,7 @@ void store_header(void)
     put_locale();
     PUT("\",\"fp_traps\":\"");
     put_traps(header_traps = current_traps());
-    traps_changed = 0;
+    self.traps_changed = 0;
     PUT("\"");
     store_line();
     if (forked_with_objects) {
@@ -142,8 +141,8 @@ static void store_setting(uint64_t key)
 static void note_changed_traps(void)
 {
     int traps = current_traps();
-    if ((traps ^ header_traps) == traps_changed) return;
-    traps_changed = traps ^ header_traps;
+    if ((traps ^ header_traps) == self.traps_changed) return;
+    self.traps_changed = traps ^ header_traps;
     uint64_t key = begin_setting("fp_traps", "");
     put_traps(traps);
     store_setting(key);

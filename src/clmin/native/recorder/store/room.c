@@ -5,7 +5,6 @@
 #include "ledger.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 /* Shares of the bound, as divisors. What is left to others is a share of the disk's free space. */
 enum { COPY = 5, DIRECTORY = 64, LEFT_TO_OTHERS = 8, EMPTY_DIRECTORY = 8 << 10 };
@@ -28,7 +27,7 @@ uint64_t bound(void) { return least(max_size, least(quota, on_disk)); }
 /* False if CLMIN_MAX_SIZE is there, and is no size or too small. */
 bool read_max_size(void)
 {
-    const char *at = getenv("CLMIN_MAX_SIZE");
+    const char *at = variable("CLMIN_MAX_SIZE");
     if (!at || !*at) return true;
     is_size_given = true;
     uint64_t size = 0;

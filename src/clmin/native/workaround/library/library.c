@@ -4,11 +4,23 @@
 #include "../../recorder/base/self.h"
 #include "../../recorder/hooks.h"
 
-enum { MOST_DEVICES = 64 };
+enum { MOST_DEVICES = 64, BAD_INPUT = 2 };
 
 struct target real_functions[FUNCTION_COUNT][STAND_INS];
 void *core_functions[FUNCTION_COUNT];
 static void *in_loader; /* any of its functions */
+
+void load_rules_or_exit(const char *path)
+{
+    const char *error = load_rules_file(path);
+    if (error) {
+        complain("clmin: %s\n", error);
+        _Exit(BAD_INPUT);
+    }
+    /* The one hands out extension functions, and the other is where a loader looks for layers. */
+    touch(CALL_clGetExtensionFunctionAddressForPlatform);
+    touch(CALL_clGetPlatformIDs);
+}
 
 void *core_function(unsigned function)
 {

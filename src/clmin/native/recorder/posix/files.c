@@ -1,5 +1,5 @@
 /* The trace's files, and those that are only read. */
-#include "linux.h"
+#include "posix.h"
 #include "../../api.h"
 
 #include <errno.h>
@@ -28,6 +28,8 @@ static size_t view_size;
 bool current_directory(char *path, size_t room) { return getcwd(path, room); }
 
 bool is_absolute(const char *path) { return *path == '/'; }
+
+char *with_slashes(char *path) { return path; }
 
 const char *last_component(const char *path)
 {
@@ -153,7 +155,11 @@ static int descriptor_of(enum file file) { return file == THE_TRACE ? trace_desc
 
 int reserve_file(enum file file, int64_t offset, int64_t size)
 {
-    return posix_fallocate(descriptor_of(file), offset, size);
+    int error = posix_fallocate(descriptor_of(file), offset, size);
+    /* ZFS cannot promise space. */
+    if (error == EINVAL || error == EOPNOTSUPP)
+        error = ftruncate(descriptor_of(file), offset + size) ? errno : 0;
+    return error;
 }
 
 int write_file(enum file file, const char *bytes, size_t size, int64_t offset)
@@ -171,7 +177,8 @@ char *map_trace(int64_t offset, size_t size)
 {
     size_t misalignment = (size_t)(offset % getpagesize());
     if (!map_view(offset - (int64_t)misalignment, size + misalignment, PROT_READ | PROT_WRITE)) return NULL;
-    /* Both are only for speed: a write gets the pages in large pieces, and the advice spares a fault for each. */
+    /* Both are only for speed: a write gets the pages in large pieces, and the advice spares a fault for
+     * each. */
     static char zeros[MOST_ZEROS];
     write_fully(trace.descriptor, zeros, size < sizeof zeros ? size : sizeof zeros, offset);
     madvise(view, view_size, POPULATE_WRITE);

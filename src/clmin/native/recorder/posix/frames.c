@@ -1,5 +1,5 @@
 /* Learns about a call from the loaded code: what it calls, and the size of its frame. */
-#include "linux.h"
+#include "posix.h"
 #include "../../common/named.h"
 
 #ifndef __x86_64__

@@ -1,5 +1,5 @@
 /* Gets between the application and the system, and tells the recorder what happens. */
-#include "linux.h"
+#include "posix.h"
 #include "../hooks.h"
 
 #include <pthread.h>

@@ -1,10 +1,14 @@
-/* What the files for Linux share. It comes first in each, since it chooses the C library's features. */
+/* What the files for Linux and FreeBSD share. It comes first in each, since it chooses the C library's features. */
 #pragma once
 #define _GNU_SOURCE
 #define _FILE_OFFSET_BITS 64
 #include "../system.h"
 
 #include <link.h>
+#include <pthread.h>
+
+/* linux.c or freebsd.c */
+int get_own_attributes(pthread_attr_t *attributes);
 
 /* modules.c */
 struct loaded_module from_linker(const struct dl_phdr_info *info);

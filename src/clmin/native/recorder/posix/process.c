@@ -1,12 +1,11 @@
 /* The process and its threads. */
-#include "linux.h"
+#include "posix.h"
 #include "../../common/state.h"
 
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -21,16 +20,12 @@ bool try_mutex(void) { return !pthread_mutex_trylock(&mutex); }
 
 void release_mutex(void) { pthread_mutex_unlock(&mutex); }
 
-uint64_t thread_id(void) { return (uint64_t)syscall(SYS_gettid); }
-
-bool is_main_thread(void) { return thread_id() == process_id(); }
-
 struct stack thread_stack(void)
 {
     pthread_attr_t attributes;
     void *low = NULL;
     size_t size = 0;
-    if (pthread_getattr_np(pthread_self(), &attributes)) return (struct stack){0};
+    if (get_own_attributes(&attributes)) return (struct stack){0};
     pthread_attr_getstack(&attributes, &low, &size);
     pthread_attr_destroy(&attributes);
     return (struct stack){low, (char *)low + size};
@@ -60,13 +55,9 @@ int64_t coarse_milliseconds(void)
     return (int64_t)now.tv_sec * 1000 + (uint32_t)now.tv_nsec / 1000000;
 }
 
-size_t read_command_line(char *words, size_t room)
-{
-    ptrdiff_t size = read_file("/proc/self/cmdline", words, room);
-    return size < 0 ? 0 : (size_t)size;
-}
-
 char **environment(void) { return environ; }
+
+const char *variable(const char *name) { return getenv(name); }
 
 void set_variable(const char *name, const char *value) { setenv(name, value, 1); }
 

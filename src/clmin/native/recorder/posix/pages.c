@@ -1,5 +1,5 @@
 /* Gets pages, and tells whether the application's can be read. */
-#include "linux.h"
+#include "posix.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,12 +1,11 @@
-/* What workarounds ask of the system, and the changes that concern only the calling thread. */
+/* What workarounds ask of Linux and FreeBSD. */
 #define _GNU_SOURCE
-#include "engine.h"
-#include "../common/state.h"
+#include "../engine.h"
+#include "../../common/state.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <locale.h>
 #include <poll.h>
 #include <pthread.h>
@@ -29,7 +28,7 @@ void once(void (*function)(void))
     pthread_once(&flag, function);
 }
 
-bool holds_in_a_copy(bool (*question)(void))
+bool copy_finds_the_driver(void)
 {
     int ends[2];
     bool answer = false;
@@ -40,7 +39,7 @@ bool holds_in_a_copy(bool (*question)(void))
         int nowhere = open("/dev/null", O_WRONLY);
         dup2(nowhere, STDOUT_FILENO);
         dup2(nowhere, STDERR_FILENO);
-        answer = question();
+        answer = machine_has_the_driver();
         _exit(write(ends[1], &answer, sizeof answer) != sizeof answer);
     }
     close(ends[1]);
@@ -52,17 +51,6 @@ bool holds_in_a_copy(bool (*question)(void))
     if (child > 0 && !ready) kill(child, SIGKILL);
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) {}
     return answer;
-}
-
-/* Versions have brackets in them, which are no sets of characters. */
-bool matches(const char *pattern, const char *text)
-{
-    char *escaped = allocate(2 * strlen(pattern) + 1), *to = escaped;
-    for (; *pattern; *to++ = *pattern++)
-        if (*pattern != '*') *to++ = '\\';
-    bool is_match = !fnmatch(escaped, text, 0);
-    free(escaped);
-    return is_match;
 }
 
 void set_environment(const char *name, const char *value)
@@ -88,6 +76,8 @@ void keep_loaded(const void *address)
     if (dladdr(address, &module)) dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
+FILE *open_to_read(const char *path) { return fopen(path, "rb"); }
+
 void *share_file(const char *path, size_t size)
 {
     int file = open(path, O_RDWR | O_CLOEXEC);
@@ -97,42 +87,21 @@ void *share_file(const char *path, size_t size)
     return shared == MAP_FAILED ? NULL : shared;
 }
 
-struct errand {
-    struct call *call;
-    word result;
-};
+static void *start_errand(void *errand) { return run_errand(errand), NULL; }
 
-static void *run_errand(void *data)
+bool run_in_new_thread(struct errand *errand, size_t stack)
 {
-    struct errand *errand = data;
-    errand->result = proceed(errand->call);
-    return NULL;
-}
-
-static bool needs_large_stack(unsigned function) { return rules.large_stack[function]; }
-
-/* A thread, as a JVM or a sanitizer would not know a stack that was switched under it. */
-static word on_large_stack(struct call *call)
-{
-    struct errand errand = {call, 0};
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, LARGE_STACK_BYTES);
-    if (pthread_create(&thread, &attributes, run_errand, &errand)) run_errand(&errand);
-    else pthread_join(thread, NULL);
+    pthread_attr_setstacksize(&attributes, stack);
+    bool has_started = !pthread_create(&thread, &attributes, start_errand, errand);
+    if (has_started) pthread_join(thread, NULL);
     pthread_attr_destroy(&attributes);
-    return errand.result;
+    return has_started;
 }
 
-const struct change LARGE_STACK = {needs_large_stack, on_large_stack};
-
-static bool needs_plain_thread(unsigned function)
-{
-    return (rules.c_locale || rules.no_traps) && FACTS[function].role != ROLE_HOST;
-}
-
-static word on_plain_thread(struct call *call)
+word on_plain_thread(struct call *call)
 {
     locale_t plain = rules.c_locale ? newlocale(LC_ALL_MASK, "C", (locale_t)0) : (locale_t)0;
     locale_t usual = uselocale(plain);
@@ -144,5 +113,3 @@ static word on_plain_thread(struct call *call)
     if (plain) freelocale(plain);
     return result;
 }
-
-const struct change PLAIN_THREAD = {needs_plain_thread, on_plain_thread};

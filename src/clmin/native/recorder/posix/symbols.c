@@ -1,5 +1,5 @@
 /* Finds functions by name: in the symbol tables of loaded modules, and through the dynamic linker. */
-#include "linux.h"
+#include "posix.h"
 #include "../../common/named.h"
 
 #include <dlfcn.h>
@@ -84,6 +84,8 @@ UNSANITIZED dlsym_function real_dlsym(void)
         "GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.4", "GLIBC_2.27", "GLIBC_2.0",
     };
     for (size_t i = 0; !found && i < COUNT_OF(versions); i++) found = dlvsym(RTLD_NEXT, "dlsym", versions[i]);
+#elif defined __FreeBSD__
+    found = (void *)dlfunc; /* the same function; the dlsym in libc's table is a stub */
 #endif
     if (!found) found = find_function("dlsym", NULL);
     return (dlsym_function)found;

@@ -1,5 +1,5 @@
 /* Finds the loaded module that holds an address. */
-#include "linux.h"
+#include "posix.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* Gets between the application and the dynamic linker. The workaround library uses this too. */
-#include "linux.h"
+#include "posix.h"
 #include "../hooks.h"
 
 #include <dlfcn.h>
