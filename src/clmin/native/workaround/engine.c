@@ -53,7 +53,7 @@ void append(struct list *list, void *item)
 
 char *read_whole_file(const char *path, size_t most, size_t *size)
 {
-    FILE *file = open_to_read(path);
+    FILE *file = open_stream(path);
     if (!file) return NULL;
     char *content = NULL;
     for (size_t room = *size = 0; *size == room && room <= most;) {

@@ -101,7 +101,7 @@ bool copy_finds_the_driver(void); /* asks in a copy of the process, so that this
 void set_environment(const char *name, const char *value); /* NULL removes it */
 void raise_stack_limit(size_t bytes);
 void keep_loaded(const void *address);
-FILE *open_to_read(const char *path);
+FILE *open_stream(const char *path);
 void *share_file(const char *path, size_t size);             /* or NULL */
 bool run_in_new_thread(struct errand *errand, size_t stack); /* and waits; false if none could start */
 word on_plain_thread(struct call *call);

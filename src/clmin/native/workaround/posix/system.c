@@ -66,8 +66,9 @@ void raise_stack_limit(size_t bytes)
     struct rlimit limit;
     getrlimit(RLIMIT_STACK, &limit);
     /* With no limit, new threads get only 2 MiB. */
-    set_limit(RLIMIT_STACK,
-              limit.rlim_cur > bytes && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : bytes);
+    set_limit(RLIMIT_STACK, limit.rlim_cur > (rlim_t)bytes && limit.rlim_cur != RLIM_INFINITY
+                                ? limit.rlim_cur
+                                : (rlim_t)bytes);
 }
 
 void keep_loaded(const void *address)
@@ -76,7 +77,7 @@ void keep_loaded(const void *address)
     if (dladdr(address, &module)) dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-FILE *open_to_read(const char *path) { return fopen(path, "rb"); }
+FILE *open_stream(const char *path) { return fopen(path, "rb"); }
 
 void *share_file(const char *path, size_t size)
 {

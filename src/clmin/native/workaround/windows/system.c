@@ -118,7 +118,7 @@ void raise_stack_limit(size_t bytes)
 
 void keep_loaded(const void *address) { module_of(address, GET_MODULE_HANDLE_EX_FLAG_PIN); }
 
-FILE *open_to_read(const char *path)
+FILE *open_stream(const char *path)
 {
     wchar_t *wide = wide_of(path);
     FILE *file = _wfopen(wide, L"rbN");
