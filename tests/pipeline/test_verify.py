@@ -287,3 +287,24 @@ def test_the_evidence_is_in_the_result_and_the_report(delivered):
         evidence[0]["status"] == "refuted"
         and f"| reproduces | refuted | {evidence[0]['why']} |" in files["report.md"]
     )
+
+
+@pytest.mark.parametrize("finds_it_late", [False, True])
+def test_repro_py_loads_the_driver_first_only_if_it_finds_none_otherwise(finds_it_late):
+    def programs(job):
+        finds_it = "repro.c" in job.files or finds_it_late or b"loaded first" in job.files["repro.py"]
+        return (
+            replace(exited(1, "platform: P\n"), failure=CRASH)
+            if finds_it
+            else exited(77, "setup failed: none")
+        )
+
+    result = verified(programs)
+    assert result.python.failures == 5
+    assert ("ctypes" in result.repros.python.text) != finds_it_late
+
+
+def test_the_repros_are_written_for_the_system_that_runs_them():
+    windows = Surroundings({"Operating system": "Windows 10"})
+    result = verify(render(CASE), FakeRunner(programs=lambda job: CRASH), windows)
+    assert "OpenCL.lib" in result.repros.c.text and "python repro.py" in result.repros.python.text

@@ -282,6 +282,24 @@ def with_every_switch() -> Script:
     return script.call("host.set", what="fp_traps", name="", value="divbyzero").call("host.unload")
 
 
+def printed_line(line: str = "lane 7", pattern: str | None = None) -> Script:
+    script = Script().kernel('kernel void k(void) { printf("lane %d\\n", 7); }').launch().call("clFinish")
+    return script.call("host.expect_output", line=line, pattern=pattern)
+
+
+def leak_in_a_loop() -> Script:
+    script = Script().call(
+        "clCreateBuffer",
+        "b",
+        flags="CL_MEM_COPY_HOST_PTR",
+        size=1 << 20,
+        host_ptr={"size": 1 << 20},
+        loop="l",
+        times=256,
+    )
+    return script.call("host.expect_steady", milliseconds=100, loop="l")
+
+
 def hostile_text() -> Script:
     script = Script()
     script.lines.append({"describe": "p", "name": HOSTILE})

@@ -3,6 +3,7 @@
 import ast
 import signal
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -123,3 +124,14 @@ def test_pyopencl_has_every_constant_that_is_named() -> None:
     for group in NAMESPACES:
         for name, value in (ENUMS | BITFIELDS)[group].items():
             assert eval(constant(value, name, group), {"cl": pyopencl}) == value, name
+
+
+def test_the_driver_can_be_loaded_after_its_variables_and_before_numpy(tmp_path: Path) -> None:
+    script = Script(env={"POCL_WORK_GROUP_METHOD": "loops"}).buffer("b", cases.packed("i", 1))
+    program = variants(replace(script.subject(tmp_path), loads_driver_first=True))[0]
+    (tmp_path / "numpy.py").write_text(
+        "import os\nos._exit(5 if 'libpocl' in open('/proc/self/maps').read() else 6)"
+    )
+    assert run_python(program, tmp_path).returncode == 5
+    assert program.text.count("POCL_WORK") == 1
+    assert program.text.index("POCL_WORK") < program.text.index("clGetPlatformIDs")

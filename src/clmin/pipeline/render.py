@@ -15,6 +15,7 @@ from clmin.render.c.program import emit_c
 from clmin.render.program import ReproSource, Subject, assignments
 from clmin.render.python.program import python_variants
 from clmin.render.report import NOT_SCRUBBED
+from clmin.render.system import System
 from clmin.render.withholding import Withholding
 from clmin.replay.devices import needed_objects
 from clmin.run.time_limits import HANG_SECONDS
@@ -57,6 +58,8 @@ class Case:
     searched: Trace | None = None  # as the search left it
     is_minimal: bool = False
     gate: Gate | None = None  # without one it is rendered whole, and cannot be delivered
+    system: System = field(default_factory=lambda: System.described_by({}))
+    loads_driver_first: bool = False  # repro.py finds it in no other way
 
     def gated(self, recording: Trace, include_private: bool) -> "Case":
         gate = Gate(recording, self.trace, self.failure, self.mismatch, self.scrubbing, include_private)
@@ -111,6 +114,7 @@ def render(case: Case) -> Repros:
     plan = lower(expecting_success(case.trace, case.watched_error), case.watched_error)
     withholding = case.gate.withholding if case.gate else Withholding()
     subject = Subject(plan, case.trace.kinds(), tuple(_header(case)), notes, withholding)
+    subject = replace(subject, system=case.system, loads_driver_first=case.loads_driver_first)
     variants = python_variants(subject, case.failing_ids)
     return Repros(case, emit_c(subject), next(variants), variants, plan.files)
 

@@ -14,8 +14,9 @@ from clmin.failure.target import Target
 from clmin.oclgrind.simulator import simulate
 from clmin.pending import Pending
 from clmin.pipeline.render import Repros, render
-from clmin.render.program import BUILD, ReproSource
+from clmin.render.program import ReproSource
 from clmin.render.result import Control, OtherDriver, Runs
+from clmin.render.system import System
 from clmin.replay.devices import runs_on_cpu
 from clmin.replay.job import COMPILER, NO_CACHE, PYTHON, Job
 from clmin.replay.outcome import Frame
@@ -94,7 +95,9 @@ class _Verifier:
         return series
 
     def begin_c(self) -> Series:
-        return self._begin(self._repros.c, "repro.c", ("./repro",), (COMPILER, *BUILD))
+        return self._begin(
+            self._repros.c, "repro.c", ("./repro",), (COMPILER, *self._case.system.build_arguments)
+        )
 
     def begin_python(self, program: ReproSource) -> Series:
         return self._begin(program, "repro.py", (PYTHON, "repro.py"))
@@ -117,8 +120,12 @@ class _Verifier:
         is_hidden = first and bool(warm) and not any(warm)
         return is_hidden and not self._case.is_flaky and not self._case.trace.setting("cold_cache")
 
-    def best_python(self, first: Series) -> Series:
+    def best_python(self, first: Series, c: Series) -> Series:
         """Returns the plainest variant that fails the same way; if none does, the plainest of all."""
+        if not first.failed[0] and _platforms(first) != _platforms(c):
+            self._repros = render(replace(self._case, loads_driver_first=True))
+            retried = self.begin_python(self._repros.python)
+            first = retried if _platforms(retried) == _platforms(c) else first
         series: Series | None = first
         while series:
             if self._case.is_flaky or series.failed[0]:
@@ -131,7 +138,7 @@ class _Verifier:
 
     def patient_python(self, python: Series) -> Series:
         """Gives a race far more rounds: Python's threads take turns, so their calls seldom collide."""
-        case = self._case
+        case = self._repros.case
         is_looped_race = any(call.loop for call in case.trace.calls) and has_races(case.trace)
         if not is_looped_race or python.first.trouble or sum(python.failed) * 4 >= len(python.runs):
             return python
@@ -199,6 +206,11 @@ class _Verifier:
         return history(case.driver[1].driver_version or "", passes)
 
 
+def _platforms(series: Series) -> list[str]:
+    """Returns the lines in which its first run says which it has found."""
+    return [line for line in series.first.outcome.output.splitlines() if line.startswith("platform: ")]
+
+
 def _ending(words: str) -> Ending:
     return {_PASSES: Ending.PASSES, _FAILS_ALIKE: Ending.FAILS}.get(words, Ending.OTHER)
 
@@ -222,6 +234,8 @@ def verify(
     Of the other runs, those that end in time are reported.
     """
     case, budget = repros.case, budget or Budget()
+    if case.system is not (system := System.described_by(surroundings.system)):
+        repros = render(case := replace(case, system=system))
     verifier = _Verifier(repros, runner, surroundings, needed or {})
     c = verifier.begin_c()
     elsewhere = verifier.on_witnesses(c, [case.control] if case.control else [])
@@ -237,7 +251,7 @@ def verify(
         with budget.enforced():
             rest = [witness for witness in others if witness not in elsewhere]
             elsewhere |= verifier.on_witnesses(c.complete(verifier.runs), rest)
-            python = verifier.patient_python(verifier.best_python(python))
+            python = verifier.patient_python(verifier.best_python(python, c))
             if verifier.needs_cold_cache(c):
                 cold = render(replace(case, trace=case.trace.with_switch("cold_cache")))
                 return verify(cold, runner, surroundings, others, budget, needed)

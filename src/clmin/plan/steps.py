@@ -258,6 +258,13 @@ class Lane:
         """How many steps the main lane takes before it starts the threads."""
         return next((i for i, step in enumerate(self.steps) if type(step) is not Setting), len(self.steps))
 
+    @property
+    def leading_stack_limit(self) -> int:
+        """For a system that can size the main stack only at the start. It is 0 if none is set."""
+        settings = (step for step in self.steps[: self.leading_settings] if isinstance(step, Setting))
+        sizes = [int(step.value) for step in settings if (step.what, step.name) == ("limit", "stack")]
+        return min(sizes[-1], 1 << 30) if sizes else 0
+
 
 FAILED = 1  # exit status of a run that saw the wrong result or the watched error code
 SETUP_FAILED = 77  # exit status of a run that could not get as far as the failure

@@ -9,6 +9,7 @@ from clmin.render.markdown import bullets, fenced, plain, table
 from clmin.render.modules import LISTING_SUFFIX, Listing
 from clmin.render.program import build_line
 from clmin.render.result import Audit, Result, Runs
+from clmin.render.system import System
 from clmin.text import counted
 from clmin.trace.failure import FailureKind
 
@@ -170,7 +171,10 @@ def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iter
     yield from (f"> **{plain(warning)}**" for warning in warnings(result))
     yield f"**Expected:** {plain(_expected(result))}"
     yield from _actual(result)
-    yield from ("## To reproduce", fenced(build_line(result.environment), "sh"))
+    yield from (
+        "## To reproduce",
+        fenced(build_line(result.environment, System.described_by(result.system)), "sh"),
+    )
     rates = [("repro.c", result.repro_c), ("repro.py (needs pyopencl and numpy)", result.repro_py)]
     rates += [("before shrinking", result.original_rate)] if result.original_rate else []
     yield table(("program", "result"), ((name, rate_in_words(runs)) for name, runs in rates))

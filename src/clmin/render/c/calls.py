@@ -98,7 +98,7 @@ class Invocation:
         if function.extension or function.version > extensions.TARGET_VERSION:
             unit.extensions[function] = None
         if not function.extension:
-            if function in unit.extensions and not unit.survey.unloads:
+            if function in unit.extensions and unit.dialect.has_weak_symbols and not unit.survey.unloads:
                 unit.add(f'require({function.name} != NULL, "{function.name}");')
             return f"CL({function.name})(" if unit.survey.unloads else f"{function.name}("
         platform = unit.reference(Ref(self.step.platform)) if self.step.platform else "NULL"
@@ -229,6 +229,7 @@ class Invocation:
         elif memory.fits_static(unit, count * (1 if ctype == "char" else _POINTER_BYTES)):
             unit.add(f"static {declaration}[{count}];")
         else:
+            unit.largest_allocation = max(unit.largest_allocation, count * _POINTER_BYTES)
             unit.add(f"{ctype} *{name} = allocate({count} * sizeof({ctype}));")
         self.afterwards += ((variable, name if count == 1 else f"{name}[{i}]") for i, variable in binds)
         if is_status:

@@ -32,10 +32,10 @@ def _typedef(name: str, returns: str, params: tuple[Param, ...]) -> list[str]:
     return layout.listed(opening, list(map(c_type, params)), ");", layout.WIDTH)
 
 
-def declaration(function: Function) -> Iterator[str]:
+def declaration(function: Function, is_weak: bool) -> Iterator[str]:
     name, addition = function.name, function.addition
     if not function.extension:
-        opening = f"__attribute__((weak)) {function.returns} CL_API_CALL {name}("
+        opening = "__attribute__((weak)) " * is_weak + f"{function.returns} CL_API_CALL {name}("
         yield "/* Older headers and loaders lack this function. */"
         yield from layout.listed(opening, list(map(c_type, function.params)), ");", layout.WIDTH)
         return

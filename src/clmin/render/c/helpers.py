@@ -1,7 +1,6 @@
 """The functions that a repro may need, and the headers that declare what it uses."""
 
 import re
-from collections.abc import Iterable
 
 from clmin.api.answers import ELEMENTS, FLOATS
 from clmin.plan.steps import (
@@ -14,8 +13,12 @@ from clmin.plan.steps import (
     LEAST_BYTES_A_ROUND,
     LEAST_ROUNDS,
 )
+from clmin.render.c.unit import Unit
 from clmin.render.draft import helpers_used
+from clmin.render.system import System
 from clmin.render.withholding import MISSING
+
+_SURELY_GRANTED = 256 << 20
 
 
 def _expect(kind: str, is_near: bool) -> str:
@@ -73,8 +76,8 @@ static cl_int watch(const char *function, cl_int status)
 static void *library;
 static void *look_up(const char *name)
 {
-    if (!library) library = dlopen("libOpenCL.so.1", RTLD_NOW);
-    require(library != NULL, "libOpenCL.so.1");
+    if (!library) library = dlopen(OPENCL_LIBRARY, RTLD_NOW);
+    require(library != NULL, OPENCL_LIBRARY);
     void *function = dlsym(library, name);
     require(function != NULL, name);
     return function;
@@ -126,8 +129,7 @@ static int is_before(cl_platform_id platform, const char *extension, cl_version 
 /* Zeroed memory at the start of a page, which leaves the driver's heap as it is. */
 static void *allocate(size_t size)
 {
-    void *pages = mmap(NULL, size + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-                       -1, 0);
+    void *pages = mmap(NULL, size + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(pages != MAP_FAILED, "mmap");
     return pages;
 }""",
@@ -150,15 +152,15 @@ static void take_away(void *block, size_t size)
     "load_file": """
 static void load_file(void *to, size_t size, const char *path)
 {
-    int file = open(path, O_RDONLY);
+    FILE *file = fopen(path, "rb");
     for (size_t loaded = 0; loaded < size;) {
-        char chunk[4096]; /* read() refuses some device mappings */
-        ssize_t count = read(file, chunk, size - loaded < sizeof chunk ? size - loaded : sizeof chunk);
-        require(count > 0, path);
-        memcpy((char *)to + loaded, chunk, (size_t)count);
-        loaded += (size_t)count;
+        char chunk[4096]; /* the system refuses to read into some device mappings */
+        size_t count = size - loaded < sizeof chunk ? size - loaded : sizeof chunk;
+        require(file && fread(chunk, count, 1, file) == 1, path);
+        memcpy((char *)to + loaded, chunk, count);
+        loaded += count;
     }
-    close(file);
+    if (file) fclose(file);
 }""",
     "load_text": """
 static const char *load_text(size_t size, const char *path)
@@ -171,7 +173,8 @@ static const char *load_text(size_t size, const char *path)
     "need_withheld": rf"""
 static void need_withheld(const char *path)
 {{
-    if (access(path, R_OK) == 0) return;
+    struct stat facts;
+    if (stat(path, &facts) == 0) return;
     fprintf(stderr, "setup failed: %s %s\n", path,
             "{MISSING}");
     _Exit(SETUP_FAILED);
@@ -260,7 +263,7 @@ static void set_limit(int resource, unsigned long long value)
 {
     struct rlimit limit;
     require(getrlimit(resource, &limit) == 0, "getrlimit");
-    limit.rlim_cur = value < limit.rlim_max ? (rlim_t)value : limit.rlim_max;
+    limit.rlim_cur = value < (unsigned long long)limit.rlim_max ? (rlim_t)value : limit.rlim_max;
     require(setrlimit(resource, &limit) == 0, "setrlimit");
 }""",
     "set_stack_limit": """
@@ -288,21 +291,28 @@ static long long memory_in_use(void)
 #endif
     return (shared + data) * sysconf(_SC_PAGESIZE) - unused;
 }""",
+    "seconds_now": """
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}""",
     "expect_steady": rf"""
 /* Measures whenever the rounds have doubled. Exits when the time is up, or sooner if memory grows fast. */
 static void expect_steady(long long rounds, double seconds)
 {{
     static long long round, growing, before;
-    static struct timespec start, time;
+    static double start;
     round++;
     if (round & (round - 1)) return;
     long long now = memory_in_use(), grown = now - before;
     before = now;
-    clock_gettime(CLOCK_MONOTONIC, round == 1 ? &start : &time);
+    if (round == 1) start = seconds_now();
     if (round == 1) return;
     fprintf(stderr, "round %lld: %lld bytes more in each round\n", round, grown / (round / 2));
     growing = grown >= {LEAST_BYTES_A_ROUND} * (round / 2) ? growing + 1 : 0;
-    double overdue = (double)(time.tv_sec - start.tv_sec) + (time.tv_nsec - start.tv_nsec) / 1e9 - seconds;
+    double overdue = seconds_now() - start - seconds;
     int is_clear = growing >= 3 && grown >= {LEAST_BYTES};
     int is_last = 2 * round > rounds || (overdue >= 0 && (is_clear || round >= {AMPLE_ROUNDS})) ||
                   (overdue >= 1 && round >= {LEAST_ROUNDS});
@@ -364,31 +374,41 @@ static void meet(atomic_ulong *arrived, unsigned long threads)
 
 _ISO_HEADERS = {
     "errno.h": "errno",
+    "float.h": "_controlfp",
     "locale.h": "setlocale",
     "malloc.h": "mallinfo2",
     "math.h": "isnan INFINITY NAN",
     "stdatomic.h": "atomic_ulong atomic_flag",
     "stdint.h": "uintptr_t",
-    "stdio.h": "fprintf",
-    "stdlib.h": "_Exit atexit calloc",
+    "stdio.h": "fprintf fopen setvbuf",
+    "stdlib.h": "_Exit atexit calloc _putenv",
     "string.h": "memcpy memset strcmp strlen strstr",
 }
 # A strict compiler hides these unless it is asked for them.
 _SYSTEM_HEADERS = {
+    "dispatch/dispatch.h": "dispatch_semaphore_t",
     "dlfcn.h": "dlopen",
-    "fcntl.h": "O_RDONLY",
-    "fenv.h": "feenableexcept",
+    "fenv.h": "feenableexcept fenv_t",
     "pthread.h": "pthread_t pthread_attr_t",
     "regex.h": "regcomp",
     "sched.h": "sched_yield",
     "semaphore.h": "sem_t",
     "signal.h": "SIG_IGN",
-    "stdlib.h": "setenv",
+    "stdlib.h": "putenv mkstemp",
     "sys/mman.h": "mmap",
-    "sys/resource.h": "setrlimit",
+    "sys/resource.h": "setrlimit getrusage",
+    "sys/stat.h": "stat",
     "time.h": "timespec",
-    "unistd.h": "access sysconf execv getpid O_RDONLY dup2",
+    "unistd.h": "sysconf execv getpid dup2",
 }
+# In this order, as the last needs the one before.
+_WINDOWS_HEADERS = {
+    "fcntl.h": "_O_RDWR",
+    "io.h": "_dup",
+    "windows.h": "DWORD GetCurrentProcess GetProcAddress GetTickCount64 HANDLE LONG Sleep VirtualAlloc",
+    "psapi.h": "GetProcessMemoryInfo",
+}
+_FROWNED_ON_BY_MSVC = frozenset(("fopen", "_open", "_controlfp"))
 _TEXT_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|/\*.*?\*/|([A-Za-z_]\w*)', re.DOTALL)
 
 
@@ -397,18 +417,29 @@ def words_in(code: str) -> set[str]:
     return set(_TEXT_OR_WORD.findall(code))
 
 
-def helpers_for(words: set[str], unloads: bool) -> list[str]:
+def helpers_for(words: set[str], unit: Unit) -> list[str]:
     """The helpers that the code uses, with an empty line before each. Adds their words to `words`."""
+    system, unloads = unit.subject.system, unit.survey.unloads
     words |= {"CL"} if unloads else set()
-    found = helpers_used(_HELPERS, words, words_in)
-    return [re.sub(r"\b(cl[A-Z]\w+)\(", r"CL(\1)(", code) if unloads else code for code in found]
+    found = helpers_used({**_HELPERS, **unit.dialect.helpers}, words, words_in)
+    if unloads:
+        found = [re.sub(r"\b(cl[A-Z]\w+)\(", r"CL(\1)(", code) for code in found]
+    # Only Linux has the flag, and only a block that may exceed the machine's memory needs it.
+    if unit.largest_allocation > _SURELY_GRANTED and system in (System.LINUX, System.ANDROID):
+        wider = "MAP_ANONYMOUS | MAP_NORESERVE,\n                       -1"
+        found = [code.replace("MAP_ANONYMOUS, -1", wider) for code in found]
+    return [code.replace("OPENCL_LIBRARY", f'"{system.library}"') for code in found]
 
 
-def includes_for(words: set[str]) -> tuple[list[str], bool]:
-    """The include lines, and whether they need _GNU_SOURCE."""
+def includes_for(words: set[str], system: System) -> tuple[list[str], list[str]]:
+    """Returns the definitions that must come before any header, and the include lines."""
 
-    def needed(headers: dict[str, str]) -> Iterable[str]:
-        return {header for header, names in headers.items() if not words.isdisjoint(names.split())}
+    def needed(headers: dict[str, str]) -> list[str]:
+        return [header for header, names in headers.items() if not words.isdisjoint(names.split())]
 
-    system = needed(_SYSTEM_HEADERS)
-    return [f"#include <{header}>" for header in sorted({*needed(_ISO_HEADERS), *system})], bool(system)
+    if system is System.WINDOWS:
+        switches = ["_CRT_SECURE_NO_WARNINGS"] * (not words.isdisjoint(_FROWNED_ON_BY_MSVC))
+    else:
+        switches = ["_GNU_SOURCE"] * bool(needed(_SYSTEM_HEADERS))
+    headers = [*sorted({*needed(_ISO_HEADERS), *needed(_SYSTEM_HEADERS)}), *needed(_WINDOWS_HEADERS)]
+    return [f"#define {name}" for name in switches], [f"#include <{header}>" for header in headers]

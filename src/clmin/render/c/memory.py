@@ -76,15 +76,16 @@ def _storage(unit: Unit, name: str, contents: Contents, placement: Placement | N
             unit.declare_once([declaration + ";"], is_shared)
     elif is_shared or unit.body.repeats:
         unit.file_scope.append(f"static {ctype} *{name};")
-        unit.run_once([f"{name} = {_allocation(size, placement)};"])
+        unit.run_once([f"{name} = {_allocation(unit, size, placement)};"])
     else:
-        unit.run_once([f"{ctype} *{name} = {_allocation(size, placement)};"])
+        unit.run_once([f"{ctype} *{name} = {_allocation(unit, size, placement)};"])
     unit.run_once([line for part in parts for line in _fill(unit, name, ctype, part)])
     return is_array
 
 
-def _allocation(size: int, placement: Placement | None) -> str:
+def _allocation(unit: Unit, size: int, placement: Placement | None) -> str:
     placement = placement or Placement()
+    unit.largest_allocation = max(unit.largest_allocation, size)
     total = syntax.size(placement.before + size + placement.after)
     pages = f"allocate_guarded({total}, {placement.guard})" if placement.guard else f"allocate({total})"
     return f"(void *)((char *){pages} + {placement.before})" if placement.before else pages

@@ -11,8 +11,9 @@ from clmin.render.c import calls, extensions, helpers, memory, syntax
 from clmin.render.c.routines import Item, Loop, Routine
 from clmin.render.c.unit import Unit
 from clmin.render.draft import Body
-from clmin.render.program import ReproSource, Subject, build_line
+from clmin.render.program import MSVC_LINE, ReproSource, Subject, build_line
 from clmin.render.survey import callbacks_in
+from clmin.render.system import System
 from clmin.trace.values import as_bytes
 
 # The last version in which each function was current.
@@ -29,20 +30,25 @@ def emit_c(subject: Subject) -> ReproSource:
     unit = Unit(subject)
     code = "\n\n".join("\n".join(section) for section in _code(unit) if section)
     words = helpers.words_in(code)
-    support = helpers.helpers_for(words, unit.survey.unloads)
+    support = helpers.helpers_for(words, unit)
     lines = [*_opening(unit, words), *support, "", code]
     return ReproSource("\n".join(lines) + "\n", unit.data_files)
 
 
 def _opening(unit: Unit, words: set[str]) -> list[str]:
-    header = unit.subject.header
-    includes, needs_gnu = helpers.includes_for(words)
+    system = unit.subject.system
+    header = [
+        *unit.subject.header,
+        build_line({}, system),
+        *[f"or: {MSVC_LINE}"] * (system is System.WINDOWS),
+    ]
+    switches, includes = helpers.includes_for(words, system)
     deprecated = [version for version, names in _DEPRECATED.items() if not words.isdisjoint(names.split())]
     statuses = {"FAILED": str(s.FAILED), "SETUP_FAILED": str(s.SETUP_FAILED)}
     constants = {name: value for name, value in statuses.items() if name in words} | unit.constants
     lines = [
-        *syntax.comment([*header, build_line({})], layout.WIDTH),
-        *["#define _GNU_SOURCE"] * needs_gnu,
+        *syntax.comment(header, layout.WIDTH),
+        *switches,
         f"#define CL_TARGET_OPENCL_VERSION {extensions.TARGET_VERSION}",
         *(f"#define CL_USE_DEPRECATED_OPENCL_{version}_APIS" for version in deprecated),
         "#include <CL/cl.h>",
@@ -81,14 +87,15 @@ def _code(unit: Unit) -> list[list[str]]:
     for whole in (*sorted(others, key=lambda routine: routine not in unit.callbacks.values()), main):
         functions += (_function(unit, routine, bodies[routine]) for routine in (*whole.parts, whole))
     in_order = sorted(unit.extensions, key=lambda function: bool(function.addition))
-    declarations = [line for function in in_order for line in extensions.declaration(function)]
+    is_weak = unit.dialect.has_weak_symbols
+    declarations = [line for function in in_order for line in extensions.declaration(function, is_weak)]
     return [declarations, unit.strings, [*unit.file_scope, *_synchronisation(unit), *prototypes], *functions]
 
 
 def _synchronisation(unit: Unit) -> list[str]:
     return [
-        *[f"static sem_t done[{unit.plan.semaphores}];"] * bool(unit.plan.semaphores),
-        *[f"static atomic_ulong arrivals[{unit.plan.barriers}];"] * bool(unit.survey.parties),
+        *[f"static {unit.dialect.semaphore_type} done[{unit.plan.semaphores}];"] * bool(unit.plan.semaphores),
+        *[f"static {unit.dialect.counter_type} arrivals[{unit.plan.barriers}];"] * bool(unit.survey.parties),
     ]
 
 
@@ -97,19 +104,37 @@ def _function(unit: Unit, routine: Routine, body: list[str]) -> list[str]:
     if lane is None or lane.kind == "exit":
         head = [f"static void {routine.name}(void)"]
     elif lane.kind == "main":
-        head = ["int main(int argc, char **argv)" if unit.plan.malloc_checks else "int main(void)"]
+        return _main(unit, body)
     elif lane.kind == "thread":
-        head, body = [f"static void *{routine.name}(void *unused)"], [*body, "return unused;"]
+        head, body = [unit.dialect.thread_head.format(name=routine.name)], [*body, unit.dialect.thread_end]
     else:
         signature = unit.survey.signatures[lane.name]
         binds = any(isinstance(step, s.BindObject) and step.variable in unit.shown for step in lane.steps)
-        once = [
-            "static atomic_flag called = ATOMIC_FLAG_INIT;",
-            "if (atomic_flag_test_and_set(&called)) return;",
-        ]
         head = _callback_head(routine.name, signature)
-        body = [*_unused(signature, binds), *([] if lane.repeats else once), *body]
+        body = [*_unused(signature, binds), *([] if lane.repeats else unit.dialect.once), *body]
+    return _block(head, body)
+
+
+def _block(head: list[str], body: list[str]) -> list[str]:
     return [*head, "{", *layout.indented(body), "}"]
+
+
+def _checks_heap(unit: Unit) -> bool:
+    return unit.plan.malloc_checks and unit.subject.system is System.LINUX
+
+
+def _main(unit: Unit, body: list[str]) -> list[str]:
+    dialect, stack = unit.dialect, unit.plan.lanes[0].leading_stack_limit
+    head = ["int main(int argc, char **argv)" if _checks_heap(unit) else "int main(void)"]
+    if dialect.set_stack_limit or not stack:
+        return _block(head, [*body, "return 0;"])
+    thread = f"start_thread(run_main, {unit.constant('STACK_SIZE', stack)})"
+    return [
+        *_block([dialect.thread_head.format(name="run_main")], [*body, dialect.thread_end]),
+        "",
+        "/* The size of the first thread's stack is fixed, so another does the work. */",
+        *_block(head, [dialect.join.format(thread=thread), "return 0;"]),
+    ]
 
 
 def _callback_head(name: str, signature: str, ending: str = "") -> list[str]:
@@ -126,8 +151,9 @@ def _unused(signature: str, uses_first: bool) -> list[str]:
 
 
 def _main_body(unit: Unit, body: list[str]) -> list[str]:
-    plan, lines = unit.plan, [f'need_withheld("{file}");' for file in unit.withheld]
-    if plan.malloc_checks:
+    plan, dialect = unit.plan, unit.dialect
+    lines = [*dialect.prologue, *(f'need_withheld("{file}");' for file in unit.withheld)]
+    if _checks_heap(unit):
         restart = [
             *(_setenv(unit, name, value) for name, value in s.MALLOC_CHECK_ENVIRONMENT.items()),
             'require(execv("/proc/self/exe", argv) == 0, "execv");',
@@ -147,7 +173,8 @@ def _main_body(unit: Unit, body: list[str]) -> list[str]:
     if output := unit.survey.expected_output:
         lines.append(f"capture_output({int(bool(output.pattern))});")
     if plan.semaphores:
-        lines.append(f"for (int i = 0; i < {plan.semaphores}; i++) sem_init(&done[i], 0, 0);")
+        making = dialect.make_semaphore.format(semaphore="done[i]")
+        lines.append(f"for (int i = 0; i < {plan.semaphores}; i++) {making}")
     starts, joins = [], []
     for routine in unit.routines:
         if routine.lane and routine.lane.kind == "exit":
@@ -155,10 +182,10 @@ def _main_body(unit: Unit, body: list[str]) -> list[str]:
         elif routine.lane and routine.lane.kind == "thread":
             thread = unit.names.fresh("thread")
             stack = unit.constant("STACK_SIZE", routine.lane.stack) if routine.lane.stack else "0"
-            starts.append(f"pthread_t {thread} = start_thread({routine.name}, {stack});")
-            joins.append(f"pthread_join({thread}, NULL);")
+            starts.append(f"{dialect.thread_type} {thread} = start_thread({routine.name}, {stack});")
+            joins.append(dialect.join.format(thread=thread))
     settings = plan.lanes[0].leading_settings  # each is one item of `body`
-    return [*lines, *body[:settings], *unit.at_start, *starts, *body[settings:], *joins, "return 0;"]
+    return [*lines, *filter(None, body[:settings]), *unit.at_start, *starts, *body[settings:], *joins]
 
 
 def _body(unit: Unit, routine: Routine) -> list[str]:
@@ -195,7 +222,9 @@ def _step(unit: Unit, step: s.Step) -> None:
             memory.expect(unit, step)
         case s.ExpectOutput():
             check = "fail_if_matches" if step.pattern else "expect_line"
-            text = syntax.posix_pattern(step.pattern, step.line) if step.pattern else f"\n{step.line}\n"
+            text = step.line if step.pattern else f"\n{step.line}\n"
+            if step.pattern and unit.dialect.has_regular_expressions:
+                text = syntax.posix_pattern(step.pattern, step.line)
             unit.add(*layout.listed(f"{check}(", ["end_capture()", unit.text(as_bytes(text), "line")], ");"))
         case s.ExpectSteady():
             unit.add(f"expect_steady({unit.constant('ROUNDS', step.rounds)}, {step.milliseconds / 1000});")
@@ -205,15 +234,15 @@ def _step(unit: Unit, step: s.Step) -> None:
             unit.add(f"take_away({unit.reference(step.at)}, {syntax.size(step.size)});")
         case s.Sleep():
             seconds, rest = divmod(step.milliseconds, 1000)
-            unit.add(
-                f"nanosleep(&(struct timespec){{.tv_sec = {seconds}, .tv_nsec = {rest * 10**6}}}, NULL);"
-            )
+            times = {"seconds": seconds, "nanoseconds": rest * 10**6, "milliseconds": step.milliseconds}
+            unit.add(unit.dialect.sleep.format(**times))
         case s.Unload():
             unit.add("unload_opencl();")
         case s.Post():
-            unit.add(f"sem_post(&done[{step.semaphore}]);")
+            unit.add(unit.dialect.post.format(semaphore=f"done[{step.semaphore}]"))
         case s.Wait():
-            unit.add(f"{'wait_briefly_for' if step.bounded else 'wait_for'}(&done[{step.semaphore}]);")
+            wait = unit.dialect.wait_briefly if step.bounded else unit.dialect.wait
+            unit.add(wait.format(semaphore=f"done[{step.semaphore}]"))
         case s.Meet():
             unit.add(f"meet(&arrivals[{step.barrier}], {step.parties});")
         case s.BindObject() if step.variable in unit.shown:
@@ -224,21 +253,22 @@ def _step(unit: Unit, step: s.Step) -> None:
 
 
 def _setenv(unit: Unit, name: str, value: str) -> str:
-    return f"setenv({unit.string(as_bytes(name))}, {unit.string(as_bytes(value))}, 1);"
+    entry = unit.string(as_bytes(f"{name}={value}"), "variable")
+    return f"{unit.dialect.putenv}({'(char *)' * entry.isidentifier()}{entry});"
 
 
 def _setting(unit: Unit, step: s.Setting) -> str:
-    """The reader has checked the names against `trace.settings`."""
+    """Is empty where the system has no such state. The reader has checked the names: see `trace.settings`."""
+    dialect = unit.dialect
     if step.what == "env":
         return _setenv(unit, step.name, step.value)
     if step.what == "locale":
         return f"setlocale(LC_ALL, {unit.string(as_bytes(step.value), 'locale_name')});"
     if step.what == "ignore_signal":
-        return f"signal({step.name}, SIG_IGN);"
+        return dialect.ignore_signal.format(name=step.name)
     if step.what == "limit":
-        value = layout.integer(int(step.value))
-        if step.name == "stack":
-            return f"set_stack_limit({value});"
-        return f"set_limit(RLIMIT_{step.name.upper()}, {value});"
-    traps = dict.fromkeys(f"FE_{name.upper()}" for name in step.value.split(",") if name)
-    return f"fedisableexcept(FE_ALL_EXCEPT), feenableexcept({'|'.join(traps) or 0});"
+        form = dialect.set_stack_limit if step.name == "stack" else dialect.set_limit
+        return form.format(name=step.name.upper(), value=layout.integer(int(step.value)))
+    names = dict.fromkeys(filter(None, step.value.split(",")))
+    traps = (dialect.trap_names.get(name, f"FE_{name.upper()}") for name in names)
+    return dialect.set_traps.format(traps="|".join(traps) or 0)

@@ -3,14 +3,16 @@
 from clmin.api.model import OBJECT_TYPES, Function
 from clmin.plan import steps as s
 from clmin.render import layout
-from clmin.render.c import syntax
+from clmin.render.c import dialect, syntax, windows
 from clmin.render.c.routines import Scope, routine_of, scopes_of
 from clmin.render.draft import LONGEST_INLINE_STRING, Draft
 from clmin.render.program import Subject
 from clmin.render.survey import Survey
+from clmin.render.system import System
 from clmin.trace.values import Ref
 
 _VARIABLE_TYPES = OBJECT_TYPES | {"sizes": "size_t *", "binary": "unsigned char *"}
+_DIALECTS = {System.FREEBSD: dialect.FREEBSD, System.MACOS: dialect.MACOS, System.WINDOWS: windows.WINDOWS}
 
 
 class Unit(Draft):
@@ -25,7 +27,8 @@ class Unit(Draft):
         self.extensions: dict[Function, None] = {}  # the functions that the file must declare
         self.file_scope: list[str] = []
         self.at_start: list[str] = []  # statements for the top of main
-        self.static_bytes = 0
+        self.dialect = _DIALECTS.get(subject.system, dialect.LINUX)
+        self.static_bytes = self.largest_allocation = 0
         self.arrays: set[str] = set()  # variables that are arrays, and so cannot be assigned
         self.types: dict[str, str] = {}
         self._declared: set[str] = set()

@@ -12,6 +12,8 @@ from clmin.plan.steps import (
 )
 from clmin.render import layout
 from clmin.render.draft import helpers_used
+from clmin.render.python.systems import HELPERS_OF
+from clmin.render.system import System
 
 # A helper comes after those that it uses.
 _HELPERS = {
@@ -19,6 +21,11 @@ _HELPERS = {
 def fail(message):
     print(message, file=sys.stderr, flush=True)
     os._exit(FAILED)""",
+    "require": """
+def require(function, result):
+    if not result:
+        raise RuntimeError(f"{function} returned null")
+    return result""",
     "load_text": """
 def load_text(path):
     with open(path, "rb") as file:
@@ -64,11 +71,6 @@ def expect_steady(rounds, seconds):
 def check(status):
     if status != 0:
         raise RuntimeError(f"error {status}")""",
-    "require": """
-def require(function, result):
-    if not result:
-        raise RuntimeError(f"{function} returned null")
-    return result""",
     "watch": """
 def watch(function, status):
     if status == WATCHED_ERROR:
@@ -143,18 +145,21 @@ def store_pointer(data, offset, target):
 def allocate(size):
     """Zeroed bytes at the start of a page."""
     return np.frombuffer(mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE), np.uint8)[:size]''',
+    "make_unreadable": """
+def make_unreadable(start, size):
+    check(libc.mprotect(c_void_p(start), c_size_t(size), 0))""",
     "allocate_guarded": '''
 def allocate_guarded(size, guard):
-    """Zeroed bytes that are followed by `guard` unreadable ones, or more. Python has no mprotect."""
+    """Zeroed bytes that are followed by `guard` unreadable ones, or more."""
     readable = size + -size % mmap.PAGESIZE
     pages = allocate(readable + guard)
-    check(libc.mprotect(c_void_p(address(pages) + readable), c_size_t(guard), 0))
+    make_unreadable(address(pages) + readable, guard)
     return pages[readable - size : readable]''',
     "take_away": '''
 def take_away(block, size):
     """Stands for the application's freeing of the block."""
     before = block % mmap.PAGESIZE
-    check(libc.mprotect(c_void_p(block - before), c_size_t(before + size), 0))''',
+    make_unreadable(block - before, before + size)''',
     "expect_equal": """
 def expect_equal(result, first, expected):
     got = result.view(expected.dtype)[first:]
@@ -187,7 +192,7 @@ class Capture:
         for descriptor, real in self.real.items():
             os.dup2(real, descriptor)
         self.file.seek(0)
-        text = self.file.read().decode(errors="replace")
+        text = self.file.read().decode(errors="replace").replace(os.linesep, "\\n")
         print(text, end="", flush=True)
         return text''',
     "set_limit": """
@@ -205,9 +210,9 @@ def set_default_stack(size):
     "trap": '''
 def trap(*exceptions):
     """Python has no feenableexcept. Its bits differ between x86 and ARM."""
-    unused = [""] if os.uname().machine.endswith(("86", "86_64")) else []
+    unused = [""] if os.uname().machine.endswith(("86", "86_64", "amd64")) else []
     bits = ["invalid", *unused, "divbyzero", "overflow", "underflow", "inexact"]
-    libm = CDLL("libm.so.6")
+    libm = CDLL(MATH_LIBRARY)
     libm.fedisableexcept(-1)
     libm.feenableexcept(sum(1 << bits.index(name) for name in exceptions))''',
     "start_thread": """
@@ -264,12 +269,13 @@ def declare(name, result, *parameters):
 
     def call(*arguments):
         if not libraries:
-            libraries.append(CDLL("libOpenCL.so.1"))
+            libraries.append(CDLL(OPENCL_LIBRARY))
         return CFUNCTYPE(result, *parameters)((name, libraries[0]))(*arguments)
 
     return call'''
 
-_MODULES = "contextlib gc locale mmap os re resource signal sys tempfile threading time traceback warnings"
+_MODULES = """contextlib gc locale mmap os re resource runpy signal sys tempfile threading time traceback
+types warnings"""
 _FROM_CTYPES = """CDLL CFUNCTYPE Structure addressof byref c_char c_char_p c_int c_size_t c_uint
 c_uint64 c_void_p cast create_string_buffer"""
 _TEXT_OR_WORD = re.compile(
@@ -282,9 +288,12 @@ def words_in(code: str) -> set[str]:
     return set(_TEXT_OR_WORD.findall(code))
 
 
-def helpers_for(words: set[str], replaced: dict[str, str]) -> list[str]:
+def helpers_for(words: set[str], replaced: dict[str, str], system: System) -> list[str]:
     """The helpers that the code uses. Adds their words to `words`."""
-    return [code.lstrip("\n") for code in helpers_used(_HELPERS | replaced, words, words_in)]
+    found = helpers_used(_HELPERS | HELPERS_OF.get(system, {}) | replaced, words, words_in)
+    math = '"libm.so.6"' if system is System.LINUX else "None"
+    named = (code.replace("OPENCL_LIBRARY", f'"{system.library}"') for code in found)
+    return [code.replace("MATH_LIBRARY", math).lstrip("\n") for code in named]
 
 
 def standard_imports(words: set[str]) -> list[str]:

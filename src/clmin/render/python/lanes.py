@@ -9,6 +9,7 @@ from clmin.render import layout
 from clmin.render.draft import Body
 from clmin.render.python import direct, memory, ordinary, syntax
 from clmin.render.python.unit import Inexpressible, Style, Unit
+from clmin.render.system import System
 from clmin.trace.values import as_bytes
 
 _SMALLEST_STACK = 32 << 10  # that Python accepts
@@ -19,10 +20,22 @@ def write_lanes(unit: Unit) -> tuple[list[list[str]], list[str]]:
     """The functions, and the statements of the main lane."""
     main, *others = unit.survey.lanes
     settings = main.leading_settings
-    leading = _body(unit, main, main.steps[:settings]).lines
+    first = main.steps[:settings]
+    if unit.subject.loads_driver_first:
+        variables = [step for step in first if isinstance(step, s.Setting) and step.what == "env"]
+        unit.early_variables = {step.name: step.value for step in variables}
+        first = tuple(step for step in first if step not in variables)
+    leading = _body(unit, main, first).lines
     statements = _body(unit, main, main.steps[settings:]).lines
     bodies = {lane.name: _function_body(_body(unit, lane, lane.steps)) for lane in others}
     functions, before, starts, joins = [], [], [], []
+    is_windows = unit.subject.system is System.WINDOWS
+    has_sized_threads = is_windows and unit.style is not Style.PYOPENCL
+    if has_sized_threads and main.leading_stack_limit:
+        before.append(f"set_main_stack({main.leading_stack_limit})")
+    unit.sizes_stacks |= has_sized_threads and any(
+        lane.stack or lane.leading_stack_limit for lane in unit.survey.lanes
+    )
     if output := unit.survey.expected_output:
         before.append(f"capture = Capture({'1, 2' if output.pattern else '1'})")
     for lane in others:
@@ -30,14 +43,17 @@ def write_lanes(unit: Unit) -> tuple[list[list[str]], list[str]]:
             name, thread = unit.names.fresh("run_thread"), unit.names.fresh("thread")
             stack = f", {unit.constant('STACK_SIZE', max(lane.stack, _SMALLEST_STACK))}" if lane.stack else ""
             functions.append([f"def {name}():", *bodies[lane.name]])
-            starts.append(f"{thread} = start_thread({name}{stack})")
+            start = "start_sized_thread" if stack and has_sized_threads else "start_thread"
+            starts.append(f"{thread} = {start}({name}{stack})")
             joins.append(f"{thread}.join()")
         elif lane.kind == "exit":
             unit.needs_ctypes("Python's exit handlers run before the driver's")
             functions.append(["@CFUNCTYPE(None, c_void_p)", "def run_at_exit(argument):", *bodies[lane.name]])
             before += [
                 "# ctypes, because Python's own exit handlers would run before the driver's, not after them.",
-                "libc.__cxa_atexit(run_at_exit, None, None)",
+                "libc._crt_atexit(run_at_exit)"
+                if is_windows
+                else "libc.__cxa_atexit(run_at_exit, None, None)",
             ]
     for (lane_name, signature), name in unit.callbacks.items():
         body = bodies.get(lane_name, [layout.INDENT + "pass"])
@@ -172,6 +188,8 @@ def _setting(unit: Unit, step: s.Setting) -> list[str]:
         return [f"os.environ[{name}] = {value}"]
     if step.what == "locale":
         return ["with contextlib.suppress(locale.Error):", f"    locale.setlocale(locale.LC_ALL, {value})"]
+    if step.what in ("ignore_signal", "limit") and unit.subject.system is System.WINDOWS:
+        return []
     if step.what == "ignore_signal":
         # Python lets only its main thread do this.
         if unit.body.kind == "main":
@@ -183,6 +201,7 @@ def _setting(unit: Unit, step: s.Setting) -> list[str]:
         sets_default = (
             step.name == "stack" and unit.style is not Style.PYOPENCL and limit <= _LARGEST_DEFAULT_STACK
         )
+        unit.sizes_stacks |= sets_default
         return [
             f"set_limit(resource.RLIMIT_{step.name.upper()}, {limit})",
             *[f"set_default_stack({limit})"] * sets_default,

@@ -10,11 +10,12 @@ from clmin.render import layout
 from clmin.render.program import ReproSource, Subject
 from clmin.render.python import helpers, syntax
 from clmin.render.python.lanes import write_lanes
+from clmin.render.python.systems import CRASH_AS_C_DOES
 from clmin.render.python.unit import Inexpressible, Style, Unit
 from clmin.render.survey import Survey
+from clmin.render.system import System
 from clmin.render.withholding import MISSING
 
-RUN_LINE = "python3 repro.py"
 _FAILING = "this call must reach the driver exactly as it does from C"
 _RACING = "pyopencl may hold the interpreter's lock in this call, which must overlap another"
 
@@ -35,7 +36,7 @@ def python_variants(subject: Subject, failing_call_ids: Collection[int]) -> Iter
         direct = dict.fromkeys(_racing(survey), _RACING) | dict.fromkeys(failing_call_ids, _FAILING)
         unit, mixed = _mixed(subject, survey, direct)
         is_different = any(map(unit.is_direct, survey.calls))
-        if not plain or is_different or "set_default_stack" in mixed.text:
+        if not plain or is_different or unit.sizes_stacks:
             yield mixed
     yield _program(Unit(subject, survey, Style.CTYPES, {}), reason)
 
@@ -59,6 +60,7 @@ def _mixed(subject: Subject, survey: Survey, direct: dict[int, str]) -> tuple[Un
 
 
 def _program(unit: Unit, reason: str = "") -> ReproSource:
+    system = unit.subject.system
     functions, statements = write_lanes(unit)
     declarations = "\n".join(line for lines in unit.declarations.values() for line in lines).strip("\n")
     code = [
@@ -70,18 +72,20 @@ def _program(unit: Unit, reason: str = "") -> ReproSource:
     words = helpers.words_in("\n".join(code))
     replaced = {"find_platform": helpers.FIND_PLATFORM_DIRECTLY} if unit.style is Style.CTYPES else {}
     replaced |= {"declare": helpers.DECLARE_LAZILY} if unit.survey.unloads else {}
-    support = helpers.helpers_for(words, replaced)
+    support = helpers.helpers_for(words, replaced, system)
     setup = "\n".join(_setup(unit, words, reason))
-    words |= helpers.words_in(setup) | {"os", "sys", "traceback"}
-    header = [line for line in unit.subject.header if "cc repro.c" not in line]
+    hook = _SETUP_FAILED
+    if system is System.WINDOWS and unit.style is not Style.PYOPENCL:
+        hook = hook.replace('    print("setup', CRASH_AS_C_DOES + '    print("setup')
+    words |= helpers.words_in(setup) | helpers.words_in(hook)
     opening = [
-        *syntax.docstring(header + [RUN_LINE] * (not any(RUN_LINE in line for line in header))),
+        *syntax.docstring([*unit.subject.header, system.python_line]),
         "",
         *helpers.standard_imports(words),
         "",
         *(f"{name} = {value}" for name, value in _constants(unit, words).items()),
     ]
-    sections = ["\n".join(opening), _SETUP_FAILED, setup, *support, *code]
+    sections = ["\n".join(opening), hook, setup, *support, *code]
     return ReproSource("\n\n\n".join(filter(None, sections)) + "\n", unit.data_files)
 
 
@@ -103,16 +107,16 @@ def _constants(unit: Unit, words: set[str]) -> dict[str, str]:
 
 def _setup(unit: Unit, words: set[str], reason: str) -> list[str]:
     """Comes before numpy and pyopencl are imported, so that a missing one is not taken for the failure."""
-    lines = ["sys.excepthook = setup_failed"]
+    system, lines = unit.subject.system, ["sys.excepthook = setup_failed"]
     if unit.withheld:
         missing = layout.listed("raise FileNotFoundError(", [f'f"{{path}} {MISSING}"'], ")")
         lines += layout.listed("for path in [", [f'"{file}"' for file in unit.withheld], "]:")
         lines += layout.indented(["if not os.path.exists(path):", *layout.indented(missing)])
     if "start_thread" in words:
         lines.append("threading.excepthook = lambda info: setup_failed(*info[:3])")
-    if unit.style is not Style.PYOPENCL and (unit.callbacks or "run_at_exit" in words):
+    if unit.style is not Style.PYOPENCL and (unit.callbacks or words & {"run_at_exit", "start_sized_thread"}):
         lines.append("sys.unraisablehook = lambda info: setup_failed(*info[:3])")
-    if unit.plan.malloc_checks:
+    if unit.plan.malloc_checks and system is System.LINUX:
         restart = [
             *_environment(s.MALLOC_CHECK_ENVIRONMENT),
             "os.execv(sys.executable, [sys.executable, *sys.argv])",
@@ -127,23 +131,34 @@ def _setup(unit: Unit, words: set[str], reason: str) -> list[str]:
         lines.append('os.environ["PYOPENCL_NO_CACHE"] = "1"  # every build must reach the driver')
     if unit.hides_warnings:
         lines.append('warnings.filterwarnings("ignore", "Pre-build attribute access")')
+    if unit.subject.loads_driver_first:
+        lines += [
+            *_environment(unit.early_variables),
+            "# The driver is loaded first, since numpy brings libraries with which it cannot start.",
+            f'CDLL("{system.library}").clGetPlatformIDs(0, None, byref(c_uint()))',
+        ]
     imports = ["import numpy as np"] * ("np" in words) + ["import pyopencl as cl"] * (
         unit.style is not Style.CTYPES
     )
     state = syntax.comment(f"Every call goes through ctypes, because {reason}.") if reason else []
-    if "opencl" in words and unit.style is Style.MIXED:
+    # On Windows a module does not lead to what it imports. Any loader serves for another's objects.
+    if "opencl" in words and unit.style is Style.MIXED and system is not System.WINDOWS:
         state.append(
             "opencl = CDLL(cl._cl.__file__)  # leads to pyopencl's loader, which may be a private copy"
         )
     elif "opencl" in words:
-        state.append('opencl = CDLL("libOpenCL.so.1")')
-    initial = {"libraries": "[]", "libc": "CDLL(None)", "kept": "[]"}
+        state.append(f'opencl = CDLL("{system.library}")')
+    libc = 'CDLL("ucrtbase")' if system is System.WINDOWS else "CDLL(None)"
+    initial = {"libraries": "[]", "libc": libc, "kernel32": 'CDLL("kernel32")', "kept": "[]"}
     state += (f"{name} = {value}" for name, value in initial.items() if name in words)
     return [*lines, *[""] * bool(imports), *imports, *[""] * bool(state), *state]
 
 
 def _environment(variables: Mapping[str, str]) -> list[str]:
-    return [f'os.environ["{name}"] = "{value}"' for name, value in variables.items()]
+    def quoted(text: str) -> str:
+        return " ".join(syntax.string_lines(text.encode(errors="replace"), is_bytes=False))
+
+    return [f"os.environ[{quoted(name)}] = {quoted(value)}" for name, value in variables.items()]
 
 
 def _ending(unit: Unit) -> list[str]:

@@ -34,6 +34,8 @@ class Unit(Draft):
         self.callbacks: dict[tuple[str, str], str] = {}  # (lane, signature) -> function
         self.svm_maps: dict[Ref, str] = {}
         self.hides_warnings = False
+        self.sizes_stacks = False  # in a way that takes ctypes
+        self.early_variables: dict[str, str] = {}  # for a driver that is loaded first
         self._strings: dict[tuple[bytes, bool], str] = {}
         calls = survey.calls
         self.made_directly = {name for step in calls if self.is_direct(step) for name in variables_made(step)}
