@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-POCL := /etc/OpenCL/vendors/pocl.icd
 
 PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubblewrap libdw1 oclgrind \
 	spirv-tools llvm
@@ -8,17 +7,14 @@ PACKAGES := build-essential python3-venv ocl-icd-opencl-dev pocl-opencl-icd bubb
 LLVM = $$(dpkg-query -W -f '$${Depends}' 'liboclgrind-*' 2>/dev/null | grep -oPm1 'libllvm\K\d+')
 # Not every release has the translator, and clmin works without.
 INSTALL_LLVM_TOOLS = scripts/install-packages clang-$(LLVM) && { scripts/install-packages llvm-spirv-$(LLVM) || true; }
-TEST_PACKAGES := clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java openssh-client openssh-server \
+TEST_PACKAGES := debuginfod clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java openssh-client openssh-server \
 	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross musl-tools
-SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise
+SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise piglit
 
 .PHONY: demo install test test-slow test-lowest lint fuzz mutants verdicts development
 
-# Records a program that really crashes PoCL, shrinks it and prints the repro.
 demo: install
-	@mkdir -p build
-	$(CC) traces/build_option_dangling.c -o build/demo-app -lOpenCL
-	$(BIN)/clmin run -o build/demo $$([ -e $(POCL) ] && echo --icd $(POCL)) -- build/demo-app
+	$(BIN)/clmin demo
 
 install:
 	@scripts/install-packages $(PACKAGES)

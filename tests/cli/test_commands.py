@@ -22,7 +22,7 @@ from tests.support import ROOT, clmin
 
 CRASH = ROOT / "traces" / "build_option_dangling.jsonl"
 BRIEF = ("--no-other-drivers", "--no-explain")
-COMMANDS = ("record", "shrink", "run", "replay", "show", "emit", "check", "doctor")
+COMMANDS = ("demo", "record", "shrink", "run", "replay", "show", "emit", "check", "doctor")
 
 
 def rewritten(tmp_path, old, new):

@@ -150,7 +150,10 @@ def test_a_build_error_carries_its_log_and_a_reference_that_fails_too_is_no_cont
     assert (
         result["fault"] == "unknown" and "error" in result["build_log"] and "/tmp" not in result["build_log"]
     )
-    assert result["control"] is None and "no control" in (tmp_path / "repro/report.md").read_text()
+    assert (
+        result["control"] is None
+        and "No other driver was seen to pass both" in (tmp_path / "repro/report.md").read_text()
+    )
     ran = subprocess.run([built_repro()], capture_output=True, text=True)
     assert ran.returncode == 1 and "build log:" in ran.stderr and "error" in ran.stderr
 

@@ -182,7 +182,7 @@ def test_every_change_suits_a_recording_of_every_function(program, tmp_path):
 
 
 def test_a_trace_may_set_every_switch():
-    switches = [word.split("=") for driver in DRIVERS for word in driver.switches.split()]
+    switches = [switch.setting.split("=") for driver in DRIVERS for switch in driver.switches]
     assert switches and all(may_restore(name, value) for name, value in switches)
 
 

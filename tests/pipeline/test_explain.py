@@ -103,7 +103,7 @@ def test_the_application_has_the_last_word(tmp_path):
         "finish_after": ["clEnqueueWriteBuffer"],
     }
     assert (tmp_path / "workaround-1.toml").read_text() == "mine"
-    said = "\n".join(things_to_do(found, written, tmp_path, ["./app", "a b"]))
+    said = "\n".join(map("\n".join, things_to_do(found, written, tmp_path, ["./app", "a b"])))
     assert said.endswith("workaround.toml -- ./app 'a b'") and BLOCKING not in said
 
 
@@ -114,7 +114,7 @@ def test_with_no_workaround_it_says_so_and_names_a_driver_that_the_application_p
 
     others = [driver("bad"), driver("good")]
     found = explained(lambda *_: CRASH, passes=lambda rules: "good" in str(rules.environment), others=others)
-    first, second, third = things_to_do(found, None, tmp_path, [])
+    ((first, second, third),) = things_to_do(found, None, tmp_path, [])
     assert "No workaround was found" in first and "Use good 1" in second
     assert third == "  Set OCL_ICD_VENDORS=/good.icd."
 

@@ -284,8 +284,7 @@ def test_the_evidence_is_in_the_result_and_the_report(delivered):
         "witness",
     ]
     assert (
-        evidence[0]["status"] == "refuted"
-        and f"| reproduces | refuted | {evidence[0]['why']} |" in files["report.md"]
+        evidence[0]["status"] == "refuted" and f"in the way:\n\n- {evidence[0]['why']}" in files["report.md"]
     )
 
 

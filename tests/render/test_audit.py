@@ -112,4 +112,4 @@ def test_lists_a_bounded_number_and_counts_all(delivered, tmp_path):
     written = json.loads((tmp_path / "out/result.json").read_text())["audit"]
     assert (written["found"], written["names"]) == (1000, [f"name{i}" for i in range(100)])
     report = (tmp_path / "out/report.md").read_text()
-    assert "name19 and 980 more" in report and report.endswith("name99 and 900 more.\n")
+    assert report.endswith("name19 and 980 more.\n") and "searched" not in report

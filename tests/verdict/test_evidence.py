@@ -137,7 +137,7 @@ def test_a_violation_behind_a_remark_is_found_and_the_original_is_asked():
         recorded, CRASH, lambda each: CLEAN if each.sources == recorded.sources else having(OVERRUN)
     )
     (violation,) = verdict_on(t.trace_of(LAUNCH), CRASH, examiner).violations
-    assert violation.account.endswith("The original was not seen to.")
+    assert violation.account.endswith("own kernel was not seen to do that.")
 
 
 def test_with_no_launch_left_the_original_is_checked_for_its_builds():

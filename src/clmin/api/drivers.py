@@ -6,6 +6,19 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class Switch:
+    """It turns a part of the driver off, and does not change what a valid program means."""
+
+    setting: str  # NAME=VALUE
+    part: str
+    since: int = 0  # the first major version that has it
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return dict([self.setting.partition("=")[::2]])
+
+
+@dataclass(frozen=True)
 class Driver:
     """Each text is a list of words. The words of `tuning` are regular expressions."""
 
@@ -15,7 +28,8 @@ class Driver:
     libraries: str = ""  # how the names begin of those whose variables all have these prefixes
     tuning: str = ""  # the variables that a trace may set: none names a file, a program or a device
     platforms: tuple[str, ...] = ()  # parts of the names of its platforms
-    switches: str = ""  # NAME=VALUE, each tried as a workaround; none changes what a valid program means
+    switches: tuple[Switch, ...] = ()  # tried as workarounds and as the culprit, the narrowest first
+    llvm_options: str = ""  # the variable whose words it passes to its LLVM
     cache_directory: str = ""  # the variables that say where compiled kernels are kept
     cache_off: Mapping[str, str] = field(default_factory=dict)
     device_choice: str = ""  # the variables that choose among a machine's GPUs
@@ -39,8 +53,13 @@ DRIVERS = (
             POCL_(AFFINITY|CPU_LOCAL_MEM_SIZE|FULL_REPLICATION_THRESHOLD|WILOOPS_MAX_UNROLL_COUNT)
             POCL_(PREGION_VALUE_REMAT|KERNEL_CACHE|SIGFPE_HANDLER|IGNORE_CL_STD|OFFLINE_COMPILE)""",
         platforms=("Portable Computing Language",),
-        switches="""POCL_PREGION_VALUE_REMAT=0 POCL_WORK_GROUP_METHOD=loops POCL_WORK_GROUP_METHOD=cbs
-            POCL_WORK_GROUP_SPECIALIZATION=0 POCL_MAX_PTHREAD_COUNT=1""",
+        switches=(
+            Switch("POCL_PREGION_VALUE_REMAT=0", "the rematerialisation of values in WorkitemLoops", 7),
+            Switch("POCL_WORK_GROUP_METHOD=loops", "all but plain, unvectorised loops over the work-items"),
+            Switch("POCL_WORK_GROUP_METHOD=cbs", "WorkitemLoops and the passes that prepare for it", 4),
+            Switch("POCL_WORK_GROUP_SPECIALIZATION=0", "compiling a kernel for the sizes of its launch"),
+            Switch("POCL_MAX_PTHREAD_COUNT=1", "all worker threads but one"),
+        ),
         cache_directory="POCL_CACHE_DIR",
         cache_off={"POCL_KERNEL_CACHE": "0"},
         fatal_messages=(r"PTHREAD ERROR .*",),
@@ -53,9 +72,13 @@ DRIVERS = (
         libraries="libRusticlOpenCL libMesaOpenCL",
         tuning="""RUSTICL_(FEATURES|CL_VERSION|DEVICE_TYPE|MAX_WORK_GROUPS)
             CLOVER_(PLATFORM_VERSION|DEVICE_VERSION|DEVICE_CLC_VERSION)_OVERRIDE
-            LP_(NUM_THREADS|NATIVE_VECTOR_WIDTH)""",
+            LP_(NUM_THREADS|NATIVE_VECTOR_WIDTH) GALLIVM_PERF""",
         platforms=("rusticl", "Clover"),
-        switches="LP_NATIVE_VECTOR_WIDTH=128 LP_NUM_THREADS=1",
+        switches=(
+            Switch("LP_NATIVE_VECTOR_WIDTH=128", "llvmpipe's vectors of more than 128 bits"),
+            Switch("LP_NUM_THREADS=1", "all of llvmpipe's threads but one"),
+            Switch("GALLIVM_PERF=nopt", "LLVM's optimisation of llvmpipe's code"),
+        ),
         cache_directory="MESA_SHADER_CACHE_DIR",
         cache_off={"MESA_SHADER_CACHE_DISABLE": "true"},
         cpu_device_on={"RUSTICL_ENABLE": "llvmpipe", "LP_CL": "1"},
@@ -70,7 +93,7 @@ DRIVERS = (
         libraries="libnvidia-opencl",
         tuning="CUDA_(CACHE_DISABLE|CACHE_MAXSIZE|LAUNCH_BLOCKING|DEVICE_MAX_CONNECTIONS)",
         platforms=("NVIDIA",),
-        switches="CUDA_DEVICE_MAX_CONNECTIONS=1",
+        switches=(Switch("CUDA_DEVICE_MAX_CONNECTIONS=1", "all work queues to the device but one"),),
         cache_directory="CUDA_CACHE_PATH",
         cache_off={"CUDA_CACHE_DISABLE": "1"},
         device_choice="CUDA_VISIBLE_DEVICES",
@@ -89,7 +112,11 @@ DRIVERS = (
         tuning="""CL_CONFIG_(USE_VECTORIZER|CPU_VECTORIZER_MODE|CPU_FORCE_(PRIVATE|LOCAL|GLOBAL)_MEM_SIZE)
             NEO_CACHE_(PERSISTENT|MAX_SIZE) OverrideDefaultFP64Settings IGC_EnableDPEmulation""",
         platforms=("Intel",),
-        switches="CL_CONFIG_USE_VECTORIZER=false CL_CONFIG_CPU_VECTORIZER_MODE=4",
+        switches=(
+            Switch("CL_CONFIG_USE_VECTORIZER=false", "the vectoriser"),
+            Switch("CL_CONFIG_CPU_VECTORIZER_MODE=4", "vectors of any width but 4"),
+        ),
+        llvm_options="CL_CONFIG_LLVM_OPTIONS",
         cache_directory="NEO_CACHE_DIR cl_cache_dir",
         cache_off={"NEO_CACHE_PERSISTENT": "0"},
         device_choice="ZE_AFFINITY_MASK",
@@ -105,7 +132,12 @@ DRIVERS = (
             GPU_(FORCE_64BIT_PTR|USE_SYNC_OBJECTS|MAX_HW_QUEUES) HSA_(OVERRIDE_GFX_VERSION|ENABLE_SDMA)
             AMD_(COMGR_CACHE|SERIALIZE_KERNEL|SERIALIZE_COPY) OCL_CODE_CACHE_ENABLE""",
         platforms=("AMD",),
-        switches="HSA_ENABLE_SDMA=0 GPU_MAX_HW_QUEUES=1 AMD_SERIALIZE_KERNEL=3 AMD_SERIALIZE_COPY=3",
+        switches=(
+            Switch("HSA_ENABLE_SDMA=0", "copying with the DMA engines"),
+            Switch("GPU_MAX_HW_QUEUES=1", "all hardware queues but one"),
+            Switch("AMD_SERIALIZE_KERNEL=3", "the overlap of kernels with other commands"),
+            Switch("AMD_SERIALIZE_COPY=3", "the overlap of copies with other commands"),
+        ),
         cache_directory="AMD_COMGR_CACHE_DIR",
         cache_off={"AMD_COMGR_CACHE": "0", "OCL_CODE_CACHE_ENABLE": "0"},
         device_choice="ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL",

@@ -81,9 +81,13 @@ def report_growth(state: State, body: Sequence[Call]) -> None:
         adds = call.does(Effect.RECORDS) or call.function.param_of(Kind.CALLBACK)
         if adds and call.function.role is Role.CHANGE and call.uses and call.uses[0] not in made:
             message = "Each round adds to an object that outlives the loop."
-            state.caution(LEAK, call, call.uses[0], message, "Make this call once.")
+            state.caution(LEAK, call, call.uses[0], message, "Make this call once, before the loop.")
     for timeline in (each for each in state.timelines if each.is_unfinished):
         message = f"A round does not wait for the commands of {timeline.name}, so they may pile up."
         state.caution(
-            PILES_UP, next(c for c in body if c.is_opencl), timeline.name, message, "Call clFinish."
+            PILES_UP,
+            next(c for c in body if c.is_opencl),
+            timeline.name,
+            message,
+            "Call clFinish in each round.",
         )

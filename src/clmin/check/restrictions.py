@@ -27,7 +27,7 @@ def breaches(source: ParsedSource) -> Iterator[Breach]:
         for word, what in _forbidden(source, function):
             if word not in source.macros and source.conditional.isdisjoint(function.span):
                 message = f"The source has {what}, which OpenCL C forbids."
-                yield Breach("forbidden-source", message, "Do without it.", True, (word,))
+                yield Breach("forbidden-source", message, "Rewrite the kernel without it.", True, (word,))
 
 
 def _forbidden(source: ParsedSource, function: Function) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ import msgspec
 from clmin.check.checker import check_trace
 from clmin.check.finding import Finding, Severity
 from clmin.trace.model import Trace
+from clmin.trace.numbering import numbered
 
 
 class Violation(msgspec.Struct, frozen=True):
@@ -16,6 +17,7 @@ class Violation(msgspec.Struct, frozen=True):
     message: str
     expected: str | None
     remedy: str
+    number: int = 0  # of the call, as `clmin show` counts
 
 
 def broken_rules(trace: Trace) -> list[Finding]:
@@ -24,11 +26,19 @@ def broken_rules(trace: Trace) -> list[Finding]:
 
 def violations_in(trace: Trace, findings: list[Finding] | None = None) -> list[Violation]:
     findings = broken_rules(trace) if findings is None else findings
-    calls = {call.id: call for call in trace.calls} if findings else {}
+    calls = {call.id: (number, call) for number, call in numbered(trace)} if findings else {}
     return [
         Violation(
-            call.line, call.function.name, f.rule, f.object, f.severity.value, f.message, f.expected, f.remedy
+            call.line,
+            call.function.name,
+            f.rule,
+            f.object,
+            f.severity.value,
+            f.message,
+            f.expected,
+            f.remedy,
+            number,
         )
         for f in findings
-        for call in [calls.get(f.call_id) or trace.calls[-1]]
+        for number, call in [calls.get(f.call_id) or calls[trace.calls[-1].id]]
     ]

@@ -97,9 +97,9 @@ def _before_command(
     ] = False,
     verbose: Verbose = 0,
 ) -> None:
-    """Shrinks an OpenCL driver crash to a small program that a vendor can run.
+    """Shrinks a crash, a hang or a wrong result in OpenCL to a small program that a vendor can run.
 
-    Example: clmin run -- ./app
+    To see how, try `clmin demo`. For your own program: clmin run -- ./app
     """
     _say_more(verbose)
 
@@ -119,15 +119,28 @@ def _shrink(trace: Path, options: ShrinkOptions, as_json: bool, application: "Re
         if as_json:
             output.print_json({"failure": None, "message": str(error)})
         raise
-    if as_json:
-        sys.stdout.write(result.to_json())
-    else:
-        output.print_result(result, options.output, notes=next(iter(notes), None))
+    if not as_json:
         output.print_work_directory(Path(os.path.relpath(session.work.path)), session.work.size())
-    output.print_privacy(result, options.output, as_json)
+    output.print_result(result, options.output, as_json, next(iter(notes), None))
     if result.stopped_early == "interrupted":
         return INTERRUPTED
     return 0 if result.repro_c.failures else NOT_REPRODUCED
+
+
+@_command
+def demo(
+    directory: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="Where to write the result.")
+    ] = Path("demo"),
+    verbose: Verbose = 0,
+) -> int:
+    """See clmin at work on a real bug of PoCL's. No GPU is needed.
+
+    Example: clmin demo
+    """
+    from clmin.commands.demo import demo
+
+    return demo(directory, output.say)
 
 
 @_command
@@ -139,7 +152,7 @@ def run(
     json: Json = False,
     verbose: Verbose = 0,
 ) -> int:
-    """Record an application, then shrink its failure. The recording is kept in DIR.work.
+    """Start here: record an application, shrink its failure, and look for a workaround.
 
     Example: clmin run -- java -jar app.jar
     """
@@ -177,7 +190,7 @@ def record(
 
 @_command
 def shrink(trace: TracePath, shrinking: ShrinkOptions, json: Json = False, verbose: Verbose = 0) -> int:
-    """Shrink a trace, and write verified C and Python repros with a report.
+    """Shrink a recorded trace to a C and a Python repro, with a report for the vendor.
 
     Example: clmin shrink trace.jsonl -o repro
     """
@@ -196,7 +209,7 @@ def apply(
     command: Command,
     verbose: Verbose = 0,
 ) -> int:
-    """Run an application with a workaround in force, and end as it does.
+    """Run an application with a workaround that clmin found. The exit status is its own.
 
     Example: clmin apply repro.work/workaround.toml -- ./app
     """
@@ -279,8 +292,7 @@ def emit(
 
     options = ShrinkOptions(directory, machine, other_drivers=False, zip=zip, include_private=include_private)
     result = emit_trace(trace, options, run=not no_run)
-    sys.stdout.write(result.to_json()) if json else output.print_result(result, directory, is_shrunk=False)
-    output.print_privacy(result, directory, json)
+    output.print_result(result, directory, json, is_shrunk=False)
     return 0
 
 
@@ -304,11 +316,12 @@ def check(trace: TracePath, json: Json = False, verbose: Verbose = 0) -> int:
 def doctor(
     machine: MachineOptions,
     export: Annotated[
-        Path | None, Option(metavar="DIR", help="Write the C sources with a Makefile instead.")
+        Path | None,
+        Option(metavar="DIR", help="Write the recorder's C sources and a Makefile to DIR instead."),
     ] = None,
     verbose: Verbose = 0,
 ) -> int:
-    """Show the drivers, the compiler, the sandbox and the recorder's path.
+    """Show the drivers and tools that clmin finds here, and what is missing.
 
     Example: clmin doctor
     """

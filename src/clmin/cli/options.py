@@ -13,7 +13,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard 
 Verbose = Annotated[
     int,
     typer.Option(
-        "--verbose", "-v", count=True, metavar="", show_default=False, help="Say more; twice for each replay."
+        "--verbose",
+        "-v",
+        count=True,
+        metavar="",
+        show_default=False,
+        help="Say more. With -vv, a line for each replay.",
     ),
 ]
 

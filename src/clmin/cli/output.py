@@ -23,13 +23,8 @@ if TYPE_CHECKING:
     from clmin.trace.model import Call
 
 _SHOWN_REPRO_LINES = 150
-_SHOWN_DIFFERENCES = _SHOWN_LOG_LINES = 5
-_NEXT_STEPS = {
-    "driver": "Next: paste {report} into the vendor's tracker, and attach the rest of {directory}.",
-    "application": "Next: mend the application as above; {report} has the details.",
-    "unknown": "Next: read {report}. If you can rule out what it lists, send {directory} to the vendor.",
-}
-_NEXT_WHEN_FIXED = "Next: upgrade. If you cannot, {report} is for whoever maintains your version."
+_SHOWN_DIFFERENCES = 5
+_LARGE_WORK_DIRECTORY = 100 << 20
 
 
 def say(text: str, to_errors: bool = False) -> None:
@@ -74,91 +69,55 @@ def _print_code(code: str) -> None:
     Console().print(Syntax(printable(code), "c", theme="ansi_dark", word_wrap=True))
 
 
-def _about_answer(result: "Result") -> list[str]:
-    if result.mismatch:
-        source = f", according to {result.mismatch.reference}" * (not result.mismatch.both_ways)
-        return [f"{result.mismatch}{source}", *_log_lines(result)]
-    failure = result.failure
-    is_quoted = failure.message and (failure.pattern or failure.kind is FailureKind.LEAK)
-    return [failure.message or ""] if is_quoted else _log_lines(result)
+def _print_screen(lines: Sequence[str]) -> None:
+    if not sys.stdout.isatty():
+        say("\n".join(lines))
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    text = Text("\n".join(lines))
+    text.highlight_regex(r"(?m)^\S[^:\n]*:(?= |$)|  <- .*", "bold")
+    Console(soft_wrap=True).print(text)
 
 
-def _log_lines(result: "Result") -> list[str]:
-    return (result.build_log or "").splitlines()[:_SHOWN_LOG_LINES]
-
-
-def _things_to_do(result: "Result", notes: "Notes | None") -> list[str]:
-    lines = [f"Upgrade the driver: repro.c passes on {result.fixed_in}."] if result.fixed_in else []
-    lines += notes.things_to_do if notes else ()
-    return ["What you can do today:", *(f"  {line}" for line in lines)] if lines else []
-
-
-def print_result(
-    result: "Result", directory: Path, is_shrunk: bool = True, notes: "Notes | None" = None
-) -> None:
-    from clmin.render.notes import for_terminal
-    from clmin.render.report import control_in_words, rate_in_words, title, warnings
-
-    code = (directory / "repro.c").read_text(encoding="utf-8") if "repro.c" in result.files else ""
-    if is_shrunk and code.count("\n") <= _SHOWN_REPRO_LINES and not (notes and notes.is_the_answer):
-        _print_code(code)
-    if notes and (places := for_terminal(notes)):
-        say(places)
-    calls = counted(result.calls_before, "call")
-    if is_shrunk:
-        is_fewer = result.calls_after < result.calls_before
-        calls += f"{' shrunk to' if is_fewer else '; the repro has'} {result.calls_after:,}"
-    lines = [
-        title(result),
-        *(f"  {line}" for line in _about_answer(result)),
-        f"{calls}, with {counted(result.replays, 'replay')} in {result.seconds:.1f} s",
-        f"  {directory / 'repro.c'}: {rate_in_words(result.repro_c)}",
-        f"  {directory / 'repro.py'}: {rate_in_words(result.repro_py)}",
-        *(f"  on {other.platform} {other.version}: {other.outcome}" for other in result.other_drivers),
-        *result.conditions,
-        *(
-            f"Warning: {warning}"
-            for warning in warnings(result, for_vendor=False)
-            if result.failure.kind is not FailureKind.PASS or "repro." not in warning
-        ),
-    ]
-    if result.failure.kind is not FailureKind.PASS:
-        lines += [control_in_words(result)] if is_shrunk else []
-        lines += [f"Fault: {result.fault}", *(f"  {reason}" for reason in result.reasons)]
-        lines += _things_to_do(result, notes)
-        step = _NEXT_WHEN_FIXED if result.fixed_in else _NEXT_STEPS[result.fault]
-        lines.append(step.format(report=directory / "report.md", directory=f"{directory}/"))
-    say("\n".join(" " * min(4, len(line) - len(line.lstrip(" "))) + one_line(line) for line in lines))
-
-
-def privacy_lines(result: "Result", directory: Path, withheld: Path) -> list[str]:
-    from clmin.render.report import some_of
-
-    left = [counted(result.calls_after, "OpenCL call"), *result.remaining]
-    if result.audit and result.audit.found:
-        left.append(f"the words {some_of(result.audit.names, result.audit.found)}")
-    lines = [f"Left of yours in {directory}/: {'; '.join(left)}."]
-    if result.withheld:
-        lines.append(
-            f"Withheld, in {os.path.relpath(withheld)}/: {some_of(result.withheld, len(result.withheld))}. "
-            "That is your own code or data, not scrubbed. The repro needs it; --include-private adds it."
-        )
-    return list(map(one_line, lines))
-
-
-def print_privacy(result: "Result", directory: Path, beside_json: bool) -> None:
+def _withheld(directory: Path) -> str:
     from clmin.output.directory import WITHHELD
     from clmin.output.work_directory import work_path
 
-    say("\n".join(privacy_lines(result, directory, work_path(directory) / WITHHELD)), to_errors=beside_json)
+    return os.path.relpath(work_path(directory) / WITHHELD)
+
+
+def print_result(
+    result: "Result", directory: Path, as_json: bool, notes: "Notes | None" = None, is_shrunk: bool = True
+) -> None:
+    """With -v, all that the last screen has no room for comes before it."""
+    from clmin.logs import verbosity
+    from clmin.render.notes import Notes
+    from clmin.render.screen import details, last_screen, privacy_lines
+
+    if as_json:
+        sys.stdout.write(result.to_json())
+        say("\n".join(privacy_lines(result, directory, _withheld(directory))), to_errors=True)
+        return
+    if verbosity.get():
+        code = (directory / "repro.c").read_text(encoding="utf-8") if "repro.c" in result.files else ""
+        if code.count("\n") <= _SHOWN_REPRO_LINES:
+            _print_code(code)
+        _print_screen([*details(result, notes or Notes()), ""])
+    _print_screen(last_screen(result, notes or Notes(), directory, _withheld(directory), is_shrunk))
 
 
 def print_work_directory(path: Path, size: int) -> None:
+    """It is worth a line only if it takes room, or holds what the user wrote."""
+    from clmin.logs import verbosity
     from clmin.output.edits import EDITED
 
     amount = f"{size / (1 << 30):.1f} GiB" if size >= 1 << 30 else f"{max(size / (1 << 20), 0.1):.1f} MiB"
     edits = f" or your edited files in {path / EDITED}/" * (path / EDITED).exists()
-    say(f"{path} holds {amount}. It is not for sending; delete it when you no longer need --resume{edits}.")
+    if edits or size >= _LARGE_WORK_DIRECTORY or verbosity.get():
+        advice = f"It is not for sending; delete it when you no longer need --resume{edits}."
+        say(f"{path} holds {amount}. {advice}")
 
 
 def print_replay(result: "ReplayResult", verify: bool) -> None:
@@ -171,7 +130,7 @@ def print_replay(result: "ReplayResult", verify: bool) -> None:
         say(f"Fails in {result.rate:.0%} of runs (95% interval: {low:.0%} to {high:.0%}).")
     for difference in result.differences[:_SHOWN_DIFFERENCES]:
         say(
-            f"line {difference.line}: {difference.call} gave {difference.replayed}; the recording "
+            f"call {difference.number}, {difference.call}, gave {difference.replayed}; the recording "
             f"has {difference.recorded}"
         )
     if verify:
@@ -188,7 +147,8 @@ def print_checked(checked: "Checked", trace: Path) -> None:
 
     for found, mistake in zip(checked.violations, checked.mistakes, strict=True):
         expected = f" The specification asks for {found.expected}." if found.expected else ""
-        say(f"{trace}:{found.line}: {found.call}: {found.message}{expected} {found.remedy} [{found.rule}]")
+        where = f"{trace}:{found.line}: call {found.number}, {found.call}"
+        say(f"{where}: {found.message}{expected} {found.remedy} [{found.rule}]")
         for line in mistake_places(mistake):
             say(line)
     if not checked.violations:

@@ -10,8 +10,8 @@ from clmin.text import counted
 
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 16
-_SMALL_GAINS = "small gains are left; Ctrl-C gives a result to send"
-_SECONDS_BETWEEN_PLAIN_LINES = 2.0
+_SMALL_GAINS = "little is left to gain; Ctrl-C gives a result now"
+_SECONDS_BETWEEN_PLAIN_LINES = 10.0
 
 
 def plot(history: Sequence[Progress]) -> str:
@@ -24,12 +24,12 @@ def plot(history: Sequence[Progress]) -> str:
     return "".join(_BARS[round(math.log1p(size) / top * (len(_BARS) - 1))] for size in sizes)
 
 
-def _in_words(now: Progress) -> str:
+def _in_words(now: Progress, may_stop: bool) -> str:
     speed = now.replays / now.seconds if now.seconds else 0
     size = counted(now.calls, "call") + (f", {now.bytes:,} bytes" if now.bytes else "")
     return (
         f"{size} | {counted(now.replays, 'replay')}, {speed:.0f}/s | {now.seconds:.0f} s | "
-        f"{_SMALL_GAINS if now.has_small_gains_left else now.step.replace('_', ' ')}"
+        f"{_SMALL_GAINS if may_stop else now.step.replace('_', ' ')}"
     )
 
 
@@ -54,7 +54,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
                 )
             ):
                 history.append(now)
-                print(_in_words(now), file=sys.stderr, flush=True)
+                print(_in_words(now, bool(is_news)), file=sys.stderr, flush=True)
 
         yield print_gain
         return
@@ -69,7 +69,8 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
     def update(now: Progress) -> None:
         if not history or now.calls != history[-1].calls:
             history.append(now)
-        spinner.update(text=Text.assemble((plot([*history, now]), "cyan"), " ", _in_words(now), no_wrap=True))
+        words = _in_words(now, now.has_small_gains_left)
+        spinner.update(text=Text.assemble((plot([*history, now]), "cyan"), " ", words, no_wrap=True))
 
     with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False):
         yield update

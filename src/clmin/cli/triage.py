@@ -1,5 +1,6 @@
 """`clmin triage`: its options, and its output."""
 
+import os
 import signal
 import sys
 from dataclasses import replace
@@ -63,10 +64,13 @@ def triage(
 
 def _before_sending(group: "GroupSummary", directory: Path) -> list[str]:
     from clmin.output.directory import WITHHELD
+    from clmin.render.screen import privacy_lines
 
     if not (group.result and group.directory and group.work):
         return []
-    lines = terminal.privacy_lines(group.result, directory / group.directory, Path(group.work, WITHHELD))
+    lines = privacy_lines(
+        group.result, directory / group.directory, os.path.relpath(Path(group.work, WITHHELD))
+    )
     stop = group.result.stopped_early
     return [f"Shrinking stopped early ({stop}), so a smaller repro may exist."] * bool(stop) + lines
 

@@ -27,6 +27,7 @@ from clmin.run.time_limits import stall_seconds
 from clmin.text import counted
 from clmin.trace.failure import Failure
 from clmin.trace.model import Call, Trace
+from clmin.trace.numbering import numbered
 
 
 class Difference(msgspec.Struct, frozen=True):
@@ -34,6 +35,7 @@ class Difference(msgspec.Struct, frozen=True):
     call: str
     recorded: str
     replayed: str
+    number: int = 0  # of the call, as `clmin show` counts
 
 
 class ReplayResult(msgspec.Struct, frozen=True):
@@ -98,6 +100,7 @@ def _against_reference(
 def replay_trace(
     trace: Trace, times: int, verify: bool, machine_options: MachineOptions, goal_options: GoalOptions
 ) -> ReplayResult:
+    numbers = {call.line: number for number, call in numbered(trace)} if verify else {}
     with open_machine(machine_options, trace, [goal_options.reference]) as machine:
         trace = replayable(machine.fit(trace))
         runner = Runner(machine.workers, choose_goal(trace, machine, goal_options))
@@ -121,7 +124,9 @@ def replay_trace(
                 pairs = sorted(_comparisons(calls, seen), key=lambda pair: pair[0].id)
                 compared = len(pairs)
                 differences = [
-                    Difference(c.line, c.function.name, old, new) for c, old, new in pairs if old != new
+                    Difference(c.line, c.function.name, old, new, numbers.get(c.line, 0))
+                    for c, old, new in pairs
+                    if old != new
                 ]
     tally = Tally(times, failures.total())
     commonest = failures.most_common(1)[0][0] if failures else None

@@ -67,7 +67,9 @@ def shrink(
         note_shrunk(session.options.output / "trace.jsonl", session.trace)
         case = verified.repros.case
         written = write_workaround(work, explanation, case.failure, case.driver)
-        notes = write_notes(work, bench.recording, case.trace, verdict, bench.original_errors.all())
+        notes = write_notes(
+            work, bench.recording, case.trace, verdict, bench.original_errors.all(), case.failing_ids
+        )
         take_notes(
             replace(notes, things_to_do=tuple(things_to_do(explanation, written, work, session.command)))
         )

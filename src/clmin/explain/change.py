@@ -1,10 +1,11 @@
 """What a workaround is. docs/extending.md says how to add one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
+from clmin.api.drivers import Switch
 from clmin.api.model import Effect, Function
 from clmin.api.workarounds import Rules
 from clmin.kernel.parse.source import parse
@@ -20,6 +21,7 @@ class Scene:
     recording: Trace  # of a long one, its end
     failure: Failure
     platform: str
+    ruled_out: Collection[Switch] = ()  # repro.c is known to fail with these
 
     @property
     def is_overflow(self) -> bool:

@@ -60,7 +60,13 @@ class Explainer:
 
     def run(self, jobs: int) -> None:
         """Goes from what is likeliest to help the user to what is least."""
-        scene = Scene(self.shrunk, self.recording.end, self.failure, self.driver[0].name or "")
+        scene = Scene(
+            self.shrunk,
+            self.recording.end,
+            self.failure,
+            self.driver[0].name or "",
+            self.found.diagnosis.ruled_out,
+        )
         holding = self._holding(scene, jobs)
         # Advice alone is nothing to ship.
         if first := next((each for each in holding if each.change.rules), None):

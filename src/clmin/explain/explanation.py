@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 
 from clmin.explain.avoidance import Avoidance
 from clmin.explain.change import Change
+from clmin.explain.diagnosis import Diagnosis
 from clmin.explain.parameters import Parameter
 from clmin.render.result import Edge, Extent, Workaround
+
+_SLOWER = 1.15  # two runs of each cannot tell less from noise
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Tried:
             return "The recording passes with it, but the application still fails."
         if self.on_application:
             cost = f", and takes about {self.cost:.2g} times as long" if self.cost else ""
+            cost = ", in about the same time" if self.cost and self.cost < _SLOWER else cost
             return f"The application passes with it{cost}."
         if self.on_recording is None:
             return "The repro passes with it. There was no time to replay the whole recording."
@@ -52,6 +56,7 @@ class Explanation:
     edges: dict[Parameter, Edge] = field(default_factory=dict)
     extent: Extent = "not"
     was_interrupted: bool = False
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
     @property
     def reported(self) -> list[Tried]:

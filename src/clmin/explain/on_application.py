@@ -68,4 +68,4 @@ def other_drivers(witnesses: Sequence[Witness], is_on_cpu: bool) -> Iterator[Cha
                 unset=("OCL_ICD_FILENAMES",), any_device=not is_on_cpu, environment=tuple(variables.items())
             )
             details = (f"Set {assignments(variables)}.",)
-            yield Change(f"Use {witness.name}, on which it works", rules, details=details)
+            yield Change(f"Use {witness.name} in its place", rules, details=details)

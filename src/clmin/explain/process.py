@@ -84,6 +84,8 @@ def driver_switches(scene: Scene) -> Iterator[Change]:
         cache_off = tuple(driver.cache_off.items())
         advice = f"Turn the driver's cache of kernels off: set {assignments(driver.cache_off)}"
         yield Change(advice, Rules(environment=cache_off), is_likely, "switch")
-        for switch in driver.switches.split():
-            rules = Rules(environment=(switch.partition("=")[::2], *cache_off))
-            yield Change(f"Set {switch} in the environment", rules, is_likely, "switch", (_OWN_CACHE,))
+        for switch in (switch for switch in driver.switches if switch not in scene.ruled_out):
+            rules = Rules(environment=(*switch.variables.items(), *cache_off))
+            yield Change(
+                f"Set {switch.setting} in the environment", rules, is_likely, "switch", (_OWN_CACHE,)
+            )

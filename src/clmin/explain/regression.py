@@ -15,7 +15,7 @@ class History:
     fixed_in: str | None = None
 
 
-def _order(version: str) -> tuple[int, ...]:
+def version_numbers(version: str) -> tuple[int, ...]:
     found = _NUMBERS.search(version)
     numbers = [int(part) for part in found[0].split(".")] if found else []
     while numbers and not numbers[-1]:
@@ -25,14 +25,14 @@ def _order(version: str) -> tuple[int, ...]:
 
 def history(own: str, passes: Mapping[str, bool]) -> History:
     """`passes` has the versions that passed or failed the same way. Those of equal number have no order."""
-    if not _order(own):
+    if not version_numbers(own):
         return History()
-    versions = sorted(filter(_order, passes), key=_order)
-    older = [version for version in versions if _order(version) < _order(own)]
-    newer = [version for version in versions if _order(version) > _order(own)]
+    versions = sorted(filter(version_numbers, passes), key=version_numbers)
+    older = [version for version in versions if version_numbers(version) < version_numbers(own)]
+    newer = [version for version in versions if version_numbers(version) > version_numbers(own)]
     regression = None
     if good := [version for version in older if passes[version]]:
-        bad = (version for version in older if _order(version) > _order(good[-1]))
+        bad = (version for version in older if version_numbers(version) > version_numbers(good[-1]))
         regression = Regression(good[-1], next(bad, own))
     lasting = (version for i, version in enumerate(newer) if all(passes[later] for later in newer[i:]))
     return History(regression, next(lasting, None))

@@ -39,7 +39,12 @@ class SiteOptions(Options):
         None
     )
     sandbox: Annotated[
-        bool, _where("--no-sandbox", "Let replays see and change all that you can.", convert=operator.not_)
+        bool,
+        _where(
+            "--no-sandbox",
+            "Do not confine replays. They can then read and change your files.",
+            convert=operator.not_,
+        ),
     ] = True
     exposed: Annotated[
         tuple[str, ...],
@@ -50,7 +55,14 @@ class SiteOptions(Options):
     ] = ""
     # 0 shares most of the machine's memory among the workers.
     memory_bytes: Annotated[
-        int, _where("--memory-limit MIB", "Memory for one replay.", int, lambda mib: mib << 20, (0, None))
+        int,
+        _where(
+            "--memory-limit MIB",
+            "The most memory that one replay may use.",
+            int,
+            lambda mib: mib << 20,
+            (0, None),
+        ),
     ] = 0
     targets: Annotated[
         tuple[str, ...],
@@ -124,11 +136,11 @@ class MachineOptions(Options):
         ),
     ] = None
     platform: Annotated[
-        str | None, _where("--platform NAME", "Part of a platform's name, or its index.", str)
+        str | None, _where("--platform NAME", "Replay on this platform: part of its name, or its index.", str)
     ] = None
-    device: Annotated[str | None, _where("--device NAME", "Part of a device's name, or its index.", str)] = (
-        None
-    )
+    device: Annotated[
+        str | None, _where("--device NAME", "Replay on this device: part of its name, or its index.", str)
+    ] = None
     cluster: Annotated[
         OpenCluster | None,
         _where("--scheduler ADDRESS", "Run replays on the workers of this Dask scheduler.", str, _cluster_at),

@@ -137,7 +137,8 @@ def system_words(result: Result) -> set[str]:
     facts += [result.control and result.control.driver, result.mismatch and result.mismatch.reference]
     facts += [f"{each.platform} {each.device} {each.version}" for each in result.other_drivers]
     frames = (frame for frame in result.backtrace if frame.module != KERNEL_CODE)
-    facts += [f"{frame.module} {frame.symbol} {frame.build_id}" for frame in frames]
+    facts += [f"{frame.module} {frame.symbol} {frame.source} {frame.build_id}" for frame in frames]
+    facts += [f"{each.package} {each.version} {each.debug_package}" for each in result.libraries]
     facts += result.environment  # the names; those that are not a driver's were carried
     return _words_of(facts)
 

@@ -9,12 +9,14 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 INSTALL_SYMBOLIZER = "apt-get install llvm"
+_DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 _BRACKETS = re.compile(r"<[^<>]*>|(?<!operator)\([^()]*\)|\[abi:\w+\]")
 
 
@@ -29,6 +31,16 @@ class SourceLine:
 
 def has_symbolizer() -> bool:
     return all(map(shutil.which, ("llvm-symbolizer", "llvm-readelf")))
+
+
+def places_of_debug_info(path: Path, build_id: str) -> Iterator[Path]:
+    """Yields the file itself, and where its debug information may have been moved."""
+    if not path.is_absolute():
+        return
+    yield path
+    if re.fullmatch(r"[0-9a-f]{4,128}", build_id):
+        yield from (Path(f"{path}.debug"), path.parent / ".debug" / f"{path.name}.debug")
+        yield _DEBUG_FILES / build_id[:2] / f"{build_id[2:]}.debug"
 
 
 def _start(*command: str | Path) -> "subprocess.Popen[bytes]":

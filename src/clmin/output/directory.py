@@ -15,6 +15,7 @@ from pathlib import Path
 from clmin.errors import BadInput
 from clmin.files import explaining_errors, write_files
 from clmin.output.edits import keep_edits, note_written
+from clmin.render.result import KERNEL_FILE
 
 RESULT = "result.json"
 ALWAYS_WRITTEN = ("repro.c", "repro.py", "trace.jsonl", "report.md", RESULT)
@@ -78,7 +79,7 @@ def not_ours(path: Path) -> BadInput:
 
 
 def check_destination(
-    directory: Path, work: Path, source: Path | None, names: tuple[str, ...] = ALWAYS_WRITTEN
+    directory: Path, work: Path, source: Path | None, names: tuple[str, ...] = (*ALWAYS_WRITTEN, KERNEL_FILE)
 ) -> None:
     """Called before the work starts too, so that a refusal does not come after an hour."""
     with explaining_errors(directory):

@@ -38,7 +38,8 @@ def _quotes(ancestors: Sequence[Statement]) -> tuple[Quote, ...]:
 
 
 class _WayBack:
-    def __init__(self, recording: Trace, result: Trace, places: Places) -> None:
+    def __init__(self, recording: Trace, result: Trace, places: Places, failing: Sequence[int]) -> None:
+        self._failing = failing[:1]
         self._recording, self._result, self._places = recording, result, places
         lines = {call.line for call in result.calls} - {0}
         found = [call for call in recording.calls if call.line in lines]
@@ -57,9 +58,8 @@ class _WayBack:
         kernel = self._kernel_name(maker) if maker else ""
         # Without any line, it is not known which calls are the recording's.
         is_recorded = bool(recorded) or not self._by_line
-        return PlacedCall(
-            call.called, self._places.of(recorded.site) if recorded else None, is_recorded, kernel
-        )
+        place = self._places.of(recorded.site) if recorded else None
+        return PlacedCall(call.called, place, is_recorded, kernel, call.id in self._failing)
 
     def _kernel_name(self, maker: Call) -> str:
         if recorded := self.recorded(maker):
@@ -99,13 +99,14 @@ class _WayBack:
         words = dict.fromkeys(token.text for token in flat_tokens(text))
         left = tuple((word, names[word]) for word in words if word in names)
         recorded = self.recorded(creation)
+        before = len(source_text(recorded).strip().splitlines()) if recorded else 0
         if not recorded or text.count(";") > _MOST_STATEMENTS:
-            return SourceNotes(self.placed(creation), left, ())
+            return SourceNotes(self.placed(creation), left, (), text, before)
         builds = (call for call in self._recording.calls if call.function.role is Role.BUILD)
         options = " ".join({call.text("options") for call in builds if recorded.returned in call.uses})
         ancestry = Ancestry(recorded_files(self._recording) | {"": source_text(recorded)}, options)
         statements = tuple((each.text, _quotes(found)) for each, found in ancestry.behind(text, names))
-        return SourceNotes(self.placed(creation), left, statements)
+        return SourceNotes(self.placed(creation), left, statements, text, before)
 
 
 def _mistakes(
@@ -120,10 +121,15 @@ def _mistakes(
 
 
 def write_notes(
-    work: Path, recording: Trace, result: Trace, verdict: Verdict, errors: Sequence[OriginalError]
+    work: Path,
+    recording: Trace,
+    result: Trace,
+    verdict: Verdict,
+    errors: Sequence[OriginalError],
+    failing: Sequence[int] = (),
 ) -> Notes:
     with Places(recording) as places:
-        way = _WayBack(recording, result, places)
+        way = _WayBack(recording, result, places, failing)
         notes = Notes(
             work / NOTES,
             tuple(way.placed(call) for call in result.calls if call.is_opencl),

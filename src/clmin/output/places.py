@@ -8,7 +8,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
-from clmin.output.debug_info import INSTALL_SYMBOLIZER, ElfFile, SourceLine, has_symbolizer
+from clmin.output.debug_info import (
+    INSTALL_SYMBOLIZER,
+    ElfFile,
+    SourceLine,
+    has_symbolizer,
+    places_of_debug_info,
+)
 from clmin.render.notes import Frame, Place
 from clmin.trace.model import Trace
 from clmin.trace.sites import Module, Site, Sites
@@ -21,22 +27,10 @@ _RUNTIME = re.compile(
     r"|jna.*\.tmp)",
     re.IGNORECASE,
 )
-_DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 
 
 def _is_wrapper(frame: Frame) -> bool:
     return bool(_WRAPPER_FILE.search(frame.file) if frame.file else _WRAPPER_FUNCTION.match(frame.function))
-
-
-def _candidates(module: Module) -> Iterator[Path]:
-    """The program itself, and where its debug information may have been moved."""
-    path = Path(module.path)
-    if not path.is_absolute():
-        return
-    yield path
-    if re.fullmatch(r"[0-9a-f]{4,128}", module.build_id):
-        yield from (Path(f"{path}.debug"), path.parent / ".debug" / f"{path.name}.debug")
-        yield _DEBUG_FILES / module.build_id[:2] / f"{module.build_id[2:]}.debug"
 
 
 class Places:
@@ -93,7 +87,7 @@ class Places:
         return [Frame(each.function, each.file, each.line, f"{name}+{address:#x}", lack) for each in lines]
 
     def _matching(self, module: Module) -> Iterator[ElfFile]:
-        for path in _candidates(module):
+        for path in places_of_debug_info(Path(module.path), module.build_id):
             with suppress(OSError, ValueError):
                 if path.is_file() and has_symbolizer():
                     file = self._open.enter_context(closing(ElfFile(path)))

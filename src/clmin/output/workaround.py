@@ -15,7 +15,6 @@ from clmin.trace.failure import Failure
 from clmin.trace.model import Description
 
 FILE = "workaround.toml"
-_SHOWN = 2
 _HOW = (
     f"Use it with `clmin apply {FILE} -- CMD`. Without clmin, set {FILE_VARIABLE} to this file and "
     f"LD_PRELOAD or OPENCL_LAYERS to {LIBRARY}, which `clmin doctor` finds."
@@ -53,17 +52,22 @@ def write_workaround(
 
 def things_to_do(
     explanation: Explanation, written: Tried | None, work: Path, command: Sequence[str]
-) -> Iterator[str]:
+) -> Iterator[tuple[str, ...]]:
+    """Yields the lines of each choice, the best first."""
     offered = [each for each in explanation.reported if each.on_application is not False]
+    lines = []
     if all(each.is_another_driver for each in offered) and explanation.extent != "not":
-        yield "No workaround was found on this driver."
+        lines.append("No workaround was found on this driver.")
     if explanation.extent == "partly" and not any(
         each.holds and not each.is_another_driver for each in offered
     ):
-        yield "There was no time to try every workaround; for that, add --resume --explain-for 300."
-    for each in offered[:_SHOWN]:
-        yield f"{each.change.advice}. {each.note}"
-        yield from (f"  {detail}" for detail in each.change.details)
+        lines.append("There was no time to try every workaround; for that, add --resume --explain-for 300.")
+    for each in offered:
+        lines += [f"{each.change.advice}. {each.note}", *(f"  {detail}" for detail in each.change.details)]
         if each is written:
             file = os.path.relpath(work / FILE)
-            yield f"  To run it so: clmin apply {shlex.quote(file)} -- {shlex.join(command) or 'CMD'}"
+            lines.append(f"  To run it so: clmin apply {shlex.quote(file)} -- {shlex.join(command) or 'CMD'}")
+        yield tuple(lines)
+        lines = []
+    if lines:
+        yield tuple(lines)

@@ -12,6 +12,7 @@ from clmin.kernel.spirv import tools
 from clmin.output.audit import audit
 from clmin.output.directory import RESULT, WHOLE, WITHHELD, publish
 from clmin.output.gate import listed
+from clmin.pipeline.diagnose import for_maintainer, kernel_file
 from clmin.pipeline.render import RATE_LINE, Case
 from clmin.pipeline.verify import Verification
 from clmin.render import privacy
@@ -63,8 +64,8 @@ def _listing(name: str, module: bytes) -> Listing:
     return Listing(name, text, f"It may be invalid: {objection}." if objection else "It passes spirv-val.")
 
 
-def _accounts(result: Result, repro_c: str, listings: list[Listing]) -> dict[str, bytes]:
-    return {"report.md": render_report(result, repro_c, listings).encode(), RESULT: result.to_json().encode()}
+def _accounts(result: Result, files: dict[str, bytes], listings: list[Listing]) -> dict[str, bytes]:
+    return {"report.md": render_report(result, files, listings).encode(), RESULT: result.to_json().encode()}
 
 
 def deliver(
@@ -84,10 +85,10 @@ def deliver(
     platform, device = case.driver
     facts = {"Platform": platform.name, "Platform version": platform.version, "Device": device.name}
     facts |= {"Device version": device.version, "Driver version": device.driver_version}
-    repro_c = _with_rate(repros.c, verified.c, case.failure)
     files = {
-        "repro.c": repro_c.encode(),
+        "repro.c": _with_rate(repros.c, verified.c, case.failure).encode(),
         "repro.py": _with_rate(repros.python, verified.python, case.failure).encode(),
+        **kernel_file(verified, sent),
         **repros.c.data_files,
         **repros.python.data_files,
         **repros.files,
@@ -117,19 +118,18 @@ def deliver(
         mismatch=case.mismatch,
         build_log=case.build_log,
     )
-    result = gate.result(result)
+    result = gate.result(for_maintainer(result, verified, verdict))
     withheld = gate.withheld(files, sent, result)
     files = {name: content for name, content in files.items() if name not in withheld}
-    repro_c = repro_c if "repro.c" in files else ""
     listings = [_listing(name, content) for name, content in files.items() if MODULE_FILE.fullmatch(name)]
     files |= {each.module + LISTING_SUFFIX: each.text.encode() for each in listings if each.text}
     result = replace_fields(result, files=(*files, "report.md", RESULT), withheld=listed(withheld))
     # The two accounts are searched as drafts; they then gain only what the audit says.
-    audited = audit(gate.private_words, sent, result, files | _accounts(result, repro_c, listings))
+    audited = audit(gate.private_words, sent, result, files | _accounts(result, files, listings))
     source = privacy.remaining_source(sent, case.scrubbing.has_run and not options.keep_names, audited)
     result = replace_fields(result, audit=audited, remaining=(*source, *result.remaining))
     whole = replace(case.trace, ending=case.failure)
     kept = {f"{WITHHELD}/{name}": content for name, content in withheld.items()}
     kept |= {} if whole == sent else {f"{WHOLE}/{name}": data for name, data in trace_files(whole).items()}
-    publish(options.output, work, files | _accounts(result, repro_c, listings), kept, options.zip)
+    publish(options.output, work, files | _accounts(result, files, listings), kept, options.zip)
     return result

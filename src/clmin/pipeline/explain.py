@@ -1,4 +1,4 @@
-"""The stage that looks for ways round the failure, and for the values that it depends on."""
+"""The stage that looks for ways round the failure, the values that matter, and its place in the driver."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,11 +8,13 @@ from clmin.api.model import Effect
 from clmin.check.gaps import without_gaps
 from clmin.compare.witnesses import Witness
 from clmin.errors import MachineLacks, OutOfTime
+from clmin.explain.diagnosis import Diagnosis
 from clmin.explain.explainer import Explainer, Recording
 from clmin.explain.explanation import Explanation
 from clmin.explain.trials import Trials, trials_of
 from clmin.failure.target import Target
 from clmin.logs import log
+from clmin.pipeline.diagnose import diagnose
 from clmin.pipeline.render import Case, render
 from clmin.pipeline.verify import Verification
 from clmin.plan.includes import relocated
@@ -21,7 +23,7 @@ from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
 from clmin.run.experiment import Ending
 from clmin.run.runner import Conditions, Runner
-from clmin.run.time_limits import BUILD_SECONDS, PATIENT_SECONDS, limit_after
+from clmin.run.time_limits import BRIEF_SECONDS, BUILD_SECONDS, PATIENT_SECONDS, limit_after
 from clmin.search.bench import Bench
 from clmin.search.tracker import Tracker
 from clmin.session import Session
@@ -53,6 +55,7 @@ def explain(
     tolerance: float | None = None,
     on_first: Callable[[], object] = lambda: None,
     others: Sequence[Witness] = (),
+    diagnosis: Diagnosis | None = None,
 ) -> Explanation:
     """Returns what it has found when the budget is spent. repro.c passes on the `others`."""
 
@@ -64,6 +67,7 @@ def explain(
     explainer = Explainer(
         case.trace, case.failure, case.driver, case.is_flaky, conditions, recording, trials, budget, on_first
     )
+    explainer.found.diagnosis = diagnosis or Diagnosis()
     application, is_circular = recording.application, case.mismatch and case.mismatch.both_ways
     try:
         with suppress(OutOfTime), budget.enforced():
@@ -86,11 +90,13 @@ def explain(
 
 
 def marked(verified: Verification, explanation: Explanation) -> Verification:
-    """Returns it with the edges remarked on in repro.c, which differs from what was run in comments only."""
+    """Returns it with the diagnosis, and the edges in repro.c. Only comments differ from what was run."""
     repros = verified.repros
     if explanation.edges:
         repros = replace(repros, c=render(replace(repros.case, marks=explanation.marks)).c)
-    return replace(verified, repros=repros, was_interrupted=explanation.was_interrupted)
+    return replace(
+        verified, repros=repros, diagnosis=explanation.diagnosis, was_interrupted=explanation.was_interrupted
+    )
 
 
 def _budgets(run: Tracker, seconds_before: float, replay_seconds: float) -> tuple[Budget, Budget]:
@@ -115,9 +121,18 @@ def explain_on(run: Tracker, bench: Bench, verified: Verification, seconds_befor
         session.application,
     )
     budget, share = _budgets(run, seconds_before, case.replay_seconds)
+    # It comes first, since the search for a workaround may use up the share, and is sure of its own time.
+    seconds = min(max(share.left, BUILD_SECONDS), budget.left / 2)
+    diagnosis = diagnose(verified, bench.quiet, run.budget.another(seconds), bool(session.machine.scratch))
+    if diagnosis.was_interrupted:
+        return Explanation(was_interrupted=True, diagnosis=diagnosis)
+    share.allow(BRIEF_SECONDS)
     hasty, tolerance = oracle.limits.limits(case.trace, usual), session.options.goal.tolerance
     passing = [each for each, ending in verified.endings.items() if ending is Ending.PASSES]
     others = passing if session.options.budget is None or run.budget.left > BUILD_SECONDS else []
-    return explain(
-        case, recording, bench.quiet, hasty, budget, tolerance, lambda: budget.cut_to(share.left), others
-    )
+
+    def on_first() -> None:
+        budget.cut_to(share.left)
+
+    found = explain(case, recording, bench.quiet, hasty, budget, tolerance, on_first, others, diagnosis)
+    return found if diagnosis.is_complete else replace(found, extent="partly")

@@ -8,13 +8,14 @@ from clmin.check.duties import expecting_success
 from clmin.compare.witnesses import Witness
 from clmin.failure.mismatch import Mismatch
 from clmin.failure.rate import Rate
+from clmin.failure.target import Target
 from clmin.output.clearance import Scrubbing
 from clmin.output.gate import Gate
 from clmin.plan.lower import lower
 from clmin.render.c.program import emit_c
+from clmin.render.phrases import NOT_SCRUBBED
 from clmin.render.program import ReproSource, Subject, assignments
 from clmin.render.python.program import python_variants
-from clmin.render.report import NOT_SCRUBBED
 from clmin.render.system import System
 from clmin.render.withholding import Withholding
 from clmin.replay.devices import needed_objects
@@ -74,6 +75,13 @@ class Case:
         return Claim(
             self.trace, self.failure, self.failing_ids, self.mismatch, self.build_log, self.is_minimal
         )
+
+    @property
+    def target(self) -> Target:
+        """The failure as a program other than the replay shows it."""
+        if self.failure.is_found_by_checking:
+            return Target(self.failure.forgetting("message"))
+        return Target(self.failure).in_another_program()
 
     @property
     def is_flaky(self) -> bool:

@@ -8,9 +8,9 @@ from functools import partial
 from clmin.check.il import il_programs
 from clmin.compare.witnesses import Witness
 from clmin.errors import OutOfTime
+from clmin.explain.diagnosis import Diagnosis
 from clmin.explain.regression import History, history
 from clmin.failure.classify import Observation
-from clmin.failure.target import Target
 from clmin.oclgrind.simulator import simulate
 from clmin.pending import Pending
 from clmin.pipeline.render import Repros, render
@@ -54,15 +54,15 @@ class Verification:
     history: History = field(default_factory=History)
     endings: Mapping[Witness, Ending] = field(default_factory=dict)  # of repro.c
     ran_out_of_time: bool = False
+    series: Series | None = None  # the runs of repro.c
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
 
 class _Verifier:
     def __init__(self, repros: Repros, runner: Runner, surroundings: Surroundings, needed: Variables) -> None:
         self._repros, self._runner = repros, runner
         self._case = case = repros.case
-        self._target = Target(case.failure).in_another_program()
-        if case.failure.is_found_by_checking:
-            self._target = Target(case.failure.forgetting("message"))
+        self._target = case.target
         self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
         self._needed = needed
         self.begun: list[Series] = []
@@ -284,4 +284,5 @@ def verify(
         versions,
         {witness: _ending(outcome) for witness, outcome in outcomes.items()},
         ran_out_of_time,
+        c,
     )

@@ -30,7 +30,12 @@ def parse_max_size(text: str) -> int:
 class RecordOptions(Options):
     app_timeout: Annotated[
         float | None,
-        _recording("--app-timeout SECONDS", "End the application then, as hung.", float, within=SECONDS),
+        _recording(
+            "--app-timeout SECONDS",
+            "Stop the application after this long, and take it to have hung.",
+            float,
+            within=SECONDS,
+        ),
     ] = None
     sync: Annotated[bool, SYNC] = False
     keep_caches: Annotated[

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clmin.text import counted, one_line
+from clmin.text import one_line
 
-_CALLS_ON_TERMINAL, _MISTAKES_ON_TERMINAL = 15, 3
+_MISTAKES_ON_TERMINAL = 3
 _LONGEST_QUOTE = 120
 _CODE = "    "  # in Markdown, what is indented so far is only text
 
@@ -34,6 +34,7 @@ class PlacedCall:
     place: Place | None
     is_recorded: bool = True
     kernel: str = ""  # the original name of the one that it makes or launches
+    is_failing: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,16 +58,22 @@ class SourceNotes:
     creation: PlacedCall
     names: tuple[tuple[str, str], ...]  # as sent, and as recorded
     statements: tuple[tuple[str, tuple[Quote, ...]], ...]  # as sent, and all that it may come from
+    text: str = ""  # as it is sent
+    recorded_lines: int = 0
 
 
 @dataclass(frozen=True)
 class Notes:
-    path: Path
-    calls: tuple[PlacedCall, ...]
+    path: Path = Path()
+    calls: tuple[PlacedCall, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     blames_application: bool = False
     sources: tuple[SourceNotes, ...] = ()
-    things_to_do: tuple[str, ...] = ()
+    things_to_do: tuple[tuple[str, ...], ...] = ()  # the lines of each choice, the best first
+
+    @property
+    def shown_path(self) -> str:
+        return one_line(_from_here(str(self.path)))
 
     @property
     def is_the_answer(self) -> bool:
@@ -97,7 +104,7 @@ def _place(call: PlacedCall, most_frames: int | None) -> str:
     return way + ", from ".join(map(_frame, (first, *callers)))
 
 
-def _rows(calls: Sequence[PlacedCall], indent: str, most_frames: int | None) -> Iterator[str]:
+def call_rows(calls: Sequence[PlacedCall], indent: str, most_frames: int | None) -> Iterator[str]:
     width = max((len(one_line(call.function)) for call in calls), default=0)
     for call in calls:
         kernel = f" (kernel {call.kernel})" if call.kernel else ""
@@ -110,15 +117,15 @@ def _quote(quote: Quote) -> str:
     return f"{one_line(where)}: {text[:_LONGEST_QUOTE]}{'…' * (len(text) > _LONGEST_QUOTE)}"
 
 
-def _lacks(calls: Iterable[PlacedCall]) -> list[str]:
-    lacks = (one_line(call.place.frames[0].lack) for call in calls if call.place)
-    return list(dict.fromkeys(filter(None, lacks)))
+def lacks(calls: Iterable[PlacedCall]) -> list[str]:
+    found = (one_line(call.place.frames[0].lack) for call in calls if call.place)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def mistake_places(mistake: Mistake, indent: str = "  ", most_frames: int | None = 2) -> Iterator[str]:
     if mistake.quote:
         yield indent + _quote(mistake.quote)
-    yield from _rows([call for call in mistake.calls if call.place or call.kernel], indent, most_frames)
+    yield from call_rows([call for call in mistake.calls if call.place or call.kernel], indent, most_frames)
 
 
 def mistakes_for_terminal(mistakes: Iterable[Mistake]) -> Iterator[str]:
@@ -127,20 +134,9 @@ def mistakes_for_terminal(mistakes: Iterable[Mistake]) -> Iterator[str]:
         yield from mistake_places(mistake)
 
 
-def for_terminal(notes: Notes) -> str:
-    """Returns nothing if no place is known."""
-    lead = list(mistakes_for_terminal(notes.mistakes)) if notes.is_the_answer else []
-    shown, calls = notes.calls[-_CALLS_ON_TERMINAL:], []
-    if any(call.place for call in shown):
-        which = "The calls" if len(shown) == len(notes.calls) else f"The last {counted(len(shown), 'call')}"
-        calls = [f"{which} left, in your code (more in {one_line(_from_here(str(notes.path)))}):"]
-        calls += [*_rows(shown, "  ", 1), *_lacks(shown)]
-    return "\n".join("\n".join(lines) + "\n" for lines in (lead, calls) if lines)
-
-
 def _source(source: SourceNotes) -> Iterator[str]:
     yield "## A program's source"
-    yield "\n".join(_rows([source.creation], _CODE, None))
+    yield "\n".join(call_rows([source.creation], _CODE, None))
     if source.names:
         yield "Each name in the repro, with yours:"
         yield "\n".join(_CODE + one_line(f"{new} is {old}") for new, old in source.names)
@@ -168,8 +164,8 @@ def _paragraphs(notes: Notes) -> Iterator[str]:
         "In the order of the repro, where their arguments may be simpler."
         ' "Under" marks a line that made the call, or that called a function which did.'
     )
-    yield "\n".join(_rows(notes.calls, _CODE, None))
-    yield from (_CODE + lack for lack in _lacks(notes.calls))
+    yield "\n".join(call_rows(notes.calls, _CODE, None))
+    yield from (_CODE + lack for lack in lacks(notes.calls))
     for source in notes.sources:
         yield from _source(source)
 

@@ -1,130 +1,66 @@
-"""report.md: what vendors' bug forms ask for, ready to paste."""
+"""report.md: what a driver's maintainer needs, in the form of their tracker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import astuple
 
+from clmin.api.projects import PROJECTS, Part, project_of_library
 from clmin.failure.mismatch import Mismatch
+from clmin.render.blame import failing_module, under_the_call
 from clmin.render.markdown import bullets, fenced, plain, table
 from clmin.render.modules import LISTING_SUFFIX, Listing
-from clmin.render.program import build_line
-from clmin.render.result import Audit, Result, Runs
+from clmin.render.phrases import (
+    NOT_SCRUBBED,
+    left_of_application,
+    rate_in_words,
+    remarks,
+    some_of,
+    title,
+    warnings,
+)
+from clmin.render.program import assignments, build_line
+from clmin.render.result import KERNEL_FILE, KernelRun, Obligation, Result, Status
 from clmin.render.system import System
-from clmin.text import counted
-from clmin.trace.failure import FailureKind
+from clmin.text import counted, listed
+from clmin.trace.failure import KERNEL_CODE, FailureKind
+from clmin.trace.values import as_text
 
 _INLINE_LINES, _INLINE_MODULE_LINES = 150, 400
-_NAMES_IN_WARNING, _FEW_NAMES = 20, 5
-NOT_SCRUBBED = "Not scrubbed: this may hold the application's own source, names and data."
-_VERDICTS = {
-    "driver": "The driver's fault",
-    "application": "The application's fault",
-    "unknown": "Fault not established",
-}
+_MOST_WORDS = 20
 
 
-def rate_in_words(runs: Runs) -> str:
-    if not runs.runs:
-        return runs.note or "not run"
-    low, high = runs.interval
-    interval = f" (95% interval: {low:.0%} to {high:.0%})" if 0 < runs.failures < runs.runs else ""
-    return f"fails in {runs.failures} of {counted(runs.runs, 'run')}{interval}{runs.note and '; '}{runs.note}"
-
-
-def some_of(names: Sequence[str], count: int, most: int = _FEW_NAMES) -> str:
-    """`names` are the first of so many."""
-    more = count - len(shown := names[:most])
-    return ", ".join(shown) + f" and {more:,} more" * (more > 0)
-
-
-def audit_in_words(audit: Audit, most_names: int) -> str:
-    searched = f"the recording's own words ({audit.searched:,} searched for)"
-    if not audit.found:
-        return f"A search of every file found none of {searched}."
-    names = some_of(audit.names, audit.found, most_names)
-    return f"The files still hold {audit.found:,} of {searched}: {names}."
-
-
-def warnings(result: Result, for_vendor: bool = True) -> Iterator[str]:
+def notices(result: Result) -> Iterator[str]:
     """What a reader must know first."""
-    for name, runs in (("repro.c", result.repro_c), ("repro.py", result.repro_py)):
-        if not runs.failures:
-            yield f"{name} was not seen to reproduce the failure: {rate_in_words(runs)}."
-    if result.control and not result.control.passes:
-        yield f"repro.c does not pass on {result.control.driver}, though the original does."
-    if (withheld := some_of(result.withheld, len(result.withheld))) and for_vendor:
+    if result.fault == "application":
+        yield "The application is at fault, so this is not a report for the driver's maintainers."
+    yield from warnings(result)
+    if withheld := some_of(result.withheld, len(result.withheld)):
         yield (
             f"Incomplete: the repros cannot run without {withheld}. That is the application's own code or "
             "data, and was withheld; ask the reporter for it. Every run that is reported here had it."
         )
-    if not (result.scrubbed or withheld):
+    elif not result.scrubbed:
         yield NOT_SCRUBBED
-    if result.audit and result.audit.found:
-        yield audit_in_words(result.audit, _NAMES_IN_WARNING)
-    if result.stopped_early:
-        yield f"Shrinking stopped early ({result.stopped_early}), so a smaller repro or more proof may exist."
-    if result.lossy:
-        yield f"The recording was incomplete: {'; '.join(result.lossy)}."
-
-
-def title(result: Result) -> str:
-    driver = " ".join(filter(None, (result.system.get("Platform"), result.system.get("Driver version"))))
-    since = f", a regression since {result.regression.last_good}" if result.regression else ""
-    what, wrong = result.failure.headline(), result.mismatch
-    if wrong and wrong.of == "status":
-        what = f"{result.failure.call} returns {wrong.got}, not {wrong.expected}"
-    return (f"{driver}: " if driver else "") + what + since
-
-
-def _verdict(result: Result) -> Iterator[str]:
-    yield f"## {_VERDICTS[result.fault]}"
-    if others := [reason for reason in result.reasons if all(reason != each.why for each in result.evidence)]:
-        yield bullets(others)
-    yield table(("obligation", "status", "evidence"), map(astuple, result.evidence))
-
-
-def _ways_round(result: Result) -> Iterator[str]:
-    if result.fixed_in or result.workarounds:
-        yield "## Workarounds"
-    if result.fixed_in:
-        yield plain(f"Upgrade the driver: repro.c passes on {result.fixed_in}.")
-    if result.workarounds:
-        yield bullets(f"{each.change}. {each.note}" for each in result.workarounds)
-    if result.edges:
-        yield from ("## Values that matter", bullets(f"{edge.call}: {edge}." for edge in result.edges))
 
 
 def _expected(result: Result) -> str:
-    if result.mismatch and result.mismatch.both_ways:
-        return "the value is the same with and without optimisation; the program then exits with status 0."
-    if mismatch := result.mismatch:
-        what = {"status": "the call returns", "output": "the kernel prints"}.get(mismatch.of, "the value is")
-        return (
-            f"{what} {mismatch.expected}, as on {mismatch.reference}; the program then exits with status 0."
-        )
-    if result.expected:
-        return f"the call returns {result.expected}."
-    return {
-        "hang": "the call returns.",
-        "mismatch": "the values that the repro holds; it then exits with status 0.",
-        "error": "every call succeeds.",
-        "leak": "memory stops growing; the program then exits with status 0.",
-    }.get(result.failure.kind, "the program runs to its end and exits with status 0.")
-
-
-def _actual(result: Result) -> Iterator[str]:
-    failure = result.failure
-    place = failure.place
-    details = ", ".join(
-        filter(None, (failure.code, "null pointer" * (failure.address == "null"), place and f"in {place}"))
-    )
-    yield f"**Actual:** {plain(failure.headline() + (f' ({details})' if details else ''))}."
-    if failure.message and failure.kind is not FailureKind.ERROR:
-        yield fenced(failure.message)
-    if result.mismatch and result.mismatch.of == "data":
-        yield table(("item", "value"), _about_data(result.mismatch))
-    if result.build_log is not None:
-        yield from ("The build log:", fenced(result.build_log or "(empty)"))
+    """What another driver does is called expected only once it is proved to be due."""
+    is_due = any((e.obligation, e.status) == (Obligation.EXPECTATION, Status.PROVED) for e in result.evidence)
+    if not (wrong := result.mismatch):
+        what = {
+            FailureKind.HANG: "the call returns",
+            FailureKind.MISMATCH: "the values that the repro holds",
+            FailureKind.ERROR: "every call succeeds",
+            FailureKind.LEAK: "memory stops growing",
+        }.get(result.failure.kind, "the program runs to its end")
+        what = f"the call returns {result.expected}" if result.expected else what
+        return "" if result.fault == "application" else f"**Expected:** {plain(what)}."
+    if wrong.both_ways:
+        return "**Expected:** the value is the same with and without optimisation."
+    what = {"status": "the call returns", "output": "the kernel prints"}.get(wrong.of, "the value is")
+    if is_due and result.fault != "application":
+        return "**Expected:** " + plain(f"{what} {wrong.expected}, as on {wrong.reference}.")
+    return "**For comparison:** " + plain(f"on {wrong.reference}, {what} {wrong.expected}.")
 
 
 def _about_data(mismatch: Mismatch) -> Iterator[tuple[str, str]]:
@@ -132,33 +68,75 @@ def _about_data(mismatch: Mismatch) -> Iterator[tuple[str, str]]:
         yield "query" if mismatch.query else "kernel", source
     yield "element", f"{mismatch.index}, of type {mismatch.type}"
     yield "got", str(mismatch.got)
-    yield (
-        "compared with" if mismatch.both_ways else "expected",
-        f"{mismatch.expected}, from {mismatch.reference}",
-    )
-    yield "wrong values", f"{mismatch.differing:,} of the {mismatch.compared:,} that are read"
+    yield "compared with", f"{mismatch.expected}, from {mismatch.reference}"
+    yield "wrong values", f"{mismatch.differing:,} of {mismatch.compared:,}"
     limits = [f"{mismatch.tolerance:g} of the expected value"] if mismatch.tolerance else []
     limits += [f"an absolute {mismatch.slack:g}"] if mismatch.slack else []
-    yield "tolerance", " or ".join(limits) or "none"
+    if limits:
+        yield "tolerance", " or ".join(limits)
 
 
-def control_in_words(result: Result) -> str:
-    if result.control is None:
-        return "There is no control: no other driver was seen to pass both the original and repro.c."
-    outcome = "passes there too" if result.control.passes else "does not pass there"
-    return f"The control is {result.control.driver}: the original passes there, and repro.c {outcome}."
-
-
-def _backtrace(result: Result) -> str:
-    return "\n".join(
-        f"#{number:<2} {frame.module}+{frame.offset:#x}  {frame.symbol}".rstrip()
-        for number, frame in enumerate(result.backtrace)
+def _rule(result: Result) -> str:
+    if not (rule := result.rule):
+        return ""
+    proofs = (
+        e.why for e in result.evidence if (e.obligation, e.status) == (Obligation.EXPECTATION, Status.PROVED)
     )
+    said = (
+        result.reasons[:1]
+        if result.fault == "application"
+        else ()
+        if result.mismatch and result.mismatch.of != "status"
+        else proofs
+    )
+    return f"**Specification:** {plain(' '.join([*said, f'See {rule.section}:']))} {rule.url}"
+
+
+def _owner(result: Result) -> Iterator[str]:
+    module = failing_module(result.backtrace)
+    if (project := project_of_library(module)) and result.fault != "application":
+        caller = f" {result.system.get('Platform', 'The driver')} calls it." * (not project.platforms)
+        yield "**Where:** " + plain(f"in {module}, which is part of {project.name}.{caller}")
+    if result.culprit_evidence:
+        yield f"**Narrowed down:** {plain(result.culprit_evidence)}"
+    if result.tracker:
+        yield f"**Tracker:** {plain(result.tracker.project)}, {result.tracker.url}"
+
+
+def _failure(result: Result) -> Iterator[str]:
+    failure, wrong = result.failure, result.mismatch
+    place = failure.place and f"in {failure.place}"
+    details = ", ".join(filter(None, (failure.code, "null pointer" * (failure.address == "null"), place)))
+    yield f"**Actual:** {plain(failure.headline() + (f' ({details})' if details else ''))}."
+    if wrong and wrong.of == "data":
+        yield table(("item", "value"), _about_data(wrong))
+    elif failure.message and failure.kind is not FailureKind.ERROR:
+        yield fenced(failure.message)
+    if result.build_log is not None:
+        yield from ("The build log:", fenced(result.build_log or "(empty)"))
+    yield from (_expected(result), _rule(result), *_owner(result))
+
+
+def _code(name: str, files: Mapping[str, bytes]) -> str:
+    text = as_text(files.get(name, b""))
+    lines = text.count("\n")
+    return text and (
+        fenced(text, "c") if lines <= _INLINE_LINES else f"{name} is attached ({lines:,} lines)."
+    )
+
+
+def _kernel_run(run: KernelRun, environment: Mapping[str, str]) -> Iterator[str]:
+    if run.project != "piglit":
+        yield f"This was run, and crashes the same way with {KERNEL_FILE} alone:"
+        yield fenced(run.command, "sh")
+        return
+    passes = f" It passes on {run.passes_on}." if run.passes_on else ""
+    yield plain(f"{KERNEL_FILE} is a piglit test as it stands. This was run, and shows the failure.{passes}")
+    yield fenced(f"{assignments(environment)} {run.command}".strip(), "sh")
 
 
 def _module(listing: Listing) -> Iterator[str]:
-    yield f"## {plain(listing.module)}"
-    yield plain(f"The repros load this SPIR-V module from the directory in which they run. {listing.remark}")
+    yield plain(f"The repros load {listing.module}, a SPIR-V module, from their directory. {listing.remark}")
     if listing.text:
         lines = listing.text.splitlines()
         yield fenced("\n".join(lines[:_INLINE_MODULE_LINES]))
@@ -166,49 +144,107 @@ def _module(listing: Listing) -> Iterator[str]:
             yield plain(f"{listing.module}{LISTING_SUFFIX} has all {len(lines):,} lines.")
 
 
-def _sections(result: Result, repro_c: str, listings: Sequence[Listing]) -> Iterator[str]:
-    yield f"# {plain(title(result))}"
-    yield from (f"> **{plain(warning)}**" for warning in warnings(result))
-    yield f"**Expected:** {plain(_expected(result))}"
-    yield from _actual(result)
-    yield from (
-        "## To reproduce",
-        fenced(build_line(result.environment, System.described_by(result.system)), "sh"),
-    )
+def _repro(result: Result, files: Mapping[str, bytes], listings: Sequence[Listing]) -> Iterator[str]:
+    if KERNEL_FILE in files:
+        yield from (f"The kernel, {KERNEL_FILE}:", _code(KERNEL_FILE, files))
+        for run in result.kernel_runs:
+            yield from _kernel_run(run, result.environment)
+    yield "The whole program, repro.c, exits with status 0 on a driver that does not have the failure:"
+    yield fenced(build_line(result.environment, System.described_by(result.system)), "sh")
     rates = [("repro.c", result.repro_c), ("repro.py (needs pyopencl and numpy)", result.repro_py)]
     rates += [("before shrinking", result.original_rate)] if result.original_rate else []
     yield table(("program", "result"), ((name, rate_in_words(runs)) for name, runs in rates))
-    yield "Each program's first run had an empty kernel cache, and the later ones a warm cache."
-    yield plain(control_in_words(result)) if result.failure.kind is not FailureKind.PASS else ""
-    is_short = repro_c.count("\n") <= _INLINE_LINES
-    if repro_c:
-        yield fenced(repro_c, "c") if is_short else f"repro.c is attached ({repro_c.count(chr(10)):,} lines)."
+    yield bullets([*result.conditions, *(f"{edge.call}: {edge}." for edge in result.edges)])
+    yield _code("repro.c", files)
     for listing in listings:
         yield from _module(listing)
-    if result.conditions:
-        yield from ("## Conditions that matter", bullets(result.conditions))
-    yield from _verdict(result)
-    yield from _ways_round(result)
-    yield from ("## System", table(("item", "value"), result.system.items()))
-    if result.backtrace:
-        builds = dict.fromkeys((frame.module, frame.build_id) for frame in result.backtrace if frame.build_id)
-        yield from ("## Backtrace of repro.c", fenced(_backtrace(result)))
-        yield table(("module", "build id"), builds)
+
+
+def _verdict(result: Result) -> Iterator[str]:
+    if result.fault == "application":
+        yield from ("The application's.", bullets(result.reasons))
+    elif result.fault == "driver":
+        yield "The driver's, by these checks:"
+        yield bullets([*(each.why for each in result.evidence), *remarks(result)])
+    elif not result.failure.is_pass:
+        yield from ("Not established. What stands in the way:", bullets(result.reasons))
+        if proved := [each.why for each in result.evidence if each.status is Status.PROVED]:
+            yield from ("What was shown:", bullets(proved))
+
+
+def _backtrace(result: Result) -> Iterator[str]:
     if not result.observed_with_ptrace:
-        compared = "status, output and the call in flight"
-        yield f"ptrace was not available, so failures were compared only by {compared}."
+        yield "ptrace was not available, so failures were compared only by status, output and call."
+    if not (frames := under_the_call(result.backtrace)):
+        return
+    lines = [
+        f"#{number:<2} {frame.module}+{frame.offset:#x}  {frame.symbol}"
+        + f" at {frame.source}" * bool(frame.source)
+        for number, frame in enumerate(frames)
+    ]
+    if result.failure.thread == "driver":
+        lines.append(
+            "    on a thread of the driver's" + f", while repro.c is in {result.during}" * bool(result.during)
+        )
+    elif result.failure.call:
+        lines.append(f"    under {result.failure.call}, called by repro.c")
+    yield fenced("\n".join(map(str.rstrip, lines)))
+    packages = {each.module: f"{each.package} {each.version}" for each in result.libraries}
+    builds = {frame.module: frame.build_id for frame in frames if frame.module != KERNEL_CODE}
+    yield table(("library", "package", "build id"), ((m, packages.get(m, ""), b) for m, b in builds.items()))
+    if lacking := result.debug_packages:
+        yield plain(f"Functions and lines are missing for want of {listed(lacking)}.")
+
+
+def _elsewhere(result: Result) -> Iterator[str]:
+    if regression := result.regression:
+        yield plain(f"It passes on version {regression.last_good}, and fails from {regression.first_bad}.")
+    if result.fixed_in:
+        yield plain(f"It passes on the later version {result.fixed_in}.")
     if result.other_drivers:
-        rows = map(astuple, result.other_drivers)
-        yield "## Other drivers"
-        yield table(("platform", "device", "driver version", "repro.c, one run"), rows)
-    yield "## What is left of the application"
-    calls = f"{result.calls_after:,} of its {counted(result.calls_before, 'OpenCL call')}"
-    if (added := result.calls_after - result.calls_before) > 0:
-        calls = f"its {counted(result.calls_before, 'OpenCL call')}, and {added} that clmin added"
-    yield bullets([calls, *result.remaining])
-    if result.audit:
-        yield plain(audit_in_words(result.audit, len(result.audit.names)))
+        yield table(("platform", "device", "version", "repro.c, one run"), map(astuple, result.other_drivers))
+    if result.control and result.control.passes:
+        yield plain(f"Both the application's own calls and repro.c pass on {result.control.driver}.")
+    elif not (result.control or result.failure.is_pass):
+        yield "No other driver was seen to pass both the application's own calls and repro.c."
 
 
-def render_report(result: Result, repro_c: str, listings: Sequence[Listing] = ()) -> str:
-    return "\n\n".join(filter(None, _sections(result, repro_c, listings))) + "\n"
+def _origin(result: Result) -> Iterator[str]:
+    made = f"clmin made it from a recording of {counted(result.calls_before, 'OpenCL call')}."
+    yield plain(f"{made} Left of the application: {left_of_application(result, _MOST_WORDS)}.")
+    if result.stopped_early:
+        yield "Shrinking was stopped early, so a smaller repro may exist."
+
+
+def _in_form(parts: Mapping[Part, list[str]], form: Mapping[str, Sequence[Part]]) -> Iterator[str]:
+    sections = {heading: list(given) for heading, given in form.items()} or {part: [part] for part in Part}
+    named = {part for given in sections.values() for part in given}
+    for heading, given in sections.items():
+        rest = [part for part in Part if part not in named] if heading == [*sections][-1] else []
+        filled = [part for part in (*given, *rest) if parts[part]]
+        yield f"## {heading}" * bool(filled)
+        for part in filled:
+            yield from (f"### {part}" * (part not in given[:1]), *parts[part])
+
+
+def render_report(result: Result, files: Mapping[str, bytes], listings: Sequence[Listing] = ()) -> str:
+    """`files` are the others that are sent."""
+    parts = {
+        Part.FAILURE: _failure(result),
+        Part.REPRO: _repro(result, files, listings),
+        Part.VERDICT: _verdict(result),
+        Part.BACKTRACE: _backtrace(result),
+        Part.ELSEWHERE: _elsewhere(result),
+        Part.WORKAROUNDS: [bullets(f"{each.change}. {each.note}" for each in result.workarounds)],
+        Part.SYSTEM: [table(("item", "value"), result.system.items())],
+        Part.ORIGIN: _origin(result),
+    }
+    form = next(
+        (each.form for each in PROJECTS if result.tracker and each.name == result.tracker.project), {}
+    )
+    paragraphs = [
+        f"# {plain(title(result))}",
+        *(f"> **{plain(notice)}**" for notice in notices(result)),
+        *_in_form({part: list(filter(None, texts)) for part, texts in parts.items()}, form),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"

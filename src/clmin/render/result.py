@@ -13,6 +13,7 @@ from clmin.trace.failure import Failure
 Fault = Literal["driver", "application", "unknown"]
 EarlyStop = Literal["interrupted", "budget"]
 Extent = Literal["fully", "partly", "not"]
+KERNEL_FILE = "repro.cl"
 
 
 class Obligation(enum.StrEnum):
@@ -90,6 +91,31 @@ class Audit(msgspec.Struct, frozen=True):
     names: tuple[str, ...]  # the first of those found
 
 
+class Citation(msgspec.Struct, frozen=True):
+    section: str
+    url: str
+
+
+class Tracker(msgspec.Struct, frozen=True):
+    project: str
+    url: str
+
+
+class Library(msgspec.Struct, frozen=True):
+    module: str
+    package: str
+    version: str
+    debug_package: str = ""  # the one that would give its frames their lines
+
+
+class KernelRun(msgspec.Struct, frozen=True):
+    """A command that was seen to show the failure with repro.cl alone."""
+
+    project: str  # whose tool it is
+    command: str
+    passes_on: str | None = None
+
+
 class Result(msgspec.Struct, frozen=True, kw_only=True):
     calls_before: int
     calls_after: int
@@ -110,7 +136,12 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     conditions: tuple[str, ...] = ()
     workarounds: tuple[Workaround, ...] = ()  # the best first
     edges: tuple[Edge, ...] = ()
+    culprit: dict[str, str] | None = None  # {"switch": …} or {"pass": …}
+    culprit_evidence: str | None = None
+    kernel_runs: tuple[KernelRun, ...] = ()
     explained: Extent = "not"
+    rule: Citation | None = None
+    tracker: Tracker | None = None
     regression: Regression | None = None
     fixed_in: str | None = None
     environment: dict[str, str] = {}  # the variables that the repros need
@@ -123,9 +154,15 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     observed_with_ptrace: bool = True
     system: dict[str, str] = {}
     backtrace: tuple[Frame, ...] = ()
+    during: str | None = None  # the call in flight, when a driver's own thread fails
+    libraries: tuple[Library, ...] = ()
     other_drivers: tuple[OtherDriver, ...] = ()
     passes: dict[str, PassResult] = {}
     files: tuple[str, ...] = ()
+
+    @property
+    def debug_packages(self) -> list[str]:
+        return list(dict.fromkeys(each.debug_package for each in self.libraries if each.debug_package))
 
     def to_json(self) -> str:
         fields = msgspec.to_builtins(self)

@@ -30,6 +30,7 @@ class Frame:
     offset: int
     build_id: str
     symbol: str
+    source: str = ""  # file and line, where debug information was found
 
 
 @dataclass(frozen=True)

@@ -19,17 +19,20 @@ INCLUDE_PRIVATE = _how("--include-private", "Put your own code and data in DIR, 
 @dataclass(frozen=True)
 class GoalOptions(Options):
     error: Annotated[
-        str | None, _what("--error CODE", "A call returns this, e.g. CL_OUT_OF_RESOURCES.", str)
+        str | None, _what("--error CODE", "A call returns this code, e.g. CL_OUT_OF_RESOURCES.", str)
     ] = None
-    match: Annotated[str | None, _what("--match REGEX", "The replay's output matches.", str)] = None
+    match: Annotated[
+        str | None, _what("--match REGEX", "The driver or a kernel prints text that matches this.", str)
+    ] = None
     test: Annotated[
-        str | None, _what("--test CMD", "CMD, given the candidate's trace, exits with 0.", str)
+        str | None,
+        _what("--test CMD", "Your own test: CMD gets a trace's path, and exits with 0 if that fails.", str),
     ] = None
     reference: Annotated[
         str | None,
         _what(
             "--reference ICD_FILE",
-            "What says the right answer; also `oclgrind` or `unoptimised`.",
+            "Results are wrong where they differ from this driver's. Or say oclgrind, or unoptimised.",
             str,
             os.fspath,
         ),
@@ -47,7 +50,7 @@ class GoalOptions(Options):
         float | None,
         _what(
             "--tolerance FRACTION",
-            "For floats; by default 0.0001, and for doubles 1e-12.",
+            "Floats that differ by less are the same. By default 0.0001, and for doubles 1e-12.",
             float,
             within=(0, 1),
         ),
@@ -55,15 +58,19 @@ class GoalOptions(Options):
     timeout: Annotated[
         float | None, _what("--timeout SECONDS", "A call that takes longer has hung.", float, within=SECONDS)
     ] = None
-    leak: Annotated[bool, _what("--leak", "Memory grows with each round of the work.")] = False
+    leak: Annotated[bool, _what("--leak", "Memory grows each time that the work is repeated.")] = False
 
 
 @dataclass(frozen=True)
 class RerunOptions(Options):
     may_rerun: Annotated[
         bool | None,
-        _again("--rerun", "Do so even where it could change your files, or is slow."),
-        _again("--no-rerun", "Never do so.", convert=operator.not_),
+        _again("--rerun", "Run it again even where it could change your files, or is slow."),
+        _again(
+            "--no-rerun",
+            "Run it only once. Workarounds are then tried on the recording alone.",
+            convert=operator.not_,
+        ),
     ] = None
 
 
@@ -75,16 +82,22 @@ class ShrinkOptions(Options):
     machine: MachineOptions = field(default_factory=MachineOptions)
     goal: GoalOptions = field(default_factory=GoalOptions)
     budget: Annotated[
-        float | None, _how("--budget SECONDS", "Stop then, with the best so far.", float, within=(0, None))
+        float | None,
+        _how(
+            "--budget SECONDS",
+            "Stop after this long, with the smallest repro so far.",
+            float,
+            within=(0, None),
+        ),
     ] = None
-    resume: Annotated[bool, _how("--resume", "Continue from the checkpoint in DIR.work.")] = False
+    resume: Annotated[bool, _how("--resume", "Go on from where the same command stopped.")] = False
     sync: Annotated[bool, SYNC] = False
-    keep_names: Annotated[bool, _how("--keep-names", "Keep the names in kernel source.")] = False
+    keep_names: Annotated[bool, _how("--keep-names", "Keep your names in the kernel that is sent.")] = False
     use_cvise: Annotated[
         bool,
         _how(
             "--kernel-reducer",
-            "cvise lets C-Vise finish the kernel.",
+            "With cvise, C-Vise shrinks the kernel further. That is slow.",
             Literal["builtin", "cvise"],
             lambda name: name == "cvise",
         ),
@@ -93,7 +106,7 @@ class ShrinkOptions(Options):
         bool,
         _how(
             "--no-other-drivers",
-            "Use no driver and no control that was not asked for.",
+            "Do not try the other drivers that are installed.",
             convert=operator.not_,
         ),
     ] = True
@@ -101,7 +114,7 @@ class ShrinkOptions(Options):
         tuple[Path, ...],
         _how(
             "--also ICD_FILE",
-            "Run the repro on this driver too, as a control.",
+            "Try this driver too. If your program works there, so must the repro.",
             list[Path],
             lambda paths: tuple(map(Path, paths)),
         ),
@@ -115,9 +128,13 @@ class ShrinkOptions(Options):
         float | None,
         _how(
             "--explain-for SECONDS",
-            "Look for workarounds that long, and not a quarter of the run's time.",
+            "Look this long for workarounds and the driver's guilty part. By default a quarter of the run.",
             float,
             within=(0, None),
         ),
-        _how("--no-explain", "Look for no workarounds, and no values that matter.", convert=lambda given: 0),
+        _how(
+            "--no-explain",
+            "Do not look for workarounds, or for the guilty part of the driver.",
+            convert=lambda given: 0,
+        ),
     ] = None

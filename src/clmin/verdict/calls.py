@@ -12,7 +12,7 @@ from clmin.trace.failure import FailureKind
 from clmin.verdict.certificate import Violation
 from clmin.verdict.claim import Claim
 
-SURVIVED = "Shrinking could not take that away without losing the failure."
+SURVIVED = "The failure depends on it: no smaller trace without it was seen to fail."
 DROPPED = (
     "The recorder dropped old calls or data, so memory may not hold what it held in the application. "
     "Record again with a larger --max-size."

@@ -8,7 +8,7 @@ from clmin.kernel.facts.findings import KernelFinding
 from clmin.render.result import Evidence, Fault, Obligation, Status
 
 _MOST_LISTED = 10
-_UNTRIED = "{}; a `clmin shrink` that has the time does that."
+_UNTRIED = "{}. `clmin shrink` does that, if it is given the time."
 _WORK = {
     Obligation.REPRODUCES: "repro.c was not run",
     Obligation.CALLS: "The calls were not checked",

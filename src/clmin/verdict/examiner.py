@@ -101,7 +101,9 @@ class Examiner:
             model = None if report.obstacle or report.at(Level.VIOLATION) else self.checker.model(trace)
             if not model:
                 return ValueJudgement(
-                    expectation(Status.OPEN, "The right value is not known until the kernels are cleared.")
+                    expectation(
+                        Status.OPEN, "The right value is not known until the kernels are shown to be valid."
+                    )
                 )
             self._runs = values.runs_needed(model)
             self._values[trace.key] = values.judge_value(
@@ -192,7 +194,7 @@ class Examiner:
             account = (
                 f"{finding} Mend the kernel there."
                 if is_original
-                else f"{finding} The original was not seen to."
+                else f"{finding} The application's own kernel was not seen to do that."
             )
             yield Violation(account, finding, is_original and not claim.trace.has_dropped, shown)
 

@@ -15,8 +15,8 @@ from clmin.verdict.calls import code_due
 from clmin.verdict.claim import SUCCESS, Claim
 
 _FORBIDDEN = {
-    FailureKind.SIGNAL: "A driver may not crash.",
-    FailureKind.EXIT: "A driver may not end the process.",
+    FailureKind.SIGNAL: "A call must succeed or return an error code; a driver may not crash.",
+    FailureKind.EXIT: "A call must succeed or return an error code; a driver may not exit.",
     FailureKind.HANG: "The call must return, as all that it waits for can end.",
     FailureKind.LEAK: "A driver must give back what is released.",
 }

@@ -52,4 +52,4 @@ def judge_witness(
         )
     if is_needed:
         return found(Status.OPEN, "No other driver was seen to pass repro.c. Name one with --also ICD_FILE.")
-    return found(Status.PROVED, "None is needed, as the specification alone says what is due.")
+    return found(Status.PROVED, "No other driver is needed: the specification alone says what is right.")

@@ -16,7 +16,7 @@ from clmin.trace.values import Memory, Ref, Value
 
 _Kind = TypeVar("_Kind", bound=Object)
 _GRAVITY = {Severity.CAUTION: 0, Severity.ERROR_CODE: 1, Severity.UNDEFINED: 2}
-_CORRECT_THE_ARGUMENT = "Correct the argument; the driver must refuse it with an error code."
+_CORRECT_THE_ARGUMENT = "Correct that argument, and check the code that the call returns."
 
 
 def version_of(described: Description | None) -> int:

@@ -154,7 +154,13 @@ def _check_against(
         report_against_signature(state, must.ARGUMENT_VALUE, call, kernel, index, problem)
     elif takes == "local" and 0 < size < (declared.size or 0):
         message = f"Argument {index} of {kernel.name} gets less local memory than one element takes."
-        state.caution("argument-size", call, f"{kernel.name}[{index}]", message, "Give the size in bytes.")
+        state.caution(
+            "argument-size",
+            call,
+            f"{kernel.name}[{index}]",
+            message,
+            "Give arg_size in bytes, not in elements.",
+        )
 
 
 def _check_bytes_for_handle(
@@ -198,7 +204,14 @@ def ask_about_argument(state: State, call: Call) -> None:
     if not is_from_source or "-cl-kernel-arg-info" not in (kernel.options or ""):
         # Many drivers answer all the same, and programs rely on that.
         message = f"{kernel.name} was not built from source with -cl-kernel-arg-info, so no answer is due."
-        state.broken(must.ARGUMENT_INFO, call, kernel.name, message, "Build with that option.", is_sure=False)
+        state.broken(
+            must.ARGUMENT_INFO,
+            call,
+            kernel.name,
+            message,
+            "Build the program with -cl-kernel-arg-info.",
+            is_sure=False,
+        )
 
 
 def set_exec_info(state: State, call: Call) -> None:

@@ -51,11 +51,20 @@ def reach_in_object(state: State, call: Call, param: Param, value: Value) -> Rea
         return None
     if span.end > mem.size:
         message = f"The command reaches byte {span.end} of {mem.name}, which has {mem.size}."
-        state.broken(must.INSIDE, call, mem.name, message, "Stay inside the buffer.")
+        state.broken(
+            must.INSIDE, call, mem.name, message, "Pass a smaller offset or size, or make the buffer larger."
+        )
         return None
     if span.start == span.end and not call.does(Effect.MAPS):
         # The versions of the specification disagree on whether this is an error.
-        state.broken(must.NOT_EMPTY, call, mem.name, "The size is 0.", "Skip the call.", is_sure=False)
+        state.broken(
+            must.NOT_EMPTY,
+            call,
+            mem.name,
+            "The size is 0.",
+            "Leave the call out when there is nothing to transfer.",
+            is_sure=False,
+        )
     return Reach(mem, Span(span.start + mem.start, span.end + mem.start, span.solid) if mem.start else span)
 
 
@@ -122,7 +131,9 @@ def _reach_in_image(
     origin, region = box
     if any(at + length > limit for at, length, limit in zip(origin, region, shape.region, strict=True)):
         message = f"The region {region} at {origin} is not inside {mem.name}, which is {shape.region}."
-        state.broken(must.INSIDE, call, mem.name, message, "Stay inside the image.")
+        state.broken(
+            must.INSIDE, call, mem.name, message, "Pass an origin and a region that fit the image, in pixels."
+        )
         return None
     pixel = shape.pixel or 1
     row = shape.region[0] * pixel
@@ -184,7 +195,9 @@ def live_region(state: State, call: Call, param: str, pointer: Ref) -> Region | 
     if region is None:
         if pointer.name in state.objects:
             message = f"{param} must point to memory, but {pointer.name} is a handle."
-            state.undefined("wrong-kind", call, pointer.name, message, "Pass a pointer.")
+            state.undefined(
+                "wrong-kind", call, pointer.name, message, "Pass the address of host or SVM memory."
+            )
     elif region.storage.freed_by is not None:
         message = f"{param} points into {region.name}, which has been freed."
         state.undefined("freed-svm", call, region.name, message, "Free the block only after its last use.")

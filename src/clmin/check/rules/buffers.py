@@ -104,7 +104,7 @@ def create_sub_buffer(state: State, call: Call) -> None:
         state.broken(must.MEM_KIND, call, parent.name, f"{parent.name} is an image or itself a sub-buffer.")
     if origin + size > parent.size:
         message = f"The sub-buffer reaches byte {origin + size} of {parent.name}, which has {parent.size}."
-        state.broken(must.INSIDE, call, parent.name, message, "Stay inside the buffer.")
+        state.broken(must.INSIDE, call, parent.name, message, "Pass a region that fits the parent buffer.")
     if origin % (alignment := _base_alignment(state, parent.context)):
         message = f"The origin {origin} is not a multiple of the device's {alignment} bytes."
         remedy = "Align the origin to CL_DEVICE_MEM_BASE_ADDR_ALIGN."

@@ -72,7 +72,11 @@ def _learn_from(state: State, call: Call, callback: Callback) -> None:
 def _check_allowed(state: State, call: Call, callback: Callback) -> None:
     function = call.function
     if function.creates in ("context", "queue"):
-        rule, deed, remedy = "creation-in-callback", f"makes a {function.creates}", "Make it beforehand."
+        rule, deed, remedy = (
+            "creation-in-callback",
+            f"makes a {function.creates}",
+            "Make that call before the callback, or on another thread.",
+        )
     elif call.does(Effect.COMPILES) and call["pfn_notify"] is None:
         rule, deed, remedy = "blocking-in-callback", "blocks", "Give the build a callback of its own."
     elif function.role is Role.WAIT or call.blocks:

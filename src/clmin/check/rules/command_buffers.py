@@ -62,7 +62,13 @@ def record(state: State, call: Call) -> None:
     queue = state.find(call["command_queue"], Queue) or buffer.queues[0]
     if queue not in buffer.queues:
         message = f"{queue.name} is not one of the queues of {buffer.name}."
-        state.broken(must.OWN_QUEUE, call, queue.name, message, "Pass null.")
+        state.broken(
+            must.OWN_QUEUE,
+            call,
+            queue.name,
+            message,
+            "Pass null as the queue, or one of the command buffer's own.",
+        )
         return
     if call["command_queue"] or len(buffer.queues) > 1:
         state.skip(call, must.OWN_QUEUE)
@@ -87,7 +93,10 @@ def enqueue(state: State, call: Call) -> None:
     if buffer is None:
         return
     if not buffer.is_finalized:
-        message, remedy = f"{buffer.name} has not been finalized.", "Finalize it first."
+        message, remedy = (
+            f"{buffer.name} has not been finalized.",
+            "Finalize the command buffer before you enqueue it.",
+        )
         state.broken(must.IS_FINAL, call, buffer.name, message, remedy)
     queues = _queues(state, call) or buffer.queues
     if len(queues) != len(buffer.queues):

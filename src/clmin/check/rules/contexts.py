@@ -66,4 +66,11 @@ def create_sampler(state: State, call: Call) -> None:
     mode = given.get(CL.SAMPLER_ADDRESSING_MODE, call.get("addressing_mode"))
     if not is_normalised and mode in (CL.ADDRESS_REPEAT, CL.ADDRESS_MIRRORED_REPEAT):
         message = "The sampler repeats the image, which is defined only for normalised coordinates."
-        state.broken(must.REPEATS, call, call.returned, message, "Normalise them, or clamp.", is_sure=False)
+        state.broken(
+            must.REPEATS,
+            call,
+            call.returned,
+            message,
+            "Use normalised coordinates, or a clamping address mode.",
+            is_sure=False,
+        )

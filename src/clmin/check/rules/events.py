@@ -42,7 +42,7 @@ def _note_failed_events(state: State, call: Call) -> None:
         event = state.objects.get(name)
         if isinstance(event, Event) and event.status:
             message = f"{call.name} waits for {name}, which was set to an error."
-            codes, remedy = must.NO_FAILED_EVENT.codes, "Expect an error code."
+            codes, remedy = must.NO_FAILED_EVENT.codes, "Handle the error code that this call must return."
             state.report(
                 Finding("failed-event", call.id, name, Severity.CAUTION, message, codes, remedy, None, True)
             )
@@ -82,7 +82,7 @@ def set_user_event(state: State, call: Call) -> None:
         state.broken(must.USER_EVENT, call, event.name, f"{event.name} is not a user event.")
     elif event.status is not None:
         message = f"The status of {event.name} has been set before."
-        state.broken(must.SET_ONCE, call, event.name, message, "Set it once.")
+        state.broken(must.SET_ONCE, call, event.name, message, "Set a user event's status only once.")
     elif status <= CL.COMPLETE and not call.status:
         event.status = status
         if status and state.first_failure is None:

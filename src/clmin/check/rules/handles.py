@@ -78,10 +78,18 @@ def _check_pointers(state: State, call: Call) -> None:
 
 def report_bad_pointer(state: State, call: Call, param: str, value: Wild | None) -> None:
     if value is None:
-        state.broken(must.DATA, call, param, f"{param} is null.", "Pass memory.")
+        state.broken(
+            must.DATA, call, param, f"{param} is null.", f"Pass the address of your data as {param}."
+        )
     else:
         message = f"{param} points to no memory that the application has."
-        state.undefined("wild-pointer", call, param, message, "Pass a pointer to live memory.")
+        state.undefined(
+            "wild-pointer",
+            call,
+            param,
+            message,
+            "Pass the address of memory that is allocated, and not yet freed.",
+        )
 
 
 def report_wild_handle(
@@ -90,7 +98,7 @@ def report_wild_handle(
     message = (
         f"{param} {'is not' if is_sure else 'seems not to be'} a handle that any recorded call returned."
     )
-    remedy = "Initialise the handle, and check its creation."
+    remedy = "Check that the variable is set, and that the call which makes the object succeeds."
     state.undefined("wild-handle", call, param, message, remedy, condition.codes, is_sure=is_sure)
 
 

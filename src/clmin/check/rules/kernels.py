@@ -23,7 +23,14 @@ def create_kernel(state: State, call: Call) -> None:
             f"The source of {program.name} has no kernel of this name.",
             source.is_literal(program.options),
         )
-        state.broken(must.KERNEL_NAME, call, program.name, message, "Correct the name.", is_sure=is_sure)
+        state.broken(
+            must.KERNEL_NAME,
+            call,
+            program.name,
+            message,
+            "Pass the name of a kernel in that source.",
+            is_sure=is_sure,
+        )
     elif not (program and source and (found := source.signature(function, program.options)) and found.sure):
         state.skip(call, must.KERNEL_NAME)
     if call.returned:

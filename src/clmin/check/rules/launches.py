@@ -132,7 +132,13 @@ def _follow_links(
             seen.add(block)
             if not kernel.indirect:
                 message = f"{kernel.name} can reach {block.name}, which clSetKernelExecInfo did not list."
-                state.caution("undeclared-svm", call, block.name, message, "List it, if the kernel uses it.")
+                state.caution(
+                    "undeclared-svm",
+                    call,
+                    block.name,
+                    message,
+                    "If the kernel uses it, list it with clSetKernelExecInfo.",
+                )
             if block.freed_by is not None:
                 # The kernel need not follow the pointer.
                 _report_freed(state, call, block, False, "can follow a stored pointer to")
@@ -165,7 +171,7 @@ def _check_work_sizes(state: State, call: Call, kernel: Kernel | None) -> None:
     if call.args[2] in (1, 2, 3) and not (isinstance(whole, tuple) and all(whole)):
         message, remedy = (
             "The global size is null or 0, which is an error before OpenCL 2.1.",
-            "Skip the launch.",
+            "Leave the launch out when there is no work.",
         )
         if state.facts.oldest >= 210:
             state.caution("empty-transfer", call, "global_work_size", "The global size is null or 0.", remedy)
@@ -182,10 +188,19 @@ def _check_work_sizes(state: State, call: Call, kernel: Kernel | None) -> None:
     items = math.prod(sizes)
     if not items or (limit and items > limit):
         message = f"A work-group of {items} items is empty, or more than the device allows."
-        state.broken(must.GROUP_SIZE, call, "local_work_size", message, "Choose another local size.")
+        state.broken(
+            must.GROUP_SIZE,
+            call,
+            "local_work_size",
+            message,
+            "Pass a local size from 1 to CL_KERNEL_WORK_GROUP_SIZE, or null.",
+        )
     elif any(map(mod, whole, sizes)):
         options = kernel.options if kernel else None
-        message, remedy = "The local size does not divide the global size.", "Round the global size up."
+        message, remedy = (
+            "The local size does not divide the global size.",
+            "Round the global size up to a multiple of it, or pass null as the local size.",
+        )
         if options is None or _ARMS_NON_UNIFORM_GROUPS not in options:
             is_sure = options is not None and not _NON_UNIFORM_GROUPS.search(options)
             is_sure |= _UNIFORM_GROUPS in (options or "")

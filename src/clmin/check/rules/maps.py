@@ -38,7 +38,14 @@ def _begin(state: State, call: Call, command: Command | None, reach: Reach, flag
     for other in _newest(storage):
         if (writable or other.writable) and other.span.start < span.end and span.start < other.span.end:
             message = f"This part of {storage.name} is mapped already, and one of the maps is for writing."
-            state.broken(must.ONE_WRITER, call, storage.name, message, "Unmap the first.", is_sure=False)
+            state.broken(
+                must.ONE_WRITER,
+                call,
+                storage.name,
+                message,
+                "Unmap the earlier pointer before you map this part again.",
+                is_sure=False,
+            )
     if command is None:
         return None
     if flags & CL.MAP_READ:
@@ -168,7 +175,13 @@ def _check_covering_map(state: State, call: Call, region: Region, start: int, en
     buffer = region.loans[-1].buffer if region.loans else None
     if region.is_hidden:
         message = f"The host uses {region.name}, which is memory of the device."
-        state.undefined("host-access", call, region.name, message, "Copy it with a command.")
+        state.undefined(
+            "host-access",
+            call,
+            region.name,
+            message,
+            "Copy it to host memory with a command, and use the copy.",
+        )
     elif _needs_map(region):
         # Several maps together, or one too old to be compared, may cover the range.
         is_sure = len(region.storage.mappings) < 2

@@ -37,7 +37,7 @@ def check_options(state: State, call: Call) -> str:
     if dangling := _DANGLING.search(options):
         message, remedy = (
             f"The options end in {dangling[1]} with nothing after it.",
-            "Give it its value, or drop it.",
+            "Add the option's value, or remove the option.",
         )
         state.broken(condition, call, "options", message, remedy)
     # Only the first is sure to be meant as an option: a vendor's may take the next word as its value.

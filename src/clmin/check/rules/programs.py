@@ -68,7 +68,13 @@ def from_binary(state: State, call: Call) -> None:
         if not (origin.built or origin.linkable):
             message = f"{origin.name} comes from a program that had not been built."
             state.undefined(
-                "not-built", call, origin.name, message, "Build it first.", must.ITEMS.codes, is_sure=False
+                "not-built",
+                call,
+                origin.name,
+                message,
+                "Call clBuildProgram before you ask for the binary.",
+                must.ITEMS.codes,
+                is_sure=False,
             )
 
 
@@ -210,6 +216,12 @@ def executable(state: State, call: Call) -> ProgramObject | None:
     elif program and program.is_building:
         message = f"The build of {program.name} was given a callback, and may not be over."
         state.broken(
-            must.BUILT, call, program.name, message, "Wait for it.", is_sure=False, rule="still-building"
+            must.BUILT,
+            call,
+            program.name,
+            message,
+            "Wait for the build's callback before you use the program.",
+            is_sure=False,
+            rule="still-building",
         )
     return program

@@ -35,7 +35,14 @@ def properties_of(state: State, call: Call) -> dict[Value, Value]:
         if not (isinstance(key, int) and key in _PROPERTY_NAMES):
             message = f"{name} has something that is no property's name where a name or the final 0 belongs."
             if found and not call.status:
-                state.undefined("unterminated-list", call, name, message, "End it with 0.", condition.codes)
+                state.undefined(
+                    "unterminated-list",
+                    call,
+                    name,
+                    message,
+                    "Pass pairs of a name and a value, and then a 0.",
+                    condition.codes,
+                )
             else:
                 state.broken(condition, call, name, message, "End the list with 0.")
             break

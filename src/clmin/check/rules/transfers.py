@@ -82,11 +82,19 @@ def transfer_rule(function: Function) -> CommandRule | None:
 
 def check_access(state: State, call: Call, mem: View, reads: bool, writes: bool, by_host: bool) -> None:
     if writes and mem.flags & IMMUTABLE:
-        state.broken(must.MUTABLE, call, mem.name, f"{mem.name} is immutable.", "Drop the flag.")
+        state.broken(
+            must.MUTABLE,
+            call,
+            mem.name,
+            f"{mem.name} is immutable.",
+            "Create the object without the flag that forbids this.",
+        )
     forbidding = CL.MEM_HOST_NO_ACCESS | reads * CL.MEM_HOST_WRITE_ONLY | writes * CL.MEM_HOST_READ_ONLY
     if by_host and mem.flags & forbidding:
         message = f"The flags of {mem.name} forbid this access by the host."
-        state.broken(must.HOST_ACCESS, call, mem.name, message, "Drop the flag.")
+        state.broken(
+            must.HOST_ACCESS, call, mem.name, message, "Create the object without the flag that forbids this."
+        )
 
 
 def _use(state: State, command: Command, reach: Reach, writes: bool) -> None:

@@ -46,7 +46,7 @@ def check_version(state: State, call: Call) -> None:
         return
     if function.removed:
         message = f"{call.name} was removed in OpenCL {_spelled(function.removed)}."
-        remedy = "Do without it."
+        remedy = "Rewrite the code so that it does not need this function."
     else:
         has = _spelled(max(versions))
         message = f"{call.name} needs OpenCL {_spelled(function.version)}, and the platform has {has}."

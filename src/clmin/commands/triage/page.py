@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from clmin.commands.triage.summary import Entry, GroupSummary, Summary
 from clmin.render.markdown import bullets, plain, table
-from clmin.render.report import warnings
+from clmin.render.report import notices
 from clmin.text import counted
 
 MARK = "<!-- Written by clmin triage, which replaces it. -->"
@@ -66,7 +66,7 @@ def _group(number: int, group: GroupSummary) -> Iterator[str]:
     if group.result and group.directory:
         # The directory's name is clmin's own, and has no markup.
         yield f"[{plain(group.directory)}/]({group.directory}/report.md): {plain(group.outcome())}."
-        yield from (f"> **{plain(warning)}**" for warning in warnings(group.result))
+        yield from (f"> **{plain(warning)}**" for warning in notices(group.result))
     facts = [f"Fault: {group.result.fault}."] if group.result else ["It has no repro."]
     facts += (
         [f"Left of yours in it: {'; '.join(left)}."]

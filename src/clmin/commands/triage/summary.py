@@ -12,7 +12,7 @@ from clmin.commands.triage.cases import Case, Finding, Overview, Repro, Setback,
 from clmin.commands.triage.grouping import Group
 from clmin.commands.triage.workspace import Workspace
 from clmin.errors import INTERRUPTED, NOT_REPRODUCED, BadInput, DidNotFail, MachineLacks
-from clmin.render.report import rate_in_words, title
+from clmin.render.phrases import rate_in_words, title
 from clmin.render.result import Result
 from clmin.text import counted
 
