@@ -83,7 +83,7 @@ def diagnose(verified: Verification, runner: Runner, budget: Budget, is_here: bo
 
 def kernel_file(verified: Verification, sent: Trace) -> dict[str, bytes]:
     """The trace that is sent has no source that is withheld."""
-    source = only_source(sent) if len(sent.sources) == 1 else ""
+    source = only_source(sent)
     return {KERNEL_FILE: as_bytes(verified.diagnosis.piglit_header + source)} if source else {}
 
 

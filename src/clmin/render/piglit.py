@@ -14,6 +14,7 @@ from clmin.api.table import CREATE_BUFFER, WRITE_BUFFER
 from clmin.check.flow import Flow
 from clmin.kernel.parse.signatures import Parameter, kernel_signatures
 from clmin.kernel.parse.vocabulary import numeric_type
+from clmin.text import printable
 from clmin.trace.model import Call, Trace
 from clmin.trace.values import Memory
 
@@ -36,9 +37,10 @@ class Answer:
 
 
 def only_source(trace: Trace) -> str:
-    """Returns the source of the trace's one program, or "" if it has several or none."""
-    sources = [source for source in trace.sources if source.strip()]
-    return sources[0] if len(sources) == 1 and not trace.calls_that(Effect.TAKES_CODE) else ""
+    """Returns the source of the trace's one program, if it has one, and that is safe to show on a terminal."""
+    source, *others = trace.sources or [""]
+    is_alone = not (others or trace.calls_that(Effect.TAKES_CODE))
+    return source if is_alone and source.strip() and printable(source) == source else ""
 
 
 def build_options(trace: Trace) -> str:
