@@ -37,7 +37,7 @@ class Answer:
 
 
 def only_source(trace: Trace) -> str:
-    """Returns the source of the trace's one program, if it has one, and that is safe to show on a terminal."""
+    """Returns the source of the trace's one program, if there is one that is safe to show on a terminal."""
     source, *others = trace.sources or [""]
     is_alone = not (others or trace.calls_that(Effect.TAKES_CODE))
     return source if is_alone and source.strip() and printable(source) == source else ""
