@@ -78,8 +78,8 @@ def calls(bench: Bench) -> None:
     )
     each = [f"{figures['seconds'] / CALLS * 1e9:.0f} ns" for figures in (bare, logged, recorded, bounded)]
     print("clSetKernelArg: {} bare, {} logged with write(2), {} recorded, {} within 32M".format(*each))
-    bench.judge("recorded / logged", recorded["seconds"] / logged["seconds"], 1 / 8)
-    bench.judge("recorded within 32M / logged", bounded["seconds"] / logged["seconds"], 1 / 8)
+    bench.judge("recorded / logged", recorded["seconds"] / logged["seconds"], 1 / 10)
+    bench.judge("recorded within 32M / logged", bounded["seconds"] / logged["seconds"], 1 / 10)
     bench.judge("peak memory after ten times the calls", recorded["peak_kib"] / short["peak_kib"], 1.05)
 
 

@@ -180,7 +180,8 @@ def _wrappers(number: int, function: Function) -> Iterator[str]:
 
     body = [
         "struct call state, *call = &state;",
-        f'if (!begin_call(call, "{name}", ROLE_{function.role.name}, real)) {finish_with(forward)}',
+        f"if (!begin_call(call, ROLE_{function.role.name}, real)) {finish_with(forward)}",
+        f'PUT(",\\"call\\":\\"{name}\\""); begin_arguments(call);',
         *_entry(function),
         "store_entry(call);",
         f"{forward};" if is_void else f"{returns} result = {forward};",
@@ -265,7 +266,8 @@ def _tables() -> Iterator[str]:
     for group, members in _constant_groups().items():
         rows = "".join(f'{{(uint64_t){name}, "{name}"}}, ' for name in members)
         yield f"const struct constant names_{group}[] = {{{rows}{{0, NULL}}}};"
-    yield _strings("KIND_NAMES", KINDS)
+    openings = "".join(f'{{"\\"{kind}", {len(kind) + 1}}}, ' for kind in KINDS)
+    yield f"const struct short_text LABEL_OPENINGS[] = {{{openings}}};"
     yield _strings("RECORDED_PREFIXES", RECORDED_PREFIXES)
     yield _strings("EXPORT_NAMES", (*(function.name for function in OPENCL), *UNRECORDED_EXPORTS))
     yield _strings("TAKE_CONTENTS", TAKE_CONTENTS)

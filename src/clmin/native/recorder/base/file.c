@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+enum { LOOK_AHEAD = 1024 };
+
 struct trace trace;
 static char session[48], wanted[LONGEST_PATH];
 
@@ -94,6 +96,7 @@ void append(const char *bytes, size_t size)
     if (!to) return;
     trace.window += size;
     memcpy(to, bytes, size);
+    __builtin_prefetch(to + LOOK_AHEAD, 1); /* or the lock's next use would wait for memory */
 }
 
 void give_back_reserve(int64_t kept)

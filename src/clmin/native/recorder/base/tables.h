@@ -3,7 +3,8 @@
 #include "../../api.h"
 #include "text.h"
 
-extern const char *const KIND_NAMES[], *const EXPORT_NAMES[], *const RECORDED_PREFIXES[];
+extern const struct short_text LABEL_OPENINGS[]; /* a quote and the name of each kind */
+extern const char *const EXPORT_NAMES[], *const RECORDED_PREFIXES[];
 extern const struct constant names_error[];
 extern const char *const TAKE_CONTENTS[]; /* the functions whose data may be replaced by zeros */
 extern const struct counting {

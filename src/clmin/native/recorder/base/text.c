@@ -1,37 +1,35 @@
 #include "text.h"
 #include "memory.h"
 
-struct text main_line;
-struct text *line = &main_line;
+struct text line;
 static const char HEX[] = "0123456789abcdef";
 
-bool grow_line(size_t extra)
+void exchange_line(struct text *other)
 {
-    size_t capacity = 2 * (line->length + extra) + 1024;
-    char *data = reallocate(line->data, capacity);
+    struct text held = line;
+    line = *other;
+    *other = held;
+}
+
+__attribute__((cold)) bool grow_line(size_t extra)
+{
+    size_t capacity = 2 * (line.length + extra) + 1024;
+    char *data = reallocate(line.data, capacity);
     if (!data) return false;
-    line->data = data;
-    line->capacity = capacity;
+    line.data = data;
+    line.capacity = capacity;
     return true;
 }
 
-/* For short names, where a loop beats calling strlen and memcpy. */
-void put_text(const char *text)
-{
-    while (*text && (line->length < line->capacity || grow_line(1))) {
-        char *to = line->data + line->length, *end = line->data + line->capacity;
-        while (*text && to < end) *to++ = *text++;
-        line->length = (size_t)(to - line->data);
-    }
-}
+void put_text(const char *text) { put_bytes(text, strlen(text)); }
 
 void put_digits(uint64_t value)
 {
     enum { MAX_DIGITS = 20 };
-    if (line->capacity - line->length < MAX_DIGITS && !grow_line(MAX_DIGITS)) return;
+    if (!has_room_for(MAX_DIGITS)) return;
     size_t count = 1;
     for (uint64_t bound = 10; count < MAX_DIGITS && value >= bound; bound *= 10) count++;
-    char *at = line->data + (line->length += count);
+    char *at = line.data + (line.length += count);
     for (; value >= 100; value /= 100) {
         unsigned pair = (unsigned)(value % 100);
         *--at = (char)('0' + pair % 10);
@@ -49,15 +47,15 @@ void put_signed(int64_t value)
 
 void put_hex(const void *data, size_t size)
 {
-    if (line->capacity - line->length < 2 * size + 2 && !grow_line(2 * size + 2)) return;
-    char *to = line->data + line->length;
+    if (!has_room_for(2 * size + 2)) return;
+    char *to = line.data + line.length;
     *to++ = '"';
     for (const unsigned char *at = data; size--; at++) {
-        *to++ = HEX[*at >> 4];
-        *to++ = HEX[*at & 15];
+        memcpy(to, (char[]){HEX[*at >> 4], HEX[*at & 15]}, 2);
+        to += 2;
     }
     *to++ = '"';
-    line->length = (size_t)(to - line->data);
+    line.length = (size_t)(to - line.data);
 }
 
 void put_hash(uint64_t hash)
@@ -148,7 +146,7 @@ void put_enum(int64_t value, const struct constant *names)
 void put_bits(uint64_t value, const struct constant *names)
 {
     if (put_constant(value, names)) return;
-    size_t start = line->length;
+    size_t start = line.length;
     uint64_t left = value;
     for (; names->name; names++) {
         if (!(left & names->value) || names->value & (names->value - 1)) continue;
@@ -160,7 +158,7 @@ void put_bits(uint64_t value, const struct constant *names)
         PUT("\"");
         return;
     }
-    line->length = start;
+    line.length = start;
     put_unsigned(value);
 }
 

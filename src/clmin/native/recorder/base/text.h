@@ -11,20 +11,36 @@ struct text {
     char *data;
     size_t length, capacity;
 };
-extern struct text *line, main_line;
+/* Its address is never taken, so the compiler knows that no text lands on it, and keeps it in registers. */
+extern struct text line;
+void exchange_line(struct text *other);
+
+/* Is copied whole, which takes no loop and no call. */
+struct short_text {
+    char bytes[16];
+    size_t length;
+};
 
 bool grow_line(size_t extra);
-static inline void put_bytes(const char *bytes, size_t size)
+static inline bool has_room_for(size_t size)
 {
-    struct text *text = line;
-    size_t length = text->length;
-    if (__builtin_expect(text->capacity - length < size, 0) && !grow_line(size)) return;
-    /* In this order, since for all the compiler knows the copy changes `line`. */
-    char *end = text->data + length;
-    text->length = length + size;
+    return __builtin_expect(line.capacity - line.length >= size, 1) || grow_line(size);
+}
+
+static inline void put_start_of(const char *bytes, size_t size, size_t kept)
+{
+    if (!has_room_for(size)) return;
+    char *end = line.data + line.length;
+    line.length += kept;
     memcpy(end, bytes, size);
 }
+
+static inline void put_bytes(const char *bytes, size_t size) { put_start_of(bytes, size, size); }
 #define PUT(literal) put_bytes(literal, sizeof literal - 1)
+static inline void put_short(const struct short_text *text)
+{
+    put_start_of(text->bytes, sizeof text->bytes, text->length);
+}
 void put_text(const char *text);
 void put_digits(uint64_t value);
 static inline void put_unsigned(uint64_t value)

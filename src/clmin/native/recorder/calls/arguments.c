@@ -75,13 +75,13 @@ bool begin_struct(const void *pointer, size_t size)
 /* Device partition lists are not pairs: their counts run on to a 0, and another 0 ends the list. */
 void put_properties(const void *list, size_t width, const struct constant *keys)
 {
-    size_t beginning = line->length;
+    size_t beginning = line.length;
     if (!begin_array(list, 1, width)) return;
     uint64_t key = 0;
     for (size_t i = 0; i < MAX_PROPERTIES; i++) {
         /* With no terminator the driver reads on into the same page, as it would behind a bad pointer. */
         if (!is_readable((const char *)list + i * width, width)) {
-            line->length = beginning;
+            line.length = beginning;
             put_invalid(list);
             return;
         }

@@ -15,7 +15,7 @@
 
 enum { MAX_THREADS = 1024, SHORTEST_PAUSE = 20 };
 
-static struct decimal next_seq = {"1", 1};
+static struct short_text next_seq = {"1", 1};
 /* A new thread takes the number of a finished one, so a thread per task stays a few threads in a replay. */
 static struct {
     size_t stack;
@@ -34,7 +34,7 @@ static void thread_finished(void *unused)
 void forget_calls(void)
 {
     memset(threads, 0, (thread_count + 1) * sizeof *threads);
-    next_seq = (struct decimal){"1", 1};
+    next_seq = (struct short_text){"1", 1};
     thread_count = 0;
     self.known = false;
     self.callback = 0;
@@ -90,24 +90,23 @@ static int64_t milliseconds_since_last_line(void)
 static void advance_seq(void)
 {
     size_t digit = next_seq.length;
-    while (digit && next_seq.digits[digit - 1] == '9') next_seq.digits[--digit] = '0';
+    while (digit && next_seq.bytes[digit - 1] == '9') next_seq.bytes[--digit] = '0';
     if (digit) {
-        next_seq.digits[digit - 1]++;
+        next_seq.bytes[digit - 1]++;
         return;
     }
-    next_seq.digits[next_seq.length++] = '0';
-    next_seq.digits[0] = '1';
+    next_seq.bytes[next_seq.length++] = '0';
+    next_seq.bytes[0] = '1';
 }
 
-static void begin_with_seq(const struct decimal *seq)
+static void begin_with_seq(const struct short_text *seq)
 {
     PUT("{\"seq\":");
-    size_t start = line->length;
-    put_bytes(seq->digits, sizeof seq->digits); /* a constant size takes no function call */
-    if (line->length > start) line->length = start + seq->length;
+    put_short(seq);
 }
 
-bool begin_call(struct call *call, const char *name, enum role role, void *real)
+/* If it returns true, the caller writes the function's name, and goes on with `begin_arguments`. */
+bool begin_call(struct call *call, enum role role, void *real)
 {
     if (self.depth || self.lock_depth) return false;
     /* The compiler's own way to clear this much takes several times as long as the library's. */
@@ -122,23 +121,24 @@ bool begin_call(struct call *call, const char *name, enum role role, void *real)
         errno = call->saved_errno;
         return false;
     }
-    unsigned site = find_site();
+    call->site = find_site();
     call->seq = next_seq;
     advance_seq();
     call->pointers_before = pointers_written;
     begin_with_seq(&call->seq);
-    PUT(",\"call\":\"");
-    put_bytes(name, strlen(name));
-    PUT("\"");
+    return true;
+}
+
+void begin_arguments(const struct call *call)
+{
     put_context();
-    put_site(site);
+    put_site(call->site);
     int64_t pause = milliseconds_since_last_line();
     if (pause >= SHORTEST_PAUSE) {
         PUT(",\"pause\":");
         put_signed(pause);
     }
     PUT(",\"args\":{");
-    return true;
 }
 
 void store_entry(struct call *call)
@@ -184,7 +184,9 @@ word call_unrecorded(const char *name, void *real, ANY_PARAMETERS)
     word (*forward)(ANY_PARAMETERS) = (word (*)(ANY_PARAMETERS))real;
     struct call call;
     if (!real) return (word)CL_INVALID_OPERATION;
-    if (!begin_call(&call, "host.unrecorded", ROLE_HOST, real)) return forward(ANY_ARGUMENTS);
+    if (!begin_call(&call, ROLE_HOST, real)) return forward(ANY_ARGUMENTS);
+    PUT(",\"call\":\"host.unrecorded\"");
+    begin_arguments(&call);
     mark_lossy(name, "called, but not recorded");
     PUT("\"function\":");
     put_words(name);

@@ -3,7 +3,8 @@
 #include "../model/call.h"
 
 bool start_recording(void);
-bool begin_call(struct call *call, const char *name, enum role role, void *real);
+bool begin_call(struct call *call, enum role role, void *real);
+void begin_arguments(const struct call *call);
 void store_entry(struct call *call);
 void begin_result(struct call *call);
 void store_result(struct call *call, bool succeeded);

@@ -22,11 +22,17 @@ bool is_driver_or_loader(const void *address)
                     base == module_base(symbol_beside(address, "clIcdGetPlatformIDsKHR")));
 }
 
-static struct module *module_of(const void *caller)
+static struct module *known_module(const void *caller)
 {
     uintptr_t address = (uintptr_t)caller;
     for (unsigned i = 0, count = LOAD(module_count); i < count; i++)
         if (address >= LOAD(modules[i].start) && address < LOAD(modules[i].end)) return &modules[i];
+    return NULL;
+}
+
+static struct module *new_module(const void *caller)
+{
+    uintptr_t address = (uintptr_t)caller;
     /* The dynamic linker has a lock of its own, so it is asked before ours is taken. */
     struct loaded_module found;
     bool is_loaded = find_module(address, &found);
@@ -52,22 +58,29 @@ void *resolve(const char *name, const void *caller)
     return target ? target : symbol_beside(caller, name);
 }
 
-void *exported_target(unsigned function, const void *caller, bool *from_driver)
+__attribute__((cold, noinline)) static void *find_target(struct module *module, unsigned function,
+                                                         const void *caller, bool *from_driver)
 {
     int saved_errno = errno;
-    struct module *module = module_of(caller);
+    if (!module) module = new_module(caller);
     *from_driver = LOAD(module->is_driver);
-    void *target = LOAD(module->targets[function]);
-    if (!target) {
-        target = resolve(EXPORT_NAMES[function], caller);
-        /* After a tail call the return address belongs to a module that knows nothing of OpenCL. */
-        if (!target) target = symbol_beside(LOAD(latest_target), EXPORT_NAMES[function]);
-        if (!target) target = find_function(EXPORT_NAMES[function], NULL);
-        if (target && !*from_driver) STORE(latest_target, target);
-        if (!target) complain("clmin: %s was called, but no OpenCL library has it\n", EXPORT_NAMES[function]);
-        STORE(module->targets[function], target);
-    }
+    void *target = resolve(EXPORT_NAMES[function], caller);
+    /* After a tail call the return address belongs to a module that knows nothing of OpenCL. */
+    if (!target) target = symbol_beside(LOAD(latest_target), EXPORT_NAMES[function]);
+    if (!target) target = find_function(EXPORT_NAMES[function], NULL);
+    if (target && !*from_driver) STORE(latest_target, target);
+    if (!target) complain("clmin: %s was called, but no OpenCL library has it\n", EXPORT_NAMES[function]);
+    STORE(module->targets[function], target);
     errno = saved_errno;
+    return target;
+}
+
+void *exported_target(unsigned function, const void *caller, bool *from_driver)
+{
+    struct module *module = known_module(caller);
+    void *target = module ? LOAD(module->targets[function]) : NULL;
+    if (!target) return find_target(module, function, caller, from_driver);
+    *from_driver = LOAD(module->is_driver);
     return target;
 }
 

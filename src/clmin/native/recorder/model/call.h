@@ -1,15 +1,14 @@
 /* A call that is being recorded. It lives on the stack of its wrapper. */
 #pragma once
+#include "../base/text.h"
 #include "../store/lines.h"
 #include "sets.h"
 
 enum { MAX_ITEMS = 1 << 20 }; /* in an array that is taken seriously */
 
 struct call {
-    struct decimal {
-        char digits[16];
-        size_t length;
-    } seq;
+    struct short_text seq;
+    unsigned site;
     enum role role;
     void *real;
     int saved_errno;

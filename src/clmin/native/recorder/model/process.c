@@ -18,7 +18,7 @@ static bool forked_with_objects, exiting, compiles_at_launch;
 
 static void put_separator(void)
 {
-    char last = line->length ? line->data[line->length - 1] : '[';
+    char last = line.length ? line.data[line.length - 1] : '[';
     if (last != '[' && last != '{') PUT(",");
 }
 

@@ -88,7 +88,7 @@ uint64_t size_on_disk(size_t size) { return (size + DISK_BLOCK - 1) / DISK_BLOCK
 /* Returns an error code. */
 int write_blob(uint64_t hash, const void *data, size_t size)
 {
-    bool was_there;
+    bool was_there = false;
     int error = write_blob_file(directory, path_of(hash), data, size, &was_there);
     if (error) return error;
     if (4 * count >= 3 * capacity && !rebuild_table(capacity ? 2 * capacity : FIRST_CAPACITY)) return ENOMEM;

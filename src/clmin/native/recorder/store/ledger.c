@@ -124,8 +124,7 @@ bool mention(struct name name)
 
 void put_label(struct name name, size_t offset)
 {
-    PUT("\"");
-    put_text(KIND_NAMES[name.kind]);
+    put_short(&LABEL_OPENINGS[name.kind]);
     put_unsigned(name.number);
     if (offset) {
         PUT("+");

@@ -10,19 +10,19 @@
 enum { FEWEST_COLLECTED = 256, MAX_LOSSY = 256 };
 enum { KEY_OF_COUNT = 1, KEY_OF_ANSWERS };
 
-static struct text aside_line;
+static struct text aside_line; /* or the main one, while that is set aside */
 static size_t kept_by_collection, lossy_count;
 
 /* A line that must reach the trace before the one under construction. */
 void begin_aside(void)
 {
-    line = &aside_line;
+    if (mentions == &main_mentions) exchange_line(&aside_line);
     mentions = &aside_mentions;
 }
 
 void end_aside(void)
 {
-    line = &main_line;
+    if (mentions == &aside_mentions) exchange_line(&aside_line);
     mentions = &main_mentions;
 }
 
@@ -94,7 +94,7 @@ void store_step(enum lasting lasting, struct name subject, uint64_t key)
 {
     struct thing *owner = find_thing(subject);
     if (mentions->any_dropped || !owner) {
-        line->length = 0;
+        line.length = 0;
         take_names(NULL);
         return;
     }
@@ -241,7 +241,7 @@ void mark_lossy(const char *what, const char *why)
     begin_aside();
     PUT("{\"lossy\":");
     put_words(what);
-    line->length -= line->length > 0;
+    line.length -= line.length > 0;
     PUT(": ");
     put_text(why);
     PUT("\"");

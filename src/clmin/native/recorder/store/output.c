@@ -117,19 +117,19 @@ static void make_room_for_line(size_t size)
 struct place write_line(void)
 {
     PUT("}\n");
-    size_t size = line->length;
-    line->length = 0;
+    size_t size = line.length;
+    line.length = 0;
     if (trace.length + (int64_t)size > trace.usable) make_room_for_line(size);
     struct place place = {next_line, trace.length};
     if (!trace_is_open()) return place;
     /* A host's step can say what a wait has just brought about, so no cut may part it from that wait. */
     static const char OF_A_CALL[] = "{\"seq\":";
     if (trace.length >= next_checkpoint && size >= sizeof OF_A_CALL &&
-        !memcmp(line->data, OF_A_CALL, sizeof OF_A_CALL - 1)) {
+        !memcmp(line.data, OF_A_CALL, sizeof OF_A_CALL - 1)) {
         if (checkpoint_count) add_checkpoint(place);
         next_checkpoint = trace.length + share_of_bound(CHECKPOINTS, LONGEST_STRETCH);
     }
-    append(line->data, size);
+    append(line.data, size);
     next_line++;
     return place;
 }

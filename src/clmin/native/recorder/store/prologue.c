@@ -130,7 +130,7 @@ static void put_count(const struct item *item)
         PUT("},\"ret\":\"CL_SUCCESS\"");
         if (is_loop) {
             PUT(",\"loop\":\"retains_of_");
-            put_text(KIND_NAMES[owner->slot.group]);
+            put_text(LABEL_OPENINGS[owner->slot.group].bytes + 1);
             put_unsigned(owner->slot.key);
             PUT("\",\"times\":");
             put_signed(count < MOST_RETAINS ? count : MOST_RETAINS);
@@ -154,14 +154,13 @@ static void put_wait(const struct item *item, uint64_t held_until)
 /* Into `prologue`. False if it takes more than `room`. */
 bool write_prologue(const char *file, size_t size, uint64_t cut, size_t room)
 {
-    struct text *interrupted = line;
     uint64_t held_until = 0;
     list_items(cut);
-    line = &prologue;
-    line->length = 0;
-    for (struct item *item = items; item < items + item_count && line->length <= room; item++) {
+    exchange_line(&prologue);
+    line.length = 0;
+    for (struct item *item = items; item < items + item_count && line.length <= room; item++) {
         const struct step *step = item->step;
-        item->offset = (int64_t)line->length;
+        item->offset = (int64_t)line.length;
         for (unsigned i = 0; item->part == STORED_ENTRY && step->is_command && i < step->name_count; i++)
             if (step->names[i]->set_at > held_until) held_until = step->names[i]->set_at;
         switch (item->part) {
@@ -175,7 +174,7 @@ bool write_prologue(const char *file, size_t size, uint64_t cut, size_t room)
         default: put_count(item);
         }
     }
-    line = interrupted;
+    exchange_line(&prologue);
     return prologue.length <= room;
 }
 

@@ -180,12 +180,12 @@ static void write_part(struct writer *to, const char *text, size_t size, int64_t
 
 static int64_t write_copy(const char *tail, size_t size)
 {
-    struct text *interrupted = line, notices = {0};
-    line = &notices;
+    struct text notices = {0};
+    exchange_line(&notices);
     put_notice(dropped.data, "old data, which a replay takes for zeros");
     put_notice(dropped.calls, "old calls, except those that live objects need");
     put_notice(dropped.live, "some live objects and their contents, as there were too many");
-    line = interrupted;
+    exchange_line(&notices);
     /* On ext4, a file with unallocated blocks is flushed to disk when it replaces another. */
     int64_t length = (int64_t)(prologue.length + notices.length + size) -
                      (datum_count ? data[datum_count - 1].removed : 0);
