@@ -73,3 +73,24 @@ def test_a_repro_asks_for_any_type_of_device_only_if_that_finds_the_same():
     for devices, asked in (([gpu], CL.DEVICE_TYPE_ALL), ([cpu, gpu], CL.DEVICE_TYPE_GPU)):
         widened = for_any_device_type(trace, Listing([Platform("p", "1", devices)]))
         assert widened.calls[1]["device_type"] == asked
+
+
+def test_files_that_were_included_on_windows_are_found_anywhere(tmp_path):
+    def file(path):
+        return {
+            "call": "host.file",
+            "args": {"path": path, "cwd": "/C:/work", "data": {"size": 1, "hex": "41"}},
+        }
+
+    source = {"context": "c", "count": 1, "strings": ["#include <x.h>"], "lengths": None}
+    build = {"program": "p", "num_devices": 0, "device_list": None, "pfn_notify": None, "user_data": None}
+    plan = plan_of(
+        tmp_path,
+        context_from_type("c"),
+        call("clCreateProgramWithSource", "p", source),
+        file("/C:/work/sub/one/x.h"),
+        file("/d:/other/y.h"),
+        call("clBuildProgram", args=build | {"options": r'-I sub\one -I"d:\other"'}),
+    )
+    assert set(plan.files) == {"include/C/work/sub/one/x.h", "include/D/other/y.h"}
+    assert s.Text(b'-I include/C/work/sub/one -I"include/D/other"') in plan.lanes[0].steps[-1].operands

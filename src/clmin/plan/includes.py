@@ -11,11 +11,16 @@ from clmin.trace.values import Memory, Value, as_bytes, as_text, memory_of
 
 DIRECTORY = "include"
 # A directory after -I, or a path as the value of a macro.
-_PATH_OPTION = re.compile(r"""(?<!\S)(-I\s*|-D\s*\w+=(?=["']?\.{0,2}/))(["']?)((?<=["'])[^"']*|[^\s"']+)\2""")
-_ABSOLUTE_INCLUDE = re.compile(r'(#\s*include\s*["<])(/[^">\n]*)')
+_PATH_OPTION = re.compile(
+    r"""(?<!\S)(-I\s*|-D\s*\w+=(?=["']?(?:\.{0,2}/|\w:[/\\])))(["']?)((?<=["'])[^"']*|[^\s"']+)\2"""
+)
+_ABSOLUTE_INCLUDE = re.compile(r'(#\s*include\s*["<])((?:/|\w:[/\\])[^">\n]*)')
+_DRIVE = re.compile(r"/?(\w):(?=[/\\]|$)")  # a trace from Windows has /C:/ for C:\ in its paths
 
 
 def _normal(path: str) -> str:
+    if drive := _DRIVE.match(path):
+        path = drive[1].upper() + path[drive.end() :].replace("\\", "/")
     return posixpath.normpath("/" + path.lstrip("/"))
 
 
@@ -30,6 +35,7 @@ class Includes:
     def __init__(self, calls: Sequence[Call]) -> None:
         file_calls = [call for call in calls if call.function is host.FILE]
         self._cwd = _normal(file_calls[-1].text("cwd"))
+        self._is_from_windows = bool(_DRIVE.match(file_calls[-1].text("cwd")))
         self._contents = {_normal(call.text("path")): call["data"] for call in file_calls}
         self._directories = {parent for path in self._contents for parent in _parents(path)}
         options = (found for call in calls for found in _PATH_OPTION.finditer(call.text("options")))
@@ -74,7 +80,8 @@ class Includes:
         return f"{found[1]}{found[2]}{self._moved(path)}{found[2]}"
 
     def _absolute(self, path: str) -> str:
-        return _normal(posixpath.join(self._cwd, path))
+        path = path.replace("\\", "/") if self._is_from_windows else path
+        return _normal(path if _DRIVE.match(path) else posixpath.join(self._cwd, path))
 
     def _moved(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(DIRECTORY, posixpath.relpath(path, self._root)))
