@@ -131,15 +131,14 @@ static bool is_system_library(const char *name)
            !_strnicmp(name, "api-ms-win-core-", 16);
 }
 
-static bool change_imports(void *module, void *unused)
+static void change_imports(void *module)
 {
-    (void)unused;
     char *base = module;
     const IMAGE_OPTIONAL_HEADER *header = &headers_of(module)->OptionalHeader;
     DWORD place = header->DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;
     /* The system's own GetProcAddress and FreeLibrary lead from the one of these to the other. */
     bool is_core = export_of(module, "GetProcAddress"), is_application = is_of_application(module);
-    if (header->Magic != IMAGE_NT_OPTIONAL_HDR_MAGIC || !place) return false;
+    if (header->Magic != IMAGE_NT_OPTIONAL_HDR_MAGIC || !place) return;
     for (const IMAGE_IMPORT_DESCRIPTOR *from = (void *)(base + place); from->Name; from++) {
         void **slot = (void *)(base + from->FirstThunk);
         bool is_systems =
@@ -153,13 +152,23 @@ static bool change_imports(void *module, void *unused)
                 overwrite(slot, on_function_found(NULL, name, *slot));
         }
     }
+}
+
+EXPORT const char clmin_intercepts = 1;
+
+/* Our hooks may lead into a library like this one that came earlier, which must not lead back. */
+static bool change_earlier_imports(void *module, void *unused)
+{
+    (void)unused;
+    if (!export_of(module, "clmin_intercepts")) change_imports(module);
     return false;
 }
 
 /* The loader tells of a module once its imports are bound, and before any of its code runs. */
 static void NTAPI on_notice(ULONG reason, const struct notice *notice, void *unused)
 {
-    if (reason == MODULE_LOADED) change_imports(notice->module, unused);
+    (void)unused;
+    if (reason == MODULE_LOADED) change_imports(notice->module);
 }
 
 /* As the DLL is loaded. */
@@ -174,6 +183,6 @@ void begin_intercepting(const struct hook *more, const wchar_t *variable_of_chil
     needed_variable = variable_of_children;
     real_create_process = (void *)GetProcAddress(ntdll, "NtCreateUserProcess");
     real_exit = (void *)GetProcAddress(ntdll, "RtlExitUserProcess");
-    visit_modules(change_imports, NULL);
+    visit_modules(change_earlier_imports, NULL);
     ((registrar *)export_of(ntdll, "LdrRegisterDllNotification"))(0, on_notice, NULL, &(void *){0});
 }
