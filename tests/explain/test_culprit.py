@@ -15,7 +15,7 @@ from tests.pipeline.fakes import CRASH
 
 HANG = Failure(FailureKind.HANG)
 OLD, NEW, WIDE = Switch("OLD=0", "the old part"), Switch("NEW=0", "the new", 7), Switch("ALL=0", "all")
-DRIVER = Driver("d", switches=(OLD, NEW, WIDE), llvm_options="LLVM")
+DRIVER = Driver("d", switches=(Switch("STIR=4"), OLD, NEW, WIDE), llvm_options="LLVM")
 PASSES = [f"Pass {number}" for number in range(1, 201)]
 
 
@@ -38,7 +38,7 @@ def without(*names):
 
 def test_the_narrowest_switch_is_named_and_those_before_it_are_ruled_out():
     useless = []
-    culprit = found(without("NEW", "ALL"), rule_out=useless.append)
+    culprit = found(without("STIR", "NEW", "ALL"), rule_out=useless.append)
     assert (culprit.kind, culprit.name, useless) == ("switch", "NEW=0", [OLD])
     assert culprit.evidence == "repro.c passes with NEW=0, which turns off the new."
 

@@ -16,6 +16,7 @@ from clmin.output.debug_info import ElfFile, has_symbolizer
 from clmin.output.packages import packages_of
 from clmin.replay.outcome import Frame
 from clmin.run.budget import Budget
+from clmin.trace.failure import KERNEL_CODE
 
 pytestmark = pytest.mark.skipif(not has_symbolizer(), reason="needs llvm-symbolizer")
 
@@ -32,7 +33,7 @@ def library(tmp_path):
 
 
 def place(path, frame):
-    (found,), _ = symbolised([frame], {frame.module: str(path)}, Budget(end=time.monotonic() + 60))
+    (found,), _ = symbolised([frame], {frame.module: str(path)}, Budget(end=time.monotonic() + 60), True)
     return found.symbol, found.source
 
 
@@ -42,6 +43,7 @@ def test_lines_come_only_from_the_file_that_ran_and_have_no_directory(library):
     path.with_name("debuginfo").rename(f"{path}.debug")
     assert place(path, frame) == ("hidden", "driver.c:2")
     assert place(path, Frame(frame.module, frame.offset, "0123abcd", "")) == ("", "")
+    assert place(path, Frame(KERNEL_CODE, frame.offset, frame.build_id, "")) == ("", "")
 
 
 @pytest.mark.skipif(not shutil.which("debuginfod-find"), reason="needs debuginfod-find")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Switch:
-    """It turns a part of the driver off, and does not change what a valid program means."""
+    """It does not change what a valid program means."""
 
     setting: str  # NAME=VALUE
-    part: str
+    part: str = ""  # that it turns off. One that only stirs the code can hide a bug, and names no culprit
     since: int = 0  # the first major version that has it
 
     @property
@@ -75,7 +75,7 @@ DRIVERS = (
             LP_(NUM_THREADS|NATIVE_VECTOR_WIDTH) GALLIVM_PERF""",
         platforms=("rusticl", "Clover"),
         switches=(
-            Switch("LP_NATIVE_VECTOR_WIDTH=128", "llvmpipe's vectors of more than 128 bits"),
+            Switch("LP_NATIVE_VECTOR_WIDTH=128"),
             Switch("LP_NUM_THREADS=1", "all of llvmpipe's threads but one"),
             Switch("GALLIVM_PERF=nopt", "LLVM's optimisation of llvmpipe's code"),
         ),
@@ -114,7 +114,7 @@ DRIVERS = (
         platforms=("Intel",),
         switches=(
             Switch("CL_CONFIG_USE_VECTORIZER=false", "the vectoriser"),
-            Switch("CL_CONFIG_CPU_VECTORIZER_MODE=4", "vectors of any width but 4"),
+            Switch("CL_CONFIG_CPU_VECTORIZER_MODE=4"),
         ),
         llvm_options="CL_CONFIG_LLVM_OPTIONS",
         cache_directory="NEO_CACHE_DIR cl_cache_dir",

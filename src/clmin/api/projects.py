@@ -33,7 +33,8 @@ class Project:
     compiler: tuple[str, ...] = ()
 
 
-_CLANG = "clang-{n} -target spir64 -emit-llvm -c {options} repro.cl -o repro.bc"
+# Drivers call the front end itself, whose defaults are not those of the `clang` command.
+_CLANG = "clang-{n} -cc1 -triple spir64 -finclude-default-header -emit-llvm-bc {options} repro.cl -o repro.bc"
 
 # The first row that fits decides.
 PROJECTS = (

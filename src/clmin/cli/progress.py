@@ -41,7 +41,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         def print_gain(now: Progress) -> None:
             last = history[-1] if history else None
             is_gain = last and (now.calls, now.bytes) != (last.calls, last.bytes)
-            is_news = last and now.has_small_gains_left and not last.has_small_gains_left
+            is_news = last and now.has_small_gains_left and not any(p.has_small_gains_left for p in history)
             if (
                 not last
                 or is_news

@@ -91,7 +91,7 @@ class CulpritSearch:
         for switch in driver.switches:
             if 0 < major < switch.since:
                 self.rule_out(switch)
-            elif switch.since <= major and not any(map(needed.get, switch.variables)):
+            elif switch.part and switch.since <= major and not any(map(needed.get, switch.variables)):
                 switches.append(switch)
         can_bisect = driver.llvm_options and not needed.get(driver.llvm_options)
         return self.by_switches(switches) or (self.by_passes(driver.llvm_options) if can_bisect else None)

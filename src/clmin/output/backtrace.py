@@ -13,11 +13,12 @@ from clmin.render.blame import under_the_call
 from clmin.render.result import Library
 from clmin.replay.outcome import Frame
 from clmin.run.budget import Budget
+from clmin.trace.failure import KERNEL_CODE
 
 
 def _from_server(build_id: str, budget: Budget) -> Iterator[Path]:
     """Only a server that the user has named is asked, and it learns only the library's build id."""
-    if os.environ.get("DEBUGINFOD_URLS", "").strip() and budget.left > 0:
+    if build_id and os.environ.get("DEBUGINFOD_URLS", "").strip() and budget.left > 0:
         yield from map(Path, answer_of("debuginfod-find", "debuginfo", build_id, seconds=budget.left))
 
 
@@ -49,10 +50,12 @@ def _with_lines(frame: Frame, is_return_address: bool, file: ElfFile | None) -> 
 
 
 def symbolised(
-    frames: Sequence[Frame], paths: Mapping[str, str], budget: Budget
+    frames: Sequence[Frame], paths: Mapping[str, str], budget: Budget, is_here: bool = False
 ) -> tuple[tuple[Frame, ...], tuple[Library, ...]]:
-    """`paths` has the file of each module."""
-    builds = {frame.module: frame.build_id for frame in under_the_call(frames) if frame.build_id}
+    """`paths` has the file of each module. One with no build id is believed only if the run was here."""
+    # A compiled kernel's symbols are the user's names.
+    known = (f for f in under_the_call(frames) if f.module != KERNEL_CODE and (f.build_id or is_here))
+    builds = {frame.module: frame.build_id for frame in known}
     if not (builds and has_symbolizer()):
         return tuple(frames), ()
     # The C library matters only where it faults, and not where it aborts or starts a thread.

@@ -82,7 +82,8 @@ class Places:
         elif file is None:
             lack = f"{name} is gone, or is no longer the file that was recorded, so it gives no lines."
         else:
-            lack = f"For lines in {name}, build it with -g and record again." * (not file.has_lines)
+            cure = "install its debug package, or build it with -g and record again"
+            lack = "" if file.has_lines else f"For lines in {name}, {cure}."
         lines = file.lines(address) if file and address > 0 else [SourceLine()]
         return [Frame(each.function, each.file, each.line, f"{name}+{address:#x}", lack) for each in lines]
 

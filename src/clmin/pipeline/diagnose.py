@@ -70,7 +70,7 @@ def diagnose(verified: Verification, runner: Runner, budget: Budget, is_here: bo
         with suppress(OutOfTime, MachineLacks), budget.enforced():
             if verified.backtrace and (fault := series.first.fault):
                 paths = {module_name(frame.module): frame.module for frame in fault.frames}
-                found.backtrace, found.libraries = symbolised(verified.backtrace, paths, budget)
+                found.backtrace, found.libraries = symbolised(verified.backtrace, paths, budget, is_here)
             if is_steady and is_here:
                 _try_kernel_alone(case, runner, series.job, found)
             if is_steady:

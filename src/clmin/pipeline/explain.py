@@ -23,7 +23,7 @@ from clmin.run.baseline import Baseline
 from clmin.run.budget import Budget
 from clmin.run.experiment import Ending
 from clmin.run.runner import Conditions, Runner
-from clmin.run.time_limits import BRIEF_SECONDS, BUILD_SECONDS, PATIENT_SECONDS, limit_after
+from clmin.run.time_limits import BRIEF_SECONDS, BUILD_SECONDS, PATIENT_SECONDS, RETRY_SECONDS, limit_after
 from clmin.search.bench import Bench
 from clmin.search.tracker import Tracker
 from clmin.session import Session
@@ -122,7 +122,7 @@ def explain_on(run: Tracker, bench: Bench, verified: Verification, seconds_befor
     )
     budget, share = _budgets(run, seconds_before, case.replay_seconds)
     # It comes first, since the search for a workaround may use up the share, and is sure of its own time.
-    seconds = min(max(share.left, BUILD_SECONDS), budget.left / 2)
+    seconds = min(max(share.left, RETRY_SECONDS), budget.left / 2)
     diagnosis = diagnose(verified, bench.quiet, run.budget.another(seconds), bool(session.machine.scratch))
     if diagnosis.was_interrupted:
         return Explanation(was_interrupted=True, diagnosis=diagnosis)

@@ -44,9 +44,14 @@ def warnings(result: Result) -> Iterator[str]:
         yield f"The recording was incomplete: {'; '.join(result.lossy)}."
 
 
+def reasons(result: Result) -> Sequence[str]:
+    """Leaves out the first where it tells of a regression, which the title does too."""
+    return result.reasons[bool(result.regression) :]
+
+
 def remarks(result: Result) -> list[str]:
     """Returns the reasons that are no obligation's evidence."""
-    return [reason for reason in result.reasons if all(reason != each.why for each in result.evidence)]
+    return [reason for reason in reasons(result) if all(reason != each.why for each in result.evidence)]
 
 
 def left_of_application(result: Result, most_words: int) -> str:

@@ -13,6 +13,7 @@ from clmin.render.phrases import (
     NOT_SCRUBBED,
     left_of_application,
     rate_in_words,
+    reasons,
     remarks,
     some_of,
     title,
@@ -167,7 +168,7 @@ def _verdict(result: Result) -> Iterator[str]:
         yield "The driver's, by these checks:"
         yield bullets([*(each.why for each in result.evidence), *remarks(result)])
     elif not result.failure.is_pass:
-        yield from ("Not established. What stands in the way:", bullets(result.reasons))
+        yield from ("Not established. What stands in the way:", bullets(reasons(result)))
         if proved := [each.why for each in result.evidence if each.status is Status.PROVED]:
             yield from ("What was shown:", bullets(proved))
 

@@ -13,6 +13,7 @@ from clmin.render.phrases import (
     NOT_SCRUBBED,
     left_of_application,
     rate_in_words,
+    reasons,
     remarks,
     some_of,
     title,
@@ -62,8 +63,8 @@ def _why_the_driver(result: Result) -> list[str]:
 def _whose_fault(result: Result, notes: Notes) -> list[str]:
     if result.fault == "unknown":
         return [
-            "Fault: unknown. To blame the driver, this must be ruled out:",
-            *_indented(result.reasons[:_MOST_REASONS]),
+            "Fault: unknown. What keeps clmin from blaming the driver:",
+            *_indented(reasons(result)[:_MOST_REASONS]),
         ]
     if result.fault == "driver":
         first, *rest = *_why_the_driver(result), *remarks(result)
@@ -129,7 +130,7 @@ def _next_step(result: Result, directory: Path) -> str:
         return "Next: see the warning above. Do not send a repro that was not seen to fail."
     if result.fixed_in:
         return f"Next: upgrade. If you cannot, {report} is for whoever maintains your version."
-    return f"Next: {send}." if result.fault == "driver" else f"Next: if you can rule that out, {send}."
+    return f"Next: {send}." if result.fault == "driver" else f"Next: if that is not the cause, {send}."
 
 
 def _outcome(result: Result, directory: Path, is_shrunk: bool) -> Iterator[str]:
