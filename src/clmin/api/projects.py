@@ -29,12 +29,13 @@ class Project:
     libraries: str = ""
     # The headings of its form for bugs. The last also takes the parts that none names.
     form: Mapping[str, tuple[Part, ...]] = field(default_factory=dict)
-    # At most two commands that compile repro.cl with no host program. {n} is the library's major version.
-    compiler: tuple[str, ...] = ()
+    # Ways to compile repro.cl with no host program, in one or two steps. {n} is the library's major version.
+    compilers: tuple[str, ...] = ()
 
 
-# Drivers call the front end itself, whose defaults are not those of the `clang` command.
-_CLANG = "clang-{n} -cc1 -triple spir64 -finclude-default-header -emit-llvm-bc {options} repro.cl -o repro.bc"
+_CLANG = "clang-{n} -target spir64 -emit-llvm -c {options} repro.cl -o repro.bc"
+# In LLVM 15 and 16 either kind of pointer may be in use, and a driver need not have chosen as clang does.
+_CLANGS = (_CLANG, f"{_CLANG} -Xclang -opaque-pointers")
 
 # The first row that fits decides.
 PROJECTS = (
@@ -43,7 +44,7 @@ PROJECTS = (
         "https://github.com/pocl/pocl/issues",
         "Portable Computing Language",
         "libpocl",
-        compiler=("poclcc -b {options_as_one} repro.cl",),
+        compilers=("poclcc -b {options_as_one} repro.cl",),
     ),
     Project(
         "Mesa",
@@ -82,14 +83,14 @@ PROJECTS = (
         "SPIRV-LLVM-Translator",
         "https://github.com/KhronosGroup/SPIRV-LLVM-Translator/issues",
         libraries="libLLVMSPIRVLib",
-        compiler=(_CLANG, "llvm-spirv-{n} repro.bc"),
+        compilers=tuple(f"{clang} && llvm-spirv-{{n}} repro.bc" for clang in _CLANGS),
     ),
     Project("SPIRV-Tools", "https://github.com/KhronosGroup/SPIRV-Tools/issues", libraries="libSPIRV-Tools"),
     Project(
         "LLVM",
         "https://github.com/llvm/llvm-project/issues",
         libraries="libLLVM|libclang",
-        compiler=(_CLANG,),
+        compilers=_CLANGS,
     ),
 )
 

@@ -61,19 +61,19 @@ class KernelAlone:
     def _crashes(self, run: Pending[Observation]) -> bool:
         return (seen := run.result()).failed and self.target.matches(seen.failure)
 
-    def _compilers(self, modules: Sequence[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    def _compilers(self, modules: Sequence[str]) -> Iterator[tuple[str, str]]:
         options = build_options(self.trace)
         for module in modules:
-            if (project := project_of_library(module)) and project.compiler:
+            if project := project_of_library(module):
                 version = re.sub(r"^\D*(\d*).*", r"\1", module)
                 given = {"n": version, "options": options, "options_as_one": shlex.quote(options)}
-                yield project.name, tuple(step.format(**given) for step in project.compiler)
+                yield from ((project.name, way.format(**given)) for way in project.compilers)
 
     def offline(self, modules: Sequence[str]) -> KernelRun | None:
         """Tries the compilers of the backtrace's modules, the innermost first."""
         with suppress(Inexpressible):
-            for project, lines in dict.fromkeys(self._compilers(modules)):
-                *setup, command = steps = [shlex.split(line) for line in lines]
+            for project, way in dict.fromkeys(self._compilers(modules)):
+                *setup, command = steps = [shlex.split(step) for step in way.split(" && ")]
                 if not all(shutil.which(step[0]) for step in steps):
                     continue
                 if self._crashes(self._start(only_source(self.trace), command, next(iter(setup), ()))):
