@@ -8,10 +8,10 @@ LLVM = $$(dpkg-query -W -f '$${Depends}' 'liboclgrind-*' 2>/dev/null | grep -oPm
 # Not every release has the translator, and clmin works without.
 INSTALL_LLVM_TOOLS = scripts/install-packages clang-$(LLVM) && { scripts/install-packages llvm-spirv-$(LLVM) || true; }
 TEST_PACKAGES := debuginfod clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java openssh-client openssh-server \
-	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross musl-tools
+	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross musl-tools wine wine64 gcc-mingw-w64-x86-64-win32
 SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise piglit
 
-.PHONY: demo install test test-slow test-lowest lint fuzz mutants verdicts development
+.PHONY: demo install test test-slow test-windows test-lowest wheels wheel-windows wheel-linux lint fuzz mutants verdicts development
 
 demo: install
 	$(BIN)/clmin demo
@@ -33,6 +33,28 @@ test-slow: development
 	@scripts/install-packages $(SLOW_TEST_PACKAGES)
 	$(BIN)/pytest -q -m slow
 
+# Runs clmin on Windows's own Python, under Wine, with Intel's driver. It takes micromamba.
+test-windows: development wheel-windows
+	@scripts/install-packages unzip
+	PATH="$(abspath $(BIN)):$$PATH" scripts/set-up-wine build/windows
+	$(BIN)/pip install -q ziglang
+	$(BIN)/pytest -q -m '' tests/windows
+
+wheels: wheel-windows wheel-linux
+
+WHEEL = rm -rf build/lib.* && WINDOWS_CC=x86_64-w64-mingw32-gcc
+wheel-windows: | $(BIN)/pip
+	@scripts/install-packages gcc-mingw-w64-x86-64-win32
+	$(WHEEL) WHEEL_PLATFORM=win_amd64 $(BIN)/pip wheel -q --no-deps -w dist .
+
+# zig links against an older glibc than this machine's. The parts for Windows are in it too, for --target.
+ZIG = $$($(BIN)/python -c 'import ziglang; print(ziglang.__path__[0])')/zig
+wheel-linux: | $(BIN)/pip
+	@scripts/install-packages gcc-mingw-w64-x86-64-win32
+	$(BIN)/pip install -q ziglang
+	$(WHEEL) WHEEL_PLATFORM=manylinux_2_28_x86_64 CC="$(ZIG) cc -s -target x86_64-linux-gnu.2.28" \
+		$(BIN)/pip wheel -q --no-deps -w dist .
+
 # The floors in pyproject.toml are promises too.
 test-lowest: development
 	$(BIN)/pip install -q uv
@@ -46,7 +68,7 @@ lint: development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/python -c 'import pathlib, clmin.native.build as b; b.build(pathlib.Path("build/native"), flags=["-Werror"])'
+	$(BIN)/python -m clmin.native linux windows
 
 fuzz: development
 	$(BIN)/python -m tests.fuzz

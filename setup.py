@@ -1,4 +1,7 @@
-"""Compiles the recorder and the executor into the wheel."""
+"""Compiles the C parts into the wheel.
+
+`make wheels` sets WHEEL_PLATFORM to another tag than this machine's, and WINDOWS_CC to add Windows's parts.
+"""
 
 import os
 import sys
@@ -10,16 +13,23 @@ from setuptools.command.build_py import build_py
 
 sys.path.insert(0, str(Path(__file__).parent / "src"))
 
+PLATFORM = os.environ.get("WHEEL_PLATFORM", "")
+
 
 class BuildWithNativeParts(build_py):
     def run(self) -> None:
         super().run()
-        if not self.editable_mode:
-            from clmin.native.build import build, fingerprint
+        if self.editable_mode:
+            return
+        from clmin.native.build import build, fingerprint
+        from clmin.native.systems import THIS_SYSTEM, WINDOWS
 
-            build(
-                Path(self.build_lib, "clmin/native/bin", fingerprint()).resolve(), os.environ.get("CC", "cc")
-            )
+        compilers = {} if PLATFORM.startswith("win") else {THIS_SYSTEM: os.environ.get("CC", "")}
+        if "WINDOWS_CC" in os.environ or not compilers:
+            compilers[WINDOWS] = os.environ.get("WINDOWS_CC", "")
+        for system, cc in compilers.items():
+            directory = Path(self.build_lib, "clmin/native/bin", fingerprint(system=system))
+            build(directory.resolve(), cc, system=system)
 
 
 class PlatformDistribution(Distribution):
@@ -31,7 +41,7 @@ class WheelForAnyPython(bdist_wheel):
     """The C parts depend on the processor, but not on Python."""
 
     def get_tag(self) -> tuple[str, str, str]:
-        return "py3", "none", super().get_tag()[2]
+        return "py3", "none", PLATFORM or super().get_tag()[2]
 
 
 setup(

@@ -19,7 +19,7 @@ from tests.support import POCL, clmin
 # What finds the user, Python and the tools, and what the runners of the tests tell themselves.
 _KEPT = re.compile(
     r"PATH|HOME|USER|LOGNAME|TMPDIR|XDG_CACHE_HOME|LD_LIBRARY_PATH|PYTHONPATH|PYTHONHOME|OPENBLAS_\w+"
-    r"|CLMIN_TEST_POCL|PYTEST_\w+|MUTANT_UNDER_TEST"
+    r"|CLMIN_TEST_\w+|PYTEST_\w+|MUTANT_UNDER_TEST"
 )
 _SET = {
     "OCL_ICD_VENDORS": POCL,

@@ -4,10 +4,11 @@ import errno
 import os
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
+from pathlib import Path, PurePath
 
 from clmin.errors import BadInput, MachineLacks
+from clmin.system import sync_directory
 
 
 @contextmanager
@@ -24,11 +25,11 @@ def write_files(directory: Path, files: Mapping[str, bytes], durable: bool = Fal
     """Each file appears whole, in the order given."""
     with explaining_errors(directory):
         for name, content in files.items():
-            if name.startswith("/") or ".." in name.split("/"):
+            if PurePath(name).anchor or ".." in PurePath(name).parts:
                 raise BadInput(f"the file name {name!r} would leave {directory}")
             _write_whole(directory / name, content, durable)
         for folder in {(directory / name).parent for name in files} if durable else ():
-            _sync(folder)
+            sync_directory(folder)
 
 
 def _write_whole(path: Path, content: bytes, durable: bool) -> None:
@@ -45,11 +46,3 @@ def _write_whole(path: Path, content: bytes, durable: bool) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _sync(directory: Path) -> None:
-    descriptor = os.open(directory, os.O_RDONLY)
-    # Some network file systems cannot sync a directory.
-    with suppress(OSError):
-        os.fsync(descriptor)
-    os.close(descriptor)

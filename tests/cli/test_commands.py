@@ -118,7 +118,7 @@ def test_a_spent_budget_still_gives_a_verified_repro(tmp_path):
 
 
 def test_a_budget_that_runs_out_after_the_search_is_an_early_stop_too(tmp_path, monkeypatch):
-    def too_slow(self, series):
+    def too_slow(self, *series):
         raise OutOfTime
 
     monkeypatch.setattr(verify._Verifier, "best_python", too_slow)
@@ -139,9 +139,12 @@ def test_the_events_say_what_was_run_and_what_came_of_it(shrunk):
     assert failing >= set(adopted) and len(adopted) == sum(each["wins"] for each in result["passes"].values())
 
 
-def test_a_missing_compiler_is_named_with_its_cure(small, tmp_path):
+def test_with_no_compiler_the_verdict_rests_on_repro_py(small, tmp_path):
     done = clmin("shrink", small, "--cc", "absent-cc", *BRIEF, cwd=tmp_path)
-    assert done.returncode == 4 and "no C compiler; on Debian or Ubuntu: apt-get install" in done.stdout
+    assert done.returncode == 0 and "not built: there is no C compiler" in done.stdout
+    result = json.loads((tmp_path / "repro/result.json").read_text())
+    assert result["repro_c"]["unbuilt"] and result["repro_py"]["failures"] and result["backtrace"]
+    assert result["evidence"][0]["status"] == "proved" and "repro.py failed" in result["evidence"][0]["why"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import struct
 import subprocess
 from pathlib import Path
 
-from clmin.native.build import WORKAROUND_SOURCES, export
+from clmin.native.build import export, sources_of
+from clmin.native.systems import LINUX
 
 _FLAGS = "-std=gnu11 -g -Wall -Wextra -Werror -pthread -fsanitize=address,undefined -fno-sanitize-recover=all"
 _WRAPPED = "-Wl,--wrap=mmap64,--wrap=munmap,--wrap=_exit"
@@ -13,8 +14,9 @@ _WRAPPED = "-Wl,--wrap=mmap64,--wrap=munmap,--wrap=_exit"
 class Decoder:
     def __init__(self, directory):
         export(directory)
-        sources = [path for path in directory.glob("executor/*.c") if path.name != "main.c"]
-        sources += (path for pattern in WORKAROUND_SOURCES.split() for path in directory.glob(pattern))
+        sources = [
+            directory / name for name in sources_of(LINUX.executor, directory) if name != "executor/main.c"
+        ]
         self._program = directory / "harness"
         harness = Path(__file__).with_name("harness.c")
         command = ["cc", *_FLAGS.split(), "-I", directory, harness, *sources, _WRAPPED, "-ldl", "-lm"]

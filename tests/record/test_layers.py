@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from clmin.native.build import RECORDER_LAYERS, export
+from clmin.native.build import export
+from clmin.native.systems import RECORDER_LAYERS
 
 ISO_HEADERS = {
     *("assert.h", "ctype.h", "errno.h", "fenv.h", "float.h", "inttypes.h", "limits.h", "locale.h", "math.h"),

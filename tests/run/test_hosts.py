@@ -1,5 +1,6 @@
 """The pool, a site's slots and the choice among hosts, with workers that start no process."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from threading import Event
 
@@ -8,7 +9,7 @@ import pytest
 from clmin.errors import MachineLacks, OutOfTime
 from clmin.hosts import site as sites
 from clmin.hosts.farm import with_same_driver
-from clmin.replay.devices import fit_to_machine
+from clmin.replay.devices import Device, Listing, Platform, fit_to_machine
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, ProcessEnd, Stop
 from clmin.replay.pool import CANCELLED, HostGone, Pool
@@ -78,6 +79,17 @@ def test_hosts_have_the_recorded_driver_or_else_the_first_ones(pool_of, recorded
     trace = replace(runnable(), descriptions=about)
     workers = pool_of(old=listing(1), new=listing(2), old_too=listing(1), bare=lambda *_: exited()).workers
     assert with_same_driver(workers, trace, lambda found: fit_to_machine(trace, found)).hosts == chosen
+
+
+@pytest.mark.parametrize(("types", "used"), [((4, 2), "device 1"), ((2, 2), None), ((4,), None)])
+def test_a_device_of_another_name_is_used_if_it_is_the_only_one_of_its_type(types, used):
+    about = {"platform": Description("p", "1"), "device": Description("gone", "1", "1", "platform", 2)}
+    trace = replace(runnable(), descriptions=about)
+    listing = Listing(
+        [Platform("p", "1", [Device(kind, f"device {i}", "1", "1") for i, kind in enumerate(types)])]
+    )
+    with nullcontext() if used else pytest.raises(MachineLacks, match="no OpenCL device 'gone'"):
+        assert fit_to_machine(trace, listing).descriptions["device"].name == used
 
 
 class FakeSite(sites.Site):

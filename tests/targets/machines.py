@@ -88,7 +88,7 @@ def _privilege_separation():
 class SshServer:
     """With keys, a home and a configuration of its own. `env` makes clmin's ssh use them."""
 
-    def __init__(self, directory, has_pyopencl=False):
+    def __init__(self, directory, has_pyopencl=False, settings=""):
         require("ssh", "ssh-keygen", "/usr/sbin/sshd")
         self.directory, self.temporary, self.log = directory, directory / "tmp", directory / "log"
         self.temporary.mkdir()
@@ -97,16 +97,16 @@ class SshServer:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.url = f"ssh://{getpass.getuser()}@127.0.0.1:{self.port}"
-        self._configure(f"{Path(sys.executable).parent}:" * has_pyopencl + os.defpath)
+        self._configure(f"{Path(sys.executable).parent}:" * has_pyopencl + os.defpath, settings)
         self.env = {"PATH": f"{directory}/bin:{os.environ['PATH']}"}
         self.start()
 
-    def _configure(self, path):
+    def _configure(self, path, settings):
         here = self.directory
         (here / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {here}/host\nAuthorizedKeysFile {here}/user.pub\n"
             "PidFile none\nStrictModes no\nUsePAM no\nPasswordAuthentication no\nPermitUserRC no\n"
-            f"SetEnv HOME={here} TMPDIR={self.temporary} OCL_ICD_VENDORS={POCL} PATH={path}\n"
+            f"SetEnv HOME={here} TMPDIR={self.temporary} OCL_ICD_VENDORS={POCL} PATH={path}\n{settings}"
         )
         (here / "known_hosts").write_text(f"[127.0.0.1]:{self.port} {(here / 'host.pub').read_text()}")
         (here / "ssh_config").write_text(

@@ -12,7 +12,7 @@ from clmin.failure.messages import explicit_message, reports_heap_corruption
 from clmin.hosts.machine import open_machine
 from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.plan.steps import MALLOC_CHECK_ENVIRONMENT
-from clmin.render.program import BUILD
+from clmin.render.system import System
 from clmin.replay.job import Job
 from tests.support import clmin
 from tests.targets.machines import write_script
@@ -68,7 +68,7 @@ def test_glibcs_heap_checks_are_preloaded_only_where_they_exist(is_android, phon
 
 
 def test_the_build_line_names_no_library_that_android_lacks():
-    assert "-pthread" in BUILD and "-lpthread" not in BUILD
+    assert "-lpthread" not in System.ANDROID.build_arguments and "-pthread" in System.ANDROID.build_arguments
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def _shrink(trace: Path, options: ShrinkOptions, as_json: bool, application: "Re
     output.print_result(result, options.output, as_json, next(iter(notes), None))
     if result.stopped_early == "interrupted":
         return INTERRUPTED
-    return 0 if result.repro_c.failures else NOT_REPRODUCED
+    return 0 if result.is_reproduced else NOT_REPRODUCED
 
 
 @_command

@@ -12,6 +12,7 @@ from clmin.text import printable
 
 STARTED = time.monotonic()
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_AS_BY_SIGPIPE = 141
 
 
 def main() -> None:
@@ -33,7 +34,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except BrokenPipeError:
-        os._exit(128 + signal.SIGPIPE)
+        os._exit(_AS_BY_SIGPIPE)
     except (ClminError, OSError, MemoryError) as error:
         print(printable(f"clmin: {explained(error)}"), file=sys.stderr)
         sys.exit(explained(error).exit_code)

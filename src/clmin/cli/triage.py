@@ -40,6 +40,8 @@ def triage(
 
     Example: clmin triage -o bugs -- ctest
     """
+    if sys.platform == "win32":
+        raise BadInput("`clmin triage` does not run on Windows; run it on Linux, with --target")
     from clmin.cli.triage_progress import triage_display
     from clmin.commands.triage.run import triage_command, triage_traces
 

@@ -118,7 +118,7 @@ def _is_worth_explaining(
 ) -> bool:
     has_time = run.session.options.explain_seconds != 0 and run.budget.left > 0
     # The application's own mistake is to be mended; whatever hides it is no help.
-    is_drivers = reduction.is_minimal and verified.c.failures > 0 and not verdict.blamed
+    is_drivers = reduction.is_minimal and verified.decisive.failures > 0 and not verdict.blamed
     return has_time and is_drivers and not verified.was_interrupted
 
 

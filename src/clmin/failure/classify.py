@@ -2,7 +2,6 @@
 
 import enum
 import re
-import signal
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +12,8 @@ from clmin.api.table import has_effect
 from clmin.failure import messages
 from clmin.failure.faults import first_fault, place_of
 from clmin.plan.steps import FAILED, GROWING, SETUP_FAILED
-from clmin.replay.outcome import EXECUTOR_GAVE_UP, NO_LIBRARY, Fault, Outcome, Stop
+from clmin.replay.outcome import EXECUTOR_GAVE_UP, NO_LIBRARY, Fault, Outcome, ProcessEnd, Stop
+from clmin.replay.signals import HEAP_CORRUPTION, Signal, signal_name
 from clmin.trace.failure import PASS, Failure, FailureKind
 
 FunctionOf = Callable[[int], str]
@@ -102,7 +102,7 @@ def classify(
         return Observation(Failure(FailureKind.HANG, **where), outcome, in_flight)
     if end.signal:
         # Without ptrace there is no telling which thread it was; the call in flight is the best there is.
-        return Observation(_signalled(end.signal, outcome, words, where), outcome, in_flight)
+        return Observation(_signalled(end, outcome, words, where), outcome, in_flight)
     if not is_application and (own := _own_exit(outcome, function_of)):
         return own
     where = {"call": names[0] if names else ""} if function_of else {}
@@ -120,7 +120,7 @@ def _trouble(outcome: Outcome) -> tuple[Trouble, str] | None:
             return trouble, found[0]
     if end.exit_status in (EXECUTOR_GAVE_UP, NO_LIBRARY) and outcome.complaint:
         return Trouble.NO_LIBRARY if end.exit_status == NO_LIBRARY else Trouble.SPOILED, outcome.complaint
-    if end.signal in (signal.SIGKILL, signal.SIGXFSZ) and not outcome.stopped:
+    if end.signal in (Signal.SIGKILL, Signal.SIGXFSZ) and not outcome.stopped:
         return Trouble.SPOILED, "it was killed from outside, or ran out of memory or disk"
     return None
 
@@ -147,12 +147,17 @@ def _own_exit(outcome: Outcome, function_of: FunctionOf | None) -> Observation |
     return None
 
 
-def _signalled(number: int, outcome: Outcome, words: dict[str, Any], where: dict[str, Any]) -> Failure:
-    name = signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
-    if number != signal.SIGABRT:
-        return Failure.seen(FailureKind.SIGNAL, signal=name, **where)
-    heap = {"heap_corruption": True} if messages.reports_heap_corruption(outcome.output) else {}
-    return Failure.seen(FailureKind.SIGNAL, signal=name, **where, **words, **heap)
+def _signalled(
+    cause: Fault | ProcessEnd, outcome: Outcome, words: dict[str, Any], where: dict[str, Any]
+) -> Failure:
+    what = {"signal": signal_name(cause.signal or 0)} | (
+        {"exception": cause.exception} if cause.exception else {}
+    )
+    if cause.signal != Signal.SIGABRT:
+        return Failure.seen(FailureKind.SIGNAL, **what, **where)
+    is_heap = cause.exception == HEAP_CORRUPTION or messages.reports_heap_corruption(outcome.output)
+    heap = {"heap_corruption": True} if is_heap else {}
+    return Failure.seen(FailureKind.SIGNAL, **what, **where, **words, **heap)
 
 
 def _faulted(
@@ -162,17 +167,17 @@ def _faulted(
     function_of: FunctionOf | None,
     words: dict[str, Any],
 ) -> Observation:
-    where = place_of(fault) if fault.signal != signal.SIGABRT else {}
+    where = place_of(fault) if fault.signal != Signal.SIGABRT else {}
     thread = outcome.threads.get(fault.thread)
     # An exit that a handler began came after the fault.
     if function_of and not (outcome.exiting and (fault.jumped_out or outcome.end.signal is None)):
         where["at_exit"] = outcome.exiting
     if not function_of:
-        where |= {"thread": "caller"} if fault.thread == outcome.pid else {}
+        where |= {"thread": "caller"} if fault.thread == (outcome.end.main_thread or outcome.pid) else {}
     elif thread is None or (thread.call_id is None and not thread.is_caller):
         where |= {"thread": "driver", "call": None}
     else:
         call = "" if thread.call_id is None else function_of(thread.call_id)
         where |= {"thread": "caller", "call": call}
         in_flight = tuple(sorted(in_flight, key=lambda call_id: call_id != thread.call_id))
-    return Observation(_signalled(fault.signal, outcome, words, where), outcome, in_flight, fault)
+    return Observation(_signalled(fault, outcome, words, where), outcome, in_flight, fault)

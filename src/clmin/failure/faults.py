@@ -1,18 +1,18 @@
 """Which of a process's faults led to its end, and what about it stays the same from run to run."""
 
 import re
-import signal
 from typing import Any
 
 from clmin.replay.outcome import Fault, Outcome
+from clmin.replay.signals import Signal
 from clmin.trace.failure import KERNEL_CODE
 
 NO_CODE = "memory that holds no code"
-C_LIBRARY = re.compile(r"libc[.-]|ld-")
+C_LIBRARY = re.compile(r"libc[.-]|ld-|(?i:(?:ntdll|ucrtbase|msvcr\w+|vcruntime\w+|kernelbase|kernel32)\.dll)")
 _CODES = {
-    signal.SIGSEGV: ["SEGV_MAPERR", "SEGV_ACCERR"],
-    signal.SIGBUS: ["BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR"],
-    signal.SIGFPE: [
+    Signal.SIGSEGV: ["SEGV_MAPERR", "SEGV_ACCERR"],
+    Signal.SIGBUS: ["BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR"],
+    Signal.SIGFPE: [
         f"FPE_{code}" for code in ["INTDIV", "INTOVF", "FLTDIV", "FLTOVF", "FLTUND", "FLTRES", "FLTINV"]
     ],
 }
@@ -51,7 +51,7 @@ def first_fault(outcome: Outcome, has_last_words: bool) -> Fault | None:
 def place_of(fault: Fault) -> dict[str, Any]:
     """Returns the fields of a Failure that say where it was; None where one does not apply."""
     place = dict.fromkeys(("code", "address", "module", "site"))
-    is_access = fault.signal in (signal.SIGSEGV, signal.SIGBUS)
+    is_access = fault.signal in (Signal.SIGSEGV, Signal.SIGBUS)
     module = module_name(fault.module)
     if fault.code <= 0:
         return place
@@ -62,11 +62,11 @@ def place_of(fault: Fault) -> dict[str, Any]:
     if (is_fetch and module == KERNEL_CODE) or module == "[unmapped]":
         # A jump to where code used to be; what is there now differs from process to process.
         return place | {"module": NO_CODE}
-    codes = dict(enumerate(_CODES.get(signal.Signals(fault.signal), ()), start=1)) | {_SI_KERNEL: "SI_KERNEL"}
+    codes = dict(enumerate(_CODES.get(Signal(fault.signal), ()), start=1)) | {_SI_KERNEL: "SI_KERNEL"}
     is_stable = module != KERNEL_CODE and not C_LIBRARY.match(module) and not module.startswith("[")
     is_null = fault.address < _NULL_PAGES and fault.code != _SI_KERNEL
     return {
-        "code": codes.get(fault.code, str(fault.code)),
+        "code": None if fault.exception and not is_access else codes.get(fault.code, str(fault.code)),
         "address": ("null" if is_null else "other") if is_access else None,
         "module": module,
         "site": fault.offset if is_stable else None,

@@ -30,8 +30,15 @@ _TRAILER = re.compile(
     r"(?i)\W*(?:(?:note|hint|help|info|see|please|stack dump|backtrace|abort(?:ed|ing))\b|#?\d+\.?\s|$)"
 )
 # What clmin's own programs and emulators print around a failure.
-_NOT_THE_DRIVER = re.compile(r"clmin|[Uu]sing platform|[Pp]latform: |qemu: |wrong result")
-_DIRECTORIES = re.compile(r"(?<![\w)\]])(?:[\w.+~-]*/)+(?=[\w.+-])")
+_NOT_THE_DRIVER = re.compile(
+    r"clmin|[Uu]sing platform|[Pp]latform: |qemu: |wrong result"
+    r"|abnormal program termination|This application has requested the Runtime"
+)
+_DIRECTORIES = re.compile(
+    r"(?<![\w)\]])(?:(?:[\w.+~-]*/)+"
+    # Windows's, from a drive or from another directory.
+    r"""|[A-Za-z]:[\\/](?:[^\\/:*?"<>|\n]*[\\/])*|\.\.?\\(?:[\w.+~-]+\\)*)(?=[\w.+-])"""
+)
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{5,}")
 # A hash in a cache file's name, or a name of hundreds of characters that would crowd out the rest.
 _LONG_WORD = re.compile(r"(?<![\w.])(?:[\w.]*[A-Z\d]{32,}[\w.]*|\w{128,})")

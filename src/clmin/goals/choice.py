@@ -49,7 +49,7 @@ def choose_goal(trace: Trace, machine: Machine, options: GoalOptions) -> Goal:
         return Grows()
     watched = watched_error(trace, options)
     if options.test is not None:
-        if machine.scratch is None:
+        if machine.scratch is None or machine.options.site.targets:
             raise BadInput("--test works only on this machine, not on a target")
         return CommandSucceeds(watched, options.test, machine.scratch)
     # A shrunk trace remembers its pattern too.

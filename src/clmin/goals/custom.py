@@ -1,7 +1,6 @@
 """What else can count as failing: certain output, or the user's command."""
 
 import re
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -19,6 +18,7 @@ from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, parse_report
 from clmin.run.experiment import MOST_TRIES
 from clmin.run.runner import Conclusion, Conditions, Goal, Runner
+from clmin.system import shell_command
 from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Trace, new_call
 from clmin.trace.values import as_bytes
@@ -95,11 +95,11 @@ class CommandSucceeds(Goal):
 
     def _ask(self, runner: Runner, directory: Path, stall_seconds: float) -> Pending[Observation]:
         runner.executions["test"] += 1
-        line, report = f"{self._command} {shlex.quote(str(directory / 'trace.jsonl'))}", directory / "report"
+        line, report = shell_command(self._command, str(directory / "trace.jsonl")), directory / "report"
         # The supervisor ends the command's children too when the time is up.
         watch = [str(binaries().executor), "watch", str(report), str(int(stall_seconds * 1000)), "--"]
         quiet = subprocess.DEVNULL
-        process = subprocess.Popen([*watch, "sh", "-c", line], stdin=quiet, stdout=quiet, stderr=quiet)
+        process = subprocess.Popen([*watch, *line], stdin=quiet, stdout=quiet, stderr=quiet)
 
         def observed(status: int) -> Observation:
             outcome = parse_report(report.read_text(errors="replace")) if report.exists() else Outcome()
@@ -117,7 +117,11 @@ class CommandSucceeds(Goal):
     def test_program(self, runner: Runner, job: Job) -> Pending[Observation]:
         """The command judges traces, so the repro is recorded and its trace is judged."""
         directory = Path(tempfile.mkdtemp(dir=self._scratch))
-        recording = {"LD_PRELOAD": str(binaries().recorder), "CLMIN_TRACE": f"{directory}/trace.jsonl"}
+        parts = binaries()
+        recording = {
+            parts.system.preload_variable: str(parts.recorder),
+            "CLMIN_TRACE": f"{directory}/trace.jsonl",
+        }
         return runner.run(replace(job, environment={**job.environment, **recording})).then(
             lambda seen: replace(
                 seen, failure=self._ask(runner, directory, job.total_seconds).result().failure

@@ -49,7 +49,7 @@ class _CarriedBlob:
 class _Node:
     def __init__(self, key: tuple[str, str], tenant: Tenant) -> None:
         self.site = local_site(tenant.options, 1, tenant.may_fork)
-        if tenant.needs_sandbox and not self.site.sandbox:
+        if tenant.needs_sandbox and not self.site.sandbox.admits_foreign_traces:
             self.site.close()
             raise foreign_trace(f"worker {key[1]}", self.site.sandbox)
         self.pool = Pool([self.site])

@@ -10,16 +10,20 @@ from pathlib import Path
 from clmin.api.drivers import MAKE_NODES
 from clmin.errors import BadInput, ClminError, MachineLacks
 from clmin.hosts.bubblewrap import find_bubblewrap
+from clmin.hosts.cross import cross_compiler
 from clmin.hosts.files_there import FilesThere, run_here
 from clmin.hosts.landlock import find_landlock
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.sandbox import Sandbox, first_that_works
 from clmin.hosts.scratch import Scratch, executable_temporary_directory
-from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, cross_compiler
+from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, spares_for
 from clmin.hosts.view import Needs, view_of
+from clmin.hosts.windows.machine import ThisWindows, driver_environment
+from clmin.hosts.windows.site import WindowsSite
 from clmin.native.build import binaries
 from clmin.replay.job import COMPILER, EXECUTOR, PYTHON, Job
 from clmin.replay.worker import start_piped
+from clmin.system import IS_WINDOWS, memory_bytes, processors
 
 
 def emulator(options: SiteOptions) -> tuple[str, ...]:
@@ -34,6 +38,8 @@ def emulator(options: SiteOptions) -> tuple[str, ...]:
 
 def icd_environment(icd: Path, directory: Path) -> dict[str, str | None]:
     """Makes loaders see that driver alone. A directory is the one form that all of them accept."""
+    if IS_WINDOWS:
+        return driver_environment(os.path.abspath(icd))
     try:
         with icd.open("rb") as file:
             text = file.read(4096)
@@ -58,9 +64,10 @@ class LocalSite(Site):
         compiler = tuple(shlex.split(options.cc or os.environ.get("CC") or "cc"))
         programs = {EXECUTOR: (str(binaries().executor),), COMPILER: compiler, PYTHON: (sys.executable,)}
         self._scratch = Scratch(executable_temporary_directory())
-        super().__init__("this machine", str(self._scratch.path), programs, jobs, may_fork)
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        self.memory_bytes = options.memory_bytes or int(memory * MEMORY_SHARE / jobs)
+        super().__init__(
+            "this machine", str(self._scratch.path), programs, jobs, may_fork, spares_for(processors(), jobs)
+        )
+        self.memory_bytes = options.memory_bytes or int(memory_bytes() * MEMORY_SHARE / jobs)
         self.can_trace = not os.environ.get("CLMIN_NO_PTRACE")
         try:
             self.environment = self._environment(options)
@@ -134,5 +141,9 @@ class EmulatedSite(LocalSite):
         return "there is no pyopencl under the emulator" if PYTHON in job.command else None
 
 
-def local_site(options: SiteOptions, jobs: int, may_fork: bool) -> LocalSite:
+def local_site(options: SiteOptions, jobs: int, may_fork: bool) -> Site:
+    if IS_WINDOWS:
+        if options.runner:
+            raise BadInput("--runner works only on Linux")
+        return WindowsSite(ThisWindows(), options, jobs, may_fork)
     return EmulatedSite(options, jobs) if options.runner else LocalSite(options, jobs, may_fork)

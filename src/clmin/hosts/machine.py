@@ -3,27 +3,39 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES
 from clmin.errors import MachineLacks
+from clmin.hosts.addresses import open_target
 from clmin.hosts.farm import leave_out, with_same_driver
 from clmin.hosts.local import local_site
-from clmin.hosts.options import MachineOptions
+from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.hosts.remote import RemoteSite
 from clmin.hosts.sandbox import Sandbox, foreign_trace
-from clmin.hosts.site import Site
+from clmin.hosts.site import MOST_JOBS_BY_DEFAULT, Site
 from clmin.hosts.view import INSTALLED_DRIVERS
+from clmin.hosts.windows.machine import WindowsMachine
+from clmin.hosts.windows.site import WindowsSite
+from clmin.hosts.with_tools import WithTools
 from clmin.logs import log
+from clmin.native.systems import THIS_SYSTEM, WINDOWS, SystemBuild
 from clmin.pending import Pending
-from clmin.replay.devices import Listing, fit_to_machine, listing_job, parse_listing, runs_on_cpu
+from clmin.replay.devices import (
+    Listing,
+    fit_to_machine,
+    listing_job,
+    needed_objects,
+    parse_listing,
+    runs_on_cpu,
+)
 from clmin.replay.pool import Host, Pool, Workers
+from clmin.system import processors
 from clmin.trace.model import Trace
 from clmin.trace.provenance import is_foreign
 
-_MOST_JOBS_BY_DEFAULT = 16
 _INSTALL = "On Debian or Ubuntu, `apt-get install pocl-opencl-icd` gives a driver that needs no GPU."
 _HIDDEN = (
     "the sandbox hides the recorded driver, which works outside it. If it needs a file or a variable of "
@@ -38,12 +50,15 @@ class Machine:
     listing: Pending[Listing]
     sandboxes: Mapping[str, Sandbox]  # by host; a cluster's workers see to their own
     scratch: Path | None  # set when jobs run on this machine, so that they can read files made here
+    system: SystemBuild = THIS_SYSTEM  # on which the driver runs
+    registered_drivers: tuple[str, ...] = ()  # in Windows's registry
+    _said: set[str] = field(default_factory=set)
 
     def fit(self, trace: Trace) -> Trace:
         """Returns the trace with this machine's names for its devices, or says why there are none."""
         fit = partial(fit_to_machine, trace, platform=self.options.platform, device=self.options.device)
         try:
-            return fit(self.listing.result())
+            fitted = fit(self.listing.result())
         except MachineLacks as lack:
             if self.options.site.sandbox and self.sandboxes:
                 is_hidden = False
@@ -54,8 +69,28 @@ class Machine:
                     raise MachineLacks(_HIDDEN) from None
             # A driver that is there may show its device only under a variable.
             has_none = not self.listing.result().platforms
-            advice = (lacking_variables(trace), _no_driver(self.options) if has_none else "")
+            advice = (lacking_variables(trace), self.why_no_driver if has_none else "")
             raise MachineLacks("\n".join(filter(None, (str(lack), *advice)))) from None
+        if not (self.options.platform or self.options.device):
+            self._say_which_devices(trace, fitted)
+        return fitted
+
+    def _say_which_devices(self, trace: Trace, fitted: Trace) -> None:
+        for name in sorted(needed_objects(trace)):
+            recorded, used = trace.descriptions[name].name, fitted.descriptions[name].name
+            if recorded and recorded != used and recorded not in self._said:
+                self._said.add(recorded)
+                log.warning(
+                    f"the trace was recorded on {recorded!r}; using {used!r}, the only device of its type"
+                )
+
+    @property
+    def why_no_driver(self) -> str:
+        if self.system is not WINDOWS:
+            return _no_driver(self.options)
+        if not self.registered_drivers:
+            return "The registry names no driver. Install that of your GPU, or Intel's CPU runtime."
+        return f"No driver that the registry names showed a platform: {', '.join(self.registered_drivers)}."
 
 
 def _no_driver(options: MachineOptions) -> str:
@@ -77,6 +112,20 @@ def lacking_variables(trace: Trace) -> str:
     )
 
 
+def _site_at(address: str, options: SiteOptions, jobs: int | None, may_fork: bool) -> Site:
+    if isinstance(target := open_target(address, options), WindowsMachine):
+        return WindowsSite(target, options, jobs, may_fork)
+    return RemoteSite(target, options, jobs, may_fork)
+
+
+def _tools_for(targets: Sequence[Site], options: SiteOptions) -> Site:
+    """Returns this machine, with a slot for each of theirs. The user's choice of a driver is not for it."""
+    plain = SiteOptions(
+        sandbox=options.sandbox, memory_bytes=options.memory_bytes, witnesses=options.witnesses
+    )
+    return local_site(plain, sum(len(target.slots) for target in targets), may_fork=False)
+
+
 def _open_targets(options: MachineOptions, on_cpu: bool, may_fork: bool, stack: ExitStack) -> list[Site]:
     # With two runs at once, there would be no telling which took the machine down.
     jobs = 1 if options.site.reboot_is_failure else options.jobs or (None if on_cpu else 1)
@@ -84,7 +133,7 @@ def _open_targets(options: MachineOptions, on_cpu: bool, may_fork: bool, stack: 
     hosts: list[Site] = []
     for address in addresses:
         try:
-            hosts.append(stack.enter_context(closing(RemoteSite(address, options.site, jobs, may_fork))))
+            hosts.append(stack.enter_context(closing(_site_at(address, options.site, jobs, may_fork))))
         except MachineLacks as lack:
             if address == addresses[-1] and not hosts:
                 raise
@@ -95,9 +144,9 @@ def _open_targets(options: MachineOptions, on_cpu: bool, may_fork: bool, stack: 
 def _admit(trace: Trace | None, sites: Sequence[Site]) -> None:
     """Without a sandbox, only the user's own recordings run unasked."""
     for site in sites:
+        if not site.sandbox.admits_foreign_traces and is_foreign(trace):
+            raise foreign_trace(site.name, site.sandbox)
         if not site.sandbox:
-            if is_foreign(trace):
-                raise foreign_trace(site.name, site.sandbox)
             log.warning(f"no sandbox on {site.name}: {site.sandbox.summary}")
 
 
@@ -122,8 +171,12 @@ def open_machine(
             hosts = stack.enter_context(options.cluster(options.site, may_fork, on_cpu, needs_sandbox))
         elif options.site.targets:
             hosts = sites = _open_targets(options, on_cpu, may_fork, stack)
+            if all(site.system is WINDOWS for site in sites):
+                tools = stack.enter_context(closing(_tools_for(sites, options.site)))
+                slots, scratch = iter(tools.slots), Path(tools.scratch)
+                hosts = [WithTools(site, slots) for site in sites]
         else:
-            jobs = options.jobs or (min(len(os.sched_getaffinity(0)), _MOST_JOBS_BY_DEFAULT) if on_cpu else 1)
+            jobs = options.jobs or (min(processors(), MOST_JOBS_BY_DEFAULT) if on_cpu else 1)
             site = stack.enter_context(closing(local_site(options.site, jobs, may_fork)))
             hosts = sites = [site]
             scratch = None if options.site.runner else Path(site.scratch)
@@ -134,4 +187,6 @@ def open_machine(
             fit = partial(fit_to_machine, trace, platform=options.platform, device=options.device)
             workers = with_same_driver(workers, trace, fit)
         listing = workers.submit(listing_job()).then(parse_listing)
-        yield Machine(workers, options, listing, {site.name: site.sandbox for site in sites}, scratch)
+        sandboxes = {site.name: site.sandbox for site in sites}
+        system, drivers = (sites[0].system, sites[0].registered_drivers) if sites else (THIS_SYSTEM, ())
+        yield Machine(workers, options, listing, sandboxes, scratch, system, drivers)

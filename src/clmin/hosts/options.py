@@ -33,7 +33,8 @@ def _as_words(values: Sequence[object]) -> tuple[str, ...]:
 @dataclass(frozen=True)
 class SiteOptions(Options):
     icd: Annotated[
-        Path | None, _where("--icd FILE", "Use only the driver of this .icd file.", Path, Path)
+        Path | None,
+        _where("--icd FILE", "Use only the driver of this .icd file; on Windows, a DLL.", Path, Path),
     ] = None
     library: Annotated[Path | None, _where("--library FILE", "Load this library, with no loader.", Path)] = (
         None
@@ -68,7 +69,7 @@ class SiteOptions(Options):
         tuple[str, ...],
         _where(
             "--target URL",
-            "Run on ssh://user@host:port or adb://serial. Several share the work.",
+            "Run on ssh://user@host:port, adb://serial or wine:. Several share the work.",
             list[str],
             tuple,
         ),

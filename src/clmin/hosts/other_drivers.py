@@ -13,8 +13,9 @@ from clmin.hosts.machine import Machine
 from clmin.hosts.view import INSTALLED_DRIVERS
 from clmin.pending import Pending
 from clmin.replay.devices import Listing, listing_job, parse_listing
+from clmin.replay.job import OCLGRIND as OCLGRIND
 
-OCLGRIND, UNOPTIMISED = "oclgrind", "unoptimised"
+UNOPTIMISED = "unoptimised"
 NO_OPTIMISATION = "-cl-opt-disable"
 OCLGRIND_ENVIRONMENT: Mapping[str, str | None] = {"CLMIN_LIBRARY": None}
 LARGEST_GROUP = 4096  # for a device whose own limit is not known

@@ -11,7 +11,8 @@ from clmin.errors import MachineLacks
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.target import RemoteMachine
 from clmin.logs import log
-from clmin.native.build import BUILD_SCRIPT, PARTS, Binaries, binaries, cached, source_files
+from clmin.native.build import BUILD_SCRIPT, Binaries, binaries, cached, source_files
+from clmin.native.systems import LINUX
 
 
 def _archive(files: Mapping[str, bytes]) -> bytes:
@@ -27,7 +28,7 @@ def _archive(files: Mapping[str, bytes]) -> bytes:
 def binaries_for(target: RemoteMachine, cc: str) -> Binaries:
     """What a target has built is kept here, since nothing stays there."""
     if cc:
-        return binaries(cc)
+        return binaries(cc, LINUX)
     if not target.facts.compiler:
         raise MachineLacks(
             f"{target.name} has no C compiler; name a cross compiler or the Android NDK's clang with --cc"
@@ -39,12 +40,12 @@ def binaries_for(target: RemoteMachine, cc: str) -> Binaries:
         script = f"mkdir -p source && cd source && tar -xmf - && CC={compiler} && {BUILD_SCRIPT}"
         target.run(script, _archive(source_files()), "cannot build clmin's C parts")
         directory.mkdir(parents=True, exist_ok=True)
-        for name in PARTS:
+        for name in (part.file for part in LINUX.parts):
             arriving = directory / f"{name}.{Path(target.directory).name}"
             arriving.write_bytes(target.run(f"cat source/{name}"))
             arriving.replace(directory / name)
 
-    return cached(f"{target.facts.compiler} {target.facts.toolchain}", build_there)
+    return cached(f"{target.facts.compiler} {target.facts.toolchain}", build_there, LINUX)
 
 
 def send_program(target: RemoteMachine, program: Path) -> str:

@@ -6,37 +6,35 @@ import shlex
 import subprocess
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from clmin.errors import MachineLacks
-from clmin.files import write_files
+from clmin.hosts.cross import cross_build, cross_compiler
 from clmin.hosts.files_there import FilesThere
 from clmin.hosts.landlock import find_landlock
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.provision import binaries_for, choose_driver, send_program
 from clmin.hosts.sandbox import first_that_works
-from clmin.hosts.scratch import Scratch
-from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, cross_compiler
+from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, spares_for
 from clmin.hosts.target import RemoteMachine
-from clmin.hosts.transport import READY, Unreachable
+from clmin.hosts.transport import MOST_CHANNELS, READY, Unreachable
 from clmin.hosts.view import Needs, view_of
 from clmin.logs import log
+from clmin.native.systems import LINUX
 from clmin.replay.devices import listing_job, loader_path
-from clmin.replay.job import COMPILER, EXECUTOR, PYTHON, Job
-from clmin.replay.outcome import Outcome, ProcessEnd, Stop
-
-_MOST_JOBS_BY_DEFAULT = 8  # sshd allows ten channels on a connection
-_FIND_PYOPENCL = "import importlib.util as u, sys; sys.exit(not u.find_spec('pyopencl'))"
+from clmin.replay.job import COMPILER, EXECUTOR, FIND_PYOPENCL, PYTHON, Job
+from clmin.replay.outcome import Outcome, Stop
 
 
 class RemoteSite(Site):
-    def __init__(self, address: str, options: SiteOptions, jobs: int | None, may_fork: bool) -> None:
-        """Without `jobs`, one for each of its processors."""
-        self.target = target = RemoteMachine(address, options.reconnect_seconds)
-        facts = target.facts
-        jobs = jobs or min(int(facts.processors or 1), _MOST_JOBS_BY_DEFAULT)
+    system = LINUX
+
+    def __init__(self, target: RemoteMachine, options: SiteOptions, jobs: int | None, may_fork: bool) -> None:
+        """Takes the target over. Without `jobs`, one for each of its processors."""
+        self.target, facts, processors = target, target.facts, int(target.facts.processors or 1)
+        jobs = jobs or min(processors, MOST_CHANNELS - 1)
         programs = {COMPILER: (facts.compiler,), PYTHON: (facts.python or "python3",)}
-        super().__init__(address, target.directory, programs, jobs, may_fork)
+        spares = 0 if options.reboot_is_failure else spares_for(processors, jobs, MOST_CHANNELS)
+        super().__init__(target.name, target.directory, programs, jobs, may_fork, spares)
         memory = int(facts.memory_kib or 0) << 10
         self.memory_bytes = options.memory_bytes or int(memory * MEMORY_SHARE / jobs)
         self.reboot_is_failure = options.reboot_is_failure
@@ -52,7 +50,7 @@ class RemoteSite(Site):
         except BaseException as error:
             self.close()
             if isinstance(error, Unreachable):
-                raise MachineLacks(f"lost {address}: {error}") from None
+                raise MachineLacks(f"lost {target.name}: {error}") from None
             raise
 
     def _install(self) -> None:
@@ -84,7 +82,7 @@ class RemoteSite(Site):
         if PYTHON not in job.command:
             return None
         if self._has_pyopencl is None:
-            found = self.target.transport.run(shlex.join([*self.programs[PYTHON], "-c", _FIND_PYOPENCL]))
+            found = self.target.transport.run(shlex.join([*self.programs[PYTHON], *FIND_PYOPENCL]))
             self._has_pyopencl = found.returncode == 0
         return None if self._has_pyopencl else "the target has no pyopencl"
 
@@ -100,7 +98,8 @@ class RemoteSite(Site):
                     return listed, b""
                 path = shlex.quote(loader_path(listed) or "libOpenCL.so")
                 self._library = self.target.transport.run(f"cat {path}").stdout
-            self._built[key] = _cross_build(job, self._options.cc, self._library)
+            command = (*cross_compiler(self._options.cc, "."), *job.setup[1:])
+            self._built[key] = cross_build(job, command, {"libOpenCL.so": self._library})
         return self._built[key]
 
     def recover(self) -> None:
@@ -120,17 +119,7 @@ class RemoteSite(Site):
                     return
 
     def stop_waiting(self) -> None:
-        self.target.closing.set()
+        self.target.presence.closing.set()
 
     def close(self) -> None:
         self.target.close()
-
-
-def _cross_build(job: Job, cc: str, library: bytes) -> tuple[Outcome, bytes]:
-    with Scratch() as scratch:
-        linked = {"libOpenCL.so": library} if library else {}
-        write_files(scratch.path, {**job.files, **linked})
-        command = [*cross_compiler(cc, "."), *job.setup[1:]]
-        done = subprocess.run(command, cwd=scratch.path, capture_output=True, text=True, errors="replace")
-        built = b"" if done.returncode else Path(scratch.path, job.product).read_bytes()
-    return Outcome({0: ProcessEnd(0, done.returncode)}, output=done.stderr), built

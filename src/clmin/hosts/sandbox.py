@@ -12,9 +12,14 @@ class Sandbox:
     summary: str  # what is in force, or why nothing is
     wrap: Callable[[View], list[str]] | None = None
     has_own_processes: bool = False
+    is_complete: bool = True  # if not, it protects the user's files from change, and not from being sent away
 
     def __bool__(self) -> bool:
         return self.wrap is not None
+
+    @property
+    def admits_foreign_traces(self) -> bool:
+        return bool(self) and self.is_complete
 
     def words(self, view: View) -> list[str]:
         """Returns what goes before the worker's command."""
@@ -35,7 +40,7 @@ def first_that_works(*means: Callable[[], Sandbox]) -> Sandbox:
 
 def foreign_trace(host: str, sandbox: Sandbox) -> MachineLacks:
     return MachineLacks(
-        f"this trace was not recorded here by `clmin record` or `clmin run`, and {host} has no sandbox: "
-        f"{sandbox.summary}.\n"
+        f"this trace was not recorded here by `clmin record` or `clmin run`, and {host} has no "
+        f"{'full ' * bool(sandbox)}sandbox: {sandbox.summary}.\n"
         "A replay runs the trace's code with your rights. If you trust it, add --no-sandbox."
     )

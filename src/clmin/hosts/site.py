@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shlex
 import subprocess
 import threading
 from abc import ABC, abstractmethod
@@ -15,20 +14,30 @@ from clmin import timeouts
 from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES
 from clmin.errors import MachineLacks
 from clmin.hosts.sandbox import NOT_WANTED
+from clmin.hosts.spares import Spare, Spares
+from clmin.native.systems import THIS_SYSTEM
 from clmin.plan.steps import MALLOC_DEBUG
-from clmin.replay.job import EXECUTOR, NO_CACHE, PRIMER_MARK, Job
+from clmin.replay.job import EXECUTOR, NO_CACHE, PRIMER_MARK, SURVEY, Job
 from clmin.replay.outcome import Outcome, Stop
 from clmin.replay.pool import CANCELLED
 from clmin.replay.worker import Worker, WorkerLost
 
 MEMORY_SHARE = 0.75
+MOST_JOBS_BY_DEFAULT = 16
+_MOST_SPARES = 4  # each holds a context, and with it some of the device's memory
+_SURVEY = (
+    "[ -r /etc/os-release ] && . /etc/os-release; android=$(getprop ro.build.version.release 2>/dev/null); "
+    '[ "$android" ] && echo "Android $android" || echo "${PRETTY_NAME:-Linux}"; uname -r; uname -m; '
+    "printf '\\0'; cat /proc/self/environ"
+)
 _TRIES = 5
 _MOST_PRIMED = 4  # for each slot: the driver, a reference and two controls
 
 
-def cross_compiler(cc: str, libraries: str) -> tuple[str, ...]:
-    """It has no OpenCL of its own. This machine's headers do, but what the library needs is not here."""
-    return (*shlex.split(cc), "-idirafter", "/usr/include", f"-L{libraries}", "-Wl,--allow-shlib-undefined")
+def spares_for(processors: int, jobs: int, most_workers: int | None = None) -> int:
+    """Returns how many processes each slot keeps ready. Starting one keeps a processor busy."""
+    spares = max(1, min(processors // jobs, _MOST_SPARES))
+    return spares if most_workers is None else max(0, min(spares, most_workers // jobs - 1))
 
 
 def cache_environment(directory: str) -> dict[str, str]:
@@ -38,12 +47,23 @@ def cache_environment(directory: str) -> dict[str, str]:
 class Site(ABC):
     """Workers on one site share its scratch directory, so each file is sent to it once."""
 
+    system, can_fork, program_suffix = THIS_SYSTEM, True, ""
+
     def __init__(
-        self, name: str, scratch: str, programs: Mapping[str, tuple[str, ...]], jobs: int, may_fork: bool
+        self,
+        name: str,
+        scratch: str,
+        programs: Mapping[str, tuple[str, ...]],
+        jobs: int,
+        may_fork: bool,
+        spares: int = 0,
     ) -> None:
+        """`may_fork` says that the driver is known to be a CPU's."""
         self.name, self.scratch = name, scratch
-        self.programs = dict(programs)  # what EXECUTOR, COMPILER and PYTHON stand for
-        self.slots = [_Slot(self, number, may_fork) for number in range(jobs)]
+        self.programs = {SURVEY: ("sh", "-c", _SURVEY), **programs}  # what EXECUTOR and the like stand for
+        self.slots = [_Slot(self, number, may_fork, spares) for number in range(jobs)]
+        self.variables: Mapping[str, str | None] = {}  # for each job, where workers do not have them already
+        self.registered_drivers: tuple[str, ...] = ()  # in Windows's registry
         self.sandbox = NOT_WANTED
         self.memory_bytes = 0
         self.can_trace = self.has_malloc_debug = True
@@ -64,6 +84,10 @@ class Site(ABC):
     def command(self, words: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(part for word in words for part in self.programs.get(word, (word,)))
 
+    def adapted(self, job: Job) -> Job:
+        """Returns the job with whatever more it needs here."""
+        return job
+
     def lacks(self, job: Job) -> str | None:
         """Why the job cannot run here."""
         return None
@@ -82,26 +106,31 @@ class Site(ABC):
 
 
 class _Slot:
-    def __init__(self, site: Site, number: int, may_fork: bool) -> None:
+    def __init__(self, site: Site, number: int, may_fork: bool, spares: int) -> None:
         self._site, self._directory = site, f"{site.scratch}/worker{number}"
-        self._worker = Worker(partial(site.start_worker, self._directory), may_fork)
-        self._may_fork = may_fork
+        self._may_fork = may_fork and site.can_fork
+        self._worker = Worker(partial(site.start_worker, self._directory), self._may_fork)
+        places = (f"{self._directory}-{spare}" for spare in range(spares))
+        idle = [Spare(Worker(partial(site.start_worker, place), warm=False), place) for place in places]
+        self._spares = Spares(idle, self._make_ready, on_cpu=may_fork)
         self._primed: dict[str, Worker | None] = {}  # the latest used last; None where priming failed
 
     def _workers(self) -> list[Worker]:
-        return [self._worker, *filter(None, list(self._primed.values()))]
+        return [self._worker, *self._spares.workers, *filter(None, list(self._primed.values()))]
 
     def cancel(self) -> None:
         for worker in self._workers():
             worker.cancel()
 
     def close(self) -> None:
+        self._spares.dismiss()
         for worker in self._workers():
             worker.close()
 
     def run(self, job: Job, cancelled: threading.Event) -> Outcome:
         """Runs the job again when its worker dies, which says nothing about the job."""
         site, reboots, cause = self._site, 0, ""
+        job = site.adapted(job)
         for _ in range(_TRIES):
             if cancelled.is_set():
                 return CANCELLED
@@ -119,7 +148,7 @@ class _Slot:
                     self._worker.wait_until_idle()
                 has_begun = True
                 primed = self._primed_worker(job) if job.primer and self._may_fork else None
-                return CANCELLED if cancelled.is_set() else self._run(job, directory, primed)
+                return CANCELLED if cancelled.is_set() else self._run_soonest(job, directory, primed)
             except (WorkerLost, OSError) as error:
                 cause = str(error)
                 self.close()
@@ -166,20 +195,22 @@ class _Slot:
             return self._run(setup, f"{self._site.scratch}/{directory}")
         outcome, program = built
         if program:
-            self._send_files({f"{directory}/{job.product}": program}, are_programs=True)
+            self._send_files(
+                {f"{directory}/{job.product}{self._site.program_suffix}": program}, are_programs=True
+            )
         return outcome
 
-    def _environment(self, job: Job) -> dict[str, str | None]:
+    def _environment(self, job: Job, home: str) -> dict[str, str | None]:
         scratch = self._site.scratch
-        cache = self._directory if job.cache == NO_CACHE else f"{scratch}/cache/{job.cache}"
-        places = {"TMPDIR": self._directory, "CLMIN_BLOBS": f"{scratch}/blobs"}
-        environment = {**cache_environment(cache), **places, **job.environment}
+        cache = home if job.cache == NO_CACHE else f"{scratch}/cache/{job.cache}"
+        places = {"TMPDIR": home, "CLMIN_BLOBS": f"{scratch}/blobs"}
+        environment = {**cache_environment(cache), **places, **self._site.variables, **job.environment}
         if environment.get("LD_PRELOAD") == MALLOC_DEBUG and not self._site.has_malloc_debug:
             del environment["LD_PRELOAD"]
         return environment
 
     def _primed_worker(self, job: Job) -> Worker | None:
-        key = repr((job.primer, environment := self._environment(job)))
+        key = repr((job.primer, environment := self._environment(job, self._directory)))
         if key not in self._primed:
             if len(self._primed) == _MOST_PRIMED and (oldest := self._primed.pop(next(iter(self._primed)))):
                 oldest.close()
@@ -194,10 +225,28 @@ class _Slot:
         self._primed[key] = self._primed.pop(key)
         return self._primed[key]
 
-    def _run(self, job: Job, directory: str, primed: Worker | None = None) -> Outcome:
-        site = self._site
-        words = () if primed else job.command or (() if self._worker.is_warm else (EXECUTOR, "run"))
+    def _request(self, job: Job, directory: str, home: str, is_copy: bool) -> tuple[Job, str, str, int]:
+        """Returns what a worker is told. `home` is that worker's own directory."""
+        site, words = self._site, job.command or (() if is_copy else (EXECUTOR, "run"))
         # Outside a user namespace a limit on processes would count the user's others too.
         options = "d" + "n" * (not site.can_trace) + "p" * site.sandbox.has_own_processes
-        final = replace(job, command=site.command(words), environment=self._environment(job))
-        return (primed or self._worker).run(final, directory, options, site.memory_bytes)
+        final = replace(job, command=site.command(words), environment=self._environment(job, home))
+        return final, directory, options, site.memory_bytes
+
+    def _run(self, job: Job, directory: str, primed: Worker | None = None) -> Outcome:
+        worker, job = primed or self._worker, replace(job, command=()) if primed else job
+        return worker.run(*self._request(job, directory, self._directory, worker.is_warm))
+
+    def _make_ready(self, spare: Spare, opening: Job) -> None:
+        spare.worker.make_ready(*self._request(opening, spare.directory, spare.directory, is_copy=False))
+
+    def _run_soonest(self, job: Job, directory: str, primed: Worker | None) -> Outcome:
+        def in_spare(spare: Spare) -> Outcome:
+            return spare.worker.run(*self._request(job, spare.directory, spare.directory, is_copy=False))
+
+        if job.opening and not (job.command or job.environment or primed or self._worker.is_warm):
+            return self._spares.run(job, in_spare, partial(self._run, job, directory))
+        # A repro, and a run that must be in a new process, get the device to themselves.
+        if job.files or (job.command[:1] == (EXECUTOR,) and not job.environment):
+            self._spares.dismiss()
+        return self._run(job, directory, primed)

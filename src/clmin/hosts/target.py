@@ -2,18 +2,15 @@
 
 import os
 import shlex
-import subprocess
-import threading
-import time
 from dataclasses import dataclass, fields
 
 from clmin import timeouts
 from clmin.errors import MachineLacks
-from clmin.hosts.scratch import start_janitor
-from clmin.hosts.transport import Unreachable, last_words, open_transport
+from clmin.hosts.presence import Presence
+from clmin.hosts.scratch import dismiss_janitor, start_janitor
+from clmin.hosts.transport import Transport, last_words
 from clmin.logs import log
 from clmin.plan.steps import MALLOC_DEBUG
-from clmin.replay.pool import HostGone
 
 _BOOT = "cat /proc/sys/kernel/random/boot_id"
 _FACTS = {
@@ -45,17 +42,11 @@ class Facts:
 
 
 class RemoteMachine:
-    def __init__(self, address: str, reconnect_seconds: float, lasting: bool = False) -> None:
+    def __init__(self, transport: Transport, reconnect_seconds: float, lasting: bool = False) -> None:
         """With `lasting`, the directory is one that a reboot does not empty."""
-        self.name, self._reconnect_seconds = address, reconnect_seconds
-        self.transport = open_transport(address)
-        self.closing = threading.Event()
-        self._farewell = "it is closed"
-        try:
-            self.facts = self._probe(lasting)
-        except BaseException:
-            self.transport.close()
-            raise
+        self.name, self.transport = transport.name, transport
+        self.presence = Presence(self.name, reconnect_seconds, self._ask_boot)
+        self.facts = self._probe(lasting)
         self.boot = self.facts.boot
         self.directory = f"{self.facts.directory.rstrip('/')}/clmin-{os.urandom(8).hex()}"
         # The second try is for files that dying replays were still writing.
@@ -67,16 +58,15 @@ class RemoteMachine:
         place = self.transport.lasting_directory if lasting else self.transport.temporary_directory
         questions = _FACTS | {"directory": f'cd "{place}" && pwd'}
         script = "; ".join(f"({questions[fact.name]}) 2>/dev/null; printf '\\0'" for fact in fields(Facts))
-        try:
-            done = self.transport.run(script, connects=True, seconds=timeouts.SETUP)
-        except Unreachable as error:
-            raise MachineLacks(f"cannot reach {self.name}: {error}") from None
+        done = self.transport.run(script, connects=True, seconds=timeouts.SETUP)
         answers = [answer.strip() for answer in done.stdout.decode(errors="replace").split("\0")[:-1]]
         if len(answers) != len(questions):
             raise MachineLacks(f"the shell of {self.name} did not answer: {last_words(done.stderr)}")
         facts = Facts(*answers)
         if facts.system != "Linux":
-            raise MachineLacks(f"{self.name} runs {facts.system}; only Linux and Android are supported")
+            raise MachineLacks(
+                f"{self.name} runs {facts.system}; only Linux, Android and Windows are supported"
+            )
         if not facts.directory:
             raise MachineLacks(f"{self.name} has no directory {place}")
         return facts
@@ -89,34 +79,18 @@ class RemoteMachine:
             raise MachineLacks(f"{self.name}: {failure}: {last_words(done.stderr)}")
         return done.stdout
 
+    def _ask_boot(self) -> str:
+        return self.transport.run(_BOOT, connects=True, seconds=timeouts.REPLY).stdout.decode(
+            errors="replace"
+        )
+
     def wait_until_back(self) -> bool:
         """Whether it has rebooted since it was last seen."""
-        deadline, pause = time.monotonic() + self._reconnect_seconds, 0.0
-        while not self.closing.wait(pause):
-            try:
-                answer = self.transport.run(_BOOT, connects=True, seconds=timeouts.REPLY)
-            except Unreachable as error:
-                if time.monotonic() > deadline:
-                    # Its other workers need not wait all over again.
-                    self._farewell = f"it was away for over {self._reconnect_seconds:g} s ({error})"
-                    self.closing.set()
-                    break
-                if not pause:
-                    log.warning(f"lost {self.name}; waiting up to {self._reconnect_seconds:g} s for it")
-                pause = min(2 * pause + timeouts.POLL, timeouts.EXIT)
-                continue
-            before, self.boot = self.boot, answer.stdout.decode(errors="replace").strip() or self.boot
-            return before != self.boot
-        raise HostGone(f"lost {self.name}: {self._farewell}")
+        before, self.boot = self.boot, self.presence.wait_until_back().strip() or self.boot
+        return before != self.boot
 
     def close(self) -> None:
-        self.closing.set()
-        if self._janitor.returncode is not None:
-            return
-        try:
-            self._janitor.communicate(timeout=timeouts.REPLY)
-        except subprocess.TimeoutExpired:
-            self._janitor.kill()
-        if self._janitor.wait():
+        self.presence.closing.set()
+        if not dismiss_janitor(self._janitor):
             log.warning(f"could not remove {self.directory} from {self.name}")
         self.transport.close()

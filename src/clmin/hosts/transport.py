@@ -14,6 +14,7 @@ from clmin.replay.worker import start_piped
 
 # A login script may print a greeting, so what counts is what follows this line.
 READY = "clmin-ready"
+MOST_CHANNELS = 9  # for workers: sshd allows ten on a connection, and one is for scripts
 _SSH = re.compile(
     r"ssh://(?:(?P<user>\w[\w.@-]*)@)?(?:(?P<host>\w[\w.-]*)|\[(?P<address>[\w:.%]+)\])(?::(?P<port>\d{1,5}))?/?"
 )
@@ -26,7 +27,12 @@ class Unreachable(ConnectionError):
     """The script did not start, or the connection broke under it."""
 
 
+class NoShell(Unreachable):
+    """The machine answered, but did not start sh."""
+
+
 class Transport(ABC):
+    FAILED = 255  # the exit status of the client itself
     temporary_directory: str  # these two are shell text, for the target to expand
     lasting_directory: str  # one that survives a reboot
 
@@ -44,7 +50,10 @@ class Transport(ABC):
 
     def command(self, script: str, connects: bool = False) -> list[str]:
         """The login shell may be any shell, so all it does is start sh."""
-        return [*self._client(connects), f"exec sh -c {shlex.quote(script)}"]
+        return self.bare_command(f"exec sh -c {shlex.quote(script)}", connects)
+
+    def bare_command(self, line: str, connects: bool = False) -> list[str]:
+        return [*self._client(connects), line]
 
     def run(
         self, script: str, data: bytes = b"", *, connects: bool = False, seconds: float | None = None
@@ -56,8 +65,8 @@ class Transport(ABC):
         except subprocess.TimeoutExpired:
             raise Unreachable("it does not answer") from None
         _, ready, done.stdout = done.stdout.partition(f"{READY}\n".encode())
-        if not ready or done.returncode == 255:
-            raise Unreachable(last_words(done.stderr))
+        if not ready or done.returncode == self.FAILED:
+            raise (Unreachable if done.returncode == self.FAILED else NoShell)(last_words(done.stderr))
         return done
 
     def start(self, script: str) -> "subprocess.Popen[bytes]":
@@ -92,12 +101,17 @@ class Ssh(Transport):
             *("--", host),
         ]
 
+    def sftp_command(self) -> list[str]:
+        """It reads its commands from standard input, and has its server on a channel of the connection."""
+        server = shlex.join(["ssh", "-s", *self._client(connects=False)[1:], "sftp"])
+        return ["sftp", "-q", "-b", "-", "-D", server]
+
     def _client(self, connects: bool) -> list[str]:
         sharing = ["ControlMaster=auto", "-o", "ControlPersist=30"] if connects else ["ControlMaster=no"]
         return ["ssh", "-T", "-o", *sharing, *self._options]
 
     def close(self) -> None:
-        if self._shares:
+        if self._shares and self._sockets.path.exists():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 subprocess.run(
                     ["ssh", "-O", "exit", *self._options], capture_output=True, timeout=timeouts.CONNECT
@@ -126,4 +140,4 @@ def open_transport(target: str) -> Transport:
         return Ssh(target, found["host"] or found["address"], found["user"], found["port"])
     if found := _ADB.fullmatch(target):
         return Adb(target, found["serial"])
-    raise BadInput(f"--target: expected ssh://[user@]host[:port] or adb://[serial], got {target!r}")
+    raise BadInput(f"--target: expected ssh://[user@]host[:port], adb://[serial] or wine:, got {target!r}")

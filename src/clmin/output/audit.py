@@ -134,6 +134,7 @@ def system_words(result: Result) -> set[str]:
     """Returns the words in which the system describes itself."""
     failure = result.failure
     facts: list[object] = [*result.system.values(), failure.module, failure.signal, failure.code]
+    facts.append(failure.exception)
     facts += [result.control and result.control.driver, result.mismatch and result.mismatch.reference]
     facts += [f"{each.platform} {each.device} {each.version}" for each in result.other_drivers]
     frames = (frame for frame in result.backtrace if frame.module != KERNEL_CODE)

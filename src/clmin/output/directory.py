@@ -35,7 +35,7 @@ def _present(directory: Path) -> set[str]:
 
     top = directory.iterdir() if directory.is_dir() else ()
     paths = (found for path in top for found in (entries(path) if path.name in _FOLDERS else [path]))
-    return {str(path.relative_to(directory)) for path in paths}
+    return {path.relative_to(directory).as_posix() for path in paths}
 
 
 def _listed(manifest: Path, mark: str) -> set[str]:
@@ -62,8 +62,10 @@ def _written_earlier(directory: Path, journal: Path | None = None) -> set[str]:
 def _in_the_way(directory: Path, names: Collection[str], ours: set[str]) -> set[str]:
     """The user's entries that stand where a file, or a folder above one, would go."""
     foreign = _present(directory) - ours
-    folders = {str(parent) for name in names for parent in Path(name).parents}
-    occupied = {str(path) for name in foreign for path in (name, *Path(name).parents)}.intersection(names)
+    folders = {parent.as_posix() for name in names for parent in Path(name).parents}
+    occupied = {
+        path.as_posix() for name in map(Path, foreign) for path in (name, *name.parents)
+    }.intersection(names)
     return occupied | {n for n in folders & foreign if not stat.S_ISDIR((directory / n).lstat().st_mode)}
 
 
@@ -93,7 +95,7 @@ def check_destination(
 
 
 def _exchange(first: Path, second: Path) -> bool:
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if os.name == "posix" else None
     return bool(rename and rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0)
 
 

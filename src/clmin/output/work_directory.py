@@ -1,6 +1,5 @@
 """DIR.work: the lock on DIR, the checkpoint, and other failures met on the way. None of it is for sending."""
 
-import fcntl
 import hashlib
 import os
 import re
@@ -15,6 +14,7 @@ from clmin.errors import BadInput
 from clmin.files import explaining_errors, write_files
 from clmin.logs import log
 from clmin.output.origins import Origins, origins_of, with_origins
+from clmin.system import boot_id, try_lock
 from clmin.trace.failure import Failure
 from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
@@ -35,11 +35,6 @@ class Checkpoint(_Versioned, frozen=True):
     replays: int = 0
     seconds: float = 0.0
     origins: Origins = Origins()
-
-
-def _boot_id() -> str:
-    path = Path("/proc/sys/kernel/random/boot_id")
-    return path.read_text().strip() if path.exists() else "unknown"
 
 
 def work_path(output: Path) -> Path:
@@ -66,13 +61,9 @@ class WorkDirectory:
             if any(self.path.iterdir()) and not (self.path / "lock").exists():
                 raise BadInput(f"{self.path} was not made by clmin; move it, or choose another -o")
             self._lock = (self.path / "lock").open("a")
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(self._lock):
             self._lock.close()
-            raise BadInput(
-                f"another clmin is writing to {output}; wait for it, or choose another -o"
-            ) from None
+            raise BadInput(f"another clmin is writing to {output}; wait for it, or choose another -o")
 
     def __enter__(self) -> Self:
         return self
@@ -123,7 +114,7 @@ class WorkDirectory:
     def _find_fatal_candidates(self) -> None:
         for path in sorted(self.path.glob(f"running/{'[0-9a-f]' * 16}.*.jsonl")):
             digest, _, boot = path.stem.partition(".")
-            if boot == _boot_id():
+            if boot == boot_id():
                 path.unlink()
             else:
                 log.warning(f"the machine went down while this candidate ran; it will not run again: {path}")
@@ -137,7 +128,7 @@ class WorkDirectory:
         digest = hashlib.sha256(text).hexdigest()[:16]
         if digest in self._fatal:
             return None
-        name = f"{digest}.{_boot_id()}.jsonl"
+        name = f"{digest}.{boot_id()}.jsonl"
         missing = {path: data for path, data in blobs if not (self.path / "running" / path).exists()}
         write_files(self.path / "running", missing | {name: text}, durable=True)
         return name

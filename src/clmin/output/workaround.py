@@ -9,7 +9,7 @@ from clmin.api.workarounds import FILE_VARIABLE
 from clmin.explain.explanation import Explanation, Tried
 from clmin.explain.on_application import for_driver
 from clmin.files import write_files
-from clmin.native.build import WORKAROUND as LIBRARY
+from clmin.native.systems import LINUX
 from clmin.rerun.rules import as_toml
 from clmin.trace.failure import Failure
 from clmin.trace.model import Description
@@ -17,7 +17,7 @@ from clmin.trace.model import Description
 FILE = "workaround.toml"
 _HOW = (
     f"Use it with `clmin apply {FILE} -- CMD`. Without clmin, set {FILE_VARIABLE} to this file and "
-    f"LD_PRELOAD or OPENCL_LAYERS to {LIBRARY}, which `clmin doctor` finds."
+    f"LD_PRELOAD or OPENCL_LAYERS to {LINUX.workaround.file}, which `clmin doctor` finds."
 )
 
 

@@ -65,7 +65,7 @@ def diagnose(verified: Verification, runner: Runner, budget: Budget, is_here: bo
     case, series, found = verified.repros.case, verified.series, Diagnosis(verified.backtrace)
     assert series
     # One run says too little about a failure that comes by chance.
-    is_steady = not case.is_flaky and verified.c.failures == verified.c.runs
+    is_steady = not case.is_flaky and verified.decisive.failures == verified.decisive.runs
     try:
         with suppress(OutOfTime, MachineLacks), budget.enforced():
             if verified.backtrace and (fault := series.first.fault):

@@ -52,7 +52,11 @@ def judge(verified: Verification, examiner: Examiner | None, budget: Budget) -> 
     claim = case.claim
     if claim.failure.is_pass:
         return Verdict.of(Evidence(each, Status.OPEN, "No failure was seen.") for each in Obligation)
-    found: list[Evidence | Violation | str] = [judge_reproduces(verified.c), calls.judge_calls(claim)]
+    repro = "repro.py" if verified.c.unbuilt else "repro.c"
+    found: list[Evidence | Violation | str] = [
+        judge_reproduces(verified.decisive, repro),
+        calls.judge_calls(claim),
+    ]
     found += (by_calls := list(calls.violations_by_calls(claim)))
     if not claim.is_about_value:
         found.append(judge_ending(claim) if claim.code is None else judge_code(claim))
@@ -76,7 +80,9 @@ def judge(verified: Verification, examiner: Examiner | None, budget: Budget) -> 
     passes_on_model = is_modelled and any(
         (e.obligation, e.status) == (Obligation.EXPECTATION, Status.PROVED) for e in evidence
     )
-    evidence.append(judge_witness(verified.endings, case.control, _needs_witness(claim), passes_on_model))
+    evidence.append(
+        judge_witness(verified.endings, case.control, _needs_witness(claim), passes_on_model, repro)
+    )
     verdict = Verdict.of(evidence, (each for each in found if isinstance(each, Violation)))
     remarks = [each for each in found if isinstance(each, str)]
     remarks += calls.remarks_on_calls(claim, bool(verdict.blamed)) if verdict.fault != "unknown" else ()

@@ -57,6 +57,10 @@ class Verification:
     series: Series | None = None  # the runs of repro.c
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
+    @property
+    def decisive(self) -> Runs:
+        return self.python if self.c.unbuilt else self.c
+
 
 class _Verifier:
     def __init__(self, repros: Repros, runner: Runner, surroundings: Surroundings, needed: Variables) -> None:
@@ -66,6 +70,7 @@ class _Verifier:
         self._clean: dict[str, str | None] = dict.fromkeys(surroundings.variables)
         self._needed = needed
         self.begun: list[Series] = []
+        self.unbuilt: Runs | None = None  # what became of repro.c, if repro.py has taken its place
         self._seconds = repro_seconds(case.failure, case.replay_seconds, case.hang_seconds)
         self.runs = 1 if case.failure.is_pass else _RUNS_WHEN_SLOW if case.is_waited_out else _RUNS
         if case.is_flaky:
@@ -136,6 +141,12 @@ class _Verifier:
             series = self.begin_python(program) if program else None
         return first
 
+    def in_place_of(self, c: Series, python: Series) -> Series:
+        """Returns the runs of repro.py that do the work of repro.c, which could not be built."""
+        self.unbuilt, best = c.summary(), self.best_python(python, python)
+        self.begun.append(series := Series(best.program, replace(best.job, backtrace=True), self._start))
+        return series
+
     def patient_python(self, python: Series) -> Series:
         """Gives a race far more rounds: Python's threads take turns, so their calls seldom collide."""
         case = self._repros.case
@@ -151,9 +162,17 @@ class _Verifier:
     def on_witness(self, c: Series, witness: Witness) -> Pending[str]:
         """Starts repro.c there, and says how it ends."""
         case, job = self._case, c.job
-        if witness.how.build_option or (witness.is_simulator and any(il_programs(case.trace))):
-            program = render(replace(case, trace=witness.fitted(case.trace))).c
-            job = replace(job, files={**job.files, **program.data_files, "repro.c": program.text.encode()})
+        # The witnesses of a Windows target are this machine's.
+        is_moved = case.system is System.WINDOWS and not witness.how.build_option
+        system = System.described_by({}) if is_moved else case.system
+        is_refitted = witness.how.build_option or (witness.is_simulator and any(il_programs(case.trace)))
+        if is_refitted or system is not case.system:
+            again = render(
+                replace(case, system=system, trace=witness.fitted(case.trace) if is_refitted else case.trace)
+            )
+            name, program = ("repro.c", again.c) if job.setup else ("repro.py", again.python)
+            files = {**job.files, **program.data_files, name: program.text.encode()}
+            job = replace(job, files=files, setup=job.setup and (COMPILER, *system.build_arguments))
         # Whatever the repro compares must not depend on what memory held before.
         perturbed = {"MALLOC_PERTURB_": "165"} if case.mismatch else {}
         environment = {**job.environment, **perturbed, **witness.how.environment}
@@ -247,6 +266,11 @@ def verify(
             return verify(with_variables, runner, surroundings, others, budget, needed)
         for due in (c.runs[0], *elsewhere.values()):
             due.result()
+        if c.lacks_tools:
+            c = python = verifier.in_place_of(c, python)
+            elsewhere = verifier.on_witnesses(c, list(elsewhere))
+            for due in (c.runs[0], *elsewhere.values()):
+                due.result()
         budget.allow(BRIEF_SECONDS)  # for the runs that take next to no time
         with budget.enforced():
             rest = [witness for witness in others if witness not in elsewhere]
@@ -273,7 +297,7 @@ def verify(
     )
     return Verification(
         replace(repros, python=python.program),
-        c.summary(),
+        verifier.unbuilt or c.summary(),
         python.summary(),
         surroundings.system,
         tuple(c.backtrace()),

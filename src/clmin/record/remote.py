@@ -17,7 +17,7 @@ from clmin.hosts.provision import binaries_for, choose_driver, send_program
 from clmin.hosts.target import RemoteMachine
 from clmin.hosts.transport import READY, Unreachable, last_words
 from clmin.record.options import RecordOptions
-from clmin.record.supervision import Supervise, recorder_variables, relay_errors
+from clmin.record.supervision import Supervise, preload_variables, recorder_variables, relay_errors
 from clmin.replay.outcome import Outcome, Stop, parse_report
 
 _TRIES = 5
@@ -25,15 +25,12 @@ _TRIES = 5
 
 @contextlib.contextmanager
 def target_supervisor(
-    command: Sequence[str], options: RecordOptions, site: SiteOptions
+    target: RemoteMachine, command: Sequence[str], options: RecordOptions, site: SiteOptions
 ) -> Iterator[Supervise]:
-    """Of several targets, the first records."""
-    options = replace(options, sync=options.sync or site.reboot_is_failure)
-    with contextlib.closing(RemoteMachine(site.targets[0], site.reconnect_seconds, options.sync)) as target:
-        try:
-            yield _Recorder(target, command, options, site).supervise
-        except Unreachable as error:
-            raise MachineLacks(f"lost {target.name}: {error}") from None
+    try:
+        yield _Recorder(target, command, options, site).supervise
+    except Unreachable as error:
+        raise MachineLacks(f"lost {target.name}: {error}") from None
 
 
 class _Recorder:
@@ -64,7 +61,8 @@ class _Recorder:
     def _run_application(self, name: str) -> tuple[int, str]:
         target, options, place = self._target, self._options, self._target.directory
         preloaded = {"LD_PRELOAD": target.facts.preload}
-        variables = recorder_variables(self._recorder, f"{place}/recording/{name}", options, preloaded)
+        variables = preload_variables(self._recorder, preloaded)
+        variables += recorder_variables(f"{place}/recording/{name}", options)
         limit = str(int((options.app_timeout or 0) * 1000))
         watch = [self._executor, "watch", f"{place}/report", limit, *variables, "--", *self._command]
         script = f"{self._driver}; echo $$ > {shlex.quote(place)}/pid; exec {shlex.join(watch)}"

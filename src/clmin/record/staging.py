@@ -5,7 +5,6 @@ import itertools
 import os
 import re
 import shutil
-import signal
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,22 +12,28 @@ from pathlib import Path
 from clmin.errors import BadInput, ClminError, DidNotFail, MachineLacks
 from clmin.files import explaining_errors
 from clmin.logs import log
-from clmin.native.build import RECORDER
 from clmin.native.generate import CANNOT_RECORD, COPY_SUFFIX
 from clmin.record.ending import RecordedFile
 from clmin.record.options import Recording
 from clmin.record.places import blobs_of, ended_worse, free_place
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Outcome
+from clmin.replay.signals import Signal
+from clmin.system import is_disk_full
 from clmin.trace.failure import Failure, FailureKind
 from clmin.trace.provenance import note_recorded
 from clmin.trace.reader import is_trace
 
 _NO_CALL = """the command made no OpenCL call that the recorder saw, so no trace was written.
-If it does use OpenCL, one of these may hide that:
+If it does use OpenCL, one of these may hide that:"""
+_HIDDEN = """
 - sudo, a setuid program or a script drops LD_PRELOAD: put clmin inside it.
 - It hands the work to a daemon that was already running: record the daemon.
 - It is linked statically.
 - It starts a debugger, which cannot trace what clmin traces: set CLMIN_NO_PTRACE=1."""
+_HIDDEN_ON_WINDOWS = """
+- It is a 32-bit program, or one starts it.
+- It hands the work to a service, to an elevated process or to a copy that was already running.
+- It lacks a DLL, and so never starts."""
 _ANOTHER_USER = (
     "\nIf it changes to another user, run clmin as that user, in a directory that it may write to."
 )
@@ -61,17 +66,18 @@ def _why_no_trace(outcome: Outcome, directory: Path) -> ClminError:
         return BadInput(outcome.complaint)
     # The second is the dynamic linker's complaint.
     said = [
-        line for line in outcome.output.splitlines() if line.startswith(CANNOT_RECORD) or RECORDER in line
+        line
+        for line in outcome.output.splitlines()
+        if line.startswith(CANNOT_RECORD) or "clmin-recorder." in line
     ]
     causes = [line.removeprefix("clmin: ") for line in said]
     # The application's standard error may go elsewhere.
-    disk = os.statvfs(directory)
-    if (disk.f_blocks and not disk.f_bavail) or (disk.f_files and not disk.f_favail):
+    if is_disk_full(directory):
         causes.append(f"the disk of {directory.parent} is full")
     elif any(directory.iterdir()):
         causes.append("the trace could not be written; its disk may be full")
     if not causes:
-        return DidNotFail(_NO_CALL)
+        return DidNotFail(_NO_CALL + (_HIDDEN_ON_WINDOWS if outcome.end.main_thread else _HIDDEN))
     advice = _ANOTHER_USER * bool(re.search("Permission denied|cannot open", causes[0]))
     return MachineLacks(f"the command could not be recorded: {causes[0]}{advice}")
 
@@ -90,8 +96,8 @@ def finish_recording(
         # A kill can leave half of a shorter copy.
         if path != staged and path.name.endswith(COPY_SUFFIX) and path.with_suffix("").is_file():
             continue
-        with contextlib.suppress(ValueError, IsADirectoryError):
-            files.append(RecordedFile(path))
+        with contextlib.suppress(ValueError):
+            files += [RecordedFile(path)] if path.is_file() else []
     if not files:
         raise _why_no_trace(outcome, staged.parent)
     # The processes share standard error, so where several died there is no telling whose last words it has.
@@ -106,7 +112,7 @@ def finish_recording(
             (f for f in files if f.header["pid"] == pid), key=lambda f: (f.path != staged, f.path)
         )
         end = outcome.processes.get(pid) if is_last else None
-        was_stopped = is_last and (end is None or end.signal == signal.SIGKILL)
+        was_stopped = is_last and (end is None or end.signal == Signal.SIGKILL)
         own = replace(outcome, pid=pid, stopped=outcome.stopped if was_stopped else None)
         endings[file] = file.ending(own) if end or own.stopped else None
     chosen = max(files, key=lambda file: _rank(file, endings[file]))

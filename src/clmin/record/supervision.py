@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import select
 import shutil
 import signal
 import subprocess
@@ -19,6 +18,7 @@ from clmin.hosts.scratch import Scratch
 from clmin.native.build import binaries
 from clmin.record.options import RecordOptions
 from clmin.replay.outcome import Outcome, parse_report
+from clmin.system import wait_for_pipes
 
 _KEPT_OUTPUT = 64 << 10
 # A process can have only one tracer.
@@ -28,12 +28,8 @@ _SANITIZER_OPTIONS = "verify_asan_link_order=0:detect_leaks=0"
 Supervise = Callable[[Path], Outcome]  # runs the command once, with its trace going to that path
 
 
-def recorder_variables(
-    recorder: str, trace: str, options: RecordOptions, environment: Mapping[str, str]
-) -> list[str]:
+def recorder_variables(trace: str, options: RecordOptions) -> list[str]:
     variables = {
-        "LD_PRELOAD": " ".join(filter(None, [recorder, environment.get("LD_PRELOAD")])),
-        "ASAN_OPTIONS": ":".join(filter(None, [environment.get("ASAN_OPTIONS"), _SANITIZER_OPTIONS])),
         "CLMIN_TRACE": trace,
         "CLMIN_SESSION": os.urandom(8).hex(),
         "CLMIN_SYNC": str(int(options.sync)),
@@ -41,6 +37,13 @@ def recorder_variables(
         **({} if options.keep_caches else PROGRAM_CACHES_OFF),
     }
     return [f"{name}={value}" for name, value in variables.items()]
+
+
+def preload_variables(recorder: str, environment: Mapping[str, str]) -> list[str]:
+    return [
+        "LD_PRELOAD=" + " ".join(filter(None, [recorder, environment.get("LD_PRELOAD")])),
+        "ASAN_OPTIONS=" + ":".join(filter(None, [environment.get("ASAN_OPTIONS"), _SANITIZER_OPTIONS])),
+    ]
 
 
 @contextlib.contextmanager
@@ -63,7 +66,7 @@ def _supervise(
         recorder = Path(shutil.copy(recorder, scratch))
     changes = icd_environment(site.icd, scratch / "vendors") if site.icd else {}
     environment = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
-    variables = recorder_variables(str(recorder), str(trace), options, environment)
+    variables = [*preload_variables(str(recorder), environment), *recorder_variables(str(trace), options)]
     if runner or Path(command[0]).name in _TRACERS:
         environment["CLMIN_NO_PTRACE"] = "1"
     if runner:
@@ -98,7 +101,7 @@ def relay_errors(process: "subprocess.Popen[bytes]", interrupt: Callable[..., No
         while True:
             # A child that the application left behind may keep the pipe open.
             has_ended = process.poll() is not None
-            if select.select([process.stderr], [], [], 0 if has_ended else 0.2)[0]:
+            if wait_for_pipes([process.stderr.fileno()], 0 if has_ended else 0.2):
                 if not (block := os.read(process.stderr.fileno(), 1 << 16)):
                     break
                 kept = (kept + block)[-_KEPT_OUTPUT:]
@@ -110,4 +113,4 @@ def relay_errors(process: "subprocess.Popen[bytes]", interrupt: Callable[..., No
     finally:
         signal.signal(signal.SIGINT, previous)
         process.stderr.close()
-    return kept.decode(errors="replace")
+    return kept.decode(errors="replace").replace("\r\n", "\n")

@@ -36,7 +36,9 @@ def title(result: Result) -> str:
 
 def warnings(result: Result) -> Iterator[str]:
     """Yields what casts doubt on the repro."""
-    if not (result.repro_c.failures or result.failure.is_pass):
+    if result.repro_c.unbuilt and result.is_reproduced:
+        yield f"repro.c was not built, for lack of tools; repro.py {rate_in_words(result.repro_py)}."
+    if not (result.is_reproduced or result.failure.is_pass):
         yield f"repro.c was not seen to reproduce the failure: {rate_in_words(result.repro_c)}."
     if result.control and not result.control.passes:
         yield f"repro.c does not pass on {result.control.driver}, though the original does."

@@ -107,7 +107,8 @@ def _owner(result: Result) -> Iterator[str]:
 def _failure(result: Result) -> Iterator[str]:
     failure, wrong = result.failure, result.mismatch
     place = failure.place and f"in {failure.place}"
-    details = ", ".join(filter(None, (failure.code, "null pointer" * (failure.address == "null"), place)))
+    code = None if failure.exception else failure.code
+    details = ", ".join(filter(None, (code, "null pointer" * (failure.address == "null"), place)))
     yield f"**Actual:** {plain(failure.headline() + (f' ({details})' if details else ''))}."
     if wrong and wrong.of == "data":
         yield table(("item", "value"), _about_data(wrong))

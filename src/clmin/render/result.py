@@ -41,6 +41,7 @@ class Runs(msgspec.Struct, frozen=True):
     failures: int = 0
     interval: tuple[float, float] = (0.0, 1.0)  # 95%, for the rate
     note: str = ""  # why it was not run, or what it did instead
+    unbuilt: bool = False  # for lack of a compiler or of OpenCL's headers; repro.py then stands in for it
 
 
 class PassResult(msgspec.Struct, frozen=True):
@@ -163,6 +164,10 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def debug_packages(self) -> list[str]:
         return list(dict.fromkeys(each.debug_package for each in self.libraries if each.debug_package))
+
+    @property
+    def is_reproduced(self) -> bool:
+        return (self.repro_py if self.repro_c.unbuilt else self.repro_c).failures > 0
 
     def to_json(self) -> str:
         fields = msgspec.to_builtins(self)

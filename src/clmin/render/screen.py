@@ -126,7 +126,7 @@ def _next_step(result: Result, directory: Path) -> str:
     send = f"paste {report} {where}, and attach {directory}/"
     if result.fault == "application":
         return "Next: mend the application. There is nothing to send."
-    if not result.repro_c.failures:
+    if not result.is_reproduced:
         return "Next: see the warning above. Do not send a repro that was not seen to fail."
     if result.fixed_in:
         return f"Next: upgrade. If you cannot, {report} is for whoever maintains your version."

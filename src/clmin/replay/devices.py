@@ -63,14 +63,19 @@ def parse_listing(outcome: Outcome) -> Listing:
                 platforms.append(Platform(name, version))
             case ["device", kind, name, version, driver] if platforms:
                 platforms[-1].devices.append(Device(int(kind), name, version, driver))
-    loader = loader_path(outcome).rpartition("/")[2]
+    loader = "".join(_loader(outcome)).rpartition("/")[2]
     return Listing(platforms, loader, outcome.end.exit_status in (0, EXECUTOR_GAVE_UP, NO_LIBRARY))
+
+
+def _loader(outcome: Outcome) -> tuple[str, ...]:
+    """Its path, and what it says of itself."""
+    found = re.match(r"loader\t(.*?)( \([^/\n]*\))?\n", outcome.results.decode(errors="replace"))
+    return found.groups("") if found else ("",)
 
 
 def loader_path(outcome: Outcome) -> str:
     """Where the listing found the OpenCL library."""
-    found = re.match(r"loader\t(.*)", outcome.results.decode(errors="replace"))
-    return found[1] if found else ""
+    return _loader(outcome)[0]
 
 
 def needed_objects(trace: Trace) -> set[str]:
@@ -148,6 +153,8 @@ class _Fitting:
         index = position if position < len(names) else 0 if names else None
         if wanted and (index is None or names[index] != wanted):
             index = _pick(names, wanted, wanted == self.device)
+        if index is None and is_needed and not self.device:
+            index = self._only_one_like(recorded, platform)
         if index is None:
             if is_needed:
                 raise self.lacks("device", wanted or f"on {platform.name}")
@@ -159,6 +166,13 @@ class _Fitting:
             same, name=found.name, version=found.version, driver_version=found.driver_version, type=found.type
         )
         self.places[variable] = index
+
+    def _only_one_like(self, recorded: Description, platform: Platform) -> int | None:
+        """A device's name differs from one processor to the next, and from one system to another."""
+        kind = (recorded.type or 0) & ~CL.DEVICE_TYPE_DEFAULT
+        alike = [index for index, device in enumerate(platform.devices) if device.type & kind]
+        taken = {about.name for about in self.descriptions.values()}
+        return alike[0] if len(alike) == 1 and platform.devices[alike[0]].name not in taken else None
 
     def fit_query(self, call: Call, platform: Platform) -> Call:
         """Rewrites clGetDeviceIDs only where it would not return the wanted devices as it stands."""

@@ -3,11 +3,12 @@
 import enum
 import struct
 from collections.abc import Iterable
+from dataclasses import replace
 from string import ascii_lowercase
 
 from clmin.api.answers import ELEMENTS
 from clmin.api.constants import error_name
-from clmin.api.model import CALLBACKS, STRUCTS, Effect, Kind, width_of
+from clmin.api.model import CALLBACKS, STRUCTS, Effect, Kind, Role, width_of
 from clmin.api.table import OPENCL
 from clmin.plan import steps as s
 from clmin.trace.blobs import Blob
@@ -43,6 +44,19 @@ def _string(text: str) -> bytes:
     return _section(as_bytes(text) + b"\0")
 
 
+def _opening_length(plan: s.Plan) -> int:
+    """Counts the steps as far as the first context, if all before that only ask; or else the settings."""
+    main, lanes = plan.lanes[0], {lane.name for lane in plan.lanes}
+    for count, step in enumerate(main.steps, start=1):
+        if isinstance(step, s.Invoke) and step.function.creates == "context":
+            callbacks = (operand.name for operand in step.operands if isinstance(operand, s.CallbackAddress))
+            return count if lanes.isdisjoint(callbacks) else main.leading_settings
+        is_query = isinstance(step, s.Invoke) and step.function.role is Role.QUERY
+        if not (is_query or isinstance(step, s.Setting | s.FindPlatform | s.Observe)):
+            break
+    return main.leading_settings
+
+
 class Encoder:
     """Encodes the candidates of one trace. Each step is encoded once; a candidate only joins them."""
 
@@ -51,6 +65,7 @@ class Encoder:
         # Holding the step keeps its id from being reused.
         self._encoded: dict[int, tuple[s.Step, bytes, tuple[Blob, ...]]] = {}
         self._step_blobs: list[Blob] = []
+        self._openings: dict[tuple[object, ...], bytes] = {}
 
     def encode(self, plan: s.Plan, mode: Mode, first_reported: int = 0) -> tuple[bytes, frozenset[Blob]]:
         blobs: set[Blob] = set()
@@ -66,6 +81,18 @@ class Encoder:
             lanes,
         ]
         return b"".join(parts), frozenset(blobs)
+
+    def opening(self, plan: s.Plan, mode: Mode, first_reported: int = 0) -> bytes:
+        """Returns a plan of its first steps, which is the same for all plans that begin alike."""
+        if plan.barriers:
+            return b""  # threads that are to race need the processors to themselves
+        main = replace(plan.lanes[0], steps=plan.lanes[0].steps[: _opening_length(plan)])
+        mode &= ~Mode.REAL_EXIT
+        shape = (mode, first_reported, plan.watched_error, plan.guard_pages, plan.prints_build_logs)
+        if (key := (self._lane(main, set()), *shape)) not in self._openings:
+            alone = replace(plan, lanes=(main,), files={}, semaphores=0)
+            self._openings[key] = self.encode(alone, mode, first_reported)[0]
+        return self._openings[key]
 
     def _lane(self, lane: s.Lane, blobs: set[Blob]) -> bytes:
         if lane.kind == "main":

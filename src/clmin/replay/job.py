@@ -6,6 +6,9 @@ from typing import Protocol
 
 # Commands that differ from site to site. A word of a command that is one of these is replaced.
 EXECUTOR, COMPILER, PYTHON = "{executor}", "{cc}", "{python}"
+SURVEY = "{survey}"  # prints the system, its kernel and its processor, and each variable after a zero byte
+OCLGRIND = "oclgrind"
+FIND_PYOPENCL = ("-c", "import importlib.util as u, sys; sys.exit(not u.find_spec('pyopencl'))")
 SHARED_CACHE, NO_CACHE = "shared", ""
 # In a primer's source. Each worker puts a number of its own there, so that no cache can answer the build.
 PRIMER_MARK = b"0x7072696d65722121"
@@ -38,6 +41,9 @@ class Job:
     backtrace: bool = False
     # A plan. Where a host can, it runs the job's plan in a copy of a process that has run this one.
     primer: bytes = b""
+    # A plan of the first steps of this one. Where a host cannot copy a process, it takes them ahead of time.
+    opening: bytes = b""
+    launches: bool = False  # a kernel, which on a GPU may get the device reset
 
     @property
     def product(self) -> str:

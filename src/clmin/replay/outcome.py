@@ -5,6 +5,8 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from clmin.replay.signals import EXCEPTIONS, Signal, exception_of
+
 EXECUTOR_GAVE_UP, NO_LIBRARY = 78, 79  # the executor's exit statuses
 
 
@@ -44,6 +46,7 @@ class Fault:
     jumped_out: bool  # its handler left with a jump; otherwise that never ended, or there was none
     module: str
     frames: list[Frame] = field(default_factory=list)
+    exception: str | None = None  # on Windows; `signal` and `code` then say what Linux would
 
 
 @dataclass
@@ -52,6 +55,8 @@ class ProcessEnd:
     exit_status: int | None = None
     signal: int | None = None
     faults: list[Fault] = field(default_factory=list)  # whose handlers did not return, oldest first
+    exception: str | None = None  # that its exit code names, on Windows
+    main_thread: int | None = None  # where that is not known by the id of the process
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ class Outcome:
     stopped: Stop | None = None
     why_stopped: str = ""
     exiting: bool = False
+    ended_in_opening: bool = False  # it had been started ahead, and never came to the job's own plan
     stopped_at: tuple[int, int] | None = None  # the call whose error ended the run, and that error
     threads: dict[int, ThreadProgress] = field(default_factory=dict)
     output: str = ""
@@ -97,6 +103,14 @@ class Outcome:
                 yield call_id, self.results[at - size : at]
 
 
+def _windows_fault(line: str) -> Fault:
+    *numbers, module = line.split(" ", 8)
+    thread, code, detail, is_mapped, address, stack_pointer, offset, jumped = map(int, numbers)
+    name, signal = exception_of(code, detail)
+    code = 0 if signal is Signal.SIGABRT else 1 + is_mapped  # as SEGV_MAPERR and SEGV_ACCERR
+    return Fault(thread, signal, code, address, stack_pointer, offset, bool(jumped), module, exception=name)
+
+
 def parse_report(report: str) -> Outcome:
     outcome = Outcome()
     process = ProcessEnd(0)
@@ -115,6 +129,15 @@ def parse_report(report: str) -> Outcome:
                 process.faults.append(
                     Fault(thread, signal, code, address, stack_pointer, offset, bool(jumped), module)
                 )
+            case "windows_exit":
+                if int(rest) in EXCEPTIONS:
+                    process.exception, process.signal = EXCEPTIONS[int(rest)]
+                else:
+                    process.exit_status = int(rest)
+            case "main_thread":
+                process.main_thread = int(rest)
+            case "exception":
+                process.faults.append(_windows_fault(rest))
             case "frame":
                 place, build_id, names = rest.split(" ", 2)
                 symbol, _, module = names.partition("\t")
@@ -135,6 +158,8 @@ def parse_report(report: str) -> Outcome:
                 outcome.stopped = Stop(rest)
             case "exiting":
                 outcome.exiting = rest == "1"
+            case "opening":
+                outcome.ended_in_opening = rest == "1"
             case "stopped_at":
                 call_id, status = map(int, rest.split())
                 outcome.stopped_at = (call_id, status)

@@ -2,9 +2,11 @@
 
 import math
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -98,11 +100,15 @@ class Pool:
         return Pending(partial(self._wait, task), task.cancel)
 
     def _wait(self, task: _Task) -> Outcome:
-        seconds = self.seconds_left()
-        try:
-            return task.done.result(None if seconds == math.inf else max(0, seconds))
-        except TimeoutError:
-            raise OutOfTime from None
+        end = time.monotonic() + self.seconds_left()
+        while True:
+            # On Windows, Ctrl-C is heard only between waits.
+            with suppress(TimeoutError):
+                return task.done.result(min(max(0, end - time.monotonic()), timeouts.POLL))
+            if task.done.done():
+                return task.done.result()
+            if time.monotonic() >= end:
+                raise OutOfTime
 
     def close(self) -> None:
         with self._changed:

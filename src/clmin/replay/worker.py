@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import select
 import struct
 import subprocess
 import threading
@@ -12,18 +11,19 @@ from subprocess import PIPE, Popen
 from clmin import timeouts
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, parse_report
+from clmin.system import APART, wait_for_pipes
 from clmin.trace.values import as_bytes
+
+Process = Popen[bytes]
 
 
 class WorkerLost(Exception):
     """The worker died or went silent. That says nothing about the job."""
 
 
-def start_piped(
-    command: list[str], env: Mapping[str, str] | None = None, cwd: str | None = None
-) -> Popen[bytes]:
-    """Starts it in a session of its own, with unbuffered pipes for its three streams."""
-    return Popen(command, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, start_new_session=True)
+def start_piped(command: list[str], env: Mapping[str, str] | None = None, cwd: str | None = None) -> Process:
+    """Starts it out of the reach of Ctrl-C, with unbuffered pipes for its three streams."""
+    return Popen(command, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, **APART)
 
 
 def _message(fields: Iterable[tuple[str, str | bytes]]) -> bytes:
@@ -36,13 +36,26 @@ def _variables(environment: Mapping[str, str | None]) -> list[tuple[str, str]]:
     return [("E", name if value is None else f"{name}={value}") for name, value in environment.items()]
 
 
+def _request(
+    operation: str, job: Job, directory: str, options: str, memory_bytes: int
+) -> list[tuple[str, str | bytes]]:
+    seconds = {"S": job.stall_seconds, "B": job.build_seconds, "K": job.spin_seconds, "T": job.total_seconds}
+    limits = {"M": memory_bytes} | {tag: 1000 * limit for tag, limit in seconds.items()}
+    return [
+        *(("O", operation), ("D", job.plan), ("W", directory), ("F", options + "b" * job.backtrace)),
+        *((tag, str(int(limit))) for tag, limit in limits.items()),
+        *(("A", word) for word in job.command),
+        *_variables(job.environment),
+    ]
+
+
 class Worker:
     """`start_process` starts `clmin-executor serve`, told whether to load the driver, on unbuffered pipes."""
 
-    def __init__(self, start_process: Callable[[bool], "subprocess.Popen[bytes]"], warm: bool) -> None:
+    def __init__(self, start_process: Callable[[bool], Process], warm: bool) -> None:
         self.is_warm = warm  # it has loaded the driver, and runs a plan in a copy of itself
         self._start_process = start_process
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Process | None = None
         self._sending = threading.Lock()
         self._complaints = b""
 
@@ -59,21 +72,14 @@ class Worker:
             self.is_warm = False
             self.start()
 
+    def make_ready(self, job: Job, directory: str, options: str, memory_bytes: int) -> None:
+        """Starts a process on an opening, and does not wait. The next run goes on from there."""
+        self.start()
+        self._send(_request("ready", job, directory, options, memory_bytes))
+
     def run(self, job: Job, directory: str, options: str, memory_bytes: int) -> Outcome:
         """The job's command and environment are final."""
-        seconds = {
-            "S": job.stall_seconds,
-            "B": job.build_seconds,
-            "K": job.spin_seconds,
-            "T": job.total_seconds,
-        }
-        limits = {"M": memory_bytes} | {tag: 1000 * limit for tag, limit in seconds.items()}
-        fields: list[tuple[str, str | bytes]] = [("O", "run"), ("D", job.plan), ("W", directory)]
-        fields.append(("F", options + "b" * job.backtrace))
-        fields += ((tag, str(int(limit))) for tag, limit in limits.items())
-        fields += (("A", word) for word in job.command)
-        fields += _variables(job.environment)
-        self._send(fields)
+        self._send(_request("run", job, directory, options, memory_bytes))
         # The worker enforces a job's limits itself; this one is for a worker that has stopped answering.
         reply = self._receive(job.total_seconds + timeouts.TOOL if job.total_seconds else None)
         outcome = parse_report(reply["R"].decode(errors="replace"))
@@ -135,15 +141,12 @@ class Worker:
         if not process or not process.stdout or not process.stderr:
             raise self._lost()
         replies, complaints = process.stdout.fileno(), process.stderr.fileno()
-        poll = select.poll()
-        poll.register(replies, select.POLLIN)
-        poll.register(complaints, select.POLLIN)
-        data = bytearray()
+        pipes, data = {replies, complaints}, bytearray()
         while len(data) < size:
-            ready = dict(poll.poll(seconds and seconds * 1000))
+            ready = wait_for_pipes(pipes, seconds)
             if complaints in ready:
                 if not (said := os.read(complaints, 1 << 16)):
-                    poll.unregister(complaints)
+                    pipes.remove(complaints)
                 self._complaints = (self._complaints + said)[-2000:]
             elif not ready or not (block := os.read(replies, min(size - len(data), 1 << 20))):
                 raise self._lost()

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import tempfile
 from array import array
@@ -31,6 +30,7 @@ from clmin.rerun.rules import as_toml, preloading
 from clmin.run.budget import Budget
 from clmin.run.experiment import Ending, Experiment, again_and_again
 from clmin.run.time_limits import SLOW_APPLICATION_SECONDS, limit_after
+from clmin.system import APART, IS_WINDOWS, input_for_reruns, kill_apart, wait_for_process
 from clmin.trace.ending import crash_of
 from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Trace
@@ -222,23 +222,23 @@ class Application:
             raise OutOfTime
         with ExitStack() as stack:
             output = stack.enter_context(printed.open("w+b"))
-            given = stack.enter_context(
-                open("/dev/stdin" if os.path.isfile("/dev/stdin") else os.devnull, "rb")
-            )
+            given = stack.enter_context(open(input_for_reruns(), "rb"))
             # A simulator's command replaces LD_PRELOAD.
-            wrapped = (*wrapper, "sh", "-c", _PRELOAD_AGAIN, variables["LD_PRELOAD"]) if wrapper else ()
-            command = (*self._way.prefix, *watch, *wrapped, *self._command.words)
+            again = (
+                ("sh", "-c", _PRELOAD_AGAIN, variables["LD_PRELOAD"]) if wrapper and not IS_WINDOWS else ()
+            )
+            command = (*self._way.prefix, *watch, *wrapper, *again, *self._command.words)
             process = subprocess.Popen(
-                command, env=environment, stdin=given, stdout=output, stderr=output, start_new_session=True
+                command, env=environment, stdin=given, stdout=output, stderr=output, **APART
             )
             try:
-                process.wait(min(self.budget.left, 2 * seconds))
+                wait_for_process(process, min(self.budget.left, 2 * seconds))
             except subprocess.TimeoutExpired:
                 raise OutOfTime from None
             finally:
                 if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
+                    kill_apart(process)
                     process.wait()
             output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_OUTPUT))
-            outcome = parse_report(report.read_text(errors="replace")) if report.exists() else Outcome()
-            return replace(outcome, output=output.read().decode(errors="replace"))
+            outcome = parse_report(report.read_text("utf-8", "replace")) if report.exists() else Outcome()
+            return replace(outcome, output=output.read().decode(errors="replace").replace("\r\n", "\n"))

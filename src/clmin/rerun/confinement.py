@@ -10,6 +10,7 @@ from pathlib import Path
 
 from clmin.api.drivers import DEVICE_NODES
 from clmin.hosts.bubblewrap import ISOLATION, KERNELS_OWN
+from clmin.system import IS_WINDOWS
 
 _MOST_OVERLAYS = 200
 _SERVICES = "/run"  # where a socket may also have been put from outside a container
@@ -84,6 +85,8 @@ def _arguments(bwrap: str, overlaid: Sequence[Path], kept: Path) -> tuple[str, .
 
 def confinement(command: Sequence[str], kept: Path) -> Confinement:
     """Only what is written below `kept` stays. In an old bubblewrap, with no overlays, the rest fails."""
+    if IS_WINDOWS:
+        return Confinement((), "Windows cannot throw its writes away")
     if not (bwrap := shutil.which("bwrap")):
         return Confinement((), "bubblewrap is not installed")
     for overlaid in (_overlaid(command), []):

@@ -11,6 +11,8 @@ from typing import Any
 from clmin.api.drivers import PROGRAM_CACHES_OFF
 from clmin.api.workarounds import FILE_VARIABLE, Rules, keys_of
 from clmin.native.build import binaries
+from clmin.native.systems import WINDOWS
+from clmin.system import IS_WINDOWS
 from clmin.text import one_line
 
 _WIDTH = 100
@@ -53,14 +55,16 @@ def preloading(file: Path, changes_programs: bool, environment: Mapping[str, str
         return {name: ":".join(filter(None, [value, environment.get(name)]))}
 
     library = binaries().workaround
+    # A binary from such a cache was built without the change.
+    variables = {FILE_VARIABLE: os.path.abspath(file), **(PROGRAM_CACHES_OFF if changes_programs else {})}
+    if IS_WINDOWS:
+        return variables | {WINDOWS.preload_variable: str(library)}
     # LD_PRELOAD has no way to quote a space.
     by_name = before("LD_LIBRARY_PATH", str(library.parent)) if " " in str(library) else {}
     return {
-        FILE_VARIABLE: os.path.abspath(file),
+        **variables,
         **by_name,
         **before("LD_PRELOAD", library.name if by_name else str(library)),
         # AddressSanitizer refuses to start behind another preloaded library.
         **before("ASAN_OPTIONS", "verify_asan_link_order=0"),
-        # A binary from such a cache was built without the change.
-        **(PROGRAM_CACHES_OFF if changes_programs else {}),
     }

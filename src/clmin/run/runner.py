@@ -174,6 +174,8 @@ class Runner:
             build_seconds=conditions.build_seconds,
             spin_seconds=conditions.spin_seconds,
             total_seconds=conditions.total_seconds,
+            opening=b"" if is_fresh else self._encoder.opening(plan, mode, conditions.first_reported),
+            launches=bool(trace.calls_that(Effect.LAUNCHES)),
             primer=self._primer(trace, conditions) if conditions.primed else b"",
         )
 

@@ -1,5 +1,6 @@
 """The runs of one repro. The first has a cold kernel cache, and the rest a warm one."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
@@ -16,9 +17,8 @@ from clmin.replay.job import Job
 from clmin.replay.outcome import EXECUTOR_GAVE_UP, Frame, Stop
 from clmin.trace.failure import KERNEL_CODE
 
-_NO_COMPILER = (
-    "there is no C compiler; on Debian or Ubuntu: apt-get install build-essential ocl-icd-opencl-dev"
-)
+_NO_COMPILER = "there is no C compiler with OpenCL's headers and library; `clmin doctor` says what to install"
+_LACKS_OPENCL = re.compile(r"CL/\w+\.h\W* ?(No such file|file not found)|(find|open)\b.*\b(-l)?OpenCL")
 T = TypeVar("T")
 
 
@@ -38,7 +38,7 @@ class Series:
         self, program: ReproSource, job: Job, start: Callable[[Job], Pending[tuple[Observation, bool]]]
     ) -> None:
         self.program, self.job, self._start = program, job, start
-        self.runs = [start(replace(job, backtrace=bool(job.setup)))]
+        self.runs = [start(replace(job, backtrace=job.backtrace or bool(job.setup)))]
 
     @property
     def first(self) -> Observation:
@@ -60,6 +60,12 @@ class Series:
             self.runs += [self._start(job) for _ in range(len(self.runs), runs)]
         return self
 
+    @property
+    def lacks_tools(self) -> bool:
+        built = self.first.outcome
+        is_missing = built.end.exit_status == EXECUTOR_GAVE_UP or _LACKS_OPENCL.search(built.output)
+        return built.stopped is Stop.SETUP and bool(is_missing)
+
     def drop_unfinished(self) -> None:
         self.runs = [run for run in self.runs if if_finished(run)]
 
@@ -67,10 +73,10 @@ class Series:
         if not self.runs:
             return Runs(note="not run: there was no time left")
         first, tally = self.first, self.tally
+        if self.lacks_tools:
+            return Runs(note=f"not built: {_NO_COMPILER}", unbuilt=True)
         if first.outcome.stopped is Stop.SETUP:
-            is_missing = first.outcome.end.exit_status == EXECUTOR_GAVE_UP
-            cause = _NO_COMPILER if is_missing else f"it did not build: {neutral(first.outcome.output[:600])}"
-            return Runs(note=f"not run: {cause}")
+            return Runs(note=f"not run: it did not build: {neutral(first.outcome.output[:600])}")
         if first.trouble:
             return Runs(note=f"not run: {neutral(first.problem)}")
         low, high = tally.interval()

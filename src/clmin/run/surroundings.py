@@ -1,5 +1,6 @@
 """The system on which the repros run, and which of its variables a repro needs."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,21 +9,23 @@ from pathlib import Path
 from clmin import timeouts
 from clmin.api.drivers import CACHE_DIRECTORY_VARIABLES, DEVICE_CHOICE_VARIABLES, RECORDED_PREFIXES, is_switch
 from clmin.hosts.machine import Machine
+from clmin.native.systems import WINDOWS
 from clmin.offers import accepted, by_halves
 from clmin.pending import Pending
-from clmin.replay.job import COMPILER, Job
+from clmin.replay.job import COMPILER, SURVEY, Job
 from clmin.replay.outcome import Outcome
 from clmin.replay.pool import Workers
 from clmin.run.experiment import Ending, Experiment, makes_the_difference
 
-_SCRIPT = (
-    "[ -r /etc/os-release ] && . /etc/os-release; android=$(getprop ro.build.version.release 2>/dev/null); "
-    '[ "$android" ] && echo "Android $android" || echo "${PRETTY_NAME:-Linux}"; uname -r; uname -m; '
-    "printf '\\0'; cat /proc/self/environ"
-)
 # A clean environment keeps what finds programs, the driver, its device and its cache, as a vendor's would.
 _KEPT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", *CACHE_DIRECTORY_VARIABLES, *DEVICE_CHOICE_VARIABLES)
 _KEPT_PREFIXES = ("OCL_ICD_", "OPENCL_VENDOR_", "CLMIN_", "PYTHON", "OPENBLAS_", "QEMU_", "ANDROID_")
+# Those with which Windows starts every process, in whatever case; and Wine's.
+_KEPT_ON_WINDOWS = re.compile(
+    r"PATH(EXT)?|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|TE?MP|OS|USER(NAME|PROFILE)|HOME(DRIVE|PATH)|(LOCAL)?APPDATA"
+    r"|(COMMON)?PROGRAM.*|ALLUSERSPROFILE|PROCESSOR_.*|NUMBER_OF_PROCESSORS|_NO_DEBUG_HEAP|WINE.*|LANG|LC_.*",
+    re.IGNORECASE,
+)
 Variables = Mapping[str, str]
 
 
@@ -47,10 +50,14 @@ def survey(machine: Machine, workers: Workers) -> Pending[Surroundings]:
         variables = {
             name: value for name, value in pairs if name not in _KEPT and not name.startswith(_KEPT_PREFIXES)
         }
+        if machine.system is WINDOWS:
+            variables = {
+                name: value for name, value in variables.items() if not _KEPT_ON_WINDOWS.fullmatch(name)
+            }
         loader = machine.listing.result().loader
         return Surroundings(({"Loader": loader} if loader else {}) | system, variables)
 
-    return ask("sh", "-c", _SCRIPT).then(read)
+    return ask(SURVEY).then(read)
 
 
 def _is_drivers(name: str) -> bool:

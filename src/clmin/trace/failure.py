@@ -42,6 +42,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     pattern: str | None = None  # what the output matches, if that is the failure
     calls: tuple[str, ...] = ()  # of a hang: every function in flight; `call` is the one that began first
     inapplicable: tuple[str, ...] = ()  # fields that were looked for and have no value, which is a fact
+    exception: str | None = None  # Windows's name for it; `signal` and `code` then say what Linux would
 
     @classmethod
     def seen(cls, kind: FailureKind, **facts: Any) -> "Failure":
@@ -92,15 +93,17 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
             FailureKind.PASS: "no failure",
             FailureKind.SIGNAL: "heap corruption"
             if self.heap_corruption
-            else self.signal or "a fatal signal",
-            FailureKind.EXIT: f"exit({self.status})",
+            else self.exception or self.signal or "a fatal signal",
+            FailureKind.EXIT: f"exit({self.status:#x})"
+            if (self.status or 0) >> 16 > 0
+            else f"exit({self.status})",
             FailureKind.HANG: FailureKind.HANG,
             FailureKind.ERROR: self.message or "an error code",
             FailureKind.MISMATCH: "wrong result",
             FailureKind.LEAK: "memory leak",
             FailureKind.CUSTOM: f"output that matches /{self.pattern}/" if self.pattern else _OWN_TEST,
         }[self.kind]
-        if self.address == "stack":
+        if self.address == "stack" and "STACK" not in what:
             what += " (stack overflow)"
         if self.call:
             has_returned = self.kind in (FailureKind.ERROR, FailureKind.MISMATCH, FailureKind.LEAK)

@@ -11,16 +11,25 @@
 #define CL_USE_DEPRECATED_OPENCL_2_0_APIS
 #define CL_USE_DEPRECATED_OPENCL_2_2_APIS
 
+#include <stdint.h>
+#include <stdlib.h>
+
 /* The build hides every symbol but those that the OpenCL headers declare. */
 #pragma GCC visibility push(default)
+/* For Windows it would bring in all of Direct3D. */
+#pragma push_macro("_WIN32")
+#undef _WIN32
 #include <CL/cl_icd.h>
+#pragma pop_macro("_WIN32")
 #pragma GCC visibility pop
 
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
+
+#ifdef _WIN32
+#define aligned_alloc(alignment, size) malloc(size)
+#endif
 
 /* Unlikely values, so that a stale or foreign handle is seldom taken for a live one. */
 enum kind { PLATFORM = 0x51d00001, DEVICE, CONTEXT, QUEUE, BUFFER, EVENT, PROGRAM, KERNEL };

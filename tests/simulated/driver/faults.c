@@ -3,13 +3,16 @@
  * The choice is made at compile time so that a failure follows from the calls and the library alone, as it
  * does with a real driver. Crashes are real faults, not raise(), so they have a code and an address. */
 #include "driver.h"
-#include <dlfcn.h>
 #include <limits.h>
+#include <pthread.h>
 #include <locale.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <dlfcn.h>
+#include <sys/mman.h>
+#endif
 
 enum fault {
     FAULT_none,
@@ -63,6 +66,7 @@ static bool one_in(unsigned odds)
 void fault_on_start(void)
 {
     owner = getpid();
+#ifndef _WIN32
     if (fault != FAULT_unload_handler) return;
     Dl_info self;
     char path[PATH_MAX];
@@ -80,6 +84,7 @@ void fault_on_start(void)
     dlclose(library);
     /* Keep the place empty, or the crash would depend on what is loaded there next. */
     mmap((void *)page, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+#endif
 }
 
 /* startup: SIGSEGV in clGetExtensionFunctionAddress, the first function that a loader calls. */
@@ -151,6 +156,10 @@ void fault_on_finish(cl_command_queue queue)
     while (fault == FAULT_spin && queue->copied_within_buffer) continue;
 }
 
+#ifdef _WIN32
+static void touch_truncated_file(void) { read_null_field(0x58); }
+static void touch_revoked_page(void) { read_null_field(0x68); }
+#else
 static void touch_truncated_file(void)
 {
     *(volatile char *)mmap(NULL, 1, PROT_WRITE, MAP_SHARED, memfd_create("staging", 0), 0) = 0;
@@ -160,6 +169,7 @@ static void touch_revoked_page(void)
 {
     *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 0;
 }
+#endif
 
 /* flaky_unmap: now and then, SIGBUS in the unmap of a large buffer that was mapped for writing.
  * flaky_unmap_thread: the same, but SIGSEGV on the driver's thread when the unmap's turn comes. */

@@ -33,12 +33,10 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
     for (cl_uint i = 0; i < count; i++)
         if (!strings[i]) return with_status(NULL, CL_INVALID_VALUE, errcode_ret);
 
-    char *source;
-    size_t size;
-    FILE *joined = open_memstream(&source, &size);
-    for (cl_uint i = 0; i < count; i++)
-        fwrite(strings[i], 1, lengths && lengths[i] ? lengths[i] : strlen(strings[i]), joined);
-    fclose(joined);
+    size_t size = 0;
+    for (cl_uint i = 0; i < count; i++) size += lengths && lengths[i] ? lengths[i] : strlen(strings[i]);
+    char *source = allocate(size + 1);
+    for (cl_uint i = 0; i < count; i++) strncat(source, strings[i], lengths && lengths[i] ? lengths[i] : size);
     return with_status(create_program(context, source, false), CL_SUCCESS, errcode_ret);
 }
 
@@ -146,9 +144,9 @@ static cl_int answer_binary(cl_program program, size_t size, unsigned char **val
 
 static cl_int answer_names(cl_program program, size_t size, void *value, size_t *size_ret)
 {
-    char names[MAX_KERNELS * MAX_NAME] = "", *end = names;
+    char names[MAX_KERNELS * MAX_NAME] = "";
     for (cl_uint i = 0; i < program->kernel_count; i++)
-        end = stpcpy(stpcpy(end, i ? ";" : ""), program->signatures[i].name);
+        strcat(strcat(names, i ? ";" : ""), program->signatures[i].name);
     return ANSWER_TEXT(names);
 }
 

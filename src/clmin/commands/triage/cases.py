@@ -78,7 +78,7 @@ class Repro(msgspec.Struct, frozen=True, tag=True):
 
     @property
     def reproduces(self) -> bool:
-        return self.result.repro_c.failures > 0
+        return self.result.is_reproduced
 
     @property
     def is_final(self) -> bool:

@@ -1,11 +1,11 @@
 """Shares the machine among the steps that run at once."""
 
-import os
 from dataclasses import replace
 
 from clmin.commands.triage.cases import Overview
 from clmin.hosts.options import MachineOptions
 from clmin.hosts.site import MEMORY_SHARE
+from clmin.system import memory_bytes, processors
 
 
 class Sharing:
@@ -13,7 +13,7 @@ class Sharing:
 
     def __init__(self, options: MachineOptions) -> None:
         self._options = options
-        self.slots = options.jobs or len(os.sched_getaffinity(0))
+        self.slots = options.jobs or processors()
 
     def must_run_alone(self, trace: Overview) -> bool:
         """One replay's fault can reset a GPU, or reboot a target, under another. Races need the cores."""
@@ -33,6 +33,5 @@ class Sharing:
         # A step that has the machine to itself goes by the rules of `clmin shrink`.
         if slots == self.slots:
             return options
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        limit = options.site.memory_bytes or int(memory * MEMORY_SHARE / self.slots)
+        limit = options.site.memory_bytes or int(memory_bytes() * MEMORY_SHARE / self.slots)
         return replace(options, jobs=slots, site=replace(options.site, memory_bytes=limit))

@@ -45,7 +45,7 @@ class GroupSummary(msgspec.Struct, frozen=True):
 
     @property
     def has_repro(self) -> bool:
-        return self.result is not None and self.result.repro_c.failures > 0
+        return self.result is not None and self.result.is_reproduced
 
     def outcome(self) -> str:
         if self.result is None:

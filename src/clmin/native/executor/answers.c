@@ -1,11 +1,7 @@
 /* What the driver answered: reported for comparison, or checked against what the plan expects. */
 #include "executor.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
-#include <sys/mman.h>
-#include <sys/uio.h>
 
 #include "../common/hash.h"
 
@@ -13,10 +9,16 @@ enum { MOST_DATA = 256 << 20 }; /* beyond that, hashes will do */
 
 void report(uint32_t kind, int32_t call, const void *data, size_t size)
 {
-    uint32_t head[3] = {kind, (uint32_t)call, (uint32_t)size};
-    struct iovec parts[] = {{head, sizeof head}, {(void *)data, size}};
-    if (writev(RESULTS_FD, parts, 2) != (ssize_t)(sizeof head + size))
-        give_up("cannot write results: %s", strerror(ENOSPC));
+    static bool lock;
+    uint32_t record[5] = {kind, (uint32_t)call, (uint32_t)size};
+    /* Most are a status or a hash, which then take one write. */
+    size_t head = 3 * sizeof *record, joined = size <= sizeof record - head ? size : 0;
+    memcpy(&record[3], data, joined);
+    take_spin_lock(&lock);
+    if (!write_all(channel(RESULTS), record, head + joined) ||
+        !write_all(channel(RESULTS), data, size - joined))
+        give_up("cannot write results: No space left on device");
+    give_spin_lock(&lock);
 }
 
 void observe(struct cursor *step)
@@ -78,20 +80,19 @@ void expect(struct cursor *step, struct scratch *scratch)
     }
 }
 
-static int printed = -1;
+static file_t printed = NO_FILE;
 
 /* Kernels print to standard output, and drivers' own remarks go to standard error. */
 void keep_printed_apart(void)
 {
-    char name[] = "printed-XXXXXX";
-    if ((printed = mkstemp(name)) < 0 || unlink(name) || dup2(printed, STDOUT_FILENO) < 0)
-        give_up("cannot keep the output: %s", strerror(errno));
+    if ((printed = temporary_file(".")) == NO_FILE || !print_to(printed))
+        give_up("cannot keep the output: %s", last_error());
 }
 
 void report_printed(void)
 {
-    off_t size = printed < 0 ? 0 : lseek(printed, 0, SEEK_END);
-    void *text = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, printed, 0) : MAP_FAILED;
-    printed = -1; /* giving up ends the run too, and would come back here */
-    if (text != MAP_FAILED) report(RESULT_PRINTED, 0, text, (size_t)size);
+    size_t size = printed == NO_FILE ? 0 : file_size(printed);
+    char *text = size ? map_file(printed, size, true) : NULL;
+    printed = NO_FILE; /* giving up ends the run too, and would come back here */
+    if (text) report(RESULT_PRINTED, 0, text, as_plain_lines(text, size));
 }

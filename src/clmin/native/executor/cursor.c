@@ -1,4 +1,4 @@
-/* Reads a plan or a request, never past its end. */
+/* Reads a plan, a request or a command line, never past its end. */
 #include "executor.h"
 
 #include <stdarg.h>
@@ -12,7 +12,7 @@ _Noreturn void leave(int status, const char *format, ...)
     vfprintf(stderr, format, arguments);
     fputs("\n", stderr);
     va_end(arguments);
-    _exit(status);
+    quit(status);
 }
 
 const unsigned char *take(struct cursor *cursor, uint64_t size)
@@ -50,4 +50,11 @@ const char *take_string(struct cursor *cursor)
     struct cursor text = take_section(cursor);
     if (text.at == text.end || text.end[-1]) give_up("a string in the plan has no end");
     return (const char *)text.at;
+}
+
+char **split_at_command(char **words)
+{
+    while (*words && strcmp(*words, "--")) words++;
+    if (*words) *words++ = NULL;
+    return words;
 }

@@ -7,21 +7,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/types.h>
-#include <unistd.h>
 
 #include "../common/revisions.h"
-#include "../common/state.h"
 #include "../workaround/workaround.h"
+#include "system.h"
 
-/* A run inherits these three from its supervisor, through fork and exec alike. */
-enum { PROGRESS_FD = 100, PLAN_FD, RESULTS_FD };
+#ifdef __MINGW_PRINTF_FORMAT
+#define PRINTS(format_at) __attribute__((format(__MINGW_PRINTF_FORMAT, format_at, format_at + 1)))
+#else
+#define PRINTS(format_at) __attribute__((format(printf, format_at, format_at + 1)))
+#endif
+
 enum { EXIT_FAILED = 1, EXIT_SETUP_FAILED = 77, EXIT_BROKEN, EXIT_NO_LIBRARY };
 enum { MAX_PROGRESS_THREADS = 1100, NO_CALL = -1, UNKNOWN_ERROR = INT32_MIN };
 
 /* Shared with the supervisor, which reads it after the run has died. */
 struct progress {
     uint32_t calls_returned, builds_in_flight, exiting, thread_count;
+    uint32_t is_opening;                /* it was started ahead, and has not yet come to the plan itself */
     int32_t stopped_at, stopped_status; /* the call whose error ended the run; its id plus one */
     struct thread_progress {
         int32_t tid, call, is_caller;
@@ -41,7 +44,7 @@ void print_build_log(void *program);
 struct cursor {
     const unsigned char *at, *end;
 };
-_Noreturn void leave(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+_Noreturn void leave(int status, const char *format, ...) PRINTS(2);
 #define give_up(...) leave(EXIT_BROKEN, __VA_ARGS__)
 const unsigned char *take(struct cursor *cursor, uint64_t size);
 uint8_t take_u8(struct cursor *cursor);
@@ -49,6 +52,7 @@ uint32_t take_u32(struct cursor *cursor);
 uint64_t take_u64(struct cursor *cursor);
 struct cursor take_section(struct cursor *cursor);
 const char *take_string(struct cursor *cursor);
+char **split_at_command(char **words); /* ends the words at "--", and returns those after it */
 
 /* operands.c */
 enum { MAX_CALL_MAPPINGS = 64, MAX_CALL_BINDINGS = 4 };
@@ -100,6 +104,8 @@ extern struct plan {
 void run_exit_lane(void);
 void *callback_address(unsigned kind);
 void start_threads(void);
+void take_spin_lock(bool *lock);
+void give_spin_lock(bool *lock);
 void post_semaphore(uint32_t index);
 void wait_semaphore(uint32_t index, bool bounded);
 void meet(uint32_t index, uint32_t parties);
@@ -120,70 +126,41 @@ void report_printed(void);
 
 /* steps.c */
 void run_steps(struct cursor steps, void *callback_object);
+void run_main_steps(struct cursor steps); /* those after its leading settings */
 
-/* settings.c */
-void apply_setting(const char *what, const char *name, const char *value);
-void write_file(const char *path, const void *data, size_t size, int mode);
-
-/* supervise.c */
+/* buffer.c */
 struct buffer {
     char *data;
     size_t length, capacity;
 };
-struct supervision {
-    bool follow_children, backtrace, no_ptrace, find_deadlock;
+void add_bytes(struct buffer *buffer, const void *data, size_t size);
+void add_text(struct buffer *buffer, const char *format, ...) PRINTS(2);
+
+/* supervise.c */
+enum { TICK_MS = 40, KEPT_OUTPUT = 256 << 10, MAX_THREADS = 4096, MAX_PROCESSES = 512 };
+#define LEFT_IN_BACKGROUND                                                                                   \
+    "clmin: the command left a process in the background; recording until it ends, or Ctrl-C\n"
+struct limits {
     long stall_ms, spin_ms, total_ms; /* 0: no limit. To spin is to stall, and not in a compiler */
-    long build_ms; /* if more than stall_ms, what a build may take */
+    long build_ms;                    /* if more than stall_ms, what a build may take */
     uint64_t memory_bytes;
-    int output, cancel; /* descriptors, or -1 */
-    pid_t owner;        /* if set, the run ends when this is no longer the supervisor's parent */
-    const char *traces; /* the directory in which the command is being recorded, or NULL */
+};
+struct supervision {
+    bool is_run;         /* a server's, and not the user's own command, whose children may outlast it */
+    const char *scratch; /* that server's directory */
+    bool backtrace, no_ptrace, find_deadlock;
+    struct limits limits;
+    const char *trace; /* to which the command is being recorded, or NULL */
     const struct progress *progress;
+    bool is_traced;
+    const char *stopped; /* why, or NULL */
+    uint64_t output_bytes;
     struct buffer report, captured;
 };
-void add_bytes(struct buffer *buffer, const void *data, size_t size);
-void add_text(struct buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
-pid_t fork_supervised(struct supervision *how);
-void supervise(pid_t child, struct supervision *how);
-
-/* faults.c and health.c */
-void forget_faults(void);
-void note_signal(pid_t thread, int signal_number, bool with_backtrace);
-void note_system_call(pid_t thread);
-bool is_handling_fault(pid_t thread);
-bool is_in_kernel_code(pid_t thread);
-void report_faults(struct buffer *report, pid_t process);
-pid_t process_of(pid_t thread);
-pid_t parent_of(pid_t process);
-bool is_running(pid_t thread);
-void for_each_thread(pid_t process, void (*visit)(pid_t process, pid_t thread));
-bool is_waiting_for_ever(pid_t process);
-bool measure(pid_t process, uint64_t *resident_bytes, long *threads, uint64_t *cpu_ticks);
-
-/* offspring.c */
-struct census {
-    long processes, threads;
-    uint64_t resident_bytes;
-};
-struct census count_offspring(int signal_number);
-bool has_offspring(void);
-void end_offspring(void);
-
-/* copies.c */
-bool park_threads(void);
-pid_t copy_process(void);
-void revive_threads(void);
-
-/* daemons.c */
-bool may_still_record(const pid_t *processes, size_t count, const char *traces);
-
-/* backtrace.c */
-void add_backtrace(struct buffer *text, pid_t process, pid_t thread);
-
-/* confine.c */
-int confine(char **words);
+void supervise_until_request(struct supervision *how);
+void supervise(struct supervision *how);
+void stop_supervised(struct supervision *how, const char *why);
 
 /* server.c */
-void volunteer_for_oom_killer(void);
 int serve(const char *directory, bool warm);
 #endif

@@ -1,31 +1,10 @@
 /* Whether memory keeps growing from round to round. plan/steps.py has the rule. */
 #include "executor.h"
 
-#include <malloc.h>
-#include <time.h>
-
 enum { LEAST_BYTES_A_ROUND = 16, LEAST_BYTES = 64 << 10, AMPLE_BYTES = 128 << 20 };
 enum { LEAST_ROUNDS = 8, AMPLE_ROUNDS = 2 * LEAST_BYTES / LEAST_BYTES_A_ROUND };
 
-static long long memory_in_use(void)
-{
-    long long shared, data, unused = 0;
-    FILE *statm = fopen("/proc/self/statm", "r");
-    if (!statm || fscanf(statm, "%*d %*d %lld %*d %*d %lld", &shared, &data) != 2)
-        give_up("cannot read /proc/self/statm");
-    fclose(statm);
-#if __GLIBC__ == 2 && __GLIBC_MINOR__ >= 33
-    unused = (long long)mallinfo2().fordblks;
-#endif
-    return (shared + data) * getpagesize() - unused;
-}
-
-static long long milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
+static long long milliseconds_now(void) { return microseconds_now() / 1000; }
 
 void expect_steady(struct cursor *step)
 {

@@ -1,10 +1,6 @@
 /* Finds OpenCL and its platforms. The library is chosen by the environment, never by the plan. */
 #include "executor.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
-#define VENDOR_LIB (sizeof(void *) == 8 ? "lib64" : "lib")
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64, LONGEST_LOG = 32 << 10 };
 
 typedef int32_t (*list_platform_devices)(void *, uint64_t, uint32_t, void **, uint32_t *);
@@ -16,45 +12,20 @@ static struct {
     struct target target;
 } extensions[FUNCTION_COUNT];
 static bool loaded;
-
-static void *open_vendor_library(void)
-{
-    static const char *const places[][2] = {
-        {"/vendor", "libOpenCL.so"}, {"/system/vendor", "libOpenCL.so"},
-        {"/system", "libOpenCL.so"}, {"/vendor", "egl/libGLES_mali.so"},
-        {"/vendor", "libPVROCL.so"}, {"/vendor", "libOpenCL-pixel.so"},
-    };
-    void *found = NULL;
-    for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
-        char path[128];
-        snprintf(path, sizeof path, "%s/%s/%s", places[i][0], VENDOR_LIB, places[i][1]);
-        found = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
-    }
-    return found;
-}
+static bool is_chosen; /* by the user, in place of a loader */
 
 void load_library(void)
 {
     if (loaded) return;
     loaded = true;
-    const char *chosen = getenv("CLMIN_LIBRARY");
-    if (chosen && *chosen) {
-        if (!(library = dlopen(chosen, RTLD_NOW | RTLD_GLOBAL)))
-            leave(EXIT_NO_LIBRARY, "no OpenCL library: %s", dlerror());
-        return;
-    }
-    /* A preloaded implementation, such as Oclgrind, comes first, as it would for a linked program. */
-    library = RTLD_DEFAULT;
-    if (dlsym(RTLD_DEFAULT, "clGetPlatformIDs")) return;
-    library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_GLOBAL);
-    if (!library) library = dlopen("libOpenCL.so", RTLD_NOW | RTLD_GLOBAL);
-    if (!library) library = open_vendor_library();
-    if (!library) leave(EXIT_NO_LIBRARY, "no OpenCL library: libOpenCL.so.1 was not found");
+    static char chosen[LONGEST_PATH];
+    is_chosen = get_variable("CLMIN_LIBRARY", chosen);
+    library = is_chosen ? open_library(chosen) : open_usual_library();
 }
 
 void unload_library(void)
 {
-    if (loaded && library != RTLD_DEFAULT) dlclose(library);
+    if (loaded) close_library(library);
     loaded = false;
     memset(addresses, 0, sizeof addresses);
     memset(extensions, 0, sizeof extensions);
@@ -64,8 +35,8 @@ void unload_library(void)
 static void *handed_out(const char *name)
 {
     static bool is_enabled;
-    void (*enable)(void) = dlsym(library, "enableOpenCL");
-    void *(*load_pointer)(const char *) = dlsym(library, "loadOpenCLPointer");
+    void (*enable)(void) = find_symbol(library, "enableOpenCL");
+    void *(*load_pointer)(const char *) = find_symbol(library, "loadOpenCLPointer");
     if (enable && !is_enabled) enable();
     is_enabled = true;
     return load_pointer ? load_pointer(name) : NULL;
@@ -74,7 +45,7 @@ static void *handed_out(const char *name)
 static void *symbol(const char *name)
 {
     load_library();
-    void *address = dlsym(library, name);
+    void *address = find_symbol(library, name);
     if (!address) address = handed_out(name);
     if (!address) leave(EXIT_NO_LIBRARY, "no OpenCL library: the one in use lacks %s", name);
     return address;
@@ -96,14 +67,14 @@ static struct target extension(const struct function *function, void *platform)
 
 static struct target remembered_extension(unsigned function, void *platform)
 {
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&mutex);
+    static bool lock;
+    take_spin_lock(&lock);
     if (!extensions[function].target.address || extensions[function].platform != platform)
         extensions[function].target =
             extension(&FUNCTIONS[function], platform ? platform : find_platform("", 0));
     extensions[function].platform = platform;
     struct target target = extensions[function].target;
-    pthread_mutex_unlock(&mutex);
+    give_spin_lock(&lock);
     return target;
 }
 
@@ -160,23 +131,29 @@ void print_build_log(void *program)
     fprintf(stderr, "build log:\n%.*s\nend of build log\n", LONGEST_LOG, log);
 }
 
+/* A driver may crash at any query, so what is known by then is written at once. */
+static void list_text(const char *text) { write_all(channel(RESULTS), text, strlen(text)); }
+
 static void print_text(const char *function, void *object, uint32_t query)
 {
     char text[256] = "";
     ((get_info)symbol(function))(object, query, sizeof text - 1, text, NULL);
     for (char *at = text; (at = strpbrk(at, "\t\n"));) *at = ' ';
-    dprintf(RESULTS_FD, "\t%s", text);
+    list_text("\t");
+    list_text(text);
 }
 
 static void print_device(void *device)
 {
     uint64_t type = 0;
     ((get_info)symbol("clGetDeviceInfo"))(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
-    dprintf(RESULTS_FD, "device\t%llu", (unsigned long long)type);
+    char start[32];
+    snprintf(start, sizeof start, "device\t%llu", (unsigned long long)type);
+    list_text(start);
     print_text("clGetDeviceInfo", device, CL_DEVICE_NAME);
     print_text("clGetDeviceInfo", device, CL_DEVICE_VERSION);
     print_text("clGetDeviceInfo", device, CL_DRIVER_VERSION);
-    dprintf(RESULTS_FD, "\n");
+    list_text("\n");
 }
 
 /* ocl-icd and the Khronos loader both answer this query. A driver loaded directly is not asked. */
@@ -184,30 +161,31 @@ static void print_loader_version(void)
 {
     enum { VERSION = 2, NAME = 3 };
     typedef int32_t (*loader_info)(uint32_t, size_t, void *, size_t *);
-    void *(*look_up)(const char *) =
-        getenv("CLMIN_LIBRARY") ? NULL : dlsym(library, "clGetExtensionFunctionAddress");
+    void *(*look_up)(const char *) = is_chosen ? NULL : find_symbol(library, "clGetExtensionFunctionAddress");
     loader_info ask = look_up ? (loader_info)look_up("clGetICDLoaderInfoOCLICD") : NULL;
     char name[64] = "", version[32] = "";
-    if (ask && !ask(NAME, sizeof name - 1, name, NULL) && !ask(VERSION, sizeof version - 1, version, NULL))
-        dprintf(RESULTS_FD, " (%s %s)", name, version);
+    if (!ask || ask(NAME, sizeof name - 1, name, NULL) || ask(VERSION, sizeof version - 1, version, NULL))
+        return;
+    char both[sizeof name + sizeof version + 4];
+    snprintf(both, sizeof both, " (%s %s)", name, version);
+    list_text(both);
 }
 
 void list_devices(void)
 {
     void *platforms[MAX_PLATFORMS], *devices[MAX_DEVICES];
-    Dl_info loader;
-    if (dladdr(symbol("clGetPlatformIDs"), &loader)) {
-        char *path = realpath(loader.dli_fname, NULL);
-        dprintf(RESULTS_FD, "loader\t%s", path ? path : loader.dli_fname);
+    char loader[LONGEST_PATH];
+    if (path_of_code(symbol("clGetPlatformIDs"), loader)) {
+        list_text("loader\t");
+        list_text(loader);
         print_loader_version();
-        dprintf(RESULTS_FD, "\n");
-        free(path);
+        list_text("\n");
     }
     for (uint32_t i = 0, count = get_platforms(platforms); i < count; i++) {
-        dprintf(RESULTS_FD, "platform");
+        list_text("platform");
         print_text("clGetPlatformInfo", platforms[i], CL_PLATFORM_NAME);
         print_text("clGetPlatformInfo", platforms[i], CL_PLATFORM_VERSION);
-        dprintf(RESULTS_FD, "\n");
+        list_text("\n");
         uint32_t found = 0;
         if (((list_platform_devices)symbol("clGetDeviceIDs"))(platforms[i], CL_DEVICE_TYPE_ALL, MAX_DEVICES,
                                                               devices, &found))

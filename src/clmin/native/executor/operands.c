@@ -1,27 +1,19 @@
 /* Builds a call's arguments. None of it uses malloc, so the driver sees the heap that a repro would. */
 #include "executor.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/mman.h>
-
 enum { ARENA = 256 << 10, ALIGNMENT = 128, MAX_DEPTH = 3, LONGEST_GUARD = 1 << 30, DRY_BYTES = 1 << 16 };
 enum { OUTLIVES_CALL = 1, IS_SHORT = 2, IS_ALIGNED = 4 };
 
 static uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
 
-static void *map_pages(uint64_t size, int protection)
+static void *pages_for(uint64_t size, bool is_open)
 {
-    void *pages = MAP_FAILED;
-    if (size < SIZE_MAX / 2)
-        pages = mmap(NULL, size ? (size_t)size : 1, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-                     -1, 0);
-    if (pages == MAP_FAILED) give_up("out of memory for %llu bytes", (unsigned long long)size);
+    void *pages = size < SIZE_MAX / 2 ? map_pages(size ? (size_t)size : 1, is_open) : NULL;
+    if (!pages) give_up("out of memory for %llu bytes", (unsigned long long)size);
     return pages;
 }
 
-void *map_zeroed(uint64_t size) { return map_pages(size, PROT_READ | PROT_WRITE); }
+void *map_zeroed(uint64_t size) { return pages_for(size, true); }
 
 static void *until_next_call(struct scratch *scratch, void *pages, uint64_t size)
 {
@@ -55,8 +47,8 @@ static void *permanent(uint64_t size)
 void clear_scratch(struct scratch *scratch)
 {
     while (scratch->mapping_count--)
-        munmap(scratch->mappings[scratch->mapping_count].start,
-               scratch->mappings[scratch->mapping_count].size);
+        unmap_pages(scratch->mappings[scratch->mapping_count].start,
+                    scratch->mappings[scratch->mapping_count].size);
     scratch->used = scratch->mapping_count = scratch->binding_count = 0;
     scratch->error = scratch->room = scratch->user_data = NULL;
 }
@@ -64,7 +56,7 @@ void clear_scratch(struct scratch *scratch)
 void free_scratch(struct scratch *scratch)
 {
     clear_scratch(scratch);
-    if (scratch->arena) munmap(scratch->arena, ARENA);
+    if (scratch->arena) unmap_pages(scratch->arena, ARENA);
 }
 
 /* Slot 0 takes the values that nothing reads. */
@@ -85,17 +77,17 @@ char *take_address(struct cursor *cursor)
 
 static void read_blob(const char *name, char *to, size_t size)
 {
-    char path[512];
-    snprintf(path, sizeof path, "%s/%s", getenv("CLMIN_BLOBS") ? getenv("CLMIN_BLOBS") : ".", name);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    /* Device memory cannot be the target of read(). */
-    void *data = file < 0 || lseek(file, 0, SEEK_END) != (off_t)size
-                     ? MAP_FAILED
-                     : mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (data == MAP_FAILED) give_up("cannot read %s: %s", path, strerror(errno));
+    char path[LONGEST_PATH];
+    if (!get_variable("CLMIN_BLOBS", path)) strcpy(path, ".");
+    size_t length = strlen(path);
+    snprintf(path + length, sizeof path - length, "/%s", name);
+    file_t file = open_file(path);
+    /* Device memory cannot be the target of a read. */
+    void *data = file != NO_FILE && file_size(file) == size ? map_file(file, size, false) : NULL;
+    if (!data) give_up("cannot read %s: %s", path, last_error());
     memcpy(to, data, size);
-    munmap(data, size);
-    close(file);
+    unmap_file(data, size);
+    close_file(file);
 }
 
 /* Pieces and stored pointers, over memory that is already zero. With `to` null they are only skipped. */
@@ -119,11 +111,10 @@ void take_content(struct cursor *cursor, char *to, uint64_t size)
 
 static char *guarded(struct scratch *scratch, uint64_t size, uint64_t missing)
 {
-    uint64_t page = (uint64_t)getpagesize(), open = round_up(size, page);
+    uint64_t page = page_size(), open = round_up(size, page);
     uint64_t total = open + page + round_up(missing < LONGEST_GUARD ? missing : LONGEST_GUARD, page);
-    char *pages = until_next_call(scratch, map_pages(total, PROT_NONE), total);
-    if (open && mprotect(pages, (size_t)open, PROT_READ | PROT_WRITE))
-        give_up("out of memory for a guarded block");
+    char *pages = until_next_call(scratch, pages_for(total, false), total);
+    if (open && !protect_pages(pages, (size_t)open, true)) give_up("out of memory for a guarded block");
     return pages + open - size;
 }
 

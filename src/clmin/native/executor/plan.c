@@ -1,18 +1,7 @@
 /* A plan's lanes (threads, callbacks and the exit handler) and what keeps them in order. */
 #include "executor.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <malloc.h>
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
-
 enum { PLAN_MAGIC = 0x314c5043, CALLBACK_WAIT_SECONDS = 5, SPINS_BEFORE_YIELD = 20000, MAX_COUNT = 1 << 27 };
-enum { PERTURBING_BYTE = 0x4b };
 enum lane_kind { MAIN_LANE, THREAD_LANE, CALLBACK_LANE, EXIT_LANE };
 
 struct plan plan;
@@ -21,10 +10,10 @@ static struct lane {
     bool repeats, has_run;
     uint64_t stack;
     struct cursor steps;
-    pthread_t thread;
-} *lanes;
+    struct thread *thread;
+} * lanes;
 static uint32_t lane_count, *arrivals;
-static sem_t *semaphores;
+static struct semaphore *semaphores;
 static bool threads_started;
 
 static __thread struct thread_progress *mine;
@@ -35,41 +24,36 @@ struct thread_progress *this_thread(bool is_caller)
     if (mine) return mine;
     uint32_t index = __atomic_fetch_add(&plan.progress->thread_count, 1, __ATOMIC_RELAXED);
     mine = index < MAX_PROGRESS_THREADS ? &plan.progress->threads[index] : &overflow;
-    *mine = (struct thread_progress){(int32_t)syscall(SYS_gettid), NO_CALL, is_caller};
+    *mine = (struct thread_progress){thread_id(), NO_CALL, is_caller};
     return mine;
 }
 
 void post_semaphore(uint32_t index)
 {
     if (index >= plan.semaphore_count) give_up("the plan has no semaphore %u", index);
-    if (!plan.dry) sem_post(&semaphores[index]);
+    if (!plan.dry) raise_semaphore(semaphores, index);
 }
 
 void wait_semaphore(uint32_t index, bool bounded)
 {
     if (index >= plan.semaphore_count) give_up("the plan has no semaphore %u", index);
-    struct timespec limit;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += CALLBACK_WAIT_SECONDS;
-    while (!plan.dry &&
-           (bounded ? sem_timedwait(&semaphores[index], &limit) : sem_wait(&semaphores[index])) &&
-           errno == EINTR) {}
+    if (!plan.dry) lower_semaphore(semaphores, index, bounded ? CALLBACK_WAIT_SECONDS : 0);
 }
+
+void take_spin_lock(bool *lock)
+{
+    while (__atomic_test_and_set(lock, __ATOMIC_ACQUIRE)) yield_processor();
+}
+
+void give_spin_lock(bool *lock) { __atomic_clear(lock, __ATOMIC_RELEASE); }
 
 /* The scheduler likes to keep threads that wake each other on one processor, where they cannot race. */
 static void take_own_processor(void)
 {
     static __thread bool has_one;
     static unsigned taken;
-    cpu_set_t allowed, mine;
-    if (has_one || plan.dry || sched_getaffinity(getppid(), sizeof allowed, &allowed)) return;
+    if (!has_one && !plan.dry) keep_to_processor(__atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED));
     has_one = true;
-    int skipped = (int)(__atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED) % (unsigned)CPU_COUNT(&allowed)),
-        processor = 0;
-    while (!CPU_ISSET(processor, &allowed) || skipped--) processor++;
-    CPU_ZERO(&mine);
-    CPU_SET(processor, &mine);
-    sched_setaffinity(0, sizeof mine, &mine);
 }
 
 /* Waking from a sleep takes longer than most races last, so the threads spin. */
@@ -80,7 +64,7 @@ void meet(uint32_t index, uint32_t parties)
     uint32_t round = __atomic_fetch_add(&arrivals[index], 1, __ATOMIC_ACQ_REL) / parties;
     for (unsigned spins = 0;
          !plan.dry && __atomic_load_n(&arrivals[index], __ATOMIC_ACQUIRE) / parties == round; spins++)
-        if (spins > SPINS_BEFORE_YIELD) sched_yield();
+        if (spins > SPINS_BEFORE_YIELD) yield_processor();
 }
 
 static void run_callback(void *object, struct lane *lane)
@@ -120,29 +104,21 @@ void *callback_address(unsigned kind)
     }
 }
 
-static void *run_thread(void *lane)
+static void run_thread(void *lane)
 {
     this_thread(true);
     run_steps(((struct lane *)lane)->steps, NULL);
-    return NULL;
 }
 
 void start_threads(void)
 {
-    if (plan.dry || threads_started) return;
+    if (threads_started) return;
     threads_started = true;
     load_library();
-    for (struct lane *lane = lanes; lane < lanes + lane_count; lane++) {
-        if (lane->kind != THREAD_LANE) continue;
-        pthread_attr_t attributes;
-        pthread_attr_init(&attributes);
-        size_t least = (size_t)PTHREAD_STACK_MIN;
-        if (lane->stack)
-            pthread_attr_setstacksize(&attributes, lane->stack < least ? least : (size_t)lane->stack);
-        if (pthread_create(&lane->thread, &attributes, run_thread, lane))
+    for (struct lane *lane = lanes; lane < lanes + lane_count; lane++)
+        if (lane->kind == THREAD_LANE &&
+            !(lane->thread = start_thread(run_thread, lane, (size_t)lane->stack)))
             give_up("out of memory for a thread");
-        pthread_attr_destroy(&attributes);
-    }
 }
 
 static void run_lanes(enum lane_kind kind)
@@ -159,9 +135,9 @@ void run_exit_lane(void)
 
 _Noreturn void end_run(int status)
 {
-    fflush(NULL);
+    flush_streams();
     report_printed();
-    _exit(status);
+    quit(status);
 }
 
 static uint32_t take_count(struct cursor *cursor)
@@ -171,7 +147,8 @@ static uint32_t take_count(struct cursor *cursor)
     return count;
 }
 
-static void read_plan(struct cursor cursor)
+/* Returns where it ends. */
+static const unsigned char *read_plan(struct cursor cursor)
 {
     if (take_u32(&cursor) != PLAN_MAGIC) give_up("this is not a plan for this version of the executor");
     plan.flags = take_u32(&cursor);
@@ -179,13 +156,12 @@ static void read_plan(struct cursor cursor)
     plan.watched_error = (int32_t)take_u32(&cursor);
     plan.watched_name = take_string(&cursor);
     plan.slots = map_zeroed((uint64_t)(plan.slot_count = take_count(&cursor)) * sizeof *plan.slots);
-    semaphores = map_zeroed((uint64_t)(plan.semaphore_count = take_count(&cursor)) * sizeof *semaphores);
-    for (uint32_t i = 0; i < plan.semaphore_count; i++) sem_init(&semaphores[i], 0, 0);
+    semaphores = make_semaphores(plan.semaphore_count = take_count(&cursor));
     arrivals = map_zeroed((uint64_t)(plan.barrier_count = take_count(&cursor)) * sizeof *arrivals);
     for (uint32_t files = take_u32(&cursor); files; files--) {
         const char *path = take_string(&cursor);
         struct cursor content = take_section(&cursor);
-        if (!plan.dry) write_file(path, content.at, (size_t)(content.end - content.at), 0600);
+        if (!plan.dry) write_file(path, content.at, (size_t)(content.end - content.at), false);
     }
     uint32_t count = take_count(&cursor);
     lanes = map_zeroed((uint64_t)count * sizeof *lanes);
@@ -197,6 +173,7 @@ static void read_plan(struct cursor cursor)
         lane->steps = take_section(&cursor);
     }
     lane_count = count;
+    return cursor.at;
 }
 
 /* Goes through every step without touching a driver or a file: the entry point for fuzzing. */
@@ -208,40 +185,55 @@ void decode_plan(const void *bytes, size_t size)
     lane_count = 0;
 }
 
-static void load_plan(void)
+/* Reads the one that begins at the offset, and returns the offset of its end. */
+static size_t load_plan(size_t offset)
 {
-    off_t size = lseek(PLAN_FD, 0, SEEK_END);
-    const unsigned char *bytes =
-        size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, PLAN_FD, 0) : MAP_FAILED;
-    plan.progress = mmap(NULL, sizeof *plan.progress, PROT_READ | PROT_WRITE, MAP_SHARED, PROGRESS_FD, 0);
-    if (bytes == MAP_FAILED || plan.progress == MAP_FAILED)
-        give_up("cannot map the plan: %s", strerror(errno));
+    size_t size = file_size(channel(PLAN));
+    const unsigned char *bytes = size > offset ? map_file(channel(PLAN), size, false) : NULL;
+    if (!plan.progress) plan.progress = map_file(channel(PROGRESS), sizeof *plan.progress, true);
+    if (!bytes || !plan.progress) give_up("cannot map the plan: %s", last_error());
     this_thread(true);
-    read_plan((struct cursor){bytes, bytes + size});
+    return (size_t)(read_plan((struct cursor){bytes + offset, bytes + size}) - bytes);
 }
 
 /* In the worker itself, whose copies then run other plans. */
 void run_primer(void)
 {
-    load_plan();
+    load_plan(0);
     run_lanes(MAIN_LANE);
     mine = NULL;
 }
 
+/* Takes the first steps of a plan that is yet to come, and waits for it. That begins with the very same
+ * steps, so the driver gets the calls that it would get in a new process. */
+static void run_after_opening(size_t plan_offset)
+{
+    struct plan opening = plan;
+    struct cursor taken = lanes->steps;
+    run_lanes(MAIN_LANE);
+    count_platforms(); /* even where another thread is to make the first call */
+    wait_for_release();
+    load_plan(plan_offset);
+    size_t size = (size_t)(taken.end - taken.at);
+    if (memcmp(take(&lanes->steps, size), taken.at, size)) give_up("the plan has another opening");
+    for (uint32_t i = 0; i < opening.slot_count && i < plan.slot_count; i++)
+        if (opening.slots[i]) plan.slots[i] = opening.slots[i];
+    plan.progress->is_opening = threads_started = false;
+    run_main_steps(lanes->steps);
+}
+
 _Noreturn void run_plan(void)
 {
-    revive_threads();
-    load_plan();
-#ifdef M_PERTURB
-    if (plan.flags & PERTURB_MEMORY) mallopt(M_PERTURB, PERTURBING_BYTE);
-#endif
+    size_t end = load_plan(0);
+    if (plan.flags & PERTURB_MEMORY) perturb_memory();
     if (plan.flags & LIST_DEVICES) list_devices();
     if (plan.flags & REPORT_DATA) keep_printed_apart();
-    run_lanes(MAIN_LANE);
+    if (plan.progress->is_opening) run_after_opening(end);
+    else run_lanes(MAIN_LANE);
     for (uint32_t i = 0; threads_started && i < lane_count; i++)
-        if (lanes[i].kind == THREAD_LANE) pthread_join(lanes[i].thread, NULL);
+        if (lanes[i].kind == THREAD_LANE) join_thread(lanes[i].thread);
     if (!(plan.flags & REAL_EXIT)) end_run(0);
-    fflush(stdout);
+    flush_streams();
     report_printed();
     plan.progress->exiting = true;
     exit(0);

@@ -1,9 +1,6 @@
 /* Runs the steps of one lane. plan/steps.py says what each means. */
 #include "executor.h"
 
-#include <sched.h>
-#include <sys/mman.h>
-
 enum { CHECKED = 1, POLLS = 2, BUILDS = 4, EXPECTS = 8 };
 
 static _Noreturn void stop_at(int32_t call, int32_t status, int exit_status)
@@ -56,7 +53,7 @@ static void invoke(struct cursor *step, struct scratch *scratch)
                                     : dispatch(number, target, arguments);
         if (flags & BUILDS) __atomic_sub_fetch(&plan.progress->builds_in_flight, 1, __ATOMIC_RELAXED);
         while (flags & POLLS && is_incomplete((int32_t)result, (uint32_t)arguments[1], scratch->room)) {
-            sched_yield();
+            yield_processor();
             result = dispatch(number, target, arguments);
         }
         thread->call = outer;
@@ -103,8 +100,16 @@ static void store(struct cursor *step)
 static void revoke_block(struct cursor *step)
 {
     char *block = take_address(step);
-    size_t size = (size_t)take_u64(step), before = (uintptr_t)block % (uintptr_t)getpagesize();
-    if (!plan.dry && block) mprotect(block - before, before + size, PROT_NONE);
+    size_t size = (size_t)take_u64(step), before = (uintptr_t)block % page_size();
+    if (!plan.dry && block) protect_pages(block - before, before + size, false);
+}
+
+/* Restores a part of what surrounded the application. */
+static void apply_setting(const char *what, const char *name, const char *value)
+{
+    const char *error = strcmp(what, "workaround") ? NULL : load_rules(value, strlen(value));
+    if (error) give_up("the workaround is bad at line %s", error);
+    set_process_state(what, name, value);
 }
 
 static void run_body(struct cursor steps, struct scratch *scratch, void *callback_object, bool in_loop)
@@ -118,7 +123,8 @@ static void run_body(struct cursor steps, struct scratch *scratch, void *callbac
         else if (tag == 'O') observe(&steps);
         else if (tag == 'X') expect(&steps, scratch);
         else if (tag == 'Y') expect_steady(&steps);
-        else if (tag == 'T') start_threads();
+        else if (tag == 'T' && !plan.dry) return run_main_steps(steps);
+        else if (tag == 'T') continue;
         else if (tag == 'B') *take_slot(&steps) = (uintptr_t)callback_object;
         else if (tag == 'P') post_semaphore(take_u32(&steps));
         else if (tag == 'W' || tag == 'w') wait_semaphore(take_u32(&steps), tag == 'w');
@@ -128,7 +134,7 @@ static void run_body(struct cursor steps, struct scratch *scratch, void *callbac
             meet(barrier, take_u32(&steps));
         } else if (tag == 'Z') {
             uint32_t milliseconds = take_u32(&steps);
-            if (!plan.dry) usleep(milliseconds * 1000);
+            if (!plan.dry) sleep_for(milliseconds);
         } else if (tag == 'G') {
             const char *what = take_string(&steps), *name = take_string(&steps), *value = take_string(&steps);
             if (!plan.dry) apply_setting(what, name, value);
@@ -147,4 +153,12 @@ void run_steps(struct cursor steps, void *callback_object)
     struct scratch scratch = {0};
     run_body(steps, &scratch, callback_object, false);
     free_scratch(&scratch);
+}
+
+static void run_rest(void *steps) { run_steps(*(struct cursor *)steps, NULL); }
+
+void run_main_steps(struct cursor steps)
+{
+    start_threads();
+    call_on_main_stack(run_rest, &steps);
 }

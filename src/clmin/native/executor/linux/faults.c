@@ -1,15 +1,15 @@
 /* Remembers the faults that a process has not recovered from.
  *
- * Runtimes fault on purpose, handle it and go on, while crash handlers exit, abort or jump out. So a thread is
- * watched from each fault until its stack shows that the handler has ended, and how. */
-#include "executor.h"
+ * Runtimes fault on purpose, handle it and go on, while crash handlers exit, abort or jump out. So a thread
+ * is watched from each fault until its stack shows that the handler has ended, and how. */
+#include "linux.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "../common/hash.h"
+#include "../../common/hash.h"
 
 /* A handler that makes this many system calls has become the program. */
 enum { REMEMBERED = 256, UNWOUND = 4, PATH_BYTES = 512, SPARED_BYTES = 384, MOST_WATCHED_STOPS = 400000 };
@@ -78,7 +78,8 @@ bool is_in_kernel_code(pid_t thread)
     unsigned long long counter;
     read_registers(thread, &counter, &place.stack_pointer);
     find_mappings(&place, counter);
-    return !strcmp(place.module, "[anonymous]") || (strstr(place.module, "/clmin-") && strstr(place.module, ".so"));
+    return !strcmp(place.module, "[anonymous]") ||
+           (strstr(place.module, "/clmin-") && strstr(place.module, ".so"));
 }
 
 /* When all places are taken, the oldest of the faults that matter least gives up its own. */

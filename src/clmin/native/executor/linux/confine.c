@@ -3,11 +3,9 @@
  * hosts/landlock.py gives the paths. The kernel's definitions are repeated here, since a target's headers
  * may be missing, or older than its kernel.
  */
-#include "executor.h"
+#include "linux.h"
 
 #include <elf.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -43,12 +41,30 @@ struct step {
     uint8_t if_so, if_not;
     uint32_t value;
 };
-#define LOAD(offset) {0x20, 0, 0, offset}
-#define MASK(bits) {0x54, 0, 0, bits}
-#define IS(value, if_so, if_not) {0x15, if_so, if_not, value}
-#define HAS(bits, if_so, if_not) {0x45, if_so, if_not, bits}
-#define ALLOW {0x06, 0, 0, 0x7FFF0000}
-#define FAIL(error) {0x06, 0, 0, 0x50000 | (error)}
+#define LOAD(offset)                                                                                         \
+    {                                                                                                        \
+        0x20, 0, 0, offset                                                                                   \
+    }
+#define MASK(bits)                                                                                           \
+    {                                                                                                        \
+        0x54, 0, 0, bits                                                                                     \
+    }
+#define IS(value, if_so, if_not)                                                                             \
+    {                                                                                                        \
+        0x15, if_so, if_not, value                                                                           \
+    }
+#define HAS(bits, if_so, if_not)                                                                             \
+    {                                                                                                        \
+        0x45, if_so, if_not, bits                                                                            \
+    }
+#define ALLOW                                                                                                \
+    {                                                                                                        \
+        0x06, 0, 0, 0x7FFF0000                                                                               \
+    }
+#define FAIL(error)                                                                                          \
+    {                                                                                                        \
+        0x06, 0, 0, 0x50000 | (error)                                                                        \
+    }
 #define REFUSE(call, error) IS(call, 0, 1), FAIL(error)
 
 /* Landlock leaves UDP and other processes' Unix sockets open. A local stream socket that cannot connect is

@@ -1,8 +1,7 @@
 /* What /proc says about a running process. */
-#include "executor.h"
+#include "linux.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <sys/syscall.h>
 
 static bool read_proc(char *text, size_t size, pid_t process, const char *name)

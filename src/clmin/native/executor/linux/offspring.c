@@ -1,9 +1,8 @@
 /* Everything that a run started. A worker is a subreaper, so even a process that left its session, or whose
  * parent has ended, still descends from it. */
-#include "executor.h"
+#include "linux.h"
 
 #include <dirent.h>
-#include <sys/wait.h>
 
 enum { MAX_GENERATIONS = 64 };
 
@@ -14,7 +13,6 @@ static bool descends_from(pid_t process, pid_t ancestor)
     return false;
 }
 
-/* Sends each of them the signal, unless that is 0. */
 struct census count_offspring(int signal_number)
 {
     struct census total = {0};
@@ -31,17 +29,4 @@ struct census count_offspring(int signal_number)
     }
     if (processes) closedir(processes);
     return total;
-}
-
-/* Collects those that have ended. */
-bool has_offspring(void)
-{
-    pid_t ended;
-    while ((ended = waitpid(-1, NULL, __WALL | WNOHANG)) > 0) {}
-    return !ended;
-}
-
-void end_offspring(void)
-{
-    while (has_offspring() && count_offspring(SIGKILL).processes) waitpid(-1, NULL, __WALL);
 }

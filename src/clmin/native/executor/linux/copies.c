@@ -4,7 +4,7 @@
  * Each thread is parked for good in a signal handler. In a copy, a new thread takes over its stack and its
  * thread-local storage, and returns from that handler. */
 #undef _FORTIFY_SOURCE /* which forbids a jump to another stack */
-#include "executor.h"
+#include "linux.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -74,7 +74,8 @@ void revive_threads(void)
     int shared = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
     for (struct parked *thread = parked; thread < parked + parked_count; thread++) {
         char *stack = map_zeroed(FIRST_STACK);
-        if (clone(revive, stack + FIRST_STACK, shared | CLONE_SETTLS, thread, NULL, thread->storage, NULL) < 0)
+        if (clone(revive, stack + FIRST_STACK, shared | CLONE_SETTLS, thread, NULL, thread->storage, NULL) <
+            0)
             give_up("cannot copy the driver's threads");
     }
 }

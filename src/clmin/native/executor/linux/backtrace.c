@@ -1,6 +1,6 @@
 /* Unwinds a stopped thread with elfutils' libdw, where the machine has it. It is loaded at run time, so
  * that the executor builds and runs without it. */
-#include "executor.h"
+#include "linux.h"
 
 #include <dlfcn.h>
 
@@ -64,7 +64,10 @@ static int add_frame(void *frame, void *context)
     for (int i = 0, size = module ? dwfl.module_build_id(module, &id, &unused) : 0; i < size; i++)
         add_text(walk->text, "%02x", id[i]);
     char *readable = demangled(symbol);
-    add_text(walk->text, " %.400s\t%.500s\n", readable ? readable : symbol ? symbol : "",
+    add_text(walk->text, " %.400s\t%.500s\n",
+             readable ? readable
+             : symbol ? symbol
+                      : "",
              path ? path : "[anonymous]");
     free(readable);
     return ++walk->frames >= MAX_FRAMES;

@@ -1,7 +1,8 @@
 /* Whether a recorded command's work goes on in the background, after the command itself has ended. */
-#include "executor.h"
+#include "linux.h"
 
 #include <dirent.h>
+#include <libgen.h>
 
 static bool is_empty(const char *path)
 {
@@ -25,8 +26,10 @@ static bool uses_opencl(pid_t process, const char *traces)
 }
 
 /* Once there is a trace, helpers that have nothing to do with OpenCL are not waited for. */
-bool may_still_record(const pid_t *processes, size_t count, const char *traces)
+bool may_still_record(const pid_t *processes, size_t count, const char *trace)
 {
+    static const char *traces;
+    if (!traces) traces = dirname(strdup(trace));
     static pid_t awaited; /* a dying process has lost its mappings some time before its end is reported */
     for (size_t i = 0; i < count; i++) {
         if (processes[i] != awaited && !uses_opencl(processes[i], traces)) continue;
