@@ -29,13 +29,12 @@ class Project:
     libraries: str = ""
     # The headings of its form for bugs. The last also takes the parts that none names.
     form: Mapping[str, tuple[Part, ...]] = field(default_factory=dict)
-    # Ways to compile repro.cl with no host program, in one or two steps. {n} is the library's major version.
-    compilers: tuple[str, ...] = ()
+    # Compiles repro.cl with no host program, in one or two steps. {n} is the library's major version.
+    compiler: str = ""
 
 
-_CLANG = "clang-{n} -target spir64 -emit-llvm -c {options} repro.cl -o repro.bc"
-# In LLVM 15 and 16 either kind of pointer may be in use, and a driver need not have chosen as clang does.
-_CLANGS = (_CLANG, f"{_CLANG} -Xclang -opaque-pointers")
+# Drivers call the front end itself, whose defaults are not those of the `clang` command.
+_CLANG = "clang-{n} -cc1 -triple spir64 -finclude-default-header -emit-llvm-bc {options} repro.cl -o repro.bc"
 
 # The first row that fits decides.
 PROJECTS = (
@@ -44,7 +43,7 @@ PROJECTS = (
         "https://github.com/pocl/pocl/issues",
         "Portable Computing Language",
         "libpocl",
-        compilers=("poclcc -b {options_as_one} repro.cl",),
+        compiler="poclcc -b {options_as_one} repro.cl",
     ),
     Project(
         "Mesa",
@@ -83,14 +82,14 @@ PROJECTS = (
         "SPIRV-LLVM-Translator",
         "https://github.com/KhronosGroup/SPIRV-LLVM-Translator/issues",
         libraries="libLLVMSPIRVLib",
-        compilers=tuple(f"{clang} && llvm-spirv-{{n}} repro.bc" for clang in _CLANGS),
+        compiler=_CLANG + " -O0 && llvm-spirv-{n} repro.bc",
     ),
     Project("SPIRV-Tools", "https://github.com/KhronosGroup/SPIRV-Tools/issues", libraries="libSPIRV-Tools"),
     Project(
         "LLVM",
         "https://github.com/llvm/llvm-project/issues",
         libraries="libLLVM|libclang",
-        compilers=_CLANGS,
+        compiler=_CLANG,
     ),
 )
 

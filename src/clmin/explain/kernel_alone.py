@@ -64,10 +64,10 @@ class KernelAlone:
     def _compilers(self, modules: Sequence[str]) -> Iterator[tuple[str, str]]:
         options = build_options(self.trace)
         for module in modules:
-            if project := project_of_library(module):
+            if (project := project_of_library(module)) and project.compiler:
                 version = re.sub(r"^\D*(\d*).*", r"\1", module)
                 given = {"n": version, "options": options, "options_as_one": shlex.quote(options)}
-                yield from ((project.name, way.format(**given)) for way in project.compilers)
+                yield project.name, project.compiler.format(**given)
 
     def offline(self, modules: Sequence[str]) -> KernelRun | None:
         """Tries the compilers of the backtrace's modules, the innermost first."""
