@@ -35,10 +35,10 @@ test-slow: development
 
 # Runs clmin on Windows's own Python, under Wine, with Intel's driver. It takes micromamba.
 test-windows: development wheel-windows
-	@scripts/install-packages unzip
+	@scripts/install-packages unzip libwine-dev
 	PATH="$(abspath $(BIN)):$$PATH" scripts/set-up-wine build/windows
 	$(BIN)/pip install -q ziglang
-	$(BIN)/pytest -q -m '' tests/windows
+	$(BIN)/pytest -q -m '' tests/windows tests/render/test_systems.py
 
 wheels: wheel-windows wheel-linux
 

@@ -78,8 +78,9 @@ def write_repros(system, directory):
     ],
 )
 def test_every_helper_compiles(system, command, tmp_path):
-    done = run(tmp_path, *command, "-I.", *write_repros(system, tmp_path))
-    assert (done.returncode, done.stderr) == (0, "")
+    for file in write_repros(system, tmp_path):
+        done = run(tmp_path, *command, "-I.", file)
+        assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_repro_has_the_build_line_and_the_code_of_its_own_system_alone(tmp_path):

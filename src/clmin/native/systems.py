@@ -45,7 +45,8 @@ def _posix(name: str) -> SystemBuild:
         "cc",
         "build-essential",
         "LD_PRELOAD",
-        Part("libclmin-recorder.so", f"{_RECORDER} recorder/posix/*.c", shared),
+        # A call passes through a dozen small modules, and costs a tenth less if they are optimised as one.
+        Part("libclmin-recorder.so", f"{_RECORDER} recorder/posix/*.c", f"{shared} -flto"),
         Part("clmin-executor", f"executor/*.c executor/posix/*.c executor/{name}/*.c {engine}", flags),
         Part(
             "libclmin-workaround.so",
