@@ -61,7 +61,7 @@ void unmap_window(void)
     trace.window = NULL;
 }
 
-void cut_short(const char *cause)
+RARE void cut_short(const char *cause)
 {
     if (!trace_is_open()) return;
     if (!trace.length) refuse_to_record(cause);

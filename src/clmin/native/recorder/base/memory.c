@@ -29,7 +29,7 @@ static char *small_block(int class)
 }
 
 /* Zeroed memory. When there is none, the trace is cut short and the result is NULL. */
-void *allocate(size_t size)
+APART void *allocate(size_t size)
 {
     size_t total = size + HEADER;
     char *block = NULL;
@@ -49,7 +49,7 @@ void *allocate(size_t size)
     return block + HEADER;
 }
 
-void deallocate(void *block)
+APART void deallocate(void *block)
 {
     if (!block) return;
     size_t *start = capacity_of(block), total = *start;
@@ -63,7 +63,7 @@ void deallocate(void *block)
 }
 
 /* Keeps the old block if there is no room for the new one. */
-void *reallocate(void *block, size_t size)
+APART void *reallocate(void *block, size_t size)
 {
     size_t old = block ? *capacity_of(block) - HEADER : 0;
     if (block && size <= old) return block;

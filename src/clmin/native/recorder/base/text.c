@@ -11,7 +11,7 @@ void exchange_line(struct text *other)
     *other = held;
 }
 
-__attribute__((cold)) bool grow_line(size_t extra)
+RARE bool grow_line(size_t extra)
 {
     size_t capacity = 2 * (line.length + extra) + 1024;
     char *data = reallocate(line.data, capacity);

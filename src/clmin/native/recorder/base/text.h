@@ -22,12 +22,12 @@ struct short_text {
 };
 
 bool grow_line(size_t extra);
-static inline bool has_room_for(size_t size)
+INLINE bool has_room_for(size_t size)
 {
     return __builtin_expect(line.capacity - line.length >= size, 1) || grow_line(size);
 }
 
-static inline void put_start_of(const char *bytes, size_t size, size_t kept)
+INLINE void put_start_of(const char *bytes, size_t size, size_t kept)
 {
     if (!has_room_for(size)) return;
     char *end = line.data + line.length;
@@ -35,15 +35,15 @@ static inline void put_start_of(const char *bytes, size_t size, size_t kept)
     memcpy(end, bytes, size);
 }
 
-static inline void put_bytes(const char *bytes, size_t size) { put_start_of(bytes, size, size); }
+INLINE void put_bytes(const char *bytes, size_t size) { put_start_of(bytes, size, size); }
 #define PUT(literal) put_bytes(literal, sizeof literal - 1)
-static inline void put_short(const struct short_text *text)
+INLINE void put_short(const struct short_text *text)
 {
     put_start_of(text->bytes, sizeof text->bytes, text->length);
 }
 void put_text(const char *text);
 void put_digits(uint64_t value);
-static inline void put_unsigned(uint64_t value)
+INLINE void put_unsigned(uint64_t value)
 {
     if (value < 10) put_bytes(&(char){(char)('0' + value)}, 1);
     else put_digits(value);

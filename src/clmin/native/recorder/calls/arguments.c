@@ -19,7 +19,7 @@ bool begin_array(const void *array, size_t count, size_t width)
     return true;
 }
 
-void put_handle(struct call *call, const void *address)
+FLAT void put_handle(struct call *call, const void *address)
 {
     struct object *object = find_object(address);
     if (!object || object->name.kind == KIND_FOREIGN) {
@@ -137,7 +137,7 @@ void put_binaries(const void *array, const size_t *lengths, size_t count)
     PUT("]");
 }
 
-void put_kernel_argument(struct call *call, const void *value, size_t size)
+FLAT void put_kernel_argument(struct call *call, const void *value, size_t size)
 {
     if (!value || size > BLOB_BYTES || !is_readable(value, size)) {
         put_host(call, value, size, ACCESS_READ, false);
@@ -155,7 +155,7 @@ void put_kernel_argument(struct call *call, const void *value, size_t size)
     PUT("}");
 }
 
-void note_argument(struct call *call, const void *kernel, uint32_t index)
+FLAT void note_argument(struct call *call, const void *kernel, uint32_t index)
 {
     struct object *object = find_object(kernel);
     bool has_pointers = pointers_written != call->pointers_before;

@@ -40,7 +40,7 @@ void forget_calls(void)
     self.callback = 0;
 }
 
-static void introduce_thread(void)
+RARE static void introduce_thread(void)
 {
     self.stack = thread_stack();
     size_t stack = (size_t)(self.stack.high - self.stack.low);
@@ -106,7 +106,7 @@ static void begin_with_seq(const struct short_text *seq)
 }
 
 /* If it returns true, the caller writes the function's name, and goes on with `begin_arguments`. */
-bool begin_call(struct call *call, enum role role, void *real)
+FLAT bool begin_call(struct call *call, enum role role, void *real)
 {
     if (self.depth || self.lock_depth) return false;
     /* The compiler's own way to clear this much takes several times as long as the library's. */
@@ -129,7 +129,7 @@ bool begin_call(struct call *call, enum role role, void *real)
     return true;
 }
 
-void begin_arguments(const struct call *call)
+FLAT void begin_arguments(const struct call *call)
 {
     put_context();
     put_site(call->site);
@@ -141,7 +141,7 @@ void begin_arguments(const struct call *call)
     PUT(",\"args\":{");
 }
 
-void store_entry(struct call *call)
+FLAT void store_entry(struct call *call)
 {
     if (call->role == ROLE_ENQUEUE) before_command(call);
     note_refused_data(call);
@@ -152,7 +152,7 @@ void store_entry(struct call *call)
     errno = call->saved_errno;
 }
 
-void begin_result(struct call *call)
+FLAT void begin_result(struct call *call)
 {
     call->saved_errno = errno;
     note_first_return();
@@ -161,7 +161,7 @@ void begin_result(struct call *call)
     begin_with_seq(&call->seq);
 }
 
-void store_result(struct call *call, bool succeeded)
+FLAT void store_result(struct call *call, bool succeeded)
 {
     if (succeeded && call->blocking && call->read_back) {
         PUT(",\"answer\":");

@@ -45,7 +45,7 @@ static void describe(const struct object *object, info_function ask)
 }
 
 /* Without the lock, since it calls the driver. `real` says which library to ask. */
-void describe_new_objects(void *real)
+APART void describe_new_objects(void *real)
 {
     while (LOAD_RELAXED(undescribed_count)) {
         struct object object;

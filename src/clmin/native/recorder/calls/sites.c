@@ -91,7 +91,7 @@ static bool is_recorder(uintptr_t code)
 }
 
 /* Lets go of the lock meanwhile. */
-static unsigned learn_site(unsigned inner, struct frame frame)
+RARE static unsigned learn_site(unsigned inner, struct frame frame)
 {
     uintptr_t code = frame.return_address - 1, called = sites[inner].function;
     struct loaded_module module;
@@ -129,7 +129,7 @@ static unsigned site_at(unsigned inner, struct frame frame)
     return known || !has_room(inner) ? known : learn_site(inner, frame);
 }
 
-static unsigned site_in_script(void)
+APART static unsigned site_in_script(void)
 {
     struct script_line found;
     unlock();
@@ -149,7 +149,7 @@ static unsigned site_in_script(void)
 }
 
 /* With the lock held, which it lets go of meanwhile. */
-static void notice_unloaded_modules(void)
+RARE static void notice_unloaded_modules(void)
 {
     forget_unwinder();
     for (unsigned i = 1; i <= module_count; i++) {

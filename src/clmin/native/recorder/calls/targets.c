@@ -58,7 +58,7 @@ void *resolve(const char *name, const void *caller)
     return target ? target : symbol_beside(caller, name);
 }
 
-__attribute__((cold, noinline)) static void *find_target(struct module *module, unsigned function,
+RARE static void *find_target(struct module *module, unsigned function,
                                                          const void *caller, bool *from_driver)
 {
     int saved_errno = errno;

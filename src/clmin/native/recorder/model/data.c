@@ -18,7 +18,7 @@ static bool is_zero(const char *data, size_t size)
     return !size || (!*data && !memcmp(data, data + 1, size - 1));
 }
 
-static void put_blobs(const char *data, size_t size)
+APART static void put_blobs(const char *data, size_t size)
 {
     PUT(",\"blobs\":[");
     for (size_t done = 0; done < size; done += BLOB_BYTES) {
@@ -53,7 +53,7 @@ void note_refused_data(const struct call *call)
 }
 
 /* Addresses of SVM differ in a replay, so words that hold one are listed by name. */
-static void put_pointers(const char *data, size_t size)
+APART static void put_pointers(const char *data, size_t size)
 {
     bool any = false;
     for (size_t at = 0; at + sizeof(void *) <= size; at += sizeof(void *)) {

@@ -81,7 +81,7 @@ static void put_new_block(struct call *call, const char *pointer, size_t size, e
     PUT("}");
 }
 
-void put_host(struct call *call, const void *pointer, size_t size, enum access access, bool has_gaps)
+APART void put_host(struct call *call, const void *pointer, size_t size, enum access access, bool has_gaps)
 {
     if (!pointer) {
         PUT("null");
@@ -133,7 +133,7 @@ static struct region *map_at(const void *pointer, const void *owner)
 }
 
 /* Makes it a map that an unmap can end: when it is new, and after an unmap that was refused. */
-void restore_map(struct region *map)
+APART void restore_map(struct region *map)
 {
     struct object *object = find_object(map->owner);
     add_to_set(&maps, map);
@@ -204,7 +204,7 @@ static void hand_over_arguments(const struct object *kernel)
         if (block->is_pointed_to) mark_busy(block);
 }
 
-void before_command(struct call *call)
+APART void before_command(struct call *call)
 {
     struct object *kernel = find_object(call->kernel);
     for (size_t i = 0; pointers_written != call->pointers_before && i < call->touched_count; i++)
@@ -227,7 +227,7 @@ static void refresh_shadow(struct region *region)
     if (region->shadow) memcpy(region->shadow, region->start, size);
 }
 
-void settle_new_region(struct call *call, bool succeeded)
+APART void settle_new_region(struct call *call, bool succeeded)
 {
     struct region *region = call->new_region;
     if (!succeeded || (region->is_transfer && transfer_count == MAX_TRANSFERS)) {
@@ -269,7 +269,7 @@ static void store_read(const struct region *transfer)
 }
 
 /* After any wait the host may own its memory again: what the device wrote is the new baseline. */
-void after_wait(const struct call *call)
+APART void after_wait(const struct call *call)
 {
     sync_count++;
     end_short_loans();

@@ -85,7 +85,7 @@ static void put_traps(int traps)
     }
 }
 
-void store_header(void)
+RARE void store_header(void)
 {
     PUT("{\"clmin\":1,\"run\":");
     put_words(session_id());

@@ -124,7 +124,7 @@ static void count_reference(struct thing *thing, int change)
     else replace(thing, KEY_OF_COUNT);
 }
 
-static void pin_settings(struct step *step, bool is_build)
+APART static void pin_settings(struct step *step, bool is_build)
 {
     for (unsigned i = 0; i < step->name_count; i++) {
         enum kind kind = name_of(step->names[i]).kind;
@@ -145,7 +145,7 @@ static struct thing *unset_gate(struct thing *thing)
 
 /* A command that a user event holds back has yet to run, however old it is. Any other is as good as over, and
  * a marker can stand in for it: otherwise each event would need the one that it waited for, and so on. */
-static void note_command(struct step *step)
+APART static void note_command(struct step *step)
 {
     struct thing *event = NULL;
     struct thing *queue = first_of_kind(step, KIND_QUEUE), *recorded = first_of_kind(step, KIND_COMMAND_BUFFER);
@@ -230,7 +230,7 @@ void store_call_result(const struct effects *call, enum role role, bool succeede
 }
 
 /* With the lock held. Says each thing once. */
-void mark_lossy(const char *what, const char *why)
+RARE void mark_lossy(const char *what, const char *why)
 {
     static uint64_t said[MAX_LOSSY];
     uint64_t key = text_hash(what);

@@ -12,7 +12,7 @@ unsigned marking;
 static struct step *to_visit;
 
 /* Whatever is live at a checkpoint stays in memory, so old ones are kept far apart. */
-void add_checkpoint(struct place place)
+RARE void add_checkpoint(struct place place)
 {
     struct place *all = reallocate(checkpoints, (checkpoint_count + 1) * sizeof place);
     if (!all) return;
@@ -137,7 +137,7 @@ static size_t sweep(uint64_t before)
 
 void drop_unmarked(uint64_t cut) { sweep(cut); }
 
-size_t collect_garbage(void)
+APART size_t collect_garbage(void)
 {
     marking++;
     mark_steps(ANY_CUT, MOST_OPTIONAL_STEPS);

@@ -15,7 +15,7 @@ static int64_t next_checkpoint;
 static uint64_t next_review; /* by the bytes of blobs */
 
 /* True if it has just been opened, and wants its header. */
-bool open_trace(void)
+RARE bool open_trace(void)
 {
     if (trace.state != UNOPENED) return false;
     choose_output();
@@ -95,7 +95,7 @@ static int64_t window_size(void)
     return share_of_bound(WINDOWS, trace.length < LARGEST_WINDOW / 16 ? FIRST_WINDOW : LARGEST_WINDOW / 16);
 }
 
-static void make_room_for_line(size_t size)
+RARE static void make_room_for_line(size_t size)
 {
     unmap_window();
     for (int trims = 0; trace_is_open(); trims++) {
