@@ -17,7 +17,6 @@ from tests.programs.workload import bury
 
 PROGRAMS = Path(__file__).parent.parent / "tests" / "programs"
 POCL = "/etc/OpenCL/vendors/pocl.icd"
-_RUNS = 3
 LIBRARIES = ("-lOpenCL", "-lpthread", "-lm")
 # Deterministic crashes by a signal, which a shell script can recognise for the peers.
 USUAL_CASES = (
@@ -88,12 +87,6 @@ def shrink(trace: Path, output: Path, env: Mapping[str, str], jobs: int, *option
     arguments = ["shrink", str(trace), "-o", str(output), f"-j{jobs}", "--json"]
     printed = _clmin([*arguments, *options], trace.parent, env)
     return Shrunk(time.monotonic() - started, json.loads(printed), output / "trace.jsonl")
-
-
-def median_shrink(trace: Path, output: Path, env: Mapping[str, str], jobs: int, *options: str) -> Shrunk:
-    """clmin keeps its kernel caches in a directory of its own, so every run starts cold."""
-    runs = [shrink(trace, output, env, jobs, *options) for _ in range(_RUNS)]
-    return sorted(runs, key=lambda run: run.seconds)[_RUNS // 2]
 
 
 def kernel_source(trace: Trace) -> str:

@@ -1,7 +1,7 @@
 """What it costs and gains to run replays elsewhere.
 
-python -m benchmarks.cluster dask    replays that mostly wait, on 1, 2, 4 and 8 Dask workers
-python -m benchmarks.cluster ssh     a PoCL crash shrunk locally and through an sshd on loopback
+python -m benchmarks cluster dask    replays that mostly wait, on 1, 2, 4 and 8 Dask workers
+python -m benchmarks cluster ssh     a PoCL crash shrunk locally and through an sshd on loopback
 """
 
 import argparse

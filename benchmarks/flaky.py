@@ -1,6 +1,6 @@
 """How well the search copes with failures that come by chance. Seeded fake oracles; no driver.
 
-    python -m benchmarks.flaky
+    python -m benchmarks flaky
 
 Exits 1 if a target is missed: exactly the needed calls in 95% of seeds, the bug kept in 99%, and with no
 false hits a cost of at most 6/p times the deterministic replays.

@@ -1,6 +1,6 @@
 """Long runs recorded with --max-size: the most that they ever take on disk, and what they shrink to.
 
-python -m benchmarks.flight
+python -m benchmarks flight
 
 The application is stopped for each look at the disk, since files come and go faster than they can be listed.
 Exits 1 if a run exceeds the size or does not shrink to its fewest calls.

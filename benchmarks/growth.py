@@ -1,6 +1,6 @@
 """How the time of a shrink grows with the trace. Needs PoCL 3.1.
 
-python -m benchmarks.growth
+python -m benchmarks growth
 """
 
 import argparse

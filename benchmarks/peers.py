@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import json
 import os
 import shlex
 import shutil
@@ -13,13 +12,9 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
-
-import msgspec
 
 from clmin.kernel.reduce.cvise import stop_group
 
-T = TypeVar("T")
 PEERS = ("picire", "cvise", "shrinkray")
 _POLL_SECONDS, _GRACE_SECONDS = 0.5, 3
 
@@ -59,22 +54,20 @@ class Attempt:
     total_seconds: float
     total_tests: int
     ended: str  # "finished", "stalled", "outrun", "time limit" or "exit N"
+    curve: list[tuple[float, int]]  # seconds, and the size by then
 
 
-def add_options(parser: argparse.ArgumentParser, peers: tuple[str, ...]) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--limit", type=float, default=300, help="seconds for each run of a peer")
     parser.add_argument(
-        "--limits",
+        "--patience",
         type=float,
         default=10,
         help="stop a peer that has matched clmin and then gained nothing for this many seconds",
     )
-    parser.add_argument(
-        "--keep", type=Path, metavar="FILE", help="store the peers' figures here, and reuse those it holds"
-    )
-    parser.add_argument("--peers", nargs="*", choices=peers, default=list(peers))
-    for peer in peers:
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    for peer in PEERS:
         parser.add_argument(f"--{peer}", default=peer, metavar="PROGRAM", help="by default, from PATH")
 
 
@@ -85,22 +78,7 @@ def installed(options: argparse.Namespace) -> dict[str, str]:
     return {peer: os.path.abspath(program) for peer, program in found.items() if program}
 
 
-def remembered(file: Path | None, name: str, kind: type[T], measure: Callable[[], T]) -> T:
-    """The peers take an hour, and their figures do not change when clmin does."""
-    if file is None:
-        return measure()
-    known = json.loads(file.read_text()) if file.exists() else {}
-    if name not in known:
-        known[name] = msgspec.to_builtins(measure())
-        file.write_text(json.dumps(known, indent=1))
-    return msgspec.convert(known[name], kind)
-
-
 def _arguments(peer: str, test: str, name: str, jobs: int) -> list[str]:
-    # Shrink Ray reduces C better with C-Vise's clang_delta, which Debian keeps off PATH.
-    places = os.pathsep.join([*os.get_exec_path(), "/usr/libexec/cvise", "/usr/lib/cvise"])
-    clang_delta = shutil.which("clang_delta", path=places)
-    for_c = f"--clang-delta={clang_delta}" if clang_delta else "--no-clang-delta"
     return {
         "picire": ["-i", name, "--test", test, "-o", "out", "--parallel", "-j", str(jobs)],
         "cvise": ["--n", str(jobs), "--tidy", "--skip-key-off", test, name],
@@ -109,7 +87,7 @@ def _arguments(peer: str, test: str, name: str, jobs: int) -> list[str]:
             "--ui=basic",
             "--no-history",
             "--timeout=0",
-            for_c,
+            "--no-llm",
             test,
             name,
         ],
@@ -122,6 +100,7 @@ def run_peer(
     task: Task,
     place: Path,
     env: Mapping[str, str],
+    jobs: int,
     options: argparse.Namespace,
     rival: Rival | None = None,
 ) -> Attempt:
@@ -138,9 +117,10 @@ def run_peer(
     best = task.source.read_text()
     start = reached = time.time_ns()
     size, ended = task.size(best), ""
+    curve = [(0.0, size)]
     with (place / "log").open("wb") as log:
         process = subprocess.Popen(
-            [program, *_arguments(peer, str(script), name, options.jobs)],
+            [program, *_arguments(peer, str(script), name, jobs)],
             cwd=place,
             env={**env, **extra},
             stdin=subprocess.DEVNULL,
@@ -158,10 +138,11 @@ def run_peer(
                 kept.unlink()
                 if (new_size := task.size(text)) < size:
                     reached = int(kept.name)
+                    curve.append(((reached - start) / 1e9, new_size))
                 if (new_size, len(text)) < (size, len(best)):
                     size, best = new_size, text
             now = time.time_ns()
-            if not ended and size <= task.par and now - reached > options.limits * 1e9:
+            if not ended and size <= task.par and now - reached > options.patience * 1e9:
                 ended = "stalled"
             elif not ended and now - start > options.limit * 1e9:
                 ended = "time limit"
@@ -176,4 +157,4 @@ def run_peer(
         print((place / "log").read_text(errors="replace")[-600:], file=sys.stderr)
     begun = [int(moment) for moment in (place / "started").read_text().split()]
     tests = sum(moment <= reached for moment in begun)
-    return Attempt(best, (reached - start) / 1e9, tests, (now - start) / 1e9, len(begun), ended)
+    return Attempt(best, (reached - start) / 1e9, tests, (now - start) / 1e9, len(begun), ended, curve)

@@ -1,6 +1,6 @@
 """What recording costs: for each call, among many live objects, for mapped data, and for real applications.
 
-    python benchmarks/recorder.py [--rounds N] [calls] [crowds] [data] [applications]
+    python -m benchmarks recorder [--rounds N] [calls] [crowds] [data] [applications]
 
 Each figure is a ratio of the best of N rounds, with the two sides taking turns. Exits 1 if one misses.
 """

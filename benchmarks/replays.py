@@ -1,6 +1,6 @@
 """How many replays go to deleting calls. These are counts, so the machine's load does not matter.
 
-    python -m benchmarks.replays [fake] [simulated] [buried]
+    python -m benchmarks replays [fake] [simulated] [buried]
 
 fake       k needed calls that no slice finds, against log2 C(n,k), the fewest replays that can find them
 simulated  the same, with the simulated driver's leak and poison faults

@@ -1,6 +1,6 @@
 """Loading and analysing long traces, against a bare json.loads of each line. Times are CPU seconds.
 
-python -m benchmarks.scale
+python -m benchmarks scale
 """
 
 import argparse

@@ -1,7 +1,9 @@
 """The one kind of future: a run that has been started, as seen from any layer."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -9,6 +11,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T", covariant=True)
 U = TypeVar("U")
+V = TypeVar("V")
 
 
 @dataclass(frozen=True)
@@ -27,3 +30,13 @@ def started_ahead(starting: Iterator[U], count: int) -> Iterator[U]:
     while window:
         yield window.popleft()
         window.extend(islice(starting, 1))
+
+
+def in_threads(work: Callable[[U], V], items: Sequence[U], jobs: int) -> list[V]:
+    """For work that waits on several processes in turn. An interrupt does not wait for it."""
+    threads = ThreadPoolExecutor(jobs)
+    try:
+        started = [threads.submit(copy_context().run, work, item) for item in items]
+        return [each.result() for each in started]
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)

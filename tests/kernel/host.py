@@ -1,8 +1,8 @@
 """Stands in for the reducer: a predicate on the text takes the place of the driver."""
 
-from itertools import islice
+import re
 
-from clmin.kernel.parse.tokens import count_tokens, flat_tokens
+from clmin.kernel.parse.tokens import flat_tokens
 
 
 def words(text):
@@ -13,24 +13,35 @@ def containing(*fragments):
     return lambda text: all(f" {words(fragment)} " in f" {words(text)} " for fragment in fragments)
 
 
+def _divides_well(text):
+    return not re.search(r"/ \(*0", text)
+
+
 class Host:
-    def __init__(self, text, fails, options="", *, only_smaller=False, at_once=1):
+    def __init__(self, text, fails, options="", is_defined=_divides_well, prints=lambda text: None):
         self.text, self.options = text, options
-        self.tried, self.accepted = [], []
-        self._fails, self._only_smaller, self._at_once = fails, only_smaller, at_once
+        self.tried, self.accepted, self.rounds = [], [], []
+        self._fails, self._is_defined, self._prints = fails, is_defined, prints
 
     def follow(self, offers):
-        """Before each answer, draws `at_once - 1` offers deep into the other branch, as speculation would."""
         while offer := next(offers, None):
-            list(islice(offer.if_accepted(), self._at_once - 1))
-            if self._accepts(offer.proposal):
+            if self.adopt(offer.proposal):
                 offers = offer.if_accepted()
 
-    def _accepts(self, edit):
-        if self._only_smaller:
-            assert (count_tokens(edit.text), len(edit.text)) < (count_tokens(self.text), len(self.text))
-        self.tried.append(edit)
-        if is_accepted := self._fails(edit.text):
+    def screen(self, edits):
+        self.tried += edits
+        self.rounds.append(edits)
+        return [self._fails(edit.text) for edit in edits]
+
+    def are_defined(self, edits):
+        return [self._is_defined(edit.text) for edit in edits]
+
+    def printed(self, edit):
+        return self._prints(edit.text)
+
+    def adopt(self, edit):
+        self.tried += [edit] * (edit not in self.tried)
+        if is_accepted := self._fails(edit.text) and self._is_defined(edit.text):
             self.text, self.options = edit.text, edit.options
             self.accepted.append(edit)
         return is_accepted

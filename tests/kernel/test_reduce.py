@@ -3,12 +3,10 @@ import random
 import pytest
 
 from clmin.kernel.parse.signatures import kernel_signatures
-from clmin.kernel.parse.tokens import count_tokens, flat_tokens, tokenise
+from clmin.kernel.parse.tokens import count_tokens, flat_tokens
 from clmin.kernel.reduce.change import combine, replace_with
-from clmin.kernel.reduce.order import reductions
-from clmin.kernel.reduce.passes import declarations
-from clmin.kernel.reduce.search import Search
-from clmin.kernel.reduce.variant import Variant
+from clmin.kernel.reduce.reduction import Choices, reduce_source
+from clmin.kernel.reduce.search import Search, size_of
 from tests.kernel.host import Host, containing, words
 
 BLUR = """
@@ -33,9 +31,11 @@ void k(global float *out, global const float *in, int count) {
 SAMPLER = "CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST"
 
 
-def reduce(text, fails, kernels=("k",), **how):
-    host = Host(text, fails, only_smaller=True, **how)
-    host.follow(reductions(text, "", kernels))
+def reduce(text, fails, kernels=("k",), keeps_margins=False, is_thorough=True, **how):
+    host = Host(text, fails, **how)
+    reduce_source(text, "", kernels, host, Choices(is_thorough, keeps_margins))
+    sizes = [size_of(each) for each in (text, *(edit.text for edit in host.accepted))]
+    assert sizes == sorted(set(sizes), reverse=True)
     return host
 
 
@@ -123,7 +123,7 @@ def test_never_offers_what_is_plainly_illegal_or_undefined(before, body, needed,
 
 
 def test_nothing_is_left_of_a_declaration_that_is_simplified_as_it_loses_its_last_use():
-    search = Search.of("kernel void k() { int a = g(1); h(a + 1); }", ["k"])
+    search = Search("kernel void k() { int a = g(1); h(a + 1); }", ["k"])
     found = (
         node for node in search.program.nodes if node.role == "value" or node.kind == "binary_expression"
     )
@@ -132,14 +132,15 @@ def test_nothing_is_left_of_a_declaration_that_is_simplified_as_it_loses_its_las
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_edits_are_consistent_and_independent_of_speculation(seed):
+def test_edits_are_consistent_and_the_same_in_every_run(seed):
     needed = random.Random(seed).sample(sorted({token.text for token in flat_tokens(BLUR)} - {"#"}), 3)
     host = reduce(BLUR, containing(*needed))
-    assert host.tried == reduce(BLUR, containing(*needed), at_once=3).tried
+    assert host.tried == reduce(BLUR, containing(*needed)).tried
     assert len({edit.text for edit in host.tried}) == len(host.tried) < 80
-    names = ["out", "in", "count"]
     for edit in host.accepted:
-        names = [name for index, name in enumerate(names) if ("k", index) not in edit.dropped]
+        names = [
+            name for index, name in enumerate(["out", "in", "count"]) if ("k", index) not in edit.dropped
+        ]
         assert [parameter.name for parameter in kernel_signatures(edit.text)["k"]] == names
     for edit in host.tried:
         for use, declaration in [("pair", "Pair pair"), ("total +", "total ;"), ("weights", "int weights")]:
@@ -150,10 +151,11 @@ def test_finds_one_statement_among_many_by_halves():
     text = "kernel void k() {" + "".join(f"g({number});" for number in range(256)) + "}"
     host = reduce(text, containing("g(77)"))
     assert words(host.text) == words("kernel void k() { g(77); }")
-    assert len(host.tried) <= 16
+    assert len(host.rounds) <= 8
+    assert len(host.tried) <= 5 * 8
 
 
-def test_a_streak_of_wins_takes_more_at_a_time():
+def test_many_small_wins_are_adopted_in_few_steps():
     text = "kernel void k(int a) {" + "".join(f"g{number}(a + {number});" for number in range(64)) + "}"
     host = reduce(text, containing(*(f"g{number}(" for number in range(64))))
     assert words(host.text) == words("kernel void k() {" + "".join(f"g{n}(0);" for n in range(64)) + "}")
@@ -173,16 +175,20 @@ def test_keeps_a_margin_above_a_threshold(body, mark, threshold):
     def fails(text):
         return text.count(mark) >= threshold
 
-    host = reduce(f"kernel void k(global int *p) {{ {body} }}", fails)
+    host = reduce(f"kernel void k(global int *p) {{ {body} }}", fails, keeps_margins=True)
     assert 1.45 * threshold <= host.text.count(mark) <= 2.3 * threshold
-    assert "PADDING" not in host.text
     assert len(host.tried) <= 30
-    assert reduce(host.text, fails).text.count(mark) == host.text.count(mark)
+    assert reduce(host.text, fails, keeps_margins=True).text.count(mark) == host.text.count(mark)
 
 
-def test_one_term_of_a_long_chain_is_no_threshold():
+@pytest.mark.parametrize("keeps_margins", [False, True])
+def test_one_term_of_a_long_chain_is_no_threshold(keeps_margins):
     terms = " + ".join(f"g({number})" for number in range(400))
-    host = reduce(f"kernel void k(global int *p) {{ p[0] = {terms}; }}", containing("g(277)"))
+    host = reduce(
+        f"kernel void k(global int *p) {{ p[0] = {terms}; }}",
+        containing("g(277)"),
+        keeps_margins=keeps_margins,
+    )
     assert words(host.text) == words("kernel void k() { g(277); }")
 
 
@@ -199,8 +205,39 @@ def test_survives_mangled_source(seed):
     assert count_tokens(host.text) < count_tokens(text)
 
 
-def test_a_field_that_is_only_assigned_goes_with_its_assignments():
-    text = "typedef struct { char tag; int n; } s;"
-    text += "kernel void k(global int *o) { s v; v.tag = 1; v.n = 2; *o = v.n; }"
-    (change,) = declarations.unused_fields(program := Variant(tokenise(text), {"k"})).values()
-    assert ["".join(map(program.text_at, span)) for span in change.removed] == ["tag", "v.tag=1;"]
+def test_edits_that_win_alone_and_not_together_are_not_both_made():
+    calls = "".join(f"g({number}, {number} + 1);" for number in range(40))
+    host = reduce(f"kernel void k() {{ {calls} }}", lambda text: text.count("g(") >= 2)
+    assert host.text.count("g(") == 2
+    assert any(len(each) > 1 for each in host.rounds)
+
+
+def test_a_winner_that_is_undefined_does_not_hold_up_the_others():
+    calls = "".join(f"g{number}(p[{number}] + 1);" for number in range(20))
+    text = f"kernel void k(global int *p) {{ guard(); {calls} }}"
+    host = reduce(text, containing("g3(", "g17("), is_defined=containing("guard()"))
+    assert words(host.text) == words("kernel void k() { guard(); g3(1); g17(1); }")
+
+
+def test_unless_it_is_thorough_it_leaves_what_is_not_worth_a_build():
+    def fails(text):
+        return words(text) == words(BLUR)
+
+    assert len(reduce(BLUR, fails, is_thorough=False).tried) < len(reduce(BLUR, fails).tried)
+
+
+def test_a_large_program_is_cut_before_anything_small_is_tried():
+    body = "".join(f"p[{number}] = (p[{number}] + (1));" for number in range(20))
+    functions = "".join(f"void f{number}(global int *p) {{ {body} g{number}(); }}" for number in range(30))
+    calls = "".join(f"f{number}(p);" for number in range(30))
+    host = reduce(f"{functions} kernel void k(global int *p) {{ {calls} }}", containing("g11()"))
+    assert count_tokens(host.text) <= count_tokens("void f11() { g11(); } kernel void k() {}")
+    assert sum(count_tokens(edit.text) > 1000 for edit in host.tried) <= 16
+
+
+def test_a_loop_that_counts_in_a_field_loses_what_writes_other_fields():
+    text = "struct s { int i, a; }; kernel void k(global struct s *p) {"
+    text += "for (p->i = 0; p->i < 4; p->i++) { p->a = 1; g(); } }"
+    host = reduce(text, containing("for", "g()"))
+    assert containing("p->i++")(host.text)
+    assert not containing("p->a")(host.text)

@@ -3,10 +3,10 @@
 import pytest
 
 from clmin.kernel.parse.tokens import tokenise
-from clmin.kernel.reduce import coverage
 from clmin.kernel.reduce.change import combine
 from clmin.kernel.reduce.liveness import dead_assignments
-from clmin.kernel.reduce.passes import values
+from clmin.kernel.reduce.passes import expressions, values, variables
+from clmin.kernel.reduce.profile import Marked
 from clmin.kernel.reduce.search import Search
 from clmin.kernel.reduce.variant import Variant
 
@@ -75,21 +75,91 @@ def test_dead_assignments(body, dead):
 )
 def test_rewrites(find, before, body, after):
     text = kernel(body, before)
-    search = Search.of(text, ["k"])
-    found = find(search.program)
-    changes = list(found.values() if isinstance(found, dict) else found)
+    search = Search(text, ["k"])
+    changes = list(find(search.program))
     assert (
         tight(search.candidate(combine(changes)).edit.text) == tight(kernel(after)) if after else not changes
     )
+
+
+PAIR = "struct s { int a; float b; };"
+
+
+@pytest.mark.parametrize(
+    ("find", "before", "after"),
+    [
+        (
+            variables.mended_removals,
+            kernel("struct s v = f(); f(); p[0] = f().a + 1;", PAIR + "struct s f() { g(); }"),
+            kernel("struct s v = (struct s){0}; p[0] = 0 + 1;", PAIR),
+        ),
+        (
+            variables.mended_removals,
+            kernel("float4 v = 1; v.x = 2; v.y = g(); h(v, v.z, 1 / v.w, &v);"),
+            kernel("g(); h((float4)0, 0.0f, 1 / 1, 0);"),
+        ),
+        (
+            variables.mended_removals,
+            kernel("struct s v[2] = {{1, 2}, {3, 4}}; p[v[1].a] = v[0].b;", PAIR),
+            kernel("struct s v[2] = {{2}, {4}}; p[0] = v[0].b;", "struct s { float b; };"),
+        ),
+        (
+            variables.unread_fields,
+            kernel("struct s v; struct t w; v.a = 1; v.b = w.a;", PAIR + "struct t { int a; };"),
+            kernel(
+                "struct s v; struct t w; v.b = w.a;",
+                "struct s { float b; }; struct t { int a; };",
+            ),
+        ),
+        (
+            variables.arrays_as_scalars,
+            kernel("int a[2][2] = {{5, 6}, {7, 8}}; p[0] = a[1][p[1]];"),
+            kernel("int a = 5; p[0] = a;"),
+        ),
+        (
+            variables.inlined_variables,
+            kernel("struct s v; struct s *q = &v; q->a = 1; g(*q, q);", PAIR),
+            kernel("struct s v; v.a = 1; g(v, &v);", PAIR),
+        ),
+        (
+            expressions.operands,
+            kernel("p[0] = 2 * ({ int a = p[1] + 1; a < 0 ? 0 : a; });"),
+            kernel("p[0] = 2 * (p[1] + 1);"),
+        ),
+    ],
+)
+def test_each_use_is_mended_with_a_value_of_its_type(find, before, after):
+    search = Search(before, ["k"])
+    candidates = filter(None, map(search.candidate, find(search.program)))
+    assert tight(after) in [tight(each.edit.text) for each in candidates]
+
+
+def profiled(text, printed):
+    search = Search(text, ["k"])
+    return search, Marked(search.program, with_values=True).profile(printed)
 
 
 def test_branches_that_never_ran_go_with_what_only_they_use():
     text = kernel(
         "if (p[0]) { rare(p); } else p[1] = 1; while (p[2]) p[2]--;", "void rare(global int *p) { p[9] = 1; }"
     )
-    marked = coverage.with_markers(text)
-    markers = [line.strip().split('"')[1] for line in marked.splitlines() if "printf" in line]
-    printed = markers[1].replace("\\n", "\n")
-    assert tight(coverage.executed_part(text, frozenset("k"), printed)) == tight(
-        kernel("if (p[0]); else p[1] = 1;")
-    )
+    search, profile = profiled(text, "clmin 1\n")
+    change = combine(list(profile.idle_branches(search.program)))
+    assert tight(search.candidate(change).edit.text) == tight(kernel("if (p[0]); else p[1] = 1;"))
+
+
+@pytest.mark.parametrize(
+    ("printed", "literal"),
+    [
+        ("clmin 0 4 -7\nclmin 0 4 -7\n", "(-7)"),
+        ("clmin 0 3 -1\n", "18446744073709551615UL"),
+        ("clmin 0 0 1069547520\n", "1.5f"),
+        ("clmin 0 0 2139095040\n", None),
+        ("clmin 0 4 1\nclmin 0 4 2\n", None),
+        ("clmin 0 99 0\n", None),
+    ],
+)
+def test_an_expression_that_had_one_value_becomes_it(printed, literal):
+    search, profile = profiled(kernel("p[0] = p[1] * 3 + 4;"), printed)
+    found = [tight(search.candidate(each).edit.text) for each in profile.known_values(search.program)]
+    assert found == ([tight(kernel(f"p[0] = {literal};"))] if literal else [])

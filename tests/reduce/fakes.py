@@ -39,6 +39,9 @@ class FakeOracle:
         failed = self._random.random() < self._latest[1]
         return Pending(lambda: failed)
 
+    def guesses(self, best: Trace, versions: list[Trace]) -> list[None]:
+        return [None] * len(versions)
+
     def drop_shortcuts(self, trace: Trace) -> bool:
         return False
 

@@ -86,9 +86,9 @@ def test_kernels_are_not_checked_in_a_phase_that_leaves_them_alone():
     assert reducer.attempt(STEPS[1])
 
 
-def test_an_error_that_the_original_has_may_go_and_come_back():
-    reducer = watching((["race"], [], ["race"]))
-    assert reducer.attempt(STEPS[1]) and reducer.attempt(STEPS[2])
+def test_an_error_that_the_original_has_may_stay_and_go_but_not_come_back():
+    reducer = watching((["race"], ["race"], [], ["race"]))
+    assert [reducer.attempt(step) for step in STEPS[1:4]] == [True, True, False]
 
 
 def test_after_one_refusal_for_its_kernels_a_candidate_is_checked_before_it_is_run():
@@ -333,3 +333,49 @@ def test_a_candidate_that_mending_leaves_no_simpler_is_refused(terms, is_adopted
     reducer = reducer_for(TRACE, lambda trace: True)
     reducer.guard.admit = lambda candidate, parent: parent
     assert reducer.attempt(STEPS[1], terms) == is_adopted
+
+
+@pytest.mark.parametrize(("later_rate", "step"), [(0.3, 2), (0, 0)])
+def test_a_flaky_search_goes_back_no_further_than_the_last_trace_whose_rate_was_shown(later_rate, step):
+    rates, runs = {0: 0.1, 1: 0.1, 2: 1, 3: 1, 4: 1}, []
+    reducer = reducer_for(TRACE, lambda trace: rates[step_of(trace)])
+    reducer.rate.bound = 0.1
+    assert reducer.attempt(STEPS[2])
+    reducer.raise_rate(reducer.sample(reducer.best, 20))
+    assert reducer.attempt(STEPS[3]) and reducer.attempt(STEPS[4])
+    reducer.sample(TRACE, 1)  # the fake remembers its answer for the latest trace
+    rates |= {2: later_rate, 3: 0, 4: 0}
+    start = reducer.oracle.start
+    reducer.oracle.start = lambda trace: (runs.append(step_of(trace)), start(trace))[1]
+    with pytest.raises(Backtracked):
+        reducer.audit(1)
+    assert step_of(reducer.best) == min(runs) == step
+    assert reducer.rate.bound < 0.5
+
+
+def test_if_time_runs_out_on_the_way_back_the_result_is_the_last_trace_that_was_shown():
+    rates = {0: 0.5, 1: 0.5, 2: 0.5, 3: 0.5}
+    reducer = reducer_for(TRACE, lambda trace: rates[step_of(trace)])
+    reducer.rate.bound = 0.4
+    assert reducer.attempt(STEPS[2])
+    reducer.audit(1)
+    assert reducer.attempt(STEPS[3])
+    reducer.sample(TRACE, 1)
+    rates[3] = 0
+    reducer.hooks = Hooks(is_out_of_time=lambda: step_of(reducer.best) != 3)
+    with pytest.raises(OutOfTime):
+        reducer.audit(1)
+    assert step_of(reducer.best) == 2
+
+
+def test_screening_adopts_nothing_and_runs_alone_only_what_has_no_guess():
+    reducer = reducer_for(TRACE, lambda trace: step_of(trace) == 2)
+    reducer.oracle.guesses = lambda best, versions: [True, None, None]
+    assert reducer.screen([STEPS[1], INVALID, STEPS[2], STEPS[3]]) == [True, False, True, False]
+    assert reducer.best is TRACE and reducer.tester.known(STEPS[1]) is None
+
+
+def test_candidates_are_checked_side_by_side_without_a_run():
+    reducer = watching(([], ["race"], [], None))
+    assert reducer.are_defined([*STEPS[1:4], INVALID]) == [False, True, False, False]
+    assert reducer.tester.runs == 0

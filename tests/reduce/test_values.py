@@ -209,7 +209,7 @@ def test_a_kernel_parameter_goes_with_its_argument():
     assert [(call["arg_index"], call.uses) for call in named(best, "SetKernelArg")] == [(0, ("k", "b"))]
 
 
-def test_edits_within_statements_have_a_budget_of_refusals_unless_thorough():
+def test_edits_that_promise_little_are_tried_only_if_thorough():
     text = "kernel void f(global int *p) { p[0] = sqrt(p[1] + 2) * (p[2] - p[3] / p[4]); }"
     trace = t.trace_of([t.kernel(text), t.argument("a"), t.launch()])
     runs = []
@@ -218,8 +218,7 @@ def test_edits_within_statements_have_a_budget_of_refusals_unless_thorough():
         reducer.options = SearchOptions(thorough=is_thorough)
         reducer.run(source.reduce_source)
         runs.append(reducer.tester.runs)
-    # Two skeletons, the statement, the parameter, and one refusal for every five of the 42 tokens.
-    assert runs[0] <= 4 + 42 // 5 < runs[1]
+    assert 0 < runs[0] < runs[1]
 
 
 @pytest.mark.parametrize("is_watched", [True, False])

@@ -11,6 +11,7 @@ from clmin.text import counted
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 16
 _SMALL_GAINS = "little is left to gain; Ctrl-C gives a result now"
+_WRITTEN = "the repros are verified and written; trying other drivers and workarounds"
 _SECONDS_BETWEEN_PLAIN_LINES = 10.0
 
 
@@ -29,7 +30,7 @@ def _in_words(now: Progress, may_stop: bool) -> str:
     size = counted(now.calls, "call") + (f", {now.bytes:,} bytes" if now.bytes else "")
     return (
         f"{size} | {counted(now.replays, 'replay')}, {speed:.0f}/s | {now.seconds:.0f} s | "
-        f"{_SMALL_GAINS if may_stop else now.step.replace('_', ' ')}"
+        f"{_WRITTEN if now.has_delivered else _SMALL_GAINS if may_stop else now.step.replace('_', ' ')}"
     )
 
 
@@ -45,6 +46,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
             if (
                 not last
                 or is_news
+                or now.has_delivered != last.has_delivered
                 or (
                     is_gain
                     and (

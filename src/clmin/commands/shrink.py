@@ -59,11 +59,9 @@ def shrink(
         with run.stage("explain", "try_workarounds"):
             explanation = explain_on(run, bench, verified, seconds_before)
             verified = marked(verified, explanation)
-    # Ctrl-C asks for the best result so far, and that is what is being written.
-    with interrupts_ignored(), run.stage("deliver"):
-        summary, work = _summary(run, bench, reduction, verified, explanation, was_cut), session.work.path
-        result = deliver(verified, verdict, session.options, work, summary)
+    result = _deliver(run, verified, verdict, _summary(run, bench, reduction, verified, explanation, was_cut))
     with suppress(KeyboardInterrupt):
+        work = session.work.path
         note_shrunk(session.options.output / "trace.jsonl", session.trace)
         case = verified.repros.case
         written = write_workaround(work, explanation, case.failure, case.driver)
@@ -101,7 +99,29 @@ def _render_and_verify(run: Tracker, bench: Bench, reduction: Reduction) -> Veri
     if not repros:
         return Verification(rendered(replace(reduction, stopped="interrupted").case()), was_interrupted=True)
     budget = run.budget.another(run.budget.left - bench.examiner.seconds_to_judge(reduction.reducer.best))
-    return verify(repros, bench.quiet, bench.surroundings.result(), bench.witnesses.drivers, budget)
+    surroundings, early = bench.surroundings.result(), partial(_deliver_early, run, bench, reduction)
+    return verify(repros, bench.quiet, surroundings, bench.witnesses.drivers, budget, on_verified=early)
+
+
+def _deliver_early(run: Tracker, bench: Bench, reduction: Reduction, verified: Verification) -> None:
+    """Writes the repros with the evidence that is at hand. The rest can take far longer."""
+    if reduction.is_minimal and verified.c.failures:
+        verdict = judge(verified, bench.examiner, run.budget.another(0))
+        if verdict.was_interrupted:
+            raise KeyboardInterrupt
+        _deliver(run, verified, verdict, _summary(run, bench, reduction, verified, Explanation(), None))
+        run.show("verify_repros", is_searching=False)
+
+
+def _deliver(
+    run: Tracker, verified: Verification, verdict: Verdict, summary: Callable[..., Result]
+) -> Result:
+    session = run.session
+    # Ctrl-C asks for the best result so far, and that is what is being written.
+    with interrupts_ignored(), run.stage("deliver"):
+        result = deliver(verified, verdict, session.options, session.work.path, summary, run.has_delivered)
+        run.has_delivered = True
+    return result
 
 
 def _judge(run: Tracker, bench: Bench, reduction: Reduction, verified: Verification) -> Verdict:

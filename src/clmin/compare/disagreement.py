@@ -57,9 +57,10 @@ class Comparer:
         budget: Budget,
         objections: Objections | None = None,
         named: Collection[int] = (),
+        asked_for: Collection[Witness] = (),
     ) -> None:
         """`objections` asks the application. `named` are the lines of the call that the user has named."""
-        self._budget, self._objections, self._named = budget, objections, named
+        self._budget, self._objections, self._named, self._asked_for = budget, objections, named, asked_for
         self.overruled: list[tuple[Witness, Focus, Trace]] = []  # as the application fails there too
         self.undefined: dict[object, str] = {}  # differences that the program leaves to the driver
         self._runner, self._witnesses, self._tolerance = runner, witnesses, options.tolerance
@@ -88,6 +89,14 @@ class Comparer:
     def _on_witness(self, witness: Witness, trace: Trace) -> Answers:
         return ask(self._runner, filled(trace), self._limited(self._asking), witness).result()
 
+    def _build_ahead(self, witness: Witness) -> None:
+        """Its first build need not wait for that of the driver in doubt."""
+        builds = Dependencies(self._trace).keeping(
+            call.id for call in self._trace.calls_that(Effect.COMPILES)
+        )
+        if builds.calls and not witness.is_simulator:
+            witness.replay(self._runner, builds, self._limited(self._conditions))
+
     def _on_both(self, witness: Witness, trace: Trace) -> Round:
         return Round(trace, self._on_suspect(trace, again=True), self._on_witness(witness, trace))
 
@@ -105,6 +114,8 @@ class Comparer:
                 self._note("The budget was spent before the other drivers were asked.")
                 break
             log.info("comparing", reference=witness.name)
+            if not self._latest and self._runner.workers.jobs > 1:
+                self._build_ahead(witness)
             tried = list(
                 rounds(self._trace, self._on_suspect, partial(self._on_witness, witness), witness.name)
             )
@@ -289,8 +300,14 @@ class Comparer:
         cut = next((cut for cut in narrower if self._shows(goal, cut)), whole)
         witnesses = [other for other in self._witnesses if other is not witness]
         limited = self._limited(self._conditions)
-        runs = {other: goal.test_on(self._runner, other, cut, limited) for other in witnesses}
-        seen = {witness: Observation(PASS)} | {other: run.result() for other, run in runs.items()}
+        seen = {witness: Observation(PASS)}
+        # With no vote to take, it needs only those that the user named, and one supporter: the quickest.
+        first = [each for each in witnesses if not is_sure or each.is_simulator or each in self._asked_for]
+        for asked in (first, [each for each in witnesses if each not in first]):
+            if not any(run.passed for each, run in seen.items() if each is not witness):
+                runs = {other: goal.test_on(self._runner, other, cut, limited) for other in asked}
+                seen |= {other: run.result() for other, run in runs.items()}
+        witnesses = [each for each in witnesses if each in seen]
         passing = [each for each, run in seen.items() if run.passed]
         # A relative that fails too has the same bug, and so says nothing.
         failing = [each for each, run in seen.items() if run.failed and not each.has_same_code_base]

@@ -111,7 +111,7 @@ class DiffersFromReference(Goal):
             found = focus.find(got, expected)
             if found and isinstance(focus, WrongStatus):
                 found = found if codes_due(trace, focus.call_id) == self._rule else None
-            elif found:
+            elif found and self._described(trace, found) != self._shown.get(trace.key):
                 others = answers_of_variants(
                     runner, self.reference, (trace, got), variants(trace), conditions
                 )

@@ -68,16 +68,23 @@ class Rate:
         # What candidates are held to. It never follows one down, so the rate cannot be traded away.
         self.bound: float | None = None
         self._estimates = 0
+        self._has_wavered = False  # the latest estimate had a run that passed
 
     @property
     def is_certain(self) -> bool:
         """Whether the original has never passed, and only what was cut from it has."""
-        return self.original is not None and self.original.rate == 1
+        return self.original is not None and self.original.rate == 1 and not self._has_wavered
 
     def estimated(self, original: Tally) -> None:
         """Takes the bound from the original's runs, again after each setback: it may have been too high."""
-        self.original, self.bound = original, original.lower_bound
-        self.is_flaky |= original.rate < 1
+        self.original = original
+        self.lowered(original)
+
+    def lowered(self, tally: Tally) -> None:
+        """After a setback, takes it from a trace that had been shown to meet it."""
+        self.bound = tally.lower_bound
+        self._has_wavered = tally.rate < 1
+        self.is_flaky |= self._has_wavered
         self._estimates += 1
 
     def raised(self, looped: Tally) -> None:

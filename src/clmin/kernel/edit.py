@@ -10,6 +10,6 @@ class Edit:
     text: str
     options: str
     dropped: tuple[tuple[str, int], ...] = ()
-    """Removed kernel parameters, as (kernel, index in the current source)."""
+    """Removed kernel parameters, as (kernel, index in the source that is edited)."""
     renamed: tuple[tuple[str, str], ...] = ()
     """Every name that is replaced, as (current, new)."""

@@ -149,7 +149,7 @@ class Checker:
         ]
         obstacle = next(filter(None, (obstacle_in(seen) for seen, _ in results)), "")
         self.latest_seconds = took = max(seen.outcome.seconds for seen, _ in results)
-        if not obstacle and all(each.obstacle or not each.extent for each, _ in self._known.values()):
+        if not obstacle and all(each.obstacle or not each.extent for each, _ in [*self._known.values()]):
             # Candidates do less than this trace. One that takes far longer has gained an endless loop.
             self.usual_seconds = min(self.usual_seconds, limit_after(took, BRIEF_SECONDS))
         return replace(

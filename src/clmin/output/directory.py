@@ -105,9 +105,11 @@ def publish(
     files: Mapping[str, bytes],
     private: Mapping[str, bytes] | None = None,
     zipped: bool = False,
+    is_revision: bool = False,
 ) -> None:
-    """The earlier result is kept in `work`/previous. `private` has the files of WITHHELD and WHOLE.
+    """The earlier result is kept in `work`/previous, unless this is its revision.
 
+    `private` has the files of WITHHELD and WHOLE.
     A zip file of an earlier result is replaced too, since it may hold what this one has lost.
     """
     directory, staged, journal = directory.resolve(), work / "staged", work / "writing.json"
@@ -119,7 +121,7 @@ def publish(
             write_files(staged / "sent", files, durable=True)
             write_files(staged, private or {}, durable=True)
             note_written(work, (*files.values(), *(private or {}).values()))
-            zipped |= _put_aside(directory, work, ours)
+            zipped |= _put_aside(directory, work, ours, is_revision)
             if not directory.exists():
                 (staged / "sent").rename(directory)
             elif not _swap(staged / "sent", directory, ours):
@@ -144,10 +146,10 @@ def withdraw(directory: Path, work: Path) -> None:
         directory.rmdir()
 
 
-def _put_aside(directory: Path, work: Path, ours: set[str]) -> bool:
+def _put_aside(directory: Path, work: Path, ours: set[str], is_revised: bool = False) -> bool:
     """Keeps what must outlast the result, and removes what goes with it. Says whether it had a zip file."""
     keep_edits(work, directory, (name for name in ours if not _PARTIAL.fullmatch(name)))
-    if RESULT in ours:
+    if RESULT in ours and not is_revised:
         _keep_previous(directory, work, ours)
     for folder in filter(Path.exists, (work / WITHHELD, work / WHOLE)):
         keep_edits(

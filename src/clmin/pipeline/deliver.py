@@ -74,8 +74,9 @@ def deliver(
     options: ShrinkOptions,
     work: Path,
     summary: Callable[..., Result],
+    is_revision: bool = False,
 ) -> Result:
-    """`summary` makes the Result, and adds what only its caller knows."""
+    """`summary` makes the Result, and adds what only its caller knows. A revision replaces this run's own."""
     repros, case = verified.repros, verified.repros.case
     gate = case.gate
     assert gate
@@ -131,5 +132,5 @@ def deliver(
     whole = replace(case.trace, ending=case.failure)
     kept = {f"{WITHHELD}/{name}": content for name, content in withheld.items()}
     kept |= {} if whole == sent else {f"{WHOLE}/{name}": data for name, data in trace_files(whole).items()}
-    publish(options.output, work, files | _accounts(result, files, listings), kept, options.zip)
+    publish(options.output, work, files | _accounts(result, files, listings), kept, options.zip, is_revision)
     return result

@@ -113,7 +113,14 @@ class _Search:
                 is_steady = application.steady_lines is not None
                 self._objections = Objections(application, self._session.whole()) if is_steady else None
             self._comparer = comparer = Comparer(
-                self._trace, self._runner, witnesses.all, self._options, self._budget, self._objections, named
+                self._trace,
+                self._runner,
+                witnesses.all,
+                self._options,
+                self._budget,
+                self._objections,
+                named,
+                witnesses.asked_for,
             )
             found = comparer.find()
         if not found and self._comparer and self._objections and self._is_application_wrong:

@@ -1,7 +1,7 @@
 """The stage that builds and runs each repro on its own, in a clean environment, as a vendor would."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -116,9 +116,16 @@ class _Verifier:
             return run.then(lambda verdict: Ending.of(verdict[0], self._target.matches))
 
         is_silent = not (self._case.failure.is_pass or c.first.trouble or c.failed[0])
-        if not is_silent or any(c.complete(self.runs).failed):
+        # One that cannot even set itself up will do no better next time.
+        cannot_run = is_silent and bool(c.first.problem)
+        if not is_silent or (not cannot_run and any(c.complete(self.runs).failed)):
             return {}
-        return needed_variables(variables, start, self.runs if self._case.is_flaky else 1)
+        return needed_variables(variables, start, self.runs if self._case.is_flaky else 1, cannot_run)
+
+    def confirm(self, series: Series) -> Series:
+        """A cold run and a warm one are enough if both fail, as all of the search's runs did."""
+        is_settled = not self._case.is_flaky and all(series.complete(min(_RUNS_WHEN_SLOW, self.runs)).failed)
+        return series if is_settled else series.complete(self.runs)
 
     def needs_cold_cache(self, c: Series) -> bool:
         first, *warm = c.failed
@@ -134,7 +141,7 @@ class _Verifier:
         series: Series | None = first
         while series:
             if self._case.is_flaky or series.failed[0]:
-                series.complete(self.runs)
+                self.confirm(series)
             if series.first.trouble or any(series.failed):
                 return series
             program = next(self._repros.barer_python, None)
@@ -246,11 +253,12 @@ def verify(
     others: Sequence[Witness] = (),
     budget: Budget | None = None,
     needed: Variables | None = None,
+    on_verified: Callable[[Verification], None] = lambda verified: None,
 ) -> Verification:
     """Renders them again where a run shows that they need a variable or a cold cache.
 
     Whatever the budget, repro.c runs on the control, and here until it fails or has had all its tries.
-    Of the other runs, those that end in time are reported.
+    Of the other runs, those that end in time are reported. `on_verified` need not wait for the `others`.
     """
     case, budget = repros.case, budget or Budget()
     if case.system is not (system := System.described_by(surroundings.system)):
@@ -260,10 +268,31 @@ def verify(
     elsewhere = verifier.on_witnesses(c, [case.control] if case.control else [])
     python = verifier.begin_python(repros.python)
     was_interrupted, ran_out_of_time, versions = False, False, History()
+
+    def gathered(outcomes: Mapping[Witness, str]) -> Verification:
+        outcomes = outcomes if c.runs and not c.first.trouble else {}
+        ran = [each for each in outcomes if each is case.control]
+        control = next((Control(each.name, outcomes[each] == _PASSES) for each in ran), None)
+        return Verification(
+            replace(repros, python=python.program),
+            verifier.unbuilt or c.summary(),
+            python.summary(),
+            surroundings.system,
+            tuple(c.backtrace()),
+            tuple(_row(witness, outcomes[witness]) for witness in others if witness in outcomes),
+            not c.runs or bool(c.first.trouble) or c.first.outcome.traced,
+            control,
+            was_interrupted,
+            versions,
+            {witness: _ending(outcome) for witness, outcome in outcomes.items()},
+            ran_out_of_time,
+            c,
+        )
+
     try:
         if needed is None and (needed := verifier.needed_variables(c, surroundings.variables)):
             with_variables = render(replace(case, environment=as_shown(needed)))
-            return verify(with_variables, runner, surroundings, others, budget, needed)
+            return verify(with_variables, runner, surroundings, others, budget, needed, on_verified)
         for due in (c.runs[0], *elsewhere.values()):
             due.result()
         if c.lacks_tools:
@@ -273,14 +302,22 @@ def verify(
                 due.result()
         budget.allow(BRIEF_SECONDS)  # for the runs that take next to no time
         with budget.enforced():
-            rest = [witness for witness in others if witness not in elsewhere]
-            elsewhere |= verifier.on_witnesses(c.complete(verifier.runs), rest)
+            verifier.confirm(c)
             python = verifier.patient_python(verifier.best_python(python, c))
             if verifier.needs_cold_cache(c):
                 cold = render(replace(case, trace=case.trace.with_switch("cold_cache")))
-                return verify(cold, runner, surroundings, others, budget, needed)
+                return verify(cold, runner, surroundings, others, budget, needed, on_verified)
+            for each in python.runs:
+                each.result()
+            so_far = gathered({witness: run.result() for witness, run in elsewhere.items()})
+            elsewhere |= verifier.on_witnesses(c, [witness for witness in others if witness not in elsewhere])
+            # On a GPU they go one at a time, and each must make a context.
+            are_cheap = runs_on_cpu(case.trace) or _RUNS * case.replay_seconds < BRIEF_SECONDS
+            for series in (c, python) if are_cheap else ():
+                series.complete(verifier.runs if any(series.failed) else 0)
+            on_verified(so_far)
             versions = verifier.across_versions(c, elsewhere)
-            for run in (*python.runs, *elsewhere.values()):
+            for run in (*c.runs, *python.runs, *elsewhere.values()):
                 run.result()
     except OutOfTime:
         ran_out_of_time = True
@@ -291,22 +328,4 @@ def verify(
         for series in verifier.begun:
             series.drop_unfinished()
         outcomes = {witness: outcome for witness, run in elsewhere.items() if (outcome := if_finished(run))}
-        outcomes = outcomes if c.runs and not c.first.trouble else {}
-    control = (
-        Control(case.control.name, outcomes[case.control] == _PASSES) if case.control in outcomes else None
-    )
-    return Verification(
-        replace(repros, python=python.program),
-        verifier.unbuilt or c.summary(),
-        python.summary(),
-        surroundings.system,
-        tuple(c.backtrace()),
-        tuple(_row(witness, outcomes[witness]) for witness in others if witness in outcomes),
-        not c.runs or bool(c.first.trouble) or c.first.outcome.traced,
-        control,
-        was_interrupted,
-        versions,
-        {witness: _ending(outcome) for witness, outcome in outcomes.items()},
-        ran_out_of_time,
-        c,
-    )
+    return gathered(outcomes)

@@ -32,6 +32,9 @@ class Terms(enum.Flag):
     FINAL = enum.auto()  # nothing will retry it, so refusing a flaky one takes more evidence
     TWICE = enum.auto()  # a refusal is run again: a failure may need the cache that the first run filled
     CLEAN = enum.auto()  # its kernels may have no error at all, since the original's could not be checked
+    UNCHECKED = (
+        enum.auto()
+    )  # its kernels are not checked, since a later offer will be or nothing can come of it
 
 
 class Search(ABC):
@@ -60,6 +63,14 @@ class Search(ABC):
         """Walks the tree, and returns by label whether each valid offer kept the failure."""
 
     @abstractmethod
+    def screen(self, versions: Sequence[Trace]) -> list[bool]:
+        """Returns whether each seems to keep the failure, and adopts none. They differ in one source."""
+
+    @abstractmethod
+    def are_defined(self, candidates: Sequence[Trace]) -> list[bool]:
+        """Returns whether each has kernels with no error that those of `best` lack."""
+
+    @abstractmethod
     def breaks_no_rule(self, candidate: Trace) -> bool: ...
 
     @abstractmethod
@@ -85,6 +96,10 @@ class Search(ABC):
     @abstractmethod
     def adopt_if_likelier(self, candidate: Trace) -> None:
         """If it fails clearly more often than `best`, adopts it and holds the search to its rate."""
+
+    @abstractmethod
+    def raise_rate(self, tally: Tally) -> None:
+        """Holds the search to the rate of those runs of `best`, unless it is held to a higher one."""
 
     def first(
         self, candidates: Iterable[Trace], terms: Terms = Terms.USUAL, chance: float = UNLIKELY

@@ -9,7 +9,7 @@ from clmin.reduce.oracle import Oracle
 from clmin.trace.model import Trace
 
 _SEARCH_SECONDS_PER_CHECK_SECOND = 8
-_FIRST_CHECK_SECONDS = 4.0  # until a check has been timed, one is taken to cost a cold build
+_FIRST_CHECK_SECONDS = 16.0  # until a check has been timed, one is taken to cost a cold build on two drivers
 
 
 class Drifted(Exception):
@@ -22,7 +22,8 @@ class DriftWatch:
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
         self._is_strict = False
-        self._due = time.monotonic() + _FIRST_CHECK_SECONDS
+        self._began = time.monotonic()
+        self._due = self._began + _FIRST_CHECK_SECONDS
         self._sound: Trace | None = None
 
     @property
@@ -44,7 +45,8 @@ class DriftWatch:
         started = time.monotonic()
         if self._oracle.is_sound(history[-1]):
             self._sound, now = history[-1], time.monotonic()
-            self._due = now + _SEARCH_SECONDS_PER_CHECK_SECOND * (now - started)
+            # Drifts are rare, so checks thin out. One that is found late costs at most half of the search.
+            self._due = now + max(_SEARCH_SECONDS_PER_CHECK_SECOND * (now - started), now - self._began)
             return len(history)
         known = next((i for i, trace in enumerate(history) if trace is self._sound), 0)
         length = bisect_left(

@@ -1,6 +1,6 @@
 """What the search needs to know from the world."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -20,6 +20,12 @@ class Oracle(Protocol):
 
     def start(self, trace: Trace) -> Pending[bool]:
         """Starts a run, whose result is whether it showed the target failure."""
+
+    def guesses(self, best: Trace, versions: Sequence[Trace]) -> Sequence[bool | None]:
+        """Returns whether each seems to fail, where that is quicker than a run of each; otherwise None.
+
+        They differ from `best` only in the source of one program, and in its kernels' arguments.
+        """
 
     def drop_shortcuts(self, trace: Trace) -> bool:
         """Returns whether a trace that has just passed may have failed only by a shortcut, now given up.

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,11 +13,12 @@ from clmin.errors import DidNotFail, OutOfTime
 from clmin.failure.rate import REJECT, REJECT_FINALLY, Rate, Tally
 from clmin.logs import log
 from clmin.offers import Offer
-from clmin.reduce.contract import Edit, Search, SearchOptions, Terms
+from clmin.pending import in_threads
+from clmin.reduce.contract import Edit, Search, SearchOptions, Terms, becoming
 from clmin.reduce.drift import Drifted, DriftWatch
 from clmin.reduce.guard import Guard
 from clmin.reduce.oracle import Oracle, real_errors
-from clmin.reduce.order import is_simpler
+from clmin.reduce.order import is_simpler, source_tokens
 from clmin.reduce.speculation import Walk
 from clmin.reduce.tester import CandidateTester
 from clmin.trace.dependencies import is_well_formed
@@ -70,6 +71,9 @@ class Reducer(Search):
         self.confirmed: set[int] = set()
         self._current_pass = ""
         self._history = [start]
+        self._shown: list[
+            Trace
+        ] = []  # those whose rate fresh runs have shown; the search goes back no further
         self._scrubbed: Trace | None = None
         self._drift = DriftWatch(oracle)
         self._simulates_first = False  # which pays once edits have been seen to make kernels undefined
@@ -103,6 +107,8 @@ class Reducer(Search):
         self._before_run()  # also with nothing to run, so that a caller who waits notices the deadline
         self._audit_if_due()
         answers, adopts, refused = {}, Terms.PROBE not in terms, 0
+        is_guess = Terms.UNCHECKED | Terms.PROBE in terms
+        is_watched = not terms & (Terms.CLEAN | Terms.UNCHECKED)
         reject = REJECT_FINALLY if Terms.FINAL in terms else REJECT
         with closing(Walk(self.best, offers, self.tester, partial(self._admit, terms), adopts)) as walk:
             while (question := walk.current) and refused < self._most_refusals:
@@ -110,14 +116,12 @@ class Reducer(Search):
                 fails = walk.fails(reject) or (
                     Terms.TWICE in terms and self.tester.fails_again(question.candidate)
                 )
-                is_accepted = fails and (
-                    Terms.CLEAN in terms or self._keeps_kernels_defined(question.candidate)
-                )
-                is_accepted = is_accepted and self._drift.allows(question.candidate)
+                is_accepted = fails and (not is_watched or self._keeps_kernels_defined(question.candidate))
+                is_accepted = is_accepted and (is_guess or self._drift.allows(question.candidate))
                 if is_accepted == fails:
                     answers[question.offer.label] = fails
                 if is_accepted and adopts:
-                    self._kernel_errors = None if Terms.CLEAN in terms else self._kernel_errors
+                    self._note_kernel_errors(question.candidate, is_watched)
                     self._adopt(question.candidate)
                 refused += not is_accepted
                 walk.advance(is_accepted)
@@ -133,7 +137,8 @@ class Reducer(Search):
         # The simulator goes first, so that a kernel which now leaves its buffers never reaches a device.
         if Terms.CLEAN in terms and real_errors(self.oracle.kernel_errors(mended)) != frozenset():
             return None
-        if self._simulates_first and Terms.CLEAN not in terms and not self._keeps_kernels_defined(mended):
+        is_watched = self._simulates_first and not terms & (Terms.CLEAN | Terms.UNCHECKED)
+        if is_watched and not self._keeps_kernels_defined(mended):
             return None
         return mended if mended is candidate or any_size or is_simpler(mended, base) else None
 
@@ -141,8 +146,28 @@ class Reducer(Search):
         self._history.append(trace)
         self.best, self._refusals = trace, 0
         self.statistics.setdefault(self._current_pass, PassStatistics()).wins += 1
-        log.debug("adopted", candidate=self.tester.name(trace), calls=trace.call_count)
+        log.debug(
+            "adopted", candidate=self.tester.name(trace), calls=trace.call_count, tokens=source_tokens(trace)
+        )
         self.hooks.improved(trace)
+
+    def screen(self, versions: Sequence[Trace]) -> list[bool]:
+        self._before_run()
+        admitted = {
+            i: each for i, version in enumerate(versions) if (each := self.guard.admit(version, self.best))
+        }
+        is_steady = admitted and self.rate.bound is None
+        guesses = self.oracle.guesses(self.best, list(admitted.values())) if is_steady else ()
+        answers = {i: guess for i, guess in zip(admitted, guesses, strict=False) if guess is not None}
+        self.tester.runs += bool(answers)
+        alone = (Offer(becoming(each), None, label=i) for i, each in admitted.items() if i not in answers)
+        answers |= self.offer(alone, Terms.PROBE | Terms.UNCHECKED)
+        return [answers.get(i, False) for i in range(len(versions))]
+
+    def are_defined(self, candidates: Sequence[Trace]) -> list[bool]:
+        admitted = [self.guard.admit(each, self.best) for each in candidates]
+        self._before_run()
+        return in_threads(lambda each: bool(each and self._keeps_kernels_defined(each)), admitted, self.jobs)
 
     def breaks_no_rule(self, candidate: Trace) -> bool:
         return not self.guard.new_findings(candidate)
@@ -168,23 +193,34 @@ class Reducer(Search):
             and (tally := self.tester.if_likelier(admitted, self.best))
             and self._drift.allows(admitted)
         ):
-            self.rate.raised(tally)
             self.rate.is_flaky = True
             self._adopt(admitted)
+            self.raise_rate(tally)
 
-    def _first_kernel_errors(self) -> frozenset[str] | None:
-        """Returns those that the kernels had before anything in them was changed."""
+    def raise_rate(self, tally: Tally) -> None:
+        self.rate.raised(tally)
+        self._shown.append(self.best)
+
+    def _allowed_errors(self) -> frozenset[str] | None:
+        """Returns those that a candidate may have: what the kernels have had all along."""
         if self._kernel_errors is None:
             self._kernel_errors = (self.oracle.kernel_errors(self.best),)
         return self._kernel_errors[0]
 
+    def _note_kernel_errors(self, win: Trace, was_checked: bool) -> None:
+        """An error that has gone may not come back. Kernels that could not be checked get a new chance."""
+        if not was_checked:
+            self._kernel_errors = None
+        elif self.watches_kernels and self._allowed_errors():
+            self._kernel_errors = (self.oracle.kernel_errors(win),)
+
     def has_unchecked_kernels(self) -> bool:
-        return self.best.launches_kernels and self._first_kernel_errors() is None
+        return self.best.launches_kernels and self._allowed_errors() is None
 
     def _keeps_kernels_defined(self, candidate: Trace) -> bool:
         if not self.watches_kernels:
             return True
-        if (before := self._first_kernel_errors()) is not None:
+        if (before := self._allowed_errors()) is not None:
             after = self.oracle.kernel_errors(candidate)
         elif (before := self.oracle.source_errors(self.best)) is not None:
             after = self.oracle.source_errors(candidate)
@@ -248,21 +284,39 @@ class Reducer(Search):
                 break
         return self.tester.estimate(history[0])
 
+    def _estimate_on_last_shown(self) -> int:
+        """Returns how much of the history is sure to stay. The bound may have been too high even for that."""
+        history = self._history
+        while self._shown:
+            shown = self._shown[-1]
+            if length := next((i + 1 for i, trace in enumerate(history) if trace is shown), 0):
+                # If time runs out now, this is the result.
+                self.best = shown
+                with suppress(DidNotFail):
+                    self.rate.lowered(self.tester.measure(shown))
+                    return length
+                del history[max(1, length - 1) :]
+            self._shown.pop()
+        self._estimate()
+        return 1
+
     def audit(self, most_runs: int) -> None:
         """Makes sure that the best trace still fails. If not, goes back and raises Backtracked."""
         self._refusals = -_REFUSALS_BEFORE_AUDIT * (3 if self.rate.bound else 1)
+        history, kept = self._history, 1
         if self.tester.still_fails(self.best, most_runs, REJECT_FINALLY):
+            self._shown += [self.best] if self.rate.bound is not None and len(history) > 1 else []
             return
         self.tester.forget()
-        history = self._history
         if self.rate.bound is not None:
-            del history[max(1, len(history) - 1) :]
-            self._estimate()
+            if not (self._shown and self._shown[-1] is self.best):
+                del history[max(1, len(history) - 1) :]
+            kept = self._estimate_on_last_shown()
         elif self.oracle.drop_shortcuts(self.best):
             self.settled.clear()
         elif not self.oracle.retry_in_fresh_process(self.best):
             self._estimate()
-        while len(history) > 1 and not self.tester.still_fails(history[-1], 1, REJECT):
+        while len(history) > kept and not self.tester.still_fails(history[-1], 1, REJECT):
             history.pop()
         self.best = history[-1]
         log.debug("went back", calls=self.best.call_count, bound=self.rate.bound)

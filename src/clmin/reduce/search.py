@@ -96,13 +96,8 @@ PHASES = (
     Phase([sizes.make_kernels_checkable, scrub.scrub_source, source.flatten_source], changes_kernels=True),
     *_SCRUBBING,
     Phase([data.zero_most_data, data.make_up_data, Reducer.note_scrubbed], changes_kernels=True),
-    Phase([data.prove_data, source.remove_idle_code], changes_kernels=True),
     # While many work-items run, a kernel cannot lose the indices that keep them from racing.
-    Phase(
-        [sizes.shrink_sizes],
-        lambda reducer: reducer.target.kind is FailureKind.MISMATCH,
-        changes_kernels=True,
-    ),
+    Phase([data.prove_data, sizes.launch_few_items], changes_kernels=True),
     Phase(
         [
             *(

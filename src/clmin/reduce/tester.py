@@ -113,15 +113,20 @@ class CandidateTester:
         tally = self.sample(trace, is_enough)
         return tally.failures == tally.runs
 
-    def estimate(self, original: Trace) -> None:
-        """Measures the rate that candidates are held to, adding to what was measured before."""
-        start = (original is self._estimated and self.rate.original) or Tally()
+    def measure(self, trace: Trace, start: Tally | None = None) -> Tally:
+        """Returns enough runs to tell its rate, with those of `start`. Raises DidNotFail."""
+        start = start or Tally()
         failures, runs = start.failures + _FAILURES_FOR_AN_ESTIMATE, start.runs + _MOST_RUNS_FOR_AN_ESTIMATE
-        tally = self.sample(original, lambda t: t.failures >= failures or t.runs >= runs, start)
-        tally = self.sample(original, lambda t: t.rate < 1 or t.runs >= _RUNS_TO_BE_CERTAIN, tally)
+        tally = self.sample(trace, lambda t: t.failures >= failures or t.runs >= runs, start)
+        tally = self.sample(trace, lambda t: t.rate < 1 or t.runs >= _RUNS_TO_BE_CERTAIN, tally)
         if tally.failures < 2:
             again = counted(tally.failures, "more time")
             raise DidNotFail(f"the failure came {again} in {tally.runs} replays: too rare to shrink")
+        return tally
+
+    def estimate(self, original: Trace) -> None:
+        """Measures the rate that candidates are held to, adding to what was measured before."""
+        tally = self.measure(original, self.rate.original if original is self._estimated else None)
         self._estimated = original
         self.rate.estimated(tally)
 

@@ -14,6 +14,7 @@ class Progress:
     replays: int
     seconds: float
     has_small_gains_left: bool = False  # so that the user may as well stop it
+    has_delivered: bool = False  # the repros are written, and what follows only adds to the report
 
 
 class Gains:

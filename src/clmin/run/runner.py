@@ -1,6 +1,7 @@
 """The one way in which the stages run anything. It counts every execution."""
 
 import copy
+import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -105,6 +106,7 @@ class Runner:
         self._lowering, self._encoder = Lowering(goal.watched_error), Encoder()
         self._primers: dict[str, bytes] = {}  # by driver
         self._latest: tuple[Trace, Conditions, Job] | None = None
+        self._lock = threading.Lock()  # kernels are checked on several threads
 
     def using(self, workers: Workers) -> "Runner":
         """Returns a runner that shares this one's count."""
@@ -129,13 +131,15 @@ class Runner:
 
     def replay(self, trace: Trace, conditions: Conditions) -> Pending[Observation]:
         # A flaky failure replays one candidate many times over.
-        if not self._latest or self._latest[0] is not trace or self._latest[1] != conditions:
-            self._latest = (trace, conditions, self.job(trace, conditions))
+        with self._lock:
+            if not self._latest or self._latest[0] is not trace or self._latest[1] != conditions:
+                self._latest = (trace, conditions, self.job(trace, conditions))
+            job = self._latest[2]
 
         def function_of(call_id: int) -> str:
             return next((call.function.name for call in reversed(trace.calls) if call.id == call_id), "")
 
-        return self.run(self._latest[2], function_of)
+        return self.run(job, function_of)
 
     def run(
         self, job: Job, function_of: FunctionOf | None = None, retries: int = _RETRIES

@@ -65,7 +65,10 @@ def _is_drivers(name: str) -> bool:
 
 
 def needed_variables(
-    variables: Variables, start: Callable[[Variables], Pending[Ending]], tries: int
+    variables: Variables,
+    start: Callable[[Variables], Pending[Ending]],
+    tries: int,
+    cannot_run_without: bool = False,
 ) -> Variables:
     """Returns those, and the words in them, that a repro needs; none if it does not fail even with all.
 
@@ -95,7 +98,9 @@ def needed_variables(
     for name in [name for name, value in needed.items() if " " in value.strip()]:
         needed = drop(needed[name].split(), partial(without_words, name))
     # A repro that is taken to be certain may not be. Then luck chose these.
-    is_proved = is_flaky or makes_the_difference(partial(start, needed), partial(start, {}))
+    is_proved = (
+        is_flaky or cannot_run_without or makes_the_difference(partial(start, needed), partial(start, {}))
+    )
     return needed if is_proved else {}
 
 

@@ -1,6 +1,6 @@
 """Answers the search's questions with real replays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -18,6 +18,7 @@ from clmin.run.experiment import Ending, again_and_again, always_fails
 from clmin.run.priming import Priming, can_prime
 from clmin.run.runner import Conditions, Runner, judged
 from clmin.run.time_limits import BRIEF_SECONDS, TimeLimits, limit_after
+from clmin.search.screening import Guess, Screening
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 from clmin.verdict.examiner import Examiner
@@ -58,6 +59,7 @@ class ReplayOracle:
             or failure.kind is FailureKind.MISMATCH
         )
         self._priming.note_built(baseline.trace)
+        self._screening = Screening(runner, self.target)
         self.examiner = examiner or Examiner(baseline, runner)
         self._guard = ObligationGuard(self.examiner, baseline.trace, runner.goal.mismatch_in)
         self.kernel_errors, self.source_errors = self._guard.kernel_errors, self._guard.source_errors
@@ -106,6 +108,10 @@ class ReplayOracle:
             self._work.note_finished(ticket)
 
         return Pending(result, cancel)
+
+    def guesses(self, best: Trace, versions: Sequence[Trace]) -> list[Guess]:
+        conditions = self.limits.limits(versions[0], self.conditions)
+        return self._screening.guesses(best, versions, self.target, conditions)
 
     def _test(self, trace: Trace) -> Pending[Observation]:
         conditions, priming = self.limits.limits(trace, self.conditions), self._priming

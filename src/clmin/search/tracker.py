@@ -35,6 +35,7 @@ class Tracker:
         self.budget = Budget(
             workers.pool, math.inf if options.budget is None else session.started + options.budget
         )
+        self.has_delivered = False
         self._size, self._gains = (self.start.call_count + self.start.unread, 0), Gains()
 
     @property
@@ -53,9 +54,9 @@ class Tracker:
 
     def show(self, step: str, is_searching: bool = True) -> None:
         totals, (calls, size) = self.totals, self._size
-        are_gains_small = self._gains.are_small(calls, size, totals.seconds) and calls <= FEW_CALLS
-        may_stop = are_gains_small and is_searching and self.session.options.budget is None
-        self._watch(Progress(step, calls, size, totals.replays, totals.seconds, may_stop))
+        are_gains_small = is_searching and self._gains.are_small(calls, size, totals.seconds)
+        may_stop = are_gains_small and calls <= FEW_CALLS and self.session.options.budget is None
+        self._watch(Progress(step, calls, size, totals.replays, totals.seconds, may_stop, self.has_delivered))
 
     @contextmanager
     def stage(self, name: str, step: str = "") -> Iterator[None]:

@@ -48,6 +48,12 @@ class Node:
     def is_expression(self) -> bool:
         return self.kind.endswith(("_expression", "_literal")) or self.kind == "identifier"
 
+    @property
+    def block(self) -> Node | None:
+        """The statements of GNU C's `({ ... })`, whose value is that of the last."""
+        is_wrapping = self.kind == "parenthesized_expression" and self.children
+        return self.children[0] if is_wrapping and self.children[0].kind == "compound_statement" else None
+
     def child(self, role: str) -> Node | None:
         return next((child for child in self.children if child.role == role), None)
 
@@ -75,7 +81,7 @@ class Node:
 
     def without_parentheses(self) -> Node:
         node = self
-        while node.kind == "parenthesized_expression" and len(node.children) == 1:
+        while node.kind == "parenthesized_expression" and len(node.children) == 1 and not node.block:
             node = node.children[0]
         return node
 

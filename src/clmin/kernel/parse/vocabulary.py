@@ -38,7 +38,7 @@ INTEGER_TYPES = _words(
 )
 _NUMERIC = r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?"
 _NUMERIC_TYPE = re.compile(_NUMERIC)
-COMPONENT = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[sS][0-9a-fA-F]{1,16}|lo|hi|even|odd")
+COMPONENT = re.compile(r"[xyzw]{1,4}|[xyzw]{8}|[xyzw]{16}|[rgba]{1,4}|[sS][0-9a-fA-F]{1,16}|lo|hi|even|odd")
 CONVERSION = re.compile(r"%[-+ #0]{0,5}\d{0,3}(?:\.\d{0,3})?(?:v\d{1,2})?(?:hh|hl|h|l)?[diouxXfFeEgGaAcsp%]")
 _OTHER_TYPE = re.compile(
     r"""void|image[123]d(_array|_buffer)?(_msaa)?(_depth)?_t

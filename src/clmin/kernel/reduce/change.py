@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import count
 
 from clmin.kernel.parse.symbols import Symbol, declarators
 from clmin.kernel.parse.syntax import DECLARATIONS, Node
 from clmin.kernel.parse.tokens import Token, flat_tokens
 from clmin.kernel.reduce.variant import Variant
 
-_ROOM_FOR_NEW_TOKENS = 1 << 16
+_NEW_IDENTITIES = count(-1, -1)
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Change:
     removed: Sequence[range]
     inserted: Mapping[int, Sequence[Token]] = field(default_factory=dict)
     """What takes the place of some of the removed tokens."""
-    moved: range = range(0)
+    moved: Sequence[range] = ()
     """Removed tokens that live on in `inserted`."""
     dropped: tuple[tuple[str, int], ...] = ()
     sweeps: bool = True
@@ -42,9 +44,14 @@ def spelled(program: Variant, text: str, index: int) -> list[Token]:
     """New tokens for the place of the one at `index`, the first of which inherits its identity."""
     identity = program.identity(index)
     return [
-        token._replace(start=identity if not number else -(abs(identity) * _ROOM_FOR_NEW_TOKENS + number))
-        for number, token in enumerate(flat_tokens(text))
+        Token(kind, word, next(_NEW_IDENTITIES) if number else identity)
+        for number, (kind, word, _) in enumerate(_tokens_of(text))
     ]
+
+
+@lru_cache(maxsize=256)
+def _tokens_of(text: str) -> tuple[Token, ...]:
+    return tuple(flat_tokens(text))
 
 
 def replace_with(program: Variant, span: range, text: str) -> Change:
@@ -55,7 +62,7 @@ def combine(changes: Sequence[Change]) -> Change:
     return Change(
         [span for change in changes for span in change.removed],
         {index: tokens for change in changes for index, tokens in change.inserted.items()},
-        next((change.moved for change in changes if change.moved), range(0)),
+        [span for change in changes for span in change.moved],
         tuple(parameter for change in changes for parameter in change.dropped),
         all(change.sweeps for change in changes),
         all(change.is_deletion for change in changes),
@@ -67,6 +74,7 @@ def removed_by(program: Variant, change: Change) -> set[int]:
     removed: set[int] = set()
     lost_uses: Counter[Symbol] = Counter()
     pending = list(change.removed)
+    named, moved = (set[int]().union(*spans) for spans in (change.removed, change.moved))
     while pending:
         fresh = [index for index in pending.pop() if index not in removed]
         removed.update(fresh)
@@ -74,9 +82,11 @@ def removed_by(program: Variant, change: Change) -> set[int]:
             declared = program.declared_at.get(index)
             if declared and declared.declarator and declared.kind != "parameter":
                 pending += _emptied(declared.declarator.parent, removed)
-            for symbol in () if index in change.moved else program.used_at.get(index, ()):
+            for symbol in () if index in moved else program.used_at.get(index, ()):
                 lost_uses[symbol] += 1
-                if change.sweeps and lost_uses[symbol] == len(symbol.uses) and _is_swept(program, symbol):
+                # A change that takes a name away has decided what becomes of the rest of its declaration.
+                is_unused = lost_uses[symbol] == len(symbol.uses) and symbol.at not in named
+                if change.sweeps and is_unused and _is_swept(program, symbol):
                     pending.append(symbol.extent)
     return removed
 

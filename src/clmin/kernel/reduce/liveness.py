@@ -1,6 +1,5 @@
 """Finds the assignments whose value can reach no memory, condition or call."""
 
-from collections.abc import Set
 from typing import TypeAlias
 
 from clmin.kernel.parse.symbols import Symbol
@@ -26,8 +25,8 @@ _WITH_EFFECTS = (
 class _Liveness:
     """Works backwards through one function. In a loop or near a jump, a write does not end a value's life."""
 
-    def __init__(self, program: Variant, gone: Set[int]) -> None:
-        self._program, self._gone = program, gone
+    def __init__(self, program: Variant) -> None:
+        self._program = program
         self._is_plain: dict[Symbol, bool] = {}
         self.dead: dict[Node, bool] = {}
 
@@ -55,7 +54,7 @@ class _Liveness:
         return (symbol, text_at(index + 2) * is_member) if symbol else None
 
     def _read_in(self, span: range) -> set[_Part]:
-        return {part for index in span if index not in self._gone and (part := self._part(index))}
+        return {part for index in span if (part := self._part(index))}
 
     def _has_effects(self, node: Node) -> bool:
         called = self._program.text_at(node.start)
@@ -87,8 +86,6 @@ class _Liveness:
         return live - ended | self._read_in(value.span)
 
     def before(self, node: Node, live: set[_Part], is_straight: bool, depth: int = 0) -> set[_Part]:
-        if node.start in self._gone and node.stop - 1 in self._gone:
-            return live
         if (assigned := self._assignment(node, live, is_straight)) is not None:
             return assigned
         inner = [child for child in node.children if child.is_statement or child.kind == "else_clause"]
@@ -106,9 +103,8 @@ class _Liveness:
         return live
 
 
-def dead_assignments(program: Variant, gone: Set[int] = frozenset()) -> list[Node]:
-    """Returns those statements, as they would be without the tokens that are `gone`."""
-    liveness = _Liveness(program, gone)
+def dead_assignments(program: Variant) -> list[Node]:
+    liveness = _Liveness(program)
     for tree in program.trees:
         has_goto = any(program.text_at(index) == "goto" for index in tree.span)
         for function in () if has_goto else tree.children:

@@ -61,7 +61,9 @@ def _to_compile(program: Variant) -> Iterator[_Need]:
         elif symbol.kind != "prototype":
             # A top-level item may lose one of its several names and stay.
             supports = [symbol.at, symbol.extent[-1]] if symbol.kind == "global" else [symbol.at]
-            yield _Need([use for use in symbol.uses if program.tokens[use].kind == "word"], supports)
+            yield _Need(
+                [use for use in program.uses_of(symbol) if program.tokens[use].kind == "word"], supports
+            )
     for family in program.conditionals:
         yield from (_Need(family, [directive]) for directive in family)
     pragmas = [i for i in program.mentions.get("cl_khr_fp16", ()) if i in program.mentions.get("enable", ())]
@@ -79,6 +81,8 @@ def _to_compile(program: Variant) -> Iterator[_Need]:
         if node.kind in owners:
             owner = next((outer for outer in node.ancestors() if outer.kind in owners[node.kind]), node)
             yield _Need([node.start], [_keyword(program, owner)])
+        elif node.block and node.block.children:  # its value
+            yield _Need([node.start], [node.block.children[-1].stop - 1])
         elif node.kind == "field_declaration_list":  # a struct may not be empty
             yield _Need([node.start], [field.stop - 1 for field in node.children])
         elif (
@@ -211,13 +215,14 @@ def _exits(program: Variant, loop: range) -> Iterator[int]:
 def _progress(program: Variant, condition: Node, loop: range) -> Iterator[int]:
     """The tokens that test and advance a loop's counters. The bound of a `<` is free to change."""
     tests: set[Node] = set()
-    counters: dict[Symbol, list[Node]] = {}
+    counters: dict[tuple[Symbol, str], list[Node]] = {}
     for index, symbol in _variables(program, condition.span):
-        if symbol not in counters:
-            writers = (program.writer(use) for use in symbol.uses if use in loop)
-            counters[symbol] = [writer for writer in writers if writer]
+        if (counter := (symbol, _member_after(program, index))) not in counters:
+            uses = (use for use in symbol.uses if use in loop)
+            same = (use for use in uses if not counter[1] or _member_after(program, use) in ("", counter[1]))
+            counters[counter] = list(filter(None, map(program.writer, same)))
         node = program.identifiers.get(index)
-        while counters[symbol] and node is not None and node not in tests:
+        while counters[counter] and node is not None and node not in tests:
             tests.add(node)
             node = None if node is condition else node.parent
     is_ordered = any(program.operator(node) in _ORDERINGS for node in tests)
@@ -225,11 +230,19 @@ def _progress(program: Variant, condition: Node, loop: range) -> Iterator[int]:
         yield from node.own_tokens() if is_ordered else node.span
     for writer in (writer for writers in counters.values() for writer in writers):
         yield from writer.span
-        for _, step in _variables(program, writer.span):
-            if not counters.get(step) and step.initialiser:
+        for index, step in _variables(program, writer.span):
+            if not counters.get((step, _member_after(program, index))) and step.initialiser:
                 yield from step.initialiser.span
+
+
+def _member_after(program: Variant, index: int) -> str:
+    return program.text_at(index + 2) if program.text_at(index + 1) in (".", "->") else ""
 
 
 def _variables(program: Variant, span: Iterable[int]) -> Iterator[tuple[int, Symbol]]:
     for index in span:
-        yield from ((index, symbol) for symbol in program.used_at.get(index, ()) if symbol.declarator)
+        yield from (
+            (index, symbol)
+            for symbol in program.used_at.get(index, ())
+            if symbol.kind in ("local", "parameter")
+        )

@@ -1,15 +1,15 @@
 """Rough types of expressions: enough to tell that a replacement plainly would not compile.
 
-A type is "int", "float", "void", "struct" or a built-in name such as "float4", with a star for each pointer
-or array level. The empty string is an unknown type.
+A type is "int", "float", "void", "struct NAME" or a built-in name such as "float4", with a star for each
+pointer or array level. The empty string is an unknown type.
 """
 
 from collections import defaultdict
 
+from clmin.kernel.parse.source import ParsedSource
 from clmin.kernel.parse.symbols import declarator_chain, declarators
 from clmin.kernel.parse.syntax import Node
 from clmin.kernel.parse.vocabulary import INTEGER_TYPES, is_builtin_type, numeric_type
-from clmin.kernel.reduce.variant import Variant
 
 SCALARS = ("int", "float")
 _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "&&", "||", "!")
@@ -26,11 +26,13 @@ def is_vector(value_type: str) -> bool:
 
 
 class ValueTypes:
-    def __init__(self, program: Variant) -> None:
+    def __init__(self, program: ParsedSource) -> None:
         self._program = program
         self._declared: dict[int, str] = {}
         self._named: dict[str, str] = {}
-        self._fields: dict[str, str] = {}
+        self._fields: dict[str, dict[str, int]] = defaultdict(dict)  # by structure: where each is declared
+        self._spellings: dict[str, str] = {}
+        self.initialisers: dict[int, list[Node]] = defaultdict(list)  # by field, the elements that set it
         self._types: dict[Node, str] = defaultdict(str)
         for node in program.nodes:
             if node.kind.endswith(("declaration", "definition")):
@@ -38,6 +40,37 @@ class ValueTypes:
         for node in reversed(program.nodes):
             if node.is_expression:
                 self._types[node] = self._infer(node)
+        for node in program.nodes:
+            if node.kind == "initializer_list":
+                self._follow_list(node)
+
+    def is_struct(self, value_type: str) -> bool:
+        return value_type in self._fields
+
+    def spelling(self, struct: str) -> str:
+        """Returns "" for a structure without a name."""
+        return self._spellings.get(struct, "" if struct.split()[-1].isdigit() else struct)
+
+    def field_at(self, access: Node) -> int | None:
+        """Returns where the member is declared."""
+        struct = self._types[access.children[0]].removesuffix("*")
+        return self._fields.get(struct, {}).get(self._program.text_at(access.stop - 1))
+
+    def _follow_list(self, elements: Node) -> None:
+        """Gives it and the lists within it their types."""
+        parent = elements.parent
+        if parent.kind == "init_declarator":
+            self._types[elements] = self.declared_at(declarator_chain(parent)[-1].start)
+        elif parent.kind == "compound_literal_expression":
+            self._types[elements] = self._types[parent]
+        whole, lists = self._types[elements], [n for n in elements.children if n.kind == "initializer_list"]
+        if whole.endswith("*"):
+            self._types.update(dict.fromkeys(lists, whole[:-1]))
+        elif all(element.kind != "initializer_pair" for element in elements.children):
+            for at, element in zip(self._fields.get(whole, {}).values(), elements.children, strict=False):
+                self.initialisers[at].append(element)
+                if element in lists:
+                    self._types[element] = self.declared_at(at)
 
     def of(self, node: Node | None) -> str:
         return self._types[node] if node else ""
@@ -53,15 +86,20 @@ class ValueTypes:
             at, full = chain[-1].start, base and base + "*" * stars
             self._declared[at] = full
             if declaration.kind == "field_declaration":
-                self._fields[self._program.text_at(at)] = full
+                self._fields[self._specified(declaration.parent.parent)][self._program.text_at(at)] = at
             elif declaration.kind == "type_definition" or declaration.parent.kind == "root":
                 self._named[self._program.text_at(at)] = full
+            if declaration.kind == "type_definition":
+                self._spellings.setdefault(full, self._program.text_at(at))
 
     def _specified(self, specifier: Node | None) -> str:
         if specifier is None:
             return ""
         word = self._program.text_at(specifier.start)
-        return {"struct": "struct", "union": "struct", "enum": "int"}.get(word) or self._named_type(word)
+        if word in ("struct", "union"):
+            tag = specifier.child("name")
+            return f"{word} {self._program.text_at(tag.start) if tag else specifier.start}"
+        return "int" if word == "enum" else self._named_type(word)
 
     def _named_type(self, word: str) -> str:
         if word in INTEGER_TYPES:
@@ -94,23 +132,28 @@ class ValueTypes:
             case "pointer_expression" | "subscript_expression":
                 return operands[0][:-1] if operands[0].endswith("*") else ""
             case "field_expression":
-                return self._member(operands[0], program.text_at(node.stop - 1))
+                if (at := self.field_at(node)) is not None:
+                    return self.declared_at(at)
+                return self._component(operands[0], program.text_at(node.stop - 1))
+            case "parenthesized_expression" if node.block:
+                last = [part for statement in node.block.children[-1:] for part in statement.children[:1]]
+                return self._types[last[0]] if last else ""
             case "call_expression":
                 return self._returned(node)
             case "binary_expression" | "unary_expression":
                 combined = _combined(operands)
                 is_test = program.operator(node) in _COMPARISONS
-                return ("" if is_vector(combined) else "int") if is_test else combined
+                return ("" if is_vector(combined) or "" in operands[:1] else "int") if is_test else combined
             case "conditional_expression":
                 return _combined(operands[1:])
             case "comma_expression":
                 return operands[-1]
         return operands[0]
 
-    def _member(self, whole: str, name: str) -> str:
+    def _component(self, whole: str, name: str) -> str:
         vector = numeric_type(whole)
         if vector is None or whole in SCALARS:
-            return self._fields.get(name, "")
+            return ""
         element, width = vector
         count = (width + 1) // 2 if name in ("lo", "hi", "even", "odd") else len(name.lstrip("sS"))
         return self._named_type(element) if count == 1 else f"{element}{count}"
@@ -126,10 +169,14 @@ class ValueTypes:
             return "int"
         if name.removeprefix("fast_") in ("dot", "length", "distance"):
             return "float"
-        if name.startswith(("vload", "shuffle")):
-            return ""
         is_arithmetic = all(argument in SCALARS or is_vector(argument) for argument in arguments)
-        return _combined(arguments) if is_arithmetic else ""
+        if name.startswith(("vload", "shuffle")) or not is_arithmetic:
+            return ""
+        combined = _combined(arguments)
+        # These give a vector of another element type.
+        return (
+            "" if is_vector(combined) and name.startswith(("abs", "upsample", "is", "signbit")) else combined
+        )
 
 
 def _combined(operands: list[str]) -> str:

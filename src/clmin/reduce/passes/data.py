@@ -138,6 +138,11 @@ def _private_blocks(search: Search) -> Iterator[tuple[int, str, Memory]]:
                 yield call_id, param, memory
 
 
+def has_private_data(search: Search) -> bool:
+    is_large = (memory.content_size > _LARGEST_COPY for _, _, memory in _blocks(search.best))
+    return any(is_large) or any(_private_blocks(search))
+
+
 def _without_binaries(trace: Trace) -> Trace:
     def zeroed(value: Value) -> Value:
         if isinstance(value, tuple):

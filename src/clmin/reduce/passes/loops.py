@@ -204,7 +204,7 @@ def loop_slices(search: Search) -> None:
         for candidate in candidates:
             # A loop that brings the failure out does so nearly every time, so two runs can rule it out.
             if search.sample(candidate, 2).failures and search.attempt(candidate):
-                search.rate.raised(search.sample(search.best, 10))
+                search.raise_rate(search.sample(search.best, 10))
                 return
         return
     uses = Counter(call.function.name for call in best.calls if call.function.role is not Role.QUERY)

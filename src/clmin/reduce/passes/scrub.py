@@ -10,7 +10,8 @@ from clmin.api.table import CREATE_KERNEL, KERNEL_INFO
 from clmin.check.il import il_programs
 from clmin.kernel.layout import tidy
 from clmin.kernel.parse.source import parse
-from clmin.kernel.reduce.order import reachable_part
+from clmin.kernel.reduce import reduction
+from clmin.kernel.reduce.reduction import reachable_part
 from clmin.kernel.scrub.anonymise import without_error_text
 from clmin.offers import NEARLY_SURE
 from clmin.reduce.contract import Search, Terms
@@ -109,8 +110,10 @@ def _plainest(trace: Trace, keeps_names: bool) -> Trace:
 def _emptied(trace: Trace) -> Trace | None:
     """Returns the boldest edit of the only program, which is all that many failures need."""
     programs = [TracedSource(trace, program_id) for program_id in program_ids(trace)]
-    offer = next(programs[0].reductions(), None) if len(programs) == 1 else None
-    return offer.proposal(trace) if offer else None
+    if len(programs) != 1:
+        return None
+    edit = reduction.boldest_edit(programs[0].text, programs[0].options, programs[0].kernels)
+    return programs[0].edited(edit) if edit else None
 
 
 def boldest_edit(trace: Trace) -> Trace | None:

@@ -9,6 +9,7 @@ from clmin.offers import NEARLY_SURE, Offer, bisection
 from clmin.reduce.contract import Edit, Search, Terms
 from clmin.reduce.order import source_tokens
 from clmin.reduce.passes.arguments import edit_call
+from clmin.reduce.passes.source import is_in_running_kernel
 from clmin.trace.model import Call
 from clmin.trace.numbers import WORK_SIZES, Place, numbers, with_number
 from clmin.trace.values import Ref
@@ -92,4 +93,24 @@ def make_kernels_checkable(search: Search) -> None:
     large = [place for place, name, value in numbers(best) if name == "size" and value > _QUICK_TO_SIMULATE]
     small = [with_number(few_items, large, _QUICK_TO_SIMULATE)] if large else []
     is_cut = any(new.args != old.args for new, old in zip(few_items.calls, best.calls, strict=True))
+    # No error of a kernel's can stand in for a crash of the compiler, and the first group stays in bounds.
+    if is_cut and search.target.module and not is_in_running_kernel(search.target):
+        is_cut = not search.attempt(few_items, Terms.UNCHECKED | Terms.ANY_SIZE)
     search.first([*small, *[few_items] * is_cut], Terms.CLEAN | Terms.ANY_SIZE, NEARLY_SURE)
+
+
+def _with_items(count: int, call: Call) -> Call:
+    """Returns the launch with one group, which has at most that many items, along its longest side."""
+    items, group = call.get("global_work_size"), call.get("local_work_size")
+    if not isinstance(items, tuple):
+        return call
+    sides = cast(tuple[int, ...], group if isinstance(group, tuple) else items)
+    few = tuple(min(side, count) if at == sides.index(max(sides)) else 1 for at, side in enumerate(sides))
+    return call.with_args(global_work_size=few, local_work_size=few if group else None)
+
+
+def launch_few_items(search: Search) -> None:
+    """Every later check takes as long as the launch has items. One item alone is often compiled apart."""
+    best = search.best
+    if best.launches_kernels and search.target.address != "stack" and not search.has_unchecked_kernels():
+        search.first(best.with_calls(map(partial(_with_items, count), best.calls)) for count in (1, 2))

@@ -1,7 +1,7 @@
 """Kernel source: lets the kernel package edit each program, and makes the calls follow."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
@@ -11,16 +11,17 @@ from clmin.check.flow import include_files
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import tidy
 from clmin.kernel.parse.signatures import kernel_signatures
-from clmin.kernel.reduce.coverage import executed_part, with_markers
+from clmin.kernel.reduce import reduction
 from clmin.kernel.reduce.cvise import reduce_with_cvise
-from clmin.kernel.reduce.order import reachable_part, reductions
+from clmin.kernel.reduce.reduction import Choices, reachable_part
 from clmin.kernel.reduce.search import size_of
 from clmin.kernel.scrub.anonymise import neutral_versions, shared_names, with_names
 from clmin.kernel.scrub.preprocess import flatter_versions, needs_flattening
 from clmin.offers import NEARLY_SURE, Offer, by_halves, converted, first_of
 from clmin.reduce.contract import Search, Terms
+from clmin.reduce.passes.data import has_private_data
 from clmin.trace.dependencies import without
-from clmin.trace.failure import KERNEL_CODE, FailureKind
+from clmin.trace.failure import KERNEL_CODE, Failure, FailureKind
 from clmin.trace.model import Call, Trace, source_text, with_source
 from clmin.trace.programs import TracedProgram
 from clmin.trace.values import as_bytes
@@ -44,6 +45,16 @@ class TracedSource(TracedProgram):
             return set(kernel_signatures(self.text))
         names = (call.text("kernel_name") for call in self.kernel_creations)
         return {name for name in names if name and (name in self.text or self.options)}
+
+    @property
+    def state(self) -> object:
+        """What decides how far it can be reduced. With a single work-item, nothing can race."""
+        items = (call.get("global_work_size") for call in self.trace.calls_that(Effect.LAUNCHES))
+        return (
+            self.text,
+            *sorted(self.kernels),
+            any(isinstance(each, tuple) and {*each} != {1} for each in items),
+        )
 
     def edited(self, edit: Edit) -> Trace:
         changes: dict[int, Call] = {}
@@ -74,9 +85,6 @@ class TracedSource(TracedProgram):
         # Laying each out as well saves the build that doing so afterwards would cost.
         return self.following(converted(versions, lambda edit: replace(edit, text=tidy(edit.text))))
 
-    def reductions(self, is_thorough: bool = True) -> Offers:
-        return self.following(reductions(self.text, self.options, self.kernels, is_thorough))
-
 
 def program_ids(trace: Trace) -> list[int]:
     return [call.id for call in trace.calls if call.does(Effect.TAKES_SOURCE) and source_text(call)]
@@ -100,30 +108,48 @@ def remove_unreachable_code(search: Search) -> None:
             search.attempt(program.with_text(text), Terms.TWICE)
 
 
-def may_edit(search: Search, program: TracedProgram) -> bool:
-    """Where the failure is in what a kernel does, any undefined behaviour could stand in for it."""
-    target = search.target
-    in_running_kernel = (
-        target.kind is not FailureKind.SIGNAL or target.module == KERNEL_CODE or target.heap_corruption
+def is_in_running_kernel(target: Failure) -> bool:
+    """Whether the failure may be in what a kernel does, so that undefined behaviour could stand in for it."""
+    is_crash = target.kind is FailureKind.SIGNAL and not target.heap_corruption
+    return (
+        not is_crash or target.module == KERNEL_CODE or (target.thread, target.address) == ("driver", "stack")
     )
-    in_running_kernel = in_running_kernel or (target.thread == "driver" and target.address == "stack")
-    return not in_running_kernel or not program.is_launched or not search.has_unchecked_kernels()
 
 
-def remove_idle_code(search: Search) -> None:
-    """Deletes in one step every branch that the simulator never takes."""
-    for program in _programs(search):
-        marked = program.is_launched and may_edit(search, program) and with_markers(program.text)
-        if marked and (printed := search.printed_in_simulator(program.with_text(marked))) is not None:
-            search.attempt(program.with_text(executed_part(program.text, program.kernels, printed)))
+def may_edit(search: Search, program: TracedProgram) -> bool:
+    return not (
+        is_in_running_kernel(search.target) and program.is_launched and search.has_unchecked_kernels()
+    )
+
+
+@dataclass(frozen=True)
+class _Judge:
+    search: Search
+    program: TracedSource
+
+    def screen(self, edits: Sequence[Edit]) -> list[bool]:
+        return self.search.screen(list(map(self.program.edited, edits)))
+
+    def are_defined(self, edits: Sequence[Edit]) -> list[bool]:
+        return self.search.are_defined(list(map(self.program.edited, edits)))
+
+    def adopt(self, edit: Edit) -> bool:
+        return self.search.attempt(self.program.edited(edit), Terms.ANY_SIZE)
+
+    def printed(self, edit: Edit) -> str | None:
+        is_of_use = self.program.is_launched and is_in_running_kernel(self.search.target)
+        return self.search.printed_in_simulator(self.program.edited(edit)) if is_of_use else None
 
 
 def reduce_source(search: Search) -> None:
+    target = search.target
+    keeps_margins = target.address == "stack" or target.kind is FailureKind.HANG
+    choices = Choices(search.options.thorough, keeps_margins, quotes_values=not has_private_data(search))
     for program in _programs(search):
-        if (program.text, *sorted(program.kernels)) not in search.settled and may_edit(search, program):
-            search.offer(program.reductions(search.options.thorough), Terms.ANY_SIZE)
-            reduced = TracedSource(search.best, program.id)
-            search.settled.add((reduced.text, *sorted(reduced.kernels)))
+        if program.state not in search.settled and may_edit(search, program):
+            judge = _Judge(search, program)
+            reduction.reduce_source(program.text, program.options, program.kernels, judge, choices)
+            search.settled.add(TracedSource(search.best, program.id).state)
 
 
 def reduce_source_with_cvise(search: Search) -> None:

@@ -21,32 +21,25 @@ def _misparsed(program: Variant) -> Iterator[range]:
             yield range(max(node.start, allowed.start), min(node.stop, allowed.stop))
 
 
-def bracket_levels(program: Variant) -> list[dict[int, Change]]:
-    """By depth of brackets, the pieces that end in a semicolon, a comma or a block."""
-    levels = []
+def bracketed_pieces(program: Variant) -> Iterator[Change]:
+    """At any depth of brackets, the pieces that end in a semicolon, a comma or a block."""
     spans = list(_misparsed(program))
     while spans:
-        level, inner = {}, []
-        for span in spans:
-            start = span.start
-            for index in program.outer(span):
-                stop = max(index, program.partners.get(index, index)) + 1
-                if stop > index + 2:
-                    inner.append(range(index + 1, stop - 1))
-                if program.text_at(index) in (";", ",", "{") or stop >= span.stop:
-                    level[program.identity(start)] = Change([range(start, stop)])
-                    start = stop
-        levels.append(level)
-        spans = inner
-    return levels
+        span = spans.pop()
+        start = span.start
+        for index in program.outer(span):
+            stop = max(index, program.partners.get(index, index)) + 1
+            if stop > index + 2:
+                spans.append(range(index + 1, stop - 1))
+            if program.text_at(index) in (";", ",", "{") or stop >= span.stop:
+                yield Change([range(start, stop)])
+                start = stop
 
 
-def loose_tokens(program: Variant) -> dict[int, Change]:
+def loose_tokens(program: Variant) -> Iterator[Change]:
     """Single tokens, and pairs of brackets without their contents."""
-    changes = {}
     for index in (index for span in _misparsed(program) for index in span):
         if index not in program.partners:
-            changes[program.identity(index)] = Change([one(index)])
+            yield Change([one(index)])
         elif program.text_at(index) in CLOSER:
-            changes[program.identity(index)] = Change([one(index), one(program.partners[index])])
-    return changes
+            yield Change([one(index), one(program.partners[index])])

@@ -36,7 +36,7 @@ def unreachable_code(program: Variant) -> Iterator[Change]:
         yield delete(*(symbol.extent for symbol in unreachable(program, roots)))
 
 
-def unused_declarations(program: Variant) -> dict[int, Change]:
+def unused_declarations(program: Variant) -> Iterator[Change]:
     spans = [item.span for item in program.items if not item.names] + [
         symbol.extent
         for symbol in program.symbols
@@ -48,22 +48,22 @@ def unused_declarations(program: Variant) -> dict[int, Change]:
         for symbol in program.symbols
         if symbol.kind == "prototype" and symbol.uses and defined_at.get(symbol.name, inf) < min(symbol.uses)
     ]
-    return {program.identity(span.start): delete(span) for span in sorted(spans, key=lambda span: span.start)}
+    return map(delete, spans)
 
 
-def directives(program: Variant) -> dict[int, Change]:
+def directives(program: Variant) -> Iterator[Change]:
     spans = [range(family[0], family[-1] + 1) for family in program.conditionals]
     structural = {index for family in program.conditionals for index in family}
     spans += [
         one(index) for index, each in program.directives.items() if index not in structural and not each.macro
     ]
-    return {program.identity(span.start): delete(span) for span in spans}
+    return map(delete, spans)
 
 
-def unused_parameters(program: Variant) -> dict[int, Change]:
+def unused_parameters(program: Variant) -> Iterator[Change]:
     used = {symbol.at for symbol in program.symbols if symbol.uses}
     removals = parameter_removals(program)
-    return {program.identity(span.stop - 1): change for span, change in removals if used.isdisjoint(span)}
+    return (change for span, change in removals if used.isdisjoint(span))
 
 
 def parameter_removals(program: Variant) -> Iterator[tuple[range, Change]]:
@@ -91,30 +91,12 @@ def _parameter_removals(
         yield span, Change(removed, dropped=((name, position),) if name in program.kernels else ())
 
 
-def unused_fields(program: Variant) -> dict[int, Change]:
-    """A field that is only assigned goes with those statements, since without them it would be undefined."""
-    assignments = {
-        index: node.span
-        for node in program.nodes
-        if node.kind == "expression_statement" and node.parent.kind == "compound_statement"
-        for child in node.children[:1]
-        if child.kind == "assignment_expression"
-        for index in child.children[0].span
-    }
-    return {
-        program.identity(symbol.at): Change([symbol.extent, *{assignments[use]: None for use in symbol.uses}])
-        for symbol in program.symbols
-        if symbol.kind == "field" and all(use in assignments for use in symbol.uses)
-    }
-
-
-def unused_enumerators(program: Variant) -> dict[int, Change]:
+def unused_enumerators(program: Variant) -> Iterator[Change]:
     """Each goes with the comma before it, or after it where no enumerator before it is used."""
 
     def is_used(constant: Node) -> bool:
         return len(program.mentions.get(program.text_at(constant.start), ())) > 1
 
-    changes = {}
     for node in program.nodes:
         if node.kind != "enumerator_list" or node.has_error:
             continue
@@ -123,8 +105,7 @@ def unused_enumerators(program: Variant) -> dict[int, Change]:
             if not is_used(constant):
                 leads = constant.start < used[0]
                 span = range(constant.start - (not leads), constant.stop + leads)
-                changes[program.identity(constant.start)] = Change([span])
-    return changes
+                yield Change([span])
 
 
 def unused_results(program: Variant) -> Iterator[Change]:
@@ -142,7 +123,7 @@ def unused_results(program: Variant) -> Iterator[Change]:
             yield combine([void, Change([one(index) for index in returns])])
 
 
-def qualifiers(program: Variant) -> dict[int, Change]:
+def qualifiers(program: Variant) -> Iterator[Change]:
     """Words that seldom matter, and the tags of structures that are known by their typedef."""
     tags = {token.text for n, token in enumerate(program.tokens) if _is_tag_use(program, n)}
     spans = [
@@ -155,26 +136,24 @@ def qualifiers(program: Variant) -> dict[int, Change]:
             and token.text not in tags
         )
     ]
-    return {program.identity(span.start): Change([span]) for span in spans}
+    return (Change([span]) for span in spans)
 
 
-def idle_typedefs(program: Variant) -> dict[int, Change]:
+def idle_typedefs(program: Variant) -> Iterator[Change]:
     """The typedef names of structures that are known only by their tags."""
-    changes = {}
     for item in program.items:
         name = item.span.stop - 2
         if item.is_typedef and item.names[1:] == (name,) and program.text_at(name - 1) == "}":
             uses = program.declared_at[name].uses
             if uses and all(_is_tag_use(program, use) for use in uses):
-                changes[program.identity(name)] = Change([one(item.span.start), one(name)])
-    return changes
+                yield Change([one(item.span.start), one(name)])
 
 
 def _is_tag_use(program: Variant, index: int) -> bool:
     return program.text_at(index - 1) in TAG_KEYWORDS and program.text_at(index + 1) != "{"
 
 
-def attributes(program: Variant) -> dict[int, Change]:
+def attributes(program: Variant) -> Iterator[Change]:
     spans = [
         range(index, program.partners[index + 1] + 1)
         for index, token in enumerate(program.tokens)
@@ -186,4 +165,4 @@ def attributes(program: Variant) -> dict[int, Change]:
             program.texts(function.body)
         ):
             spans += [one(index) for index in function.head if program.text_at(index) in KERNEL]
-    return {program.identity(span.start): Change([span]) for span in spans}
+    return (Change([span]) for span in spans)

@@ -1,19 +1,16 @@
 """Shortens very deep nesting and very long chains, keeping a margin when depth itself is the cause.
 
-A stack overflow cut to its edge would not reproduce on another build of the compiler. To leave a margin
-one must know a depth that fails and then settle on a greater one, yet the source may only ever get smaller.
-So a probe is padded, with an unused macro, to be just larger than the version that is kept if it fails.
+A stack overflow cut to its edge would not reproduce on another build of the compiler. So once a depth is
+seen to fail, a greater one is kept.
 """
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from itertools import groupby, pairwise
 
 from clmin.kernel.parse.syntax import Node
-from clmin.kernel.parse.tokens import Token
-from clmin.kernel.reduce.agenda import Agenda, Proposal, Try
 from clmin.kernel.reduce.change import Change, around
+from clmin.kernel.reduce.judge import Judge
 from clmin.kernel.reduce.search import Search
 from clmin.kernel.reduce.variant import Variant
 
@@ -25,15 +22,15 @@ _MOST_PROBES = 5
 _DEPTHS = [round(32 * 1.5**power) for power in range(32)]
 
 
-def shorten_deep_nesting(search: Search) -> tuple[Search, Agenda]:
-    if not (nest := _next_nest(search)):
-        return search, ()
-
-    def freeze(search: Search) -> tuple[Search, Agenda]:
-        run = frozenset(map(search.program.identity, _own_tokens(nest)))
-        return search.freezing(run), (shorten_deep_nesting,)
-
-    return search, (Try(partial(_shorter, nest), "depth", 0.3, otherwise=(freeze,)),)
+def shorten_deep_nesting(search: Search, judge: Judge) -> None:
+    """What cannot be shortened is frozen, so that no later edit takes the margin."""
+    while nest := _next_nest(search):
+        for candidate in filter(None, map(search.candidate, _shorter(nest, search, judge))):
+            if judge.adopt(candidate.edit):
+                search.accept(candidate)
+                break
+        else:
+            search.freeze(frozenset(map(search.program.identity, _own_tokens(nest))))
 
 
 def _own_tokens(nest: list[Node]) -> list[int]:
@@ -86,24 +83,14 @@ def _window(nest: list[Node], depth: int, skipped: int = 0) -> Change:
     return Change([*around(nest[0], nest[inner - depth]), *around(nest[inner], nest[-1])])
 
 
-def _shorter(nest: list[Node], search: Search) -> Iterator[Proposal]:
-    layers, again = len(nest) - 1, (shorten_deep_nesting,)
-    yield Proposal(_window(nest, _SHALLOW), again)
+def _shorter(nest: list[Node], search: Search, judge: Judge) -> Iterator[Change]:
+    layers = len(nest) - 1
+    yield _window(nest, _SHALLOW)
     steps = [(depth, safe) for depth, safe in pairwise(_DEPTHS) if safe < layers][-_MOST_PROBES:]
-    for depths in steps:
-        probe, safe = (search.preview(_window(nest, depth)) for depth in depths)
-        if probe and safe:
-            yield Proposal(_padded(probe, len(safe) + 1), (_settling_on(safe), *again))
+    for depth, safe in steps:
+        if (probe := search.candidate(_window(nest, depth))) and judge.screen([probe.edit])[0]:
+            yield _window(nest, safe)
     # If another stretch fails where the innermost of that length does not, its content is the cause.
     depth = steps[-1][0] if steps else _SHALLOW
     for skipped in sorted({min(skipped, layers - depth) for skipped in range(depth, layers, depth)}):
-        yield Proposal(_window(nest, depth, skipped), again)
-
-
-def _settling_on(tokens: list[Token]) -> Try:
-    return Try(lambda search: [Proposal(tokens)], "margin", 0.9)
-
-
-def _padded(tokens: list[Token], length: int) -> list[Token]:
-    filler = "#define PADDING" + " 0" * (length - len(tokens) - 3)
-    return [*tokens, Token("directive", filler, max(token.start for token in tokens) + 1)]
+        yield _window(nest, depth, skipped)

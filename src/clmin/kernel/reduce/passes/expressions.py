@@ -1,12 +1,11 @@
-"""Replaces expressions by constants or their operands, and variables by constants or their values."""
+"""Replaces expressions by constants or by their operands."""
 
 from collections.abc import Iterator
 
-from clmin.kernel.parse.symbols import Symbol, declarator_chain, declarators
+from clmin.kernel.parse.symbols import declarator_chain
 from clmin.kernel.parse.syntax import Node
-from clmin.kernel.reduce.change import Change, around, combine, one, replace_with, spelled
-from clmin.kernel.reduce.passes.declarations import parameter_removals
-from clmin.kernel.reduce.value_types import SCALARS, ValueTypes, is_vector
+from clmin.kernel.reduce.change import Change, around, one, replace_with, spelled
+from clmin.kernel.reduce.value_types import SCALARS, is_vector
 from clmin.kernel.reduce.variant import Variant
 
 _EFFECTS = ("call_expression", "assignment_expression", "update_expression")
@@ -14,28 +13,55 @@ _TIGHT = ("identifier", "number_literal", "call_expression", "subscript_expressi
 _NOT_OPERATORS = ("parenthesized_expression", "assignment_expression", "comma_expression")
 
 
-def simpler_expressions(program: Variant) -> Iterator[Change]:
-    """Outer expressions first, so that one accepted change saves trying all those inside it."""
-    types = ValueTypes(program)
+def _expressions(program: Variant) -> Iterator[Node]:
     for node in program.nodes:
-        if not node.is_expression or node.has_error or len(node.span) == 1:
-            continue
-        if program.is_frozen(node):
-            continue
-        if node.kind == "parenthesized_expression" or _is_vector_elements(node):
-            continue
-        if node.parent.kind == "expression_statement":
-            # Without its effects the statement is as good as deleted, which has been tried.
-            yield from (_hoisted(program, node, effect) for effect in _outermost_effects(node))
-            continue
-        if _is_assigned(program, node):
-            continue
-        if not _is_condition(node) and (constant := _constant(program, node, types.of(node))):
+        is_whole = node.is_expression and not node.has_error and len(node.span) > 1
+        is_wrapping = node.kind == "parenthesized_expression" and not node.block
+        if is_whole and not (is_wrapping or _is_vector_elements(node) or program.is_frozen(node)):
+            yield node
+
+
+def values_in(program: Variant) -> Iterator[Node]:
+    """Yields the expressions whose value is used, outer ones first."""
+    return (node for node in _expressions(program) if not (is_discarded(node) or _is_assigned(program, node)))
+
+
+def is_discarded(node: Node) -> bool:
+    statement = _outside_parentheses(node).parent
+    block = statement.parent
+    return statement.kind == "expression_statement" and not (
+        block.parent.block is block and block.children[-1] is statement
+    )
+
+
+def has_effects(node: Node) -> bool:
+    return any(inner.kind in _EFFECTS for inner in node.walk())
+
+
+def constants(program: Variant) -> Iterator[Change]:
+    for node in values_in(program):
+        if not _is_condition(node) and (constant := constant_for(program, node)):
             yield replace_with(program, node.span, constant)
+
+
+def operands(program: Variant) -> Iterator[Change]:
+    types = program.types
+    for node in values_in(program):
         for operand in _operands(node):
             is_constant = operand.kind == "number_literal" and node.kind != "cast_expression"
             if not is_constant and _fits(node, types.of(node), types.of(operand)):
-                yield _hoisted(program, node, operand)
+                yield hoisted(program, node, operand)
+
+
+def effects(program: Variant) -> Iterator[Change]:
+    """Cuts a statement down to a call or an assignment within it. With neither, it is as good as deleted."""
+    for node in filter(is_discarded, _expressions(program)):
+        pending = list(node.children)
+        while pending:
+            if (inner := pending.pop()).kind in _EFFECTS:
+                yield hoisted(program, node, inner)
+            else:
+                pending += inner.children
 
 
 def _is_vector_elements(node: Node) -> bool:
@@ -58,7 +84,7 @@ def _is_condition(node: Node) -> bool:
 
 def _is_assigned(program: Variant, node: Node) -> bool:
     node = _outside_parentheses(node)
-    while node.parent.kind == "field_expression":
+    while node.parent.kind == "field_expression" and program.operator(node.parent) == ".":
         node = _outside_parentheses(node.parent)
     parent = node.parent
     if parent.kind == "pointer_expression":
@@ -67,24 +93,19 @@ def _is_assigned(program: Variant, node: Node) -> bool:
 
 
 def _operands(node: Node) -> list[Node]:
+    if node.block:  # in a macro's body, the variables hold its arguments
+        parts = (part for statement in node.block.children for part in statement.children)
+        found = (part.child("value") if part.kind == "init_declarator" else part for part in parts)
+        return [each for each in found if each and each.is_expression]
     children = node.children[-1].children if node.kind == "call_expression" else node.children
     is_assignment = node.kind == "assignment_expression"  # whose target may have no value yet
     operands = [child for child in children[is_assignment:] if child.is_expression]
     return [operand for operand in operands if not _is_vector_elements(operand.without_parentheses())]
 
 
-def _outermost_effects(node: Node) -> Iterator[Node]:
-    pending = list(node.children)
-    while pending:
-        inner = pending.pop()
-        if inner.kind in _EFFECTS:
-            yield inner
-        else:
-            pending += inner.children
-
-
-def _constant(program: Variant, node: Node, value_type: str) -> str | None:
-    outer = _outside_parentheses(node)
+def constant_for(program: Variant, node: Node) -> str | None:
+    """Returns a constant that can stand in its place."""
+    outer, value_type = _outside_parentheses(node), program.types.of(node)
     parent = outer.parent
     is_divisor = outer.role == "right" and program.operator(parent) in ("/", "%", "/=", "%=")
     digit = "1" if is_divisor or outer.role == "size" else "0"
@@ -93,122 +114,75 @@ def _constant(program: Variant, node: Node, value_type: str) -> str | None:
     if is_vector(value_type):
         is_widened = parent.kind in ("init_declarator", "assignment_expression", "return_statement")
         return digit if is_widened else f"({value_type}){digit}"
+    if program.types.is_struct(value_type):
+        name = program.types.spelling(value_type)
+        return name and f"({name}){{0}}"
     if value_type == "float" and parent.kind == "argument_list":
         return digit + ".0f"  # an integer would make an overloaded call ambiguous
-    return digit if value_type in ("", *SCALARS) else None
+    return digit if value_type in ("", *SCALARS) or value_type.endswith("*") else None
 
 
 def _fits(node: Node, wanted: str, offered: str) -> bool:
-    if not wanted or not offered or wanted == offered:
+    outer = _outside_parentheses(node)
+    is_unused = (outer.parent.kind, outer.role) == ("comma_expression", "left")
+    if (
+        not wanted
+        or not offered
+        or wanted == offered
+        or (is_unused and not _is_vector_elements(outer.parent))
+    ):
         return True
-    if node.parent.kind in ("argument_list", "field_expression"):  # most built-in functions are overloaded
+    # Most built-in functions are overloaded, and a vector's elements must add up.
+    if outer.parent.kind in ("argument_list", "field_expression", "comma_expression"):
         return False
     return offered in SCALARS and (wanted == "float" or is_vector(wanted) or _is_condition(node))
 
 
-def _needs_parentheses(inner: Node, place: Node) -> bool:
+def needs_parentheses(inner: Node, place: Node) -> bool:
     if inner.kind in _TIGHT or inner.kind == "parenthesized_expression":
         return False
     if inner.kind == "comma_expression":
         return place.parent.kind not in ("parenthesized_expression", "expression_statement")
+    if inner.kind == "assignment_expression" and place.role == "left":
+        return place.parent.kind != "comma_expression"
     return place.parent.is_expression and place.parent.kind not in _NOT_OPERATORS and place.role != "index"
 
 
-def _hoisted(program: Variant, node: Node, operand: Node) -> Change:
+def hoisted(program: Variant, node: Node, operand: Node) -> Change:
     is_enclosed = node.start < operand.start and operand.stop < node.stop
-    if is_enclosed and _needs_parentheses(operand, node):
+    if is_enclosed and needs_parentheses(operand, node):
         ends = {node.start: "(", node.stop - 1: ")"}
         return Change(around(node, operand), {at: spelled(program, text, at) for at, text in ends.items()})
     return Change(around(node, operand))
 
 
-def idle_parentheses(program: Variant) -> dict[int, Change]:
-    return {
-        program.identity(node.start): Change([one(node.start), one(node.stop - 1)])
-        for node in program.nodes
-        if node.kind == "parenthesized_expression"
-        and node.role not in ("condition", "function")
-        and not node.has_error
-        and not program.is_frozen(node)
-        and not _needs_parentheses(node.children[0], node)
-    }
-
-
-def shorter_initialiser_lists(program: Variant) -> dict[int, Change]:
-    """Elements after the first, each with the comma before it. Those left out are zero."""
-    types = ValueTypes(program)
-
-    def has_fixed_length(node: Node) -> bool:
-        declarator = next((outer for outer in node.ancestors() if outer.kind == "init_declarator"), node)
-        name = declarator_chain(declarator)[-1].start
-        is_sized_by_list = program.text_at(name + 2) == "]" and node.parent is declarator
-        return is_vector(types.declared_at(name)) or (is_sized_by_list and bool(program.kernels))
-
-    return {
-        program.identity(element.start): Change([range(element.start - 1, element.stop)])
-        for node in program.nodes
-        if node.kind == "initializer_list" and not node.has_error and not has_fixed_length(node)
-        for element in node.children[1:]
-    }
-
-
-def variables_removed(program: Variant) -> Iterator[Change]:
-    """Later variables first, as their values are made of earlier ones."""
-    types = ValueTypes(program)
-    parameters = {index: change for span, change in parameter_removals(program) for index in span}
-    for symbol in reversed(program.symbols):
-        if symbol.kind not in ("local", "parameter") or symbol.declarator is None:
+def idle_parentheses(program: Variant) -> Iterator[Change]:
+    for node in program.nodes:
+        if node.kind != "parenthesized_expression" or node.has_error or node.block or not node.children:
             continue
-        uses = [program.identifiers[use] for use in symbol.uses if use in program.identifiers]
-        if len(uses) != len(symbol.uses):
+        is_syntax = node.role == "function" or (
+            node.role == "condition" and node.parent.kind != "for_statement"
+        )
+        is_syntax &= node.parent.kind != "conditional_expression"
+        if not (is_syntax or program.is_frozen(node) or needs_parentheses(node.children[0], node)):
+            yield Change([one(node.start), one(node.stop - 1)])
+
+
+def shorter_initialiser_lists(program: Variant) -> Iterator[Change]:
+    """Elements that are left out are zero."""
+    for node in program.nodes:
+        if node.kind != "initializer_list" or node.has_error or not node.children:
             continue
-        if uses and (change := _as_constant(program, uses, types.declared_at(symbol.at))):
-            yield combine([change, parameters[symbol.at]]) if symbol.at in parameters else change
-        if (value := symbol.initialiser) is None:
+        if program.text_at(node.stop - 2) == ",":
+            yield Change([one(node.stop - 2)])
+        name = declarator_chain(node.parent)[-1].start if node.parent.kind == "init_declarator" else None
+        is_sized_by_list = name is not None and program.text_at(name + 2) == "]" and program.kernels
+        if is_sized_by_list or is_vector(program.types.of(node)):
             continue
-        declaration = symbol.declarator.parent
-        is_alone = len(declarators(declaration)) == 1 and declaration.parent.kind != "for_statement"
-        if not uses and is_alone and value.is_expression:
-            yield Change([range(declaration.start, value.start)])
-        if uses and value.is_expression and not any(program.writer(use.start) for use in uses):
-            yield from _inlined(program, symbol, uses, value, types)
-
-
-def _as_constant(program: Variant, uses: list[Node], value_type: str) -> Change | None:
-    """Assignments to the variable go, and a constant stands wherever else it is read."""
-    writers = [writer for use in uses if (writer := program.writer(use.start))]
-    if any(writer.parent.kind != "expression_statement" for writer in writers):
-        return None
-    covered = {index for writer in writers for index in writer.span}
-    changes = [Change([writer.parent.span for writer in writers])]
-    for use in uses:
-        if use.start not in covered:
-            is_component = use.parent.kind == "field_expression" and len(program.text_at(use.stop + 1)) == 1
-            node = use.parent if is_component and is_vector(value_type) else use
-            constant = _constant(program, node, value_type if node is use else "int")
-            if constant is None:
-                return None
-            changes.append(replace_with(program, node.span, constant))
-    return combine(changes)
-
-
-def _inlined(
-    program: Variant, symbol: Symbol, uses: list[Node], value: Node, types: ValueTypes
-) -> Iterator[Change]:
-    wanted, offered = types.declared_at(symbol.at), types.of(value)
-    if len(uses) > 1 and len(value.span) > 1:
-        return
-    # A vector made from a scalar must stay a vector, unless an integer stands for a sampler.
-    cast = f"({wanted})" if is_vector(wanted) and offered in SCALARS else ""
-    if cast and (len(value.span) > 1 or any(use.parent.kind == "field_expression" for use in uses)):
-        return
-    inserted = {}
-    for use in uses:
-        tokens = list(program.tokens[value.start : value.stop])
-        if len(tokens) == 1:
-            tokens = spelled(program, cast + tokens[0].text, use.start)
-        elif _needs_parentheses(value, use):
-            opening, closing = spelled(program, "()", use.start)
-            tokens = [opening, *tokens, closing]
-        inserted[use.start] = tokens
-    yield Change([symbol.extent, *(use.span for use in uses)], inserted, moved=value.span)
+        if len(node.span) > len("{0}"):
+            yield replace_with(program, node.span[1:-1], "0")
+        # A structure's later members would get the wrong values.
+        later = (
+            node.children[1:][-1:] if program.types.is_struct(program.types.of(node)) else node.children[1:]
+        )
+        yield from (Change([range(element.start - 1, element.stop)]) for element in later)

@@ -7,34 +7,36 @@ from clmin.kernel.parse.symbols import Symbol, declarators
 from clmin.kernel.parse.syntax import DECLARATIONS, LOOPS, Node
 from clmin.kernel.parse.vocabulary import C_KEYWORDS
 from clmin.kernel.reduce.change import Change, around, combine, delete, is_body, one, removed_by, spelled
+from clmin.kernel.reduce.liveness import dead_assignments
 from clmin.kernel.reduce.needs import result_statements
 from clmin.kernel.reduce.passes.declarations import unused_declarations
+from clmin.kernel.reduce.passes.expressions import is_discarded
 from clmin.kernel.reduce.variant import Variant
 
 _CONTAINERS = ("compound_statement", "labeled_statement", "case_statement")
+_LONGEST_SPARING = 32  # tokens; a longer statement is cut down first
 
 
-def statement_levels(program: Variant) -> list[dict[int, Change]]:
-    """Deletions by depth of nesting. A declaration that is in use goes only with its last use."""
-    levels: list[dict[int, Change]] = []
-    depths: dict[Node, int] = {}
+def deletions(program: Variant) -> Iterator[Change]:
+    """A declaration that is in use goes only with its last use."""
     results = result_statements(program)
     for node in program.nodes:
-        depth = depths.get(node.parent, 0)
-        spans = []
         if program.is_frozen(node) and program.is_frozen(node.parent):
-            depths[node] = depth
             continue
         if node.kind in DECLARATIONS and node.parent.kind != "root":
-            symbols = _declared(program, node)
-            spans = [symbol.extent for symbol in symbols if not symbol.uses]
-        elif node.is_statement and node.kind not in _CONTAINERS and len(node.span) > 1:
-            spans = [] if node in results or _is_guarded_jump(node) else [node.span]
-        depths[node] = depth + (node.is_statement and node.kind not in _CONTAINERS)
-        for span in spans:
-            levels += [{} for _ in range(depth + 1 - len(levels))]
-            levels[depth][program.identity(span.stop - 1)] = delete(span)
-    return levels
+            yield from (delete(symbol.extent) for symbol in _declared(program, node) if not symbol.uses)
+        elif node.kind == "else_clause" or (
+            node.is_statement
+            and node.kind not in _CONTAINERS
+            and len(node.span) > 1
+            and not (node in results or _is_guarded_jump(node))
+        ):
+            yield delete(node.span)
+
+
+def dead_stores(program: Variant) -> Iterator[Change]:
+    """Where only the compiler sees the program, what reaches memory is of no account."""
+    return (delete(statement.span) for statement in (dead_assignments(program) if program.kernels else ()))
 
 
 def _declared(program: Variant, declaration: Node) -> list[Symbol]:
@@ -50,12 +52,13 @@ def _is_guarded_jump(node: Node) -> bool:
 
 def deletions_that_spare_declarations(program: Variant) -> Iterator[Change]:
     """For when the failure lies in a function or initialiser that a deletion would have swept away."""
-    for level in [unused_declarations(program), *statement_levels(program)]:
-        for change in reversed(level.values()):
-            sparing = replace(change, sweeps=False)
-            swept = removed_by(program, change) - removed_by(program, sparing)
-            if any(_is_notable(program, index) for index in swept):
-                yield sparing
+    for change in (*unused_declarations(program), *deletions(program)):
+        sparing = replace(change, sweeps=False)
+        if len(change.removed[0]) <= _LONGEST_SPARING and any(
+            _is_notable(program, index)
+            for index in removed_by(program, change) - removed_by(program, sparing)
+        ):
+            yield sparing
 
 
 def _is_notable(program: Variant, index: int) -> bool:
@@ -123,24 +126,19 @@ def _endless_loop(program: Variant, loop: Node) -> Iterator[Change]:
         yield from (Change([clause.span]) for clause in clauses)
 
 
-def idle_syntax(program: Variant) -> dict[int, Change]:
+def idle_syntax(program: Variant) -> Iterator[Change]:
     """Braces, empty statements and labels that change nothing."""
-    changes = {
-        program.identity(symbol.at): Change([symbol.extent])
-        for symbol in program.symbols
-        if symbol.kind == "label" and not symbol.uses
-    }
+    yield from (Change([each.extent]) for each in program.symbols if each.kind == "label" and not each.uses)
     for node in program.nodes:
-        spans = []
         if node.has_error or program.is_frozen(node):
             continue
-        if node.kind == "compound_statement" and _has_idle_braces(program, node):
-            spans = [one(node.start), one(node.stop - 1)]
+        is_block = node.block and node.parent.kind == "expression_statement" and is_discarded(node)
+        if is_block:
+            yield Change([one(node.start), range(node.stop - 1, node.parent.stop)])
+        elif node.kind == "compound_statement" and _has_idle_braces(program, node):
+            yield Change([one(node.start), one(node.stop - 1)])
         elif _is_empty(program, node):
-            spans = [node.span]
-        if spans:
-            changes[program.identity(node.start)] = Change(spans)
-    return changes
+            yield Change([node.span])
 
 
 def _is_empty(program: Variant, node: Node) -> bool:
@@ -157,9 +155,9 @@ def _has_idle_braces(program: Variant, block: Node) -> bool:
         if not declarations:
             return True
         names = {symbol.name for node in declarations for symbol in _declared(program, node)}
-        function = next(tree for tree in program.trees if block.start in tree.span)
-        outside = (index for span in around(function, block) for index in span)
-        return block.parent.kind == "compound_statement" and names.isdisjoint(map(program.text_at, outside))
+        function = [block, *block.ancestors()][-1].span
+        mentions = (index for name in names for index in program.mentions[name] if index in function)
+        return block.parent.kind == "compound_statement" and all(index in block.span for index in mentions)
     if block.parent.kind in ("function_definition", "switch_statement") or declarations:
         return False
     # An inner `if` would capture an outer `else`.

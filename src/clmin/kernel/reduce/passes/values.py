@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from clmin.kernel.parse.literals import read_number
 from clmin.kernel.parse.syntax import Node
 from clmin.kernel.parse.tokens import Token
-from clmin.kernel.reduce.change import Change, replace_with, spelled
+from clmin.kernel.reduce.change import Change, one, replace_with, spelled
 from clmin.kernel.reduce.variant import Variant
 
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
@@ -41,44 +41,38 @@ def _value(program: Variant, node: Node) -> int | None:
     return value if 0 <= value < 1 << 31 else None
 
 
-def folded_constants(program: Variant) -> dict[int, Change]:
+def folded_constants(program: Variant) -> Iterator[Change]:
     """Arithmetic on literals, and operands that change nothing, such as `+ 0`."""
-    changes, folded_until = {}, 0
+    folded_until = 0
     for node in program.nodes:
         if node.kind != "binary_expression" or node.start < folded_until or program.is_frozen(node):
             continue
         at = next(node.own_tokens(), node.start)
         if (value := _value(program, node)) is not None:
-            changes[program.identity(at)] = replace_with(program, node.span, str(value))
+            yield replace_with(program, node.span, str(value))
             folded_until = node.stop
         elif node.children and _value(program, node.children[-1]) == _NEUTRAL.get(program.text_at(at), -1):
-            changes[program.identity(at)] = Change([range(at, node.stop)])
-    return changes
+            yield Change([range(at, node.stop)])
 
 
-def small_numbers(program: Variant) -> dict[int, Change]:
+def small_numbers(program: Variant) -> Iterator[Change]:
     """A long number may be a secret. The length of an array, and what an attribute says, stay."""
-    changes = {}
     for node in program.nodes:
         text = program.text_at(node.stop - 1)
         if node.kind == "number_literal" and node.role != "size" and node.parent.kind != "case_statement":
             number = read_number(text)
             small = ("2.0" if number.value is None else "2") + number.suffix if number else text
             if len(text) > len(small) + 1:
-                change = replace_with(program, range(node.stop - 1, node.stop), small)
-                changes[program.identity(node.stop - 1)] = change
-    return changes
+                yield replace_with(program, range(node.stop - 1, node.stop), small)
 
 
-def _substituted(program: Variant, span: range, arguments: dict[int, Node], at: int) -> list[Token]:
-    def tokens(index: int) -> Iterator[str]:
+def _substituted(program: Variant, span: range, arguments: dict[int, Node]) -> Iterator[Token]:
+    for index in span:
         if (argument := arguments.get(index)) is None:
-            yield program.text_at(index)
+            yield program.tokens[index]
         else:
-            words = " ".join(map(program.text_at, argument.span))
-            yield words if len(argument.span) == 1 else f"({words})"
-
-    return spelled(program, " ".join(word for index in span for word in tokens(index)), at)
+            words = " ".join(program.texts(argument.span))
+            yield from spelled(program, words if len(argument.span) == 1 else f"({words})", index)
 
 
 def inlined_functions(program: Variant) -> Iterator[Change]:
@@ -103,12 +97,16 @@ def inlined_functions(program: Variant) -> Iterator[Change]:
         arguments = {use: argument for p, argument in zip(parameters, given, strict=True) for use in p.uses}
         words = program.texts(body)
         if words[1] == "return" and words.count(";") == 1:
-            opened, closed = spelled(program, "()", call.stop - 1)
+            _, opened, closed = spelled(program, "_()", call.start)
             place = call.span
-            inlined = [opened, *_substituted(program, body[2:-2], arguments, call.start), closed]
+            inlined = [opened, *_substituted(program, body[2:-2], arguments), closed]
         elif "return" not in words and call.parent.kind == "expression_statement":
             place = call.parent.span
-            inlined = _substituted(program, body, arguments, call.start)
+            inlined = list(_substituted(program, body, arguments))
         else:
             continue
-        yield Change([function.span, place], {place.start: inlined}, sweeps=False)
+        moved = [
+            *(one(index) for index in body if index not in arguments),
+            *{each.span for each in arguments.values()},
+        ]
+        yield Change([function.span, place], {place.start: inlined}, moved=moved)

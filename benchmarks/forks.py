@@ -1,10 +1,4 @@
-"""What clmin adds to a replay, and what a second job gains. Wall times: needs PoCL and an idle machine.
-
-    python -m benchmarks.overhead [fork] [jobs]
-
-fork  a short candidate, from the guard's check to the verdict, against a bare fork making the same calls
-jobs  -j2 against -j1 on a crash in the kernel compiler, where nearly all the time goes to builds
-"""
+"""What clmin adds to a replay: a short candidate, from the guard to the verdict, against a bare fork."""
 
 import argparse
 import os
@@ -14,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import cases, large, table
+from benchmarks import cases, table
 from clmin.hosts.machine import open_machine
 from clmin.hosts.options import MachineOptions, SiteOptions
 from clmin.reduce.guard import Guard
@@ -23,8 +17,6 @@ from clmin.trace.model import Trace
 from clmin.trace.reader import read_trace
 
 _ROUNDS, _RUNS = 61, 11
-_PAIRS = 3
-_FUNCTIONS = (0, 12)  # that the crashing kernel calls
 
 
 def _replay_milliseconds(runner: Runner, trace: Trace) -> float:
@@ -36,7 +28,7 @@ def _replay_milliseconds(runner: Runner, trace: Trace) -> float:
         assert candidate
         seen = runner.replay(candidate, Conditions()).result()
         times.append(1000 * (time.perf_counter() - started))
-        assert not (seen.failed or seen.trouble or seen.setup_error), seen
+        assert not (seen.failed or seen.problem), seen
     return statistics.median(times)
 
 
@@ -66,34 +58,10 @@ def fork(directory: Path) -> None:
         table.row("on" if sandbox else "off", *medians, f"{low:.2f} to {high:.2f}")
 
 
-def jobs(directory: Path) -> None:
-    table.heading("functions", "-j1, seconds", "-j2, seconds", "replays", "speed-up: median", "range")
-    env = cases.environment(directory)
-    for functions in _FUNCTIONS:
-        trace = large.recorded(functions, 64, directory)
-        # In turn, as above.
-        pairs = [[cases.shrink(trace, directory / "repro", env, n) for n in (1, 2)] for _ in range(_PAIRS)]
-        seconds = (statistics.median(run.seconds for run in column) for column in zip(*pairs, strict=True))
-        ratios = [one.seconds / two.seconds for one, two in pairs]
-        table.row(
-            functions,
-            *(f"{median:.1f}" for median in seconds),
-            " and ".join(str(run.result["replays"]) for run in pairs[0]),
-            f"{statistics.median(ratios):.2f}",
-            f"{min(ratios):.2f} to {max(ratios):.2f}",
-        )
-
-
 def main() -> None:
-    parts = {"fork": fork, "jobs": jobs}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    options = parser.parse_args()
-    if unknown := set(options.parts) - parts.keys():
-        parser.error(f"no such part: {', '.join(unknown)}")
-    for part in options.parts:
-        with tempfile.TemporaryDirectory(prefix="clmin-benchmark-") as name:
-            parts[part](Path(name))
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    with tempfile.TemporaryDirectory(prefix="clmin-benchmark-") as name:
+        fork(Path(name))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,123 @@
+"""Guesses which versions of a program keep the failure, with one build for several of them.
+
+Nothing is adopted on a guess. The best trace ends every batch, and the guesses count only if it fails there.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from math import ceil
+
+from clmin.api.model import Effect
+from clmin.api.table import has_effect
+from clmin.compare.answers import Answers, WrongData, ask
+from clmin.compare.reference import ANSWERS, DiffersFromReference
+from clmin.failure.classify import Observation
+from clmin.failure.target import Target
+from clmin.logs import log
+from clmin.pending import Pending
+from clmin.reduce.order import source_tokens
+from clmin.run.runner import Conditions, Runner
+from clmin.search.batch import Batch, can_batch
+from clmin.trace.failure import PASS, FailureKind
+from clmin.trace.model import Trace
+
+_MOST_TOKENS = 8000  # in a batch; from about there, a build's time goes with the length of its source
+_FEWEST_VERSIONS = 2
+Guess = bool | None
+
+
+def _by_version(
+    batch: Batch, start: Callable[[Trace], Pending[Answers]], first: int = 0
+) -> Pending[list[Answers]]:
+    """Gives each version's answers, under its own ids, and goes on after one that ends the run.
+
+    The list is empty if the program is not built.
+    """
+
+    def split(whole: Answers) -> list[Answers]:
+        found = list[Answers]()
+        is_built = all(whole.statuses.get(call.id) == 0 for call in batch.opening.calls_that(Effect.COMPILES))
+        for number, part in enumerate(batch.parts[first:] if is_built else (), first):
+            later = (call.id for each in batch.parts[number + 1 :] for call in each.values())
+            last = [call for call in part.values() if call.is_opencl][-1]
+            has_ended = any(map(whole.statuses.__contains__, later)) or whole.seen.passed
+            has_ended |= number + 1 < len(batch.parts) and whole.statuses.get(last.id) == (last.status or 0)
+            data = {old: whole.data[call.id] for old, call in part.items() if call.id in whole.data}
+            found.append(replace(whole, data=data, seen=Observation(PASS) if has_ended else whole.seen))
+            if not has_ended:
+                rest = _by_version(batch, start, number + 1).result() if number + 1 < len(batch.parts) else []
+                return found + rest
+        return found
+
+    return start(batch.starting_at(first)).then(split)
+
+
+class Screening:
+    def __init__(self, runner: Runner, target: Target) -> None:
+        self._runner, failure, goal = runner, target.failure, runner.goal
+        is_value = isinstance(goal, DiffersFromReference) and isinstance(goal.focus, WrongData)
+        # Damage to the heap shows in a later version. A crash of the compiler before any launch tells of no
+        # version, or keeps the build from the cache.
+        is_early = any(has_effect(failure.call, each) for each in (Effect.COMPILES, Effect.MAKES_KERNELS))
+        is_crash = failure.kind is FailureKind.SIGNAL and not (
+            failure.heap_corruption or is_early or goal.kind
+        )
+        self._is_on = is_value or is_crash
+
+    def guesses(
+        self, best: Trace, versions: Sequence[Trace], target: Target, conditions: Conditions
+    ) -> list[Guess]:
+        """Returns None for each that has to be tried alone."""
+        room = _MOST_TOKENS // max(1, source_tokens(best)) - 1
+        if not (self._is_on and min(room, len(versions)) >= _FEWEST_VERSIONS and can_batch(best)):
+            return [None] * len(versions)
+        runs_each = 1 + isinstance(self._runner.goal, DiffersFromReference)
+        count = max(ceil(len(versions) / room), self._runner.workers.jobs // runs_each)
+        size = max(_FEWEST_VERSIONS, ceil(len(versions) / count))
+        asking = replace(conditions, mode=ANSWERS, primed=True)
+        started = [
+            self._start(best, versions[at : at + size], target, asking)
+            for at in range(0, len(versions), size)
+        ]
+        return [guess for run in started for guess in run.result()]
+
+    def _start(
+        self, best: Trace, versions: Sequence[Trace], target: Target, conditions: Conditions
+    ) -> Pending[list[Guess]]:
+        if len(versions) < _FEWEST_VERSIONS:
+            return Pending(lambda: [None] * len(versions))
+        runner, goal, batch = self._runner, self._runner.goal, Batch.of([*versions, best])
+        got = _by_version(batch, lambda trace: ask(runner, trace, conditions))
+        expected = Pending(list[Answers])
+        if isinstance(goal, DiffersFromReference):
+            # An edit can make a kernel endless there too.
+            elsewhere = replace(conditions, cold=False)
+            expected = _by_version(
+                batch, lambda trace: goal.reference.replay(runner, trace, elsewhere).then(Answers.of)
+            )
+
+        def failing(answers: list[Answers]) -> Iterator[bool]:
+            if not isinstance(goal, DiffersFromReference):
+                return (each.seen.failed and target.matches(each.seen.failure) for each in answers)
+            return (
+                all(each.seen.passed and goal.focus.is_answered(each) for each in pair)
+                and bool(goal.focus.find(*pair))
+                for pair in zip(answers, expected.result(), strict=False)
+            )
+
+        def judged(answers: list[Answers]) -> list[Guess]:
+            found = list(failing(answers))
+            log.debug("screened", versions=len(versions), failing="".join(".x"[each] for each in found))
+            if not found:  # one of them does not compile
+                expected.cancel()
+                half = len(versions) // 2
+                parts = [
+                    self._start(best, part, target, conditions) for part in (versions[:half], versions[half:])
+                ]
+                return [guess for part in parts for guess in part.result()]
+            if len(found) <= len(versions) or not found[-1]:
+                self._is_on = False
+                return [None] * len(versions)
+            return [*found[:-1]]
+
+        return got.then(judged)
