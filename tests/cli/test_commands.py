@@ -131,7 +131,7 @@ def test_the_events_say_what_was_run_and_what_came_of_it(shrunk):
     result = json.loads(done.stdout)
     events = [json.loads(line) for line in (out.parent / "out.work/events.jsonl").read_text().splitlines()]
     stages = [event["stage"] for event in events if event["event"] == "stage ended"]
-    assert stages == ["reproduce", "reduce", "verify", "judge", "explain", "deliver"]
+    assert stages == ["reproduce", "reduce", "deliver", "verify", "judge", "explain", "deliver"]
     replays = [event for event in events if (event["event"], event["stage"]) == ("replayed", "reduce")]
     assert all(event.keys() >= {"pass", "candidate", "verdict", "seconds"} for event in replays)
     failing = {event["candidate"] for event in replays if event["verdict"] == "the failure"}

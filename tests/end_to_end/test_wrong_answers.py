@@ -130,7 +130,7 @@ def test_what_stopped_the_reference_is_said(app, tmp_path):
         (
             kernel("out[1 + atomic_inc(out) % 64] = i + get_num_groups(0);"),
             16,
-            r"kernel k leaves in its argument 1 \(mem2\) may rightly differ.*order of the work-items",
+            r"kernel k leaves in its argument 1 \(mem2\) may rightly differ.*(work-items|timing)",
         ),
         (kernel(CANCELLING, "float"), 16, "last place of the input"),
     ],

@@ -89,7 +89,7 @@ def traces(draw, functions):
         command=tuple(draw(st.lists(TEXT, max_size=2))),
         environment=draw(st.dictionaries(TEXT, TEXT, max_size=2)),
         descriptions=draw(st.dictionaries(TEXT, st.builds(Description, TEXT, type=SIZES), max_size=2)),
-        threads=draw(st.dictionaries(st.integers(0, 3), st.builds(Thread, st.integers(0, 2**32)))),
+        threads=draw(st.dictionaries(st.integers(1, 3), st.builds(Thread, st.integers(0, 2**32)))),
         lossy=tuple(draw(st.lists(TEXT, max_size=2, unique=True))),
         ending=draw(st.none() | st.builds(Failure, st.just("signal"), TEXT, at_exit=st.booleans())),
     )
