@@ -49,6 +49,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--python", default=sys.executable, help="for the applications")
     parser.add_argument("--clsmith", type=Path, metavar="CHECKOUT", help="of ChrisLidbury/CLSmith")
     parser.add_argument("--also-jobs", type=int, nargs="+", default=[], metavar="N", help="again with -jN")
+    parser.add_argument("--no-explain", action="store_true", help="leave out the search for workarounds")
     parser.add_argument("--curves", type=Path, metavar="FILE", help="write size against time there, as CSV")
     peers.add_options(parser)
     options = parser.parse_args()
@@ -70,10 +71,11 @@ def _measure(
                 file.writelines(f"{name},{tool},{seconds:.2f},{size}\n" for seconds, size in measured.curve)
 
     jobs = subject.row.jobs or options.jobs
+    more = ["--no-explain"] * options.no_explain
     for version in versions:
-        note(version.name, subject.run(version, jobs))
+        note(version.name, subject.run(version, jobs, *filter(version.takes, more)))
     for other in options.also_jobs:
-        note(f"clmin -j{other}", subject.run(versions[0], other))
+        note(f"clmin -j{other}", subject.run(versions[0], other, *more))
     if subject.row.peers_reduce and options.peers and found["clmin"].output:
         for peer, measured in rivals.race(subject, versions[0], found["clmin"], jobs, options):
             note(peer, measured)

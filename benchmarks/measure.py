@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from benchmarks.rows import Needs, Row
 
 _ROOT = Path(__file__).parent.parent
+_WIDE = {"COLUMNS": "200"}
 _POLL_SECONDS = 0.02
 _COLD_RUNS, _LONGEST_COLD_RUN = 2, 20
 
@@ -55,6 +56,9 @@ class Version:
 
     @classmethod
     def at(cls, commit: str, directory: Path) -> "Version":
+        """It may also be the directory of a checkout."""
+        if Path(commit).is_dir():
+            return cls(Path(commit).name, Path(commit, "src").resolve())._warmed()
         (place := directory / commit).mkdir()
         archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=_ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=place, check=True)
@@ -67,6 +71,10 @@ class Version:
                 [sys.executable, "-m", *words], env=os.environ | self.variables, capture_output=True
             )
         return self
+
+    def takes(self, option: str) -> bool:
+        command = [sys.executable, "-m", "clmin", "run", "--help"]
+        return option in subprocess.check_output(command, env=os.environ | self.variables | _WIDE, text=True)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -126,7 +134,8 @@ class Subject:
 
     def __init__(self, row: "Row", needs: "Needs", directory: Path) -> None:
         self.row, self.directory, self._numbers = row, directory, count()
-        self.icd, self.reference = (needs.icd(name) if name else None for name in (row.driver, row.reference))
+        self.icd = needs.icd(row.driver) if row.driver else None
+        self.reference = row.reference if row.reference in ("", "oclgrind") else needs.icd(row.reference)
         directory.mkdir()
         self.command = row.make(needs, directory)
 
@@ -149,8 +158,9 @@ class Subject:
         return None if "--app-timeout" in self.row.options else min(once() for _ in range(_COLD_RUNS))
 
     def run(self, version: Version, jobs: int, *more: str) -> Measured:
+        """With 0 jobs, it chooses for itself."""
         place, env = self.fresh_place()
         reference = ["--reference", self.reference] if self.reference else []
-        words = [f"-j{jobs}", *reference, *self.row.options, *more, "--", *self.command]
+        words = [*[f"-j{jobs}"] * bool(jobs), *reference, *self.row.options, *more, "--", *self.command]
         size = "tokens" if self.row.peers_reduce == "kernel" else "calls"
         return timed_run(version, words, place / "repro", self.directory, env, size)

@@ -58,7 +58,9 @@ class Attempt:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument(
+        "--jobs", type=int, default=0, help="by default clmin chooses, and peers get every core"
+    )
     parser.add_argument("--limit", type=float, default=300, help="seconds for each run of a peer")
     parser.add_argument(
         "--patience",
@@ -120,7 +122,7 @@ def run_peer(
     curve = [(0.0, size)]
     with (place / "log").open("wb") as log:
         process = subprocess.Popen(
-            [program, *_arguments(peer, str(script), name, jobs)],
+            [program, *_arguments(peer, str(script), name, jobs or os.cpu_count() or 1)],
             cwd=place,
             env={**env, **extra},
             stdin=subprocess.DEVNULL,

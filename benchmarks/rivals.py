@@ -77,7 +77,7 @@ def _of_kernel(subject: Subject, version: Version, ours: Measured) -> tuple[peer
     # The repro reads its data files from the current directory.
     files = f"ln -sf {shlex.quote(str(place))}/*.bin .; export LD_PRELOAD={shlex.quote(str(shim))}"
     run, ends = f"timeout -s KILL 20 {shlex.quote(str(repro))}", "2>&1; [ $? -le 1 ]; }"
-    if subject.reference:
+    if isinstance(subject.reference, Path):
         elsewhere = cases.on_driver(subject.reference, place)
         there = " ".join(f"{name}={shlex.quote(elsewhere[name])}" for name in ("OCL_ICD_VENDORS", "PATH"))
         test = (

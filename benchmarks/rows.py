@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import clmin
 from benchmarks import cases, clsmith
 from tests.programs.long_kernel import application
 
@@ -47,7 +48,7 @@ class Row:
     driver: str = ""  # by default the one that the environment selects, or PoCL
     reference: str = ""
     options: tuple[str, ...] = ()
-    jobs: int = 0  # by default as many as the peers have
+    jobs: int = 0  # by default, as --jobs says
     peers_reduce: Literal["program", "kernel", ""] = ""
 
 
@@ -111,6 +112,7 @@ _KERNELS = {
     "pyfai": Row(
         _script("azimuthal_median.py", "pyFAI"), "pocl5", "", ("--app-timeout", "40", "--budget", "100")
     ),
+    "demo": Row(_program(Path(clmin.__file__).parent / "commands/demo.c"), "", "oclgrind"),
     "ffmpeg": Row(_ffmpeg, "mesa", peers_reduce="kernel"),
     "large": Row(_c(lambda: application(140, 100 << 20))),
 }
