@@ -9,6 +9,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from benchmarks import cases, peers
 from benchmarks.measure import Measured, Subject, Version

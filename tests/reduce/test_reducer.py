@@ -379,3 +379,11 @@ def test_candidates_are_checked_side_by_side_without_a_run():
     reducer = watching(([], ["race"], [], None))
     assert reducer.are_defined([*STEPS[1:4], INVALID]) == [False, True, False, False]
     assert reducer.tester.runs == 0
+
+
+@pytest.mark.parametrize(("jobs", "runs"), [(1, 1), (2, 2)])
+def test_a_likely_candidate_runs_while_it_is_checked_and_is_refused_all_the_same(jobs, runs):
+    reducer = watching(([], ["race"]))
+    reducer.jobs = jobs
+    assert not reducer.attempt(STEPS[1], Terms.LIKELY) and not reducer.attempt(STEPS[2], Terms.LIKELY)
+    assert reducer.tester.runs == runs

@@ -32,6 +32,7 @@ class Terms(enum.Flag):
     FINAL = enum.auto()  # nothing will retry it, so refusing a flaky one takes more evidence
     TWICE = enum.auto()  # a refusal is run again: a failure may need the cache that the first run filled
     CLEAN = enum.auto()  # its kernels may have no error at all, since the original's could not be checked
+    LIKELY = enum.auto()  # it will probably win, so with a spare worker it is checked while it runs
     UNCHECKED = (
         enum.auto()
     )  # its kernels are not checked, since a later offer will be or nothing can come of it

@@ -113,6 +113,9 @@ class Reducer(Search):
         with closing(Walk(self.best, offers, self.tester, partial(self._admit, terms), adopts)) as walk:
             while (question := walk.current) and refused < self._most_refusals:
                 self._refusals += self.tester.known(question.candidate) is None
+                if self._checks_meanwhile(terms):
+                    walk.start()
+                    self._keeps_kernels_defined(question.candidate)
                 fails = walk.fails(reject) or (
                     Terms.TWICE in terms and self.tester.fails_again(question.candidate)
                 )
@@ -129,6 +132,9 @@ class Reducer(Search):
                     self._audit_if_due()
         return answers
 
+    def _checks_meanwhile(self, terms: Terms) -> bool:
+        return Terms.LIKELY in terms and self.jobs > 1
+
     def _admit(self, terms: Terms, candidate: Trace, base: Trace) -> Trace | None:
         assert len(candidate.calls) > 1000 or is_well_formed(candidate), self._current_pass
         any_size = bool(terms & (Terms.ANY_SIZE | Terms.PROBE))
@@ -138,7 +144,7 @@ class Reducer(Search):
         if Terms.CLEAN in terms and real_errors(self.oracle.kernel_errors(mended)) != frozenset():
             return None
         is_watched = self._simulates_first and not terms & (Terms.CLEAN | Terms.UNCHECKED)
-        if is_watched and not self._keeps_kernels_defined(mended):
+        if is_watched and not (self._checks_meanwhile(terms) or self._keeps_kernels_defined(mended)):
             return None
         return mended if mended is candidate or any_size or is_simpler(mended, base) else None
 

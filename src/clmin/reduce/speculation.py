@@ -59,10 +59,14 @@ class Walk:
         self._records: dict[str, _Record] = defaultdict(_Record)
         self.current = self._draw(start, offers)
 
-    def fails(self, reject: float) -> bool:
+    def start(self) -> None:
         assert self.current
         if self._tester.rate.bound is None and self._tester.known(self.current.candidate) is None:
             self._work_ahead(self.current)
+
+    def fails(self, reject: float) -> bool:
+        assert self.current
+        self.start()
         trial, self.current.trial = self.current.trial, None
         return self._tester.verdict(self.current.candidate, trial, reject)
 

@@ -85,11 +85,14 @@ class Pool:
         self._waiting: deque[_Task] = deque()
         self._changed = threading.Condition()
         self._running: set[_Task] = set()
+        self._idle: dict[str, set[int]] = {name: set() for name in self.hosts}
         self._closing = False
         self._threads = [
-            threading.Thread(target=copy_context().run, args=(self._serve, host.name, slot), daemon=True)
+            threading.Thread(
+                target=copy_context().run, args=(self._serve, host.name, number, slot), daemon=True
+            )
             for host in hosts
-            for slot in host.slots
+            for number, slot in enumerate(host.slots)
         ]
         for thread in self._threads:
             thread.start()
@@ -130,20 +133,27 @@ class Pool:
                 self._waiting.append(task)
                 self._changed.notify_all()
 
-    def _take(self, host: str) -> _Task | None:
+    def _take(self, host: str, number: int) -> _Task | None:
+        """Of a host's idle slots the first goes first, as it is the likeliest to be warm and primed."""
         with self._changed:
-            while host not in self.gone:
-                if task := next((task for task in self._waiting if host in task.hosts), None):
-                    self._waiting.remove(task)
-                    self._running.add(task)
-                    return task
-                if self._closing:
-                    break
-                self._changed.wait()
+            (idle := self._idle[host]).add(number)
+            try:
+                while host not in self.gone:
+                    task = next((task for task in self._waiting if host in task.hosts), None)
+                    if task and number == min(idle):
+                        self._waiting.remove(task)
+                        self._running.add(task)
+                        return task
+                    if self._closing and not task:
+                        break
+                    self._changed.wait()
+            finally:
+                idle.remove(number)
+                self._changed.notify_all()
         return None
 
-    def _serve(self, host: str, slot: Slot) -> None:
-        while task := self._take(host):
+    def _serve(self, host: str, number: int, slot: Slot) -> None:
+        while task := self._take(host, number):
             try:
                 task.done.set_result(task.run(slot))
             except HostGone as error:

@@ -134,7 +134,7 @@ class _Judge:
         return self.search.are_defined(list(map(self.program.edited, edits)))
 
     def adopt(self, edit: Edit) -> bool:
-        return self.search.attempt(self.program.edited(edit), Terms.ANY_SIZE)
+        return self.search.attempt(self.program.edited(edit), Terms.ANY_SIZE | Terms.LIKELY)
 
     def printed(self, edit: Edit) -> str | None:
         is_of_use = self.program.is_launched and is_in_running_kernel(self.search.target)
