@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 static const char TRACE_START[] = "{\"clmin\"";
-enum { HIGH_DESCRIPTOR = 700, MOST_ZEROS = 4 << 20 };
+enum { HIGH_DESCRIPTOR = 700 };
+/* A write of 2 MiB gets a huge page, which a virtual machine has usually given back to its host. */
+enum { PIECE = 512 << 10 };
 enum { POPULATE_WRITE = 23 }; /* madvise, since Linux 5.14 */
 
 static struct {
@@ -179,8 +181,11 @@ char *map_trace(int64_t offset, size_t size)
     if (!map_view(offset - (int64_t)misalignment, size + misalignment, PROT_READ | PROT_WRITE)) return NULL;
     /* Both are only for speed: a write gets the pages in large pieces, and the advice spares a fault for
      * each. */
-    static char zeros[MOST_ZEROS];
-    write_fully(trace.descriptor, zeros, size < sizeof zeros ? size : sizeof zeros, offset);
+    static char zeros[PIECE];
+    for (int64_t at = offset, end = offset + (int64_t)size, next; at < end; at = next) {
+        next = at - at % PIECE + PIECE;
+        write_fully(trace.descriptor, zeros, (size_t)((next < end ? next : end) - at), at);
+    }
     madvise(view, view_size, POPULATE_WRITE);
     return view + misalignment;
 }
