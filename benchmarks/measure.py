@@ -78,7 +78,7 @@ class Version:
 
     @property
     def variables(self) -> dict[str, str]:
-        return {"PYTHONPATH": str(self.source)}
+        return {"PYTHONPATH": os.pathsep.join(filter(None, (str(self.source), os.environ.get("PYTHONPATH"))))}
 
 
 def tokens_left(output: Path) -> int:
