@@ -38,7 +38,7 @@ test-windows: development wheel-windows
 	@scripts/install-packages unzip libwine-dev
 	PATH="$(abspath $(BIN)):$$PATH" scripts/set-up-wine build/windows
 	$(BIN)/pip install -q ziglang
-	$(BIN)/pytest -q -m '' tests/windows tests/render/test_systems.py
+	$(BIN)/pytest -q -m '' tests/windows tests/render/test_systems.py tests/targets/test_freebsd.py
 
 wheels: wheel-windows wheel-linux
 

@@ -4,10 +4,12 @@
  * Fewest calls (model-labelled): 5. */
 #include "setup.h"
 
+static const char *source = "#pragma clang __debug crash\nkernel void k(global int *o) { o[0] = 1; }";
+
 int main(void)
 {
     create_context();
     create_queue();
-    build_program("#pragma clang __debug crash\nkernel void k(global int *o) { o[0] = 1; }");
+    build_program(source);
     return 0;
 }

@@ -1,5 +1,6 @@
 """What NVIDIA's driver and Android need, against stand-ins."""
 
+import json
 import os
 import re
 import shutil
@@ -84,3 +85,15 @@ def test_the_build_line_names_no_library_that_android_lacks():
 def test_androids_last_words(words, is_heap):
     assert reports_heap_corruption(f"{words}\nAborted\n") == is_heap
     assert explicit_message(f"{words}\nAborted\n").startswith(words.partition("0x")[0])
+
+
+def test_a_trace_from_another_processor_runs_on_the_only_one_here(poison_trace, driver):
+    lines = [json.loads(line) for line in poison_trace.read_text().splitlines()]
+    renamed = (
+        line | {"name": "another CPU"} if line.get("describe") == "device1" else line for line in lines
+    )
+    moved = poison_trace.with_name("moved.jsonl")
+    moved.write_text("".join(json.dumps(line) + "\n" for line in renamed))
+    done = clmin("replay", moved, "--icd", driver("poison").icd, "--no-sandbox")
+    assert done.returncode == 1 and "SIGSEGV" in done.stdout
+    assert done.stderr.count("recorded on 'another CPU'; using") == 1

@@ -55,7 +55,10 @@ def test_an_ending_has_its_windows_name(run, way, headline, signal):
     assert (str(seen), seen.failure.signal) == (headline, signal)
 
 
-@pytest.mark.parametrize("way", ["handler_exits", "handler_aborts", "handler_faults", "launcher"])
+@pytest.mark.parametrize(
+    "way",
+    ["handler_exits", "handler_aborts", "handler_faults", "handler_probes", "handler_recurses", "launcher"],
+)
 def test_the_first_fault_counts_and_not_what_came_of_it(run, way):
     assert run(way).failure == run("null").failure
 

@@ -77,4 +77,4 @@ def test_ssh_to_a_machine_whose_shell_is_cmd(prefix, simulated_dll, tmp_path):
     finally:
         server.stop()
     assert result["failure"]["call"] == "clCreateKernelsInProgram" and result["repro_c"]["failures"]
-    assert server.logins == 1 and not list(home.glob("clmin-*"))
+    assert server.logins == 2 and not list(home.glob("clmin-*"))  # one to record, and one to shrink

@@ -41,8 +41,11 @@ class Prefix:
         self.directory = directory
         self.env = {"WINEPREFIX": str(directory), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": _OVERRIDES}
         directory.mkdir(exist_ok=True)
-        self._quietly("wineserver", "--persistent")
         self._quietly("wine", "wineboot", "--init")
+        # In the session that has made a prefix, its desktop takes ten seconds to start.
+        self._quietly("wineserver", "--wait")
+        self._quietly("wineserver", "--persistent")
+        self._quietly("wine", "wineboot")
 
     def _quietly(self, *command, check=True):
         """Wine's services would hold a pipe open."""
@@ -58,6 +61,9 @@ class Prefix:
         """It becomes the only one."""
         self._quietly("wine", "reg", "delete", _VENDORS, "/f", check=False)
         self._quietly("wine", "reg", "add", _VENDORS, "/v", on_windows(driver), "/t", "REG_DWORD", "/d", "0")
+
+    def set_variable(self, name, value):
+        self._quietly("wine", "reg", "add", r"HKCU\Environment", "/v", name, "/d", value, "/f")
 
     def close(self):
         self._quietly("wineserver", "--kill", check=False)

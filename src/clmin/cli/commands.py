@@ -340,4 +340,5 @@ def application() -> Callable[[], object]:
     # typer builds a validator for every option of every command, which takes longer than a short replay.
     for name in _COMMANDS.keys() & sys.argv[1:2] or _COMMANDS:
         _register(_COMMANDS[name])
-    return app
+    # On Windows it would expand patterns and variables, also among the application's own words.
+    return functools.partial(app, windows_expand_args=False)

@@ -37,7 +37,7 @@ _MOST_PRIMED = 4  # for each slot: the driver, a reference and two controls
 def spares_for(processors: int, jobs: int, most_workers: int | None = None) -> int:
     """Returns how many processes each slot keeps ready. Starting one keeps a processor busy."""
     spares = max(1, min(processors // jobs, _MOST_SPARES))
-    return spares if most_workers is None else max(0, min(spares, most_workers // jobs - 1))
+    return spares if most_workers is None else max(0, min(spares, (most_workers - 1) // jobs - 1))
 
 
 def cache_environment(directory: str) -> dict[str, str]:
@@ -110,6 +110,8 @@ class _Slot:
         self._site, self._directory = site, f"{site.scratch}/worker{number}"
         self._may_fork = may_fork and site.can_fork
         self._worker = Worker(partial(site.start_worker, self._directory), self._may_fork)
+        # Runs that come one at a time all go to the first slot. It starts one process while another runs.
+        spares += (number, spares) == (0, 1)
         places = (f"{self._directory}-{spare}" for spare in range(spares))
         idle = [Spare(Worker(partial(site.start_worker, place), warm=False), place) for place in places]
         self._spares = Spares(idle, self._make_ready, on_cpu=may_fork)

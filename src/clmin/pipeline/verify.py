@@ -151,8 +151,9 @@ class _Verifier:
     def in_place_of(self, c: Series, python: Series) -> Series:
         """Returns the runs of repro.py that do the work of repro.c, which could not be built."""
         self.unbuilt, best = c.summary(), self.best_python(python, python)
-        self.begun.append(series := Series(best.program, replace(best.job, backtrace=True), self._start))
-        return series
+        if best.failed[0] and best.first.fault:
+            best.runs[0] = self._start(replace(best.job, backtrace=True, cache=NO_CACHE))
+        return best
 
     def patient_python(self, python: Series) -> Series:
         """Gives a race far more rounds: Python's threads take turns, so their calls seldom collide."""

@@ -4,6 +4,7 @@ import contextlib
 import os
 import struct
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from subprocess import PIPE, Popen
@@ -111,12 +112,16 @@ class Worker:
             process, self._process = self._process, None
         if not process:
             return
-        # The end of its input makes a worker kill its run and leave.
-        try:
-            self._complaints += process.communicate(timeout=timeouts.EXIT)[1]
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+        assert process.stdin and process.stdout and process.stderr
+        # The end of its input makes a worker kill its run and leave. Its other pipes may outlast it: Wine's
+        # own processes inherit the one for complaints.
+        with process.stdout, process.stderr, contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            process.stdin.close()
+            self._take(process, sys.maxsize, timeouts.EXIT)
+            process.wait(timeouts.EXIT)
+            self._take(process, sys.maxsize, 0)
+        process.kill()
+        process.wait()
 
     def _send(self, fields: Iterable[tuple[str, str | bytes]]) -> None:
         rest = memoryview(_message(fields))
@@ -137,9 +142,13 @@ class Worker:
         return fields
 
     def _read(self, size: int, seconds: float | None) -> bytes:
-        process = self._process
-        if not process or not process.stdout or not process.stderr:
+        if not self._process or len(data := self._take(self._process, size, seconds)) < size:
             raise self._lost()
+        return data
+
+    def _take(self, process: Process, size: int, seconds: float | None) -> bytes:
+        """Returns fewer bytes if its replies end, or it is silent for that long."""
+        assert process.stdout and process.stderr
         replies, complaints = process.stdout.fileno(), process.stderr.fileno()
         pipes, data = {replies, complaints}, bytearray()
         while len(data) < size:
@@ -149,7 +158,7 @@ class Worker:
                     pipes.remove(complaints)
                 self._complaints = (self._complaints + said)[-2000:]
             elif not ready or not (block := os.read(replies, min(size - len(data), 1 << 20))):
-                raise self._lost()
+                break
             else:
                 data += block
         return bytes(data)

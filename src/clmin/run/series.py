@@ -38,7 +38,7 @@ class Series:
         self, program: ReproSource, job: Job, start: Callable[[Job], Pending[tuple[Observation, bool]]]
     ) -> None:
         self.program, self.job, self._start = program, job, start
-        self.runs = [start(replace(job, backtrace=job.backtrace or bool(job.setup)))]
+        self.runs = [start(replace(job, backtrace=bool(job.setup)))]
 
     @property
     def first(self) -> Observation:

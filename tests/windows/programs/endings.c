@@ -41,6 +41,17 @@ static LONG WINAPI fault_again(EXCEPTION_POINTERS *exception)
                : EXCEPTION_CONTINUE_SEARCH;
 }
 
+/* As a JVM's does while it writes its log. */
+static LONG WINAPI probe_and_exit(EXCEPTION_POINTERS *exception)
+{
+    static int has_begun;
+    if (has_begun++) return EXCEPTION_CONTINUE_SEARCH;
+    for (int i = 0; i < 300; i++) IsBadReadPtr((void *)16, 4);
+    exit(!!exception);
+}
+
+static LONG WINAPI fault_for_ever(EXCEPTION_POINTERS *exception) { return read_at(!exception); }
+
 static void recover_from_a_fault(void)
 {
     closed_page = VirtualAlloc(NULL, 1, MEM_RESERVE, PAGE_READWRITE);
@@ -81,6 +92,8 @@ int main(int count, char **words)
     if (IS("handler_exits")) AddVectoredExceptionHandler(0, exit_instead), read_null(NULL);
     if (IS("handler_aborts")) AddVectoredExceptionHandler(0, abort_instead), read_null(NULL);
     if (IS("handler_faults")) AddVectoredExceptionHandler(0, fault_again), read_null(NULL);
+    if (IS("handler_probes")) AddVectoredExceptionHandler(0, probe_and_exit), read_null(NULL);
+    if (IS("handler_recurses")) AddVectoredExceptionHandler(0, fault_for_ever), read_null(NULL);
     if (IS("unwinds")) return IsBadReadPtr((void *)8, 4);
     if (IS("launcher")) return run_again(words[0], "null", INFINITE);
     if (IS("leaves_a_child")) return run_again(words[0], "sleeps", 0);

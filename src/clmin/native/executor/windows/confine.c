@@ -2,22 +2,16 @@
  * cannot touch the user's other processes or windows. hosts/windows/site.py gives the paths. */
 #include "win32.h"
 
-#include <aclapi.h>
 #include <sddl.h>
 
-static void allow_writing(const char *directory)
+/* Labelling one that exists would take a right that a user may lack, even in their own directory. */
+static void make_writable_directory(const char *path)
 {
-    PSECURITY_DESCRIPTOR description;
-    PACL label;
-    BOOL unused;
-    make_directories(WIDE_PATH(directory));
+    SECURITY_ATTRIBUTES low = {.nLength = sizeof low};
     if (!ConvertStringSecurityDescriptorToSecurityDescriptorW(L"S:(ML;OICI;NW;;;LW)", SDDL_REVISION_1,
-                                                              &description, NULL) ||
-        !GetSecurityDescriptorSacl(description, &unused, &label, &unused))
-        give_up("cannot make a label: %s", last_error());
-    SetLastError(SetNamedSecurityInfoW(WIDE_PATH(directory), SE_FILE_OBJECT, LABEL_SECURITY_INFORMATION, NULL,
-                                       NULL, NULL, label));
-    if (GetLastError()) give_up("cannot label %s: %s", directory, last_error());
+                                                              &low.lpSecurityDescriptor, NULL) ||
+        !CreateDirectoryW(WIDE_PATH(path), &low))
+        give_up("cannot make %s: %s", path, last_error());
 }
 
 static void lower_integrity(void)
@@ -38,13 +32,13 @@ static bool can_write_in(const char *directory)
     return file != NO_FILE;
 }
 
-/* Without a command, it labels each wPATH, and then tries out that it can write there and not to any rPATH.
+/* Without a command, it makes each wPATH, and then tries out that it can write there and not to any rPATH.
  * With one, it only lowers itself and runs that. */
 int confine(char **words)
 {
     char **command = split_at_command(words);
     for (char **word = words; !*command && *word; word++)
-        if (**word == 'w') allow_writing(*word + 1);
+        if (**word == 'w') make_writable_directory(*word + 1);
     lower_integrity();
     if (*command)
         return run_to_its_end(&(struct launch){.words = command, .variables = (char *[]){NULL}},

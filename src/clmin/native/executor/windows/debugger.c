@@ -44,6 +44,7 @@ static void add_process(const DEBUG_EVENT *event)
     /* ntdll has one address in all processes. */
     add_breakpoint(process, AT_END, FUNCTION_OF(L"ntdll.dll", "NtTerminateProcess"));
     add_breakpoint(process, AT_UNWINDING, FUNCTION_OF(L"ntdll.dll", "RtlUnwindEx"));
+    work_around_wine(process);
     add_thread(event, about->hThread);
 }
 
@@ -128,7 +129,7 @@ static DWORD answer_exception(struct process *process, const DEBUG_EVENT *event,
     if (!is_fatal && code == EXCEPTION_BREAKPOINT &&
         pass_breakpoint(&stop, record->ExceptionAddress, with_backtrace))
         return DBG_CONTINUE;
-    bool is_hopeless = code == EXCEPTION_STACK_OVERFLOW && !has_room_for_handler(&stop);
+    bool is_hopeless = !has_room_for_handler(&stop);
     note_exception(&stop, record, is_fatal || is_hopeless, with_backtrace);
     if (is_hopeless) TerminateProcess(process->handle, code);
     /* These two show how a handler ends, if it does not return. */

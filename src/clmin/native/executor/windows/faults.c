@@ -8,7 +8,7 @@
 #include "../../common/hash.h"
 
 enum { REMEMBERED = 256, UNWOUND = 4, SPARED_BYTES = 256, DEEPEST_REGISTERS = 32 << 10, MODULE_BYTES = 512 };
-enum handler { NEVER_ENDS, JUMPED_OUT, MAY_RUN };
+enum handler { MAY_RUN, JUMPED_OUT, NEVER_ENDS };
 
 static struct fault {
     DWORD process, thread, code;
@@ -55,10 +55,11 @@ static bool is_in_handler(const struct fault *fault, const struct stop *stop)
  * their frames lie below `stack_limit`. */
 static void review(const struct stop *stop, enum handler handler, uintptr_t stack_limit)
 {
+    bool is_inside = false; /* in the handler of a later one, which came within this one's */
     for (size_t i = fault_count; i--;) {
         struct fault *fault = &faults[i];
         if (fault->thread != stop->thread_id || fault->handler != MAY_RUN) continue;
-        if (!is_in_handler(fault, stop)) forget(fault);
+        if (!(is_inside = is_inside || is_in_handler(fault, stop))) forget(fault);
         else if (fault->stack_pointer <= stack_limit) fault->handler = handler;
     }
 }
@@ -81,12 +82,12 @@ void forget_thread(DWORD thread)
         if (faults[i].thread == thread && faults[i].handler == MAY_RUN) forget(&faults[i]);
 }
 
-/* When all places are taken, the oldest of the faults that matter least gives up its own. */
+/* When all places are taken, the oldest that was unwound gives up its own. Else handlers are faulting within
+ * one another, and the first of those matters most. */
 static struct fault *new_fault(void)
 {
     struct fault *least = faults;
-    for (struct fault *fault = faults; fault_count == REMEMBERED && fault < faults + fault_count; fault++)
-        if (fault->handler > least->handler) least = fault;
+    while (least < faults + REMEMBERED - 1 && least->handler != JUMPED_OUT) least++;
     if (fault_count == REMEMBERED) forget(least);
     return &faults[fault_count++];
 }

@@ -87,3 +87,16 @@ void set_breakpoints(struct process *process, enum purpose purpose, bool is_set)
     for (struct breakpoint *each = process->breakpoints; each < process->breakpoints + BREAKPOINTS; each++)
         if (each->purpose == purpose) set_breakpoint(process, each, is_set);
 }
+
+/* Wine 8 loses rbp when it shows a debugger an exception that the program has raised, and a C++ catch then
+ * faults. So the branch that does so is taken out. One that nothing handles is still shown. */
+void work_around_wine(const struct process *process)
+{
+    static const unsigned char if_debugged[] = {0x80, 0x78, 0x02, 0x00, 0x75}; /* cmpb $0, 2(%rax); jne */
+    enum { LONGEST_FUNCTION = 160, NOTHING = 0x90 };
+    char *code = FUNCTION_OF(L"ntdll.dll", "RtlRaiseException");
+    for (int at = 0; FUNCTION_OF(L"ntdll.dll", "wine_get_version") && at < LONGEST_FUNCTION; at++)
+        if (!memcmp(code + at, if_debugged, sizeof if_debugged))
+            WriteProcessMemory(process->handle, code + at + sizeof if_debugged - 1,
+                               (unsigned char[]){NOTHING, NOTHING}, 2, NULL);
+}

@@ -41,6 +41,14 @@ bool read_request_size(uint32_t *size)
     return next.is_read;
 }
 
+/* Else a run whose driver looks for a display would start the desktop's process, and take it along. */
+static void keep_desktop_of_wine(void)
+{
+    if (!FUNCTION_OF(L"ntdll.dll", "wine_get_version")) return;
+    HWND (*get_desktop)(void) = (void *)GetProcAddress(LoadLibraryW(L"user32.dll"), "GetDesktopWindow");
+    if (get_desktop) get_desktop();
+}
+
 void become_server(const char *directory, file_t *requests, file_t *replies)
 {
     static const DWORD streams[] = {STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, STD_ERROR_HANDLE};
@@ -50,6 +58,7 @@ void become_server(const char *directory, file_t *requests, file_t *replies)
     *replies = (file_t)GetStdHandle(STD_OUTPUT_HANDLE);
     /* Runs inherit this: no box waits for a click when a DLL is missing. */
     SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
+    keep_desktop_of_wine();
     make_directories(WIDE_PATH(directory));
     struct buffer numbers = {0};
     add_text(&numbers, CHANNELS_VARIABLE "=");

@@ -75,6 +75,7 @@ char *find_export(const struct process *process, char *module, const char *name)
 void add_breakpoint(struct process *process, enum purpose purpose, char *address);
 void set_breakpoints(struct process *process, enum purpose purpose, bool is_set);
 void set_breakpoint(struct process *process, struct breakpoint *breakpoint, bool is_set);
+void work_around_wine(const struct process *process);
 
 /* faults.c */
 struct stop {
