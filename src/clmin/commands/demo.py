@@ -41,7 +41,7 @@ def demo(directory: Path, say: Callable[[str], None]) -> int:
         check_destination(directory, work.path, None)
         write_files(work.path, {"app.c": _SOURCE.read_bytes()})
     source, app, workaround = (os.path.relpath(work.path / name) for name in ("app.c", "app", FILE))
-    say(f"{source} is a valid OpenCL program that PoCL gets wrong. This takes under a minute on two cores.")
+    say(f"{source} is a valid OpenCL program that PoCL gets wrong. This takes about a minute.")
     if run("cc", "-g", source, "-o", app, "-lOpenCL"):
         raise MachineLacks(f"the program did not build. {_NEEDS}")
     if run(app) != _WRONG_ANSWER:

@@ -33,7 +33,7 @@ _MOST_WORDS = 20
 def notices(result: Result) -> Iterator[str]:
     """What a reader must know first."""
     if result.fault == "application":
-        yield "The application is at fault, so this is not a report for the driver's maintainers."
+        yield "The application is at fault. Mend it before you write to the driver's maintainers."
     yield from warnings(result)
     if withheld := some_of(result.withheld, len(result.withheld)):
         yield (

@@ -125,7 +125,7 @@ def _next_step(result: Result, directory: Path) -> str:
     where = f"at {result.tracker.url}" if result.tracker else "into the vendor's tracker"
     send = f"paste {report} {where}, and attach {directory}/"
     if result.fault == "application":
-        return "Next: mend the application. There is nothing to send."
+        return f"Next: mend the application; {report} has the details."
     if not result.is_reproduced:
         return "Next: see the warning above. Do not send a repro that was not seen to fail."
     if result.fixed_in:
