@@ -30,9 +30,9 @@ def test_the_readme_shows_what_the_demo_prints(tmp_path, fails_until, with_oclgr
     assert len(kernel) <= 12 and all(f"  {line}\n" in done.stdout for line in kernel)
 
 
-def test_a_driver_without_the_bug_is_named_as_the_cause(tmp_path, simulated, with_oclgrind):
-    done = clmin("demo", "-o", "out", cwd=tmp_path, env=simulated("none"))
-    assert done.returncode == 3 and "does not meet the bug" in done.stderr
+def test_a_machine_without_the_driver_is_told_what_to_install(tmp_path, with_oclgrind):
+    done = clmin("demo", "-o", "out", cwd=tmp_path, env={"OCL_ICD_VENDORS": tmp_path})
+    assert done.returncode == 3 and "apt-get install" in done.stderr
 
 
 if __name__ == "__main__":

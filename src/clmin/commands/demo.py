@@ -50,4 +50,6 @@ def demo(directory: Path, say: Callable[[str], None]) -> int:
     status = run(
         "clmin", "run", "-o", str(directory), "--reference", "oclgrind", "--no-other-drivers", "--", app
     )
+    if not (status or os.path.exists(workaround)):
+        raise MachineLacks("no workaround was found on this machine, so there is nothing to apply")
     return status or run("clmin", "apply", workaround, "--", app)
