@@ -1,11 +1,15 @@
-"""`clmin demo`, and the README's sample of it. `python -m tests.end_to_end.test_demo` renews the sample."""
+"""`clmin demo`, and the README's sample and picture of it.
+
+`python -m tests.end_to_end.test_demo` renews both.
+"""
 
 import re
 import tempfile
 
+from tests.manual import picture
 from tests.support import ROOT, clmin
 
-README = ROOT / "README.md"
+README, PICTURE = ROOT / "README.md", ROOT / "docs/demo.svg"
 SAMPLE = re.compile(r"(?ms)^\$ demo.work/app\n.*?(?=^```|\Z)")
 
 
@@ -30,6 +34,10 @@ def test_the_readme_shows_what_the_demo_prints(tmp_path, fails_until, with_oclgr
     assert len(kernel) <= 12 and all(f"  {line}\n" in done.stdout for line in kernel)
 
 
+def test_the_picture_shows_the_readmes_sample():
+    assert picture.words_in(PICTURE.read_text()) == sample_in(README.read_text()).split()
+
+
 def test_a_machine_without_the_driver_is_told_what_to_install(tmp_path, with_oclgrind):
     done = clmin("demo", "-o", "out", cwd=tmp_path, env={"OCL_ICD_VENDORS": tmp_path})
     assert done.returncode == 3 and "apt-get install" in done.stderr
@@ -37,5 +45,8 @@ def test_a_machine_without_the_driver_is_told_what_to_install(tmp_path, with_ocl
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
-        printed = sample_in(clmin("demo", cwd=directory).stdout)
+        done = clmin("demo", cwd=directory)
+    assert done.returncode == 0, done.stdout + done.stderr
+    printed = sample_in(done.stdout)
     README.write_text(SAMPLE.sub(lambda old: printed, README.read_text()))
+    PICTURE.write_text(picture.drawn(printed))
