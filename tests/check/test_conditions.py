@@ -14,7 +14,6 @@ from clmin.check.duties import codes_due, fixed_answer
 from clmin.check.model.state import State
 from clmin.trace.failure import Failure, FailureKind
 from tests.check import (
-    conditions_page,
     test_extensions,
     test_handles,
     test_kernels,
@@ -366,10 +365,6 @@ def test_rules_speak_only_of_conditions_in_the_functions_row(monkeypatch):
             check_trace(t.trace_of(lines))
     assert seen
     assert [(f, c.text) for f, c in seen if c not in conditions_of(f)] == []
-
-
-def test_the_page_of_conditions_is_current():
-    assert conditions_page.PATH.read_text() == conditions_page.text(), "python -m tests.check.conditions_page"
 
 
 @pytest.mark.parametrize("table", [rulebook.RULES, rulebook.COMMAND_RULES])

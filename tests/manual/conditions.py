@@ -1,23 +1,11 @@
-"""Writes docs/conditions.md from the API table: python -m tests.check.conditions_page"""
+"""The tables of docs/conditions.md."""
 
 from collections import Counter
-from pathlib import Path
 
 from clmin.api.error_lists import conditions_of
 from clmin.api.table import OPENCL
 
-PATH = Path(__file__).parents[2] / "docs/conditions.md"
 _MOST_NAMED = 8
-_HEAD = """# Conditions
-
-What the specification asks of each call, and whether clmin checks it. [rules.md](rules.md) describes the
-rules, also those about undefined behaviour, which no list of errors has. This page is generated from
-`api/error_lists.py` by `python -m tests.check.conditions_page`.
-
-Any of a condition's codes is right when it does not hold. A code in lower case follows `CL_INVALID_`. A
-`clCommand…KHR` function also has the conditions of the enqueue that it records, and an extension's twin has
-those of its core function.
-"""
 _SECTIONS = {
     "Checked": "A call that breaks one gets a finding.",
     "Checked in part": "Where the trace cannot decide one, it counts as unchecked for that call.",
@@ -37,7 +25,7 @@ def _code(name):
     return f"`{name.removeprefix('CL_INVALID_').lower()}`" if name.startswith("CL_INVALID_") else f"`{name}`"
 
 
-def text():
+def tables():
     users = {}
     for function in (each for each in OPENCL if not each.twin_of):
         inherited = next((conditions_of(f) for f in OPENCL if f.name == function.counterpart), ())
@@ -45,7 +33,7 @@ def text():
             if not (function.name.startswith("clCommand") and c.text in (each.text for each in inherited)):
                 users.setdefault((_section(c), c.text, c.codes, c.rule), []).append(function.name)
     counts = Counter(key[0] for key in users)
-    lines = [_HEAD]
+    lines = []
     for title, meaning in _SECTIONS.items():
         lines += [f"## {title}", "", f"{counts[title]} conditions. {meaning}", ""]
         lines += ["| condition | codes | rule | functions |", "|---|---|---|---|"]
@@ -58,8 +46,4 @@ def text():
                     f"| {clause} | {', '.join(map(_code, codes))} | {rule and f'`{rule}`'} | {named} |"
                 )
         lines.append("")
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    PATH.write_text(text())
+    return lines
