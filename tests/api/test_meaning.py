@@ -14,9 +14,9 @@ import clmin
 from clmin.api.table import FUNCTIONS
 
 SOURCE = Path(clmin.__file__).parent
-# As docs/extending.md has them.
+# As CONTRIBUTING.md has them.
 DOCUMENTED = re.search(
-    r"```python\n(\*_twin.*?)```", (SOURCE.parents[1] / "docs/extending.md").read_text(), re.S
+    r"```python\n(\*_twin.*?)```", (SOURCE.parents[1] / "CONTRIBUTING.md").read_text(), re.S
 )
 USE = """
 import subprocess

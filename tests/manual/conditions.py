@@ -1,4 +1,4 @@
-"""The tables of docs/conditions.md."""
+"""The tables of src/clmin/check/conditions.md."""
 
 from collections import Counter
 

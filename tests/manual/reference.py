@@ -4,19 +4,22 @@ Each stands between `<!-- generated: NAME -->` and `<!-- end -->`.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 import typer.main
 
-from clmin.api.workarounds import AnswerRule, ProgramRule, Rules, keys_of
+from clmin.api.workarounds import ProgramRule, Rules, keys_of
 from clmin.cli import commands
+from clmin.cli.options import with_option_groups
 from clmin.render.result import Result
 from tests.manual import conditions
 from tests.support import ROOT
 
 _PART = re.compile(r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)")
+_ESCAPES = str.maketrans({"|": r"\|"})
 # These are not on `Result` itself, since the audit lets through the words of clmin's own source.
 MEANINGS = {
     "calls_before": "OpenCL calls in the recording",
@@ -30,13 +33,15 @@ MEANINGS = {
     "reasons": "what decided the fault, in words that may change",
     "expected": "the error code that the call should have returned",
     "mismatch": "the [wrong answer](comparing.md). NaN, infinities and constants are strings",
-    "build_log": "the log of the build that fails",
+    "build_log": "the log of the build that fails, without directories",
     "control": "whether repro.c passes on the [control](failures.md#the-control)",
-    "repro_c": "how often it failed, with the rate's 95% interval, and a note if it never did",
+    "repro_c": "how often it failed, the rate's 95% interval, a note if it never did, and whether it was "
+    "left unbuilt for lack of a compiler",
     "repro_py": "the same",
     "original_rate": "the same before shrinking, if it was flaky",
     "conditions": "what the failure needs besides its calls",
-    "workarounds": "the best first. `on_application` is null if not tried; `cost` is a ratio of times",
+    "workarounds": "the best first, and whether each helped the whole recording and the application (null if "
+    "not tried). `cost` is the application's time with it over its time without, for a wrong answer",
     "edges": "the [values that matter](report.md#values-that-matter)",
     "culprit": "the [`switch` or `pass`](report.md#the-culprit) without which repro.c passes",
     "culprit_evidence": "the same in words, with the variables to set",
@@ -65,7 +70,7 @@ MEANINGS = {
 
 
 def _table(heads: str, rows: Iterable[Sequence[str]]) -> list[str]:
-    lines = [f"| {' | '.join(cell.replace('|', '&#124;') for cell in row)} |" for row in rows]
+    lines = [f"| {' | '.join(cell.translate(_ESCAPES) for cell in row)} |" for row in rows]
     return [f"| {' | '.join(heads.split())} |", "|---" * len(heads.split()) + "|", *lines, ""]
 
 
@@ -73,37 +78,48 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _usage(option: Any) -> str:
-    value = "" if option.is_flag else option.metavar or "|".join(getattr(option.type, "choices", ()))
+def _choices(kind: Any) -> list[str]:
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    return [choice for part in get_args(kind) for choice in _choices(part)]
+
+
+def _usage(option: Any, kind: Any) -> str:
+    value = "" if option.is_flag else option.metavar or "|".join(_choices(kind))
     return f"{', '.join(option.opts)} {value}".strip()
 
 
+def _panel(title: str, options: dict[tuple[str, str], list[str]]) -> Iterator[str]:
+    """Names once the commands that take most of the options, and the exceptions in their rows."""
+    usual = max(options.values(), key=list(options.values()).count)
+    rows = []
+    for (usage, effect), names in options.items():
+        more, fewer = [n for n in names if n not in usual], [n for n in usual if n not in names]
+        exceptions = f" Also for {_names(more)}." * bool(more) + f" Not for {_names(fewer)}." * bool(fewer)
+        rows.append((usage, effect + exceptions))
+    yield from (f"## {title}", "", f"For {_names(usual)}.", "", *_table("option effect", rows))
+
+
 def _commands() -> Iterator[str]:
-    """Options that the same commands take share a table."""
+    """Options are under the headings that they have in --help."""
     app = typer.Typer()
-    for function in commands._COMMANDS.values():
-        app.command()(commands.with_option_groups(function))
-    rows, takers = [], dict[tuple[str, str], list[str]]()
+    functions = {name: app.command()(with_option_groups(each)) for name, each in commands._COMMANDS.items()}
+    rows, panels = [], defaultdict(lambda: defaultdict(list))
     for name, command in typer.main.get_command(app).commands.items():
         arguments = [each.metavar for each in command.params if each.param_type_name == "argument"]
-        usage = " ".join(["clmin", name, *arguments])
-        rows.append((" or ".join(f"`{each}`" for each in usage.split(" | ")), command.help.splitlines()[0]))
+        rows.append((f"`{' '.join(['clmin', name, *arguments])}`", command.help.splitlines()[0]))
         for option in (each for each in command.params if each.param_type_name == "option"):
+            usage = _usage(option, functions[name].__annotations__[option.name])
             default = f" By default `{option.default}`." if option.default else ""
-            takers.setdefault((_usage(option), option.help + default), []).append(name)
+            panels[option.rich_help_panel][f"`{usage}`", option.help + default].append(name)
     yield from _table("command does", rows)
-    groups = dict[tuple[str, ...], list[tuple[str, str]]]()
-    for (usage, effect), names in takers.items():
-        groups.setdefault(tuple(names), []).append((" or ".join(f"`{each}`" for each in usage.split("|")), effect))
-    yield from ("## Options", "")
-    few = []
-    for names, options in sorted(groups.items(), key=lambda group: -len(group[1])):
-        if len(options) < 4:
-            whose = "all" if len(names) == len(rows) else ", ".join(names)
-            few += [(usage, whose, effect) for usage, effect in options]
-        else:
-            yield from (f"### Of {_names(names)}", "", *_table("option effect", options))
-    yield from ("### Others", "", *_table("option of effect", few))
+    others = [
+        (usage, "all" if len(names) == len(rows) else ", ".join(names), effect)
+        for (usage, effect), names in sorted(panels.pop(None).items())
+    ]
+    for title, options in panels.items():
+        yield from _panel(title, options)
+    yield from ("## Other options", "", *_table("option for effect", others))
 
 
 def _fields_within(kind: Any) -> list[str]:
@@ -124,7 +140,7 @@ def _result() -> Iterator[str]:
 
 def _workaround() -> Iterator[str]:
     values = {str: "text", bool: "true", int: "number", tuple[str, ...]: "list"}
-    for title, table in {"Keys": Rules, "`[[program]]`": ProgramRule, "`[[answer]]`": AnswerRule}.items():
+    for title, table in {"Keys": Rules, "`[[program]]`": ProgramRule}.items():
         rows = []
         for name, kind, key in keys_of(table):
             if kind in values:
@@ -141,7 +157,7 @@ _PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "workaround": _workaround,
     "conditions": conditions.tables,
 }
-PAGES = [ROOT / "docs" / f"{name}.md" for name in ("commands", "output", "workaround-file", "conditions")]
+PAGES = ("docs/commands.md", "docs/output.md", "docs/workaround-file.md", "src/clmin/check/conditions.md")
 
 
 def renewed(page: str) -> str:
@@ -151,5 +167,5 @@ def renewed(page: str) -> str:
 
 
 if __name__ == "__main__":
-    for path in PAGES:
+    for path in (ROOT / page for page in PAGES):
         path.write_text(renewed(path.read_text()))

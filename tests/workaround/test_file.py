@@ -102,6 +102,6 @@ def test_a_child_in_another_directory_has_the_workaround(calls, tmp_path):
 
 
 def test_the_manual_has_every_key():
-    page = (ROOT / "docs/apply.md").read_text()
+    page = (ROOT / "docs/workaround-file.md").read_text()
     names = [name for table in (Rules, ProgramRule) for name, _, _ in keys_of(table)]
     assert not [name for name in names if not re.search(rf"`\[*{name}\]*`", page)]

@@ -1,4 +1,4 @@
-"""Every function that clmin records and replays. docs/extending.md says how to add one."""
+"""Every function that clmin records and replays. CONTRIBUTING.md says how to add one."""
 
 from collections.abc import Iterator
 from dataclasses import replace

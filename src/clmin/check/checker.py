@@ -1,4 +1,4 @@
-"""One pass over a trace that applies every rule. docs/rules.md lists them."""
+"""One pass over a trace that applies every rule. README.md lists them."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache

@@ -1,4 +1,4 @@
-"""What a workaround is. docs/extending.md says how to add one."""
+"""What a workaround is. CONTRIBUTING.md says how to add one."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace

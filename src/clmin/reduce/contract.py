@@ -1,4 +1,4 @@
-"""All that a pass may know and do. docs/architecture.md says what it may assume."""
+"""All that a pass may know and do. ../README.md says what it may assume."""
 
 import enum
 from abc import ABC, abstractmethod

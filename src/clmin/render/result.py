@@ -1,4 +1,4 @@
-"""What a shrink found. result.json is this, field for field; docs/commands.md describes it."""
+"""What a shrink found. result.json is this, field for field; docs/output.md describes it."""
 
 import enum
 import json

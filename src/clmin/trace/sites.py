@@ -1,4 +1,4 @@
-"""What the recorder says about the places from which calls were made. docs/trace-format.md has the keys."""
+"""What the recorder says about the places from which calls were made. README.md has the keys."""
 
 from collections.abc import Iterable
 from contextlib import suppress

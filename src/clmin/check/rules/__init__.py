@@ -1,1 +1,1 @@
-"""The rules, by chapter of the specification. docs/rules.md lists them."""
+"""The rules, by chapter of the specification. ../README.md lists them."""

@@ -1,5 +1,5 @@
 /* Numbers the places from which calls are made, and describes each in the trace when it is first met.
- * docs/where.md has the method and its limits.
+ * ../README.md has the method, and docs/where.md its limits.
  *
  * A site is a return address, together with the site in the function that was called there. So the sites form
  * a tree, and once a call's path through it is known, each frame costs one word of stack and one lookup.
