@@ -18,7 +18,7 @@ from tests.simulated.build import build_driver
 from tests.support import ROOT, clmin
 from tests.trace.samples import VERSION_1, meaning, read, rewritten
 
-REFERENCE = ROOT / "docs" / "trace-format.md"
+INTRODUCTION, REFERENCE = ROOT / "docs/trace-format.md", ROOT / "src/clmin/trace/README.md"
 
 
 @pytest.fixture(scope="module")
@@ -123,8 +123,8 @@ def test_checkpoint_that_cannot_be_used(text, cause, interrupted):
 
 
 def test_reference_is_true_and_complete(tmp_path):
-    text = REFERENCE.read_text()
-    assert read(tmp_path, re.search(r"```json\n(.*?)```", text, re.DOTALL)[1].encode()).call_count == 3
+    text, example = REFERENCE.read_text(), re.search(r"(?s)```json\n(.*?)```", INTRODUCTION.read_text())[1]
+    assert read(tmp_path, example.encode()).call_count == 3
     keys = {
         key for line in (VERSION_1 / "features.jsonl").read_text().splitlines() for key in json.loads(line)
     }

@@ -27,7 +27,8 @@ MEANINGS = {
     "replays": "every execution",
     "call_replays": "those spent on deleting calls",
     "seconds": "wall time",
-    "failure": "[how it ends](trace-format.md#the-ending). `kind`, `signal` and `call` are always there",
+    "failure": "[how it ends](../src/clmin/trace/README.md#the-ending). `kind` is signal, exit, hang, error, "
+    "mismatch, leak or custom. It, `signal` and `call` are always there",
     "fault": "driver, application or unknown",
     "evidence": "each [obligation](verdict.md#the-obligations): proved, refuted or open",
     "reasons": "what decided the fault, in words that may change",

@@ -16,7 +16,7 @@ from clmin.trace.model import Description
 
 FILE = "workaround.toml"
 _HOW = (
-    f"Use it with `clmin apply {FILE} -- CMD`. Without clmin, set {FILE_VARIABLE} to this file and "
+    f"Use it with `clmin apply {FILE} -- CMD`. Without clmin, on Linux, set {FILE_VARIABLE} to this file and "
     f"LD_PRELOAD or OPENCL_LAYERS to {LINUX.workaround.file}, which `clmin doctor` finds."
 )
 

@@ -1,4 +1,4 @@
-"""What a trace may not exceed. Each is far above real use; docs/limits.md lists them."""
+"""What a trace may not exceed. Each is far above real use; README.md lists them."""
 
 LINE_BYTES = 64 << 20
 FILE_BYTES = 16 << 30  # after decompression
