@@ -16,6 +16,8 @@ _STYLES = {
 }
 # rich's template would have each reader fetch a font.
 _TEMPLATE = re.sub(r"(?s)\s*@font-face \{\{.*?\}\}", "", CONSOLE_SVG_FORMAT)
+# Without this, some viewers drop the indentation.
+_TEMPLATE = _TEMPLATE.replace("<svg ", '<svg xml:space="preserve" ')
 
 
 def drawn(printed: str) -> str:
