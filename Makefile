@@ -9,7 +9,7 @@ LLVM = $$(dpkg-query -W -f '$${Depends}' 'liboclgrind-*' 2>/dev/null | grep -oPm
 INSTALL_LLVM_TOOLS = scripts/install-packages clang-$(LLVM) && { scripts/install-packages llvm-spirv-$(LLVM) || true; }
 TEST_PACKAGES := debuginfod clinfo mesa-opencl-icd gdb default-jdk-headless libjna-java openssh-client openssh-server \
 	qemu-user gcc-arm-linux-gnueabihf libc6-dev-armhf-cross musl-tools wine wine64 gcc-mingw-w64-x86-64-win32
-SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise piglit
+SLOW_TEST_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross cvise piglit ffmpeg
 
 .PHONY: demo install test test-slow test-windows test-lowest wheels wheel-windows wheel-linux lint fuzz mutants verdicts development
 

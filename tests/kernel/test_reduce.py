@@ -54,6 +54,12 @@ def reduce(text, fails, kernels=("k",), keeps_margins=False, is_thorough=True, *
         ("kernel void k(int a) { if (a) f(); else { g(); h(); } }", ["g()"], "kernel void k() { g(); }"),
         ("kernel void k(int a) { while (a--) { if (a) break; g(); } }", ["g()"], "kernel void k() { g(); }"),
         ("kernel void k(int a) { int b = g(a), c = b + 1; h(c); }", ["g("], "kernel void k() { g(0); }"),
+        ("kernel void k() { b += g(); }", ["b +="], "kernel void k() { b += 1; }"),
+        (
+            "kernel void k(global int *a, local int *b, global const int *c) { g(a[1], b[2], c[3]); }",
+            ["g(", "[1]", "[2]", "[3]"],
+            "kernel void k(global int *a, local int *b) { g(a[1], b[2], a[3]); }",
+        ),
         ("kernel void k(int a) { g(5 / (a + 1)); }", ["g(5 /"], "kernel void k() { g(5 / 1); }"),
         (
             "void f(int, int); void f(int a, int b) { g(b); } kernel void k() { f(1, 2); }",

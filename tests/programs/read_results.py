@@ -1,4 +1,4 @@
-"""read_results.py HOW: reads a kernel's results in one of several ways, and then fails its own test.
+"""read_results.py HOW: reads a kernel's results in one of several ways, and fails if they are wrong.
 
 A macro that only PoCL defines simulates a miscompile. The driver chooses the order of the kernels.
 """
@@ -32,10 +32,11 @@ if how == "image":
     form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNORM_INT8)
     image = cl.create_image(context, cl.mem_flags.WRITE_ONLY, form, (64, 2))
     kernels["paints"](queue, (64,), (16,), image)
-    cl.enqueue_copy(queue, np.zeros(512, np.uint8), image, origin=(0, 0), region=(64, 2))
+    cl.enqueue_copy(queue, pixels := np.zeros(256, np.uint8), image, origin=(0, 0), region=(64, 1))
+    sys.exit(bool((pixels != 51).any()))
 kernels["counts"](queue, (64,), (16,), buffer)
 if how == "map":
-    cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, 64, np.int16)
+    results = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ, 0, 64, np.int16)[0]
 else:
     cl.enqueue_copy(queue, results, buffer, is_blocking=how != "non-blocking").wait()
-sys.exit("the results are wrong")
+sys.exit(bool((results != 4).any()))

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+from importlib.metadata import version
 
 import pytest
 
@@ -17,7 +18,7 @@ from tests.targets.machines import wait_for
 from tests.windows.wine import FETCHED, PROGRAMS, compile_for_windows, on_windows
 
 INTEL, LOADER = FETCHED / "intel/intelocl64.dll", FETCHED / "intel/OpenCL.dll"
-WHEEL = next(iter(sorted(ROOT.glob("dist/clmin-*-win_amd64.whl"))), None)
+WHEEL = next(ROOT.glob(f"dist/clmin-{version('clmin')}-*-win_amd64.whl"), None)
 VIOLATION = "EXCEPTION_ACCESS_VIOLATION"
 pytestmark = [
     pytest.mark.slow,

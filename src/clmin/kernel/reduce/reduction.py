@@ -42,6 +42,7 @@ _FINDERS: dict[Finder, float] = {
     expressions.idle_parentheses: 0.995,
     expressions.shorter_initialiser_lists: 0.9,
     variables.mended_removals: 0.85,
+    variables.merged_parameters: 0.7,
     variables.unread_fields: 0.98,
     variables.inlined_variables: 0.8,
     variables.arrays_as_scalars: 0.8,

@@ -10,6 +10,8 @@ from clmin.kernel.reduce.variant import Variant
 
 _EFFECTS = ("call_expression", "assignment_expression", "update_expression")
 _TIGHT = ("identifier", "number_literal", "call_expression", "subscript_expression", "field_expression")
+_DIVISIONS = ("/", "%", "/=", "%=")
+_IDLE_WITH_ZERO = ("+=", "-=", "|=", "^=", "<<=", ">>=")  # so that would be the same as a deletion
 _NOT_OPERATORS = ("parenthesized_expression", "assignment_expression", "comma_expression")
 
 
@@ -107,8 +109,8 @@ def constant_for(program: Variant, node: Node) -> str | None:
     """Returns a constant that can stand in its place."""
     outer, value_type = _outside_parentheses(node), program.types.of(node)
     parent = outer.parent
-    is_divisor = outer.role == "right" and program.operator(parent) in ("/", "%", "/=", "%=")
-    digit = "1" if is_divisor or outer.role == "size" else "0"
+    shuns_zero = outer.role == "right" and program.operator(parent) in (*_DIVISIONS, *_IDLE_WITH_ZERO)
+    digit = "1" if shuns_zero or outer.role == "size" else "0"
     if outer.role in ("argument", "function") and parent.kind != "unary_expression":
         return None
     if is_vector(value_type):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from clmin.kernel.parse.symbols import Symbol, declarator_chain, declarators
 from clmin.kernel.parse.syntax import Node
-from clmin.kernel.reduce.change import Change, around, combine, replace_with, spelled
+from clmin.kernel.reduce.change import Change, around, combine, one, replace_with, spelled
 from clmin.kernel.reduce.passes.declarations import parameter_removals
 from clmin.kernel.reduce.passes.expressions import (
     constant_for,
@@ -16,6 +16,8 @@ from clmin.kernel.reduce.passes.expressions import (
 )
 from clmin.kernel.reduce.value_types import SCALARS, is_vector
 from clmin.kernel.reduce.variant import Variant
+
+_PROMISES = ("const", "restrict", ",")
 
 
 def _uses(program: Variant, symbol: Symbol) -> list[Node] | None:
@@ -104,6 +106,20 @@ def mended_removals(program: Variant) -> Iterator[Change]:
         else:
             declaration = Change([symbol.extent])
         yield from filter(None, [_without(program, uses, declaration)])
+
+
+def merged_parameters(program: Variant) -> Iterator[Change]:
+    """The pointer before it that has the same type stands in. A constant would not hide its value."""
+    latest: dict[tuple[object, ...], Symbol] = {}
+    for span, removal in parameter_removals(program):
+        symbol = next(filter(None, map(program.declared_at.get, span)), None)
+        if not (symbol and symbol.declarator and program.types.declared_at(symbol.at).endswith("*")):
+            continue
+        words = (program.text_at(index) for index in span if index != symbol.at)
+        kind = (symbol.declarator.parent.parent.start, *(word for word in words if word not in _PROMISES))
+        if (other := latest.get(kind)) and symbol.uses:
+            yield combine([removal, *(replace_with(program, one(use), other.name) for use in symbol.uses)])
+        latest[kind] = symbol
 
 
 def _first_element(value: Node, depth: int, is_scalar: bool) -> Change | None:
