@@ -122,6 +122,11 @@ PAIR = "struct s { int a; float b; };"
             kernel("struct s v; v.a = 1; g(v, &v);", PAIR),
         ),
         (
+            variables.inlined_assignments,
+            kernel("int a = 0; p[2] = 1; a = g() + 1; p[0] = 2 * a;"),
+            kernel("p[2] = 1; p[0] = 2 * (g() + 1);"),
+        ),
+        (
             expressions.operands,
             kernel("p[0] = 2 * ({ int a = p[1] + 1; a < 0 ? 0 : a; });"),
             kernel("p[0] = 2 * (p[1] + 1);"),

@@ -76,7 +76,13 @@ def test_a_gpu_gets_one_worker_whose_run_can_be_cancelled():
 
     with (
         cluster_with(POCL, POCL) as (cluster, _),
-        open_cluster(cluster.scheduler_address, SiteOptions(), may_fork=False, shares_devices=False) as hosts,
+        open_cluster(
+            cluster.scheduler_address,
+            SiteOptions(),
+            may_fork=False,
+            shares_devices=False,
+            needs_sandbox=False,
+        ) as hosts,
         contextlib.closing(Pool(hosts)) as pool,
     ):
         assert pool.workers.jobs == 1

@@ -45,6 +45,7 @@ _FINDERS: dict[Finder, float] = {
     variables.merged_parameters: 0.7,
     variables.unread_fields: 0.98,
     variables.inlined_variables: 0.8,
+    variables.inlined_assignments: 0.7,
     variables.arrays_as_scalars: 0.8,
     values.inlined_functions: 0.8,
     values.folded_constants: 0.97,

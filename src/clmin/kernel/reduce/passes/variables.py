@@ -167,6 +167,19 @@ def inlined_variables(program: Variant) -> Iterator[Change]:
             yield from _inlined(program, symbol, uses, value)
 
 
+def inlined_assignments(program: Variant) -> Iterator[Change]:
+    """The same for a variable that is assigned once, before any other use."""
+    for symbol in program.symbols:
+        first, *uses = (symbol.kind == "local" and _uses(program, symbol)) or [None]
+        if not (first and first.role == "left" and program.operator(first.parent) == "="):
+            continue
+        statement, value = first.parent.parent, first.parent.children[-1]
+        is_simple = statement.kind == "expression_statement" and uses and uses[0].start >= statement.stop
+        if is_simple and not any(_is_changed(program, symbol, use) for use in uses):
+            changes = _inlined(program, symbol, uses, value)
+            yield from (combine([change, Change([statement.span])]) for change in changes)
+
+
 def _is_changed(program: Variant, symbol: Symbol, use: Node) -> bool:
     writer = program.writer(use.start)
     # What is written through a pointer leaves the pointer as it is.
