@@ -268,6 +268,7 @@ class Comparer:
         run, limited = (filled(last.trace), last.got), self._limited(self._asking)
         changed = cache(lambda: list(variants(run[0], last.trace)))
         others = cache(lambda: answers_of_variants(self._runner, witness, run, changed(), limited))
+        again = cache(lambda: self._on_suspect(last.trace, again=True))
         for focus in self._differences(last, chosen):
             if not (found := focus.find(last.got, last.expected, others())):
                 self.undefined.setdefault(
@@ -276,8 +277,7 @@ class Comparer:
             elif isinstance(focus, WrongOutput):
                 yield WrongOutput(is_replaced=bool(found.got))
             elif narrow := focus.narrowed(last.got, last.expected, others()):
-                again = self._on_suspect(last.trace, again=True)
-                is_steady = narrow.is_answered(again) and narrow.find(again, last.expected, others())
+                is_steady = narrow.is_answered(again()) and narrow.find(again(), last.expected, others())
                 if self._has_failed or not _may_be_rounding(narrow, last):
                     yield narrow if is_steady else replace(narrow, index=None)
 
