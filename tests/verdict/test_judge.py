@@ -291,6 +291,16 @@ def test_evidence_for_which_there_is_no_time_stays_open():
     assert statuses(judged(LAUNCH, CRASH, too_late)) == {"kernels": "open"}
 
 
+def test_what_the_compiler_found_is_told_though_there_is_no_time_to_run_the_kernels():
+    def too_late(trace, seconds=None):
+        raise OutOfTime
+
+    trace, finding = t.trace_of(LAUNCH), KernelFinding("has a sampler that filters", Level.OPEN_VALUE)
+    examiner = examiner_of(trace, CRASH, KernelReport((finding,)))
+    examiner.checker.check = too_late
+    assert verdict_on(trace, CRASH, examiner).reasons == (str(finding),)
+
+
 def is_small(trace):
     return all(call.number("size") <= 1024 for call in trace.calls)
 

@@ -16,7 +16,7 @@ from clmin.verdict.certificate import Verdict, Violation
 from clmin.verdict.claim import Claim
 from clmin.verdict.examiner import Examiner
 from clmin.verdict.expectation import judge_code, judge_ending
-from clmin.verdict.kernels import judge_kernels
+from clmin.verdict.kernels import bearing_on, judge_kernels
 from clmin.verdict.runs import judge_reproduces, judge_witness
 
 
@@ -24,6 +24,9 @@ def _examined(
     claim: Claim, examiner: Examiner, is_decided: bool, is_refused_by_all: bool
 ) -> Iterator[Evidence | Violation | str]:
     """Yields what takes runs to find, the weightiest first."""
+    # This much is quick, and stands if the time then runs out.
+    if bearing_on(claim.failure, read := examiner.unrun_report(claim.trace)):
+        yield judge_kernels(claim.failure, read)
     report = examiner.report(claim.trace) if is_decided else examiner.patient_report(claim.trace)
     yield judge_kernels(claim.failure, report)
     yield from examiner.violations_by_kernels(claim, report, is_refused_by_all)

@@ -66,6 +66,12 @@ class Examiner:
             self._take_note(report.findings)
         return report
 
+    def unrun_report(self, trace: Trace) -> KernelReport:
+        """Returns what the compiler alone finds, unless more is known."""
+        if self.failure.kind is FailureKind.LEAK:
+            return KernelReport()
+        return self.checker.known(trace) or self.checker.read(trace)
+
     def _original_part(self, trace: Trace) -> Trace:
         """Returns the original's launches of the kernels that are left, with what gave them their data."""
         original = self._baseline.trace
