@@ -19,7 +19,7 @@ from benchmarks import peers, rivals, table
 from benchmarks.measure import Measured, Subject, Version
 from benchmarks.rows import GROUPS, ROWS, Lacking, Needs
 
-# They measure one thing each, and have options of their own.
+# They do one thing each, and have options of their own.
 PARTS = (
     "clsmith",
     "recorder",
@@ -31,6 +31,7 @@ PARTS = (
     "scale",
     "flight",
     "cluster",
+    "plot",
 )
 _COLUMNS = ("seconds", "to the repros", "cold runs", "replays", "calls", "tokens", "end")
 

@@ -117,15 +117,21 @@ def timed_run(
     logs = output.parent.glob(f"{output.name}.work/events.jsonl")  # early versions have none
     events = (json.loads(line) for each in logs for line in each.read_text().splitlines())
     wins = (event for event in events if event["event"] == "adopted" and size in event)
+    curve = [(datetime.fromisoformat(win["time"]).timestamp() - began, win[size]) for win in wins]
+    tokens = tokens_left(output)
+    if size == "calls":
+        curve = [(0, result["calls_before"]), *curve, (written or seconds, result["calls_after"])]
+    elif curve:
+        curve = [(0, curve[0][1]), *curve, (written or seconds, tokens)]
     return Measured(
         seconds,
         written or seconds,
         result["replays"],
         result["calls_after"],
-        tokens_left(output),
+        tokens,
         f"{result['stopped_early'] or 'finished'}, {result['fault']}",
         output,
-        curve=[(datetime.fromisoformat(win["time"]).timestamp() - began, win[size]) for win in wins],
+        curve=curve,
     )
 
 

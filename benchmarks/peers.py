@@ -159,4 +159,5 @@ def run_peer(
         print((place / "log").read_text(errors="replace")[-600:], file=sys.stderr)
     begun = [int(moment) for moment in (place / "started").read_text().split()]
     tests = sum(moment <= reached for moment in begun)
+    curve.append(((now - start) / 1e9, size))
     return Attempt(best, (reached - start) / 1e9, tests, (now - start) / 1e9, len(begun), ended, curve)
