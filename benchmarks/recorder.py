@@ -7,7 +7,6 @@ Each figure is a ratio of the best of N rounds, with the two sides taking turns.
 
 import argparse
 import json
-import os
 import resource
 import shutil
 import subprocess
@@ -17,6 +16,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks import cases
 from clmin.native.build import binaries
 
 CALLS, MAPS, MAPPED_BYTES = 1_000_000, 1000, 10_000_000
@@ -40,7 +40,8 @@ class Bench:
     def run(self, command: list[object], recorded: bool, max_size: str = "") -> Figures:
         with tempfile.TemporaryDirectory(dir=self.directory) as traces:
             recorder = {"LD_PRELOAD": str(binaries().recorder), "CLMIN_TRACE": f"{traces}/trace.jsonl"}
-            environment = os.environ | {"CLMIN_MAX_SIZE": max_size} | (recorder if recorded else {})
+            environment = cases.environment(self.directory) | {"CLMIN_MAX_SIZE": max_size}
+            environment |= recorder if recorded else {}
             wall, processor = time.monotonic(), _processor_seconds()
             done = subprocess.run(
                 list(map(str, command)), cwd=traces, env=environment, capture_output=True, check=True
