@@ -170,12 +170,13 @@ def inlined_variables(program: Variant) -> Iterator[Change]:
 def inlined_assignments(program: Variant) -> Iterator[Change]:
     """The same for a variable that is assigned once, before any other use."""
     for symbol in program.symbols:
-        first, *uses = (symbol.kind == "local" and _uses(program, symbol)) or [None]
-        if not (first and first.role == "left" and program.operator(first.parent) == "="):
+        if symbol.kind != "local" or len(every := _uses(program, symbol) or []) < 2:
             continue
+        first, *uses = every
         statement, value = first.parent.parent, first.parent.children[-1]
-        is_simple = statement.kind == "expression_statement" and uses and uses[0].start >= statement.stop
-        if is_simple and not any(_is_changed(program, symbol, use) for use in uses):
+        is_assigned = first.role == "left" and program.operator(first.parent) == "="
+        is_simple = statement.kind == "expression_statement" and uses[0].start >= statement.stop
+        if is_assigned and is_simple and not any(_is_changed(program, symbol, use) for use in uses):
             changes = _inlined(program, symbol, uses, value)
             yield from (combine([change, Change([statement.span])]) for change in changes)
 
