@@ -226,10 +226,9 @@ def test_a_winner_that_is_undefined_does_not_hold_up_the_others():
 
 
 def test_unless_it_is_thorough_it_leaves_what_is_not_worth_a_build():
-    def fails(text):
-        return words(text) == words(BLUR)
-
-    assert len(reduce(BLUR, fails, is_thorough=False).tried) < len(reduce(BLUR, fails).tried)
+    misparsed = "kernel void k() { a @ b @ c @ d; }"  # here it can only guess at single tokens
+    fails = containing(misparsed)
+    assert len(reduce(misparsed, fails, is_thorough=False).tried) < len(reduce(misparsed, fails).tried)
 
 
 def test_a_large_program_is_cut_before_anything_small_is_tried():
