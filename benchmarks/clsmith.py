@@ -25,6 +25,7 @@ from benchmarks import cases, field, table
 from benchmarks.measure import Measured, Version, timed_run
 from clmin.plan.steps import SETUP_FAILED
 
+_ALWAYS = ("--fake_divergence", "--group_divergence")
 _FEATURES = ("--inter_thread_comm", "--atomic_reductions", "--vectors", "--atomics")
 _SECONDS = 10  # for making a kernel, or running it; a slower one is left out
 
@@ -41,7 +42,7 @@ class Generator:
         """Writes the kernel and its headers, and returns the command that runs it there."""
         for header in (self._checkout / "runtime/CLSmith.h", *self._build.glob("*.h")):
             shutil.copy(header, directory)
-        command = [self._build / "CLSmith", "--seed", str(seed), *features, "-o", "kernel.cl"]
+        command = [self._build / "CLSmith", "--seed", str(seed), *_ALWAYS, *features, "-o", "kernel.cl"]
         subprocess.run(command, cwd=directory, check=True, capture_output=True, timeout=_SECONDS)
         return [self._build / "cl_launcher", "-f", "kernel.cl", "-p", "0", "-d", "0"]
 
@@ -60,7 +61,7 @@ def _failing(
     generator: Generator, seed: int, icds: Sequence[Path], place: Path, blamed: Counter[Path]
 ) -> Failing | None:
     chance = random.Random(seed)
-    features = ["--fake_divergence", "--group_divergence", *chance.sample(_FEATURES, chance.randrange(3))]
+    features = chance.sample(_FEATURES, chance.randrange(3))
     (directory := place / str(seed)).mkdir(parents=True, exist_ok=True)
     command = generator.program(seed, features, directory)
     runs = {

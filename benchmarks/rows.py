@@ -18,7 +18,6 @@ _FFMPEG = (
     "ffmpeg -nostdin -v error -init_hw_device opencl=o:0.0 -filter_hw_device o -f lavfi "
     "-i testsrc=s=320x240:d=1 -vf format=yuv420p,hwupload,avgblur_opencl,hwdownload,format=yuv420p -f md5 -"
 )
-_DIVERGING = ("--fake_divergence", "--group_divergence")
 
 
 class Lacking(Exception):
@@ -89,7 +88,7 @@ def _generated(seed: int, *features: str) -> Maker:
     def make(needs: Needs, directory: Path) -> list[str | Path]:
         if not needs.clsmith:
             raise Lacking("--clsmith")
-        return clsmith.Generator(needs.clsmith).program(seed, (*_DIVERGING, *features), directory)
+        return clsmith.Generator(needs.clsmith).program(seed, features, directory)
 
     return make
 

@@ -16,7 +16,7 @@ from clmin.hosts.landlock import find_landlock
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.sandbox import Sandbox, first_that_works
 from clmin.hosts.scratch import Scratch, executable_temporary_directory
-from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, spares_for
+from clmin.hosts.site import Site, cache_environment, memory_for, spares_for
 from clmin.hosts.view import Needs, view_of
 from clmin.hosts.windows.machine import ThisWindows, driver_environment
 from clmin.hosts.windows.site import WindowsSite
@@ -67,7 +67,7 @@ class LocalSite(Site):
         super().__init__(
             "this machine", str(self._scratch.path), programs, jobs, may_fork, spares_for(processors(), jobs)
         )
-        self.memory_bytes = options.memory_bytes or int(memory_bytes() * MEMORY_SHARE / jobs)
+        self.memory_bytes = memory_for(options.memory_bytes, memory_bytes(), jobs)
         self.can_trace = not os.environ.get("CLMIN_NO_PTRACE")
         try:
             self.environment = self._environment(options)

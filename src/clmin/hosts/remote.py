@@ -14,7 +14,7 @@ from clmin.hosts.landlock import find_landlock
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.provision import binaries_for, choose_driver, send_program
 from clmin.hosts.sandbox import first_that_works
-from clmin.hosts.site import MEMORY_SHARE, Site, cache_environment, spares_for
+from clmin.hosts.site import Site, cache_environment, memory_for, spares_for
 from clmin.hosts.target import RemoteMachine
 from clmin.hosts.transport import MOST_CHANNELS, READY, Unreachable
 from clmin.hosts.view import Needs, view_of
@@ -36,7 +36,7 @@ class RemoteSite(Site):
         spares = 0 if options.reboot_is_failure else spares_for(processors, jobs, MOST_CHANNELS)
         super().__init__(target.name, target.directory, programs, jobs, may_fork, spares)
         memory = int(facts.memory_kib or 0) << 10
-        self.memory_bytes = options.memory_bytes or int(memory * MEMORY_SHARE / jobs)
+        self.memory_bytes = memory_for(options.memory_bytes, memory, jobs)
         self.reboot_is_failure = options.reboot_is_failure
         self.has_malloc_debug = bool(facts.has_malloc_debug)
         self._options = options

@@ -22,7 +22,7 @@ from clmin.replay.outcome import Outcome, Stop
 from clmin.replay.pool import CANCELLED
 from clmin.replay.worker import Worker, WorkerLost
 
-MEMORY_SHARE = 0.75
+_MEMORY_SHARE = 0.75
 MOST_JOBS_BY_DEFAULT = 16
 _MOST_SPARES = 4  # each holds a context, and with it some of the device's memory
 _SURVEY = (
@@ -32,6 +32,11 @@ _SURVEY = (
 )
 _TRIES = 5
 _MOST_PRIMED = 4  # for each slot: the driver, a reference and two controls
+
+
+def memory_for(chosen_bytes: int | None, machine_bytes: int, jobs: int) -> int:
+    """Returns the limit for each run: the user's, or else its share of the machine."""
+    return chosen_bytes or int(machine_bytes * _MEMORY_SHARE / jobs)
 
 
 def spares_for(processors: int, jobs: int, most_workers: int | None = None) -> int:

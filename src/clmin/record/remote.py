@@ -17,7 +17,13 @@ from clmin.hosts.provision import binaries_for, choose_driver, send_program
 from clmin.hosts.target import RemoteMachine
 from clmin.hosts.transport import READY, Unreachable, last_words
 from clmin.record.options import RecordOptions
-from clmin.record.supervision import Supervise, preload_variables, recorder_variables, relay_errors
+from clmin.record.supervision import (
+    Supervise,
+    preload_variables,
+    recorder_variables,
+    relay_errors,
+    time_limit,
+)
 from clmin.replay.outcome import Outcome, Stop, parse_report
 
 _TRIES = 5
@@ -63,7 +69,7 @@ class _Recorder:
         preloaded = {"LD_PRELOAD": target.facts.preload}
         variables = preload_variables(self._recorder, preloaded)
         variables += recorder_variables(f"{place}/recording/{name}", options)
-        limit = str(int((options.app_timeout or 0) * 1000))
+        limit = time_limit(options)
         watch = [self._executor, "watch", f"{place}/report", limit, *variables, "--", *self._command]
         script = f"{self._driver}; echo $$ > {shlex.quote(place)}/pid; exec {shlex.join(watch)}"
         client = subprocess.Popen(

@@ -28,6 +28,11 @@ _SANITIZER_OPTIONS = "verify_asan_link_order=0:detect_leaks=0"
 Supervise = Callable[[Path], Outcome]  # runs the command once, with its trace going to that path
 
 
+def time_limit(options: RecordOptions) -> str:
+    """As the supervisor takes it: in milliseconds, and 0 for none."""
+    return str(int((options.app_timeout or 0) * 1000))
+
+
 def recorder_variables(trace: str, options: RecordOptions) -> list[str]:
     variables = {
         "CLMIN_TRACE": trace,
@@ -74,10 +79,10 @@ def _supervise(
         # The recorder is for the guest; qemu's own dynamic linker would complain about it.
         if Path(runner[0]).name.startswith("qemu-"):
             variables[0] = f"QEMU_SET_ENV={variables[0]}"
-    report, milliseconds = scratch / "report", int((options.app_timeout or 0) * 1000)
+    report, milliseconds = scratch / "report", time_limit(options)
     report.unlink(missing_ok=True)
     supervisor = subprocess.Popen(
-        [native.executor, "watch", report, str(milliseconds), *variables, "--", *command],
+        [native.executor, "watch", report, milliseconds, *variables, "--", *command],
         env=environment,
         stdout=sys.stderr.fileno() if options.stdout_to_stderr else None,
         stderr=subprocess.PIPE,

@@ -13,7 +13,7 @@ from clmin.hosts.options import SiteOptions
 from clmin.hosts.windows.machine import WindowsMachine
 from clmin.native.systems import WINDOWS
 from clmin.record.options import RecordOptions
-from clmin.record.supervision import Supervise, recorder_variables, relay_errors
+from clmin.record.supervision import Supervise, recorder_variables, relay_errors, time_limit
 from clmin.replay.outcome import Outcome, parse_report
 from clmin.system import APART, IS_WINDOWS
 
@@ -31,7 +31,7 @@ def windows_supervisor(
     recorder, words = machine.send(machine.parts.recorder), (_program(command[0], machine), *command[1:])
     chosen = machine.chosen_driver(replace(site, library=None))
     driver = [f"{name}={value}" for name, value in chosen.items() if value]
-    limit = str(int((options.app_timeout or 0) * 1000))
+    limit = time_limit(options)
 
     def supervise(trace: Path) -> Outcome:
         report = f"{machine.directory}/report-{os.urandom(4).hex()}"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from clmin.commands.triage.cases import Overview
 from clmin.hosts.options import MachineOptions
-from clmin.hosts.site import MEMORY_SHARE
+from clmin.hosts.site import memory_for
 from clmin.system import memory_bytes, processors
 
 
@@ -33,5 +33,5 @@ class Sharing:
         # A step that has the machine to itself goes by the rules of `clmin shrink`.
         if slots == self.slots:
             return options
-        limit = options.site.memory_bytes or int(memory_bytes() * MEMORY_SHARE / self.slots)
+        limit = memory_for(options.site.memory_bytes, memory_bytes(), self.slots)
         return replace(options, jobs=slots, site=replace(options.site, memory_bytes=limit))

@@ -12,7 +12,7 @@ from pathlib import PureWindowsPath
 from clmin.hosts.cross import HEADERS_HERE, cross_build
 from clmin.hosts.options import SiteOptions
 from clmin.hosts.sandbox import Sandbox
-from clmin.hosts.site import MEMORY_SHARE, MOST_JOBS_BY_DEFAULT, Site, spares_for
+from clmin.hosts.site import MOST_JOBS_BY_DEFAULT, Site, memory_for, spares_for
 from clmin.hosts.transport import MOST_CHANNELS
 from clmin.hosts.view import View
 from clmin.hosts.windows.machine import WindowsMachine
@@ -74,7 +74,7 @@ class WindowsSite(Site):
             PYTHON: (sys.executable if IS_WINDOWS else facts.python or "python",),
         }
         super().__init__(machine.name, f"{machine.directory}/scratch", programs, jobs, on_cpu, spares)
-        self.memory_bytes = options.memory_bytes or int(int(facts.memory_bytes) * MEMORY_SHARE / jobs)
+        self.memory_bytes = memory_for(options.memory_bytes, int(facts.memory_bytes), jobs)
         self.variables = machine.chosen_driver(options)
         self.registered_drivers = facts.drivers
         self._library = self.variables["CLMIN_LIBRARY"]

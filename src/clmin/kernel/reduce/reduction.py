@@ -131,11 +131,11 @@ class _Reduction:
         guesses = self._judge.screen(edits) if len(edits) > 1 else [True] * len(edits)
         refused = [group for (group, _), keeps in zip(tried, guesses, strict=True) if not keeps]
         winners = compatible([group for group, _ in tried if group not in refused])
-        candidates = {id(group): candidate for group, candidate in tried}
+        candidates = dict(tried)
         merged, lost = self._merge(winners, candidates)
         for group in (*refused, *lost):
             own_risk = sum(option.own_risk for option in group.options)
-            self._search.refuse(group.change, own_risk, candidates[id(group)])
+            self._search.refuse(group.change, own_risk, candidates[group])
         self._record.note([(g.options, g not in (*refused, *lost)) for g in (*winners, *refused)])
         if merged:
             self._search.accept(merged)
@@ -152,7 +152,7 @@ class _Reduction:
         return None
 
     def _merge(
-        self, winners: Sequence[Group], candidates: dict[int, Candidate]
+        self, winners: Sequence[Group], candidates: dict[Group, Candidate]
     ) -> tuple[Candidate | None, list[Group]]:
         """Adopts as many as it can. Returns the result, and those that were refused."""
         done, lost, best = list[Group](), list[Group](), list[Candidate]()
@@ -175,7 +175,7 @@ class _Reduction:
         if len(winners) == 1:
             by_halves([winners])
         elif winners and not adopts(winners):
-            answers = self._judge.are_defined([candidates[id(group)].edit for group in winners])
+            answers = self._judge.are_defined([candidates[group].edit for group in winners])
             lost += (group for group, is_defined in zip(winners, answers, strict=True) if not is_defined)
             left = [group for group in winners if group not in lost]
             by_halves([left] if lost else halves(left))

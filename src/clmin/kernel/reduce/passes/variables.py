@@ -40,9 +40,13 @@ def _whole_access(node: Node) -> Node:
     return node
 
 
+def _is_target(node: Node) -> bool:
+    return node.parent.kind == "assignment_expression" and node.role == "left"
+
+
 def _mended(program: Variant, use: Node) -> Change | None:
     node = _whole_access(use)
-    is_assigned = node.parent.kind == "assignment_expression" and node.role == "left"
+    is_assigned = _is_target(node)
     whole = node.parent if is_assigned or node.parent.kind == "update_expression" else node
     value = whole.child("right") if is_assigned else None
     if is_discarded(whole) and whole.parent.is_statement and not (value and has_effects(value)):
@@ -77,8 +81,7 @@ def _field_removal(program: Variant, field: Symbol) -> Change:
 
 
 def _is_only_assigned(uses: Sequence[Node]) -> bool:
-    wholes = map(_whole_access, uses)
-    return all(node.parent.kind == "assignment_expression" and node.role == "left" for node in wholes)
+    return all(_is_target(_whole_access(use)) for use in uses)
 
 
 def unread_fields(program: Variant) -> Iterator[Change]:
@@ -174,7 +177,7 @@ def inlined_assignments(program: Variant) -> Iterator[Change]:
             continue
         first, *uses = every
         statement, value = first.parent.parent, first.parent.children[-1]
-        is_assigned = first.role == "left" and program.operator(first.parent) == "="
+        is_assigned = _is_target(first) and program.operator(first.parent) == "="
         is_simple = statement.kind == "expression_statement" and uses[0].start >= statement.stop
         if is_assigned and is_simple and not any(_is_changed(program, symbol, use) for use in uses):
             changes = _inlined(program, symbol, uses, value)
