@@ -24,6 +24,16 @@ class Pending(Generic[T]):
         return Pending(cache(lambda: convert(self.result())), self.cancel)
 
 
+def all_of(runs: Sequence[Pending[U]]) -> list[U]:
+    """If the wait is cut short, they are cancelled, and do not keep their workers."""
+    try:
+        return [run.result() for run in runs]
+    except BaseException:
+        for run in runs:
+            run.cancel()
+        raise
+
+
 def started_ahead(starting: Iterator[U], count: int) -> Iterator[U]:
     """Yields runs in order, keeping that many under way. Drawing from `starting` starts one."""
     window = deque(islice(starting, count))

@@ -74,13 +74,10 @@ def test_an_opening_that_fails_ends_the_use_of_spares():
 
 
 def test_spares_keep_to_the_processors_and_to_the_channels_of_ssh():
-    assert [spares_for(*given) for given in ((2, 2), (16, 1), (16, 1, 9), (16, 4, 9), (8, 8, 9))] == [
-        1,
-        4,
-        4,
-        1,
-        0,
-    ]
+    assert spares_for(2, 2) == [2, 1]
+    assert spares_for(16, 1) == spares_for(16, 1, 9) == [4]
+    assert spares_for(16, 4, 9) == [2, 1, 1, 1]
+    assert spares_for(8, 8, 9) == [0] * 8
 
 
 def test_a_ready_process_gives_what_a_new_one_does(tmp_path, simulated):

@@ -15,6 +15,7 @@ from clmin.compare.witnesses import Witness
 from clmin.failure.classify import Observation
 from clmin.failure.mismatch import Mismatch
 from clmin.pending import Pending
+from clmin.run.priming import without_surroundings
 from clmin.run.runner import Conditions, Runner
 from clmin.trace.model import Trace
 
@@ -61,7 +62,8 @@ def ask(
     if witness is None:
         return runner.replay(trace, conditions).then(Answers.of)
     # Only the failure needs a cold cache, and a limit learnt on one driver says nothing of another.
-    return witness.replay(runner, trace, replace(conditions, cold=False, spin_seconds=0)).then(Answers.of)
+    conditions = replace(conditions, cold=False, spin_seconds=0)
+    return witness.replay(runner, without_surroundings(trace, "locale"), conditions).then(Answers.of)
 
 
 def _plain(value: Any) -> int | float | str:

@@ -12,6 +12,7 @@ from clmin.logs import log
 from clmin.pending import Pending
 from clmin.run.baseline import Baseline
 from clmin.run.experiment import Ending, Experiment
+from clmin.run.priming import without_surroundings
 from clmin.run.runner import Conditions, Runner
 from clmin.run.time_limits import BRIEF_SECONDS, SURE_HANG_SECONDS, limit_after
 from clmin.trace.model import Trace
@@ -32,13 +33,13 @@ class Controls:
         known: Sequence[Witness] | None = None,
     ) -> None:
         self._runner, self._original, self._known = runner, baseline.trace, known
+        failure = baseline.target.failure
+        self._needs_surroundings = failure.at_exit or failure.address == "stack"
         is_open = known is None and runner.goal.runs_elsewhere
         self._asked_for = list(asked_for) if is_open else []
         self._others = [witness for witness in others if witness not in asked_for] if is_open else []
         seconds = limit_after(baseline.working_seconds, SURE_HANG_SECONDS)
-        self.conditions = replace(
-            baseline.conditions, fresh=False, cold=False, total_seconds=seconds, primed=True
-        )
+        self.conditions = replace(baseline.conditions, fresh=False, cold=False, total_seconds=seconds)
         quick = max(2 * BRIEF_SECONDS, baseline.working_seconds)
         self._quick = replace(self.conditions, total_seconds=quick)
         self._trusted: set[Witness] = set()
@@ -57,6 +58,7 @@ class Controls:
             log.debug("on the control", driver=witness.name, outcome=str(seen), seconds=seen.outcome.seconds)
             return seen
 
+        trace = trace if self._needs_surroundings else without_surroundings(trace)
         run = self._runner.goal.test_on(self._runner, witness, trace, conditions or self.conditions)
         return run.then(noted)
 

@@ -25,6 +25,7 @@ from clmin.replay.encoding import Mode
 from clmin.run.budget import Budget
 from clmin.run.experiment import again_and_again
 from clmin.run.options import GoalOptions
+from clmin.run.priming import without_surroundings
 from clmin.run.runner import Conditions, Runner
 from clmin.run.time_limits import BRIEF_SECONDS, limit_after, stall_seconds
 from clmin.trace.dependencies import Dependencies
@@ -96,6 +97,7 @@ class Comparer:
         )
         if builds.calls and not witness.is_simulator:
             witness.replay(self._runner, builds, self._limited(self._conditions))
+        self._runner.prime_ahead(without_surroundings(self._trace, "locale"), self._conditions)
 
     def _on_both(self, witness: Witness, trace: Trace) -> Round:
         return Round(trace, self._on_suspect(trace, again=True), self._on_witness(witness, trace))

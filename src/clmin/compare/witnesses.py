@@ -1,7 +1,7 @@
 """The drivers that the failing one is held against, as a reference or as a control."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from clmin.api.model import Role
@@ -12,6 +12,8 @@ from clmin.oclgrind.modules import with_bitcode
 from clmin.oclgrind.simulator import simulated
 from clmin.pending import Pending
 from clmin.replay.devices import Listing, Platform, fit_to_machine, for_any_device_type, needed_objects
+from clmin.replay.outcome import Stop
+from clmin.run.priming import Trust
 from clmin.run.runner import Conditions, Runner
 from clmin.trace.model import Trace
 from clmin.trace.values import as_bytes
@@ -22,6 +24,7 @@ class Witness:
     how: OtherListing
     platform: Platform
     has_same_code_base: bool = False  # of the failing driver, and so no independent witness
+    _priming: Trust = field(default_factory=Trust)
 
     @property
     def is_simulator(self) -> bool:
@@ -47,11 +50,26 @@ class Witness:
         return fit_to_machine(for_any_device_type(trace), Listing([self.platform]), self.platform.name)
 
     def replay(self, runner: Runner, trace: Trace, conditions: Conditions) -> Pending[Observation]:
+        """It is primed, unless a run has failed for that."""
         environment: Mapping[str, str | None] = {**conditions.environment, **self.how.environment}
         conditions = replace(conditions, environment=environment, wrapper=self.how.wrapper)
+        trace, priming = self.fitted(trace), self._priming
         if self.is_simulator:
-            return simulated(runner, self.fitted(trace), conditions)
-        return runner.replay(self.fitted(trace), conditions)
+            return simulated(runner, trace, conditions)
+        plain = replace(conditions, primed=False)
+        if not (priming.is_on and all(device.is_cpu for device in self.platform.devices)):
+            return runner.replay(trace, plain)
+
+        def trusted(seen: Observation) -> Observation:
+            if priming.is_probed or seen.passed or seen.outcome.stopped in (Stop.CANCELLED, Stop.TIMEOUT):
+                priming.is_probed |= seen.passed and bool(trace.launches_kernels)
+                return seen
+            again = runner.replay(trace, plain).result()
+            priming.is_on, priming.is_probed = not again.passed, True
+            return again
+
+        run = runner.replay(trace, replace(conditions, primed=True))
+        return run.then(trusted) if runner.would_prime(trace, conditions) else run
 
 
 class Witnesses:

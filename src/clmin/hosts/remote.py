@@ -33,7 +33,7 @@ class RemoteSite(Site):
         self.target, facts, processors = target, target.facts, int(target.facts.processors or 1)
         jobs = jobs or min(processors, MOST_CHANNELS - 1)
         programs = {COMPILER: (facts.compiler,), PYTHON: (facts.python or "python3",)}
-        spares = 0 if options.reboot_is_failure else spares_for(processors, jobs, MOST_CHANNELS)
+        spares = [] if options.reboot_is_failure else spares_for(processors, jobs, MOST_CHANNELS)
         super().__init__(target.name, target.directory, programs, jobs, may_fork, spares)
         memory = int(facts.memory_kib or 0) << 10
         self.memory_bytes = memory_for(options.memory_bytes, memory, jobs)

@@ -5,7 +5,7 @@ import os
 import subprocess
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import SupportsBytes
@@ -39,10 +39,13 @@ def memory_for(chosen_bytes: int | None, machine_bytes: int, jobs: int) -> int:
     return chosen_bytes or int(machine_bytes * _MEMORY_SHARE / jobs)
 
 
-def spares_for(processors: int, jobs: int, most_workers: int | None = None) -> int:
+def spares_for(processors: int, jobs: int, most_workers: int | None = None) -> list[int]:
     """Returns how many processes each slot keeps ready. Starting one keeps a processor busy."""
     spares = max(1, min(processors // jobs, _MOST_SPARES))
-    return spares if most_workers is None else max(0, min(spares, (most_workers - 1) // jobs - 1))
+    if most_workers is not None:
+        spares = max(0, min(spares, (most_workers - 1) // jobs - 1))
+    # Runs that come one at a time all go to the first slot. It starts one process while another runs.
+    return [spares + (spares == 1), *[spares] * (jobs - 1)]
 
 
 def cache_environment(directory: str) -> dict[str, str]:
@@ -61,12 +64,14 @@ class Site(ABC):
         programs: Mapping[str, tuple[str, ...]],
         jobs: int,
         may_fork: bool,
-        spares: int = 0,
+        spares: Sequence[int] = (),
     ) -> None:
         """`may_fork` says that the driver is known to be a CPU's."""
         self.name, self.scratch = name, scratch
         self.programs = {SURVEY: ("sh", "-c", _SURVEY), **programs}  # what EXECUTOR and the like stand for
-        self.slots = [_Slot(self, number, may_fork, spares) for number in range(jobs)]
+        self.slots = [
+            _Slot(self, number, may_fork, spares[number] if spares else 0) for number in range(jobs)
+        ]
         self.variables: Mapping[str, str | None] = {}  # for each job, where workers do not have them already
         self.registered_drivers: tuple[str, ...] = ()  # in Windows's registry
         self.sandbox = NOT_WANTED
@@ -74,7 +79,7 @@ class Site(ABC):
         self.can_trace = self.has_malloc_debug = True
         self.reboot_is_failure = False
         self.boots = 0  # how often it has been found rebooted
-        self.lock = threading.Lock()
+        self.lock, self.compiling = threading.Lock(), threading.Lock()
         self.sent: set[str] = set()
         self.setups: dict[str, Outcome] = {}
 
@@ -115,8 +120,6 @@ class _Slot:
         self._site, self._directory = site, f"{site.scratch}/worker{number}"
         self._may_fork = may_fork and site.can_fork
         self._worker = Worker(partial(site.start_worker, self._directory), self._may_fork)
-        # Runs that come one at a time all go to the first slot. It starts one process while another runs.
-        spares += (number, spares) == (0, 1)
         places = (f"{self._directory}-{spare}" for spare in range(spares))
         idle = [Spare(Worker(partial(site.start_worker, place), warm=False), place) for place in places]
         self._spares = Spares(idle, self._make_ready, on_cpu=may_fork)
@@ -146,8 +149,7 @@ class _Slot:
                 if reason := site.lacks(job):
                     return Outcome(stopped=Stop.HOST, why_stopped=reason)
                 self._worker.start()
-                with site.lock:
-                    directory, setup = self._prepare(job)
+                directory, setup = self._prepare(job)
                 if setup and (setup.end.exit_status != 0 or setup.stopped):
                     return replace(setup, stopped=Stop.SETUP, why_stopped="it did not build")
                 if site.reboot_is_failure:
@@ -155,7 +157,8 @@ class _Slot:
                     self._worker.wait_until_idle()
                 has_begun = True
                 primed = self._primed_worker(job) if job.primer and self._may_fork else None
-                return CANCELLED if cancelled.is_set() else self._run_soonest(job, directory, primed)
+                is_wanted = not (cancelled.is_set() or job == job.priming)
+                return self._run_soonest(job, directory, primed) if is_wanted else CANCELLED
             except (WorkerLost, OSError) as error:
                 cause = str(error)
                 self.close()
@@ -170,13 +173,14 @@ class _Slot:
         raise MachineLacks(f"a worker on {site.name} keeps dying: {cause}")
 
     def _send_files(self, files: Mapping[str, SupportsBytes], are_programs: bool = False) -> None:
-        fresh = [path for path in files if path not in self._site.sent]
-        for path in fresh:
-            self._worker.put(f"{self._site.scratch}/{path}", bytes(files[path]), are_programs)
-        if fresh:
-            # Another worker may need them next.
-            self._worker.wait_until_idle()
-            self._site.sent.update(fresh)
+        with self._site.lock:
+            fresh = [path for path in files if path not in self._site.sent]
+            for path in fresh:
+                self._worker.put(f"{self._site.scratch}/{path}", bytes(files[path]), are_programs)
+            if fresh:
+                # Another worker may need them next.
+                self._worker.wait_until_idle()
+                self._site.sent.update(fresh)
 
     def _prepare(self, job: Job) -> tuple[str, Outcome | None]:
         site = self._site
@@ -188,12 +192,14 @@ class _Slot:
         digest = hashlib.sha256(repr((sorted(job.files.items()), job.setup)).encode()).hexdigest()[:16]
         self._send_files({f"programs/{digest}/{name}": content for name, content in job.files.items()})
         directory = f"{site.scratch}/programs/{digest}"
-        if job.setup and digest not in site.setups:
-            outcome = self._set_up(job, f"programs/{digest}")
-            if outcome.stopped is Stop.CANCELLED:
-                return directory, outcome
-            site.setups[digest] = outcome
-        return directory, site.setups.get(digest)
+        if not job.setup:
+            return directory, None
+        with site.compiling:
+            if (outcome := site.setups.get(digest)) is None:
+                outcome = self._set_up(job, f"programs/{digest}")
+                if outcome.stopped is not Stop.CANCELLED:
+                    site.setups[digest] = outcome
+        return directory, outcome
 
     def _set_up(self, job: Job, directory: str) -> Outcome:
         built = job.product and self._site.build_elsewhere(job, partial(self._run, directory=self._directory))

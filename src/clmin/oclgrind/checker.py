@@ -22,7 +22,7 @@ from clmin.oclgrind.instrument import Choices, marks_in
 from clmin.oclgrind.model import Model
 from clmin.oclgrind.programs import Programs
 from clmin.oclgrind.runs import TOO_SLOW, obstacle_in, printed_in, start
-from clmin.pending import Pending
+from clmin.pending import Pending, all_of
 from clmin.plan.includes import relocated
 from clmin.run.runner import Runner
 from clmin.run.time_limits import BRIEF_SECONDS, BUILD_SECONDS, limit_after
@@ -141,7 +141,7 @@ class Checker:
         variants = [subject.with_programs(each, bitcode) for each in subject.with_possible_groups(trace)]
         checks = (_UNIFORM_WRITES, *[_UNINITIALISED] * tracks)
         runs = [self._watched(each, programs, seconds, checks) for each in variants]
-        results = [run.result() for run in runs]
+        results = all_of(runs)
         found = [
             *report.findings,
             *(each for _, met in results for each in met),

@@ -140,7 +140,7 @@ class _Verifier:
             first = retried if _platforms(retried) == _platforms(c) else first
         series: Series | None = first
         while series:
-            if self._case.is_flaky or series.failed[0]:
+            if self._case.is_flaky:
                 self.confirm(series)
             if series.first.trouble or any(series.failed):
                 return series
@@ -266,8 +266,8 @@ def verify(
         repros = render(case := replace(case, system=system))
     verifier = _Verifier(repros, runner, surroundings, needed or {})
     c = verifier.begin_c()
-    elsewhere = verifier.on_witnesses(c, [case.control] if case.control else [])
     python = verifier.begin_python(repros.python)
+    elsewhere = verifier.on_witnesses(c, [case.control] if case.control else [])
     was_interrupted, ran_out_of_time, versions = False, False, History()
 
     def gathered(outcomes: Mapping[Witness, str]) -> Verification:
@@ -291,9 +291,14 @@ def verify(
         )
 
     try:
-        if needed is None and (needed := verifier.needed_variables(c, surroundings.variables)):
-            with_variables = render(replace(case, environment=as_shown(needed)))
-            return verify(with_variables, runner, surroundings, others, budget, needed, on_verified)
+        if needed is None:
+            # The other runs could not set themselves up either, and would be in the way.
+            is_stuck = bool(c.first.problem and not c.first.trouble and surroundings.variables)
+            for run in (*elsewhere.values(), *python.runs) if is_stuck else ():
+                run.cancel()
+            if (needed := verifier.needed_variables(c, surroundings.variables)) or is_stuck:
+                with_variables = render(replace(case, environment=as_shown(needed)))
+                return verify(with_variables, runner, surroundings, others, budget, needed, on_verified)
         for due in (c.runs[0], *elsewhere.values()):
             due.result()
         if c.lacks_tools:
@@ -311,12 +316,12 @@ def verify(
             for each in python.runs:
                 each.result()
             so_far = gathered({witness: run.result() for witness, run in elsewhere.items()})
+            on_verified(so_far)
             elsewhere |= verifier.on_witnesses(c, [witness for witness in others if witness not in elsewhere])
             # On a GPU they go one at a time, and each must make a context.
             are_cheap = runs_on_cpu(case.trace) or _RUNS * case.replay_seconds < BRIEF_SECONDS
-            for series in (c, python) if are_cheap else ():
-                series.complete(verifier.runs if any(series.failed) else 0)
-            on_verified(so_far)
+            for series in (each for each in (c, python) if any(each.failed)):
+                series.complete(verifier.runs) if are_cheap else verifier.confirm(series)
             versions = verifier.across_versions(c, elsewhere)
             for run in (*c.runs, *python.runs, *elsewhere.values()):
                 run.result()

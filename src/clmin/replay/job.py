@@ -46,6 +46,13 @@ class Job:
     launches: bool = False  # a kernel, which on a GPU may get the device reset
 
     @property
+    def priming(self) -> "Job | None":
+        """The job that only primes a process for this one, and for all that have the same."""
+        return (
+            Job(environment=self.environment, cache=self.cache, primer=self.primer) if self.primer else None
+        )
+
+    @property
     def product(self) -> str:
         """The file that `setup` compiles, if it is a compiler's command."""
         return self.setup[self.setup.index("-o") + 1] if COMPILER in self.setup[:1] else ""

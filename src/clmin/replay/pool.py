@@ -18,6 +18,7 @@ from clmin.logs import log
 from clmin.pending import Pending
 from clmin.replay.job import Job
 from clmin.replay.outcome import Outcome, Stop
+from clmin.replay.placement import Placement
 
 CANCELLED = Outcome(stopped=Stop.CANCELLED, why_stopped="it was cancelled")
 
@@ -57,6 +58,7 @@ class _Task:
     cancelled: threading.Event = field(default_factory=threading.Event)
     slot: Slot | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
+    has_waited: bool = False  # while a slot was idle
 
     def run(self, slot: Slot) -> Outcome:
         self.slot = slot
@@ -86,6 +88,7 @@ class Pool:
         self._changed = threading.Condition()
         self._running: set[_Task] = set()
         self._idle: dict[str, set[int]] = {name: set() for name in self.hosts}
+        self._placements = {name: Placement() for name in self.hosts}
         self._closing = False
         self._threads = [
             threading.Thread(
@@ -133,18 +136,36 @@ class Pool:
                 self._waiting.append(task)
                 self._changed.notify_all()
 
+    def _task_for(self, host: str, number: int) -> _Task | None:
+        """Returns what that idle slot is to do now: a waiting task, or to be primed for one."""
+        idle, placement = self._idle[host], self._placements[host]
+        waiting = [task for task in self._waiting if host in task.hosts]
+        for task in waiting:
+            is_void = self._closing or task.cancelled.is_set()
+            if (slot := number if is_void else placement.slot_for(task.job, idle)) == number:
+                self._waiting.remove(task)
+                if not is_void:
+                    placement.note_run(task.job, number)
+                return task
+            if slot is not None:
+                return None
+        for task in waiting if number == placement.barest(idle) else ():
+            is_news, task.has_waited = not task.has_waited, True
+            if is_news and (priming := task.job.priming) and placement.note_wait(task.job, idle):
+                placement.note_run(priming, number)
+                return _Task(priming, task.hosts)
+        return None
+
     def _take(self, host: str, number: int) -> _Task | None:
-        """Of a host's idle slots the first goes first, as it is the likeliest to be warm and primed."""
         with self._changed:
             (idle := self._idle[host]).add(number)
+            self._changed.notify_all()
             try:
                 while host not in self.gone:
-                    task = next((task for task in self._waiting if host in task.hosts), None)
-                    if task and number == min(idle):
-                        self._waiting.remove(task)
+                    if task := self._task_for(host, number):
                         self._running.add(task)
                         return task
-                    if self._closing and not task:
+                    if self._closing:
                         break
                     self._changed.wait()
             finally:

@@ -123,6 +123,7 @@ class Reproducer:
         """While one worker waits for the first build, another is primed and puts the next in the cache."""
         builds = any(call.function.role is Role.BUILD for call in candidate.calls)
         plain = without(candidate, {call.id for call in candidate.calls_to(*SURROUNDINGS)})
+        self._runner.prime_ahead(plain, self._conditions)
         edited = boldest_edit(plain) if builds and self._runner.workers.jobs > 1 else None
         if admitted := edited and self._guard.admit(edited, candidate):
             self._runner.test(admitted, replace(self._conditions, total_seconds=BUILD_SECONDS, primed=True))

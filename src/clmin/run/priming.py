@@ -3,7 +3,7 @@
 from weakref import WeakValueDictionary
 
 from clmin.api import host
-from clmin.api.model import Effect, Role
+from clmin.api.model import Effect
 from clmin.api.table import BUILD, FROM_SOURCE
 from clmin.plan.lower import lower
 from clmin.replay.encoding import Encoder, Mode
@@ -22,29 +22,42 @@ def can_prime(trace: Trace) -> bool:
     return all(call.text("what") == WORKAROUND for call in marks)
 
 
-def primer_for(trace: Trace) -> bytes:
-    """Returns a plan that builds a small program on the trace's device; nothing if the trace builds none."""
-    program = next(
-        (call for call in trace.calls if call.function.creates == "program" and call.returned), None
+def without_surroundings(trace: Trace, *settings: str) -> Trace:
+    """Lets a witness be primed: drops those settings, the limits that every process has, and a last exit."""
+    last = max((call.id for call in trace.calls if call.is_opencl), default=0)
+    idle = [call for call in trace.calls_to(*host.EXIT_MARKS) if call.id > last]
+    idle += (
+        call
+        for call in trace.calls_to(host.SET)
+        if call.text("what") in ("ignore_signal", *settings) or call.text("name") in ("stack", "nofile")
     )
-    if (
-        program is None
-        or not program.object("context")
-        or all(c.function.role is not Role.BUILD for c in trace.calls)
-    ):
-        return b""
+    return trace.with_changes(dict.fromkeys(call.id for call in idle)) if idle else trace
+
+
+def primer_for(trace: Trace, builds: bool) -> bytes:
+    """Returns a plan that makes the trace's context, and if it `builds`, a small program there."""
+    makers = [call for call in trace.calls if call.returned and not call.failed]
+    contexts = [call.object("context") for call in makers if call.function.creates == "program"]
+    contexts += (call.returned for call in makers if call.function.creates == "context")
     graph = Dependencies(trace)
-    opening = graph.keeping([graph.makers[program.object("context")]]).calls
-    source = new_call(0, FROM_SOURCE, context=program["context"], count=1, strings=(_SOURCE,))
-    calls = [*opening, source.changed(returned="primer"), new_call(0, BUILD, program=Ref("primer"))]
+    if not (context := next((name for name in contexts if name in graph.makers), None)):
+        return b""
+    source = new_call(0, FROM_SOURCE, context=Ref(context), count=1, strings=(_SOURCE,))
+    build = [source.changed(returned="primer"), new_call(0, BUILD, program=Ref("primer"))]
+    calls = [*graph.keeping([graph.makers[context]]).calls, *build * builds]
     return Encoder().encode(lower(trace.in_a_row(calls)), Mode(0))[0]
 
 
-class Priming:
+class Trust:
+    """Whether a driver is primed, and whether it has been seen to work as usual then."""
+
+    is_on, is_probed = True, False
+
+
+class Priming(Trust):
     """A candidate's first run is primed if it has something new to build. Its later runs never are."""
 
     def __init__(self, is_always_cold: bool) -> None:
-        self.is_on, self.is_probed = True, False
         self._is_always_cold = is_always_cold  # the failure keeps a build from reaching the cache
         self._built: set[int] = set()
         self._primed = WeakValueDictionary[int, Trace]()  # by id()

@@ -4,7 +4,7 @@ import copy
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from structlog.contextvars import get_contextvars
@@ -104,7 +104,7 @@ class Runner:
         self.workers, self.goal = workers, goal
         self.executions: Counter[str] = Counter()  # by what was run
         self._lowering, self._encoder = Lowering(goal.watched_error), Encoder()
-        self._primers: dict[str, bytes] = {}  # by driver
+        self._primers: dict[tuple[str, bool], bytes] = {}  # by driver, and whether it builds
         self._latest: tuple[Trace, Conditions, Job] | None = None
         self._lock = threading.Lock()  # kernels are checked on several threads
 
@@ -140,6 +140,14 @@ class Runner:
             return next((call.function.name for call in reversed(trace.calls) if call.id == call_id), "")
 
         return self.run(job, function_of)
+
+    def prime_ahead(self, trace: Trace, conditions: Conditions) -> None:
+        """Has a spare worker primed for the trace's candidates."""
+        if self.workers.jobs > 1 and trace.calls_that(Effect.COMPILES):
+            with self._lock:
+                priming = self.job(trace, replace(conditions, primed=True)).priming
+            if priming:
+                self.workers.submit(priming)
 
     def run(
         self, job: Job, function_of: FunctionOf | None = None, retries: int = _RETRIES
@@ -183,12 +191,17 @@ class Runner:
             primer=self._primer(trace, conditions) if conditions.primed else b"",
         )
 
+    def would_prime(self, trace: Trace, conditions: Conditions) -> bool:
+        return bool(self._primer(trace, conditions))
+
     def _primer(self, trace: Trace, conditions: Conditions) -> bytes:
         if conditions.fresh or conditions.wrapper or not can_prime(trace):
             return b""
-        key = repr(trace.descriptions)
-        self._primers[key] = self._primers.get(key) or primer_for(trace)
-        return self._primers[key]
+        primers, driver = self._primers, repr(trace.descriptions)
+        # One that has built will do for any trace.
+        builds = (driver, True) in primers or bool(trace.calls_that(Effect.COMPILES))
+        primers[driver, builds] = primers.get((driver, builds)) or primer_for(trace, builds)
+        return primers[driver, builds]
 
 
 def judged(
