@@ -42,6 +42,8 @@ class FakeOracle:
     def guesses(self, best: Trace, versions: list[Trace]) -> list[None]:
         return [None] * len(versions)
 
+    guessed_errors = guesses
+
     def drop_shortcuts(self, trace: Trace) -> bool:
         return False
 

@@ -63,7 +63,7 @@ def ask(
         return runner.replay(trace, conditions).then(Answers.of)
     # Only the failure needs a cold cache, and a limit learnt on one driver says nothing of another.
     conditions = replace(conditions, cold=False, spin_seconds=0)
-    return witness.replay(runner, without_surroundings(trace, "locale"), conditions).then(Answers.of)
+    return witness.replay(runner, without_surroundings(trace), conditions).then(Answers.of)
 
 
 def _plain(value: Any) -> int | float | str:
@@ -80,9 +80,7 @@ class WrongData:
     least_error: float = 0.0
     is_finite: bool = False  # a wrong number may not turn into an infinity or a NaN
     is_strict: bool = False  # the usual comparison allows the difference
-    pair: tuple[bytes, bytes] | None = (
-        None  # what the two must go on answering, where nothing else fixes that
-    )
+    pair: tuple[bytes, bytes] | None = None  # what the two must go on answering, if nothing else fixes that
 
     def is_answered(self, answers: Answers) -> bool:
         return bool(answers.data.get(self.call_id))

@@ -34,7 +34,9 @@ class Controls:
     ) -> None:
         self._runner, self._original, self._known = runner, baseline.trace, known
         failure = baseline.target.failure
-        self._needs_surroundings = failure.at_exit or failure.address == "stack"
+        needs_surroundings = failure.at_exit or failure.address == "stack"
+        # If another failure does need them, the control fails later, and is then dropped.
+        self._plain = baseline.trace if needs_surroundings else without_surroundings(baseline.trace)
         is_open = known is None and runner.goal.runs_elsewhere
         self._asked_for = list(asked_for) if is_open else []
         self._others = [witness for witness in others if witness not in asked_for] if is_open else []
@@ -49,7 +51,7 @@ class Controls:
     def _try(self, witness: Witness) -> Pending[Observation]:
         """A simulator that nobody asked for must be quick, or its checks would outlast the search."""
         is_optional = witness.is_simulator and witness not in self._asked_for
-        return self._run(witness, self._original, self._quick if is_optional else self.conditions)
+        return self._run(witness, self._plain, self._quick if is_optional else self.conditions)
 
     def _run(
         self, witness: Witness, trace: Trace, conditions: Conditions | None = None
@@ -58,7 +60,6 @@ class Controls:
             log.debug("on the control", driver=witness.name, outcome=str(seen), seconds=seen.outcome.seconds)
             return seen
 
-        trace = trace if self._needs_surroundings else without_surroundings(trace)
         run = self._runner.goal.test_on(self._runner, witness, trace, conditions or self.conditions)
         return run.then(noted)
 

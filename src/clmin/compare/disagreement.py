@@ -25,7 +25,6 @@ from clmin.replay.encoding import Mode
 from clmin.run.budget import Budget
 from clmin.run.experiment import again_and_again
 from clmin.run.options import GoalOptions
-from clmin.run.priming import without_surroundings
 from clmin.run.runner import Conditions, Runner
 from clmin.run.time_limits import BRIEF_SECONDS, limit_after, stall_seconds
 from clmin.trace.dependencies import Dependencies
@@ -88,7 +87,9 @@ class Comparer:
         return replace(conditions, total_seconds=limit_after(seconds))
 
     def _on_witness(self, witness: Witness, trace: Trace) -> Answers:
-        return ask(self._runner, filled(trace), self._limited(self._asking), witness).result()
+        run = ask(self._runner, filled(trace), self._limited(self._asking), witness)
+        self._runner.prime_ahead(trace, self._conditions)
+        return run.result()
 
     def _build_ahead(self, witness: Witness) -> None:
         """Its first build need not wait for that of the driver in doubt."""
@@ -97,7 +98,6 @@ class Comparer:
         )
         if builds.calls and not witness.is_simulator:
             witness.replay(self._runner, builds, self._limited(self._conditions))
-        self._runner.prime_ahead(without_surroundings(self._trace, "locale"), self._conditions)
 
     def _on_both(self, witness: Witness, trace: Trace) -> Round:
         return Round(trace, self._on_suspect(trace, again=True), self._on_witness(witness, trace))

@@ -69,6 +69,7 @@ class DiffersFromReference(Goal):
         self.reference, self.focus = reference, focus
         # A simulator that agrees with the reference, and builds far sooner.
         self.stand_in: Witness | None = None
+        self._stand_in_refused = True  # the latest candidate that it saw
         self.is_supported = True  # another witness gives the reference's answer
         self._shown: dict[int, Mismatch] = {}
         self._built: set[int] = set()
@@ -95,17 +96,30 @@ class DiffersFromReference(Goal):
     ) -> Pending[tuple[Observation, Mismatch | None, Answers]]:
         conditions, focus = self._asking(conditions), self.focus
         suspect, stand_in = ask(runner, trace, conditions), self._on_stand_in(runner, trace, conditions)
-        second = [stand_in or ask(runner, trace, conditions, self.reference)]
+        # One candidate that the stand-in could not refuse is likely to be followed by another.
+        second = [
+            stand_in
+            if stand_in and self._stand_in_refused
+            else ask(runner, trace, conditions, self.reference)
+        ]
+
+        def cancel() -> None:
+            for run in filter(None, (suspect, stand_in, *second)):
+                run.cancel()
 
         def result() -> tuple[Observation, Mismatch | None, Answers]:
             seen = (got := suspect.result()).seen
             if not focus.is_answered(got) or seen.failed:
-                second[0].cancel()
+                cancel()
                 return seen, None, got
             if stand_in:
-                if focus.is_answered(simulated := stand_in.result()) and not focus.find(got, simulated):
+                simulated = stand_in.result()
+                self._stand_in_refused = focus.is_answered(simulated) and not focus.find(got, simulated)
+                if self._stand_in_refused:
+                    cancel()
                     return seen, None, simulated
-                second[0] = ask(runner, trace, conditions, self.reference)
+                if second[0] is stand_in:
+                    second[0] = ask(runner, trace, conditions, self.reference)
             if not focus.is_answered(expected := second[0].result()) or expected.seen.failed:
                 return replace(seen, problem=f"on {self.reference.name}: {expected.seen}"), None, expected
             found = focus.find(got, expected)
@@ -120,7 +134,7 @@ class DiffersFromReference(Goal):
                 found = self._shown[trace.key] = self._described(trace, found)
             return self._mismatched(seen) if found else seen, found, expected
 
-        return Pending(result, lambda: (suspect.cancel(), second[0].cancel()))
+        return Pending(result, cancel)
 
     def _described(self, trace: Trace, found: Mismatch) -> Mismatch:
         found = replace_fields(found, reference=self.reference.name)

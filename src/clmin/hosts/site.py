@@ -69,9 +69,7 @@ class Site(ABC):
         """`may_fork` says that the driver is known to be a CPU's."""
         self.name, self.scratch = name, scratch
         self.programs = {SURVEY: ("sh", "-c", _SURVEY), **programs}  # what EXECUTOR and the like stand for
-        self.slots = [
-            _Slot(self, number, may_fork, spares[number] if spares else 0) for number in range(jobs)
-        ]
+        self.slots = [_Slot(self, n, may_fork, ready) for n, ready in enumerate(spares or [0] * jobs)]
         self.variables: Mapping[str, str | None] = {}  # for each job, where workers do not have them already
         self.registered_drivers: tuple[str, ...] = ()  # in Windows's registry
         self.sandbox = NOT_WANTED

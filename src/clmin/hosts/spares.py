@@ -37,11 +37,8 @@ class Spares:
         self, spares: Sequence[Spare], make_ready: Callable[[Spare, Job], None], on_cpu: bool
     ) -> None:
         self.workers = [spare.worker for spare in spares]
-        self._spares, self._make_ready, self._on_cpu = (
-            deque(spares),
-            make_ready,
-            on_cpu,
-        )  # the longest ready first
+        self._spares = deque(spares)  # the longest ready first
+        self._make_ready, self._on_cpu = make_ready, on_cpu
         self._recent: deque[bytes] = deque(maxlen=_RECENT_JOBS)
 
     def run(self, job: Job, in_spare: Callable[[Spare], Outcome], anew: Callable[[], Outcome]) -> Outcome:

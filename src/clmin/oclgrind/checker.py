@@ -31,7 +31,7 @@ from clmin.trace.dependencies import without
 from clmin.trace.failure import PASS, Failure, FailureKind
 from clmin.trace.model import Call, Trace
 
-_RACES = ("--data-races", "--max-errors", "200")
+_MOST_ERRORS = 200
 _UNINITIALISED, _UNIFORM_WRITES = "--uninitialized", "--uniform-writes"
 _UNTRACKED = KernelFinding("could not be watched for values that nothing wrote", Level.OPEN_VALUE)
 _FILLED = replace(_UNTRACKED, level=Level.REMARK)
@@ -76,6 +76,19 @@ def _why_not_run(programs: Programs) -> str:
     if not shutil.which(OCLGRIND):
         return "Oclgrind is not installed (on Debian or Ubuntu: apt-get install oclgrind)"
     return "" if programs.can_run else "a program comes from a binary, or clang refuses it"
+
+
+def _races(parts: int = 1) -> tuple[str, ...]:
+    return "--data-races", "--max-errors", str(_MOST_ERRORS * parts)
+
+
+def _said(seen: Observation, programs: Programs) -> list[KernelFinding]:
+    said = messages.findings_in(seen.outcome.output, programs.position)
+    return [each for each in said if each.position.kernel or not obstacle_in(seen)]
+
+
+def _marked(seen: Observation, programs: Programs) -> list[KernelFinding]:
+    return list(map(programs.at_site, dict.fromkeys(site for site, _ in marks_in(printed_in(seen))[0])))
 
 
 class Checker:
@@ -171,17 +184,39 @@ class Checker:
             return seen, [*found, remark]
 
         def settled(seen: Observation) -> tuple[Observation, list[KernelFinding]]:
-            said = messages.findings_in(seen.outcome.output, programs.position)
-            found = [each for each in said if each.position.kernel or not obstacle_in(seen)]
+            found = _said(seen, programs)
             violations = {each.what for each in found if each.level is Level.VIOLATION}
             if seen.failure.kind is FailureKind.SIGNAL and not violations and _UNINITIALISED in checks:
                 return again(_UNINITIALISED, _UNTRACKED)  # that tracking itself crashes on some kernels
             if _WRITES_RACE in violations and _UNIFORM_WRITES in checks:
                 return again(_UNIFORM_WRITES, _SAME_VALUE)
-            sites = dict.fromkeys(site for site, _ in marks_in(printed_in(seen))[0])
-            return seen, [*map(programs.at_site, sites), *found]
+            return seen, [*_marked(seen, programs), *found]
 
-        return start(self._runner, trace, seconds, *_RACES, *checks).then(settled)
+        return start(self._runner, trace, seconds, *_races(), *checks).then(settled)
+
+    def glance(self, trace: Trace, like: KernelReport, parts: int) -> list[KernelFinding] | None:
+        """Returns every finding of one run with the checks that `like` had; None if it did not end well.
+
+        The trace has so many `parts`, each of which is like that report's trace.
+        """
+        lacking = {_UNIFORM_WRITES: _SAME_VALUE, _UNINITIALISED: _UNTRACKED}
+        checks = [check for check, remark in lacking.items() if remark not in like.findings]
+        try:
+            trace, programs = self._prepared(trace)
+            if not trace.launches_kernels or _why_not_run(programs):
+                return None
+            trace = subject.with_programs(
+                subject.with_possible_groups(trace)[-1], programs.as_bitcode(Choices())
+            )
+        except NotCompiled:
+            return None
+        seconds = limit_after(like.seconds * parts, BRIEF_SECONDS)
+        [seen] = all_of([start(self._runner, trace, seconds, *_races(parts), *checks)])
+        return (
+            None
+            if obstacle_in(seen)
+            else [*programs.findings, *_marked(seen, programs), *_said(seen, programs)]
+        )
 
     def model(self, trace: Trace) -> Model | None:
         """Returns None if Oclgrind cannot be given the trace; `check` says why."""

@@ -33,9 +33,7 @@ class Terms(enum.Flag):
     TWICE = enum.auto()  # a refusal is run again: a failure may need the cache that the first run filled
     CLEAN = enum.auto()  # its kernels may have no error at all, since the original's could not be checked
     LIKELY = enum.auto()  # it will probably win, so with a spare worker it is checked while it runs
-    UNCHECKED = (
-        enum.auto()
-    )  # its kernels are not checked, since a later offer will be or nothing can come of it
+    UNCHECKED = enum.auto()  # its kernels are not checked: a later offer's will be, or nothing can come of it
 
 
 class Search(ABC):
@@ -68,8 +66,8 @@ class Search(ABC):
         """Returns whether each seems to keep the failure, and adopts none. They differ in one source."""
 
     @abstractmethod
-    def are_defined(self, candidates: Sequence[Trace]) -> list[bool]:
-        """Returns whether each has kernels with no error that those of `best` lack."""
+    def are_defined(self, versions: Sequence[Trace]) -> list[bool]:
+        """Returns whether each seems to have no kernel error that `best` lacks. They differ in one source."""
 
     @abstractmethod
     def breaks_no_rule(self, candidate: Trace) -> bool: ...

@@ -45,6 +45,9 @@ class Oracle(Protocol):
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
         """Returns the kinds of undefined behaviour in its kernels; None if that cannot be told."""
 
+    def guessed_errors(self, best: Trace, versions: Sequence[Trace]) -> Sequence[frozenset[str] | None]:
+        """Returns those that each seems to have, where that is quicker than a check of each; or None."""
+
     def source_errors(self, trace: Trace) -> frozenset[str] | None:
         """Returns those of them that show without a run."""
 

@@ -71,9 +71,7 @@ class Reducer(Search):
         self.confirmed: set[int] = set()
         self._current_pass = ""
         self._history = [start]
-        self._shown: list[
-            Trace
-        ] = []  # those whose rate fresh runs have shown; the search goes back no further
+        self._shown: list[Trace] = []  # fresh runs have shown their rate; the search goes back no further
         self._scrubbed: Trace | None = None
         self._drift = DriftWatch(oracle)
         self._simulates_first = False  # which pays once edits have been seen to make kernels undefined
@@ -157,11 +155,14 @@ class Reducer(Search):
         )
         self.hooks.improved(trace)
 
-    def screen(self, versions: Sequence[Trace]) -> list[bool]:
-        self._before_run()
-        admitted = {
+    def _admitted(self, versions: Sequence[Trace]) -> dict[int, Trace]:
+        return {
             i: each for i, version in enumerate(versions) if (each := self.guard.admit(version, self.best))
         }
+
+    def screen(self, versions: Sequence[Trace]) -> list[bool]:
+        self._before_run()
+        admitted = self._admitted(versions)
         is_steady = admitted and self.rate.bound is None
         guesses = self.oracle.guesses(self.best, list(admitted.values())) if is_steady else ()
         answers = {i: guess for i, guess in zip(admitted, guesses, strict=False) if guess is not None}
@@ -170,10 +171,19 @@ class Reducer(Search):
         answers |= self.offer(alone, Terms.PROBE | Terms.UNCHECKED)
         return [answers.get(i, False) for i in range(len(versions))]
 
-    def are_defined(self, candidates: Sequence[Trace]) -> list[bool]:
-        admitted = [self.guard.admit(each, self.best) for each in candidates]
+    def are_defined(self, versions: Sequence[Trace]) -> list[bool]:
         self._before_run()
-        return in_threads(lambda each: bool(each and self._keeps_kernels_defined(each)), admitted, self.jobs)
+        admitted = self._admitted(versions)
+        allowed = self._allowed_errors() if self.watches_kernels else None
+        guesses = () if allowed is None else self.oracle.guessed_errors(self.best, list(admitted.values()))
+        guessed = dict(zip(admitted, guesses, strict=False))
+
+        def is_defined(index: int) -> bool:
+            if allowed is not None and (errors := guessed.get(index)) is not None:
+                return errors <= allowed
+            return index in admitted and self._keeps_kernels_defined(admitted[index])
+
+        return in_threads(is_defined, range(len(versions)), self.jobs)
 
     def breaks_no_rule(self, candidate: Trace) -> bool:
         return not self.guard.new_findings(candidate)

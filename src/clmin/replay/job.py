@@ -48,9 +48,8 @@ class Job:
     @property
     def priming(self) -> "Job | None":
         """The job that only primes a process for this one, and for all that have the same."""
-        return (
-            Job(environment=self.environment, cache=self.cache, primer=self.primer) if self.primer else None
-        )
+        job = Job(environment=self.environment, cache=self.cache, primer=self.primer)
+        return job if self.primer else None
 
     @property
     def product(self) -> str:

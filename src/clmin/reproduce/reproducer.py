@@ -9,7 +9,7 @@ from itertools import islice
 
 from msgspec.structs import replace as replace_fields
 
-from clmin.api.model import Role
+from clmin.api.model import Effect
 from clmin.check.gaps import has_made_up_values
 from clmin.errors import DidNotFail, MachineLacks, OutOfTime
 from clmin.failure.classify import Observation, Trouble
@@ -99,10 +99,11 @@ class Reproducer:
         exact = Target(crash).in_another_program()
         narrow = islice(slices(self._trace, crash, self._recorded.in_flight), _FIRST_SLICES)
         near: Baseline | None = None
+        has_built = False
         for candidate in filter(None, map(self._recorded.admitted, narrow)):
             self._slice_replays += 1
             run = self._runner.test(candidate, self._conditions)
-            if self._slice_replays == 1:
+            if not has_built and (has_built := bool(candidate.calls_that(Effect.COMPILES))):
                 self._build_ahead(candidate)
             seen, is_same = _judged(run, exact.matches, "slice", candidate)
             found = Baseline(
@@ -121,10 +122,9 @@ class Reproducer:
 
     def _build_ahead(self, candidate: Trace) -> None:
         """While one worker waits for the first build, another is primed and puts the next in the cache."""
-        builds = any(call.function.role is Role.BUILD for call in candidate.calls)
         plain = without(candidate, {call.id for call in candidate.calls_to(*SURROUNDINGS)})
         self._runner.prime_ahead(plain, self._conditions)
-        edited = boldest_edit(plain) if builds and self._runner.workers.jobs > 1 else None
+        edited = boldest_edit(plain) if self._runner.workers.jobs > 1 else None
         if admitted := edited and self._guard.admit(edited, candidate):
             self._runner.test(admitted, replace(self._conditions, total_seconds=BUILD_SECONDS, primed=True))
 

@@ -22,14 +22,14 @@ def can_prime(trace: Trace) -> bool:
     return all(call.text("what") == WORKAROUND for call in marks)
 
 
-def without_surroundings(trace: Trace, *settings: str) -> Trace:
-    """Lets a witness be primed: drops those settings, the limits that every process has, and a last exit."""
+def without_surroundings(trace: Trace) -> Trace:
+    """Drops the process state that most traces have, and a last exit, so that it can be primed."""
     last = max((call.id for call in trace.calls if call.is_opencl), default=0)
     idle = [call for call in trace.calls_to(*host.EXIT_MARKS) if call.id > last]
     idle += (
         call
         for call in trace.calls_to(host.SET)
-        if call.text("what") in ("ignore_signal", *settings) or call.text("name") in ("stack", "nofile")
+        if call.text("what") in ("ignore_signal", "locale") or call.text("name") in ("stack", "nofile")
     )
     return trace.with_changes(dict.fromkeys(call.id for call in idle)) if idle else trace
 

@@ -4,7 +4,7 @@ import copy
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from structlog.contextvars import get_contextvars
@@ -24,7 +24,7 @@ from clmin.plan.steps import MALLOC_CHECK_ENVIRONMENT
 from clmin.replay.encoding import Encoder, Mode
 from clmin.replay.job import EXECUTOR, NO_CACHE, SHARED_CACHE, Job
 from clmin.replay.pool import Workers
-from clmin.run.priming import can_prime, primer_for
+from clmin.run.priming import can_prime, primer_for, without_surroundings
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 
@@ -105,6 +105,7 @@ class Runner:
         self.executions: Counter[str] = Counter()  # by what was run
         self._lowering, self._encoder = Lowering(goal.watched_error), Encoder()
         self._primers: dict[tuple[str, bool], bytes] = {}  # by driver, and whether it builds
+        self._primed_ahead: set[bytes] = set()
         self._latest: tuple[Trace, Conditions, Job] | None = None
         self._lock = threading.Lock()  # kernels are checked on several threads
 
@@ -142,12 +143,13 @@ class Runner:
         return self.run(job, function_of)
 
     def prime_ahead(self, trace: Trace, conditions: Conditions) -> None:
-        """Has a spare worker primed for the trace's candidates."""
-        if self.workers.jobs > 1 and trace.calls_that(Effect.COMPILES):
+        """Has a spare worker primed for the trace's candidates, once."""
+        if self.workers.jobs > 1 and trace.calls_that(Effect.COMPILES) and not conditions.cold:
             with self._lock:
-                priming = self.job(trace, replace(conditions, primed=True)).priming
-            if priming:
-                self.workers.submit(priming)
+                primer = self._primer(without_surroundings(trace), conditions)
+            if primer and primer not in self._primed_ahead:
+                self._primed_ahead.add(primer)
+                self.workers.submit(Job(primer=primer))
 
     def run(
         self, job: Job, function_of: FunctionOf | None = None, retries: int = _RETRIES

@@ -1,10 +1,13 @@
 """Puts several versions of one program into one source, since a small build costs much the same for all."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from clmin.api import host
 from clmin.api.model import Effect, Role
+from clmin.kernel.facts.findings import Position
 from clmin.kernel.parse.source import parse
 from clmin.kernel.parse.tokens import rewritten
 from clmin.run.priming import can_prime
@@ -54,10 +57,12 @@ class Batch:
 
     opening: Trace  # up to the build of all
     parts: tuple[dict[int, Call], ...]  # the further calls of each version, by the ids that they had
+    first_lines: tuple[int, ...]  # of each version in the source
 
     @classmethod
     def of(cls, versions: Sequence[Trace]) -> "Batch":
-        text = "\n".join(_renamed_source(each.sources[0], number) for number, each in enumerate(versions))
+        texts = [_renamed_source(each.sources[0], number) for number, each in enumerate(versions)]
+        text = "\n".join(texts)
         shared = _shared(versions[0])
         calls = [call for call in versions[0].calls if call.id in shared]
         lasting = {name for call in calls for name in call.defines}
@@ -75,7 +80,11 @@ class Batch:
                 {call.id: own(call, number) for call in each.calls if call.id not in shared}
                 for number, each in enumerate(versions)
             ),
+            tuple(accumulate((each.count("\n") + 1 for each in texts[:-1]), initial=1)),
         )
+
+    def version_at(self, place: Position) -> int | None:
+        return bisect_right(self.first_lines, place.line) - 1 if place.line and not place.header else None
 
     def starting_at(self, first: int) -> Trace:
         """The source is the same wherever it starts, so the driver's cache has the build."""

@@ -35,6 +35,7 @@ class Bench:
         self.quiet = runner.using(runner.workers.one_at_a_time()) if shares_gpu else runner
         others = witnesses.all if options.other_drivers else witnesses.asked_for
         controls = Controls(baseline, runner, witnesses.asked_for, others, found.controls)
+        runner.prime_ahead(baseline.trace, baseline.conditions)
         # What was never read cannot be in the result.
         self.recording: Trace = session.trace if baseline.trace.unread else session.whole()
         self.original_errors = OriginalErrors(self.recording, session.work.path, tracker.totals.input)

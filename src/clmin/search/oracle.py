@@ -18,7 +18,7 @@ from clmin.run.experiment import Ending, again_and_again, always_fails
 from clmin.run.priming import Priming, can_prime
 from clmin.run.runner import Conditions, Runner, judged
 from clmin.run.time_limits import BRIEF_SECONDS, TimeLimits, limit_after
-from clmin.search.screening import Guess, Screening
+from clmin.search.screening import Guess, Screening, guessed_reports
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Trace
 from clmin.verdict.examiner import Examiner
@@ -112,6 +112,10 @@ class ReplayOracle:
     def guesses(self, best: Trace, versions: Sequence[Trace]) -> list[Guess]:
         conditions = self.limits.limits(versions[0], self.conditions)
         return self._screening.guesses(best, versions, self.target, conditions)
+
+    def guessed_errors(self, best: Trace, versions: Sequence[Trace]) -> list[frozenset[str] | None]:
+        reports = guessed_reports(self.examiner.checker, best, versions, self.jobs)
+        return [report and self._guard.kinds(report) for report in reports]
 
     def _test(self, trace: Trace) -> Pending[Observation]:
         conditions, priming = self.limits.limits(trace, self.conditions), self._priming

@@ -14,15 +14,19 @@ from clmin.compare.reference import ANSWERS, DiffersFromReference
 from clmin.failure.classify import Observation
 from clmin.failure.target import Target
 from clmin.logs import log
-from clmin.pending import Pending
+from clmin.oclgrind.checker import Checker, KernelReport
+from clmin.pending import Pending, in_threads
 from clmin.reduce.order import source_tokens
 from clmin.run.runner import Conditions, Runner
+from clmin.run.time_limits import BRIEF_SECONDS
 from clmin.search.batch import Batch, can_batch
 from clmin.trace.failure import PASS, FailureKind
 from clmin.trace.model import Trace
 
 _MOST_TOKENS = 8000  # in a batch; from about there, a build's time goes with the length of its source
 _FEWEST_VERSIONS = 2
+_SLOWEST_SIMULATED_CALL = 2 * BRIEF_SECONDS  # a stand-in ran the whole original in half of that
+_MOST_CHECKED = 6  # versions in one run of the checker, which then takes twice as long as for one
 Guess = bool | None
 
 
@@ -52,6 +56,33 @@ def _by_version(
     return start(batch.starting_at(first)).then(split)
 
 
+def _room_beside(best: Trace) -> int:
+    return _MOST_TOKENS // max(1, source_tokens(best)) - 1
+
+
+def guessed_reports(
+    checker: Checker, best: Trace, versions: Sequence[Trace], jobs: int
+) -> list[KernelReport | None]:
+    """Checks several versions in one run. Returns None for each that has to be checked alone."""
+    size, known = min(_room_beside(best), _MOST_CHECKED), checker.known(best)
+    if min(size, len(versions)) < _FEWEST_VERSIONS or not known or known.obstacle or not can_batch(best):
+        return [None] * len(versions)
+
+    def reports(part: Sequence[Trace]) -> Sequence[KernelReport | None]:
+        batch = Batch.of([*part, best])
+        findings = checker.glance(batch.starting_at(0), known, len(batch.parts))
+        *found, last = (
+            KernelReport(tuple(each for each in findings or () if batch.version_at(each.position) == number))
+            for number in range(len(batch.parts))
+        )
+        # Otherwise the versions have got in each other's way.
+        return found if findings is not None and {*last.findings} <= {*known.findings} else [None] * len(part)
+
+    count = ceil(len(versions) / size)
+    parts = [versions[n * len(versions) // count : (n + 1) * len(versions) // count] for n in range(count)]
+    return [report for part in in_threads(reports, parts, jobs) for report in part]
+
+
 class Screening:
     def __init__(self, runner: Runner, target: Target) -> None:
         self._runner, failure, goal = runner, target.failure, runner.goal
@@ -68,10 +99,11 @@ class Screening:
         self, best: Trace, versions: Sequence[Trace], target: Target, conditions: Conditions
     ) -> list[Guess]:
         """Returns None for each that has to be tried alone."""
-        room = _MOST_TOKENS // max(1, source_tokens(best)) - 1
+        room = _room_beside(best)
         if not (self._is_on and min(room, len(versions)) >= _FEWEST_VERSIONS and can_batch(best)):
             return [None] * len(versions)
-        runs_each = 1 + isinstance(self._runner.goal, DiffersFromReference)
+        goal = self._runner.goal
+        runs_each = 1 + (isinstance(goal, DiffersFromReference) and not goal.stand_in)
         count = max(ceil(len(versions) / room), self._runner.workers.jobs // runs_each)
         size = max(_FEWEST_VERSIONS, ceil(len(versions) / count))
         asking = replace(conditions, mode=ANSWERS, primed=True)
@@ -79,7 +111,10 @@ class Screening:
             self._start(best, versions[at : at + size], target, asking)
             for at in range(0, len(versions), size)
         ]
-        return [guess for run in started for guess in run.result()]
+        # After a crash a batch goes on in another run, which should not wait for the other batches.
+        return [
+            guess for part in in_threads(lambda run: run.result(), started, len(started)) for guess in part
+        ]
 
     def _start(
         self, best: Trace, versions: Sequence[Trace], target: Target, conditions: Conditions
@@ -92,8 +127,11 @@ class Screening:
         if isinstance(goal, DiffersFromReference):
             # An edit can make a kernel endless there too.
             elsewhere = replace(conditions, cold=False)
+            witness = goal.stand_in or goal.reference
+            if goal.stand_in:
+                elsewhere = replace(elsewhere, stall_seconds=_SLOWEST_SIMULATED_CALL)
             expected = _by_version(
-                batch, lambda trace: goal.reference.replay(runner, trace, elsewhere).then(Answers.of)
+                batch, lambda trace: witness.replay(runner, trace, elsewhere).then(Answers.of)
             )
 
         def failing(answers: list[Answers]) -> Iterator[bool]:
@@ -116,7 +154,10 @@ class Screening:
                 ]
                 return [guess for part in parts for guess in part.result()]
             if len(found) <= len(versions) or not found[-1]:
-                self._is_on = False
+                if isinstance(goal, DiffersFromReference) and goal.stand_in:
+                    goal.stand_in = None
+                else:
+                    self._is_on = False
                 return [None] * len(versions)
             return [*found[:-1]]
 

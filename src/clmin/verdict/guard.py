@@ -26,7 +26,7 @@ class ObligationGuard:
         self._examiner, self._original, self._mismatch_in = examiner, original, mismatch_in
         self._cuts_loops = self._has_checked = self._was_value_proved = False
 
-    def _kinds(self, report: KernelReport) -> frozenset[str]:
+    def kinds(self, report: KernelReport) -> frozenset[str]:
         findings = (*bearing_on(self._examiner.failure, report), *report.at(Level.REMARK))
         return frozenset(REMARK * (each.level not in _FAULTS) + each.what for each in findings)
 
@@ -45,11 +45,11 @@ class ObligationGuard:
 
     def kernel_errors(self, trace: Trace) -> frozenset[str] | None:
         report = self._report(trace)
-        return None if report.obstacle and not report.at(Level.VIOLATION) else self._kinds(report)
+        return None if report.obstacle and not report.at(Level.VIOLATION) else self.kinds(report)
 
     def source_errors(self, trace: Trace) -> frozenset[str] | None:
         report = self._examiner.checker.read(trace)
-        return None if report.obstacle or ILLEGAL in report.findings else self._kinds(report)
+        return None if report.obstacle or ILLEGAL in report.findings else self.kinds(report)
 
     def _is_value_proved(self, trace: Trace) -> bool:
         wrong = self._mismatch_in(trace)

@@ -1,11 +1,12 @@
 """Reduces a source in rounds: many candidates are tried side by side, and the winners are merged."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from clmin.kernel.edit import Edit
-from clmin.kernel.reduce.change import Change, combine
+from clmin.kernel.reduce.change import Change
 from clmin.kernel.reduce.judge import Judge
+from clmin.kernel.reduce.merge import Merger
 from clmin.kernel.reduce.odds import Kind, Odds, Option, Record
 from clmin.kernel.reduce.passes import brackets, declarations, expressions, statements, values, variables
 from clmin.kernel.reduce.passes.depth import shorten_deep_nesting
@@ -14,7 +15,6 @@ from clmin.kernel.reduce.rounds import Group, compatible, plan_round
 from clmin.kernel.reduce.search import Candidate, Search
 from clmin.kernel.reduce.variant import Variant
 from clmin.logs import log
-from clmin.offers import halves
 
 Finder = Callable[[Variant], Iterable[Change]]
 _WORTH_A_BUILD = 0.25  # tokens that are expected to go
@@ -32,6 +32,7 @@ _FINDERS: dict[Finder, float] = {
     declarations.idle_typedefs: 0.98,
     declarations.attributes: 0.8,
     statements.deletions: 0.95,
+    statements.unused_variables: 0.95,
     statements.dead_stores: 0.99,
     statements.deletions_that_spare_declarations: 0.2,
     statements.unwrapped_statements: 0.8,
@@ -89,6 +90,7 @@ class _Reduction:
         self._search, self._judge, self._choices = search, judge, choices
         self._record, self._profile = Record(), Profile()
         self._profile_due = search.size[0]
+        self._merger = Merger(search, judge)
 
     def run(self) -> None:
         search = self._search
@@ -132,7 +134,7 @@ class _Reduction:
         refused = [group for (group, _), keeps in zip(tried, guesses, strict=True) if not keeps]
         winners = compatible([group for group, _ in tried if group not in refused])
         candidates = dict(tried)
-        merged, lost = self._merge(winners, candidates)
+        merged, lost = self._merger.merge(winners, candidates)
         for group in (*refused, *lost):
             own_risk = sum(option.own_risk for option in group.options)
             self._search.refuse(group.change, own_risk, candidates[group])
@@ -150,33 +152,3 @@ class _Reduction:
             return self._realised(group.first_half())
         self._search.refuse(group.change, group.options[0].own_risk)
         return None
-
-    def _merge(
-        self, winners: Sequence[Group], candidates: dict[Group, Candidate]
-    ) -> tuple[Candidate | None, list[Group]]:
-        """Adopts as many as it can. Returns the result, and those that were refused."""
-        done, lost, best = list[Group](), list[Group](), list[Candidate]()
-
-        def adopts(groups: Sequence[Group]) -> bool:
-            together = self._search.candidate(combine([group.change for group in (*done, *groups)]))
-            is_smaller = together and all(together.size < each.size for each in best)
-            if not (together and is_smaller and self._judge.adopt(together.edit)):
-                return False
-            done.extend(groups)
-            best[:] = [together]
-            return True
-
-        def by_halves(parts: Iterable[Sequence[Group]]) -> None:
-            for part in parts:
-                if part and not adopts(part):
-                    lost.extend(part if len(part) == 1 else ())
-                    by_halves(halves(part))
-
-        if len(winners) == 1:
-            by_halves([winners])
-        elif winners and not adopts(winners):
-            answers = self._judge.are_defined([candidates[group].edit for group in winners])
-            lost += (group for group, is_defined in zip(winners, answers, strict=True) if not is_defined)
-            left = [group for group in winners if group not in lost]
-            by_halves([left] if lost else halves(left))
-        return next(iter(best), None), lost

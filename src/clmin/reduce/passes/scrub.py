@@ -137,4 +137,4 @@ def scrub_source(search: Search) -> None:
         if plainest.launches_kernels and (blank := without_any_text(plainest)) is not plainest:
             yield blank
 
-    search.first(candidates(), Terms.ANY_SIZE | Terms.TWICE, 0.5 if emptied else NEARLY_SURE)
+    search.first(candidates(), Terms.ANY_SIZE | Terms.TWICE | Terms.LIKELY, 0.5 if emptied else NEARLY_SURE)

@@ -21,17 +21,21 @@ def deletions(program: Variant) -> Iterator[Change]:
     """A declaration that is in use goes only with its last use."""
     results = result_statements(program)
     for node in program.nodes:
-        if program.is_frozen(node) and program.is_frozen(node.parent):
+        if node.kind in DECLARATIONS or (program.is_frozen(node) and program.is_frozen(node.parent)):
             continue
-        if node.kind in DECLARATIONS and node.parent.kind != "root":
-            yield from (delete(symbol.extent) for symbol in _declared(program, node) if not symbol.uses)
-        elif node.kind == "else_clause" or (
+        if node.kind == "else_clause" or (
             node.is_statement
             and node.kind not in _CONTAINERS
             and len(node.span) > 1
             and not (node in results or _is_guarded_jump(node))
         ):
             yield delete(node.span)
+
+
+def unused_variables(program: Variant) -> Iterator[Change]:
+    for node in program.nodes:
+        if node.kind in DECLARATIONS and node.parent.kind != "root":
+            yield from (delete(symbol.extent) for symbol in _declared(program, node) if not symbol.uses)
 
 
 def dead_stores(program: Variant) -> Iterator[Change]:
@@ -52,7 +56,7 @@ def _is_guarded_jump(node: Node) -> bool:
 
 def deletions_that_spare_declarations(program: Variant) -> Iterator[Change]:
     """For when the failure lies in a function or initialiser that a deletion would have swept away."""
-    for change in (*unused_declarations(program), *deletions(program)):
+    for change in (*unused_declarations(program), *unused_variables(program), *deletions(program)):
         sparing = replace(change, sweeps=False)
         if len(change.removed[0]) <= _LONGEST_SPARING and any(
             _is_notable(program, index)
@@ -162,4 +166,6 @@ def _has_idle_braces(program: Variant, block: Node) -> bool:
         return False
     # An inner `if` would capture an outer `else`.
     may_capture = program.text_at(block.stop) == "else" and "if" in map(program.text_at, block.span)
-    return is_body(block) and len(block.children) <= 1 and not may_capture
+    # Of two pairs the inner one goes, or both might at once.
+    is_double = any(child.kind == "compound_statement" for child in block.children)
+    return is_body(block) and len(block.children) <= 1 and not (may_capture or is_double)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from clmin.kernel.parse.symbols import Symbol, declarator_chain, declarators
 from clmin.kernel.parse.syntax import Node
+from clmin.kernel.parse.vocabulary import is_builtin
 from clmin.kernel.reduce.change import Change, around, combine, one, replace_with, spelled
 from clmin.kernel.reduce.passes.declarations import parameter_removals
 from clmin.kernel.reduce.passes.expressions import (
@@ -112,17 +113,22 @@ def mended_removals(program: Variant) -> Iterator[Change]:
 
 
 def merged_parameters(program: Variant) -> Iterator[Change]:
-    """The pointer before it that has the same type stands in. A constant would not hide its value."""
-    latest: dict[tuple[object, ...], Symbol] = {}
+    """The one before it that has the same type stands in. A constant would not hide its value."""
+    latest: dict[tuple[object, ...], tuple[Symbol, range]] = {}
     for span, removal in parameter_removals(program):
         symbol = next(filter(None, map(program.declared_at.get, span)), None)
-        if not (symbol and symbol.declarator and program.types.declared_at(symbol.at).endswith("*")):
+        if not (symbol and symbol.declarator):
             continue
         words = (program.text_at(index) for index in span if index != symbol.at)
         kind = (symbol.declarator.parent.parent.start, *(word for word in words if word not in _PROMISES))
-        if (other := latest.get(kind)) and symbol.uses:
-            yield combine([removal, *(replace_with(program, one(use), other.name) for use in symbol.uses)])
-        latest[kind] = symbol
+        if kind in latest and symbol.uses:
+            other, own = latest[kind]
+            # It may now be written through.
+            consts = [one(at) for at in own if program.text_at(at) == "const"]
+            unlocked = Change([] if "const" in program.texts(span) else consts)
+            renamed = (replace_with(program, one(use), other.name) for use in symbol.uses)
+            yield combine([removal, unlocked, *renamed])
+        latest[kind] = symbol, span
 
 
 def _first_element(value: Node, depth: int, is_scalar: bool) -> Change | None:
@@ -206,9 +212,14 @@ def _pointed_to(program: Variant, pointer: Symbol, uses: list[Node], address: No
     yield replace(combine(changes), moved=(address.span,))
 
 
+def _is_work_item_query(program: Variant, value: Node) -> bool:
+    name, *rest = program.texts(value.span)
+    return name.startswith("get_") and is_builtin(name) and len(rest) <= len("(0)")
+
+
 def _inlined(program: Variant, symbol: Symbol, uses: list[Node], value: Node) -> Iterator[Change]:
     wanted, offered = program.types.declared_at(symbol.at), program.types.of(value)
-    if len(uses) > 1 and has_effects(value):
+    if len(uses) > 1 and has_effects(value) and not _is_work_item_query(program, value):
         return
     # A vector made from a scalar must stay a vector, unless an integer stands for a sampler.
     cast = f"({wanted})" if is_vector(wanted) and offered in SCALARS else ""
