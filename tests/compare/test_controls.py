@@ -4,6 +4,7 @@ import pytest
 
 from clmin.compare.control import Controls
 from clmin.failure.classify import Observation
+from clmin.failure.target import Target
 from clmin.replay.outcome import Outcome
 from clmin.run.baseline import Baseline
 from clmin.run.runner import Conditions
@@ -20,7 +21,7 @@ def controls_of(scripts, asked=(), known=None, seconds=0, runs_elsewhere=True):
     drivers.runner.goal.runs_elsewhere = runs_elsewhere
     added = {name: drivers.add(name, script) for name, script in scripts.items()}
     seen, conditions = Observation(CRASH, Outcome(seconds=seconds)), Conditions(fresh=True, cold=True)
-    baseline = Baseline(ORIGINAL, None, seen, conditions, None, None)
+    baseline = Baseline(ORIGINAL, Target(CRASH), seen, conditions, None, None)
     given = None if known is None else [added[name] for name in known]
     return Controls(
         baseline, drivers.runner, [added[n] for n in asked], drivers.witnesses, given
@@ -63,17 +64,10 @@ def test_a_simulator_that_nobody_asked_for_must_be_quick(name, is_asked, seconds
     given = set()
 
     def noting(step):
-        given.add(
-            (
-                step.conditions.total_seconds,
-                step.conditions.cold,
-                step.conditions.fresh,
-                step.conditions.primed,
-            )
-        )
+        given.add((step.conditions.total_seconds, step.conditions.cold, step.conditions.fresh))
 
     assert controls_of({name: Driver(dies=noting)}, [name] * is_asked, seconds=seconds)[0].witnesses
-    assert given == {(limit, False, False, True)}
+    assert given == {(limit, False, False)}
 
 
 @pytest.mark.parametrize("refusing", ["a", "b"])

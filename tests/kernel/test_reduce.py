@@ -5,6 +5,7 @@ import pytest
 from clmin.kernel.parse.signatures import kernel_signatures
 from clmin.kernel.parse.tokens import count_tokens, flat_tokens
 from clmin.kernel.reduce.change import combine, replace_with
+from clmin.kernel.reduce.passes.variables import merged_parameters
 from clmin.kernel.reduce.reduction import Choices, reduce_source
 from clmin.kernel.reduce.search import Search, size_of
 from tests.kernel.host import Host, containing, words
@@ -246,3 +247,9 @@ def test_a_loop_that_counts_in_a_field_loses_what_writes_other_fields():
     host = reduce(text, containing("for", "g()"))
     assert containing("p->i++")(host.text)
     assert not containing("p->a")(host.text)
+
+
+def test_a_pointer_that_stands_in_for_another_may_be_written_through():
+    search = Search("kernel void k(global const int *a, global int *b) { b[0] = a[1]; }", ["k"])
+    [change] = merged_parameters(search.program)
+    assert words(search.candidate(change).edit.text) == words("kernel void k(global int *a) { a[0] = a[1]; }")

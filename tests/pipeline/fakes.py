@@ -31,6 +31,8 @@ class FakeWorkers:
 class FakeRunner(Runner):
     """`replays(trace, conditions, host)` and `programs(job)` give a Failure, an Observation or None."""
 
+    primes = False
+
     def __init__(self, replays=None, programs=None, hosts=("here",)):
         super().__init__(FakeWorkers(hosts), Goal())
         self._replays, self._programs = replays, programs
@@ -47,6 +49,9 @@ class FakeRunner(Runner):
     def replay(self, trace, conditions):
         in_flight = tuple(call.id for call in trace.calls if call.in_flight)
         return self._pending(lambda: self._replays(trace, conditions, self.workers.hosts[0]), in_flight)
+
+    def would_prime(self, trace, conditions):
+        return self.primes
 
     def run(self, job):
         return self._pending(lambda: self._programs(job))

@@ -79,3 +79,9 @@ def test_gains_are_small_once_the_size_has_stood_still_for_a_third_of_the_time()
     gains = Gains()
     history = [(900, 9000, 1), (20, 9000, 30), (20, 8000, 44), (19, 7900, 46), (19, 3000, 50)]
     assert [gains.are_small(*point) for point in history] == [False, False, False, True, False]
+
+
+def test_a_run_has_been_tidied_away_when_its_outcome_arrives(runner):
+    """The next may start at once, in the same directory, on another of the slot's workers."""
+    job = Job(command=("sh", "-c", "seq 5000 | xargs touch; pwd"))
+    assert not os.listdir(runner.run(job).result().outcome.output.strip())

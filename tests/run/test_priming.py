@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 
 from clmin.replay.job import PRIMER_MARK
-from clmin.run.priming import Priming, primer_for
+from clmin.run.priming import Priming, can_prime, primer_for, without_surroundings
+from clmin.run.runner import Conditions
 from clmin.trace.model import Loop, Thread
 from tests.check import traces as t
+from tests.compare.fakes import ONE_LAUNCH, Driver, Drivers, recorded
 
 
 def building(options="", *more):
@@ -43,6 +45,41 @@ def test_where_no_build_reaches_the_cache_each_candidate_is_primed_once():
     assert list(map(priming.suits, [first, first, building("", t.read())])) == [True, False, True]
 
 
-def test_a_trace_that_builds_nothing_has_no_primer():
-    assert PRIMER_MARK in primer_for(building())
-    assert not primer_for(t.trace_of([t.finish()]))
+def test_a_primer_builds_only_if_it_is_asked_to():
+    assert PRIMER_MARK in primer_for(building(), builds=True)
+    only_opening = primer_for(t.trace_of([t.finish()]), builds=False)
+    assert only_opening and PRIMER_MARK not in only_opening
+
+
+def test_a_witness_is_spared_the_state_that_most_traces_have_but_no_other():
+    def setting(what, name, value):
+        return t.call("host.set", what=what, name=name, value=value)
+
+    usual = [setting("limit", "stack", "8388608"), setting("ignore_signal", "SIGPIPE", "")]
+    ending = [t.call("host.exit"), t.call("host.teardown")]
+    assert can_prime(without_surroundings(building("", *usual, *ending)))
+    for needed in ([setting("limit", "as", "1000000")], [*ending, t.finish()]):
+        assert without_surroundings(trace := building("", *needed)).calls == trace.calls
+
+
+@pytest.mark.parametrize(
+    ("dies", "primed"),
+    [
+        (False, [True, True]),
+        (lambda step: step.conditions.primed, [True, False, False]),
+        (True, [True, False, True]),
+    ],
+)
+def test_a_witness_is_primed_unless_only_that_makes_it_fail(dies, primed):
+    runs = {}
+
+    def noting(step):
+        runs[step.run] = step.conditions.primed
+        return dies(step) if callable(dies) else dies
+
+    drivers = Drivers(Driver())
+    drivers.runner.primes = True
+    witness = drivers.add("other", Driver(dies=noting))
+    endings = [witness.replay(drivers.runner, recorded(*ONE_LAUNCH), Conditions()).result() for _ in range(2)]
+    assert list(runs.values()) == primed
+    assert [seen.passed for seen in endings] == [dies is not True] * 2

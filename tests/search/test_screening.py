@@ -12,13 +12,16 @@ from clmin.compare.reference import ANSWERS, DiffersFromReference
 from clmin.failure.target import Target
 from clmin.kernel.reduce.profile import Marked
 from clmin.kernel.reduce.search import Search
+from clmin.oclgrind.checker import _SAME_VALUE as SAME_VALUE
+from clmin.oclgrind.checker import Checker
 from clmin.run.runner import Conditions
 from clmin.search.batch import Batch, can_batch
-from clmin.search.screening import Screening
+from clmin.search.screening import Screening, guessed_reports
 from clmin.trace.dependencies import is_well_formed, without
 from clmin.trace.failure import Failure, FailureKind
 from tests.check import traces as t
 from tests.compare.fakes import SUSPECT, Driver, Drivers, recorded
+from tests.oclgrind.kernels import running
 
 CRASH = Failure(FailureKind.SIGNAL, "SIGSEGV", thread="driver")
 OTHER = Failure(FailureKind.SIGNAL, "SIGABRT", thread="driver")
@@ -88,6 +91,37 @@ def test_each_version_is_held_against_its_own_right_answer():
     found = guesses(drivers, Failure(FailureKind.MISMATCH), "five worse fatal good bad", goal=goal)
     assert found == [False, True, False, False, True]
     assert (drivers.runs[SUSPECT], drivers.runs["one"]) == (1, 2)
+
+
+@pytest.mark.parametrize(("simulated", "expected"), [(1, [False, True]), (7, [None, None])])
+def test_a_stand_in_spares_the_reference_for_as_long_as_it_shows_the_failure(simulated, expected):
+    def giving(**values):
+        return Driver(lambda step: values[word_of(step, step.name)])
+
+    drivers, best = Drivers(giving(bad=7, good=1)), version("bad")
+    reference = drivers.add("one", giving(bad=1, good=1))
+    goal = DiffersFromReference(reference, WrongData(best.calls[-1].id, Tolerance("int"), 0), best)
+    goal.stand_in = drivers.add("oclgrind", giving(bad=simulated, good=1))
+    assert guesses(drivers, Failure(FailureKind.MISMATCH), "good bad", goal=goal) == expected
+    assert not drivers.runs["one"] and bool(goal.stand_in) == (None not in expected)
+
+
+def test_one_run_of_the_checker_lays_each_error_on_its_version(real_runner, with_oclgrind):
+    checker, best = Checker(real_runner), running("p[i] = 1;")
+    bodies = ["p[i] = 2;", "p[0] = i;", "p[i + 99] = 1;", "int a[2]; p[i] = a[i & 1];", "p[i] = 1 / p[i];"]
+    versions = list(map(running, [*bodies, "p[0] = 1;", "p[i] = i;"]))
+    assert not checker.check(best).findings
+    guessed = guessed_reports(checker, best, versions, jobs=2)
+    assert [bool(each.findings) for each in guessed] == [False, True, True, True, True, True, False]
+    assert [set(each.findings) for each in guessed[:5]] == [
+        set(checker.check(each).findings) - {SAME_VALUE} for each in versions[:5]
+    ]
+
+
+def test_a_version_that_does_not_compile_has_its_batch_checked_singly(real_runner, with_oclgrind):
+    checker, best = Checker(real_runner), running("p[i] = 1;")
+    checker.check(best)
+    assert guessed_reports(checker, best, [running("p[i] = 2;"), running("p[i] = j;")], 1) == [None, None]
 
 
 @pytest.mark.parametrize(

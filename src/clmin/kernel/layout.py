@@ -1,11 +1,11 @@
 """Lays tokens out as a person would write them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from clmin.kernel.parse.source import ParsedSource
-from clmin.kernel.parse.tokens import Token, tokenise, would_fuse
+from clmin.kernel.parse.source import parse
+from clmin.kernel.parse.tokens import Token, would_fuse
 from clmin.kernel.parse.vocabulary import ATTRIBUTE, C_KEYWORDS, QUALIFIERS, TAG_KEYWORDS, is_builtin_type
 
 _WIDTH = 96
@@ -18,15 +18,15 @@ _would_fuse = lru_cache(maxsize=4096)(would_fuse)
 
 def tidy(text: str) -> str:
     """A readable layout of the same tokens. Comments are not tokens, so they go."""
-    tokens = tokenise(text)
-    laid_out = lay_out(tokens)
+    tokens = parse(text).tokens
+    laid_out = lay_out(tokens, parse(text).typedefs)
     # Stray quotes, hashes and backslashes mean something else on another line.
-    is_same = [token.text for token in tokenise(laid_out)] == [token.text for token in tokens]
+    is_same = [token.text for token in parse(laid_out).tokens] == [token.text for token in tokens]
     return laid_out if is_same else text
 
 
-def lay_out(tokens: Sequence[Token]) -> str:
-    return _Layout(tokens).text()
+def lay_out(tokens: Sequence[Token], typedefs: Collection[str]) -> str:
+    return _Layout(tokens, typedefs).text()
 
 
 @dataclass
@@ -38,9 +38,9 @@ class _Bracket:
 
 
 class _Layout:
-    def __init__(self, tokens: Sequence[Token]) -> None:
-        self.tokens = tokens
-        self.typedefs = ParsedSource(tokens).typedefs
+    def __init__(self, tokens: Sequence[Token], typedefs: Collection[str]) -> None:
+        self.tokens, self.texts = tokens, [token.text for token in tokens]
+        self.typedefs = typedefs
         self.lines: list[str] = []
         self.line = ""
         self.brackets = [_Bracket(True, "")]
@@ -65,7 +65,7 @@ class _Layout:
         return "\n".join(self.lines).rstrip("\n") + "\n" if self.lines else ""
 
     def _at(self, index: int) -> str:
-        return self.tokens[index].text if 0 <= index < len(self.tokens) else ""
+        return self.texts[index] if 0 <= index < len(self.texts) else ""
 
     def _is_type(self, index: int) -> bool:
         word = self._at(index)
@@ -83,16 +83,14 @@ class _Layout:
         self.after_operand = self.glue_next = False
 
     def _write(self, index: int, spaced: bool, outdent: int = 0) -> None:
-        text = self._at(index)
-        indent = _INDENT * max(0, min(self.depth, _DEEPEST_INDENT) - outdent)
-        may_break = spaced or len(self.line) > 2 * _WIDTH
-        if not self.line:
-            self.line = indent + text
-        elif may_break and len(self.line) + len(text) >= _WIDTH and text not in ("{", "#"):
+        text, length = self.texts[index], len(self.line)
+        breaks = length + len(text) >= _WIDTH and (spaced or length > 2 * _WIDTH) and text not in ("{", "#")
+        if breaks or not length:
             self._end_line()
-            self.line = indent + 2 * _INDENT + text
+            levels = max(0, min(self.depth, _DEEPEST_INDENT) - outdent) + 2 * bool(length)
+            self.line = _INDENT * levels + text
         else:
-            self.line += " " + text if spaced or _would_fuse(self._at(index - 1), text) else text
+            self.line += " " + text if spaced or _would_fuse(self.texts[index - 1], text) else text
 
     def _open_brace(self, index: int) -> None:
         before = self._at(index - 1)

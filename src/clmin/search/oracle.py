@@ -115,7 +115,7 @@ class ReplayOracle:
 
     def guessed_errors(self, best: Trace, versions: Sequence[Trace]) -> list[frozenset[str] | None]:
         reports = guessed_reports(self.examiner.checker, best, versions, self.jobs)
-        return [report and self._guard.kinds(report) for report in reports]
+        return [self._guard.kinds(report) if report else None for report in reports]
 
     def _test(self, trace: Trace) -> Pending[Observation]:
         conditions, priming = self.limits.limits(trace, self.conditions), self._priming

@@ -1,7 +1,8 @@
 """The tokens of OpenCL C. Any text can be tokenised, in linear time."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Literal, NamedTuple, cast
 
 Kind = Literal["word", "number", "string", "character", "symbol", "directive"]
@@ -38,30 +39,30 @@ _SPLICE = re.compile(r"\\\r?\n")
 # A word is letters, digits, _, $ and all beyond ASCII, plain or as \u00e9.
 # It is said by what it is not, which compiles far sooner.
 # An escaped quote opens nothing; else each one in an unterminated literal would scan the line again.
-_LEXEME = re.compile(
-    r"""
-      (?P<newline>\n)
-    | (?P<space>[ \t\r\f\v\ufeff]+|\\\r?\n)
-    | (?P<comment>//(?:\\\r?\n|[^\n])*+|/\*.*?(?:\*/|\Z))
-    | (?P<string>(?<!\\)"(?:\\\r\n|\\.|[^"\\\n])*+")
+_SPACE, _COMMENT = r"[ \t\r\f\v\ufeff]+|\\\r?\n", r"//(?:\\\r?\n|[^\n])*+|/\*.*?(?:\*/|\Z)"
+_KINDS = r"""
+      (?P<string>(?<!\\)"(?:\\\r\n|\\.|[^"\\\n])*+")
     | (?P<character>(?<!\\)'(?:\\.|[^'\\\n])*+')
     | (?P<number>\.?[0-9](?:[eEpP][+-]|[\w.])*+)
     | (?P<word>(?:[^\0-#%-/:-@\[-^`{-\x7f]++|\\[uU](?=[0-9a-fA-F]{4}))++)
     | (?P<symbol>\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)
-    """,
-    re.VERBOSE | re.DOTALL,
+"""
+_LEXEME = re.compile(rf"\n|{_SPACE}|(?P<comment>{_COMMENT})|{_KINDS}", re.VERBOSE | re.DOTALL)
+# Blanks are half of all lexemes, so each match takes those before it. The last one is of blanks alone.
+_TOKEN = re.compile(rf"(?:\n|{_SPACE}|{_COMMENT})*+(?:{_KINDS}|\Z)", re.VERBOSE | re.DOTALL)
+_TOKEN_OR_LINE = re.compile(
+    rf"(?:{_SPACE}|{_COMMENT})*+(?:(?P<newline>\n)|{_KINDS}|\Z)", re.VERBOSE | re.DOTALL
 )
 _HEADER_NAME = re.compile(r"""#\s*include(?:_next)?\s*(?:"([^"]*)"|<([^>]*)>)""")
 _QUOTING = re.compile(r"""\\.|["']|/(?=[/*])""")
-_BLANK = ("newline", "space", "comment")
+_new_token = cast(Callable[[tuple[str, str, int]], Token], partial(tuple.__new__, Token))  # twice as quick
 CLOSER = {"(": ")", "[": "]", "{": "}"}
 
 
 def flat_tokens(text: str, offset: int = 0) -> Iterator[Token]:
     """Every token, those of directives among them. Comments are not tokens."""
-    for match in _LEXEME.finditer(text):
-        if match.lastgroup not in _BLANK:
-            yield Token(cast(Kind, match.lastgroup), match.group(), offset + match.start())
+    found = _TOKEN.finditer(text)
+    return (_new_token((kind, m[kind], offset + m.start(kind))) for m in found if (kind := m.lastgroup))
 
 
 def quoted_tokens(text: str, offset: int = 0) -> list[Token]:
@@ -70,7 +71,7 @@ def quoted_tokens(text: str, offset: int = 0) -> list[Token]:
 
 
 def count_tokens(text: str) -> int:
-    return sum(match.lastgroup not in _BLANK for match in _LEXEME.finditer(text))
+    return sum(1 for match in _TOKEN.finditer(text) if match.lastgroup)
 
 
 def tokenise(text: str) -> list[Token]:
@@ -79,20 +80,21 @@ def tokenise(text: str) -> list[Token]:
     starts_line = True
     directive_start: int | None = None
     directive_end = 0
-    for match in _LEXEME.finditer(text + "\n\n"):
+    for match in _TOKEN_OR_LINE.finditer(text + "\n\n"):
         kind = match.lastgroup
         if kind == "newline":
             starts_line = True
             if directive_start is not None:
                 tokens.append(Token("directive", text[directive_start:directive_end], directive_start))
                 directive_start = None
-        elif kind not in _BLANK:
-            if starts_line and match.group() == "#":
-                directive_start = match.start()
+        elif kind:
+            if starts_line and match[kind] == "#":
+                directive_start = match.start(kind)
             if directive_start is None:
-                tokens.append(Token(cast(Kind, kind), match.group(), match.start()))
+                tokens.append(_new_token((kind, match[kind], match.start(kind))))
+            else:
+                directive_end = match.end()
             starts_line = False
-            directive_end = match.end()
     if directive_start is not None:  # an unterminated comment swallowed the line's end
         tokens.append(Token("directive", text[directive_start:directive_end], directive_start))
     return tokens

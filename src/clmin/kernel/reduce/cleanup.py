@@ -1,6 +1,6 @@
 """Takes out what an edit has left idle. That seldom loses a failure, so it gets no build of its own."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from copy import copy
 
 from clmin.kernel.reduce.change import Change, combine
@@ -8,21 +8,24 @@ from clmin.kernel.reduce.passes import declarations, expressions, statements
 from clmin.kernel.reduce.search import Candidate, Search
 from clmin.kernel.reduce.variant import Variant
 
-_FINDERS = (
-    declarations.unreachable_code,
-    declarations.unused_declarations,
-    declarations.unused_parameters,
-    statements.unused_variables,
-    statements.dead_stores,
-    statements.idle_syntax,
-    expressions.idle_parentheses,
-)
 _WORTH_ANOTHER_PASS = 0.02  # the share of the tokens that the last one took
 
 
-def _idle_parts(program: Variant, spared: Collection[int]) -> Iterator[Change]:
+def _idle_parts(program: Variant) -> Iterator[Change]:
+    yield from declarations.unreachable_code(program)
+    yield from declarations.unused_declarations(program)
+    yield from statements.dead_stores(program)
+    # An argument or an initial value may do something, though nobody reads it.
+    effects = {node.start for node in program.nodes if expressions.is_effect(program, node)}
+    unread = (*declarations.unused_parameters(program), *statements.unused_variables(program))
+    yield from (change for change in unread if all(map(effects.isdisjoint, change.removed)))
+    yield from statements.idle_syntax(program)
+    yield from expressions.idle_parentheses(program)
+
+
+def _apart(program: Variant, changes: Iterable[Change], spared: Collection[int]) -> Iterator[Change]:
     taken = {index for index, token in enumerate(program.tokens) if token.start in spared}
-    for change in (change for find in _FINDERS for change in find(program)):
+    for change in changes:
         tokens = {index for span in change.removed for index in span}
         if tokens and taken.isdisjoint(tokens):
             taken |= tokens
@@ -34,7 +37,7 @@ def cleaned_up(search: Search, candidate: Candidate, spared: Collection[int]) ->
     branch = copy(search)
     while True:
         branch.accept(before := candidate)
-        changes = list(_idle_parts(branch.program, spared))
+        changes = list(_apart(branch.program, _idle_parts(branch.program), spared))
         # Edits that are each allowed may not be so together.
         while changes and not (smaller := branch.candidate(combine(changes))):
             del changes[len(changes) // 2 :]

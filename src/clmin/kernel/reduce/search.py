@@ -6,7 +6,8 @@ from itertools import count, islice
 
 from clmin.kernel.edit import Edit
 from clmin.kernel.layout import lay_out
-from clmin.kernel.parse.tokens import Token, count_tokens, tokenise
+from clmin.kernel.parse.source import parse
+from clmin.kernel.parse.tokens import Token, count_tokens
 from clmin.kernel.reduce.change import Change, apply, removed_by
 from clmin.kernel.reduce.needs import Needs
 from clmin.kernel.reduce.variant import Variant
@@ -55,7 +56,7 @@ class Search:
     """
 
     def __init__(self, text: str, kernels: Collection[str], options: str = "") -> None:
-        self.program, self.size = Variant(tokenise(text), frozenset(kernels)), size_of(text)
+        self.program, self.size = Variant(parse(text).tokens, frozenset(kernels)), size_of(text)
         self.edit = Edit(text, options)
         self.refusals: list[Refusal] = []
         self._refused_texts: set[int] = set()
@@ -83,8 +84,9 @@ class Search:
         if not (found := self.attempt(change)):
             return None
         tokens = apply(self.program, change, found[1])
-        text = lay_out(tokens)
-        if hash(text) in self._refused_texts or (size := size_of(text)) >= self.size:
+        text = lay_out(tokens, self.program.typedefs)
+        size = sum(count_tokens(each.text) if each.kind == "directive" else 1 for each in tokens), len(text)
+        if hash(text) in self._refused_texts or size >= self.size:
             return None
         dropped = (*self.edit.dropped, *(self._as_at_first(*each) for each in change.dropped))
         return Candidate(Edit(text, self.edit.options, tuple(sorted(dropped))), tokens, size, change)
@@ -97,7 +99,12 @@ class Search:
         removed = removed_by(self.program, change)
         context = _context(self.program, removed) if change.is_deletion else frozenset()
         self.refusals.append(Refusal(self._identified(change, removed), risk, self.size[0], context))
-        self._refused_texts.update([hash(candidate.edit.text)] if candidate else ())
+        if candidate:
+            self.rule_out(candidate)
+
+    def rule_out(self, candidate: Candidate) -> None:
+        """No change may give that very text again."""
+        self._refused_texts.add(hash(candidate.edit.text))
 
     def accept(self, candidate: Candidate) -> None:
         alive = {token.start for token in candidate.tokens}

@@ -150,9 +150,9 @@ static bool run(const struct request *request)
     add_field(&reply, 'R', current.report.data, current.report.length);
     add_field(&reply, 'D', current.captured.data, current.captured.length);
     add_file_field(&reply, 'S', channel(RESULTS));
-    bool sent = send_reply(&reply);
+    /* Before the reply, since another worker may then start a run in the same directory. */
     forget_run();
-    return sent;
+    return send_reply(&reply);
 }
 
 static bool get_file(const char *path)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from clmin.kernel.parse.symbols import declarator_chain
 from clmin.kernel.parse.syntax import Node
+from clmin.kernel.parse.vocabulary import is_builtin
 from clmin.kernel.reduce.change import Change, around, one, replace_with, spelled
 from clmin.kernel.reduce.value_types import SCALARS, is_vector
 from clmin.kernel.reduce.variant import Variant
@@ -36,8 +37,15 @@ def is_discarded(node: Node) -> bool:
     )
 
 
-def has_effects(node: Node) -> bool:
-    return any(inner.kind in _EFFECTS for inner in node.walk())
+def is_effect(program: Variant, node: Node) -> bool:
+    """Whether it is an assignment or a call, other than one that asks about the launch or an image."""
+    if node.kind == "call_expression" and (name := program.text_at(node.start)).startswith("get_"):
+        return not is_builtin(name)
+    return node.kind in _EFFECTS
+
+
+def has_effects(program: Variant, node: Node) -> bool:
+    return any(is_effect(program, inner) for inner in node.walk())
 
 
 def constants(program: Variant) -> Iterator[Change]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from clmin.kernel.parse.symbols import Symbol, declarator_chain, declarators
 from clmin.kernel.parse.syntax import Node
-from clmin.kernel.parse.vocabulary import is_builtin
 from clmin.kernel.reduce.change import Change, around, combine, one, replace_with, spelled
 from clmin.kernel.reduce.passes.declarations import parameter_removals
 from clmin.kernel.reduce.passes.expressions import (
@@ -50,7 +49,7 @@ def _mended(program: Variant, use: Node) -> Change | None:
     is_assigned = _is_target(node)
     whole = node.parent if is_assigned or node.parent.kind == "update_expression" else node
     value = whole.child("right") if is_assigned else None
-    if is_discarded(whole) and whole.parent.is_statement and not (value and has_effects(value)):
+    if is_discarded(whole) and whole.parent.is_statement and not (value and has_effects(program, value)):
         return Change([whole.parent.span])
     if value:
         return hoisted(program, whole, value)
@@ -212,14 +211,9 @@ def _pointed_to(program: Variant, pointer: Symbol, uses: list[Node], address: No
     yield replace(combine(changes), moved=(address.span,))
 
 
-def _is_work_item_query(program: Variant, value: Node) -> bool:
-    name, *rest = program.texts(value.span)
-    return name.startswith("get_") and is_builtin(name) and len(rest) <= len("(0)")
-
-
 def _inlined(program: Variant, symbol: Symbol, uses: list[Node], value: Node) -> Iterator[Change]:
     wanted, offered = program.types.declared_at(symbol.at), program.types.of(value)
-    if len(uses) > 1 and has_effects(value) and not _is_work_item_query(program, value):
+    if len(uses) > 1 and has_effects(program, value):
         return
     # A vector made from a scalar must stay a vector, unless an integer stands for a sampler.
     cast = f"({wanted})" if is_vector(wanted) and offered in SCALARS else ""
