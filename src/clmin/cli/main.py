@@ -12,12 +12,15 @@ from clmin.text import printable
 
 STARTED = time.monotonic()
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
 _AS_BY_SIGPIPE = 141
 
 
 def main() -> None:
     # Modules and traces are millions of long-lived objects, which the collector would scan again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # A thread that talks to a process waits this long after each system call, while another computes.
+    sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     # JSON is UTF-8 whatever the locale, which may not have a trace's characters at all.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -1,5 +1,6 @@
 """The main job: takes a trace through the stages."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from clmin.errors import DidNotFail
 from clmin.explain.explanation import Explanation
 from clmin.interrupts import interrupts_ignored
 from clmin.logs import log
+from clmin.output.audit import own_words
 from clmin.output.notes import write_notes
 from clmin.output.workaround import things_to_do, write_workaround
 from clmin.pipeline.deliver import deliver
@@ -98,6 +100,7 @@ def _render_and_verify(run: Tracker, bench: Bench, reduction: Reduction) -> Veri
             repros = rendered(reduction.case(run.session.machine.listing.result()))
     if not repros:
         return Verification(rendered(replace(reduction, stopped="interrupted").case()), was_interrupted=True)
+    threading.Thread(target=own_words, daemon=True).start()  # while there are runs to wait for
     budget = run.budget.another(run.budget.left - bench.examiner.seconds_to_judge(reduction.reducer.best))
     surroundings, early = bench.surroundings.result(), partial(_deliver_early, run, bench, reduction)
     return verify(repros, bench.quiet, surroundings, bench.witnesses.drivers, budget, on_verified=early)

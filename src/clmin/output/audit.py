@@ -150,12 +150,12 @@ def prose_in(said: str) -> set[str]:
 
 
 def is_clmins(word: str) -> bool:
-    own = _own_words()
+    own = own_words()
     return word.lower() in own or word.lower().rstrip("0123456789") in own or is_builtin(word)
 
 
 @functools.cache
-def _own_words() -> frozenset[str]:
+def own_words() -> frozenset[str]:
     """Returns, in lower case, all that clmin can write by itself. Its modules are the one complete list."""
     modules = Path(__file__).parent.parent.rglob("*.py")
     words = file_words(b"\n".join(module.read_bytes() for module in modules))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -299,7 +300,13 @@ def verify(
             if (needed := verifier.needed_variables(c, surroundings.variables)) or is_stuck:
                 with_variables = render(replace(case, environment=as_shown(needed)))
                 return verify(with_variables, runner, surroundings, others, budget, needed, on_verified)
-        for due in (c.runs[0], *elsewhere.values()):
+        # Only a wrong answer needs the control in order to be seen as wrong.
+        is_plain = c.failed[0] and not (case.is_flaky or case.mismatch or case.watched_error)
+        is_announced = False
+        with suppress(OutOfTime), budget.enforced():
+            if is_announced := is_plain and python.failed[0]:
+                on_verified(gathered({}))
+        for due in elsewhere.values():
             due.result()
         if c.lacks_tools:
             c = python = verifier.in_place_of(c, python)
@@ -315,8 +322,8 @@ def verify(
                 return verify(cold, runner, surroundings, others, budget, needed, on_verified)
             for each in python.runs:
                 each.result()
-            so_far = gathered({witness: run.result() for witness, run in elsewhere.items()})
-            on_verified(so_far)
+            if not is_announced:
+                on_verified(gathered({witness: run.result() for witness, run in elsewhere.items()}))
             elsewhere |= verifier.on_witnesses(c, [witness for witness in others if witness not in elsewhere])
             # On a GPU they go one at a time, and each must make a context.
             are_cheap = runs_on_cpu(case.trace) or _RUNS * case.replay_seconds < BRIEF_SECONDS
