@@ -1,5 +1,6 @@
 """One pass over a trace that applies every rule. README.md lists them."""
 
+import weakref
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby
@@ -19,6 +20,8 @@ from clmin.check.rules.versions import check_version, doubtful_functions
 from clmin.trace.failure import FailureKind
 from clmin.trace.model import Call, Loop, Trace
 from clmin.trace.values import Memory
+
+_findings: dict[int, list[Finding]] = {}  # by the id() of a trace, for as long as that lives
 
 
 @cache
@@ -40,8 +43,11 @@ def _checks_for(function: Function) -> tuple[tuple[Check, ...], tuple[Check, ...
 
 def check_trace(trace: Trace) -> list[Finding]:
     """Every finding, once for each key, in the order of the calls; those about the whole trace come last."""
-    findings = final_state(trace).findings.values()
-    return sorted(findings, key=lambda finding: (finding.call_id < 0, finding.call_id))
+    if id(trace) not in _findings:
+        found = final_state(trace).findings.values()
+        _findings[id(trace)] = sorted(found, key=lambda finding: (finding.call_id < 0, finding.call_id))
+        weakref.finalize(trace, _findings.pop, id(trace), None)
+    return list(_findings[id(trace)])
 
 
 def final_state(trace: Trace) -> State:

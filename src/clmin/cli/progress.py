@@ -11,7 +11,7 @@ from clmin.text import counted
 _BARS = "▁▂▃▄▅▆▇█"
 _PLOT_WIDTH = 16
 _SMALL_GAINS = "little is left to gain; Ctrl-C gives a result now"
-_WRITTEN = "the repros are verified and written; trying other drivers and workarounds"
+_WRITTEN = "repro.c is verified and written; trying other drivers and workarounds"
 _SECONDS_BETWEEN_PLAIN_LINES = 10.0
 
 

@@ -301,11 +301,12 @@ def verify(
                 with_variables = render(replace(case, environment=as_shown(needed)))
                 return verify(with_variables, runner, surroundings, others, budget, needed, on_verified)
         # Only a wrong answer needs the control in order to be seen as wrong.
-        is_plain = c.failed[0] and not (case.is_flaky or case.mismatch or case.watched_error)
         is_announced = False
-        with suppress(OutOfTime), budget.enforced():
-            if is_announced := is_plain and python.failed[0]:
+        if c.failed[0] and not (case.mismatch or case.watched_error):
+            with suppress(OutOfTime), budget.enforced():
+                python.runs[0].result()
                 on_verified(gathered({}))
+                is_announced = True
         for due in elsewhere.values():
             due.result()
         if c.lacks_tools:

@@ -145,14 +145,14 @@ class Pool:
             if (slot := number if is_void else placement.slot_for(task.job, idle)) == number:
                 self._waiting.remove(task)
                 if not is_void:
-                    placement.note_run(task.job, number)
+                    placement.note_start(task.job, number)
                 return task
             if slot is not None:
                 return None
         for task in waiting if number == placement.barest(idle) else ():
             is_news, task.has_waited = not task.has_waited, True
             if is_news and (priming := task.job.priming) and placement.note_wait(task.job, idle):
-                placement.note_run(priming, number)
+                placement.note_start(priming, number)
                 return _Task(priming, task.hosts)
         return None
 
@@ -176,7 +176,10 @@ class Pool:
     def _serve(self, host: str, number: int, slot: Slot) -> None:
         while task := self._take(host, number):
             try:
-                task.done.set_result(task.run(slot))
+                started, outcome = time.monotonic(), task.run(slot)
+                with self._changed:
+                    self._placements[host].note_end(task.job, time.monotonic() - started, outcome.seconds)
+                task.done.set_result(outcome)
             except HostGone as error:
                 self._abandon(host, error, task)
                 break

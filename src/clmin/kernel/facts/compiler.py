@@ -203,6 +203,7 @@ def library_ir(source: str, pointer_bits: int) -> str:
     return _output("-x", "cl", *_target(pointer_bits), *options, "-", given=source.encode()).decode()
 
 
+@lru_cache(maxsize=32)
 def assembled(ir: str, pointer_bits: int) -> bytes:
     options = ("-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm")
     return _output("-x", "ir", *_target(pointer_bits), *options, "-", given=ir.encode())
