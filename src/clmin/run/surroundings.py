@@ -80,7 +80,9 @@ def needed_variables(
 
     is_flaky = tries > 1
     needed = {name: value for name, value in variables.items() if _is_drivers(name) or not is_flaky}
-    if not needed or not fails_with(needed):
+    drivers = {name: value for name, value in needed.items() if _is_drivers(name)}
+    likeliest_first = [drivers, needed] if drivers != needed else [needed]
+    if not (needed := next((each for each in likeliest_first if each and fails_with(each)), {})):
         return {}
 
     def drop(parts: Sequence[str], without: Callable[[set[str]], dict[str, str]]) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Turns changes into edits, and remembers enough to offer as few of them as possible."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count, islice
 
 from clmin.kernel.edit import Edit
@@ -48,6 +49,17 @@ def size_of(text: str) -> tuple[int, int]:
     return count_tokens(text), len(text)
 
 
+def _size(tokens: Sequence[Token], text: str) -> tuple[int, int]:
+    """The same, for a text whose tokens are at hand."""
+    return sum(count_tokens(each.text) if each.kind == "directive" else 1 for each in tokens), len(text)
+
+
+@lru_cache(maxsize=4)
+def _first_variant(text: str, kernels: frozenset[str]) -> Variant:
+    """Several passes begin with the same text, and a long one is slow to parse."""
+    return Variant(parse(text).tokens, kernels)
+
+
 class Search:
     """A program, and the refusals on the way to it. Every edit is one of the text that it began with.
 
@@ -56,7 +68,8 @@ class Search:
     """
 
     def __init__(self, text: str, kernels: Collection[str], options: str = "") -> None:
-        self.program, self.size = Variant(parse(text).tokens, frozenset(kernels)), size_of(text)
+        self.program = _first_variant(text, frozenset(kernels))
+        self.size = _size(self.program.tokens, text)
         self.edit = Edit(text, options)
         self.refusals: list[Refusal] = []
         self._refused_texts: set[int] = set()
@@ -85,8 +98,7 @@ class Search:
             return None
         tokens = apply(self.program, change, found[1])
         text = lay_out(tokens, self.program.typedefs)
-        size = sum(count_tokens(each.text) if each.kind == "directive" else 1 for each in tokens), len(text)
-        if hash(text) in self._refused_texts or size >= self.size:
+        if hash(text) in self._refused_texts or (size := _size(tokens, text)) >= self.size:
             return None
         dropped = (*self.edit.dropped, *(self._as_at_first(*each) for each in change.dropped))
         return Candidate(Edit(text, self.edit.options, tuple(sorted(dropped))), tokens, size, change)
@@ -118,7 +130,8 @@ class Search:
         self.edit, self.size, self._needs = candidate.edit, candidate.size, None
 
     def freeze(self, run: frozenset[int]) -> None:
-        self.program.frozen = (*self.program.frozen, run)
+        self.program = Variant(self.program.tokens, self.program.kernels, (*self.program.frozen, run))
+        self._needs = None
 
     def reconsider(self) -> bool:
         """Allows another try where the context has changed, or half of the program has gone."""

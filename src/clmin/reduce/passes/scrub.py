@@ -100,9 +100,10 @@ def _plainest(trace: Trace, keeps_names: bool) -> Trace:
     """Returns the trace with each program flat, cut to what its kernels reach, renamed and laid out."""
     for program_id in program_ids(trace):
         flat = TracedSource(_boldest(TracedSource(trace, program_id).flatter_versions(), trace), program_id)
-        trace = flat.with_text(tidy(reachable_part(flat.text, flat.kernels)))
-        if not keeps_names:
-            trace = _boldest(TracedSource(trace, program_id).neutral_versions(), trace)
+        trace = flat.with_text(text := reachable_part(flat.text, flat.kernels))
+        neutral = iter(()) if keeps_names else TracedSource(trace, program_id).neutral_versions()
+        renamed = _boldest(neutral, trace)  # which is laid out too
+        trace = flat.with_text(tidy(text)) if renamed is trace else renamed
     has_includes = any("include" in parse(text).words for text in trace.sources)
     return trace if has_includes else without(trace, {call.id for call in trace.calls_to(host.FILE)})
 
