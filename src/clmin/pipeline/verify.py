@@ -307,8 +307,8 @@ def verify(
                 python.runs[0].result()
                 on_verified(gathered({}))
                 is_announced = True
-        for due in elsewhere.values():
-            due.result()
+        for run_there in elsewhere.values():
+            run_there.result()
         if c.lacks_tools:
             c = python = verifier.in_place_of(c, python)
             elsewhere = verifier.on_witnesses(c, list(elsewhere))

@@ -41,31 +41,15 @@ struct step {
     uint8_t if_so, if_not;
     uint32_t value;
 };
-#define LOAD(offset)                                                                                         \
-    {                                                                                                        \
-        0x20, 0, 0, offset                                                                                   \
-    }
-#define MASK(bits)                                                                                           \
-    {                                                                                                        \
-        0x54, 0, 0, bits                                                                                     \
-    }
-#define IS(value, if_so, if_not)                                                                             \
-    {                                                                                                        \
-        0x15, if_so, if_not, value                                                                           \
-    }
-#define HAS(bits, if_so, if_not)                                                                             \
-    {                                                                                                        \
-        0x45, if_so, if_not, bits                                                                            \
-    }
-#define ALLOW                                                                                                \
-    {                                                                                                        \
-        0x06, 0, 0, 0x7FFF0000                                                                               \
-    }
-#define FAIL(error)                                                                                          \
-    {                                                                                                        \
-        0x06, 0, 0, 0x50000 | (error)                                                                        \
-    }
+/* clang-format off */
+#define LOAD(offset) {0x20, 0, 0, offset}
+#define MASK(bits) {0x54, 0, 0, bits}
+#define IS(value, if_so, if_not) {0x15, if_so, if_not, value}
+#define HAS(bits, if_so, if_not) {0x45, if_so, if_not, bits}
+#define ALLOW {0x06, 0, 0, 0x7FFF0000}
+#define FAIL(error) {0x06, 0, 0, 0x50000 | (error)}
 #define REFUSE(call, error) IS(call, 0, 1), FAIL(error)
+/* clang-format on */
 
 /* Landlock leaves UDP and other processes' Unix sockets open. A local stream socket that cannot connect is
  * harmless, and NVIDIA's driver listens on one. */
