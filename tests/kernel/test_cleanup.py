@@ -37,9 +37,9 @@ def test_all_that_is_idle_goes_and_nothing_that_acts(before, body, left):
     assert words(text).partition("gone2 ( ) ; ")[2] == words(left + "}")
 
 
-def merged(search, merger):
+def merged(search, merger, names=("gone1", "gone2")):
     odds = Odds(search, Record())
-    changes = (deleting(search, name) for name in ("gone1", "gone2"))
+    changes = (deleting(search, name) for name in names)
     groups = [Group().add(odds.rough(change, Kind("deletion", 0.9))) for change in changes]
     return merger.merge(groups, {group: search.candidate(group.change) for group in groups})
 
@@ -58,3 +58,13 @@ def test_after_a_winner_that_was_not_defined_the_next_are_checked_before_they_ar
     assert len(merged(search, merger)[1]) == 1 and len(host.tried) == 2
     merger._search = search = with_calls("p[0] = 2;")
     assert len(merged(search, merger)[1]) == 1 and len(host.tried) == 3
+
+
+@pytest.mark.parametrize("misfit", range(1, 8))
+def test_a_winner_that_does_not_go_with_the_others_is_found_by_halves(misfit):
+    names = [f"f{number}" for number in range(8)]
+    search = Search(f"kernel void k() {{ {'(); '.join(names)}(); }}", ["k"])
+    host = Host("", lambda text: "f0" in text or names[misfit] in text)
+    adopted, lost = merged(search, Merger(search, host), names)
+    assert words(adopted.edit.text) == words(f"kernel void k() {{ {names[misfit]}(); }}")
+    assert len(lost) == 1 and len(host.tried) <= 5

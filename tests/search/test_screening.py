@@ -63,10 +63,10 @@ def guesses(drivers, target, words, best="bad", goal=None):
 @pytest.mark.parametrize(
     ("words", "best", "expected", "runs"),
     [
-        ("good good good good", "bad", "....", 1),
+        ("good good good good", "bad", "....", 2),
         ("good bad other bad good", "bad", ".x.x.", 4),
-        ("good bad illegal good", "bad", ".x??", 4),
-        ("good bad", "good", "??", 2),
+        ("good bad illegal good", "bad", ".x??", 3),
+        ("good good", "good", "??", 2),
         ("good", "bad", "?", 0),
     ],
 )

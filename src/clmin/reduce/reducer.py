@@ -227,7 +227,7 @@ class Reducer(Search):
         """An error that has gone may not come back. Kernels that could not be checked get a new chance."""
         if not was_checked:
             self._kernel_errors = None
-        elif self.watches_kernels and self._allowed_errors():
+        elif self.watches_kernels and self._kernel_errors and self._kernel_errors[0]:
             self._kernel_errors = (self.oracle.kernel_errors(win),)
 
     def has_unchecked_kernels(self) -> bool:
@@ -236,6 +236,8 @@ class Reducer(Search):
     def _keeps_kernels_defined(self, candidate: Trace) -> bool:
         if not self.watches_kernels:
             return True
+        if not self.best.launches_kernels and self.oracle.kernel_errors(candidate) == frozenset():
+            return True  # and the best trace, which may be far longer, need not be compiled
         if (before := self._allowed_errors()) is not None:
             after = self.oracle.kernel_errors(candidate)
         elif (before := self.oracle.source_errors(self.best)) is not None:

@@ -1,10 +1,11 @@
 """Guesses which versions of a program keep the failure, with one build for several of them.
 
-Nothing is adopted on a guess. The best trace ends every batch, and the guesses count only if it fails there.
+Nothing is adopted on a guess. The best trace is built with every batch. If no version fails, it must.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from math import ceil
 
 from clmin.api.model import Effect
@@ -15,6 +16,7 @@ from clmin.failure.classify import Observation
 from clmin.failure.target import Target
 from clmin.logs import log
 from clmin.oclgrind.checker import Checker, KernelReport
+from clmin.offers import halves
 from clmin.pending import Pending, in_threads
 from clmin.reduce.order import source_tokens
 from clmin.run.runner import Conditions, Runner
@@ -54,6 +56,11 @@ def _by_version(
         return found
 
     return start(batch.starting_at(first)).then(split)
+
+
+def _differ(goal: DiffersFromReference, got: Answers, expected: Answers) -> bool:
+    has_answers = all(each.seen.passed and goal.focus.is_answered(each) for each in (got, expected))
+    return has_answers and bool(goal.focus.find(got, expected))
 
 
 def _room_beside(best: Trace) -> int:
@@ -99,66 +106,60 @@ class Screening:
         self, best: Trace, versions: Sequence[Trace], target: Target, conditions: Conditions
     ) -> list[Guess]:
         """Returns None for each that has to be tried alone."""
-        room = _room_beside(best)
+        room, goal = _room_beside(best), self._runner.goal
+        asking = replace(conditions, mode=ANSWERS, primed=True)
         if not (self._is_on and min(room, len(versions)) >= _FEWEST_VERSIONS and can_batch(best)):
             return [None] * len(versions)
-        goal = self._runner.goal
         runs_each = 1 + (isinstance(goal, DiffersFromReference) and not goal.stand_in)
         count = max(ceil(len(versions) / room), self._runner.workers.jobs // runs_each)
         size = max(_FEWEST_VERSIONS, ceil(len(versions) / count))
-        asking = replace(conditions, mode=ANSWERS, primed=True)
         started = [
             self._start(best, versions[at : at + size], target, asking)
             for at in range(0, len(versions), size)
         ]
         # After a crash a batch goes on in another run, which should not wait for the other batches.
-        return [
-            guess for part in in_threads(lambda run: run.result(), started, len(started)) for guess in part
-        ]
+        parts = in_threads(lambda run: run.result(), started, len(started))
+        return [guess for part in parts for guess in part]
+
+    def _failing(self, batch: Batch, target: Target, conditions: Conditions) -> Pending[list[bool]]:
+        """The list is empty if the program is not built."""
+        runner, goal = self._runner, self._runner.goal
+        got = _by_version(batch, lambda trace: ask(runner, trace, conditions))
+        if not isinstance(goal, DiffersFromReference):
+            return got.then(lambda found: [a.seen.failed and target.matches(a.seen.failure) for a in found])
+        # An edit can make a kernel endless there too.
+        witness, elsewhere = goal.stand_in or goal.reference, replace(conditions, cold=False)
+        if goal.stand_in:
+            elsewhere = replace(elsewhere, stall_seconds=_SLOWEST_SIMULATED_CALL)
+        expected = _by_version(batch, lambda trace: witness.replay(runner, trace, elsewhere).then(Answers.of))
+
+        def compared(answers: list[Answers]) -> list[bool]:
+            if not answers:
+                expected.cancel()
+            return list(map(partial(_differ, goal), answers, expected.result())) if answers else []
+
+        return got.then(compared)
 
     def _start(
         self, best: Trace, versions: Sequence[Trace], target: Target, conditions: Conditions
     ) -> Pending[list[Guess]]:
         if len(versions) < _FEWEST_VERSIONS:
             return Pending(lambda: [None] * len(versions))
-        runner, goal, batch = self._runner, self._runner.goal, Batch.of([*versions, best])
-        got = _by_version(batch, lambda trace: ask(runner, trace, conditions))
-        expected = Pending(list[Answers])
-        if isinstance(goal, DiffersFromReference):
-            # An edit can make a kernel endless there too.
-            elsewhere = replace(conditions, cold=False)
-            witness = goal.stand_in or goal.reference
-            if goal.stand_in:
-                elsewhere = replace(elsewhere, stall_seconds=_SLOWEST_SIMULATED_CALL)
-            expected = _by_version(
-                batch, lambda trace: witness.replay(runner, trace, elsewhere).then(Answers.of)
-            )
+        batch, goal = Batch.of([*versions, best]), self._runner.goal
+        is_simulated = isinstance(goal, DiffersFromReference) and goal.stand_in
 
-        def failing(answers: list[Answers]) -> Iterator[bool]:
-            if not isinstance(goal, DiffersFromReference):
-                return (each.seen.failed and target.matches(each.seen.failure) for each in answers)
-            return (
-                all(each.seen.passed and goal.focus.is_answered(each) for each in pair)
-                and bool(goal.focus.find(*pair))
-                for pair in zip(answers, expected.result(), strict=False)
-            )
-
-        def judged(answers: list[Answers]) -> list[Guess]:
-            found = list(failing(answers))
+        def judged(found: list[bool]) -> list[Guess]:
             log.debug("screened", versions=len(versions), failing="".join(".x"[each] for each in found))
-            if not found:  # one of them does not compile
-                expected.cancel()
-                half = len(versions) // 2
-                parts = [
-                    self._start(best, part, target, conditions) for part in (versions[:half], versions[half:])
-                ]
+            if len(found) < len(versions):  # one of them does not compile
+                parts = [self._start(best, part, target, conditions) for part in halves(versions)]
                 return [guess for part in parts for guess in part.result()]
-            if len(found) <= len(versions) or not found[-1]:
-                if isinstance(goal, DiffersFromReference) and goal.stand_in:
-                    goal.stand_in = None
-                else:
-                    self._is_on = False
-                return [None] * len(versions)
-            return [*found[:-1]]
+            of_best = replace(batch, parts=batch.parts[-1:])
+            if any(found) or any(self._failing(of_best, target, conditions).result()):
+                return [*found]
+            if is_simulated and isinstance(goal, DiffersFromReference):
+                goal.stand_in = None
+            else:
+                self._is_on = False
+            return [None] * len(versions)
 
-        return got.then(judged)
+        return self._failing(replace(batch, parts=batch.parts[:-1]), target, conditions).then(judged)

@@ -1,6 +1,7 @@
 """Has as many of a round's winners adopted together as will go, in few builds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 
 from clmin.kernel.reduce.change import combine
 from clmin.kernel.reduce.cleanup import cleaned_up
@@ -8,7 +9,6 @@ from clmin.kernel.reduce.judge import Judge
 from clmin.kernel.reduce.rounds import Group
 from clmin.kernel.reduce.search import Candidate, Search
 from clmin.logs import log
-from clmin.offers import halves
 
 
 class Merger:
@@ -41,8 +41,10 @@ class Merger:
             gone = {each.start for each in plain.tokens} - {each.start for each in clean.tokens}
             self._doubted |= dict.fromkeys(gone, plain.size[0])
             return plain, lost
-        merged, refused = self._by_halves(left) if len(left) > 1 else (None, left)
-        return merged, lost + refused
+        if not left:
+            return None, lost
+        merged, misfit = self._without_a_misfit(left)
+        return merged, [*lost, misfit]
 
     def _adopts(self, candidate: Candidate) -> bool:
         if not (is_adopted := self._judge.adopt(candidate.edit)):
@@ -60,19 +62,18 @@ class Merger:
         spared = {token for token, size in self._doubted.items() if 2 * plain.size[0] >= size}
         return plain, cleaned_up(self._search, plain, spared)
 
-    def _by_halves(self, groups: Sequence[Group]) -> tuple[Candidate | None, list[Group]]:
-        done, lost, best = list[Group](), list[Group](), list[Candidate]()
+    def _without_a_misfit(self, groups: Sequence[Group]) -> tuple[Candidate | None, Group]:
+        """Finds the first that does not go with those before it. A second is left to the next round."""
+        adopted = list[Candidate]()
 
-        def add(parts: Iterable[Sequence[Group]]) -> None:
-            for part in filter(None, parts):
-                together = self._together([*done, *part])
-                is_smaller = together and all(together.size < each.size for each in best)
-                if together and is_smaller and self._adopts(together):
-                    done.extend(part)
-                    best[:] = [together]
-                else:
-                    lost.extend(part if len(part) == 1 else ())
-                    add(halves(part))
+        def is_refused(some: Sequence[Group]) -> bool:
+            together = self._together(some)
+            if together and all(together.size < each.size for each in adopted) and self._adopts(together):
+                adopted.append(together)
+                return False
+            return True
 
-        add(halves(groups))
-        return next(iter(best), None), lost
+        at = bisect_left(range(len(groups) - 1), True, key=lambda last: is_refused(groups[: last + 1]))
+        if groups[at + 1 :]:
+            is_refused([*groups[:at], *groups[at + 1 :]])
+        return next(reversed(adopted), None), groups[at]
