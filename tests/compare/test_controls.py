@@ -64,10 +64,11 @@ def test_a_simulator_that_nobody_asked_for_must_be_quick(name, is_asked, seconds
     given = set()
 
     def noting(step):
-        given.add((step.conditions.total_seconds, step.conditions.cold, step.conditions.fresh))
+        how = step.conditions
+        given.add((how.total_seconds, how.cold, how.fresh, how.primed))
 
     assert controls_of({name: Driver(dies=noting)}, [name] * is_asked, seconds=seconds)[0].witnesses
-    assert given == {(limit, False, False)}
+    assert given == {(limit, False, False, name != "oclgrind")}
 
 
 @pytest.mark.parametrize("refusing", ["a", "b"])

@@ -97,17 +97,15 @@ class DiffersFromReference(Goal):
         conditions, focus = self._asking(conditions), self.focus
         suspect, stand_in = ask(runner, trace, conditions), self._on_stand_in(runner, trace, conditions)
         # One candidate that the stand-in could not refuse is likely to be followed by another.
-        second = [
-            stand_in
-            if stand_in and self._stand_in_refused
-            else ask(runner, trace, conditions, self.reference)
-        ]
+        is_due = not (stand_in and self._stand_in_refused)
+        reference = ask(runner, trace, conditions, self.reference) if is_due else None
 
         def cancel() -> None:
-            for run in filter(None, (suspect, stand_in, *second)):
+            for run in filter(None, (suspect, stand_in, reference)):
                 run.cancel()
 
         def result() -> tuple[Observation, Mismatch | None, Answers]:
+            nonlocal reference
             seen = (got := suspect.result()).seen
             if not focus.is_answered(got) or seen.failed:
                 cancel()
@@ -118,9 +116,8 @@ class DiffersFromReference(Goal):
                 if self._stand_in_refused:
                     cancel()
                     return seen, None, simulated
-                if second[0] is stand_in:
-                    second[0] = ask(runner, trace, conditions, self.reference)
-            if not focus.is_answered(expected := second[0].result()) or expected.seen.failed:
+            reference = reference or ask(runner, trace, conditions, self.reference)
+            if not focus.is_answered(expected := reference.result()) or expected.seen.failed:
                 return replace(seen, problem=f"on {self.reference.name}: {expected.seen}"), None, expected
             found = focus.find(got, expected)
             if found and isinstance(focus, WrongStatus):

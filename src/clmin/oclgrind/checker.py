@@ -201,22 +201,19 @@ class Checker:
         """
         lacking = {_UNIFORM_WRITES: _SAME_VALUE, _UNINITIALISED: _UNTRACKED}
         checks = [check for check, remark in lacking.items() if remark not in like.findings]
+        if not (model := self.model(trace)):
+            return None
         try:
-            trace, programs = self._prepared(trace)
-            if not trace.launches_kernels or _why_not_run(programs):
-                return None
-            trace = subject.with_programs(
-                subject.with_possible_groups(trace)[-1], programs.as_bitcode(Choices())
-            )
+            trace, programs = model.instrumented(Choices()), model.programs
         except NotCompiled:
+            return None
+        if not trace.launches_kernels:
             return None
         seconds = limit_after(like.seconds * parts, BRIEF_SECONDS)
         [seen] = all_of([start(self._runner, trace, seconds, *_races(parts), *checks)])
-        return (
-            None
-            if obstacle_in(seen)
-            else [*programs.findings, *_marked(seen, programs), *_said(seen, programs)]
-        )
+        if obstacle_in(seen):
+            return None
+        return [*programs.findings, *_marked(seen, programs), *_said(seen, programs)]
 
     def model(self, trace: Trace) -> Model | None:
         """Returns None if Oclgrind cannot be given the trace; `check` says why."""

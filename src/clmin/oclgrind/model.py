@@ -31,9 +31,13 @@ class Model:
     def __init__(self, runner: Runner, trace: Trace, programs: Programs) -> None:
         self._runner, self._trace, self.programs = runner, trace, programs
 
+    def instrumented(self, choices: Choices) -> Trace:
+        """Raises NotCompiled."""
+        return subject.with_programs(self._trace, self.programs.as_bitcode(choices))
+
     def start(self, choices: Choices, seconds: float) -> Pending[Sample]:
         try:
-            trace = subject.with_programs(self._trace, self.programs.as_bitcode(choices))
+            trace = self.instrumented(choices)
         except NotCompiled as why:
             sample = Sample(obstacle=str(why))
             return Pending(lambda: sample)

@@ -329,7 +329,10 @@ def verify(
             # On a GPU they go one at a time, and each must make a context.
             are_cheap = runs_on_cpu(case.trace) or _RUNS * case.replay_seconds < BRIEF_SECONDS
             for series in (each for each in (c, python) if any(each.failed)):
-                series.complete(verifier.runs) if are_cheap else verifier.confirm(series)
+                if are_cheap:
+                    series.complete(verifier.runs)
+                else:
+                    verifier.confirm(series)
             versions = verifier.across_versions(c, elsewhere)
             for run in (*c.runs, *python.runs, *elsewhere.values()):
                 run.result()

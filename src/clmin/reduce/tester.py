@@ -1,14 +1,14 @@
 """Decides whether a candidate still fails: by one run, or by a sequential test once runs disagree."""
 
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 from structlog.contextvars import bound_contextvars
 
 from clmin.errors import DidNotFail
 from clmin.failure.rate import Rate, Tally
-from clmin.pending import Pending
+from clmin.pending import Pending, all_of
 from clmin.reduce.oracle import Oracle
 from clmin.text import counted
 from clmin.trace.model import Trace
@@ -50,15 +50,11 @@ class CandidateTester:
         with bound_contextvars(candidate=name):
             return self.oracle.start(trace)
 
-    def _finish(self, trial: Pending[bool]) -> bool:
+    def _finish(self, trials: Sequence[Pending[bool]], tally: Tally | None = None) -> Tally:
         started = time.monotonic()
-        try:
-            failed = trial.result()
-        except BaseException:
-            trial.cancel()
-            raise
+        tally = reduce(Tally.add, all_of(trials), tally or Tally())
         self.seconds += time.monotonic() - started
-        return failed
+        return tally
 
     def known(self, trace: Trace) -> bool | None:
         tally = self._tallies.get(trace.key)
@@ -72,26 +68,20 @@ class CandidateTester:
         if self.rate.bound is not None:
             return self._holds(trace, reject, for_candidate=True)
         if trial:
-            self._tallies.setdefault(trace.key, Tally().add(self._finish(trial)))
+            self._tallies.setdefault(trace.key, self._finish([trial]))
         return bool(self.known(trace))
 
     def fails_again(self, trace: Trace) -> bool:
         """Gives a trace that has passed its only run a second one."""
         key = trace.key
         if self.rate.bound is None and self._tallies[key].runs == 1:
-            self._tallies[key] = self._tallies[key].add(self._finish(self.start_ahead(trace)))
+            self._tallies[key] = self._finish([self.start_ahead(trace)], self._tallies[key])
         return self.rate.bound is None and bool(self._tallies[key].failures)
 
     def sample(self, trace: Trace, is_enough: Callable[[Tally], bool], tally: Tally | None = None) -> Tally:
         tally, name = tally or Tally(), self.name(trace)
         while not is_enough(tally):
-            with ExitStack() as unfinished:
-                trials = [self._start(trace, name) for _ in range(self.oracle.jobs)]
-                for trial in trials:
-                    unfinished.callback(trial.cancel)
-                for trial in trials:
-                    tally = tally.add(self._finish(trial))
-                unfinished.pop_all()
+            tally = self._finish([self._start(trace, name) for _ in range(self.oracle.jobs)], tally)
         return tally
 
     def _holds(self, trace: Trace, reject: float, for_candidate: bool = False) -> bool:

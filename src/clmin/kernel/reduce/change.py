@@ -1,16 +1,18 @@
 """A change to a program's tokens, and what must follow from it for the program to compile."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
+from typing import TypeVar
 
 from clmin.kernel.parse.symbols import Symbol, declarators
 from clmin.kernel.parse.syntax import DECLARATIONS, Node
 from clmin.kernel.parse.tokens import Token, flat_tokens
 from clmin.kernel.reduce.variant import Variant
 
+T = TypeVar("T")
 _NEW_IDENTITIES = count(-1, -1)
 
 
@@ -67,6 +69,16 @@ def combine(changes: Sequence[Change]) -> Change:
         all(change.sweeps for change in changes),
         all(change.is_deletion for change in changes),
     )
+
+
+def apart(items: Iterable[T], change_of: Callable[[T], Change], spared: Iterable[int] = ()) -> Iterator[T]:
+    """Yields those that remove something, but no token that is spared or that an earlier one removes."""
+    taken = set(spared)
+    for item in items:
+        tokens = set[int]().union(*change_of(item).removed)
+        if tokens and taken.isdisjoint(tokens):
+            taken |= tokens
+            yield item
 
 
 def removed_by(program: Variant, change: Change) -> set[int]:

@@ -1,9 +1,9 @@
 """Takes out what an edit has left idle. That seldom loses a failure, so it gets no build of its own."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from copy import copy
 
-from clmin.kernel.reduce.change import Change, combine
+from clmin.kernel.reduce.change import Change, apart, combine
 from clmin.kernel.reduce.passes import declarations, expressions, statements
 from clmin.kernel.reduce.search import Candidate, Search
 from clmin.kernel.reduce.variant import Variant
@@ -23,21 +23,13 @@ def _idle_parts(program: Variant) -> Iterator[Change]:
     yield from expressions.idle_parentheses(program)
 
 
-def _apart(program: Variant, changes: Iterable[Change], spared: Collection[int]) -> Iterator[Change]:
-    taken = {index for index, token in enumerate(program.tokens) if token.start in spared}
-    for change in changes:
-        tokens = {index for span in change.removed for index in span}
-        if tokens and taken.isdisjoint(tokens):
-            taken |= tokens
-            yield change
-
-
 def cleaned_up(search: Search, candidate: Candidate, spared: Collection[int]) -> Candidate:
     """Returns the candidate itself if nothing can go. The tokens with a `spared` identity stay."""
     branch = copy(search)
     while True:
         branch.accept(before := candidate)
-        changes = list(_apart(branch.program, _idle_parts(branch.program), spared))
+        staying = (index for index, token in enumerate(branch.program.tokens) if token.start in spared)
+        changes = list(apart(_idle_parts(branch.program), lambda each: each, staying))
         # Edits that are each allowed may not be so together.
         while changes and not (smaller := branch.candidate(combine(changes))):
             del changes[len(changes) // 2 :]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from clmin.kernel.reduce.change import Change, combine
+from clmin.kernel.reduce.change import Change, apart, combine
 from clmin.kernel.reduce.odds import Odds, Option
 from clmin.kernel.reduce.search import Search
 
@@ -80,10 +80,4 @@ def plan_round(search: Search, odds: Odds, options: Iterable[Option], least_gain
 
 def compatible(groups: Sequence[Group]) -> list[Group]:
     """Returns those that can be made together, the largest first."""
-    taken, found = set[int](), []
-    for group in sorted(groups, key=lambda each: -each.gain):
-        tokens = {index for option in group.options for span in option.change.removed for index in span}
-        if taken.isdisjoint(tokens):
-            taken |= tokens
-            found.append(group)
-    return found
+    return list(apart(sorted(groups, key=lambda each: -each.gain), lambda each: each.change))
